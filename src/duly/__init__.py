@@ -1,0 +1,1 @@
+"""Duly runs work when it is due and accounts for every occurrence."""

@@ -1,0 +1,1 @@
+"""What a task can do, and the processes that do it. No store."""

@@ -1,0 +1,58 @@
+"""The errors that Duly raises on purpose. Fronts show their text and no traceback."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+
+
+class DulyError(Exception):
+    """Says where, what and how to mend it."""
+
+
+class BadValue(DulyError, ValueError):
+    """A single value, such as a duration or a cron expression, cannot be understood."""
+
+
+class NotFound(DulyError, LookupError):
+    """The named thing does not exist, or the caller may not see it."""
+
+
+class Refused(DulyError):
+    """The request was understood, and nothing was changed."""
+
+
+class NeedsConfirmation(Refused):
+    """The request would lose something for good. The text names what."""
+
+
+class Stale(Refused):
+    """Someone else changed the thing since the caller read it."""
+
+
+class Forbidden(Refused):
+    """The caller's role or projects do not allow this."""
+
+
+class StoreUnavailable(DulyError):
+    """The database cannot be reached or written just now."""
+
+
+@dataclass(frozen=True, slots=True)
+class Problem:
+    """One fault in a definition."""
+
+    message: str
+    path: str = ""
+    file: str | None = None
+    line: int | None = None
+
+    def __str__(self) -> str:
+        place = f"{self.file}:{self.line}" if self.file and self.line else self.file
+        return ": ".join(part for part in (place, self.path, self.message) if part)
+
+
+class InvalidDefinition(DulyError, ValueError):
+    """Every fault that was found, one a line."""
+
+    def __init__(self, problems: Iterable[Problem]) -> None:
+        self.problems = tuple(problems)
+        super().__init__("\n".join(map(str, self.problems)))

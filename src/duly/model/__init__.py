@@ -1,0 +1,1 @@
+"""Definitions, states, and the policies as pure functions."""

@@ -1,0 +1,1 @@
+"""Cron, patterns, calendars, plain words and relative times. No I/O and no clock."""
