@@ -1,0 +1,67 @@
+"""Definitions on their way into the store, with the places that they came from."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from typing import Literal
+
+from duly.errors import Problem
+from duly.model.base import Definition
+from duly.model.calendar import CalendarSpec
+from duly.model.notify import ChannelSpec
+from duly.model.resources import ConnectionSpec, LockSpec, ProjectSpec
+from duly.model.task import Task
+from duly.model.timetable import TimetableSpec
+
+Kind = Literal["calendar", "connection", "channel", "lock", "project", "task", "timetable"]
+KeyPath = tuple[str | int, ...]
+
+# In the order of a task file. Each kind's section there is its name with an "s".
+MODELS: dict[Kind, type[Definition]] = {
+    "calendar": CalendarSpec,
+    "connection": ConnectionSpec,
+    "channel": ChannelSpec,
+    "lock": LockSpec,
+    "project": ProjectSpec,
+    "task": Task,
+    "timetable": TimetableSpec,
+}
+
+
+@dataclass(frozen=True, slots=True)
+class Source:
+    """Who wrote a set of definitions."""
+
+    key: str
+    """What the store records: `file:/absolute/path`, `program`, `import` or `web`."""
+    label: str | None = None
+    """The file as the user named it, for messages."""
+    digest: str | None = None
+    """Of a file's bytes, so that a restart can pass over what it has applied."""
+    line_of: Callable[[KeyPath], int | None] | None = None
+    """The line of a key, or of the nearest key above it. It may be slow the first time."""
+
+    def problem(self, path: KeyPath, message: str) -> Problem:
+        return Problem(message, ".".join(map(str, path)), self.label, self.line_of(path) if self.line_of else None)
+
+
+@dataclass(frozen=True, slots=True)
+class Entry:
+    kind: Kind
+    name: str
+    spec: Definition
+    source: Source
+
+    def problem(self, message: str, *keys: str | int) -> Problem:
+        return self.source.problem((f"{self.kind}s", self.name, *keys), message)
+
+
+@dataclass(slots=True)
+class Bundle:
+    """Faults are gathered, not raised, so that those which only the store can find are reported with them."""
+
+    sources: list[Source] = field(default_factory=list)
+    entries: list[Entry] = field(default_factory=list)
+    problems: list[Problem] = field(default_factory=list)
+    warnings: list[Problem] = field(default_factory=list)
+    broken: set[tuple[Kind, str]] = field(default_factory=set)
+    """Named but not valid. A reference to one of these is no further fault."""
