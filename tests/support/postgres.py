@@ -1,0 +1,77 @@
+"""A throw-away PostgreSQL server."""
+
+import itertools
+import os
+import shutil
+import socket
+import subprocess
+import tempfile
+from pathlib import Path
+
+import psycopg
+
+
+def free_port():
+    with socket.socket() as probe:
+        probe.bind(("127.0.0.1", 0))
+        return probe.getsockname()[1]
+
+
+def find_programs():
+    """The folder of initdb and pg_ctl, or None. Debian keeps them off the PATH."""
+    if initdb := shutil.which("initdb"):
+        return Path(initdb).parent
+    return max(Path("/usr/lib/postgresql").glob("*/bin"), key=lambda path: float(path.parent.name), default=None)
+
+
+class Postgres:
+    """`durable=False` turns fsync off, which only a crash of the machine could show."""
+
+    def __init__(self, durable=False):
+        self.programs = find_programs()
+        self.folder = Path(tempfile.mkdtemp(prefix="duly-pg-"))
+        self.data = self.folder / "data"
+        self.port = free_port()
+        self.user = "postgres" if os.geteuid() == 0 else None  # PostgreSQL refuses to run as root
+        self._durable = durable
+        self._numbers = itertools.count()
+        if self.user:
+            shutil.chown(self.folder, self.user)
+        self._call("initdb", "--auth=trust", "--username=duly", "--encoding=UTF8", "--locale=C", "--no-sync")
+
+    def __enter__(self):
+        self.start()
+        return self
+
+    def __exit__(self, *_):
+        if (self.data / "postmaster.pid").exists():
+            self.stop("immediate")
+        shutil.rmtree(self.folder)
+
+    def start(self):
+        options = f"-p {self.port} -h 127.0.0.1 -k {self.folder}" + ("" if self._durable else " -F")
+        self._call("pg_ctl", "start", "--wait", "--log", str(self.folder / "log"), "--options", options)
+
+    def stop(self, mode="fast"):
+        self._call("pg_ctl", "stop", "--wait", "--mode", mode)
+
+    def url(self, database="postgres"):
+        return f"postgresql://duly@127.0.0.1:{self.port}/{database}"
+
+    def create_database(self, template="template1"):
+        name = f"test_{next(self._numbers)}"
+        self.execute(f"CREATE DATABASE {name} TEMPLATE {template}")
+        return name
+
+    def drop_database(self, name):
+        self.execute(f"DROP DATABASE {name} WITH (FORCE)")
+
+    def execute(self, statement):
+        with psycopg.connect(self.url(), autocommit=True) as connection:
+            connection.execute(statement)
+
+    def _call(self, program, *arguments):
+        command = [self.programs / program, *arguments, "-D", self.data]
+        done = subprocess.run(command, user=self.user, cwd=self.folder, capture_output=True, text=True)
+        if done.returncode:
+            raise RuntimeError(f"{program} failed: {done.stdout}{done.stderr}")
