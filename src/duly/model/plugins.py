@@ -28,6 +28,15 @@ class Action(Definition):
         """What `run` would read or touch, a line each."""
         return [self.describe()]
 
+    def connections(self) -> tuple[str, ...]:
+        """The names of the connections that it reaches through `ctx.connection_url`."""
+        return ()
+
+    @property
+    def needs_window(self) -> bool:
+        """Override this to have a task without a `window` refused."""
+        return False
+
     def undo(self, ctx: Any) -> None:
         """Override this to let the action stand in an atomic task. It may be called twice, or after half a run."""
         raise NotImplementedError
@@ -59,10 +68,32 @@ class PluginCall(Definition):
         return action.model_validate(self.options)
 
     def describe(self) -> str:
-        return self.load().describe()
+        action = self._loaded()
+        return self.name if action is None else action.describe()
 
     def connections(self) -> tuple[str, ...]:
-        return ()
+        action = self._loaded()
+        return () if action is None else action.connections()
+
+    @property
+    def transaction_connection(self) -> str | None:
+        return None
+
+    @property
+    def undoes_itself(self) -> bool:
+        action = self._loaded()
+        return action is not None and type(action).undo is not Action.undo
+
+    @property
+    def needs_window(self) -> bool:
+        action = self._loaded()
+        return action is not None and action.needs_window
+
+    def _loaded(self) -> Action | None:
+        try:
+            return self.load()
+        except ValueError:  # a missing package must not break a listing
+            return None
 
 
 @cache
