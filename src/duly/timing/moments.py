@@ -42,6 +42,15 @@ def is_relative(text: str) -> bool:
     return _STAMP.fullmatch(_clean(text)) is None
 
 
+def local_reading(text: str, *, now: datetime, zone: ZoneInfo) -> datetime:
+    """The moment as a naive local date and time. One that a clock change skips stays as it was written."""
+    written = _STAMP.fullmatch(_clean(text))
+    if written and not written[5]:
+        return datetime.combine(_date(written), parse_time_of_day(written[4] or "00:00"))
+    local = parse_moment(text, now=now, zone=zone).astimezone(zone).replace(tzinfo=None)
+    return datetime.combine(local, parse_time_of_day(text)) if _TIME.fullmatch(_clean(text)) else local
+
+
 def parse_date(text: str) -> date:
     """A day of the calendar, with the year first."""
     stamp = _STAMP.fullmatch(cleaned := _clean(text))

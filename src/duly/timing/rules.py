@@ -1,0 +1,141 @@
+"""Sets of instants that can be searched and counted without being listed. Every range is [begin, end)."""
+
+from bisect import bisect_left
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Protocol
+from zoneinfo import ZoneInfo
+
+from duly.timing.clock_changes import stretch_at, stretches
+from duly.timing.days import FIRST_DAY, LAST_DAY, Days
+from duly.timing.instants import DAY, Micros
+
+DAWN = FIRST_DAY * DAY
+DUSK = (LAST_DAY + 1) * DAY
+
+
+class Rule(Protocol):
+    def first(self, since: Micros) -> Micros | None:
+        """The first instant that is not before this one."""
+
+    def count(self, begin: Micros, end: Micros) -> int: ...
+
+
+class Never:
+    def first(self, since: Micros) -> Micros | None:
+        return None
+
+    def count(self, begin: Micros, end: Micros) -> int:
+        return 0
+
+
+@dataclass(frozen=True, slots=True)
+class Interval:
+    """`origin + n * step`, in elapsed time."""
+
+    origin: Micros
+    step: int
+
+    def first(self, since: Micros) -> Micros:
+        return since + (self.origin - since) % self.step
+
+    def count(self, begin: Micros, end: Micros) -> int:
+        return max(0, (self.first(end) - self.first(begin)) // self.step)
+
+
+@dataclass(frozen=True, slots=True)
+class WallTimes:
+    """Times of day on chosen days, as readings of a clock that never changes."""
+
+    days: Days
+    times: Sequence[int]
+    odd_day: int | None = None
+    """One day that has `odd_times` instead."""
+    odd_times: Sequence[int] = ()
+
+    def first(self, since: int) -> int | None:
+        day = self.days.first(since // DAY)
+        while day is not None:
+            times = self.odd_times if day == self.odd_day else self.times
+            index = bisect_left(times, since - day * DAY)
+            if index < len(times):
+                return day * DAY + times[index]
+            day = self.days.first(day + 1)
+        return None
+
+    def count(self, begin: int, end: int) -> int:
+        total = 0
+        day = self.days.first(begin // DAY)
+        while day is not None and (midnight := day * DAY) < end:
+            times = self.odd_times if day == self.odd_day else self.times
+            total += len(times) if end - midnight >= DAY else bisect_left(times, end - midnight)
+            total -= bisect_left(times, begin - midnight) if begin > midnight else 0
+            day = self.days.first(day + 1) if midnight + DAY < end else None
+        return total
+
+
+@dataclass(frozen=True, slots=True)
+class InZone:
+    """Wall times on a real clock.
+
+    Fixed times fire once: at the end of a gap that skips them, and on the first pass of a repeat.
+    The others fire whenever the clock shows them: on both passes, and not in a gap.
+    """
+
+    wall: WallTimes
+    zone: ZoneInfo
+    fixed: bool
+
+    def first(self, since: Micros) -> Micros | None:
+        tomorrow = since + DAY
+        while True:
+            begin, end, offset, skipped, repeated = stretch_at(since, self.zone)
+            if self.fixed and repeated:
+                since = end
+                continue
+            reading = self.wall.first(since + offset - (skipped if self.fixed and since == begin else 0))
+            if reading is None:
+                if end > tomorrow:  # before that, the clock may yet fall back over the very last reading
+                    return None
+                since = end
+            elif reading - offset < end:
+                return max(since, reading - offset)
+            elif end <= tomorrow:
+                since = end
+            else:
+                since = max(end, reading - offset - 2 * DAY)  # no offset is further than this from another
+
+    def count(self, begin: Micros, end: Micros) -> int:
+        total = 0
+        for since, until, offset, skipped, repeated in stretches(begin, end, self.zone):
+            if self.fixed and repeated:
+                continue
+            if self.fixed and skipped:
+                since += 1
+                total += min(1, self.wall.count(since + offset - skipped - 1, since + offset))
+            total += self.wall.count(since + offset, until + offset)
+        return total
+
+
+@dataclass(frozen=True, slots=True)
+class Bounded:
+    """The instants of a rule from `begin` up to `end`; and `begin` itself, if the rule `opens` with it."""
+
+    rule: Rule
+    begin: Micros
+    end: Micros
+    opens: bool = False
+
+    def first(self, since: Micros) -> Micros | None:
+        if since >= self.end:
+            return None
+        found = self.begin if self.opens and since <= self.begin else self.rule.first(max(since, self.begin))
+        return found if found is not None and found < self.end else None
+
+    def count(self, begin: Micros, end: Micros) -> int:
+        begin, end = max(begin, self.begin), min(end, self.end)
+        if begin >= end:
+            return 0
+        if self.opens and begin == self.begin:
+            return 1 + self.rule.count(begin + 1, end)
+        return self.rule.count(begin, end)
