@@ -1,0 +1,132 @@
+"""`${env:NAME}` and `${file:PATH}`: resolved where they are used, and masked wherever they come back."""
+
+import json
+import os
+import re
+import threading
+from collections.abc import Callable, Mapping
+from pathlib import Path
+from typing import Any
+from urllib.parse import quote, quote_plus, unquote
+
+from duly.errors import BadValue
+
+MASK = "***"
+SHORTEST_MASKED = 4
+LARGEST_FILE = 1024 * 1024
+# The look-ahead leaves the shell its own `${file:-default}` and `${file:0:3}`.
+REFERENCE = re.compile(r"\$\$\{|\$\{(env|file):(?![-=?+]|[ \d:-]*\})([^{}\n]+)\}")
+
+_URL_PASSWORD = re.compile(r"(://[^\s:/]{0,256}:)([^\s/]{1,512})@")
+_QUERY_PASSWORD = re.compile(r"([?&;](?:password|passwd|pass|pwd)=)([^\s&;]+)", re.IGNORECASE)
+_LONGEST_URL_LOGIN = 1024
+# A whole URL, unlike one in running text, can be read as SQLAlchemy reads it: with a slash in the password.
+_WHOLE_URL_PASSWORD = re.compile(r"^([\w+.-]+://(?:\$\{[^{}]*\}|(?!\$\{)[^:/])*:)(?!\d+/)([^?]+|[^@]+)@")
+
+
+class Verbatim(str):
+    """Text from someone who may not read secrets. References in it stay as they are."""
+
+    __slots__ = ()
+
+
+def verbatim(value: Any) -> Any:
+    return map_text(value, Verbatim)
+
+
+def map_text(value: Any, change: Callable[[str], str], *, keys: bool = False) -> Any:
+    """A copy of a JSON value with each text in it changed."""
+    if isinstance(value, str):
+        return change(value)
+    if isinstance(value, Mapping):
+        return {change(key) if keys else key: map_text(inner, change, keys=keys) for key, inner in value.items()}
+    if isinstance(value, list | tuple):
+        return [map_text(inner, change, keys=keys) for inner in value]
+    return value
+
+
+def hide_password(url_text: str) -> str:
+    """An unresolved URL as it may be shown. A password that is only a reference gives nothing away, and stays."""
+
+    def hide(found: re.Match[str]) -> str:
+        return found[0] if REFERENCE.fullmatch(found[2]) else found[1] + MASK + found.string[found.end(2) : found.end()]
+
+    return _QUERY_PASSWORD.sub(hide, _WHOLE_URL_PASSWORD.sub(hide, url_text))
+
+
+class Secrets:
+    """Resolves references, and remembers the values so that it can mask them. Safe in any thread."""
+
+    def __init__(self, folder: str | os.PathLike[str] | None = None) -> None:
+        self._folder = folder
+        self._lock = threading.Lock()
+        self._seen: set[str] = set()
+        self._forms: list[str] = []
+
+    def resolve(self, text: str, folder: str | None = None) -> str:
+        """Plain text with the values in it. `folder` stands in for the constructor's as the base of relative files."""
+        if isinstance(text, Verbatim) or "${" not in text:
+            return str(text)
+        return REFERENCE.sub(lambda found: self._look_up(found, folder) if found[1] else "${", text)
+
+    def resolve_all(self, value: Any, folder: str | None = None) -> Any:
+        return map_text(value, lambda text: self.resolve(text, folder))
+
+    def remember(self, value: str) -> None:
+        with self._lock:
+            if value not in self._seen:
+                self._seen.add(value)
+                # The longest goes first, or a secret that holds another would be left half shown.
+                self._forms = sorted({*self._forms, *_forms_of(value)}, key=len, reverse=True)
+
+    def remember_password(self, url: str) -> None:
+        for password in _passwords_in(url):
+            self.remember(password)
+
+    def mask(self, text: str) -> str:
+        for form in self._forms:
+            text = text.replace(form, MASK)
+        return _URL_PASSWORD.sub(rf"\1{MASK}@", text) if "://" in text else text
+
+    @property
+    def reach(self) -> int:
+        """How much of an unfinished text may turn out to be the beginning of a secret."""
+        return max(_LONGEST_URL_LOGIN, len(self._forms[0]) if self._forms else 0)
+
+    def _look_up(self, found: re.Match[str], folder: str | None) -> str:
+        name = found[2].strip()
+        if found[1] == "file":
+            value = _read(Path(folder or self._folder or "", os.path.expanduser(name)), found[0])  # noqa: PTH111
+        elif name in os.environ:
+            value = os.environ[name]
+        else:
+            raise BadValue(f"{found[0]} cannot be resolved: {name} is not set. Set it where Duly runs")
+        self.remember(value)
+        return value
+
+
+def _read(path: Path, reference: str) -> str:
+    try:
+        with path.open(encoding="utf-8-sig") as file:
+            text = file.read(LARGEST_FILE + 1)
+    except OSError as error:
+        raise BadValue(f"{reference} cannot be resolved: {path}: {error.strerror}") from None
+    except ValueError:
+        raise BadValue(f"{reference} cannot be resolved: {path} is not UTF-8 text") from None
+    if len(text) > LARGEST_FILE:
+        raise BadValue(f"{reference} cannot be resolved: {path} is larger than 1 MiB")
+    return text.rstrip("\n")
+
+
+def _passwords_in(url: str) -> list[str]:
+    written = [found[2] for pattern in (_WHOLE_URL_PASSWORD, _QUERY_PASSWORD) if (found := pattern.search(url))]
+    return [*written, *map(unquote, written)]
+
+
+def _forms_of(value: str) -> set[str]:
+    """The ways in which a value is likely to be printed. Output is masked by the line, so each line counts too."""
+    forms = {line.strip() for line in value.splitlines()}
+    for text in (value, *_passwords_in(value)):
+        raw = text.encode(errors="surrogateescape")
+        forms |= {text, quote(raw), quote(raw, safe=""), quote_plus(raw), repr(text)[1:-1], json.dumps(text)[1:-1]}
+    return {form for form in forms if len(form.strip()) >= SHORTEST_MASKED} if len(value) >= SHORTEST_MASKED else set()
