@@ -1,0 +1,118 @@
+"""What every reader starts from and arrives at: text, then plain values that can be traced to their lines."""
+
+import gc
+import unicodedata
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Any
+
+from duly.errors import DulyError
+from duly.formats import limits
+from duly.model.bundle import KeyPath
+
+# Mirrors a document's mappings and lists. Each key or item holds (line, what is below it).
+Outline = dict[str, tuple[int, Any]] | list[tuple[int, Any]] | None
+
+
+class Unreadable(DulyError):
+    """A fault after which nothing more can be learnt from the file."""
+
+    def __init__(self, message: str, line: int | None = None, path: KeyPath = ()) -> None:
+        super().__init__(message)
+        self.line = line
+        self.path = path
+
+
+@dataclass(frozen=True, slots=True)
+class Spelled:
+    """A value such as `1.10` or `True`, which would not read the same if it were turned back into text."""
+
+    text: str
+    value: float | bool | None
+
+
+@dataclass
+class Document:
+    data: Any
+    find_outline: Callable[[], Outline]
+    faults: list[tuple[KeyPath, int, str]] = field(default_factory=list)
+
+
+class Lines:
+    """Finds the lines of keys. The file is gone through a second time only if one is asked for."""
+
+    def __init__(self, find_outline: Callable[[], Outline]) -> None:
+        self._find_outline = find_outline
+
+    @cached_property
+    def _outline(self) -> Outline:
+        with collector_paused():
+            return self._find_outline()
+
+    def __call__(self, path: KeyPath) -> int | None:
+        line, below = None, self._outline
+        for key in path:
+            if isinstance(below, list) and isinstance(key, int) and 0 <= key < len(below):
+                line, below = below[key]
+            elif isinstance(below, dict) and isinstance(key, int):
+                continue  # one item that stands for a list of one
+            elif isinstance(below, dict) and (found := below.get(str(key)) or below.get(outline_key(str(key)))):
+                line, below = found
+            else:
+                break
+        return line
+
+
+def outline_key(key: str) -> str:
+    """Definitions are looked up by their cleaned names."""
+    return unicodedata.normalize("NFC", key.strip())
+
+
+def note_key(outline: dict[str, tuple[int, Any]], key: str, line: int, below: Any) -> None:
+    outline[key] = (line, below)
+    outline.setdefault(outline_key(key), (line, below))
+
+
+def repeated_key(key: str, first_line: int | None = None) -> str:
+    earlier = f", here and on line {first_line}" if first_line else ""
+    return f"the key {key!r} is given twice{earlier}. Keep one, or rename the other"
+
+
+def read_float(text: str) -> float | Spelled:
+    number = float(text)
+    return number if repr(number) == text else Spelled(text, number)
+
+
+def decode(data: str | bytes) -> str:
+    if len(data) > limits.MOST_BYTES:
+        raise Unreadable(limits.TOO_LARGE)
+    try:
+        text = (data.encode() if isinstance(data, str) else data).decode("utf-8-sig")
+    except UnicodeDecodeError as error:
+        line = error.object.count(b"\n", 0, error.start) + 1
+        raise Unreadable("this is not UTF-8 text. Save the file with the encoding UTF-8", line) from None
+    except UnicodeEncodeError as error:
+        line = line_at(error.object, error.start)
+        raise Unreadable("the text holds half of a character (a lone surrogate). Remove it", line) from None
+    if "\0" in text:
+        message = "the file holds a NUL character. Remove it, or save the file with the encoding UTF-8"
+        raise Unreadable(message, line_at(text, text.index("\0")))
+    return text
+
+
+def line_at(text: str, position: int) -> int:
+    return text.count("\n", 0, position) + 1
+
+
+@contextmanager
+def collector_paused() -> Iterator[None]:
+    """Reading makes many objects and no cycles, and the collector would go over them again and again."""
+    was_enabled = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if was_enabled:
+            gc.enable()

@@ -1,0 +1,82 @@
+"""The JSON Schema of a task file, for editors."""
+
+from typing import Any
+
+from pydantic.json_schema import GenerateJsonSchema, models_json_schema
+
+from duly.errors import BadValue
+from duly.formats.sections import BARE_KEYS, SECTIONS
+from duly.model.bundle import MODELS
+from duly.model.defaults import Defaults
+from duly.model.plugins import installed_actions
+
+
+class _Generator(GenerateJsonSchema):
+    def field_title_should_be_set(self, schema: Any) -> bool:
+        return False  # an editor would show "Max Queued" above the real description
+
+
+def json_schema() -> dict[str, Any]:
+    """It knows the actions of the packages that are installed."""
+    plugins = _plugin_models()
+    models: list[Any] = [Defaults, *MODELS.values(), *plugins.values()]
+    references, shared = models_json_schema([(model, "validation") for model in models], schema_generator=_Generator)
+    refer = {model: reference for (model, _), reference in references.items()}
+    definitions = shared["$defs"]
+
+    def properties_of(model: Any) -> dict[str, Any]:
+        found: dict[str, Any] = definitions[refer[model]["$ref"].rpartition("/")[2]]["properties"]
+        return found
+
+    for definition in definitions.values():
+        properties = definition.get("properties", {})
+        if "plugin" in properties:
+            properties.update({name: _or_empty(refer[model]) for name, model in plugins.items()})
+    _add_short_forms(definitions)
+    sections = {"defaults": _or_empty(refer[Defaults])}
+    for section, kind in SECTIONS.items():
+        forms = [refer[MODELS[kind]]]
+        if kind in BARE_KEYS:
+            forms.append(properties_of(MODELS[kind])[BARE_KEYS[kind]])
+        if kind in ("calendar", "lock", "project"):
+            forms.append({"type": "null"})
+        sections[section] = {
+            "description": f"The {section}, by name.",
+            "type": ["object", "null"],
+            "additionalProperties": {"anyOf": forms} if forms[1:] else forms[0],
+        }
+    return {
+        "$schema": "https://json-schema.org/draft/2020-12/schema",
+        "title": "Duly task file",
+        "type": "object",
+        "properties": {"$schema": {"type": "string"}, **sections},
+        "patternProperties": {"^x-": {"description": "Not read by Duly: a place for YAML anchors."}},
+        "additionalProperties": False,
+        "$defs": definitions,
+    }
+
+
+def _or_empty(schema: dict[str, Any]) -> dict[str, Any]:
+    return {"anyOf": [schema, {"type": "null"}]}
+
+
+def _add_short_forms(definitions: dict[str, Any]) -> None:
+    """Those that a model's own validator reads, where pydantic cannot see them."""
+    definitions["HttpSpec"]["type"] = ["object", "string"]
+    step = definitions["Step"]
+    step["anyOf"] = [{"required": ["name"]}, {"required": ["task"]}]
+    del step["required"]
+    schedule = definitions["ScheduleSpec"]["properties"]
+    schedule["daily"]["anyOf"].append({"const": True})
+    for key in ("weekly", "monthly"):
+        schedule[key]["anyOf"].append({"type": ["string", "array"]})
+
+
+def _plugin_models() -> dict[str, Any]:
+    models = {}
+    for name, point in installed_actions().items():
+        try:
+            models[name] = point.load()
+        except Exception as error:
+            raise BadValue(f"the package that offers the action {name!r} cannot be imported: {error}") from error
+    return models

@@ -1,0 +1,200 @@
+"""From the plain values of one source to its definitions, with every fault on the way."""
+
+import os
+from collections.abc import Iterable, Iterator, Mapping
+from typing import Any
+
+from pydantic import ValidationError
+
+from duly.errors import BadValue
+from duly.formats import limits
+from duly.formats.document import Spelled, Unreadable
+from duly.formats.values import Settler
+from duly.model.base import Definition
+from duly.model.bundle import MODELS, Bundle, Entry, KeyPath, Kind, Source
+from duly.model.defaults import Defaults, Merger, written_keys
+from duly.model.names import clean_name
+from duly.model.plugins import PluginCall, installed_actions
+from duly.model.problems import UnknownKey, explain, fields_by_key, located, unknown_key
+from duly.model.task import Task
+from duly.timing.text import shown
+
+SECTIONS: dict[str, Kind] = {f"{kind}s": kind for kind in MODELS}
+BARE_KEYS: dict[Kind, str] = {"connection": "url", "lock": "capacity"}
+
+
+class SectionReader:
+    """Reads one source into a bundle of its own."""
+
+    def __init__(self, source: Source, folder: str | None, *, from_text: bool) -> None:
+        self.source = source
+        self.folder = folder and _absolute(folder, "")
+        self.bundle = Bundle(sources=[source])
+        self.settler = Settler(dates_as_text=from_text)
+        self.merger = Merger(Defaults())
+
+    def read(self, data: Any) -> Bundle:
+        """Raises Unreadable where a limit is passed."""
+        if _is_empty(data):
+            return self.bundle
+        if not isinstance(data, Mapping):
+            raise Unreadable(f"a task file holds sections, such as 'tasks', and this one holds {_shape(data)}")
+        sections = {key: body for key, body in data.items() if self._is_section(key, body)}
+        if sum(len(body) for key, body in sections.items() if key != "defaults") > limits.MOST_DEFINITIONS:
+            raise Unreadable(limits.TOO_MANY_DEFINITIONS)
+        if "defaults" in sections:
+            self.merger = Merger(self._defaults(sections.pop("defaults")))
+        for section, definitions in sections.items():
+            self._section(section, definitions)
+        return self.bundle
+
+    def _report(self, faults: Iterable[tuple[KeyPath, str]], within: KeyPath = ()) -> None:
+        self.bundle.problems += located(faults, self.source, within)
+
+    def _is_section(self, key: Any, body: Any) -> bool:
+        if key != "defaults" and key not in SECTIONS:
+            if key != "$schema" and not str(key).startswith("x-"):
+                is_task = isinstance(body, Mapping) and any(name in body for name in ("command", "python", "schedule"))
+                message = unknown_key(str(key), ["defaults", *SECTIONS], "tasks" if is_task else None)
+                self._report([((UnknownKey(key),), message)])
+            return False
+        if isinstance(body, Mapping) or (key == "defaults" and isinstance(body, Defaults)):
+            return True
+        if not _is_empty(body):
+            what = "keys" if key == "defaults" else f"the names of {key}"
+            advice = ". Write each name as a key, with no '-' before it" if isinstance(body, list) else ""
+            self._report([((key,), f"must be a mapping of {what} to their values, not {_shape(body)}{advice}")])
+        return False
+
+    def _settled(self, value: Any, path: KeyPath) -> tuple[Any, bool]:
+        value = self.settler.settle(value, path)
+        if not self.settler.faults:
+            return value, True
+        self._report(self.settler.faults)
+        self.settler.faults.clear()
+        return value, False
+
+    def _defaults(self, written: Mapping[str, Any] | Defaults) -> Defaults:
+        """Key by key, so that a faulty one is reported here alone and the others still serve."""
+        good = {}
+        for key, value in (written_keys(written) if isinstance(written, Defaults) else written).items():
+            one, is_sound = self._settled({key: value}, ("defaults",))
+            if is_sound and self._validated(Defaults, _without_empty(one, Defaults), ("defaults",)):
+                good.update(_without_empty(one, Defaults))
+        return Defaults.model_validate(good)
+
+    def _section(self, section: str, definitions: Mapping[Any, Any]) -> None:
+        kind = SECTIONS[section]
+        names: dict[str, Any] = {}
+        for key, body in definitions.items():
+            path = (section, str(key))
+            try:
+                name = clean_name(str(key))
+                if name in names:
+                    raise BadValue(f"{key!r} is the same name as {names[name]!r}. Rename one")
+                names[name] = key
+            except BadValue as error:
+                self._report([(path, str(error))])
+                name = ""
+            spec = self._definition(kind, body, path)
+            if spec is not None and name:
+                self.bundle.entries.append(Entry(kind, name, spec, self.source))
+            else:
+                self.bundle.broken.add((kind, name or str(key)))
+
+    def _definition(self, kind: Kind, body: Any, path: KeyPath) -> Definition | None:
+        model = MODELS[kind]
+        body, is_sound = self._settled(written_keys(body) if isinstance(body, model) else body, path)
+        if body is None:
+            body = {}
+        elif not isinstance(body, dict) and kind in BARE_KEYS:
+            body = {BARE_KEYS[kind]: body}
+        elif not isinstance(body, dict):
+            example = ", such as 'command: …'" if kind == "task" else ""
+            self._report([(path, f"a {kind} is a mapping of keys to values{example}, not {_shape(body)}")])
+            return None
+        if kind == "task":
+            body = self._with_folder(self.merger.task(body))
+        elif kind == "timetable":
+            body = self.merger.timetable(body)
+        body = _without_empty(body, model)
+        if not is_sound:
+            self._report_other_faults(model, body, path)
+            return None
+        spec = self._validated(model, body, path)
+        return None if isinstance(spec, Task) and not self._plugins_fit(spec, body, path) else spec
+
+    def _validated(self, model: type[Definition], body: Any, path: KeyPath) -> Definition | None:
+        try:
+            return model.model_validate(body)
+        except ValidationError as error:
+            self._report(explain(error, model), path)
+            return None
+
+    def _report_other_faults(self, model: type[Definition], body: Any, path: KeyPath) -> None:
+        """Validation may stumble over the very values that have just been reported."""
+        count = len(self.bundle.problems)
+        self._validated(model, body, path)
+        known = {problem.path for problem in self.bundle.problems[max(count - 100, 0) : count]}
+        self.bundle.problems[count:] = [found for found in self.bundle.problems[count:] if found.path not in known]
+
+    def _with_folder(self, task: dict[str, Any]) -> dict[str, Any]:
+        given = task.get("folder")
+        if given is None:
+            task["folder"] = self.folder
+        elif isinstance(given, str) and given.isprintable() and not given.startswith("${"):
+            task["folder"] = _absolute(given, self.folder or "")
+        return task
+
+    def _plugins_fit(self, task: Task, written: dict[str, Any], path: KeyPath) -> bool:
+        if not (task.plugin or task.steps or task.undo):
+            return True
+        count = len(self.bundle.problems)
+        for keys, call in _plugin_calls(task):
+            keys += ("plugin", "options") if _is_written(written, (*keys, "plugin")) else (call.name,)
+            try:
+                call.load()
+            except ValidationError as error:
+                self._report(explain(error, installed_actions()[call.name].load()), (*path, *keys))
+            except BadValue as error:
+                self._report([(keys[:-1], str(error))], path)
+        return len(self.bundle.problems) == count
+
+
+def _plugin_calls(task: Task) -> Iterator[tuple[KeyPath, PluginCall]]:
+    for keys, work in (((), task), *((("steps", index), step) for index, step in enumerate(task.steps))):
+        if work.plugin:
+            yield keys, work.plugin
+        if work.undo and work.undo.plugin:
+            yield (*keys, "undo"), work.undo.plugin
+
+
+def _is_written(value: Any, keys: KeyPath) -> bool:
+    try:
+        for key in keys:
+            value = value[key]
+    except (LookupError, TypeError):
+        return False
+    return True
+
+
+def _absolute(folder: str, base: str) -> str:
+    # Not Path.resolve: a symbolic link such as `current` must still be followed afresh at each run.
+    return os.path.abspath(os.path.join(base, os.path.expanduser(folder)))  # noqa: PTH100, PTH111, PTH118
+
+
+def _without_empty(body: dict[str, Any], model: type[Definition]) -> dict[str, Any]:
+    """`env:` with nothing below it is as good as no `env`. An unknown key stays, to be refused."""
+    for value in body.values():
+        if value is None:
+            known = fields_by_key(model)
+            return {key: value for key, value in body.items() if value is not None or key not in known}
+    return body
+
+
+def _is_empty(value: Any) -> bool:
+    return value is None or value == [] or (isinstance(value, Spelled) and value.value is None)
+
+
+def _shape(value: Any) -> str:
+    return shown(value.text if isinstance(value, Spelled) else value)
