@@ -55,7 +55,7 @@ class MonthlySpec(Definition):
     """Days of the month: either `days`, or `weeks` with `weekdays`."""
 
     days: MonthDays | None = None
-    """1 to 31, `last`, `last weekday`, `last fri`, `2nd tue`; by the calendar `4th open`, `last open`, `2nd last open`."""
+    """1 to 31, `last`, `last weekday`, `last fri`, `2nd tue`; or by the calendar, `4th open`, `2nd last open`."""
     weeks: Weeks | None = None
     """`first` to `fourth` are days 1-7, 8-14, 15-21 and 22-28. `last` begins on the 29th, in February on the 22nd."""
     weekdays: Weekdays | None = None
@@ -96,14 +96,16 @@ class MonthlySpec(Definition):
             days = ", ".join(f"last {day}" for day in self.weekdays)
             return [
                 f"The last week runs from the 29th (the 22nd in February), so in many months it holds no "
-                f"{listed([day.title() for day in self.weekdays], 'or')}. For the last one of each month, write days: [{days}]."
+                f"{listed([day.title() for day in self.weekdays], 'or')}. "
+                f"For the last one of each month, write days: [{days}]."
             ]
         if self.short_months == "last":
             return []
         dates = [day.n for day in self._days if day.kind == "day"]
         mend = "To run on the month's last day instead, set short_months: last."
         return short_month_warnings(dates, self._months, mend) + [
-            f"Most months have no 5th {day.kind.title()}, and are passed over. For each month's last, write 'last {day.kind}'."
+            f"Most months have no 5th {day.kind.title()}, and are passed over. "
+            f"For each month's last, write 'last {day.kind}'."
             for day in self._days
             if day.n == 5 and day.kind in WEEKDAYS
         ]

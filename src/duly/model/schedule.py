@@ -64,7 +64,7 @@ class ScheduleSpec(Definition):
     """When a task is due. The short form is text: a cron expression, `@daily`, `@reboot` or `every 10s`."""
 
     every: IntervalText | None = None
-    """At `start` and then at this interval, without drift. `s m h` are elapsed time; `d w` keep the local time of day."""
+    """At `start`, then at this interval with no drift. `s m h` are elapsed time; `d w` keep the local time of day."""
     cron: CronText | None = None
     """Five fields or `@daily`, as in Debian's cron; or six or seven fields, seconds first, as in Quartz."""
     once: bool = False
@@ -94,7 +94,7 @@ class ScheduleSpec(Definition):
     end: Moment | None = None
     """Nothing is due after this. A bare date includes that whole day."""
     misfire: Annotated[Misfire, one_of(*get_args(Misfire))] = "run_once"
-    """For overdue occurrences: run the latest (`run_once`), run it only within `grace` (`skip`), or `run_all` in order."""
+    """For overdue occurrences: run the latest (`run_once`), only within `grace` (`skip`), or `run_all` in order."""
     grace: Duration = timedelta(seconds=60)
     """With `misfire: skip`: how late an occurrence may be and still run."""
     catchup_limit: Annotated[int, Field(ge=1, le=100_000)] = 1000
@@ -207,7 +207,7 @@ class ScheduleSpec(Definition):
     def timeline(
         self, *, saved_at: datetime, calendar: CalendarSpec | None = None, seed: str = "", open_start: bool = False
     ) -> Timeline:
-        """The occurrences. `saved_at` stands in for a missing `start`; with `open_start` it bounds no cron or pattern."""
+        """`saved_at` stands in for a missing `start`. With `open_start`, cron and patterns reach back before it."""
         return schedule_times.timeline(self, saved_at, calendar, seed, open_start)
 
 

@@ -67,7 +67,8 @@ def _time_words(spec: "ScheduleSpec") -> str:
     if spec.at:
         return f" at {listed([format_time_of_day(clock) for clock in spec.at])}"
     if spec.start and (":" in spec.start or not is_relative(spec.start)):
-        return f" at {format_time_of_day(local_reading(spec.start, now=_ANY_NOW, zone=zone(spec.timezone or 'UTC')).time())}"
+        reading = local_reading(spec.start, now=_ANY_NOW, zone=zone(spec.timezone or "UTC"))
+        return f" at {format_time_of_day(reading.time().replace(microsecond=0))}"
     return " at the time of day of its start"
 
 

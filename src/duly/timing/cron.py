@@ -79,7 +79,7 @@ def _parse(text: str) -> Cron:
     if not 5 <= len(parts) <= 7:
         raise BadValue(
             f"{shown(text)} is not a cron expression: it needs 5 fields (minute, hour, day, month, weekday), "
-            f"or 6 or 7 for Quartz (seconds first, year last), and has {len(parts)}. '30 6 * * *' is every day at 06:30."
+            f"or 6 or 7 for Quartz (seconds first, year last), and has {len(parts)}. Daily at 06:30 is '30 6 * * *'."
         )
     try:
         return _build(parts, quartz=len(parts) > 5)

@@ -40,7 +40,7 @@ def _read(kind: Field, text: str, quartz: bool) -> tuple[int, ...]:
         parts = _ITEM.fullmatch(item)
         if parts is None:
             raise BadValue(
-                f"{shown(text)} is not a valid {kind.name}. Use *, a value from {kind.low} to {kind.high}{kind.legend}, "
+                f"{shown(text)} is not a valid {kind.name}. Use *, {kind.low} to {kind.high}{kind.legend}, "
                 "a range A-B, a step */N or A-B/N, or a list of those with commas."
             )
         first = kind.value(parts[1]) if parts[1] else kind.low

@@ -86,7 +86,7 @@ class MonthByMonth:
 
 
 class MonthDay(NamedTuple):
-    """The nth day of a kind in a month: `day`, `weekday`, `open`, or `mon` to `sun`. A negative n counts from its end."""
+    """The nth `day`, `weekday`, `open` day, or `mon` to `sun` of a month. A negative n counts from its end."""
 
     n: int
     kind: str = "day"

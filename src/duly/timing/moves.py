@@ -79,20 +79,27 @@ class Moved:
         """Open days in order, leaving out long runs on which nothing can land."""
         day = self.open_days.first(local_day(since, self.zone))
         while day is not None:
+            if not self._is_open(day):
+                day = self.open_days.first(day + 1)
+                continue
             yield day
             origin = self.rule.first(day_start(self._sources(day).stop, self.zone))
             if origin is None:
                 return
             earliest = local_day(origin, self.zone)
-            while not self.forward and earliest > day + 1 and not self.open_days.is_open(earliest):
+            while not self.forward and earliest > day + 1 and not self._is_open(earliest):
                 earliest -= 1
             day = self.open_days.first(earliest)
+
+    def _is_open(self, day: int) -> bool:
+        # A zone that crosses the date line leaves out a whole day, and nothing can land there.
+        return self.open_days.is_open(day) and day_start(day, self.zone) < day_start(day + 1, self.zone)
 
     def _sources(self, day: int) -> range:
         """An open day and the closed days whose occurrences move to it."""
         step = -1 if self.forward else 1
         furthest = day
-        while abs(furthest - day) < FURTHEST_MOVE and not self.open_days.is_open(furthest + step):
+        while abs(furthest - day) < FURTHEST_MOVE and not self._is_open(furthest + step):
             furthest += step
         return range(min(day, furthest), max(day, furthest) + 1)
 

@@ -30,7 +30,7 @@ class Slot(NamedTuple):
 
 @dataclass(slots=True)
 class Backlog:
-    """The slots of a span of time: the latest open ones in full, the others as counts with their first and last `at`."""
+    """The latest open slots of a span in full, and the others as counts with their first and last `at`."""
 
     latest: list[Slot] = field(default_factory=list)
     earlier: int = 0
@@ -85,7 +85,8 @@ class Timeline:
         """The jitter of an occurrence: the same share, for one seed, of as much as there is room for."""
         if not self.jitter:
             return 0
-        room = min(self.rule.first(at + 1) or DUSK, self._stop) - at - 1
+        following = self.rule.first(at + 1)
+        room = (self._stop if following is None else min(following, self._stop)) - at - 1
         share = int.from_bytes(blake2b(self.seed.encode(errors="replace"), digest_size=4).digest())
         return max(0, min(self.jitter, room)) * share >> 32
 

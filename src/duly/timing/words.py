@@ -154,7 +154,7 @@ def _spans(numbers: Sequence[int]) -> list[tuple[int, int]]:
 
 def _runs(numbers: Sequence[int], name: Callable[[int], str]) -> list[str]:
     """The names of numbers in order, with four or more in a row as `A to B`."""
-    words = []
+    words: list[str] = []
     for first, last in _spans(numbers):
         words += [f"{name(first)} to {name(last)}"] if last - first >= 3 else map(name, range(first, last + 1))
     return words
