@@ -95,6 +95,11 @@ def test_a_moved_slot_remembers_its_nominal_time():
     assert (slot.at, slot.nominal) == (at("2027-01-29 18:00"), at("2027-01-31 18:00"))
 
 
+def test_a_single_run_on_a_closed_day_can_move_back():
+    line = timeline(days=WORKDAYS, once=True, start="2027-01-31 18:00", if_closed="previous")
+    assert first_times(line, 2) == ["2027-01-29 18:00"]
+
+
 def test_saving_between_an_occurrence_and_its_move_does_not_lose_it():
     line = timeline("2027-01-03 12:00", WORKDAYS, monthly={"days": 1}, at="06:00", if_closed="next")
     assert first_times(line, 1) == ["2027-01-04 06:00"]
@@ -208,7 +213,11 @@ def test_moves_agree_with_moving_each_occurrence_by_itself():
             expected.add(slot.at if day == local.date() else to_micros(at_local(day, local.time(), place)))
         until = min(change + 4 * DAY, plain.end or change + 4 * DAY)
         found = [slot.at for slot in slots(timeline(days=days, if_closed=way, **keys), 0, until)]
-        assert found == sorted(at for at in expected if plain.start <= at <= until), (keys, days, way)
+        assert found == sorted(at for at in expected if at <= until and (at >= plain.start or "once" in keys)), (
+            keys,
+            days,
+            way,
+        )
 
 
 @pytest.mark.parametrize(("place", "day"), CHANGES)

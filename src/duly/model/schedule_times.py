@@ -12,7 +12,7 @@ from duly.timing.days import Cycle, day_number
 from duly.timing.durations import measure
 from duly.timing.instants import DAY, HOUR, MINUTE, SECOND, Micros, span, to_micros
 from duly.timing.moments import local_reading, parse_moment
-from duly.timing.moves import Moved
+from duly.timing.moves import FURTHEST_MOVE, Moved
 from duly.timing.open_days import OpenDays
 from duly.timing.rules import DAWN, DUSK, Bounded, Interval, InZone, Never, Rule, WallTimes
 from duly.timing.timeline import Timeline
@@ -40,6 +40,8 @@ def timeline(
     rule = bounded = Bounded(rule, begin, DUSK if end is None else end + 1, opens)
     if open_days and spec.if_closed != "skip":
         rule, open_days = Moved(bounded, open_days, local, forward=spec.if_closed == "next"), None
+        if spec.once and spec.start:  # its only occurrence is the start, which a move back would lose
+            begin = start = min(start, rule.first(start - (FURTHEST_MOVE + 1) * DAY) or start)
     return Timeline(
         rule, local, begin if open_start else start, end, open_days, span(spec.jitter) if spec.jitter else 0, seed
     )
