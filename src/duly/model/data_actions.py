@@ -125,6 +125,8 @@ class CopySpec(_BuiltIn):
     """`replace` swaps the window's rows, or all rows if there is no `time_column`. `upsert` needs `key`."""
     key: Annotated[tuple[Text, ...], one_or_many(str)] = ()
     """The columns that identify a row, for `upsert`."""
+    item_column: Text | None = None
+    """Under `for_each`: replace only the target's rows whose value in this column is the item."""
 
     @model_validator(mode="before")
     @classmethod
@@ -155,6 +157,8 @@ class CopySpec(_BuiltIn):
             raise BadValue("'write: upsert' and 'key' go together")
         if self.file and self.write == "upsert":
             raise BadValue("a file cannot take an upsert. Use 'write: replace' or 'append'")
+        if self.item_column and (self.file or self.write != "replace"):
+            raise BadValue("'item_column' is for 'write: replace' into a table")
         if self.source and self.from_ == self.to and self.source == self.table:
             raise BadValue("the source and the target are the same table. Give another 'to' or 'target'")
         if self.to and self.write == "replace" and not self.time_column and _binds_window(self.query or ""):
@@ -223,7 +227,7 @@ class HttpSpec(_BuiltIn):
     accept: Annotated[tuple[Status, ...], one_or_many(int | str), Field(min_length=1)] = ("2xx",)
     """The statuses that count as success, such as `[2xx, 404]`."""
     timeout: PositiveDuration = timedelta(seconds=30)
-    """How long the whole exchange may take."""
+    """How long the exchange may take, redirects included."""
     max_size: Size = 16 * 1024 * 1024
     """The largest answer that is read. A larger one fails the run."""
 

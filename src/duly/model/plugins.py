@@ -41,6 +41,9 @@ class Action(Definition):
         """Override this to let the action stand in an atomic task. It may be called twice, or after half a run."""
         raise NotImplementedError
 
+    def commit(self, ctx: Any) -> None:
+        """Called after an atomic run has succeeded: drop whatever was kept for `undo`."""
+
 
 @cache
 def installed_actions() -> "dict[str, EntryPoint]":

@@ -1,0 +1,114 @@
+"""The `celery` action: hand a task to a fleet and follow it.
+
+A durable note holds the task's id from before it is sent until it is known to have failed. An attempt that finds
+a note follows that task instead of sending another.
+"""
+
+import time
+import uuid
+from datetime import UTC
+from typing import Any
+
+from duly.actions.context import Context
+from duly.actions.data.errors import ActionFailed
+from duly.actions.data.fleet import Fleet, reaching
+from duly.actions.data.values import as_json
+from duly.model.data_actions import CelerySpec, shown_connection
+
+LONGEST_OUTAGE_SECONDS = 60
+_NOTE = "celery"
+
+
+def _keywords(ctx: Context) -> dict[str, Any]:
+    keywords = dict(ctx.params)
+    if ctx.window:
+        keywords["window_start"] = ctx.window.start.astimezone(UTC).isoformat()
+        keywords["window_end"] = ctx.window.end.astimezone(UTC).isoformat()
+    if ctx.item is not None:
+        keywords["item"] = ctx.item
+    return keywords
+
+
+def run(spec: CelerySpec, ctx: Context) -> Any:
+    with reaching(spec, ctx) as fleet:
+        task_id = None
+        try:
+            task_id = _pick_up(fleet, spec, ctx)
+            if task_id is None:
+                with fleet.connect() as connection:
+                    task_id = str(uuid.uuid4())
+                    ctx.save_note(_NOTE, {"id": task_id})
+                    fleet.send(connection, task_id, spec, _keywords(ctx))
+                ctx.save_note(_NOTE, {"id": task_id, "sent_at": time.time()})
+                ctx.log.info(f"Sent {spec.task} as {task_id}")
+            ending = _follow(fleet, task_id, ctx) if spec.wait else {"status": "SUCCESS", "result": {"id": task_id}}
+        except Exception:
+            raise  # the task may be running, so the note stays
+        except BaseException:
+            if task_id := task_id or (ctx.note(_NOTE) or {}).get("id"):
+                _revoke(fleet, task_id, ctx)
+            raise
+    # After an atomic run is undone, its retry must do the work again.
+    if ending["status"] != "SUCCESS" or ctx.atomic:
+        ctx.save_note(_NOTE, None)
+    if ending["status"] == "SUCCESS":
+        return as_json(ending["result"])
+    if ending.get("traceback"):
+        ctx.log.error(ending["traceback"].rstrip())
+    how = "was revoked" if ending["status"] == "REVOKED" else f"failed: {ending['result']!r}"
+    raise ActionFailed(f"the Celery task {spec.task} ({task_id}) {how}", "celery")
+
+
+def _pick_up(fleet: Fleet, spec: CelerySpec, ctx: Context) -> str | None:
+    """The id of the task that an earlier attempt left with the fleet."""
+    if not (note := ctx.note(_NOTE)):
+        return None
+    task_id: str = note["id"]
+    if "sent_at" not in note:
+        # Cut short between the note and the send, or just after it. Celery would run one id twice, so we cannot
+        # just send it again: whatever may still be queued is revoked.
+        if not fleet.has(task_id):
+            fleet.revoke(task_id)
+            ctx.log.warning(f"The fleet does not know {task_id}, which may never have been sent. It is revoked")
+            return None
+    elif spec.wait and (lasts := fleet.seconds_results_last) and time.time() - note["sent_at"] > lasts:
+        if not fleet.has(task_id):
+            _revoke(fleet, task_id, ctx)
+            hint = "its result may have expired. A retry sends it anew"
+            raise ActionFailed(f"the fleet no longer knows the Celery task {task_id}: {hint}", "celery")
+    ctx.log.info(f"Following {task_id}, which an earlier attempt sent")
+    return task_id
+
+
+def _follow(fleet: Fleet, task_id: str, ctx: Context) -> dict[str, Any]:
+    pause, last_contact, status = 0.02, time.monotonic(), "PENDING"
+    while True:
+        try:
+            meta = fleet.look_up(task_id)
+        except Exception as error:  # each backend has error classes of its own
+            if isinstance(error, ImportError) or time.monotonic() - last_contact > LONGEST_OUTAGE_SECONDS:
+                raise ActionFailed(f"cannot look up the Celery task {task_id}: {error}", "connection") from None
+        else:
+            last_contact = time.monotonic()
+            if meta["status"] in ("SUCCESS", "FAILURE", "REVOKED"):
+                return meta
+            if meta["status"] != status:
+                status = meta["status"]
+                ctx.log.info(f"{task_id} is {status}")
+        time.sleep(pause)
+        pause = min(pause * 1.5, 1)
+
+
+def _revoke(fleet: Fleet, task_id: str, ctx: Context) -> None:
+    try:
+        fleet.revoke(task_id)
+    except Exception as error:
+        ctx.log.warning(f"{task_id} could not be revoked, and may still run: {error}")
+    else:
+        ctx.log.info(f"Revoked {task_id}")
+        ctx.save_note(_NOTE, None)
+
+
+def preview(spec: CelerySpec, ctx: Context) -> list[str]:
+    arguments = [*map(repr, spec.args), *(f"{name}={value!r}" for name, value in _keywords(ctx).items())]
+    return [f"send {spec.task}({', '.join(arguments)}) to the queue {spec.queue} of {shown_connection(spec.broker)}"]

@@ -1,0 +1,41 @@
+import subprocess
+import sys
+
+import pytest
+
+from duly.actions.data.errors import ActionFailed
+from duly.model.action import ActionSpec
+from duly.model.plugins import PluginCall, installed_actions
+
+
+@pytest.fixture
+def installed(tmp_path, request, monkeypatch):
+    install = [sys.executable, "-m", "pip", "install", "--no-index", "--no-deps", "--no-build-isolation", "--quiet"]
+    example = request.config.rootpath / "examples/action-plugin"
+    subprocess.run([*install, "--disable-pip-version-check", "--target", tmp_path / "site", example], check=True)
+    monkeypatch.syspath_prepend(tmp_path / "site")
+    installed_actions.cache_clear()
+    yield
+    installed_actions.cache_clear()
+    sys.modules.pop("duly_marker", None)
+
+
+def test_an_installed_package_adds_an_action(installed, act, tmp_path):
+    action = ActionSpec.model_validate({"marker": {"folder": "exports"}}).data_action
+    assert (action.describe(), action.undoes_itself) == ("mark exports as ready", True)
+    marker = tmp_path / "exports/_READY-1"
+    assert act("plugin", action.to_data(), "preview") == [f"write {marker}"]
+    assert not marker.exists()
+    assert act("plugin", action.to_data(), atomic=True) == str(marker)
+    act("plugin", action.to_data(), "commit", atomic=True)
+    assert marker.read_text() == "2027-01-05T12:00:00+00:00\n"
+    act("plugin", action.to_data(), "undo", atomic=True)
+    assert not marker.exists()
+    with pytest.raises(ActionFailed, match="folder: Field required"):
+        act("plugin", {"name": "marker"})
+
+
+def test_an_action_whose_package_is_gone_can_be_listed_but_not_run(act):
+    assert PluginCall(name="gone").describe() == "gone"
+    with pytest.raises(ActionFailed, match="no installed package offers the action 'gone'"):
+        act("plugin", {"name": "gone"})
