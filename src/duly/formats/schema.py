@@ -10,6 +10,8 @@ from duly.model.bundle import MODELS
 from duly.model.defaults import Defaults
 from duly.model.plugins import installed_actions
 
+_WORD = ["string", "number", "boolean"]
+
 
 class _Generator(GenerateJsonSchema):
     def field_title_should_be_set(self, schema: Any) -> bool:
@@ -61,7 +63,10 @@ def _or_empty(schema: dict[str, Any]) -> dict[str, Any]:
 
 
 def _add_short_forms(definitions: dict[str, Any]) -> None:
-    """Those that a model's own validator reads, where pydantic cannot see them."""
+    """Those that validators read without telling pydantic."""
+    for definition in definitions.values():
+        if command := definition.get("properties", {}).get("command"):
+            command["anyOf"] += [{"type": "boolean"}, {"type": "array", "items": {"type": _WORD}}]
     definitions["HttpSpec"]["type"] = ["object", "string"]
     step = definitions["Step"]
     step["anyOf"] = [{"required": ["name"]}, {"required": ["task"]}]

@@ -1,8 +1,10 @@
 """From the plain values of one source to its definitions, with every fault on the way."""
 
 import os
-from collections.abc import Iterable, Iterator, Mapping
-from typing import Any
+from collections.abc import Iterable, Iterator, Mapping, Set
+from functools import cache
+from types import NoneType
+from typing import Any, get_args
 
 from pydantic import ValidationError
 
@@ -66,20 +68,21 @@ class SectionReader:
             self._report([((key,), f"must be a mapping of {what} to their values, not {_shape(body)}{advice}")])
         return False
 
-    def _settled(self, value: Any, path: KeyPath) -> tuple[Any, bool]:
+    def _settled(self, value: Any, path: KeyPath) -> tuple[Any, Set[KeyPath]]:
+        """Also gives the places of the faults that it has reported."""
         value = self.settler.settle(value, path)
         if not self.settler.faults:
-            return value, True
-        self._report(self.settler.faults)
-        self.settler.faults.clear()
-        return value, False
+            return value, frozenset()
+        faults, self.settler.faults = self.settler.faults, []
+        self._report(faults)
+        return value, {place for place, _ in faults}
 
     def _defaults(self, written: Mapping[str, Any] | Defaults) -> Defaults:
         """Key by key, so that a faulty one is reported here alone and the others still serve."""
         good = {}
         for key, value in (written_keys(written) if isinstance(written, Defaults) else written).items():
-            one, is_sound = self._settled({key: value}, ("defaults",))
-            if is_sound and self._validated(Defaults, _without_empty(one, Defaults), ("defaults",)):
+            one, reported = self._settled({key: value}, ("defaults",))
+            if self._validated(Defaults, _without_empty(one, Defaults), ("defaults",), reported):
                 good.update(_without_empty(one, Defaults))
         return Defaults.model_validate(good)
 
@@ -104,7 +107,7 @@ class SectionReader:
 
     def _definition(self, kind: Kind, body: Any, path: KeyPath) -> Definition | None:
         model = MODELS[kind]
-        body, is_sound = self._settled(written_keys(body) if isinstance(body, model) else body, path)
+        body, reported = self._settled(written_keys(body) if isinstance(body, model) else body, path)
         if body is None:
             body = {}
         elif not isinstance(body, dict) and kind in BARE_KEYS:
@@ -118,25 +121,19 @@ class SectionReader:
         elif kind == "timetable":
             body = self.merger.timetable(body)
         body = _without_empty(body, model)
-        if not is_sound:
-            self._report_other_faults(model, body, path)
-            return None
-        spec = self._validated(model, body, path)
+        spec = self._validated(model, body, path, reported)
         return None if isinstance(spec, Task) and not self._plugins_fit(spec, body, path) else spec
 
-    def _validated(self, model: type[Definition], body: Any, path: KeyPath) -> Definition | None:
+    def _validated(
+        self, model: type[Definition], body: Any, path: KeyPath, reported: Set[KeyPath]
+    ) -> Definition | None:
+        """Validation may stumble again over a value that is `reported` already."""
         try:
-            return model.model_validate(body)
+            spec = model.model_validate(body)
         except ValidationError as error:
-            self._report(explain(error, model), path)
+            self._report([fault for fault in explain(error, model) if (*path, *fault[0]) not in reported], path)
             return None
-
-    def _report_other_faults(self, model: type[Definition], body: Any, path: KeyPath) -> None:
-        """Validation may stumble over the very values that have just been reported."""
-        count = len(self.bundle.problems)
-        self._validated(model, body, path)
-        known = {problem.path for problem in self.bundle.problems[max(count - 100, 0) : count]}
-        self.bundle.problems[count:] = [found for found in self.bundle.problems[count:] if found.path not in known]
+        return None if reported else spec
 
     def _with_folder(self, task: dict[str, Any]) -> dict[str, Any]:
         given = task.get("folder")
@@ -187,9 +184,14 @@ def _without_empty(body: dict[str, Any], model: type[Definition]) -> dict[str, A
     """`env:` with nothing below it is as good as no `env`. An unknown key stays, to be refused."""
     for value in body.values():
         if value is None:
-            known = fields_by_key(model)
-            return {key: value for key, value in body.items() if value is not None or key not in known}
+            never_empty = _never_empty(model)
+            return {key: value for key, value in body.items() if value is not None or key not in never_empty}
     return body
+
+
+@cache
+def _never_empty(model: type[Definition]) -> frozenset[str]:
+    return frozenset(key for key, annotation in fields_by_key(model).items() if NoneType not in get_args(annotation))
 
 
 def _is_empty(value: Any) -> bool:

@@ -94,7 +94,7 @@ def read_bytes(path: Path) -> bytes:
 def _read_file(path: Path, label: str) -> Bundle:
     key = f"file:{path}"
     try:
-        if not key.isprintable() and any(mark == "\0" or "\ud800" <= mark <= "\udfff" for mark in key):
+        if any(mark == "\0" or "\ud800" <= mark <= "\udfff" for mark in key):
             label, message = ascii(label), "the file's path is not UTF-8 text. Rename it"
         elif path.is_dir():
             message = "this is a folder. Name the task files in it"

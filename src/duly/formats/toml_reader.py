@@ -7,6 +7,7 @@ from typing import Any
 
 from duly.formats import limits
 from duly.formats.document import Document, Outline, Unreadable, line_at, note_key, read_float
+from duly.timing.text import shown
 
 _STRING = r""" "(?:[^"\\\n]++|\\.)*+" | '[^'\n]*+' """
 _LONG_STRING = r""" "{3}(?:[^"\\]++|\\[\s\S]|"(?!""))*+"{3,5} | '{3}(?:[^']++|'(?!''))*+'{3,5} """
@@ -15,10 +16,7 @@ _PART = rf"[ \t]*+(?:[\w-]++|{_STRING})[ \t]*+"
 # tomllib needs time and memory by the square of a dotted key's length.
 _LONG_KEY = re.compile(rf"(?:^|[\[{{,])(?:{_PART}\.){{{limits.DEEPEST}}}", re.VERBOSE | re.MULTILINE)
 _PLACE = re.compile(r" \(at (?:line (\d+), column \d+|end of document)\)$")
-_TWICE = "a key or table is given twice. Keep one, or rename the other"
 _CAUSES = {
-    "Cannot ": _TWICE,
-    "Duplicate": _TWICE,
     "Invalid value": "TOML does not understand this value. Put text in plain quotes; flags are true or false",
     "Expected newline": "TOML does not expect more on this line. Put text, such as 90s or 6:30, in quotes",
     "Expected '='": "a key is followed by '=' in TOML. If the key holds spaces or accents, put it in quotes",
@@ -49,6 +47,9 @@ def _explain(complaint: str, text: str) -> Unreadable:
     place = _PLACE.search(complaint)
     line = int(place[1]) if place and place[1] else line_at(text, len(text.rstrip()))
     what = _PLACE.sub("", complaint)
+    if what.startswith(("Cannot ", "Duplicate")):
+        written = shown(text.split("\n", line)[line - 1].strip().partition("=")[0].strip())
+        return Unreadable(f"{written} or a key within it is given twice. Keep one, or rename the other", line)
     cause = next((cause for start, cause in _CAUSES.items() if what.startswith(start)), None)
     return Unreadable(cause or f"this is not valid TOML: {what[:1].lower()}{what[1:]}", line)
 

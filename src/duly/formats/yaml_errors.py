@@ -5,6 +5,7 @@ from collections.abc import Iterable
 
 import yaml
 
+from duly.formats import limits
 from duly.formats.document import Unreadable
 from duly.model.names import did_you_mean
 from duly.timing.text import shown
@@ -28,6 +29,8 @@ def explain_syntax(error: yaml.YAMLError, text: str) -> Unreadable:
         return Unreadable(f"this is not valid YAML: {error}")
     mark, problem, context = error.problem_mark, error.problem or "", error.context or ""
     opened = error.context_mark or mark
+    if "nesting depth" in problem:
+        return Unreadable(limits.TOO_DEEP, mark.line + 1)
     if "quoted scalar" in context and "escape" not in problem and "hex" not in problem:
         return Unreadable("the quote that opens on this line is never closed. Close it", opened.line + 1)
     if "simple key" in context:

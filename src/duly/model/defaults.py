@@ -54,12 +54,14 @@ class Merger:
     def task(self, own: Mapping[str, Any]) -> dict[str, Any]:
         """The task's keys, yet to be validated. What is wrong in them stays, for validation to find."""
         task = {**self._for_task, **own}
+        if task.get("window") is False:
+            del task["window"]
         if "env" in self._for_task and isinstance(own.get("env"), dict):
             task["env"] = self._for_task["env"] | own["env"]
         if "timeout" in self._for_task and "timeout" not in own and _uses_a_thread(own):
             del task["timeout"]
         if (schedule := own.get("schedule")) is not None:
-            key = (repr(schedule), own.get("window") is not None)
+            key = (repr(schedule), task.get("window") is not None)
             if key not in self._schedules:
                 self._schedules[key] = self._schedule(schedule, has_window=key[1])
             task["schedule"] = self._schedules[key]

@@ -16,3 +16,4 @@ NotifyField = Annotated[Notify, or_just("to", Notify | str | list[str])]
 
 class ChannelSpec(Definition):
     url: str | None = None
+    mail: str | None = None

@@ -73,6 +73,8 @@ def located(faults: Iterable[tuple[KeyPath, str]], source: Source, within: KeyPa
 def unknown_key(key: str, valid: Sequence[str], home: str | None = None) -> str:
     """`home` is the key below which this one would be right."""
     start = f"unknown key {shown(key)}."
+    if key[:1].isspace() and key[0] != " ":
+        return f"{start} It starts with the special space U+{ord(key[0]):04X}. Indent with plain spaces"
     if key.strip().lower() in valid:
         return f"{start} Keys are in lower case, with no spaces around them. Did you mean {key.strip().lower()!r}?"
     if ":" in key and key.partition(":")[0] in valid:
