@@ -9,6 +9,9 @@ from typing import Any, Protocol
 from duly.model.outcome import LogLine, Measures
 from duly.timing.instants import Micros
 
+FENCED = "fenced"
+"""The reason for a stop when the attempt has passed to another worker. It ends even an undo."""
+
 # One lock for all: stopping is rare, and a lock for each of many thousand runs a second is not free.
 _STOP_LOCK = threading.Lock()
 
@@ -33,7 +36,7 @@ class Stop:
 
     @contextmanager
     def calling(self, listener: Callable[[], None]) -> Iterator[None]:
-        """Call `listener`, which must not block, if a stop is or has been requested. It may come just after the block."""
+        """Call `listener`, which must not block, if a stop is or was requested. It may come just after the block."""
         with _STOP_LOCK:
             self._listeners.append(listener)
             already = self.reason is not None

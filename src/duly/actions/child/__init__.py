@@ -1,0 +1,1 @@
+"""What runs in the processes that a worker starts. A warm child needs nothing but the standard library."""
