@@ -1,0 +1,36 @@
+"""How far each backfill has come."""
+
+from collections.abc import Collection, Sequence
+
+import sqlalchemy as sa
+
+from duly.store.tables.runs import backfills
+from duly.store.transaction import Row, Tx
+from duly.timing.instants import Micros
+
+
+def add(tx: Tx, task: str, start: Micros, end: Micros, chunk: int | None) -> Row:
+    insert = sa.insert(backfills).values(task=task, span_start=start, span_end=end, reached=start, chunk=chunk)
+    return tx.execute(insert.returning(backfills)).one()
+
+
+def get(tx: Tx, backfill_id: int) -> Row | None:
+    return tx.first(sa.select(backfills).where(backfills.c.id == backfill_id))
+
+
+def unfinished(tx: Tx, task: str) -> Sequence[Row]:
+    query = sa.select(backfills).where(backfills.c.task == task, backfills.c.reached < backfills.c.span_end)
+    return tx.all(query.order_by(backfills.c.id))
+
+
+def advance(tx: Tx, backfill_id: int, start: Micros, end: Micros) -> bool:
+    standing = sa.and_(backfills.c.id == backfill_id, backfills.c.reached == start)
+    return tx.execute(sa.update(backfills).where(standing).values(reached=end)).rowcount > 0
+
+
+def set_chunk(tx: Tx, backfill_id: int, chunk: int) -> None:
+    tx.execute(sa.update(backfills).where(backfills.c.id == backfill_id).values(chunk=chunk))
+
+
+def forget(tx: Tx, tasks: Collection[str]) -> None:
+    tx.execute(sa.delete(backfills).where(tx.among(backfills.c.task, tasks)))

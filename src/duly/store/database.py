@@ -1,0 +1,146 @@
+"""Opening a store, and its transactions."""
+
+import os
+import threading
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import AbstractContextManager, ExitStack, contextmanager
+from typing import Any
+
+import sqlalchemy as sa
+
+from duly.errors import BadValue
+from duly.store import migrate
+from duly.store.dialects.base import Dialect, Listener, Topic
+from duly.store.transaction import Tx
+from duly.timing.instants import Micros
+
+Wakers = Mapping[Topic, Callable[[], None]]
+
+
+class Store:
+    """Safe in any thread, and across a fork. It connects and migrates on first use.
+
+    `clock` replaces the database's time, for tests and the forecast. `longest_idle` is how many seconds
+    PostgreSQL lets a writing transaction stand still; keep it below the lease.
+    """
+
+    def __init__(
+        self,
+        url: str,
+        *,
+        schema: str | None = None,
+        longest_idle: float = 10,
+        clock: Callable[[], Micros] | None = None,
+    ) -> None:
+        self.url = url
+        self.dialect = _dialect_for(url, schema, longest_idle)
+        self._clock = clock
+        self._cache: dict[str, Any] = {}
+        self._pid = os.getpid()
+        self._opened = False
+        self._opening = threading.Lock()
+        self._wakers: list[Wakers] = []
+
+    def read(self) -> AbstractContextManager[Tx]:
+        """One consistent view, which blocks nobody."""
+        self.open()
+        return self._transaction(write=False)
+
+    def write(self) -> AbstractContextManager[Tx]:
+        """Commits at the end of the block, or changes nothing. Never open one inside another."""
+        self.open()
+        return self._transaction(write=True)
+
+    def open(self) -> None:
+        if self._pid != os.getpid():  # a forked child must not speak on its parent's connections
+            self._pid, self._opening, self._wakers = os.getpid(), threading.Lock(), []
+            self.dialect.engine.dispose(close=False)
+        if self._opened:
+            return
+        with self._opening:
+            with self._transaction(write=False) as tx:
+                current = migrate.is_current(tx)
+            if not current:
+                with self._explained():
+                    self.dialect.prepare()
+                migrate.upgrade(lambda: self._transaction(write=True))
+            self._opened = True
+
+    def close(self) -> None:
+        self.dialect.engine.dispose()
+
+    @contextmanager
+    def listening(self, wakers: Wakers) -> Iterator[None]:
+        """Call each waker, which must not block, when a commit anywhere signals its topic."""
+        with self._explained():
+            listener: Listener | None = self.dialect.listen(wakers)
+        if listener is None:  # a store in memory has no other process to hear from
+            self._wakers.append(wakers)
+        try:
+            yield
+        finally:
+            listener.close() if listener else self._wakers.remove(wakers)
+
+    @contextmanager
+    def _transaction(self, write: bool) -> Iterator[Tx]:
+        with ExitStack() as stack:
+            with self._explained():
+                stack.enter_context(self.dialect.turn(write))
+                connection, now = self._begin(write)
+            stack.callback(connection.close)  # which rolls back what was not committed
+            tx = Tx(self.dialect, connection, self._clock() if self._clock else now, self._cache)
+            with self._explained(connection):
+                yield tx
+                self.dialect.commit(tx.raw, tx.topics)
+        for wakers in self._wakers:
+            for topic in tx.topics & wakers.keys():
+                wakers[topic]()
+
+    def _begin(self, write: bool, *, again: bool = True) -> tuple[sa.Connection, Micros]:
+        connection = self.dialect.engine.connect()
+        try:
+            return connection, self.dialect.begin(connection.connection.driver_connection, write)
+        except self.dialect.driver_error:
+            # The pool's connections may all date from before a restart of the server.
+            connection.invalidate()
+            connection.close()
+            self.dialect.engine.dispose()
+            if not again:
+                raise
+        return self._begin(write, again=False)
+
+    @contextmanager
+    def _explained(self, connection: sa.Connection | None = None) -> Iterator[None]:
+        try:
+            yield
+        except (sa.exc.SQLAlchemyError, self.dialect.driver_error, OSError) as error:
+            explained = self.dialect.unavailable(getattr(error, "orig", None) or error)
+            if explained is None:
+                raise
+            if connection is not None:
+                connection.invalidate()
+            raise explained from error
+
+
+def _dialect_for(text: str, schema: str | None, longest_idle: float) -> Dialect:
+    examples = "Write sqlite:///path/to/duly.db or postgresql://user@host/database."
+    try:
+        url = sa.make_url(text)
+    except (sa.exc.ArgumentError, ValueError):
+        raise BadValue(f"The store's URL cannot be read. {examples}") from None
+    backend = url.get_backend_name()
+    if backend == "sqlite":
+        from duly.store.dialects.sqlite import Sqlite
+
+        if schema:
+            raise BadValue("Only PostgreSQL has schemas. Drop --db-schema, or use a PostgreSQL URL.")
+        return Sqlite(url)
+    if backend not in ("postgresql", "postgres"):
+        raise BadValue(f"Duly cannot keep its store in {backend!r}. {examples}")
+    try:
+        from duly.store.dialects.postgres import Postgres
+    except ModuleNotFoundError as missing:
+        raise BadValue(
+            f"PostgreSQL needs the package {missing.name}. In a clone of Duly, run: pip install '.[postgres]'"
+        ) from None
+    return Postgres(url, schema, longest_idle)

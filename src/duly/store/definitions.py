@@ -1,0 +1,65 @@
+"""Definitions other than tasks, the links between all of them, and the files that they came from."""
+
+from collections.abc import Collection, Sequence
+from typing import Any, NamedTuple
+
+import sqlalchemy as sa
+
+from duly.store.tables.definitions import applied_files, definitions, links
+from duly.store.transaction import Inserts, Row, Tx
+from duly.timing.instants import Micros
+
+
+class Link(NamedTuple):
+    owner_kind: str
+    owner: str
+    target_kind: str
+    target: str
+    role: str
+
+
+_ADD_LINKS = Inserts(links, Link._fields, "ON CONFLICT DO NOTHING")
+
+
+def everything(tx: Tx) -> Sequence[Row]:
+    return tx.all(sa.select(definitions).order_by(definitions.c.kind, definitions.c.name))
+
+
+def save(tx: Tx, now: Micros, kind: str, name: str, body: dict[str, Any], written_by: str) -> None:
+    tx.upsert(definitions, [{"kind": kind, "name": name, "body": body, "written_by": written_by, "changed_at": now}])
+
+
+def delete(tx: Tx, kind: str, name: str) -> None:
+    tx.execute(sa.delete(definitions).where(definitions.c.kind == kind, definitions.c.name == name))
+
+
+def replace_links(tx: Tx, kind: str, owners: Collection[str], new: Sequence[Link]) -> None:
+    if owners:
+        tx.execute(sa.delete(links).where(links.c.owner_kind == kind, tx.among(links.c.owner, owners)))
+    tx.insert_many(_ADD_LINKS, new)
+
+
+def links_to(tx: Tx, kind: str, targets: Collection[str]) -> list[Link]:
+    return _links(tx, links.c.target_kind == kind, tx.among(links.c.target, targets))
+
+
+def links_from(tx: Tx, kind: str, owners: Collection[str]) -> list[Link]:
+    return _links(tx, links.c.owner_kind == kind, tx.among(links.c.owner, owners))
+
+
+def links_between_tasks(tx: Tx, role: str) -> list[Link]:
+    return _links(tx, links.c.target_kind == "task", links.c.role == role)
+
+
+def _links(tx: Tx, *conditions: sa.ColumnElement[bool]) -> list[Link]:
+    return sorted(Link(*row) for row in tx.all(sa.select(links).where(*conditions)))
+
+
+def applied_digest(tx: Tx, source: str) -> str | None:
+    digest: str | None = tx.value(sa.select(applied_files.c.digest).where(applied_files.c.source == source))
+    return digest
+
+
+def note_applied(tx: Tx, source: str, digest: str) -> None:
+    if applied_digest(tx, source) != digest:
+        tx.upsert(applied_files, [{"source": source, "digest": digest}])

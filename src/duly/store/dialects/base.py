@@ -1,0 +1,75 @@
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Collection, Mapping, Sequence
+from contextlib import AbstractContextManager
+from typing import Any, ClassVar, Literal, Protocol
+
+import sqlalchemy as sa
+
+from duly.errors import StoreUnavailable
+from duly.timing.instants import Micros
+
+Topic = Literal["schedule", "work", "control", "outbox"]
+Columns = Mapping[str, sa.types.TypeEngine[Any]]
+
+
+class Listener(Protocol):
+    def close(self) -> None: ...
+
+
+class Dialect(ABC):
+    """`raw` is the driver's own connection."""
+
+    name: ClassVar[str]
+    engine: sa.Engine
+    driver_error: type[Exception]
+
+    @abstractmethod
+    def turn(self, write: bool) -> AbstractContextManager[Any]:
+        """Held around a transaction."""
+
+    @abstractmethod
+    def begin(self, raw: Any, write: bool) -> Micros:
+        """Start a transaction, and tell the database's time."""
+
+    @abstractmethod
+    def commit(self, raw: Any, topics: Collection[Topic]) -> None:
+        """Commit, and wake those who listen for the topics. A wake-up is only a hint: they also poll."""
+
+    @abstractmethod
+    def listen(self, wakers: Mapping[Topic, Callable[[], None]]) -> Listener | None: ...
+
+    @abstractmethod
+    def lock(self, raw: Any, name: str) -> None:
+        """Keep out every other transaction that asks for this name, until this one ends."""
+
+    @abstractmethod
+    def prepare(self) -> None:
+        """Make ready for the first migration, outside any transaction."""
+
+    @abstractmethod
+    def has_table(self, raw: Any, name: str) -> bool: ...
+
+    @abstractmethod
+    def unavailable(self, error: BaseException) -> StoreUnavailable | None:
+        """The message for a driver's error, unless it is a fault of ours."""
+
+    @abstractmethod
+    def insert(self, table: sa.Table) -> Any:
+        """An INSERT that knows ON CONFLICT."""
+
+    @abstractmethod
+    def among(self, column: sa.ColumnElement[Any], values: Collection[Any]) -> sa.ColumnElement[bool]:
+        """IN with one bound value, however many items there are."""
+
+    @abstractmethod
+    def query(self, raw: Any, sql: str, values: Mapping[str, Any]) -> list[tuple[Any, ...]]:
+        """Plain SQL with `:name` values, `IN :list`, `INDEXED BY` hints and a closing `FOR UPDATE` clause."""
+
+    @abstractmethod
+    def insert_many(self, raw: Any, table: str, columns: Columns, rows: Sequence[Sequence[Any]], tail: str) -> None: ...
+
+    @abstractmethod
+    def update_many(
+        self, raw: Any, table: str, columns: Columns, rows: Sequence[Sequence[Any]], changes: str, where: str
+    ) -> None:
+        """`changes` and `where` name each row's values as `:column`."""

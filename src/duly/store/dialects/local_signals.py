@@ -1,0 +1,91 @@
+"""How the processes around one SQLite file take turns and wake each other. POSIX only.
+
+SQLite's own busy handler sleeps and retries, which is slow and lets a writer starve; a file lock queues them in
+the kernel. Each listener owns a named pipe for each topic. Nothing in the folder needs to be kept.
+"""
+
+import errno
+import fcntl
+import os
+import secrets
+import selectors
+import threading
+from collections.abc import Callable, Collection, Iterator, Mapping
+from contextlib import contextmanager, suppress
+from pathlib import Path
+
+from duly.store.dialects.base import Topic
+
+
+class LocalSignals:
+    def __init__(self, database: Path) -> None:
+        self._folder = database.with_name(f"{database.name}-signals")
+        self._turn_file = str(self._folder / "turn")
+
+    @contextmanager
+    def turn(self) -> Iterator[None]:
+        try:
+            file = os.open(self._turn_file, os.O_CREAT | os.O_RDONLY, 0o666)
+        except FileNotFoundError:
+            self._folder.mkdir(parents=True, exist_ok=True)
+            file = os.open(self._turn_file, os.O_CREAT | os.O_RDONLY, 0o666)
+        try:
+            fcntl.flock(file, fcntl.LOCK_EX)
+            yield
+        finally:
+            fcntl.flock(file, fcntl.LOCK_UN)  # closing is not enough once a forked child shares the file
+            os.close(file)
+
+    def send(self, topics: Collection[Topic]) -> None:
+        with suppress(OSError), os.scandir(self._folder) as entries:
+            for entry in entries:
+                if entry.name.partition(".")[0] in topics:
+                    _knock(entry.path)
+
+    def listen(self, wakers: Mapping[Topic, Callable[[], None]]) -> "PipeListener":
+        self._folder.mkdir(parents=True, exist_ok=True)
+        return PipeListener(self._folder, wakers)
+
+
+def _knock(path: str) -> None:
+    try:
+        pipe = os.open(path, os.O_WRONLY | os.O_NONBLOCK)
+    except OSError as error:
+        if error.errno == errno.ENXIO:  # its reader was killed
+            Path(path).unlink(missing_ok=True)
+        return
+    with suppress(OSError):
+        os.write(pipe, b"!")
+    os.close(pipe)
+
+
+class PipeListener:
+    def __init__(self, folder: Path, wakers: Mapping[Topic, Callable[[], None]]) -> None:
+        self._selector = selectors.DefaultSelector()
+        self._pipes: dict[Path, int] = {}
+        self._closing = False
+        for topic, wake in wakers.items():
+            path = folder / f"{topic}.{secrets.token_hex(6)}"
+            # Open it under another name first, or a sender could take it for a dead one.
+            unready = path.with_name(f"new.{path.name}")
+            os.mkfifo(unready)
+            self._pipes[path] = os.open(unready, os.O_RDWR | os.O_NONBLOCK)
+            unready.rename(path)
+            self._selector.register(self._pipes[path], selectors.EVENT_READ, wake)
+        self._thread = threading.Thread(target=self._listen, name="duly-listener", daemon=True)
+        self._thread.start()
+
+    def _listen(self) -> None:
+        while not self._closing:
+            for ready, _ in self._selector.select():
+                os.read(ready.fd, 65536)
+                ready.data()
+
+    def close(self) -> None:
+        self._closing = True
+        os.write(next(iter(self._pipes.values())), b"!")
+        self._thread.join()
+        self._selector.close()
+        for path, pipe in self._pipes.items():
+            path.unlink(missing_ok=True)
+            os.close(pipe)

@@ -1,0 +1,133 @@
+"""SQLite: one writer at a time, in WAL mode, with every commit on the disk."""
+
+import json
+import os
+import re
+import sqlite3
+import threading
+import time
+from collections.abc import Callable, Collection, Mapping, Sequence
+from contextlib import AbstractContextManager, nullcontext
+from functools import lru_cache
+from pathlib import Path
+from typing import Any
+
+import sqlalchemy as sa
+from sqlalchemy.dialects import sqlite
+
+from duly.errors import StoreUnavailable
+from duly.store.dialects.base import Columns, Dialect, Listener, Topic
+from duly.store.dialects.local_signals import LocalSignals
+from duly.timing.instants import Micros
+
+# Our own writers queue on a file lock, so this wait is only for other programs that write to the file.
+BUSY_SECONDS = 60
+_CURES = {
+    sqlite3.SQLITE_BUSY: "another program holds it locked. Close that program",
+    sqlite3.SQLITE_FULL: "the disk is full. Free some space",
+    sqlite3.SQLITE_IOERR: "the disk cannot be read or written. Check its free space and its health",
+    sqlite3.SQLITE_READONLY: "it is read-only. Make the file and its folder writable for this user",
+    sqlite3.SQLITE_CANTOPEN: "it cannot be opened. Check that the file and its folder are writable for this user",
+    sqlite3.SQLITE_CORRUPT: "the file is damaged. Restore a backup, or try sqlite3's .recover on a copy",
+    sqlite3.SQLITE_NOTADB: "the file is damaged or is no SQLite database. Check --db, or restore a backup",
+}
+
+
+class Sqlite(Dialect):
+    name = "sqlite"
+    driver_error = sqlite3.Error
+
+    def __init__(self, url: sa.URL) -> None:
+        in_memory = url.database in (None, "", ":memory:")
+        self.path = None if in_memory else Path(url.database or "").expanduser().resolve()
+        self._signals = LocalSignals(self.path) if self.path else None
+        self._only_connection = threading.RLock()
+        pool: dict[str, Any] = {"poolclass": sa.StaticPool}
+        if self.path:
+            pool = {"poolclass": sa.QueuePool, "pool_size": 4, "max_overflow": -1, "pool_use_lifo": True}
+        self.engine = sa.create_engine("sqlite://", creator=self._connect, **pool)
+
+    def _connect(self) -> sqlite3.Connection:
+        self._create_file()
+        raw = sqlite3.connect(self.path or ":memory:", BUSY_SECONDS, isolation_level=None, check_same_thread=False)
+        raw.execute("PRAGMA synchronous=FULL")
+        raw.execute("PRAGMA journal_size_limit=67108864")
+        raw.create_function("lower", 1, _lower, deterministic=True)  # SQLite's own knows only ASCII
+        return raw
+
+    def _create_file(self) -> None:
+        # Never open an existing file here: closing it would drop SQLite's POSIX locks for the whole process.
+        if self.path and not self.path.exists():
+            self.path.parent.mkdir(parents=True, exist_ok=True)
+            with self._only_connection:
+                if not self.path.exists():
+                    os.close(os.open(self.path, os.O_CREAT | os.O_WRONLY, 0o600))
+
+    def turn(self, write: bool) -> AbstractContextManager[Any]:
+        if self._signals is None:
+            return self._only_connection
+        return self._signals.turn() if write else nullcontext()
+
+    def begin(self, raw: sqlite3.Connection, write: bool) -> Micros:
+        raw.execute("BEGIN IMMEDIATE" if write else "BEGIN")
+        return time.time_ns() // 1000
+
+    def commit(self, raw: sqlite3.Connection, topics: Collection[Topic]) -> None:
+        raw.commit()
+        if topics and self._signals:
+            self._signals.send(topics)
+
+    def listen(self, wakers: Mapping[Topic, Callable[[], None]]) -> Listener | None:
+        return self._signals.listen(wakers) if self._signals else None
+
+    def lock(self, raw: sqlite3.Connection, name: str) -> None:
+        """BEGIN IMMEDIATE has already kept every other writer out."""
+
+    def prepare(self) -> None:
+        with self.turn(write=True), self.engine.connect() as connection:
+            connection.exec_driver_sql("PRAGMA journal_mode=WAL")
+
+    def has_table(self, raw: sqlite3.Connection, name: str) -> bool:
+        return raw.execute("SELECT 1 FROM sqlite_master WHERE name = ?", (name,)).fetchone() is not None
+
+    def unavailable(self, error: BaseException) -> StoreUnavailable | None:
+        if isinstance(error, OSError):
+            return StoreUnavailable(f"The store {self.path} cannot be used: {error}. Check its folder and its disk.")
+        cure = _CURES.get(getattr(error, "sqlite_errorcode", 0) & 0xFF)
+        return StoreUnavailable(f"The store {self.path} cannot be used: {cure}.") if cure else None
+
+    def insert(self, table: sa.Table) -> sqlite.Insert:
+        return sqlite.insert(table)
+
+    def among(self, column: sa.ColumnElement[Any], values: Collection[Any]) -> sa.ColumnElement[bool]:
+        return column.in_(sa.select(sa.column("value")).select_from(sa.func.json_each(json.dumps(list(values)))))
+
+    def query(self, raw: sqlite3.Connection, sql: str, values: Mapping[str, Any]) -> list[tuple[Any, ...]]:
+        bound = {name: json.dumps(value) if type(value) is list else value for name, value in values.items()}
+        return raw.execute(_translate(sql), bound).fetchall()
+
+    def insert_many(
+        self, raw: sqlite3.Connection, table: str, columns: Columns, rows: Sequence[Sequence[Any]], tail: str
+    ) -> None:
+        marks = ", ".join("?" * len(columns))
+        raw.executemany(f"INSERT INTO {table} ({', '.join(columns)}) VALUES ({marks}) {tail}", rows)
+
+    def update_many(
+        self, raw: Any, table: str, columns: Columns, rows: Sequence[Sequence[Any]], changes: str, where: str
+    ) -> None:
+        raw.executemany(_numbered(f"UPDATE {table} SET {changes} WHERE {where}", tuple(columns)), rows)
+
+
+def _lower(text: str | None) -> str | None:
+    return text and text.lower()
+
+
+@lru_cache(256)
+def _translate(sql: str) -> str:
+    sql = re.sub(r"IN (:\w+)", r"IN (SELECT value FROM json_each(\1))", sql)
+    return re.sub(r"FOR (UPDATE|SHARE)( OF \w+)?( SKIP LOCKED)?", "", sql)
+
+
+@lru_cache(256)
+def _numbered(sql: str, names: tuple[str, ...]) -> str:
+    return re.sub(r":(\w+)", lambda found: f"?{names.index(found[1]) + 1}", sql)

@@ -1,0 +1,38 @@
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+from duly.model.outcome import Outcome
+from duly.model.task import Task
+from duly.store.queue import Order
+from duly.timing.instants import Micros
+
+
+@dataclass(slots=True)
+class Claim:
+    """A run in a worker's hands, with all that its job needs from the store."""
+
+    order: Order
+    task: Task
+    extras: Mapping[str, Any]
+    positions: Mapping[str, Micros] | None = None
+    notes: Mapping[str, Any] | None = None
+    holds_locks: bool = False
+
+    @property
+    def checks_conditions(self) -> bool:
+        return bool(self.task.when) and self.order.attempt == 1 and not self.extras.get("force")
+
+    @property
+    def is_live(self) -> bool:
+        """Drafts and backfills raise no events, and leave the task's standing and watermark alone."""
+        return "draft" not in self.extras and self.order.origin != "backfill"
+
+
+class Ended(NamedTuple):
+    """An attempt whose end has been accepted."""
+
+    claim: Claim
+    outcome: Outcome
+    started_at: Micros
+    ended_at: Micros

@@ -1,0 +1,39 @@
+"""Planning anew when the clock was wrong, or the zones' rules have changed."""
+
+import logging
+
+from duly.store import marks, runs, tasks
+from duly.store.transaction import Tx
+from duly.timing.instants import HOUR, Micros, iso
+from duly.transitions import catalog, planning
+
+log = logging.getLogger(__name__)
+
+# A smaller step back repeats nothing: the cursors wait for the clock to catch up.
+CORRECTION = HOUR
+
+
+def recover_from_jump(tx: Tx, now: Micros) -> int:
+    """Bring back the schedules that stand in the future, and tell how many there were."""
+    wrong = tasks.named(tx, tasks.scheduled_names(tx, cursor_after=now + CORRECTION), lock=True).values()
+    if wrong:
+        log.warning(
+            "The clock has been put back from %s or later. Planning %d schedules anew.",
+            iso(max(row.cursor for row in wrong)),
+            len(wrong),
+        )
+        # A new epoch, or the runs that were written under the wrong clock would stand in for the real ones.
+        planning.set_cursors(tx, ((row, now, now) for row in wrong))
+        runs.release_from_the_future(tx, now, now + CORRECTION)
+    return len(wrong)
+
+
+def adopt_zone_rules(tx: Tx, version: str) -> None:
+    """The cursors stay, so whatever is overdue is still accounted for."""
+    if marks.read(tx, "zone_rules") == version:
+        return
+    tx.lock("definitions")
+    rows = tasks.named(tx, tasks.scheduled_names(tx), lock=True).values()
+    planning.set_cursors(tx, ((row, row.epoch, row.cursor) for row in rows))
+    marks.write(tx, "zone_rules", version)
+    catalog.changed(tx)

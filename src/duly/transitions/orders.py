@@ -1,0 +1,112 @@
+"""Bringing runs into being, whatever their origin, and accounting for the occurrences that get none."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any, Literal, NamedTuple
+
+from duly.model.needs import pack, unpack
+from duly.store import orders
+from duly.store.orders import Occasion, Particulars
+from duly.store.tables.base import to_json
+from duly.store.tasks import Route
+from duly.store.transaction import Tx
+from duly.timing.instants import Micros
+from duly.transitions import catalog
+
+
+class Span(NamedTuple):
+    """One or more occurrences in a row."""
+
+    first: Micros
+    last: Micros
+    occurrences: int = 1
+
+
+def place(
+    tx: Tx,
+    now: Micros,
+    route: Route,
+    occasion: Occasion,
+    *,
+    params: Mapping[str, Any] | None = None,
+    extras: Mapping[str, Any] | None = None,
+) -> int | None:
+    """The new run's id, or None if the occurrence has a run already. `extras['force']` drops its locks."""
+    extras = dict(extras or {})
+    route, pins = packed(tx, route)
+    if pins:
+        extras["pins"] = {**pins, **extras.get("pins", {})}
+    if extras.get("force"):
+        route = route._replace(needs=None)
+    particulars = Particulars(
+        not_before=occasion.due_at if occasion.due_at > now else None,
+        params=to_json(params or None),
+        extras=to_json(extras or None),
+    )
+    tx.signal("work")
+    return orders.add(tx, route, occasion, particulars)
+
+
+def place_many(tx: Tx, now: Micros, rows: Sequence[tuple[Route, Occasion]]) -> None:
+    """For runs that are due, and have no parameters of their own."""
+    if not rows:
+        return
+    packings = catalog.current(tx).packings
+    orders.add_plain(tx, [row for row in rows if row[0].task not in packings] if packings else rows)
+    for route, occasion in rows if packings else ():
+        if route.task in packings:
+            place(tx, now, route, occasion)
+    tx.signal("work")
+
+
+def packed(tx: Tx, route: Route) -> tuple[Route, dict[str, int]]:
+    """The route with the locks of the tasks that it bundles, and their revisions."""
+    packing = catalog.current(tx).packings.get(route.task)
+    if packing is None:
+        return route, {}
+    return route._replace(needs=pack([*unpack(route.needs), *unpack(packing.needs)])), packing.pins
+
+
+def record(
+    tx: Tx,
+    now: Micros,
+    route: Route,
+    occasion: Occasion,
+    state: Literal["skipped", "missed", "failed"],
+    reason: str,
+    message: str,
+    *,
+    span: Span | None = None,
+    params: Mapping[str, Any] | None = None,
+    extras: Mapping[str, Any] | None = None,
+) -> int | None:
+    """A row that ends at once, for an occurrence or a span of them that will not run."""
+    if span:
+        occasion = occasion._replace(occurrence=span.first, due_at=span.first, nominal_at=span.first)
+    route, pins = packed(tx, route)  # in case it is retried by hand
+    particulars = Particulars(
+        state,
+        reason,
+        message,
+        occurrences=span.occurrences if span else 1,
+        last_due_at=span.last if span and span.occurrences > 1 else None,
+        ended_at=now,
+        params=to_json(params or None),
+        extras=to_json({**(extras or {}), **({"pins": pins} if pins else {})} or None),
+    )
+    return orders.add(tx, route, occasion, particulars)
+
+
+def skip(
+    tx: Tx, now: Micros, route: Route, occasion: Occasion, reason: str, message: str, span: Span | None = None
+) -> None:
+    """Skips in a row, for one reason, share one record."""
+    first, last, occurrences = span or Span(occasion.occurrence, occasion.due_at)
+    before = orders.latest_until(tx, route.task, first)
+    alike = before is not None and (before.state, before.reason, before.origin, before.message) == (
+        "skipped",
+        reason,
+        occasion.origin,
+        message,
+    )
+    if not (before and alike and orders.extend_record(tx, now, before.id, occurrences, last)):
+        record(tx, now, route, occasion, "skipped", reason, message, span=span)

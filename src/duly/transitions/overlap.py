@@ -1,0 +1,25 @@
+"""Whether a new occurrence may queue behind its task's earlier runs."""
+
+from duly.model.schedule import ScheduleSpec
+from duly.store import runs
+from duly.store.orders import Occasion, Pending
+from duly.store.tasks import Route
+from duly.store.transaction import Tx
+from duly.timing.instants import Micros
+from duly.transitions import orders, stopping
+
+
+def admit(tx: Tx, now: Micros, route: Route, occasion: Occasion, spec: ScheduleSpec, pending: Pending) -> bool:
+    """Records the skip where it may not."""
+    if pending.started and spec.overlap_policy == "skip":
+        orders.skip(tx, now, route, occasion, "overlap", "An earlier run had started and not ended.")
+        return False
+    if spec.queue_limit is not None and pending.waiting >= spec.queue_limit:
+        message = f"{spec.queue_limit} earlier runs were still waiting to start."
+        orders.skip(tx, now, route, occasion, "max_queued", message)
+        return False
+    if pending.started and spec.overlap_policy == "replace":
+        for run in runs.pending_of(tx, [route.task], lock=True):
+            if run.claims and run.origin != "backfill":
+                stopping.stop(tx, now, run, "cancelled", "replaced", "A later occurrence took its place.")
+    return True

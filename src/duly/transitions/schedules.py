@@ -1,0 +1,141 @@
+"""Turning due occurrences into runs.
+
+One transaction writes each occurrence's run or record and moves the schedule's cursor past it, so no occurrence
+is lost and none is doubled.
+"""
+
+import logging
+from collections.abc import Collection, Sequence
+from functools import lru_cache
+from typing import NamedTuple
+
+from duly.model.calendar import CalendarSpec
+from duly.model.schedule import ScheduleSpec
+from duly.store import tasks
+from duly.store.orders import Occasion, Pending, pending
+from duly.store.tasks import Due, Route
+from duly.store.transaction import Tx
+from duly.timing.instants import MINUTE, Micros, from_micros, span
+from duly.timing.timeline import Timeline
+from duly.transitions import alerts, catalog, orders, overlap, parsed, planning
+from duly.transitions.orders import Span
+
+log = logging.getLogger(__name__)
+
+
+class Verdict(NamedTuple):
+    """What the misfire rule makes of a schedule's due occurrences."""
+
+    spec: ScheduleSpec
+    to_run: list[Occasion]
+    catching_up: bool
+    missed: Span | None
+    closed: Span | None
+    position: tuple[Micros, Micros | None, Micros | None]
+    """The new cursor, next_due and next_run."""
+
+
+def advance(tx: Tx, now: Micros, limit: int) -> int:
+    """Work off up to `limit` due schedules, and tell how many there were."""
+    due = tasks.take_due(tx, now, limit)
+    _account(tx, now, due)
+    return len(due)
+
+
+def settle(tx: Tx, now: Micros, names: Collection[str]) -> None:
+    """Before a pause or an edit, so that it swallows nothing that was already due."""
+    if names:
+        _account(tx, now, tasks.take_due_among(tx, now, names))
+
+
+def _account(tx: Tx, now: Micros, due: Sequence[Due]) -> None:
+    if not due:
+        return
+    calendars = catalog.current(tx).calendars
+    busy = pending(tx, [each.route.task for each in due])
+    verdicts: dict[tuple[object, ...], Verdict] = {}
+    new: list[tuple[Route, Occasion]] = []
+    positions = []
+    for each in due:
+        route = each.route
+        try:
+            alike = (*each[1:], route.task if _has_jitter(each.rule) else None)
+            verdict = verdicts.get(alike) or verdicts.setdefault(alike, _judge(each, now, calendars))
+        except Exception as error:
+            _record_fault(tx, now, each, error)
+            positions.append((route.task, each.cursor, now + MINUTE, None))
+            continue
+        positions.append((route.task, *verdict.position))
+        if verdict.missed or verdict.closed:
+            _record_unrun(tx, now, each, verdict, calendars)
+        earlier: Pending | None = None if verdict.catching_up else busy.get(route.task)
+        for occasion in verdict.to_run:
+            if earlier is None or overlap.admit(tx, now, route, occasion, verdict.spec, earlier):
+                new.append((route, occasion))
+    orders.place_many(tx, now, new)
+    tasks.advance(tx, positions)
+
+
+@lru_cache(8192)
+def _has_jitter(rule: str) -> bool:
+    return bool(parsed.schedule(rule).jitter)
+
+
+def _judge(due: Due, now: Micros, calendars: dict[str, CalendarSpec]) -> Verdict:
+    spec = parsed.schedule(due.rule)
+    timeline = parsed.timeline(due.route.task, due.rule, due.anchor, calendars)
+    backlog = timeline.backlog(due.cursor, now, spec.catchup_limit if spec.misfire == "run_all" else 1)
+    slots = backlog.latest
+    missed = _span(backlog.earlier_first, backlog.earlier_last, backlog.earlier)
+    late = bool(slots) and now - slots[0].due > span(spec.grace)
+    if late and spec.misfire == "skip":
+        missed = Span(missed.first if missed else slots[0].at, slots[0].at, backlog.earlier + 1)
+        slots = []
+    cursor = due.cursor if backlog.last is None else backlog.last
+    return Verdict(
+        spec,
+        [Occasion("schedule", _source(due), slot.at, slot.due, slot.nominal) for slot in slots],
+        spec.misfire == "run_all" and (late or len(slots) > 1 or missed is not None),
+        missed,
+        _span(backlog.closed_first, backlog.closed_last, backlog.closed),
+        (cursor, *planning.next_times(timeline, cursor)),
+    )
+
+
+def _span(first: Micros | None, last: Micros | None, occurrences: int) -> Span | None:
+    return None if first is None or last is None else Span(first, last, occurrences)
+
+
+def _source(due: Due) -> str:
+    return f"s{due.epoch:x}"
+
+
+def _record_unrun(tx: Tx, now: Micros, due: Due, verdict: Verdict, calendars: dict[str, CalendarSpec]) -> None:
+    occasion = Occasion("schedule", _source(due), now, now, now)
+    if missed := verdict.missed:
+        message = f"No scheduler was there in time, and misfire is {verdict.spec.misfire}."
+        before_saving = missed.last < due.anchor
+        if before_saving:
+            message = f"Due before the schedule was saved, and misfire is {verdict.spec.misfire}."
+        run_id = orders.record(tx, now, due.route, occasion, "missed", "misfire", message, span=missed)
+        if run_id and not before_saving:
+            alerts.on_unrun(tx, now, run_id)
+    if closed := verdict.closed:
+        timeline = parsed.timeline(due.route.task, due.rule, due.anchor, calendars)
+        message = closed_day(verdict.spec, timeline, calendars, closed)
+        orders.skip(tx, now, due.route, occasion, "calendar", message, closed)
+
+
+def closed_day(spec: ScheduleSpec, timeline: Timeline, calendars: dict[str, CalendarSpec], closed: Span) -> str:
+    days = {from_micros(at).astimezone(timeline.zone).date() for at in (closed.first, closed.last)}
+    cause = calendars[spec.calendar or ""].why_closed(min(days)) if len(days) == 1 else "several days"
+    return f"The calendar {spec.calendar} was closed ({cause})."
+
+
+def _record_fault(tx: Tx, now: Micros, due: Due, error: Exception) -> None:
+    """The cursor stays, so the occurrences are accounted for once the rule works again. One record for each fault."""
+    log.error("The schedule of %r cannot be worked out: %r", due.route.task, error)
+    occasion = Occasion("schedule", f"fault{due.cursor:x}", due.cursor, now, now)
+    message = f"The schedule cannot be worked out: {error!r}. Mend it and apply it again."
+    if run_id := orders.record(tx, now, due.route, occasion, "failed", "bad_schedule", message):
+        alerts.on_unrun(tx, now, run_id)
