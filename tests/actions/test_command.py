@@ -10,7 +10,7 @@ from duly.model.secrets import verbatim
 from tests.actions.rig import WINDOW, Rig, is_gone
 from tests.support.waiting import wait_for
 
-DETACH = f"{sys.executable} -c 'import os,time; os.setsid(); print(os.getpid(), flush=True); time.sleep(600)'"
+DETACH = f"{sys.executable} -S -c 'import os,time; os.setsid(); print(os.getpid(), flush=True); time.sleep(600)'"
 
 
 def test_stdout_is_info_and_stderr_is_warning(rig):
@@ -110,7 +110,7 @@ def test_a_command_runs_as_another_user_and_can_still_leave_a_result(rig):
 
 
 def test_a_timeout_ends_descendants_that_left_the_session_and_their_parent(rig):
-    run = rig.start(command=f"{DETACH} > child & ({DETACH} > orphan &); sleep 600", timeout="1.5s")
+    run = rig.start(command=f"{DETACH} > child & ({DETACH} > orphan &); sleep 600", timeout="2s")
     pids = rig.pid("child"), rig.pid("orphan")
     assert run.wait().ending == ("failed", "timeout")
     assert all(map(is_gone, pids))

@@ -9,6 +9,7 @@ import psutil
 import pytest
 
 from duly.actions.launcher import why_not_importable
+from duly.model.secrets import verbatim
 from duly.timing.instants import HOUR, MINUTE
 from tests.actions.rig import NOON, WINDOW, Rig, is_gone
 from tests.support.waiting import wait_for
@@ -144,6 +145,18 @@ def test_positions_count_only_on_success_and_notes_outlive_an_attempt(call):
     assert run.again().outcome.positions == {"idle": WINDOW[0] + MINUTE, "busy": NOON - 90 * MINUTE}
 
 
+def test_parameters_by_hand_reach_a_function_unresolved_and_open_no_secret(call, monkeypatch):
+    monkeypatch.setenv("KEY", "opensesame")
+    source = "def job(ctx, url): return ctx.connection_url(url)[::-1]"
+    assert call(source, {"params": verbatim({"url": "db://${env:KEY}"})}).wait().result[::-1] == "db://${env:KEY}"
+
+
+def test_a_huge_log_message_is_capped_like_any_output(call):
+    run = call("def job(ctx): ctx.log.error('first' + 'x' * 10**7 + 'last')").wait()
+    assert (run.texts[0][:5], run.texts[-1][-4:], run.lines[-1].level) == ("first", "last", "error")
+    assert sum(map(len, run.texts)) <= 1024 * 1024 + 100
+
+
 def test_setup_is_called_once(call):
     source = "calls = []\ndef prepare(): calls.append(1)\ndef job(): return len(calls)"
     assert [call(source, setup="the_jobs:prepare").wait().result for _ in range(2)] == [1, 1]
@@ -207,6 +220,7 @@ def test_a_timeout_kills_a_function_that_will_not_stop_and_its_children(rig):
                     print("ignored")
     """
     rig.write("jobs.py", source)
+    rig.run(python="os:getpid")  # so that the time is not spent on starting a child
     run = rig.run(python="jobs:job", timeout="1.5s")
     assert (*run.ending, run.texts[1]) == ("failed", "timeout", "ignored")
     assert all(is_gone(int(pid)) for pid in run.texts[0].split())

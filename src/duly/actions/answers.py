@@ -24,18 +24,19 @@ class Answers:
 
     def __init__(self, scope: Scope) -> None:
         self.scope = scope
-        self._streams: dict[int, Stream] = {}
+        self._streams: dict[int | Level, Stream] = {}
         self._totals: Mapping[str, Any] | None = None
         self._positions: dict[str, Micros] = {}
 
     def log(self, level: Level, text: str) -> None:
         self.scope.log(level, text)
 
-    def printed(self, fd: int, data: bytes | str) -> None:
-        if fd not in self._streams:
-            emit = partial(self.log, "info" if fd == 1 else "warning")
-            self._streams[fd] = Stream(emit, self.scope.attempt.secrets)
-        self._streams[fd].feed(data)
+    def printed(self, source: int | Level, data: bytes | str) -> None:
+        """The source is descriptor 1 or 2, or the level of a long log message that comes in pieces."""
+        if source not in self._streams:
+            level: Level = source if isinstance(source, str) else "info" if source == 1 else "warning"
+            self._streams[source] = Stream(partial(self.log, level), self.scope.attempt.secrets)
+        self._streams[source].feed(data)
 
     def flush(self) -> str:
         """Log what was printed without a line end. Returns the last line on stderr."""

@@ -21,7 +21,11 @@ _URL_PASSWORD = re.compile(r"(://[^\s:/]{0,256}:)([^\s/]{1,512})@")
 _QUERY_PASSWORD = re.compile(r"([?&;](?:password|passwd|pass|pwd)=)([^\s&;]+)", re.IGNORECASE)
 _LONGEST_URL_LOGIN = 1024
 # A whole URL, unlike one in running text, can be read as SQLAlchemy reads it: with a slash in the password.
-_WHOLE_URL_PASSWORD = re.compile(r"^([\w+.-]+://(?:\$\{[^{}]*\}|(?!\$\{)[^:/])*:)(?!\d+/)([^?]+|[^@]+)@")
+_WHOLE_URL_PASSWORD = re.compile(
+    r"^([\w+.-]+://(?:\$\{[^{}]*\}|(?!\$\{)[^:/])*:)"
+    r"(?!\d+(?:/[^?@]*)?\?\w+=)"  # not a port that an address follows in the query
+    r"([^?]+|[^@]+)@"
+)
 
 
 class Verbatim(str):

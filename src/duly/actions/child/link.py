@@ -87,8 +87,13 @@ class CallLink:
     def log(self, level: Level, text: str) -> None:
         if self._channel.fd is None:
             os.write(2 if level in ("error", "warning") else 1, f"{text}\n".encode(errors="replace"))
-        elif self.is_open:
-            self._channel.send("log", level, str.__str__(text))
+        elif self.is_open and len(text) <= wire.CHUNK:
+            self._channel.send("log", level, str(text))
+        elif self.is_open:  # in pieces, so that the worker never holds all of it
+            with self._channel:
+                for start in range(0, len(text), wire.CHUNK):
+                    self._channel.send("print", level, text[start : start + wire.CHUNK])
+                self._channel.send("print", level, "\n")
 
     def measure(self, totals: dict[str, Any]) -> None:
         self.totals = totals

@@ -33,9 +33,12 @@ class Items:
                 self._positions[position_key(key, self._scope)] = position(key, self._scope)
             if key in earlier and earlier[key].state == "succeeded" and (not self._scope.window or self._is_read(key)):
                 self._parts.append(earlier[key])
+                continue
+            self._parts.append(part := self._ledger.expect(self._scope.step, key, value))
+            if self._is_read(key):
+                self._ledger.end(part, Outcome(message="already read up to the window's end"))
             else:
-                self._parts.append(self._ledger.expect(self._scope.step, key, value))
-                self._queue.append(self._parts[-1])
+                self._queue.append(part)
         self._ledger.flush()
         self._drive()
         outcome = self._outcome()
@@ -77,11 +80,7 @@ class Items:
         if self._scope.atomic and not (transaction and transaction.covers(self._work)):
             self._ledger.flush()  # whoever undoes this run must know of the item before it has any effect
         scope = item_scope(self._source, part.item, part.value, self._scope)
-        reached = {}
-        if scope.window:
-            if self._is_read(part.item):
-                return Outcome(message="already read up to the window's end")
-            reached = {position_key(part.item, self._scope): scope.window[1]}
+        reached = {position_key(part.item, self._scope): scope.window[1]} if scope.window else {}
         outcome = self._perform(self._work, scope)
         if outcome.state == "succeeded":
             for positions in (self._positions, self._runner.settled):
