@@ -4,13 +4,11 @@ import sys
 import time
 import uuid
 
-import psutil
 import pytest
 
-from duly.actions.data import celery
 from duly.actions.data.errors import ActionFailed
 from tests.actions.data.celery_fleet import fleet as fleet
-from tests.actions.data.harness import Stopped
+from tests.actions.rig import Rig, is_gone
 from tests.support.waiting import wait_for
 
 CRASHING_WORKER = """
@@ -42,7 +40,7 @@ def test_a_task_gets_params_and_window_and_gives_its_result(act, fleet, monkeypa
     ]
 
 
-@pytest.mark.parametrize(("name", "message"), [("fail", "ValueError.*no such region"), ("absent", "NotRegistered")])
+@pytest.mark.parametrize(("name", "message"), [("fail", "ValueError.*no such region"), ("absent", "never registered")])
 def test_a_retry_after_a_failure_sends_a_new_task(act, fleet, name, message):
     for attempt in 1, 2:
         with pytest.raises(ActionFailed, match=message):
@@ -74,16 +72,15 @@ def test_an_expired_result_fails_the_attempt_instead_of_hanging(act, fleet):
     assert act.notes["celery"] is None
 
 
-def test_a_stop_revokes_the_task(act, fleet, tmp_path, monkeypatch):
-    def stop_once_it_runs(*_):
-        wait_for(lambda: fleet.starts(tmp_path))
-        raise Stopped
-
-    monkeypatch.setattr(celery.Fleet, "look_up", stop_once_it_runs)
-    with pytest.raises(Stopped):
-        act(*task(fleet, "hold", args=[str(tmp_path)]))
-    wait_for(lambda: not psutil.pid_exists(fleet.starts(tmp_path)[0]), "the task's process to end")
-    assert act.notes["celery"] is None
+def test_a_cancel_revokes_the_task_and_a_retry_sends_a_new_one(fleet, tmp_path):
+    with Rig(tmp_path, kill_after=10) as rig:
+        run = rig.start(celery={"broker": fleet.url, "task": "hold"}, params={"folder": str(tmp_path)})
+        [pid] = wait_for(lambda: fleet.starts(tmp_path))
+        assert run.cancel().ending == ("cancelled", "by_hand")
+        wait_for(lambda: is_gone(pid), "the task's process to end")
+        (tmp_path / "release").touch()
+        assert run.again().result == "released"
+    assert len(fleet.starts(tmp_path)) == 2
 
 
 def test_without_waiting_the_task_is_only_sent(act, fleet):

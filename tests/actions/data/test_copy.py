@@ -1,5 +1,5 @@
 from concurrent.futures import ThreadPoolExecutor
-from datetime import datetime, timedelta
+from datetime import date, datetime, timedelta
 from itertools import pairwise
 from zoneinfo import ZoneInfo
 
@@ -188,6 +188,14 @@ def test_postgres_types_are_kept_or_become_text(act, connect, warehouse):
     act("copy", {"from": "plant", "to": "warehouse", "source": "s.t", "target": "t"})
     in_sqlite = [(1.5, '{"k": [1]}', "[1, 2]", "ok", b"\0\xff", 1, "2027-01-05", 0.1, 9007199254740993)]
     assert warehouse("select * from t") == (plant("select * from s.t") if warehouse.is_postgres else in_sqlite)
+
+
+def test_sqlite_types_become_those_of_postgres(act, connect):
+    plant, warehouse = connect("plant", "sqlite"), connect("warehouse", "postgresql")
+    plant("create table t (a uuid, b boolean, c varchar(1), d date, e blob, f decimal(3,1), g int)")
+    plant("insert into t values ('ab-cd', 1, 'long', '2027-01-05', x'00ff', 2.5, 1 << 40)")
+    act("copy", {"from": "plant", "to": "warehouse", "source": "t"})
+    assert warehouse("select * from t") == [("ab-cd", True, "long", date(2027, 1, 5), b"\0\xff", 2.5, 2**40)]
 
 
 def test_a_table_is_not_created_from_guessed_types(act, connect):

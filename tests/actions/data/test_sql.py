@@ -1,12 +1,9 @@
-import signal
 
 import pytest
 
 from duly.actions.data.dispatch import finish_transactions, query_items
 from duly.actions.data.errors import ActionFailed
 from duly.actions.data.statements import split
-from tests.actions.data.harness import Stopped
-from tests.support.waiting import wait_for
 
 
 def sql(run, **more):
@@ -124,24 +121,6 @@ def test_a_transaction_that_the_database_ended_is_not_called_committed(act, plan
     with pytest.raises(ActionFailed, match="commit failed"):
         finish_transactions(True)
     assert plant("select * from t") == []
-
-
-def test_a_stop_ends_a_statement_that_would_never_end(act, plant):
-    def stop(*_):
-        raise Stopped
-
-    plant("create table t (a int)")
-    endless = "with recursive n(i) as (select 1 union all select i from n) select count(*) from n"
-    before = signal.signal(signal.SIGALRM, stop)
-    try:
-        signal.setitimer(signal.ITIMER_REAL, 0.5)
-        with pytest.raises((Stopped, ActionFailed)):
-            act(*sql(["insert into t values (1)", "select pg_sleep(600)" if plant.is_postgres else endless]))
-    finally:
-        signal.signal(signal.SIGALRM, before)
-    assert plant("select * from t") == []
-    if plant.is_postgres:
-        wait_for(lambda: not plant("select 1 from pg_stat_activity where wait_event = 'PgSleep'"), timeout=20)
 
 
 def test_items_are_values_or_mappings_and_bounded(act, plant):

@@ -32,11 +32,14 @@ def _keywords(ctx: Context) -> dict[str, Any]:
 def run(spec: CelerySpec, ctx: Context) -> Any:
     with reaching(spec, ctx) as fleet:
         task_id = None
+        ending: dict[str, Any]
         try:
             task_id = _pick_up(fleet, spec, ctx)
             if task_id is None:
                 with fleet.connect() as connection:
                     task_id = str(uuid.uuid4())
+                    if spec.wait:
+                        fleet.look_up(task_id)  # a wrong backend should show before the work starts
                     ctx.save_note(_NOTE, {"id": task_id})
                     fleet.send(connection, task_id, spec, _keywords(ctx))
                 ctx.save_note(_NOTE, {"id": task_id, "sent_at": time.time()})
@@ -71,11 +74,10 @@ def _pick_up(fleet: Fleet, spec: CelerySpec, ctx: Context) -> str | None:
             fleet.revoke(task_id)
             ctx.log.warning(f"The fleet does not know {task_id}, which may never have been sent. It is revoked")
             return None
-    elif spec.wait and (lasts := fleet.seconds_results_last) and time.time() - note["sent_at"] > lasts:
-        if not fleet.has(task_id):
-            _revoke(fleet, task_id, ctx)
-            hint = "its result may have expired. A retry sends it anew"
-            raise ActionFailed(f"the fleet no longer knows the Celery task {task_id}: {hint}", "celery")
+    elif spec.wait and time.time() - note["sent_at"] > fleet.seconds_results_last and not fleet.has(task_id):
+        _revoke(fleet, task_id, ctx)
+        hint = "its result may have expired. A retry sends it anew"
+        raise ActionFailed(f"the fleet no longer knows the Celery task {task_id}: {hint}", "celery")
     ctx.log.info(f"Following {task_id}, which an earlier attempt sent")
     return task_id
 

@@ -96,7 +96,7 @@ def driver(connection: sa.Connection) -> Any:
 def reading(url: sa.URL, ctx: Context) -> Iterator[sa.Connection]:
     """Sees what an atomic run has written so far. Whatever is written through it is rolled back."""
     if url in _held:
-        savepoint = _held[url].begin_nested()
+        savepoint = _savepoint(_held[url])
         try:
             yield _held[url]
         finally:
@@ -116,8 +116,14 @@ def writing(url: sa.URL, ctx: Context, *, autocommit: bool = False) -> Iterator[
         return
     if url not in _held:
         _held[url] = _connect(url, ctx, writes=True)
-    with _held[url].begin_nested():
+    with _savepoint(_held[url]):
         yield _held[url]
+
+
+def _savepoint(connection: sa.Connection) -> sa.NestedTransaction:
+    if _is_lost(connection):
+        raise ActionFailed("the database has ended this run's transaction", "sql")
+    return connection.begin_nested()
 
 
 def finish_transactions(commit: bool) -> None:
@@ -136,7 +142,7 @@ def finish_transactions(commit: bool) -> None:
 
 
 def _is_lost(connection: sa.Connection) -> bool:
-    # SQLite rolls everything back on some errors, and would then commit nothing without a word.
+    # SQLite rolls everything back on some errors, and would then commit each later change by itself.
     return connection.invalidated or (connection.dialect.name == "sqlite" and not driver(connection).in_transaction)
 
 

@@ -3,6 +3,7 @@
 import filecmp
 import itertools
 import os
+import re
 import shutil
 import tarfile
 import zipfile
@@ -15,7 +16,7 @@ from duly.actions.data import disk
 from duly.actions.data.errors import ActionFailed
 from duly.actions.data.file_choice import choose, inside
 from duly.actions.data.trash import Trash
-from duly.actions.data.values import fill_name, local_path
+from duly.actions.data.values import PLACEHOLDER, fill_name, local_path
 from duly.model.data_actions import ARCHIVES, FilesSpec
 
 MOST_PREVIEWED = 50
@@ -33,8 +34,21 @@ def _places(spec: FilesSpec, ctx: Context) -> tuple[Path, Path | None]:
 def _choose(spec: FilesSpec, folder: Path, to: Path | None, ctx: Context) -> list[Path]:
     names = choose(spec, folder, to, ctx)
     if spec.action == "archive" and to:  # earlier archives are not packed again
-        return [name for name in names if not (name.suffix == to.suffix and (folder / name).parent == to.parent)]
+        series = _series(Path(spec.to or "").name)
+        return [name for name in names if not ((folder / name).parent == to.parent and series.fullmatch(name.name))]
     return names
+
+
+def _split_ending(name: str) -> tuple[str, str]:
+    length = max((len(ending) for ending in ARCHIVES if name.lower().endswith(ending)), default=0)
+    return name[: len(name) - length], name[len(name) - length :]
+
+
+def _series(template: str) -> re.Pattern[str]:
+    """Matches every name that the template can give."""
+    stem, ending = _split_ending(template)
+    fixed = PLACEHOLDER.sub("/", stem).split("/")
+    return re.compile(".*".join(map(re.escape, fixed)) + r"(-\d+)?" + re.escape(ending))
 
 
 def _version(path: Path) -> tuple[int, int, int]:
@@ -123,8 +137,8 @@ def _linked(path: Path, link: Path) -> bool:
 
 def _unused(path: Path) -> Path:
     """An archive may hold the only copy of its files, so a second one is numbered."""
-    ending = max((len(ending) for ending in ARCHIVES if path.name.lower().endswith(ending)), default=len(path.suffix))
-    numbered = (path.with_name(f"{path.name[:-ending]}-{number}{path.name[-ending:]}") for number in itertools.count(2))
+    stem, ending = _split_ending(path.name)
+    numbered = (path.with_name(f"{stem}-{number}{ending}") for number in itertools.count(2))
     return next(choice for choice in itertools.chain([path], numbered) if not os.path.lexists(choice))
 
 

@@ -1,5 +1,6 @@
 """A Celery fleet, as seen by someone who has none of its code."""
 
+import math
 import os
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -58,9 +59,9 @@ class Fleet:
             self._sender.control.revoke(task_id, terminate=True, connection=connection)
 
     @property
-    def seconds_results_last(self) -> float | None:
+    def seconds_results_last(self) -> float:
         expires = self._results.conf.result_expires
-        return expires.total_seconds() if isinstance(expires, timedelta) else expires or None
+        return expires.total_seconds() if isinstance(expires, timedelta) else expires or math.inf
 
     def close(self) -> None:
         self._sender.close()

@@ -92,6 +92,9 @@ class Source:
                     return sa.Date()
                 if kinds or not isinstance(column.type, sa.Date | sa.Integer | sa.Float):
                     return sa.DateTime(timezone=not kinds or "aware" in kinds)
+            # SQLite reads a type name that it does not know, such as UUID, as NUMERIC.
+            if type(column.type) is sa.Numeric and any(isinstance(value, str) for value in self._sample(column)):
+                return sa.Text()
         return column.type or tables.type_of_values(self._sample(column))
 
     def select(self, bounds: Bounds | None, *columns: Any) -> sa.Select[Any]:
