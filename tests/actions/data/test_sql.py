@@ -1,4 +1,3 @@
-
 import pytest
 
 from duly.actions.data.dispatch import finish_transactions, query_items
