@@ -89,6 +89,13 @@ def test_cwd_begins_at_the_tasks_folder(rig):
     assert rig.run(command="ls", cwd="inner").texts == ["mark"]
 
 
+@pytest.mark.parametrize("is_relative", [False, True])
+def test_a_program_is_found_on_the_tasks_own_path(rig, is_relative):
+    rig.write("bin/true", "#!/bin/sh\necho ours").chmod(0o755)
+    path = f"{'bin' if is_relative else rig.folder / 'bin'}:/usr/bin:/bin"
+    assert (rig.run(command=["true"]).texts, rig.run(command=["true"], env={"PATH": path}).texts) == ([], ["ours"])
+
+
 def test_stdin_is_given_or_empty_and_need_not_be_read(rig):
     assert rig.run(command="wc -c", stdin="x" * 300_000).texts[0].strip() == "300000"
     assert rig.run(command="cat").texts == []

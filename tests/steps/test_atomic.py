@@ -1,9 +1,10 @@
 import pytest
 import sqlalchemy as sa
 
+from duly.actions.job import STALE
 from duly.engine.steps.journal import Fenced
 from duly.model.atomic import why_not_atomic
-from tests.actions.rig import WINDOW
+from tests.actions.rig import WINDOW, is_gone
 from tests.support.waiting import wait_for
 
 
@@ -104,6 +105,16 @@ def test_a_fenced_worker_undoes_nothing_and_its_successor_undoes_the_interrupted
     for _ in range(2):
         assert run.again(undo_only=True).ending == ("failed", "worker_lost")
         assert rig.words("trail") == ["a", "b", "-b", "-a"]
+
+
+def test_a_worker_that_learns_it_is_stale_ends_its_undo(rig):
+    run = rig.start(atomic=True, steps=[step("a"), step("b", "false", undo="echo $$ > pid; sleep 600")])
+    pid = rig.pid("pid")
+    run.is_fenced = True
+    run.stop.request(STALE)
+    with pytest.raises(Fenced):
+        run.wait()
+    assert (is_gone(pid), rig.words("trail")) == (True, ["a", "b"])
 
 
 def test_bundled_tasks_are_undone_by_their_own_undos_or_by_the_steps(rig):

@@ -1,5 +1,10 @@
 """The `command` action."""
 
+import os
+import shutil
+import time
+from functools import lru_cache
+
 from duly.actions import posix
 from duly.actions.answers import Answers
 from duly.actions.command_files import CommandFiles
@@ -28,13 +33,15 @@ def run_command(
             argv = [scope.resolve(word) for word in command]
         folder = scope.working_folder()
         variables = (account.variables if account else {}) | {"PWD": folder} | own | run_variables(scope)
+        environment = inherited.plus(variables | files.prepare())
         process = JobProcess(
             argv,
-            inherited.plus(variables | files.prepare()),
+            environment,
             guard,
             mark,
             stdin=None if scope.stdin is None else scope.resolve(scope.stdin).encode(errors="surrogateescape"),
             cwd=folder,
+            executable=None if account else _program(argv[0], environment.get(b"PATH", b""), int(time.monotonic())),
             **(account.switch if account else {}),
         )
         try:
@@ -44,6 +51,14 @@ def run_command(
         return _outcome(process.exit, halt, answers, files)
     finally:
         files.remove()
+
+
+@lru_cache(maxsize=256)
+def _program(name: str, path: bytes, second: int) -> str | None:
+    """Saves a burst of commands their search, for a second. None leaves it to the spawn, which knows the `cwd`."""
+    if "/" in name or not all(folder.startswith(b"/") for folder in path.split(b":")):
+        return None
+    return shutil.which(name, path=os.fsdecode(path))
 
 
 def _outcome(ending: posix.Exit | None, halt: str | None, answers: Answers, files: CommandFiles) -> Outcome:

@@ -9,7 +9,7 @@ from typing import Any, Protocol
 from duly.model.outcome import LogLine, Measures
 from duly.timing.instants import Micros
 
-FENCED = "fenced"
+STALE = "stale"
 """The reason for a stop when the attempt has passed to another worker. It ends even an undo."""
 
 # One lock for all: stopping is rare, and a lock for each of many thousand runs a second is not free.

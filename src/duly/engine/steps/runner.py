@@ -7,7 +7,7 @@ from functools import cached_property
 from typing import Any
 
 from duly.actions.functions import encode_result
-from duly.actions.job import FENCED
+from duly.actions.job import STALE
 from duly.actions.launcher import Launcher
 from duly.actions.scope import Scope
 from duly.engine.steps.journal import Fenced, Journal
@@ -50,7 +50,7 @@ class Runner:
         try:
             yield
         except Fenced:
-            self.scope.stop.request(FENCED)
+            self.scope.stop.request(STALE)
             raise
 
 

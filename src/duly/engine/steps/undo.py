@@ -5,7 +5,7 @@ from dataclasses import replace
 from datetime import timedelta
 from typing import NamedTuple
 
-from duly.actions.job import FENCED, Stop
+from duly.actions.job import STALE, Stop
 from duly.actions.scope import Scope
 from duly.engine.steps.listing import item_scope
 from duly.engine.steps.runner import Runner, open_bundle, step_scope
@@ -69,8 +69,8 @@ def _undo(runner: Runner, work: Work, scope: Scope) -> Outcome:
     own = _unhurried(scope, timeout)
 
     def pass_on_fence() -> None:
-        if scope.stop.reason == FENCED:
-            own.stop.request(FENCED)
+        if scope.stop.reason == STALE:
+            own.stop.request(STALE)
 
     with scope.stop.calling(pass_on_fence):
         if work.undo:
