@@ -54,6 +54,14 @@ def test_what_a_spreadsheet_saves_gives_the_same_tasks(text):
     assert tasks_of(read(text)) == tasks_of(read(CLEAN))
 
 
+def test_a_column_of_notes_is_left_out_with_a_warning():
+    bundle = read("name,command,Remarks\na,x,ask first\n")
+    assert tasks_of(bundle) == {"a": {"command": "x"}}
+    assert list(map(str, bundle.warnings)) == [
+        "tasks.csv:1: the column 'Remarks' is not a key of tasks, and is left out"
+    ]
+
+
 def test_cells_take_lists_and_json():
     text = 'Task;Command;Locks;Env;Paused;More\na;["ls", "-l"];db, disk;{"V": 1.10};no;{"priority": 2}\n'
     assert tasks_of(read(text))["a"] == {

@@ -101,7 +101,12 @@ def test_own_keys_win_over_merged_ones_and_earlier_merges_over_later():
 def test_empty_sections_and_bodies_are_fine():
     bundle = read("---\ndefaults:\nchannels: []\nlocks: {db: }\ntasks:\n  a: {command: x, env: , window: false}\n---\n")
     assert data_of(bundle) == {"lock": {"db": {}}, "task": {"a": {"command": "x"}}}
-    assert data_of(read("# nothing yet\n")) == {}
+
+
+@pytest.mark.parametrize("format", ["yaml", "toml", "json"])
+def test_an_empty_file_is_a_warning(format):
+    bundle = read("\n", format)
+    assert (data_of(bundle), list(map(str, bundle.warnings))) == ({}, [f"tasks.{format}: the file defines nothing"])
 
 
 def test_python_values_may_be_definitions():

@@ -36,7 +36,7 @@ def read_crontab(data: bytes, *, label: str, system: bool) -> Bundle:
     with collector_paused():
         try:
             reader.read(decode(data))
-            bundle = SectionReader(source, None, from_text=True).read(reader.sections)
+            bundle = SectionReader(source, None, from_text=True).read(reader.sections if reader.lines else {})
         except Unreadable as fault:
             return refused(source, fault)
     bundle.problems = sorted(reader.problems + bundle.problems, key=lambda problem: problem.line or 0)

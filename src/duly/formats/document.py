@@ -1,6 +1,7 @@
 """What every reader starts from and arrives at: text, then plain values that can be traced to their lines."""
 
 import gc
+import re
 import unicodedata
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
@@ -14,6 +15,8 @@ from duly.model.bundle import KeyPath
 
 # Mirrors a document's mappings and lists. Each key or item holds (line, what is below it).
 Outline = dict[str, tuple[int, Any]] | list[tuple[int, Any]] | None
+# Before a line's value begins, where it cannot be part of any text.
+_SPECIAL_SPACE = re.compile(r"""[-\w "'.]*+[:=]? *+([\xa0\u2000-\u200b\u202f\u3000])""")
 
 
 class Unreadable(DulyError):
@@ -100,6 +103,19 @@ def decode(data: str | bytes) -> str:
         message = "the file holds a NUL character. Remove it, or save the file with the encoding UTF-8"
         raise Unreadable(message, line_at(text, text.index("\0")))
     return text
+
+
+def with_hidden_cause(fault: Unreadable, text: str) -> Unreadable:
+    """Pasted text brings along what is hard to see, and a parser may stumble only on the line after it."""
+    if fault.line is None:
+        return fault
+    first = max(fault.line - 1, 1)
+    for line, written in enumerate(text.split("\n", fault.line)[first - 1 : fault.line], first):
+        if written.startswith("```"):
+            return Unreadable("this line is a Markdown code fence. Remove it, and its twin", line)
+        if found := _SPECIAL_SPACE.match(written):
+            return Unreadable(f"the line holds the special space U+{ord(found[1]):04X}. Use a plain space", line)
+    return fault
 
 
 def line_at(text: str, position: int) -> int:

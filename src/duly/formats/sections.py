@@ -37,7 +37,9 @@ class SectionReader:
 
     def read(self, data: Any) -> Bundle:
         """Raises Unreadable where a limit is passed."""
-        if _is_empty(data):
+        if _is_empty(data) or data == {}:
+            if self.source.label:
+                self.bundle.warnings.append(self.source.problem((), "the file defines nothing"))
             return self.bundle
         if not isinstance(data, Mapping):
             raise Unreadable(f"a task file holds sections, such as 'tasks', and this one holds {_shape(data)}")

@@ -27,6 +27,7 @@ _FIRST_COLUMNS = ("name", "kind", "description", "command", "schedule")
 _OTHER_NAMES = {"task": "name", "task_name": "name", "time_zone": "timezone"}
 _ALWAYS_TEXT = frozenset({"name", "description", "stdin", "cwd", "folder", "user", "host", "project", "category"})
 _NUMBERS = frozenset({"priority", "retries", "parallel", "timeout", "max_queued", "catchup_limit", "every", "jitter"})
+_MOST_COLUMNS = 16_384  # as many as a spreadsheet has
 _GROUPED_NUMBER = re.compile(r"[-+]?[1-9][0-9]{0,2}[.,][0-9]{3}")
 
 
@@ -66,15 +67,19 @@ def read_tasks_csv(data: bytes, *, label: str, folder: str | None = None) -> Bun
         "import", label, line_of=lambda path: lines.get((*path[:1], *map(outline_key, map(str, path[1:2]))))
     )
     sections: dict[str, dict[str, Any]] = {}
-    problems = []
+    problems: list[Problem] = []
+    warnings: list[Problem] = []
     with collector_paused():
         try:
             rows = read_table(decode(data), _header_score)
             if rows is None:
                 raise Unreadable("no row is a header. It needs the column 'name', and others such as 'command'")
             header_line, header = next(rows)
+            if len(header) > _MOST_COLUMNS:
+                raise Unreadable(f"the header has more than the limit of {_MOST_COLUMNS:,} columns", header_line)
             columns = [_column(cell) for cell in header]
-            problems += [Problem(message, "", label, header_line) for message in _header_faults(header, columns)]
+            for is_fault, message in _header_remarks(header, columns):
+                (problems if is_fault else warnings).append(Problem(message, "", label, header_line))
             for line, cells in _below_header(rows, columns):
                 try:
                     section, name, body = _definition(columns, cells)
@@ -87,6 +92,7 @@ def read_tasks_csv(data: bytes, *, label: str, folder: str | None = None) -> Bun
         except Unreadable as fault:
             return refused(source, fault)
     bundle.problems = sorted(problems + bundle.problems, key=lambda problem: problem.line or 0)
+    bundle.warnings += warnings
     return bundle
 
 
@@ -103,19 +109,22 @@ def _column(title: str) -> str:
 
 
 def _header_score(cells: list[str]) -> int:
-    columns = set(map(_column, cells)) - {""}
+    columns = set(map(_column, cells[:_MOST_COLUMNS])) - {""}
     return len(columns & _known_columns()) if "name" in columns and len(columns) > 1 else 0
 
 
-def _header_faults(header: list[str], columns: list[str]) -> Iterator[str]:
+def _header_remarks(header: list[str], columns: list[str]) -> Iterator[tuple[bool, str]]:
+    """Each with whether it is a fault. People keep notes in further columns, but a near miss is a slip."""
     seen = set()
     for title, column in zip(header, columns, strict=True):
         if column in seen:
-            yield f"the column {column!r} is given twice. Keep one"
-        elif column and column not in _known_columns():
-            advice = did_you_mean(column, sorted(_known_columns())) or " Remove it, or name it after a key of tasks"
-            yield f"unknown column {shown(title.strip())}.{advice}"
-        seen |= {column} - {""}
+            yield True, f"the column {column!r} is given twice. Keep one"
+        elif column in _known_columns():
+            seen.add(column)
+        elif nearest := column and did_you_mean(column, sorted(_known_columns())):
+            yield True, f"unknown column {shown(title.strip())}.{nearest}"
+        elif column:
+            yield False, f"the column {shown(title.strip())} is not a key of tasks, and is left out"
 
 
 def _below_header(rows: Iterator[Row], columns: list[str]) -> Iterator[Row]:

@@ -9,7 +9,7 @@ from typing import Any, Literal
 
 from duly.errors import Problem
 from duly.formats import limits
-from duly.formats.document import Document, Lines, Unreadable, collector_paused, decode
+from duly.formats.document import Document, Lines, Unreadable, collector_paused, decode, with_hidden_cause
 from duly.formats.sections import SECTIONS, SectionReader
 from duly.model.bundle import Bundle, Entry, Kind, Source
 from duly.model.problems import located
@@ -113,6 +113,13 @@ def _read_file(path: Path, label: str) -> Bundle:
 
 
 def _parse(text: str, format: Format) -> Document:
+    try:
+        return _parse_as(text, format)
+    except Unreadable as fault:
+        raise with_hidden_cause(fault, text) from None
+
+
+def _parse_as(text: str, format: Format) -> Document:
     if format == "yaml":
         from duly.formats.yaml_reader import parse_yaml
 

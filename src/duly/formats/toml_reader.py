@@ -47,6 +47,8 @@ def _explain(complaint: str, text: str) -> Unreadable:
     place = _PLACE.search(complaint)
     line = int(place[1]) if place and place[1] else line_at(text, len(text.rstrip()))
     what = _PLACE.sub("", complaint)
+    if re.search(r"\r(?!\n)", text):
+        return Unreadable("TOML does not allow lines that end in CR alone. Save the file with LF or CRLF", line)
     if what.startswith(("Cannot ", "Duplicate")):
         written = shown(text.split("\n", line)[line - 1].strip().partition("=")[0].strip())
         return Unreadable(f"{written} or a key within it is given twice. Keep one, or rename the other", line)

@@ -52,8 +52,6 @@ def _cause(problem: str, context: str, before: str, rest: str) -> str | None:
     indent = re.split(r"\S", before + rest, maxsplit=1)[0]
     if "\t" in indent or rest.startswith("\t") or "tab character" in problem:
         return "YAML does not allow a tab here. Use spaces"
-    if indent.strip(" "):
-        return f"the line is indented with the special space U+{ord(indent.strip(' ')[0]):04X}. Use plain spaces"
     if "quoted scalar" in context:
         return "a backslash starts an escape within double quotes. Use single quotes, or write it twice"
     if "alias" in context or "cannot start any token" in problem:

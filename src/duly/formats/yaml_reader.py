@@ -34,6 +34,8 @@ _HARMLESS_TAGS = frozenset(f"tag:yaml.org,2002:{name}" for name in ("str", "map"
 
 
 def parse_yaml(text: str) -> Document:
+    if sum(map(text.count, (",", ":", "- "))) > limits.MOST_VALUES:
+        raise Unreadable(limits.TOO_MANY_VALUES)
     builder = _Builder(with_lines=False)
     document = Document(builder.build(text), lambda: _Builder(with_lines=True).build(text))
     document.faults = builder.faults
