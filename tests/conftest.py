@@ -1,4 +1,6 @@
 import os
+import shutil
+from contextlib import closing
 
 import pytest
 
@@ -36,3 +38,60 @@ def database_url(request, tmp_path):
     if request.param == "sqlite":
         return f"sqlite:///{tmp_path}/test.db"
     return request.getfixturevalue("postgres_url")
+
+
+@pytest.fixture(scope="session")
+def sqlite_template(tmp_path_factory):
+    path = tmp_path_factory.mktemp("template") / "template.db"
+    _migrate(f"sqlite:///{path}")
+    return path
+
+
+@pytest.fixture(scope="session")
+def postgres_template(postgres):
+    name = postgres.create_database()
+    _migrate(postgres.url(name))
+    return name
+
+
+def _migrate(url):
+    from duly.store.database import Store
+
+    store = Store(url)
+    store.open()
+    store.close()
+
+
+@pytest.fixture
+def sqlite_store_url(sqlite_template, tmp_path):
+    return f"sqlite:///{shutil.copy(sqlite_template, tmp_path / 'store.db')}"
+
+
+@pytest.fixture
+def postgres_store_url(postgres, postgres_template):
+    name = postgres.create_database(postgres_template)
+    yield postgres.url(name)
+    postgres.drop_database(name)
+
+
+@pytest.fixture(params=["sqlite", "postgres"])
+def store_url(request):
+    """An empty, migrated store of each kind in turn."""
+    return request.getfixturevalue(f"{request.param}_store_url")
+
+
+@pytest.fixture
+def world(store_url):
+    from tests.support.world import World
+
+    with closing(World(store_url)) as made:
+        yield made
+
+
+@pytest.fixture
+def sqlite_world(sqlite_store_url):
+    """For what has nothing to do with the kind of store."""
+    from tests.support.world import World
+
+    with closing(World(sqlite_store_url)) as made:
+        yield made

@@ -34,7 +34,7 @@ class Store:
     ) -> None:
         self.url = url
         self.dialect = _dialect_for(url, schema, longest_idle)
-        self._clock = clock
+        self.clock = clock
         self._cache: dict[str, Any] = {}
         self._pid = os.getpid()
         self._opened = False
@@ -58,16 +58,26 @@ class Store:
         if self._opened:
             return
         with self._opening:
-            with self._transaction(write=False) as tx:
-                current = migrate.is_current(tx)
-            if not current:
-                with self._explained():
-                    self.dialect.prepare()
-                migrate.upgrade(lambda: self._transaction(write=True))
-            self._opened = True
+            if not self._opened:
+                self._migrate()
+                self._opened = True
+
+    def _migrate(self) -> None:
+        if self.dialect.in_memory:
+            with self._transaction(write=True) as tx:
+                migrate.create_afresh(tx)
+            return
+        with self._transaction(write=False) as tx:
+            if migrate.is_current(tx):
+                return
+        with self._explained():
+            self.dialect.prepare()
+        migrate.upgrade(lambda: self._transaction(write=True))
 
     def close(self) -> None:
-        self.dialect.engine.dispose()
+        """Drop the connections. The store may be used again, and one in memory keeps its contents."""
+        if not self.dialect.in_memory:
+            self.dialect.engine.dispose()
 
     @contextmanager
     def listening(self, wakers: Wakers) -> Iterator[None]:
@@ -88,7 +98,7 @@ class Store:
                 stack.enter_context(self.dialect.turn(write))
                 connection, now = self._begin(write)
             stack.callback(connection.close)  # which rolls back what was not committed
-            tx = Tx(self.dialect, connection, self._clock() if self._clock else now, self._cache)
+            tx = Tx(self.dialect, connection, self.clock() if self.clock else now, self._cache)
             with self._explained(connection):
                 yield tx
                 self.dialect.commit(tx.raw, tx.topics)

@@ -63,3 +63,8 @@ def applied_digest(tx: Tx, source: str) -> str | None:
 def note_applied(tx: Tx, source: str, digest: str) -> None:
     if applied_digest(tx, source) != digest:
         tx.upsert(applied_files, [{"source": source, "digest": digest}])
+
+
+def set_writer(tx: Tx, kind: str, name: str, written_by: str) -> None:
+    named = sa.and_(definitions.c.kind == kind, definitions.c.name == name)
+    tx.execute(sa.update(definitions).where(named).values(written_by=written_by))

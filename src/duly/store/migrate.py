@@ -6,6 +6,7 @@ from contextlib import AbstractContextManager
 from pathlib import Path
 
 from duly.errors import Refused
+from duly.store.tables import metadata
 from duly.store.transaction import Tx
 from duly.version import __version__
 
@@ -24,6 +25,11 @@ def is_current(tx: Tx) -> bool:
             f"{REVISIONS[-1]}). It has not been touched. Upgrade Duly to open it."
         )
     return found == [REVISIONS[-1]]
+
+
+def create_afresh(tx: Tx) -> None:
+    """For a store in memory, which has no past and no later version to meet."""
+    metadata.create_all(tx.connection, checkfirst=False)
 
 
 def upgrade(write: Callable[[], AbstractContextManager[Tx]]) -> None:

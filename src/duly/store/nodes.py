@@ -10,7 +10,7 @@ from duly.store.tables.runs import runs
 from duly.store.transaction import Inserts, Row, Tx
 from duly.timing.instants import Micros
 
-# `draining` was asked for by a person; `leaving` is on its way out. After `stopped` or `lost` an id is never used again.
+# `draining` was asked for by a person, and `leaving` is on its way out. A `stopped` or `lost` id never comes back.
 WITH_LEASE = ("active", "draining", "leaving")
 _REGISTER = Inserts(registrations, ("node", "task"), "ON CONFLICT DO NOTHING")
 _HAS_LEASE = nodes.c.state.in_(WITH_LEASE)

@@ -131,7 +131,9 @@ def held_orders(tx: Tx, ids: Collection[int]) -> list[Order]:
 
 def running_on(tx: Tx, worker: str) -> list[tuple[int, int, str | None]]:
     """Each is (id, claims, stop)."""
-    sql = "SELECT id, claims, stop FROM duly_runs INDEXED BY duly_runs_running WHERE worker = :worker AND state = 'running'"
+    sql = """
+        SELECT id, claims, stop FROM duly_runs INDEXED BY duly_runs_running WHERE worker = :worker AND state = 'running'
+    """
     return tx.query(sql, worker=worker)
 
 

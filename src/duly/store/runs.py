@@ -87,3 +87,11 @@ def release_from_the_future(tx: Tx, now: Micros, beyond: Micros) -> None:
     """For runs that were written or delayed while the clock was wrong. One that was asked for later keeps its time."""
     written_ahead = sa.and_(runs.c.due_at > beyond, runs.c.origin != "hand")
     tx.execute(sa.update(runs).where(IS_QUEUED, written_ahead).values(due_at=now, not_before=None))
+
+
+def first_chunk_after(tx: Tx, run: Row, first_id: int) -> int | None:
+    """The run that carries on a window's way, which began with run `first_id`."""
+    later = sa.and_(runs.c.task == run.task, runs.c.occurrence >= run.started_at, runs.c.id > run.id)
+    query = sa.select(runs.c.id, runs.c.extras).where(later, runs.c.origin.in_(["catch_up", "backfill"]))
+    rows = tx.all(query.order_by(runs.c.occurrence, runs.c.id).limit(20))
+    return next((row.id for row in rows if (row.extras or {}).get("follows") == first_id), None)

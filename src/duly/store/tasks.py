@@ -108,12 +108,9 @@ def names(tx: Tx, *, projects: Collection[str] | None = None, written_by: Collec
     return tx.values(query)
 
 
-def projects(tx: Tx) -> list[str]:
-    return tx.values(sa.select(tasks.c.project).distinct().order_by(tasks.c.project))
-
-
-def categories(tx: Tx) -> list[str]:
-    return tx.values(sa.select(tasks.c.category).distinct().order_by(tasks.c.category))
+def projects_and_categories(tx: Tx, projects: Collection[str] | None) -> Sequence[Row]:
+    query = sa.select(tasks.c.project, tasks.c.category).distinct()
+    return tx.all(query if projects is None else query.where(tx.among(tasks.c.project, projects)))
 
 
 def untimed(tx: Tx) -> Sequence[Row]:
@@ -170,3 +167,7 @@ def update(tx: Tx, names: Collection[str], **values: Any) -> None:
 
 def delete(tx: Tx, names: Collection[str]) -> None:
     tx.execute(sa.delete(tasks).where(tx.among(tasks.c.name, names)))
+
+
+def registered_names(tx: Tx) -> list[str]:
+    return tx.values(sa.select(tasks.c.name).where(tasks.c.registered).order_by(tasks.c.name))

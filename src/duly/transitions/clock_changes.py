@@ -1,6 +1,12 @@
 """Planning anew when the clock was wrong, or the zones' rules have changed."""
 
 import logging
+import zoneinfo
+from functools import cache
+from pathlib import Path
+from zlib import crc32
+
+import tzdata
 
 from duly.store import marks, runs, tasks
 from duly.store.transaction import Tx
@@ -37,3 +43,10 @@ def adopt_zone_rules(tx: Tx, version: str) -> None:
     planning.set_cursors(tx, ((row, row.epoch, row.cursor) for row in rows))
     marks.write(tx, "zone_rules", version)
     catalog.changed(tx)
+
+
+@cache
+def installed_zone_rules() -> str:
+    """zoneinfo prefers the system's files to the package's, so both count."""
+    system = [Path(folder, name) for folder in zoneinfo.TZPATH for name in ("tzdata.zi", "+VERSION")]
+    return " ".join([tzdata.IANA_VERSION, *(f"{crc32(path.read_bytes()):x}" for path in system if path.is_file())])

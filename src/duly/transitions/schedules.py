@@ -55,7 +55,7 @@ def _account(tx: Tx, now: Micros, due: Sequence[Due]) -> None:
     busy = pending(tx, [each.route.task for each in due])
     verdicts: dict[tuple[object, ...], Verdict] = {}
     new: list[tuple[Route, Occasion]] = []
-    positions = []
+    positions: list[tuple[str, Micros, Micros | None, Micros | None]] = []
     for each in due:
         route = each.route
         try:

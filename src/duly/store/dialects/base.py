@@ -1,6 +1,7 @@
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Collection, Mapping, Sequence
 from contextlib import AbstractContextManager
+from pathlib import Path
 from typing import Any, ClassVar, Literal, Protocol
 
 import sqlalchemy as sa
@@ -22,6 +23,9 @@ class Dialect(ABC):
     name: ClassVar[str]
     engine: sa.Engine
     driver_error: type[Exception]
+    in_memory = False
+    path: Path | None = None
+    """The file of a SQLite store."""
 
     @abstractmethod
     def turn(self, write: bool) -> AbstractContextManager[Any]:

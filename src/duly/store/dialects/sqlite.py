@@ -38,8 +38,8 @@ class Sqlite(Dialect):
     driver_error = sqlite3.Error
 
     def __init__(self, url: sa.URL) -> None:
-        in_memory = url.database in (None, "", ":memory:")
-        self.path = None if in_memory else Path(url.database or "").expanduser().resolve()
+        self.in_memory = url.database in (None, "", ":memory:")
+        self.path = None if self.in_memory else Path(url.database or "").expanduser().resolve()
         self._signals = LocalSignals(self.path) if self.path else None
         self._only_connection = threading.RLock()
         pool: dict[str, Any] = {"poolclass": sa.StaticPool}

@@ -1,0 +1,97 @@
+"""Staying with a run until it ends, and doing the work here if no worker will."""
+
+import logging
+import sys
+import time
+from collections.abc import Callable, Generator, Mapping
+from contextlib import closing
+from types import MappingProxyType
+from typing import TYPE_CHECKING, Any
+
+from duly.errors import StoreUnavailable
+from duly.service.desk import Desk
+from duly.service.run_views import RunView
+from duly.store import nodes, runs
+from duly.store.transaction import Row, Tx
+from duly.transitions import routing
+
+if TYPE_CHECKING:
+    from duly.app.node import Node
+
+log = logging.getLogger(__name__)
+_LOOK_EVERY = 0.05
+
+
+class Attending(Desk):
+    _functions: Mapping[str, Callable[..., Any]] = MappingProxyType({})
+
+    def follow(self, run_id: int) -> Generator[RunView, None, None]:
+        """Yield the run about twenty times a second until it has ended, and then each further chunk of its window.
+
+        Where no live worker can take it, this process does, along with the task's earlier runs that it waits for.
+        Close the iterator if you leave it early: that waits for a job which runs here.
+        """
+        node: Node | None = None
+        try:
+            while True:
+                with self._reading() as tx:
+                    run = self._run(tx, run_id)
+                    successor = _next_chunk(tx, run) if run.state == "succeeded" and run.window_end else None
+                    needs_worker = node is None and run.ended_at is None and self._falls_to_us(tx, run)
+                if needs_worker:
+                    node = self._start_own_worker(run)
+                yield RunView.from_run(run)
+                if successor:
+                    run_id = successor
+                    if node and node.worker:
+                        node.worker.restrict(run.task, run_id)
+                elif run.ended_at is not None:
+                    return
+                else:
+                    time.sleep(_LOOK_EVERY)
+        finally:
+            if node:
+                node.stop()
+                self._deliver_alerts()
+
+    def wait(self, run_id: int, *, timeout: float | None = None) -> RunView:
+        """The run once it has ended, or the last chunk of its window. TimeoutError leaves it pending."""
+        deadline = None if timeout is None else time.monotonic() + timeout
+        with closing(self.follow(run_id)) as views:
+            for view in views:
+                if view.ended_at is None and deadline is not None and time.monotonic() > deadline:
+                    raise TimeoutError(f"Run {view.id} of {view.task} is still {view.state}.")
+        return view
+
+    def _falls_to_us(self, tx: Tx, run: Row) -> bool:
+        if run.host not in (None, self._settings.machine) or (run.registered and run.task not in self._functions):
+            return False
+        alive = nodes.alive(tx, tx.now)
+        if run.worker in {node.id for node in alive}:
+            return False
+        return not routing.able(tx, alive, run.category, run.host, run.task if run.registered else None)
+
+    def _start_own_worker(self, run: Row) -> "Node":
+        from duly.app.node import Node
+
+        self._actor.require("operator")
+        settings = self._settings.model_copy(update={"categories": ()})
+        path = sys.path if self._functions else ()
+        node = Node(self._store, settings, ["worker"], functions=self._functions, import_path=path, only_task=run.task)
+        assert node.worker is not None
+        node.worker.restrict(run.task, run.id)
+        node.start()
+        return node
+
+    def _deliver_alerts(self) -> None:
+        """There may be no node to do it."""
+        from duly.engine.outbox import Courier
+
+        try:
+            Courier(self._store, self._settings).flush()
+        except StoreUnavailable as error:
+            log.warning("%s Alerts stay in the outbox.", error)
+
+
+def _next_chunk(tx: Tx, run: Row) -> int | None:
+    return runs.first_chunk_after(tx, run, (run.extras or {}).get("follows", run.id))

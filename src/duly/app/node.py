@@ -1,0 +1,140 @@
+"""The loops of one process, assembled from its roles."""
+
+import logging
+from collections.abc import Callable, Collection, Mapping, Sequence
+from contextlib import ExitStack
+from typing import Any
+
+from duly.actions.launcher import Launcher
+from duly.engine.heartbeat import Pinger
+from duly.engine.loop import Loop
+from duly.engine.outbox import Courier
+from duly.engine.presence import Presence
+from duly.engine.rescue import Rescuer
+from duly.engine.retention import Pruner
+from duly.engine.scheduler import SchedulerStep
+from duly.engine.trends import TrendFolder
+from duly.engine.watch import Watcher
+from duly.engine.worker import Worker
+from duly.errors import StoreUnavailable
+from duly.model.settings import Settings
+from duly.model.states import Role
+from duly.store.database import Store
+from duly.store.dialects.base import Topic
+
+log = logging.getLogger(__name__)
+
+
+class Node:
+    """`service` names the node whose worker process this is; that one does the upkeep."""
+
+    def __init__(
+        self,
+        store: Store,
+        settings: Settings,
+        roles: Collection[Role],
+        *,
+        functions: Mapping[str, Callable[..., Any]] | None = None,
+        import_path: Sequence[str] = (),
+        service: str | None = None,
+        only_task: str | None = None,
+        other_troubles: Callable[[], Mapping[str, str]] = dict,
+    ) -> None:
+        self._store = store
+        self._other_troubles = other_troubles
+        self._resources = ExitStack()
+        self.presence = Presence(
+            store, settings, roles, service=service, registered=list(functions or ()), only_task=only_task
+        )
+        self._presence_loop = Loop("heartbeat", self.presence.step)
+        self._loops = [self._presence_loop, Loop("rescue", Rescuer(store, settings).step)]
+        self._wakers: dict[Topic, Callable[[], None]] = {"control": self._on_control}
+        self._scheduler_loop: Loop | None = None
+        self.worker: Worker | None = None
+        if "scheduler" in roles:
+            self._scheduler_loop = Loop("scheduler", SchedulerStep(store, settings).step)
+            self._loops.append(self._scheduler_loop)
+            self._wakers["schedule"] = self._scheduler_loop.wake
+        if "worker" in roles:
+            self._add_worker(settings, functions or {}, import_path)
+        if service is None and only_task is None:
+            self._add_upkeep(settings)
+
+    def _add_worker(self, settings: Settings, functions: Mapping[str, Callable[..., Any]], path: Sequence[str]) -> None:
+        launcher = Launcher(
+            functions=functions,
+            import_path=path,
+            output_limit=settings.output_limit,
+            kill_after=settings.kill_after.total_seconds(),
+            store_url=self._store.url,
+        )
+        self.worker = Worker(self._store, settings, self.presence, launcher)
+        loop = Loop("worker", self.worker.step)
+        self._loops.append(loop)
+        self.worker.wake = loop.wake
+        self.presence.on_change = self.worker.look_for_orders
+        self._wakers["work"] = self.worker.look_for_work
+
+    def _add_upkeep(self, settings: Settings) -> None:
+        courier = Loop("outbox", Courier(self._store, settings).step)
+        self._wakers["outbox"] = courier.wake
+        self._loops += [
+            courier,
+            Loop("watch", Watcher(self._store, settings).step),
+            Loop("trends", TrendFolder(self._store).step),
+            Loop("retention", Pruner(self._store, settings).step),
+        ]
+        if settings.heartbeat_url:
+            self._loops.append(Loop("ping", Pinger(settings, self.is_healthy).step))
+
+    def _on_control(self) -> None:
+        self._presence_loop.wake()
+        if self.worker:
+            self.worker.look_for_orders()
+
+    def start(self) -> None:
+        """A store that is away just now is no obstacle: each loop keeps trying."""
+        try:
+            self.presence.step()
+        except StoreUnavailable as error:
+            log.error("%s Waiting for it.", error)
+        try:
+            self._resources.enter_context(self._store.listening(self._wakers))
+        except StoreUnavailable as error:
+            log.warning("%s This node will poll instead of being woken.", error)
+        for loop in self._loops:
+            loop.start()
+
+    def begin_stop(self) -> None:
+        """Write no more orders and claim none. Running jobs go on, and the lease is kept."""
+        if self._scheduler_loop:
+            self._scheduler_loop.stop()
+            self._loops.remove(self._scheduler_loop)
+            self._scheduler_loop = None
+        if self.worker:
+            self.worker.drain()
+        self.presence.announce_leaving()
+        self._presence_loop.wake()
+
+    def stop(self, timeout: float | None = None) -> bool:
+        """Wait for the running jobs, then leave. False if they outlast `timeout`: then the node goes on draining."""
+        self.begin_stop()
+        if self.worker and not self.worker.drained.wait(timeout):
+            return False
+        for loop in self._loops:
+            loop.stop()
+        self._resources.close()
+        if self.worker:
+            self.worker.close()
+        try:
+            self.presence.leave()
+        except StoreUnavailable as error:
+            log.warning("%s Other nodes will see this one's lease run out.", error)
+        return True
+
+    def troubles(self) -> dict[str, str]:
+        """What is wrong, by the name of the part."""
+        return {**{loop.name: found for loop in self._loops if (found := loop.trouble())}, **self._other_troubles()}
+
+    def is_healthy(self) -> bool:
+        return not self.troubles().keys() - {"ping"}

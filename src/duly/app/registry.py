@@ -1,0 +1,89 @@
+"""The tasks that a program declares with the decorator."""
+
+import inspect
+from collections.abc import Callable, Mapping, Sequence
+from datetime import timedelta
+from typing import Any, Literal, TypedDict
+
+from duly.actions.functions import why_not_importable
+from duly.app.schedule import Schedule
+from duly.errors import BadValue, InvalidDefinition
+from duly.formats.task_files import read_data
+from duly.model.bundle import Bundle, Source
+from duly.model.calendar import CalendarSpec
+
+SOURCE = Source("program")
+
+
+class TaskKeys(TypedDict, total=False):
+    """The keys of a task file that go with a Python function."""
+
+    schedule: str | Schedule | Mapping[str, Any] | None
+    description: str | None
+    params: Mapping[str, Any]
+    env: Mapping[str, str]
+    cwd: str
+    timeout: str | float | timedelta
+    retries: int | Mapping[str, Any]
+    isolation: Literal["process", "thread"]
+    interpreter: str
+    setup: str
+    timezone: str
+    project: str
+    category: str
+    host: str
+    priority: int
+    when: Mapping[str, Any] | Sequence[Mapping[str, Any]]
+    locks: str | Sequence[str | Mapping[str, Any]]
+    window: bool | Mapping[str, Any]
+    for_each: str | Sequence[Any] | Mapping[str, Any]
+    atomic: bool
+    undo: Mapping[str, Any]
+    expect: Mapping[str, Any]
+    notify: str | Sequence[str] | Mapping[str, Any]
+
+
+class Registry:
+    def __init__(self) -> None:
+        self.functions: dict[str, Callable[..., Any]] = {}
+        self._bundle = Bundle([SOURCE])
+
+    def add(self, function: Callable[..., Any], name: str | None, keys: TaskKeys) -> None:
+        """A fault is raised here, where the traceback points at the decorator."""
+        label = name or getattr(function, "__name__", repr(function))
+        if keys.get("isolation") != "thread" and (cause := why_not_importable(function)):
+            raise BadValue(
+                f"A child process cannot import the task {label!r}: {cause}. "
+                "Move it to the top of a module, or pass isolation='thread'."
+            )
+        data: dict[str, Any] = {"description": _summary(function), **keys}
+        data |= {"python": _reference(function), "registered": True}
+        calendars: dict[str, CalendarSpec] = {}
+        if isinstance(schedule := keys.get("schedule"), Schedule):
+            data["schedule"] = schedule.spec.to_data()
+            if schedule.calendar:
+                data["schedule"]["calendar"] = f"{label} calendar"
+                calendars[f"{label} calendar"] = schedule.calendar
+        part = read_data({"calendars": calendars, "tasks": {label: data}}, SOURCE)
+        if part.problems:
+            raise InvalidDefinition(part.problems)
+        task = next(entry for entry in part.entries if entry.kind == "task")
+        if task.name in self.functions:
+            raise BadValue(f"There is a task {task.name!r} already. Give this one another with name=.")
+        self.functions[task.name] = function
+        self._bundle.entries += part.entries
+
+    def bundle(self) -> Bundle:
+        return self._bundle
+
+
+def _summary(function: Callable[..., Any]) -> str | None:
+    doc = function.__doc__ if inspect.isroutine(function) else None
+    return (doc or "").strip().partition("\n")[0] or None
+
+
+def _reference(function: Callable[..., Any]) -> str:
+    kind = type(function)
+    module = getattr(function, "__module__", None) or kind.__module__
+    name: str = getattr(function, "__qualname__", kind.__qualname__)
+    return f"{module}:{name.replace('<lambda>', 'lambda')}"

@@ -1,0 +1,113 @@
+"""`duly serve`: one node, with its worker in a process of its own."""
+
+import logging
+from collections.abc import Callable, Mapping, Sequence
+from contextlib import AbstractContextManager, ExitStack, suppress
+from pathlib import Path
+from queue import Empty, SimpleQueue
+from typing import TYPE_CHECKING, Any
+
+from duly.app.node import Node
+from duly.app.node_log import log_to_stderr
+from duly.app.settings import load_settings
+from duly.app.signals import stop_requests
+from duly.app.stores import open_store
+from duly.app.supervisor import WorkerSupervisor
+from duly.errors import BadValue, StoreUnavailable
+from duly.model.passwords import hide_passwords
+from duly.service.changes import Applied
+from duly.service.whole import Service
+
+if TYPE_CHECKING:
+    from duly.app.scheduler import Scheduler
+
+log = logging.getLogger(__name__)
+_LOOK_EVERY = 0.25
+
+Front = Callable[[Service, Callable[[], Mapping[str, str]]], AbstractContextManager[Any]]
+"""Serves the web role for as long as its block lasts, given the service and a way to ask for the node's troubles."""
+
+
+def serve(
+    files: Sequence[str | Path] = (),
+    *,
+    app: str | None = None,
+    flags: Mapping[str, Any] | None = None,
+    on_applied: Callable[[Applied], None] = lambda applied: None,
+    front: Front | None = None,
+) -> None:
+    """Runs until SIGTERM or SIGINT, then waits for running jobs. A second signal leaves them to the worker."""
+    log_to_stderr()
+    given = {name: value for name, value in (flags or {}).items() if value is not None}
+    program: Scheduler | None = None
+    if app:
+        from duly.app.programs import load_program
+
+        program = load_program(app)
+        given = {**program.settings.to_data(), **given}
+    settings = load_settings(**given)
+    store = open_store(settings)
+    if store.dialect.in_memory:
+        raise BadValue(
+            "A store in memory cannot be shared with the worker process. Give a file: --db sqlite:///duly.db"
+        )
+    if store.dialect.path:  # so that it stays the same file whatever folder a job moves to
+        settings = settings.model_copy(update={"database_url": f"sqlite:///{store.dialect.path}"})
+    service = Service(store, settings)
+
+    def apply() -> None:
+        store.open()
+        if files:
+            on_applied(service.apply_changed(*files))
+        if program:
+            on_applied(program.apply_declared(into=service))
+
+    with stop_requests() as requests, ExitStack() as fronts:
+        if not _once_the_store_answers(apply, requests):
+            return
+        supervisor = WorkerSupervisor(settings, app) if "worker" in settings.roles else None
+        roles = [role for role in settings.roles if role == "scheduler" or (role == "web" and front)]
+        node = Node(store, settings, roles, other_troubles=supervisor.troubles if supervisor else dict)
+        if front and "web" in roles:
+            fronts.enter_context(front(service, node.troubles))
+        node.start()
+        log.info("Serving %s as %s (%s).", hide_passwords(store.url), node.presence.id, ", ".join(settings.roles))
+        while True:
+            if supervisor:
+                supervisor.keep_alive(node.presence.id)
+            if _asked_to_stop(requests, _LOOK_EVERY):
+                break
+        _stop(node, supervisor, requests)
+
+
+def _once_the_store_answers(work: Callable[[], None], requests: SimpleQueue[int]) -> bool:
+    """At boot the database may come up after us."""
+    said = None
+    while True:
+        try:
+            work()
+        except StoreUnavailable as error:
+            if said != (said := str(error)):
+                log.error("%s Trying again every second.", error)
+            if _asked_to_stop(requests, 1):
+                return False
+        else:
+            return True
+
+
+def _asked_to_stop(requests: SimpleQueue[int], seconds: float) -> bool:
+    with suppress(Empty):
+        requests.get(timeout=seconds)
+        return True
+    return False
+
+
+def _stop(node: Node, supervisor: WorkerSupervisor | None, requests: SimpleQueue[int]) -> None:
+    node.begin_stop()
+    if supervisor:
+        supervisor.dismiss()
+        log.info("Stopping once the running jobs have ended. Signal again to leave them to the worker.")
+        while not supervisor.has_gone() and not _asked_to_stop(requests, 0.05):
+            pass
+    node.stop()
+    log.info("Stopped.")

@@ -1,0 +1,50 @@
+"""Settings from flags, `DULY_*` variables and a TOML file, in that order."""
+
+import os
+import tomllib
+from pathlib import Path
+from typing import Any
+
+import platformdirs
+from pydantic import ValidationError
+
+from duly.errors import BadValue, InvalidDefinition, Problem
+from duly.model.settings import Settings
+
+
+def settings_file() -> Path:
+    return Path(os.environ.get("DULY_CONFIG") or platformdirs.user_config_path("duly") / "config.toml")
+
+
+def load_settings(**flags: Any) -> Settings:
+    """A flag that is None was not given."""
+    variables = {name: os.environ.get(f"DULY_{name.upper()}") or None for name in Settings.model_fields}
+    path = settings_file()
+    layers = {str(path): _read(path), "environment": variables, "": flags}
+    given = {
+        name: (value, where) for where, layer in layers.items() for name, value in layer.items() if value is not None
+    }
+    values = {name: value for name, (value, _) in given.items()}
+    values.setdefault("database_url", f"sqlite:///{platformdirs.user_data_path('duly') / 'duly.db'}")
+    try:
+        return Settings.model_validate(values)
+    except ValidationError as error:
+        from duly.model.problems import explain
+
+        problems = []
+        for keys, message in explain(error, Settings):
+            name = str(keys[0]) if keys else ""
+            where = given[name][1] if name in given else ""
+            problems.append(
+                Problem(message, f"DULY_{name.upper()}") if where == "environment" else Problem(message, name, where)
+            )
+        raise InvalidDefinition(problems) from None
+
+
+def _read(path: Path) -> dict[str, Any]:
+    if "DULY_CONFIG" not in os.environ and not path.exists():
+        return {}
+    try:
+        return tomllib.loads(path.read_text(encoding="utf-8-sig"))
+    except (OSError, ValueError) as error:
+        raise BadValue(f"The settings file {path} cannot be read: {error}. Mend it, or set DULY_CONFIG.") from None

@@ -1,0 +1,57 @@
+"""Keeps a service's worker process alive."""
+
+import json
+import logging
+import subprocess
+import sys
+import time
+from contextlib import suppress
+
+from duly.model.settings import Settings
+
+log = logging.getLogger(__name__)
+_LONGEST_PAUSE = 30.0
+_SETTLED_AFTER = 10.0
+
+
+class WorkerSupervisor:
+    def __init__(self, settings: Settings, app: str | None) -> None:
+        self._settings = settings
+        self._app = app
+        self._process: subprocess.Popen[bytes] | None = None
+        self._started_at = 0.0
+        self._start_at = 0.0
+        self._pause = 0.0
+
+    def keep_alive(self, service: str) -> None:
+        now = time.monotonic()
+        if self._process and (status := self._process.poll()) is not None:
+            self.dismiss()
+            self._process = None
+            self._pause = 0 if now - self._started_at > _SETTLED_AFTER else min(self._pause * 2 + 0.25, _LONGEST_PAUSE)
+            self._start_at = now + self._pause
+            log.warning("The worker process ended with status %d. Starting another.", status)
+        if self._process is None and now >= self._start_at:
+            self._start(service)
+
+    def dismiss(self) -> None:
+        if self._process and self._process.stdin:
+            with suppress(BrokenPipeError):
+                self._process.stdin.close()
+
+    def has_gone(self) -> bool:
+        return self._process is None or self._process.poll() is not None
+
+    def troubles(self) -> dict[str, str]:
+        return {"worker": "its process is not running"} if self.has_gone() else {}
+
+    def _start(self, service: str) -> None:
+        self._started_at = time.monotonic()
+        command = [sys.executable, "-P", "-m", "duly.app.worker_process"]
+        self._process = subprocess.Popen(command, stdin=subprocess.PIPE, start_new_session=True)
+        # Through the pipe, since the store's URL must show neither in `ps` nor in a job's environment.
+        told = {"settings": self._settings.to_data(), "app": self._app, "service": service}
+        assert self._process.stdin is not None
+        with suppress(BrokenPipeError):
+            self._process.stdin.write(json.dumps(told).encode() + b"\n")
+            self._process.stdin.flush()

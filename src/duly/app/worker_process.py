@@ -1,0 +1,54 @@
+"""The worker of `duly serve`: a process in a session of its own, so that it outlives the service.
+
+Its standard input is its lifeline. The first line holds its instructions; the end of input means that the service
+has gone, or wants it to go. Then it claims nothing more, finishes what is running, records it and exits.
+"""
+
+import io
+import json
+import os
+import sys
+import threading
+from collections.abc import Callable, Mapping
+from queue import SimpleQueue
+from typing import Any
+
+from duly.app.node import Node
+from duly.app.node_log import log_to_stderr
+from duly.app.signals import stop_requests
+from duly.app.stores import open_store
+from duly.model.settings import Settings
+
+
+def main() -> None:
+    log_to_stderr()
+    # Jobs in threads must not read the lifeline as their input.
+    lifeline = os.fdopen(os.dup(0), "rb", buffering=0)
+    os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
+    with stop_requests() as requests:
+        if not (line := lifeline.readline()):
+            return
+        told = json.loads(line)
+        settings = Settings.model_validate(told["settings"])
+        functions: Mapping[str, Callable[..., Any]] = {}
+        if told["app"]:
+            from duly.app.programs import load_program
+
+            functions = load_program(told["app"]).declared
+        path = sys.path if functions else ()
+        node = Node(
+            open_store(settings), settings, ["worker"], functions=functions, import_path=path, service=told["service"]
+        )
+        threading.Thread(target=_watch, args=(lifeline, requests), daemon=True).start()
+        node.start()
+        requests.get()
+        node.stop()
+
+
+def _watch(lifeline: io.FileIO, requests: SimpleQueue[int]) -> None:
+    lifeline.read()
+    requests.put(0)
+
+
+if __name__ == "__main__":
+    main()

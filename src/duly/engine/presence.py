@@ -1,0 +1,106 @@
+"""A process's row among the nodes, and the heartbeat that keeps its lease."""
+
+import logging
+import os
+import secrets
+import time
+from collections.abc import Callable, Collection
+from pathlib import Path
+
+from duly.model.settings import Settings
+from duly.model.states import Role
+from duly.store import nodes
+from duly.store.database import Store
+from duly.store.transaction import Tx
+from duly.timing.instants import DAY, SECOND, Micros, span
+from duly.version import __version__
+
+log = logging.getLogger(__name__)
+
+BEATS_PER_LEASE = 5
+_BOOT_ID = Path("/proc/sys/kernel/random/boot_id")
+
+
+class Presence:
+    def __init__(
+        self,
+        store: Store,
+        settings: Settings,
+        roles: Collection[Role],
+        *,
+        service: str | None = None,
+        registered: Collection[str] = (),
+        only_task: str | None = None,
+    ) -> None:
+        self.id = _new_id(settings.machine)
+        self.state = "joining"
+        self.reloads = 0
+        self.on_change: Callable[[], None] = lambda: None
+        """Called when the id, the state or the count of reloads has changed."""
+        self._store = store
+        self._settings = settings
+        self._roles = list(roles)
+        self._service = service
+        self._registered = registered
+        self._only_task = only_task
+        self._leaving = False
+
+    def step(self) -> float:
+        with self._store.write() as tx:
+            if self.state == "joining":
+                self._join(tx, tx.now)
+            if self._leaving:
+                nodes.set_state(tx, [self.id], "leaving")
+            row = nodes.beat(tx, tx.now, self.id, time.time_ns() // 1000 - tx.now)
+        if row is None:
+            log.warning("The lease of %s has been ended by another node. Joining again under a new name.", self.id)
+            self.id, self.state, self.reloads = _new_id(self._settings.machine), "joining", 0
+            self.on_change()
+            return 0
+        if (row.state, row.reloads) != (self.state, self.reloads):
+            self.state, self.reloads = row.state, row.reloads
+            self.on_change()
+        return self._settings.lease.total_seconds() / BEATS_PER_LEASE
+
+    def announce_leaving(self) -> None:
+        self._leaving = True
+
+    def leave(self) -> None:
+        with self._store.write() as tx:
+            nodes.set_state(tx, [self.id], "stopped")
+            nodes.forget_gone(tx, tx.now - DAY)
+
+    def _join(self, tx: Tx, now: Micros) -> None:
+        boot_id, uptime = _boot()
+        row = {
+            "id": self.id,
+            "service": self._service,
+            "host": self._settings.machine,
+            "pid": os.getpid(),
+            "roles": self._roles,
+            "categories": list(self._settings.categories) or None,
+            "concurrency": self._settings.concurrency if "worker" in self._roles else 0,
+            "only_task": self._only_task,
+            "version": __version__,
+            "boot_id": boot_id,
+            "booted_at": now - round(uptime * SECOND),
+            "lease": span(self._settings.lease),
+            "state": "active",
+            "started_at": now,
+            "heartbeat_at": now,
+        }
+        nodes.join(tx, row)
+        nodes.register(tx, self.id, self._registered)
+        tx.signal("schedule")
+
+
+def _new_id(machine: str) -> str:
+    return f"{machine}-{os.getpid()}-{secrets.token_hex(3)}"
+
+
+def _boot() -> tuple[str, float]:
+    """What tells this boot from others, and the seconds since. Linux's boot time moves when the clock is set."""
+    import psutil
+
+    booted = psutil.boot_time()
+    return (_BOOT_ID.read_text().strip() if _BOOT_ID.exists() else str(round(booted))), time.time() - booted

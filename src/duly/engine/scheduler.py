@@ -1,0 +1,64 @@
+"""Writes a work order for each occurrence as it comes due. Any number of these may run; there is no leader."""
+
+import logging
+import time
+
+from duly.model.settings import Settings
+from duly.store import tasks
+from duly.store.database import Store
+from duly.store.transaction import Tx
+from duly.timing.instants import MINUTE, SECOND, Micros, iso
+from duly.transitions import catalog, clock_changes, schedules, timetables, triggers
+
+log = logging.getLogger(__name__)
+
+BATCH = 512
+_WHILE_OTHERS_WORK = 0.01
+
+
+class SchedulerStep:
+    def __init__(self, store: Store, settings: Settings) -> None:
+        self._store = store
+        self._poll = settings.poll.total_seconds()
+        self._last_seen: tuple[Micros, float] | None = None
+        """The store's time and the monotonic time at the last step."""
+
+    def step(self) -> float:
+        zone_rules = clock_changes.installed_zone_rules() if self._last_seen is None else None
+        with self._store.write() as tx:
+            began = time.monotonic()
+            if zone_rules:
+                clock_changes.adopt_zone_rules(tx, zone_rules)
+            self._mind_the_clock(tx, tx.now, began)
+            busy, next_due = tick(tx, tx.now)
+        self._last_seen = tx.now, began
+        if next_due is None:
+            return 0 if busy else self._poll
+        if next_due <= tx.now:
+            return 0 if busy else _WHILE_OTHERS_WORK
+        return min(self._poll, (next_due - tx.now) / SECOND - (time.monotonic() - began))
+
+    def _mind_the_clock(self, tx: Tx, now: Micros, monotonic: float) -> None:
+        if self._last_seen is not None:
+            before, monotonic_before = self._last_seen
+            jump = now - before - round((monotonic - monotonic_before) * SECOND)
+            if abs(jump) > MINUTE:
+                log.warning("The clock jumped, or the machine slept: it read %s and now %s.", iso(before), iso(now))
+            if now > before - clock_changes.CORRECTION:
+                return
+        clock_changes.recover_from_jump(tx, now)
+
+
+def tick(tx: Tx, now: Micros) -> tuple[bool, Micros | None]:
+    """One batch of all that is due. Tells whether there was any, and when something is due next."""
+    busy = schedules.advance(tx, now, BATCH) > 0
+    known = catalog.current(tx)
+    upcoming = [tasks.earliest_due(tx)]
+    if triggers.deliver_events(tx, now, BATCH):
+        busy = True
+        upcoming.append(now)
+    if known.startup_tasks:
+        triggers.notice_boots(tx, now)
+    if known.timetables:
+        upcoming.append(timetables.advance(tx, now))
+    return busy, min((due for due in upcoming if due is not None), default=None)

@@ -1,0 +1,63 @@
+"""How a node and its store are set up."""
+
+import socket
+from datetime import timedelta
+from typing import Annotated, Any
+
+from pydantic import BeforeValidator, Field
+
+from duly.model.base import Definition
+from duly.model.fields import Duration, PositiveDuration, Size
+from duly.model.states import Role
+
+
+def _split(value: Any) -> Any:
+    return [word.strip() for word in value.split(",") if word.strip()] if isinstance(value, str) else value
+
+
+COMMA_SEPARATED = BeforeValidator(_split)
+
+
+class Settings(Definition):
+    """Each comes from a flag, a `DULY_*` variable or the settings file, in that order."""
+
+    database_url: str | None = None
+    """The store. By default a SQLite file in the user's data folder."""
+    db_schema: str | None = None
+    """The PostgreSQL schema that holds Duly's tables."""
+
+    roles: Annotated[tuple[Role, ...], COMMA_SEPARATED, Field(min_length=1)] = ("scheduler", "worker", "web")
+    """What a node does."""
+    categories: Annotated[tuple[str, ...], COMMA_SEPARATED] = ()
+    """The categories that a worker takes. By default all."""
+    concurrency: int = Field(default=16, ge=1, le=10_000)
+    """How many runs a worker has under way at a time."""
+    machine: str = Field(default_factory=socket.gethostname)
+    """The name that a task's `host` must match. By default the host name."""
+    lease: Annotated[PositiveDuration, Field(ge=timedelta(seconds=1))] = timedelta(seconds=15)
+    """How long a node may be silent before its runs count as lost."""
+    poll: PositiveDuration = timedelta(seconds=1)
+    """How often an idle node looks at the store, in case it has missed a wake-up."""
+    kill_after: Duration = timedelta(seconds=10)
+    """The time between TERM and KILL when a job is stopped."""
+    output_limit: Size = Field(default=1024 * 1024, ge=1024)
+    """How much output of one attempt is kept. Beyond that, its head and its tail."""
+
+    host: str = "127.0.0.1"
+    """The address that the console listens on."""
+    port: int = Field(default=8470, ge=0, le=65535)
+    """The console's port."""
+    public_url: str | None = None
+    """The console's address as people reach it, with any path prefix. Alerts link to it."""
+
+    heartbeat_url: str | None = None
+    """Fetched regularly while the node is healthy, so that an outside monitor notices its death."""
+    heartbeat_every: PositiveDuration = timedelta(minutes=1)
+    """How often `heartbeat_url` is fetched."""
+
+    keep_runs_for: PositiveDuration = timedelta(days=30)
+    """How long ended runs and their logs are kept."""
+    keep_failures_for: PositiveDuration = timedelta(days=90)
+    """The same for failed and missed runs."""
+    keep_runs: int = Field(default=1000, ge=1)
+    """The most ended runs that are kept for each task. Failed and missed ones are counted apart."""

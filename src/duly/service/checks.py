@@ -1,0 +1,182 @@
+"""The faults that show only when definitions are seen together: unknown names, cycles, rules that never fire."""
+
+from collections import defaultdict
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import replace
+from functools import cached_property
+from graphlib import CycleError, TopologicalSorter
+
+from duly.errors import BadValue, Problem
+from duly.model.atomic import why_not_atomic
+from duly.model.bundle import Bundle
+from duly.model.calendar import CalendarSpec
+from duly.model.names import did_you_mean
+from duly.model.references import Reference, references
+from duly.model.task import Task
+from duly.store import definitions, revisions, tasks
+from duly.store.tasks import Plan
+from duly.store.transaction import Row, Tx
+from duly.transitions import catalog, parsed, planning
+from duly.transitions.saving import SharedEdit, TaskEdit
+
+_MOST_HINTS = 50  # each costs a look at every name
+
+
+class Checks:
+    """Also works out each edit's plan, which is how a schedule is found to be sound."""
+
+    def __init__(
+        self,
+        tx: Tx,
+        bundle: Bundle,
+        stored: Mapping[tuple[str, str], Row],
+        shared: Sequence[SharedEdit],
+        edits: Sequence[TaskEdit],
+    ) -> None:
+        self.problems: list[Problem] = []
+        self.warnings: list[Problem] = []
+        self._tx = tx
+        self._bundle = bundle
+        self._stored = stored
+        self._shared = shared
+        self._edits = edits
+        self._entries = {(entry.kind, entry.name): entry for entry in bundle.entries}
+        changed: list[tuple[str, str]] = [("task", edit.name) for edit in edits]
+        changed += [(edit.kind, edit.name) for edit in shared if edit.spec]
+        self._changed = set(changed)
+        entries = (entry for key, entry in self._entries.items() if key in self._changed)
+        self._references = [(entry, each) for entry in entries for each in references(entry.spec)]
+
+    def run(self, removed_tasks: Collection[str]) -> None:
+        removed = {("task", name) for name in removed_tasks}
+        removed |= {(edit.kind, edit.name) for edit in self._shared if edit.spec is None}
+        self._check_names(removed)
+        self._check_removals(removed)
+        self._check_cycles("event", "set each other off", removed)
+        if self._check_cycles("step", "are steps of each other", removed):
+            self._check_packages()
+        self._plan_schedules()
+
+    def _check_names(self, removed: set[tuple[str, str]]) -> None:
+        outside = {each.name for _, each in self._references if each.kind == "task"}
+        deployed = {("task", name) for name, row in tasks.named(self._tx, outside).items() if row.revision}
+        known = {*self._entries, *self._bundle.broken, *self._stored, *deployed, ("channel", "default")} - removed
+        for entry, each in self._references:
+            if (each.kind, each.name) in known:
+                continue
+            hint = self._hint(each, known)
+            if each.kind == "lock":
+                message = f"the lock {each.name!r} is not defined, so it has a capacity of 1.{hint}"
+                self.warnings.append(entry.problem(message, *each.path))
+            else:
+                mend = hint or f" Define it under '{each.kind}s'."
+                self.problems.append(entry.problem(f"unknown {each.kind} {each.name!r}.{mend}", *each.path))
+
+    def _hint(self, wanted: Reference, known: Collection[tuple[str, str]]) -> str:
+        if len(self.problems) + len(self.warnings) > _MOST_HINTS:
+            return ""
+        return did_you_mean(wanted.name, [name for kind, name in known if kind == wanted.kind])
+
+    def _check_removals(self, removed: set[tuple[str, str]]) -> None:
+        users: dict[tuple[str, str], list[str]] = defaultdict(list)
+        for kind in {kind for kind, _ in removed}:
+            for link in definitions.links_to(self._tx, kind, [name for other, name in removed if other == kind]):
+                if (owner := (link.owner_kind, link.owner)) not in removed and owner not in self._changed:
+                    users[kind, link.target].append(f"{link.owner_kind} {link.owner}")
+        for (kind, name), owners in sorted(users.items()):
+            message = f"The {kind} {name!r} cannot be removed: {', '.join(sorted(set(owners))[:20])} depends on it."
+            self.problems.append(Problem(f"{message} Change or remove that first."))
+
+    def _edges(self, role: str, removed: Collection[tuple[str, str]] = ()) -> dict[str, set[str]]:
+        edges: dict[str, set[str]] = defaultdict(set)
+        for link in definitions.links_between_tasks(self._tx, role):
+            if ("task", link.owner) not in self._changed and ("task", link.owner) not in removed:
+                edges[link.owner].add(link.target)
+        for entry, each in self._references:
+            if each.role == role:
+                edges[entry.name].add(each.name)
+        return edges
+
+    def _check_cycles(self, role: str, relation: str, removed: Collection[tuple[str, str]]) -> bool:
+        try:
+            TopologicalSorter(self._edges(role, removed)).prepare()
+        except CycleError as error:
+            ring: list[str] = error.args[1]
+            entry, each = next(pair for pair in self._references if pair[0].name in ring and pair[1].role == role)
+            message = f"these tasks {relation} in a cycle: {' → '.join(ring)}. Take one link out."
+            self.problems.append(entry.problem(message, *each.path))
+            return False
+        return True
+
+    def _check_packages(self) -> None:
+        """Also the stored packages that bundle a task which changes."""
+        edges = self._edges("step")
+        changing = {edit.name: edit.task for edit in self._edits}
+        inside = {name: catalog.reachable(edges, name) for name in list(edges)}
+        owners = {name for name, members in inside.items() if name in changing or members & changing.keys()}
+        wanted = owners.union(*(inside[name] for name in owners)) - changing.keys()
+        bodies = revisions.deployed(self._tx, wanted)
+        known = {**{name: Task.model_validate(body.data()) for name, body in bodies.items()}, **changing}
+        for name in [*changing, *(owners - changing.keys())]:
+            members = inside.get(name, ())
+            if all(member in known for member in members):
+                for message in _package_faults(known[name], {member: known[member] for member in members}):
+                    entry = self._entries.get(("task", name))
+                    self.problems.append(entry.problem(message) if entry else Problem(message, f"tasks.{name}"))
+
+    @cached_property
+    def calendars(self) -> dict[str, CalendarSpec]:
+        edited = {edit.name: edit.spec for edit in self._shared if isinstance(edit.spec, CalendarSpec)}
+        return {**catalog.current(self._tx).calendars, **edited}
+
+    def _plan_schedules(self) -> None:
+        fresh: dict[tuple[str | None, bool], tuple[Plan, list[str]]] = {}
+        for edit in self._edits:
+            before, rule, schedule = edit.before, edit.face.rule, edit.task.schedule
+            if planning.same_timing(before.rule if before else None, rule):
+                continue
+            if schedule and schedule.calendar and schedule.calendar not in self.calendars:
+                continue  # reported as unknown or broken
+            entry = self._entries["task", edit.name]
+            paused = edit.begins_paused or (before is not None and before.paused_at is not None)
+            try:
+                if before or (schedule and schedule.jitter):
+                    edit.plan, warnings = self._plan(edit, paused)
+                else:
+                    edit.plan, warnings = fresh.get((rule, paused)) or fresh.setdefault(
+                        (rule, paused), self._plan(edit, paused)
+                    )
+            except BadValue as error:
+                self.problems.append(entry.problem(str(error), "schedule"))
+            else:
+                self.warnings += [entry.problem(warning, "schedule") for warning in warnings]
+
+    def _plan(self, edit: TaskEdit, paused: bool) -> tuple[Plan, list[str]]:
+        now, rule = self._tx.now, edit.face.rule
+        plan = planning.on_saving(now, edit.name, rule, edit.before, paused, self.calendars)
+        if rule is None:
+            return plan, []
+        warnings = parsed.schedule(rule).warnings()
+        if plan.next_run is None and edit.face.kind not in ("event", "at_startup"):
+            timeline = parsed.timeline(edit.name, rule, now, self.calendars)
+            if replace(timeline, end=None).next_open(timeline.start - 1) is None:
+                raise BadValue(f"this schedule never fires ({edit.face.sentence}). Check its days, months and years.")
+            if timeline.next_open(plan.cursor or 0) is None:
+                warnings = [*warnings, "this schedule has no time left to run. Check its 'start' and 'end'."]
+        return plan, warnings
+
+
+def _package_faults(task: Task, bundled: Mapping[str, Task]) -> list[str]:
+    faults = why_not_atomic(task, bundled) if task.atomic else []
+    if not task.window and any(each.data_action and each.data_action.needs_window for each in task.actions()):
+        faults.append("it reads or writes by window, and has none. Add 'window', such as window: {start: \"*-1d\"}.")
+    for name, member in sorted(bundled.items()):
+        if member.window and not task.window:
+            faults.append(
+                f"its step {name!r} reads by window, and a step gets the package's. Give this task a 'window'."
+            )
+        if member.registered and not task.registered:
+            faults.append(
+                f"its step {name!r} runs only in the program that declares it. Set it off by an event instead."
+            )
+    return faults

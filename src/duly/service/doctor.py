@@ -1,0 +1,5 @@
+from duly.service.desk import Desk
+
+
+class Doctor(Desk):
+    pass

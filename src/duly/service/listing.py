@@ -1,0 +1,109 @@
+"""The list of tasks. It parses no definition and loads few modules, so that it is quick."""
+
+from datetime import timedelta
+from typing import Literal, get_args
+
+from duly.model.states import RunState, TaskState
+from duly.service.desk import Desk, checked_page, one_of, storable
+from duly.service.views import Instant, Page, View
+from duly.store import listing, tasks
+from duly.store.listing import TaskFilter
+from duly.store.transaction import Row
+from duly.timing.instants import span
+
+SortKey = Literal[
+    "name", "pipeline", "mode", "schedule", "state", "last_run", "errors", "next_run", "data_through", "project",
+    "category",
+]  # fmt: skip
+
+
+class TaskView(View):
+    name: str
+    state: TaskState
+    schedule: str | None
+    """In words."""
+    last_run: Instant | None
+    next_run: Instant | None
+    errors: int
+    data_through: Instant | None
+    pipeline: str
+    mode: Literal["continuous", "run once"] | None
+    last_run_id: int | None
+    last_state: RunState | None
+    project: str
+    category: str
+    timezone: str
+    revision: int | None
+    """The deployed one."""
+    draft: int | None
+    undeployed: bool
+    source: str
+    version: int
+    """Changes with each saving, so that an edit of an older state can be refused."""
+    paused_at: Instant | None
+    paused_by: str | None
+    pause_reason: str | None
+
+
+class Facets(View):
+    states: dict[str, int]
+    projects: list[str]
+    categories: list[str]
+
+
+def task_fields(row: Row) -> dict[str, object]:
+    return {"undeployed": row.draft is not None, "source": row.written_by, "version": row.changed_at}
+
+
+class Listing(Desk):
+    def tasks(
+        self,
+        text: str | None = None,
+        *,
+        state: str | None = None,
+        project: str | None = None,
+        category: str | None = None,
+        sort: str = "name",
+    ) -> list[TaskView]:
+        """The tasks whose name holds `text`. A `sort` key with a leading minus sorts downward."""
+        return self.task_page(text, state=state, project=project, category=category, sort=sort, limit=None).items
+
+    def task_page(
+        self,
+        text: str | None = None,
+        *,
+        state: str | None = None,
+        project: str | None = None,
+        category: str | None = None,
+        sort: str = "name",
+        errors_within: timedelta = timedelta(days=1),
+        limit: int | None = 50,
+        offset: int = 0,
+    ) -> Page[TaskView]:
+        checked_page(limit, offset)
+        wanted = TaskFilter(
+            text=text and storable(text, "The text"),
+            state=state and one_of(state, get_args(TaskState), "state"),
+            projects=self._projects(project),
+            category=category and storable(category, "The category"),
+        )
+        key = one_of(sort.removeprefix("-"), get_args(SortKey), "sort key")
+        with self._reading() as tx:
+            since = tx.now - span(errors_within)
+            rows = listing.page(
+                tx, tx.now, wanted, errors_since=since, sort=key, descending=sort[0] == "-", limit=limit, offset=offset
+            )
+            total = len(rows) if limit is None and not offset else listing.count(tx, tx.now, wanted)
+        return Page(items=[TaskView.of(row, **task_fields(row)) for row in rows], total=total)
+
+    def facets(self) -> Facets:
+        """What the list can be filtered by."""
+        with self._reading() as tx:
+            projects = self._actor.projects
+            states = listing.count_by_state(tx, tx.now, TaskFilter(projects=projects))
+            pairs = tasks.projects_and_categories(tx, projects)
+        return Facets(
+            states=states,
+            projects=sorted({project for project, _ in pairs}),
+            categories=sorted({category for _, category in pairs}),
+        )

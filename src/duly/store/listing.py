@@ -1,0 +1,105 @@
+"""The list of tasks, with the state that each shows. Filtered, sorted and paged by the database."""
+
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import sqlalchemy as sa
+
+from duly.store.tables.definitions import tasks
+from duly.store.tables.runs import runs, standings
+from duly.store.transaction import Row, Tx
+from duly.timing.instants import Micros
+
+
+@dataclass(frozen=True, slots=True)
+class TaskFilter:
+    text: str | None = None
+    names: Collection[str] | None = None
+    state: str | None = None
+    projects: Collection[str] | None = None
+    category: str | None = None
+
+
+_RUNNING = tasks.c.name.in_(sa.select(runs.c.task).where(sa.text("state = 'running'")))
+_PENDING = sa.exists().where(runs.c.task == tasks.c.name, runs.c.ended_at.is_(None))
+_FAILED = standings.c.last_state == "failed"
+_JOINED = tasks.outerjoin(standings, standings.c.task == tasks.c.name)
+_MODE = sa.case((tasks.c.kind == "once", "run once"), (tasks.c.kind.is_not(None), "continuous"))
+
+
+def _state(now: Micros) -> sa.ColumnElement[str]:
+    awaits_cause = tasks.c.kind.in_(["event", "at_startup"]) & (sa.func.coalesce(tasks.c.ends_at, now) >= now)
+    return sa.case(
+        (tasks.c.paused_at.is_not(None), "paused"),
+        (_RUNNING, "running"),
+        (_FAILED, "error"),
+        (tasks.c.rule.is_(None), "unscheduled"),
+        (tasks.c.next_due.is_not(None) | awaits_cause | _PENDING, "scheduled"),
+        else_="completed",
+    )
+
+
+def _errors_since(since: Micros) -> sa.Subquery:
+    failed = sa.text("state IN ('failed', 'cancelled', 'skipped', 'missed') AND state = 'failed'")
+    counts = sa.select(runs.c.task, sa.func.count().label("errors")).where(failed, runs.c.ended_at >= since)
+    return counts.group_by(runs.c.task).subquery()
+
+
+def _conditions(tx: Tx, now: Micros, wanted: TaskFilter) -> list[sa.ColumnElement[bool]]:
+    conditions: list[sa.ColumnElement[bool]] = []
+    if wanted.text:
+        conditions.append(sa.func.lower(tasks.c.name).contains(wanted.text.lower(), autoescape=True))
+    if wanted.names is not None:
+        conditions.append(tx.among(tasks.c.name, wanted.names))
+    if wanted.state:
+        conditions.append(_FAILED if wanted.state == "error" else _state(now) == wanted.state)
+    if wanted.projects is not None:
+        conditions.append(tx.among(tasks.c.project, wanted.projects))
+    if wanted.category:
+        conditions.append(tasks.c.category == wanted.category)
+    return conditions
+
+
+def count(tx: Tx, now: Micros, wanted: TaskFilter) -> int:
+    total: int = tx.value(sa.select(sa.func.count()).select_from(_JOINED).where(*_conditions(tx, now, wanted)))
+    return total
+
+
+def count_by_state(tx: Tx, now: Micros, wanted: TaskFilter) -> dict[str, int]:
+    states = sa.select(_state(now).label("state")).select_from(_JOINED).where(*_conditions(tx, now, wanted)).subquery()
+    return {row[0]: row[1] for row in tx.all(sa.select(states.c.state, sa.func.count()).group_by(states.c.state))}
+
+
+def page(
+    tx: Tx,
+    now: Micros,
+    wanted: TaskFilter,
+    *,
+    errors_since: Micros,
+    sort: str = "name",
+    descending: bool = False,
+    limit: int | None = None,
+    offset: int = 0,
+) -> Sequence[Row]:
+    errors = _errors_since(errors_since)
+    shown: dict[str, sa.ColumnElement[Any]] = {
+        "state": _state(now),
+        "mode": _MODE,
+        "schedule": tasks.c.sentence,
+        "last_run": standings.c.last_run_at,
+        "last_run_id": standings.c.last_run_id,
+        "last_state": standings.c.last_state,
+        "errors": sa.func.coalesce(errors.c.errors, 0),
+        "data_through": sa.case((tasks.c.windowed, standings.c.watermark)),
+    }
+    labelled = {name: column.label(name) for name, column in shown.items()}
+    key = labelled[sort] if sort in labelled else tasks.c[sort]
+    query = (
+        sa.select(tasks, *labelled.values())
+        .select_from(_JOINED.outerjoin(errors, errors.c.task == tasks.c.name))
+        .where(*_conditions(tx, now, wanted))
+        .order_by(*([] if sort == "name" else [(key.desc() if descending else key.asc()).nulls_last()]))
+        .order_by(tasks.c.name.desc() if sort == "name" and descending else tasks.c.name)
+    )
+    return tx.all(query.limit(limit).offset(offset))
