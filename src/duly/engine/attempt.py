@@ -8,7 +8,7 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from typing import Any, TypeVar
 
-from duly.actions.job import Job, Reporter, Stop
+from duly.actions.job import STALE, Job, Reporter, Stop
 from duly.actions.launcher import Launcher
 from duly.engine.reports import Report, Reports
 from duly.engine.steps.journal import Fenced
@@ -65,7 +65,7 @@ class Attempt:
             if "undo_only" in claim.extras and outcome.reason == "worker_lost":
                 outcome.message = "The worker was lost, and what the run had done has been taken back."
         except Fenced:
-            outcome = Outcome("cancelled", "stale")  # the fence will refuse it, and its slot comes free
+            outcome = Outcome("cancelled", STALE)  # the fence will refuse it, and its slot comes free
         except BaseException as error:
             log.exception("Run %d broke down outside its job", claim.order.id)
             outcome = Outcome("failed", "could_not_start", f"Duly itself failed with {type(error).__name__}.")

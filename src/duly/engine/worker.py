@@ -6,6 +6,7 @@ import time
 from collections.abc import Callable, Mapping
 from dataclasses import replace
 
+from duly.actions.job import STALE
 from duly.actions.launcher import Launcher
 from duly.engine.attempt import Attempt
 from duly.engine.job_threads import JobThreads
@@ -115,7 +116,7 @@ class Worker:
     def _compare(self, tx: Tx, ended: set[Key]) -> tuple[dict[Key, str], list[Claim]]:
         """Which jobs must stop, and which runs the store says are ours though we have not started them."""
         ours = {(run_id, claims): stop for run_id, claims, stop in queue.running_on(tx, self._presence.id)}
-        stops = dict.fromkeys(self._attempts.keys() - ended - ours.keys(), "stale")
+        stops = dict.fromkeys(self._attempts.keys() - ended - ours.keys(), STALE)
         stops |= {key: json.loads(stop)["reason"] for key, stop in ours.items() if stop and key in self._attempts}
         unknown = [run_id for run_id, _ in ours.keys() - self._attempts.keys()]
         return stops, claiming.reclaim(tx, unknown) if unknown else []

@@ -167,7 +167,7 @@ class Checks:
 
 
 def _package_faults(task: Task, bundled: Mapping[str, Task]) -> list[str]:
-    faults = why_not_atomic(task, bundled) if task.atomic else []
+    faults = why_not_atomic(task, bundled) if task.atomic or bundled else []
     if not task.window and any(each.data_action and each.data_action.needs_window for each in task.actions()):
         faults.append("it reads or writes by window, and has none. Add 'window', such as window: {start: \"*-1d\"}.")
     for name, member in sorted(bundled.items()):

@@ -28,7 +28,8 @@ class Previewing(Desk):
         """The window, and what would be read or touched, as seen from this machine. It runs no command or function."""
         from duly.actions.job import Job, Stop
         from duly.actions.launcher import Launcher
-        from duly.engine.steps.preview import Unheard, preview
+        from duly.engine.steps.preview import preview
+        from duly.engine.steps.transaction import Unheard
         from duly.model.secrets import verbatim
 
         with self._reading("editor" if draft else "operator") as tx:

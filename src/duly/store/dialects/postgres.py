@@ -1,9 +1,7 @@
 """PostgreSQL. Nothing outlasts a transaction on a pooled connection, so it works through PgBouncer too."""
 
-import re
 from collections.abc import Callable, Collection, Mapping, Sequence
 from contextlib import AbstractContextManager, nullcontext
-from functools import lru_cache
 from typing import Any
 from zlib import crc32
 
@@ -14,8 +12,10 @@ from psycopg.sql import Identifier, Literal
 from sqlalchemy.dialects import postgresql
 
 from duly.errors import StoreUnavailable
+from duly.store.dialects import postgres_sql
 from duly.store.dialects.base import Columns, Dialect, Listener, Topic
 from duly.store.dialects.postgres_listener import PostgresListener
+from duly.store.dialects.postgres_sql import Raw
 from duly.timing.instants import Micros
 
 MOST_CONNECTIONS = 5
@@ -31,7 +31,6 @@ _PASSING = (
     errors.InsufficientPrivilege,
     sa.exc.TimeoutError,
 )
-Raw = psycopg.Connection[tuple[Any, ...]]
 
 
 class Postgres(Dialect):
@@ -107,37 +106,12 @@ class Postgres(Dialect):
         return column == sa.any_(sa.literal(list(values), postgresql.ARRAY(kind)))
 
     def query(self, raw: Raw, sql: str, values: Mapping[str, Any]) -> list[tuple[Any, ...]]:
-        cursor = raw.execute(_translate(sql), values)
-        return cursor.fetchall() if cursor.rownumber is not None else []
+        return postgres_sql.query(raw, sql, values)
 
     def insert_many(self, raw: Raw, table: str, columns: Columns, rows: Sequence[Sequence[Any]], tail: str) -> None:
-        sql = f"INSERT INTO {table} ({', '.join(columns)}) SELECT * FROM {_unnest(columns)} {tail}"
-        raw.execute(sql, _arrays(rows))
+        postgres_sql.insert_many(raw, table, columns, rows, tail)
 
     def update_many(
         self, raw: Raw, table: str, columns: Columns, rows: Sequence[Sequence[Any]], changes: str, where: str
     ) -> None:
-        names = ", ".join(f"new_{name}" for name in columns)
-        sql = f"UPDATE {table} SET {changes} FROM {_unnest(columns)} AS batch ({names}) WHERE {where}"
-        raw.execute(re.sub(r"(?<!:):(\w+)", r"new_\1", sql), _arrays(rows))
-
-
-@lru_cache(256)
-def _translate(sql: str) -> str:
-    sql = re.sub(r"INDEXED BY \w+", "", sql)
-    sql = re.sub(r"NOT IN (:\w+)", r"<> ALL(\1)", sql)
-    sql = re.sub(r"IN (:\w+)", r"= ANY(\1)", sql)
-    return re.sub(r":(\w+)", r"%(\1)s", sql)
-
-
-def _unnest(columns: Columns) -> str:
-    return f"unnest({', '.join(f'%s::{_type_name(kind)}[]' for kind in columns.values())})"
-
-
-def _type_name(kind: sa.types.TypeEngine[Any]) -> str:
-    names = ((sa.Boolean, "boolean"), (sa.Integer, "bigint"), (sa.Float, "float8"))
-    return next((name for general, name in names if isinstance(kind, general)), "text")
-
-
-def _arrays(rows: Sequence[Sequence[Any]]) -> list[list[Any]]:
-    return [list(column) for column in zip(*rows, strict=True)]
+        postgres_sql.update_many(raw, table, columns, rows, changes, where)
