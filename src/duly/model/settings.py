@@ -1,10 +1,12 @@
 """How a node and its store are set up."""
 
+import re
 import socket
 from datetime import timedelta
+from ipaddress import ip_network
 from typing import Annotated, Any
 
-from pydantic import BeforeValidator, Field
+from pydantic import AfterValidator, BeforeValidator, Field
 
 from duly.model.base import Definition
 from duly.model.fields import Duration, PositiveDuration, Size
@@ -13,6 +15,19 @@ from duly.model.states import Role
 
 def _split(value: Any) -> Any:
     return [word.strip() for word in value.split(",") if word.strip()] if isinstance(value, str) else value
+
+
+def _web_address(text: str) -> str:
+    if not re.fullmatch(r"https?://[\w.:\[\]-]+(/[\w.~-]+)*/?", text, re.ASCII | re.IGNORECASE):
+        raise ValueError(f"{text!r} is no plain web address. Write it like https://example.com/duly")
+    return text
+
+
+def _network(text: str) -> str:
+    try:
+        return str(ip_network(text, strict=False))
+    except ValueError:
+        raise ValueError(f"{text!r} is no IP address or network. Write it like 10.0.0.5 or 10.0.0.0/8") from None
 
 
 COMMA_SEPARATED = BeforeValidator(_split)
@@ -47,8 +62,12 @@ class Settings(Definition):
     """The address that the console listens on."""
     port: int = Field(default=8470, ge=0, le=65535)
     """The console's port."""
-    public_url: str | None = None
+    public_url: Annotated[str, AfterValidator(_web_address)] | None = None
     """The console's address as people reach it, with any path prefix. Alerts link to it."""
+    allowed_hosts: Annotated[tuple[str, ...], COMMA_SEPARATED] = ()
+    """Further names that the console answers to, such as `duly.internal` or `*.example.com`."""
+    trusted_proxies: Annotated[tuple[Annotated[str, AfterValidator(_network)], ...], COMMA_SEPARATED] = ()
+    """The addresses or networks of proxies whose `X-Forwarded-For` and `X-Forwarded-Proto` are believed."""
 
     heartbeat_url: str | None = None
     """Fetched regularly while the node is healthy, so that an outside monitor notices its death."""

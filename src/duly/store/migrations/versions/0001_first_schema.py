@@ -99,6 +99,14 @@ def upgrade() -> None:
     )
     _index("duly_holds", "duly_holds_run", "run_id")
     op.create_table(
+        "duly_idempotency_keys",
+        sa.Column("digest", KEY, primary_key=True),
+        sa.Column("request", sa.Text, nullable=False),
+        sa.Column("run_id", sa.BigInteger, nullable=False),
+        sa.Column("expires_at", sa.BigInteger, nullable=False),
+    )
+    _index("duly_idempotency_keys", "duly_idempotency_keys_expiry", "expires_at")
+    op.create_table(
         "duly_links",
         sa.Column("owner_kind", KEY, primary_key=True),
         sa.Column("owner", KEY, primary_key=True),
@@ -107,6 +115,13 @@ def upgrade() -> None:
         sa.Column("role", KEY, primary_key=True),
     )
     _index("duly_links", "duly_links_target", "target_kind", "target")
+    op.create_table(
+        "duly_login_tries",
+        sa.Column("subject", KEY, primary_key=True),
+        sa.Column("tries", sa.Integer, nullable=False),
+        sa.Column("expires_at", sa.BigInteger, nullable=False),
+    )
+    _index("duly_login_tries", "duly_login_tries_expiry", "expires_at")
     op.create_table(
         "duly_logs",
         sa.Column("id", ID, primary_key=True),
@@ -268,6 +283,19 @@ def upgrade() -> None:
         sa.Column("errors", sa.BigInteger),
     )
     op.create_table(
+        "duly_sessions",
+        sa.Column("digest", KEY, primary_key=True),
+        sa.Column("owner", KEY, nullable=False),
+        sa.Column("expires_at", sa.BigInteger, nullable=False),
+    )
+    _index("duly_sessions", "duly_sessions_expiry", "expires_at")
+    _index("duly_sessions", "duly_sessions_owner", "owner")
+    op.create_table(
+        "duly_setup_codes",
+        sa.Column("digest", KEY, primary_key=True),
+        sa.Column("expires_at", sa.BigInteger, nullable=False),
+    )
+    op.create_table(
         "duly_standings",
         sa.Column("task", KEY, primary_key=True),
         sa.Column("last_run_id", sa.BigInteger),
@@ -318,3 +346,24 @@ def upgrade() -> None:
     _index("duly_tasks", "duly_tasks_paused", "name", where="paused_at IS NOT NULL")
     _index("duly_tasks", "duly_tasks_untimed", "kind", where="kind IN ('event', 'at_startup')")
     _index("duly_tasks", "duly_tasks_watched", "name", where="watched")
+    op.create_table(
+        "duly_tokens",
+        sa.Column("name", KEY, primary_key=True),
+        sa.Column("digest", KEY, nullable=False),
+        sa.Column("role", sa.Text, nullable=False),
+        sa.Column("projects", sa.Text),
+        sa.Column("created_by", sa.Text, nullable=False),
+        sa.Column("created_at", sa.BigInteger, nullable=False),
+        sa.Column("expires_at", sa.BigInteger),
+    )
+    _index("duly_tokens", "duly_tokens_digest", "digest", unique=True)
+    op.create_table(
+        "duly_users",
+        sa.Column("folded", KEY, primary_key=True),
+        sa.Column("name", KEY, nullable=False),
+        sa.Column("password_hash", sa.Text, nullable=False),
+        sa.Column("role", sa.Text, nullable=False),
+        sa.Column("projects", sa.Text),
+        sa.Column("created_at", sa.BigInteger, nullable=False),
+        sa.Column("last_login_at", sa.BigInteger),
+    )

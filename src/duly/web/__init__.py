@@ -1,0 +1,1 @@
+"""The web role: the console and the HTTP API."""

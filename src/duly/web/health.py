@@ -1,0 +1,53 @@
+"""`/healthz`: open to all, so it names the parts that are unwell and never the cause."""
+
+import threading
+from collections.abc import Callable, Mapping
+from concurrent.futures import Future
+
+import anyio
+from fastapi import APIRouter
+from fastapi.responses import JSONResponse
+
+from duly.service.gate import Gate
+
+PATIENCE = 2.0
+
+
+def health_router(gate: Gate, troubles: Callable[[], Mapping[str, str]]) -> APIRouter:
+    router = APIRouter(include_in_schema=False)
+    probe = _Probe(gate.needs_setup)
+
+    # Async, since a database that hangs soon holds all the threads that other routes run in.
+    @router.api_route("/healthz", methods=["GET", "HEAD"])
+    async def health() -> JSONResponse:
+        unwell = [] if await probe.passes() else ["database"]
+        unwell += sorted(troubles().keys() - {"ping"})  # an outside monitor that is away is not our illness
+        return JSONResponse({"status": "unwell" if unwell else "ok", "unwell": unwell}, 503 if unwell else 200)
+
+    return router
+
+
+class _Probe:
+    """Callers share the query under way, so a flood of them or a hung database takes one thread."""
+
+    def __init__(self, query: Callable[[], object]) -> None:
+        self._query = query
+        self._latest: Future[bool] | None = None
+
+    async def passes(self) -> bool:
+        if self._latest is None or self._latest.done():
+            self._latest = Future()
+            threading.Thread(target=self._ask, args=[self._latest], name="duly-health", daemon=True).start()
+        answer = self._latest
+        with anyio.move_on_after(PATIENCE):
+            while not answer.done():
+                await anyio.sleep(0.005)
+        return answer.done() and answer.result()
+
+    def _ask(self, answer: Future[bool]) -> None:
+        try:
+            self._query()
+        except Exception:
+            answer.set_result(False)
+        else:
+            answer.set_result(True)

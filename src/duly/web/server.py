@@ -1,0 +1,94 @@
+"""The web role of a node: a server in a thread of its own."""
+
+import errno
+import logging
+import socket
+import threading
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager
+
+from duly.errors import DulyError
+from duly.model.settings import Settings
+from duly.service.gate import Gate
+from duly.service.whole import Service
+
+log = logging.getLogger(__name__)
+_LONGEST_GOODBYE = 3
+_REACHED_AT = {"0.0.0.0": "127.0.0.1", "": "127.0.0.1", "::": "::1"}
+
+
+@contextmanager
+def front(service: Service, troubles: Callable[[], Mapping[str, str]] = dict) -> Iterator[str]:
+    """Serves for as long as the block lasts, and yields the address on this machine."""
+    import uvicorn
+
+    from duly.web.access import prefix_of
+    from duly.web.application import create_app
+
+    settings = service.settings
+    with _listen(settings) as listener:
+        config = uvicorn.Config(
+            create_app(service, troubles),
+            log_config=None,
+            access_log=False,  # it would hold the setup code
+            proxy_headers=False,  # the application does this, for the proxies in our settings
+            server_header=False,
+            lifespan="off",
+            ws="none",
+            timeout_graceful_shutdown=_LONGEST_GOODBYE,
+        )
+        server = uvicorn.Server(config)
+        thread = threading.Thread(target=server.run, args=[[listener]], name="duly-web", daemon=True)
+        host = _REACHED_AT.get(settings.host, settings.host)
+        base = f"http://{f'[{host}]' if ':' in host else host}:{listener.getsockname()[1]}{prefix_of(settings)}"
+        thread.start()
+        try:
+            while not server.started:
+                thread.join(0.005)
+                if not thread.is_alive():
+                    raise DulyError("The web server did not start. The lines above give the cause.")
+            _announce(service, base)
+            yield base
+        finally:
+            server.should_exit = True
+            thread.join(_LONGEST_GOODBYE + 1)
+
+
+def _announce(service: Service, base: str) -> None:
+    public = (service.settings.public_url or base).rstrip("/")
+    log.info("The console is at %s", base if public == base else f"{public} (here {base})")
+    if code := Gate(service).new_setup_code():
+        print(
+            f"There is no user yet. Create the first admin with this one-time link:\n  {public}/setup?code={code}",
+            flush=True,
+        )
+
+
+def _listen(settings: Settings) -> socket.socket:
+    try:
+        return _bind(settings.host, settings.port)
+    except OSError as error:
+        if error.errno != errno.EADDRINUSE:
+            raise DulyError(
+                f"The console cannot listen on {settings.host}, port {settings.port}: {error.strerror or error}. "
+                "Choose another --host or --port."
+            ) from None
+    if "port" in settings.model_fields_set:
+        raise DulyError(
+            f"The port {settings.port} on {settings.host} is taken. Choose another with --port, "
+            "or leave the console out with --roles scheduler,worker."
+        )
+    listener = _bind(settings.host, 0)
+    log.warning(
+        "The port %d is taken, perhaps by another node, so this console uses %d. --port chooses one.",
+        settings.port,
+        listener.getsockname()[1],
+    )
+    return listener
+
+
+def _bind(host: str, port: int) -> socket.socket:
+    listener = socket.create_server((host, port), family=socket.AF_INET6 if ":" in host else socket.AF_INET)
+    # Connections inherit this. asyncio would not set it for them, and each answer would wait 40 ms for an ACK.
+    listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+    return listener
