@@ -1,0 +1,96 @@
+"""`next`. For a schedule it touches no store."""
+
+import re
+from datetime import UTC, datetime
+from typing import TYPE_CHECKING, Annotated, NamedTuple
+
+import typer
+
+from duly.cli.commands import Commands
+from duly.cli.options import AsJson, task_names, time_option
+from duly.cli.store import service
+from duly.cli.terminal import Styled, note, say, show_json, warn
+from duly.cli.wording import typed
+
+if TYPE_CHECKING:
+    from duly.app.schedule import Schedule
+
+commands = Commands()
+_MEANT_AS_SCHEDULE = re.compile(r"(?i)[*?,/#]|^\s*(@|every\s|\d\S*\s+\d)")
+
+
+class Upcoming(NamedTuple):
+    schedule: str
+    timezone: str
+    times: list[datetime]
+    paused: bool = False
+
+
+@commands.add("duly next backup", "duly next '30 6 * * mon-fri' --timezone Europe/Berlin --count 10")
+def next_(
+    ctx: typer.Context,
+    text: Annotated[
+        str,
+        typer.Argument(
+            metavar="SCHEDULE", help="A task's name, a cron expression, or 'every 10s'.", autocompletion=task_names
+        ),
+    ],
+    timezone: Annotated[
+        str | None, typer.Option(metavar="ZONE", help="An IANA name. By default the task's, or the machine's.")
+    ] = None,
+    after: Annotated[str | None, time_option("--after", "Begin after this time instead of now.")] = None,
+    count: Annotated[int, typer.Option("--count", "-n", metavar="N", min=1, max=10_000, help="How many times.")] = 5,
+    is_task: Annotated[
+        bool, typer.Option("--task", help="It is a task's name, though it reads as a schedule.")
+    ] = False,
+    as_json: AsJson = False,
+) -> None:
+    """Say a schedule in words, and show its next times."""
+    from duly.timing.zones import zone
+
+    timezone = timezone and zone(timezone).key
+    schedule = None if is_task else _as_schedule(text, timezone)
+    found = _of_schedule(schedule, after, count) if schedule else _of_task(ctx, text, timezone, after, count)
+    if as_json:
+        show_json({**found._asdict(), "times": [at.isoformat(timespec="microseconds") for at in found.times]})
+    else:
+        say(Styled(found.schedule, "bold"), f" ({found.timezone})")
+        for at in found.times:
+            say(f"  {at:%a %Y-%m-%d %H:%M:%S %Z}")
+    if found.paused:
+        note(f"{text} is paused, so it has no next time. {typed('resume', text)} lets it go on.")
+    elif not found.times:
+        note("No time lies ahead: it has ended, or it waits for an event or a start of the machine.")
+    for warning in schedule.warnings() if schedule else ():
+        warn(warning)
+
+
+def _as_schedule(text: str, timezone: str | None) -> "Schedule | None":
+    from tzlocal import get_localzone_name
+
+    from duly.app.schedule import Schedule
+
+    try:
+        return Schedule(text, timezone=timezone or get_localzone_name() or "UTC")
+    except ValueError:
+        if _MEANT_AS_SCHEDULE.search(text):
+            raise
+        return None
+
+
+def _of_schedule(schedule: "Schedule", after: str | None, count: int) -> Upcoming:
+    from duly.timing.moments import parse_moment
+    from duly.timing.zones import zone
+
+    local, now = zone(schedule.spec.timezone or "UTC"), datetime.now(UTC)
+    since = parse_moment(after, now=now, zone=local) if after else now
+    return Upcoming(schedule.describe(), local.key, schedule.upcoming(since, count))
+
+
+def _of_task(ctx: typer.Context, task: str, timezone: str | None, after: str | None, count: int) -> Upcoming:
+    from duly.service.showing import Showing
+    from duly.timing.zones import zone
+
+    found = service(ctx, Showing).next(task, after=after, count=count)
+    times = [at.astimezone(zone(timezone)) for at in found.times] if timezone else found.times
+    return Upcoming(found.schedule, found.timezone, times, found.paused)

@@ -1,0 +1,66 @@
+"""Arguments and options that several commands take."""
+
+from collections.abc import Callable
+from typing import Annotated, Any
+
+import typer
+
+from duly.cli.store import service
+from duly.errors import DulyError
+
+
+def completing(names: Callable[[typer.Context, str], list[str]]) -> Callable[[typer.Context, str], list[str]]:
+    """A store that cannot be read completes nothing, rather than spill an error over the prompt."""
+
+    def complete(ctx: typer.Context, incomplete: str) -> list[str]:
+        try:
+            return names(ctx, incomplete)
+        except DulyError:
+            return []
+
+    return complete
+
+
+@completing
+def task_names(ctx: typer.Context, incomplete: str) -> list[str]:
+    from duly.service.listing import Listing
+
+    return [task.name for task in service(ctx, Listing).task_page(incomplete, limit=1000).items]
+
+
+def names_of(kind: str) -> Callable[[typer.Context, str], list[str]]:
+    @completing
+    def shared_names(ctx: typer.Context, incomplete: str) -> list[str]:
+        from duly.service.showing import Showing
+
+        return [each.name for each in service(ctx, Showing).definitions(kind)]
+
+    return shared_names
+
+
+def words(*choices: str) -> Callable[[], list[str]]:
+    return lambda: list(choices)
+
+
+def time_option(name: str, text: str) -> Any:
+    return typer.Option(name, metavar="TIME", help=text, show_default=False)
+
+
+def _task_argument(metavar: str, text: str) -> Any:
+    return typer.Argument(metavar=metavar, help=text, autocompletion=task_names, show_default=False)
+
+
+Task = Annotated[str, _task_argument("TASK", "The task's name.")]
+Tasks = Annotated[list[str], _task_argument("TASK...", "The tasks' names.")]
+AnyTask = Annotated[str | None, _task_argument("TASK", "Only this task.")]
+AnyTasks = Annotated[list[str] | None, _task_argument("TASK...", "The tasks' names.")]
+RunId = Annotated[int, typer.Argument(metavar="ID", help="The run's id, as `duly runs` shows it.")]
+
+AsJson = Annotated[bool, typer.Option("--json", help="Print JSON, and nothing else on standard output.")]
+DryRun = Annotated[bool, typer.Option("--dry-run", help="Show what would happen, and change nothing.")]
+Limit = Annotated[int, typer.Option("--limit", "-n", metavar="N", min=1, help="Show at most so many.")]
+Overwrite = Annotated[bool, typer.Option("--overwrite", help="Replace definitions that another source wrote.")]
+Project = Annotated[str | None, typer.Option(metavar="NAME", help="Only the tasks of this project.")]
+Reason = Annotated[str | None, typer.Option(metavar="TEXT", help="Why, for the audit trail.")]
+Since = Annotated[str | None, time_option("--since", "From this time on, such as '2027-01-05 06:30' or '*-2h'.")]
+Until = Annotated[str | None, time_option("--until", "Up to this time.")]

@@ -1,0 +1,50 @@
+"""`serve`."""
+
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+
+from duly.cli.changes import show_applied
+from duly.cli.commands import Commands, Writing
+from duly.cli.store import store_flags
+
+commands = Commands()
+
+Host = Annotated[str | None, typer.Option(metavar="ADDRESS", help="Where the console listens; 127.0.0.1 by default.")]
+Port = Annotated[int | None, typer.Option(metavar="N", help="The console's port; 8470 by default.")]
+
+
+@commands.add("duly serve tasks.yaml", "duly serve --roles worker --category heavy", kind=Writing)
+def serve(
+    ctx: typer.Context,
+    files: Annotated[list[Path] | None, typer.Argument(metavar="FILE...", help="Task files to apply first.")] = None,
+    app: Annotated[
+        str | None, typer.Option(metavar="MODULE:NAME", help="Also run the tasks of this duly.Scheduler.")
+    ] = None,
+    roles: Annotated[
+        list[str] | None,
+        typer.Option("--roles", metavar="LIST", help="Some of scheduler,worker,web; all by default."),
+    ] = None,
+    category: Annotated[
+        list[str] | None, typer.Option(metavar="NAME", help="Take only runs of this category. May be repeated.")
+    ] = None,
+    concurrency: Annotated[int | None, typer.Option(metavar="N", help="Runs at a time; 16 by default.")] = None,
+    host: Host = None,
+    port: Port = None,
+) -> None:
+    """Apply task files and run a node.
+
+    Ctrl-C or SIGTERM starts nothing more and waits for running jobs. A file that was applied before is passed over.
+    """
+    from duly.app import serving
+
+    flags: dict[str, Any] = {
+        **store_flags(ctx),
+        "roles": ",".join(roles) if roles else None,
+        "categories": ",".join(category) if category else None,
+        "concurrency": concurrency,
+        "host": host,
+        "port": port,
+    }
+    serving.serve(files or (), app=app, flags=flags, on_applied=show_applied)
