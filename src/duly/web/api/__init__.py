@@ -1,9 +1,43 @@
 """The HTTP API. Each route parses, calls the service and shows its answer."""
 
-from fastapi import APIRouter, FastAPI
+from typing import Any
 
-router = APIRouter(prefix="/api/v1")
+from fastapi import APIRouter, Depends, FastAPI, Request
+from fastapi.openapi.utils import get_openapi
+
+from duly.version import __version__
+from duly.web.access import prefix
+from duly.web.api import accounts, data, definitions, installation, metrics, runs, tasks
+from duly.web.api.common import refuse_unknown_parameters
+from duly.web.failures import Failure
+
+_FAILURES: dict[int | str, dict[str, Any]] = {
+    "4XX": {"model": Failure, "description": "The request was refused, and nothing was changed."},
+    503: {"model": Failure, "description": "The store cannot be reached."},
+}
+
+router = APIRouter(
+    prefix="/api/v1",
+    dependencies=[Depends(refuse_unknown_parameters)],
+    responses=_FAILURES,
+    generate_unique_id_function=lambda route: route.name,
+)
+for _topic in (tasks, runs, data, definitions, installation, accounts):
+    router.include_router(_topic.router)
+
+
+@router.get("/openapi.json", tags=["installation"])
+def describe_api(request: Request) -> dict[str, Any]:
+    """This document."""
+    state = request.app.state
+    if not hasattr(state, "openapi"):
+        document = get_openapi(title="Duly", version=__version__, routes=router.routes)
+        document["components"]["securitySchemes"] = {"token": {"type": "http", "scheme": "bearer"}}
+        state.openapi = {**document, "servers": [{"url": prefix(request) or "/"}], "security": [{"token": []}]}
+    described: dict[str, Any] = state.openapi
+    return described
 
 
 def install(app: FastAPI) -> None:
     app.include_router(router)
+    app.include_router(metrics.router)

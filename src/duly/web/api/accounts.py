@@ -1,0 +1,97 @@
+"""Users, tokens and the caller."""
+
+from fastapi import APIRouter, Request
+from pydantic import BaseModel
+
+from duly.model.access import AccessRole
+from duly.service.accounts import ALL_PROJECTS, NewToken, TokenView, UserView
+from duly.web.access import Caller, client_address, gate, session_secret
+from duly.web.api.common import Items, Order, Paging
+
+router = APIRouter(tags=["accounts"])
+
+
+class Me(BaseModel):
+    name: str
+    role: AccessRole
+    projects: list[str] | None
+
+
+class Grant(Order):
+    name: str
+    role: AccessRole = "viewer"
+    projects: list[str] | None = None
+    """Null means all."""
+
+
+class AddUser(Grant):
+    password: str
+
+
+class AddToken(Grant):
+    expires_in: str | None = None
+    """Such as `90d`. By default it lasts until it is revoked."""
+
+
+class ChangeUser(Order):
+    password: str | None = None
+    role: AccessRole | None = None
+    projects: list[str] | None = None
+    """Null means all. Leave the key out to keep them."""
+
+
+class ChangePassword(Order):
+    current: str
+    new: str
+
+
+@router.get("/me")
+def show_me(service: Caller) -> Me:
+    actor = service.actor
+    return Me(name=actor.name, role=actor.role, projects=None if actor.projects is None else sorted(actor.projects))
+
+
+@router.post("/me/password")
+def change_my_password(service: Caller, request: Request, body: ChangePassword) -> Me:
+    """For a user who has signed in. It ends their other sessions."""
+    gate(request).change_password(session_secret(request), body.current, body.new, client_address(request))
+    return show_me(service)
+
+
+@router.get("/users")
+def list_users(service: Caller, paging: Paging) -> Items[UserView]:
+    return paging.of(service.users())
+
+
+@router.post("/users", status_code=201)
+def create_user(service: Caller, body: AddUser) -> UserView:
+    return service.create_user(body.name, body.password, role=body.role, projects=body.projects)
+
+
+@router.patch("/users/{name}")
+def update_user(service: Caller, name: str, body: ChangeUser) -> UserView:
+    """A new password signs the user out everywhere."""
+    everything = body.projects is None and "projects" in body.model_fields_set
+    projects = ALL_PROJECTS if everything else body.projects
+    return service.update_user(name, password=body.password, role=body.role, projects=projects)
+
+
+@router.delete("/users/{name}")
+def delete_user(service: Caller, name: str) -> UserView:
+    return service.delete_user(name)
+
+
+@router.get("/tokens")
+def list_tokens(service: Caller, paging: Paging) -> Items[TokenView]:
+    return paging.of(service.tokens())
+
+
+@router.post("/tokens", status_code=201)
+def create_token(service: Caller, body: AddToken) -> NewToken:
+    """The answer holds the `secret`, which cannot be read again."""
+    return service.create_token(body.name, role=body.role, projects=body.projects, expires_in=body.expires_in)
+
+
+@router.delete("/tokens/{name}")
+def revoke_token(service: Caller, name: str) -> TokenView:
+    return service.revoke_token(name)

@@ -1,0 +1,71 @@
+"""Definitions on their way in and out. They travel as text: no route opens a file that the caller names."""
+
+from typing import Any
+
+from fastapi import APIRouter
+
+from duly.errors import NotFound
+from duly.formats.schema import json_schema
+from duly.formats.task_files import Format
+from duly.model.names import did_you_mean
+from duly.service.applying import Validated
+from duly.service.changes import Applied
+from duly.service.desk import storable
+from duly.service.review import Terms
+from duly.service.showing import SharedDefinition
+from duly.service.uploads import apply_text, validate_text
+from duly.web.access import Caller
+from duly.web.api.common import Items, Order, Paging, Reasoned
+
+router = APIRouter(tags=["definitions"])
+
+
+class TaskFile(Order):
+    text: str
+    format: Format = "yaml"
+
+
+class Apply(TaskFile, Reasoned):
+    dry_run: bool = False
+    draft: bool = False
+    overwrite: bool = False
+    """Replace what a file, a program or an import wrote."""
+    prune: bool = False
+    """Remove everything else that was saved through the API or the console."""
+
+
+@router.post("/apply")
+def apply(service: Caller, body: Apply) -> Applied:
+    """Save the definitions in a task file's text: all or nothing."""
+    terms = Terms(draft=body.draft, prune=body.prune, overwrite=body.overwrite)
+    return apply_text(service, body.text, body.format, terms, dry_run=body.dry_run, reason=body.reason)
+
+
+@router.post("/validate")
+def validate(service: Caller, body: TaskFile) -> Validated:
+    return validate_text(service, body.text, body.format)
+
+
+@router.get("/schema")
+def show_schema() -> dict[str, Any]:
+    """The JSON Schema of task files."""
+    return json_schema()
+
+
+@router.get("/definitions")
+def list_definitions(service: Caller, paging: Paging) -> Items[SharedDefinition]:
+    """Calendars, connections, channels, locks, projects and timetables."""
+    return paging.of(service.definitions())
+
+
+@router.get("/definitions/{kind}")
+def list_definitions_of_kind(service: Caller, kind: str, paging: Paging) -> Items[SharedDefinition]:
+    return paging.of(service.definitions(kind))
+
+
+@router.get("/definitions/{kind}/{name}")
+def show_definition(service: Caller, kind: str, name: str) -> SharedDefinition:
+    by_name = {each.name: each for each in service.definitions(kind)}
+    if found := by_name.get(storable(name, "The name")):
+        return found
+    raise NotFound(f"There is no {kind} {name!r}.{did_you_mean(name, by_name)}")

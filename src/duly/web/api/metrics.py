@@ -1,0 +1,38 @@
+"""`/metrics`, in Prometheus's text format."""
+
+from collections.abc import Iterable, Iterator
+
+from fastapi import APIRouter, Request, Response
+from prometheus_client import generate_latest
+from prometheus_client.core import GaugeMetricFamily
+from prometheus_client.registry import Collector
+
+from duly.service.gauges import Gauge, read_gauges
+from duly.version import __version__
+from duly.web.access import Caller
+
+router = APIRouter(include_in_schema=False)
+
+
+@router.get("/metrics")
+def show_metrics(service: Caller, request: Request, tasks: bool = True) -> Response:
+    """`tasks=false` leaves out the series of single tasks."""
+    troubled = len(request.app.state.troubles())
+    gauges = [
+        Gauge("info", "The version of the node that answers.", ["version"], {(__version__,): 1}),
+        Gauge("troubled_loops", "Loops of the node that answers that are failing or stuck.", [], {(): troubled}),
+        *read_gauges(service, each_task=tasks),
+    ]
+    return Response(generate_latest(_Snapshot(gauges)), media_type="text/plain; version=0.0.4; charset=utf-8")
+
+
+class _Snapshot(Collector):
+    def __init__(self, gauges: Iterable[Gauge]) -> None:
+        self._gauges = gauges
+
+    def collect(self) -> Iterator[GaugeMetricFamily]:
+        for gauge in self._gauges:
+            family = GaugeMetricFamily(f"duly_{gauge.name}", gauge.meaning, labels=gauge.labels)
+            for labels, value in gauge.values.items():
+                family.add_metric(labels, value)
+            yield family

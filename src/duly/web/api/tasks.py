@@ -1,0 +1,114 @@
+"""Tasks: listing and showing them, and what changes their schedules."""
+
+from typing import Annotated
+
+from fastapi import APIRouter, Body
+from pydantic import BaseModel
+
+from duly.service.applying import RevisionView
+from duly.service.changes import Applied
+from duly.service.listing import Facets, TaskView
+from duly.service.showing import NextTimes, TaskDetail
+from duly.timing.durations import parse_duration
+from duly.web.access import Caller
+from duly.web.api.common import Items, Paging, Reasoned, Why
+
+router = APIRouter(tags=["tasks"])
+
+
+class TaskChoice(Reasoned):
+    """Exactly one of `tasks`, `project` and `all`."""
+
+    tasks: list[str] = []
+    project: str | None = None
+    all: bool = False
+
+
+class Changed(BaseModel):
+    changed: list[str]
+
+
+class Deploy(Reasoned):
+    revision: int | None = None
+    """An earlier revision to go back to. By default the draft."""
+    dry_run: bool = False
+
+
+@router.get("/tasks")
+def list_tasks(
+    service: Caller,
+    paging: Paging,
+    text: str | None = None,
+    state: str | None = None,
+    project: str | None = None,
+    category: str | None = None,
+    sort: str = "name",
+    errors_within: str = "1d",
+) -> Items[TaskView]:
+    """The tasks whose name holds `text`. A `sort` key with a leading minus sorts downward."""
+    page = service.task_page(
+        text,
+        state=state,
+        project=project,
+        category=category,
+        sort=sort,
+        errors_within=parse_duration(errors_within),
+        limit=paging.limit,
+        offset=paging.offset,
+    )
+    return paging.counted(page.items, page.total)
+
+
+@router.get("/facets")
+def show_facets(service: Caller) -> Facets:
+    """How many tasks are in each state, and the projects and categories that there are."""
+    return service.facets()
+
+
+@router.get("/tasks/{name}")
+def show_task(service: Caller, name: str) -> TaskDetail:
+    return service.show(name)
+
+
+@router.get("/tasks/{name}/history")
+def list_revisions(service: Caller, name: str, paging: Paging) -> Items[RevisionView]:
+    """Newest first."""
+    return paging.of(service.history(name))
+
+
+@router.get("/tasks/{name}/next")
+def show_next_times(service: Caller, name: str, after: str | None = None, count: int = 5) -> NextTimes:
+    return service.next(name, after=after, count=count)
+
+
+@router.post("/tasks/{name}/pause")
+def pause_task(service: Caller, name: str, body: Why) -> Changed:
+    return Changed(changed=service.pause(name, reason=body.reason))
+
+
+@router.post("/tasks/{name}/resume")
+def resume_task(service: Caller, name: str, body: Why) -> Changed:
+    return Changed(changed=service.resume(name, reason=body.reason))
+
+
+@router.post("/pause")
+def pause_tasks(service: Caller, body: TaskChoice) -> Changed:
+    """Tells those that were not paused already."""
+    return Changed(changed=service.pause(*body.tasks, project=body.project, all=body.all, reason=body.reason))
+
+
+@router.post("/resume")
+def resume_tasks(service: Caller, body: TaskChoice) -> Changed:
+    """Tells those that were paused. Nothing is made up."""
+    return Changed(changed=service.resume(*body.tasks, project=body.project, all=body.all, reason=body.reason))
+
+
+@router.post("/tasks/{name}/unschedule")
+def unschedule_task(service: Caller, name: str, body: Why) -> Applied:
+    """Deploy a revision with no schedule."""
+    return service.unschedule(name, reason=body.reason)
+
+
+@router.post("/tasks/{name}/deploy")
+def deploy_task(service: Caller, name: str, body: Annotated[Deploy, Body(default_factory=Deploy)]) -> Applied:
+    return service.deploy(name, revision=body.revision, dry_run=body.dry_run, reason=body.reason)
