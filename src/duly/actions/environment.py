@@ -23,7 +23,7 @@ class Inherited:
         # Reading os.environ by its public face would add a tenth to the time of a spawn.
         current: dict[bytes, bytes] = os.environ._data  # type: ignore[attr-defined]
         if keep_store_url:
-            kept = _without(current.copy(), None)
+            kept = current.copy()  # the program's own module is imported there, and must find the same store
         else:
             seen, kept = self._cached
             if seen != current:

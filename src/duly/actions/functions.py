@@ -21,6 +21,10 @@ class Failure(NamedTuple):
     retry_after: int | None = None
 
 
+class ScriptEnds(BaseException):
+    """Ends a child's loading of the program's script, at the line where the program starts its work."""
+
+
 class Callee:
     """A function, with what its signature asks for."""
 

@@ -11,7 +11,7 @@ from typing import Any
 
 from duly.actions.child.link import CallLink, Channel, Stopped, printing_to
 from duly.actions.context import Context, Facts
-from duly.actions.functions import Callee, Failure, encode_result, failure_of, find_function, run_awaitable
+from duly.actions.functions import Callee, Failure, ScriptEnds, encode_result, failure_of, find_function, run_awaitable
 from duly.actions.logs import LogHandler
 from duly.model.states import Level
 
@@ -105,9 +105,12 @@ class Child:
         return callee
 
     def _find(self, reference: str) -> Any:
-        if reference.startswith("__main__:") and _SCRIPT not in sys.modules:
-            self._load_script()
-        return find_function(reference)
+        try:
+            if reference.startswith("__main__:") and _SCRIPT not in sys.modules:
+                self._load_script()
+            return find_function(reference)
+        except SystemExit as error:  # an exit with 0 must not pass for a call that succeeded
+            raise ImportError(f"importing {reference} called sys.exit({error.code!r})") from error
 
     def _load_script(self) -> None:
         """Under another name, so that its `if __name__ == "__main__"` block stays shut."""
@@ -120,7 +123,8 @@ class Child:
         module = importlib.util.module_from_spec(spec)
         module.__name__ = _SCRIPT
         sys.modules["__main__"] = sys.modules[_SCRIPT] = module
-        loader.exec_module(module)
+        with suppress(ScriptEnds):
+            loader.exec_module(module)
 
     def _log(self, level: Level, text: str) -> None:
         self._link.log(level, text)
