@@ -1,0 +1,121 @@
+import pytest
+
+from duly.engine.rescue import Rescuer
+from duly.errors import StoreUnavailable
+
+
+@pytest.fixture
+def watch(world):
+    """Lets that many seconds pass, with a rescuer that looks as often as a node's does."""
+    rescuer = Rescuer(world.store, world.settings)
+
+    def let_pass(seconds):
+        rescuer.step()
+        for _ in range(seconds // 3):
+            world.after("3s")
+            rescuer.step()
+
+    let_pass.rescuer = rescuer
+    return let_pass
+
+
+def die(world):
+    dead = world.worker
+    world.workers.remove(dead)
+    world.worker = world.add_worker()
+    return dead
+
+
+def test_a_dead_workers_run_fails_within_30s_and_its_lock_and_retry_follow(world, watch):
+    world.save(job={"locks": ["db"], "retries": {"count": 1, "delay": "1m"}}, other={"locks": ["db"]})
+    run = world.run("job")
+    world.claim()
+    world.run("other")
+    dead = die(world)
+    watch(12)
+    assert world.claim() == []
+    watch(9)
+    attempt = world.show_run(run.id).attempts[0]
+    assert (attempt.state, attempt.reason, attempt.worker) == ("failed", "worker_lost", dead.id)
+    assert world.work() == ["other"]
+    assert world.after("1m").work() == ["job"]
+
+
+def test_life_is_judged_by_heartbeat_and_not_by_age(world, watch):
+    world.save(job={})
+    run = world.run("job")
+    claims = world.claim()
+    watch(60)
+    world.after("2h")
+    watch(60)
+    world.finish(claims)
+    assert (world.show_run(run.id).state, world.show_run(run.id).attempt) == ("succeeded", 1)
+
+
+def test_after_a_sleep_or_an_outage_a_healthy_worker_gets_a_whole_lease_to_be_heard(world, watch):
+    world.save(job={})
+    run = world.run("job")
+    world.claim()
+    watch(30)
+    world.workers.clear()
+    world.after("10m")
+    watch(12)
+    assert world.show_run(run.id).state == "running"
+    watch(6)
+    assert world.show_run(run.id).reason == "worker_lost"
+
+
+def test_a_failed_look_breaks_the_contact(world, watch, monkeypatch):
+    world.save(job={})
+    run = world.run("job")
+    world.claim()
+    die(world)
+    watch(12)
+
+    def away():
+        raise StoreUnavailable("away")
+
+    with monkeypatch.context() as patch, pytest.raises(StoreUnavailable):
+        patch.setattr(world.store, "write", away)
+        watch.rescuer.step()
+    watch(12)
+    assert world.show_run(run.id).state == "running"
+
+
+def test_a_stale_worker_changes_nothing_and_comes_back_under_a_new_name(world, watch):
+    world.save(job={"retries": {"count": 1, "delay": "0s"}, "locks": ["db"], "window": {"start": "*-1h"}}, idle={})
+    run = world.run("job")
+    stale_claim = world.claim()
+    stale = die(world)
+    watch(21)
+    successor = world.claim()
+    world.finish(stale_claim, result="stale")
+    assert (world.show_run(run.id).state, world.watermark("job").watermark) == ("running", world.time("09:00"))
+    assert len(world.locks()[0].holders) == 1
+    world.run("idle")
+    assert world.claim(worker=stale) == []
+    old_name = stale.id
+    stale.step()
+    assert stale.id != old_name
+    world.finish(successor, result="fresh")
+    assert world.show_run(run.id).result == "fresh"
+
+
+def test_a_result_written_twice_counts_once(world):
+    world.save(job={"retries": 3})
+    run = world.run("job")
+    claims = world.claim()
+    world.finish(claims, "failed").finish(claims, "failed")
+    assert len(world.show_run(run.id).attempts) == 1
+
+
+def test_a_lost_atomic_run_with_no_retries_gets_one_attempt_that_only_undoes(world, watch):
+    world.save(job={"atomic": True, "undo": {"command": "true"}})
+    run = world.run("job")
+    world.claim()
+    die(world)
+    watch(21)
+    (cleanup,) = world.claim()
+    assert cleanup.extras["undo_only"]
+    world.perform(cleanup)
+    assert (world.show_run(run.id).state, world.show_run(run.id).reason) == ("failed", "worker_lost")
