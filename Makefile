@@ -1,0 +1,49 @@
+PYTHON ?= python3
+VENV := .venv
+BIN := $(VENV)/bin
+READY := $(VENV)/.installed
+
+.PHONY: run test lint format reference wheel-test chaos soak bench constraints
+
+# Serves the example. In another terminal: .venv/bin/duly list
+run: $(READY)
+	$(BIN)/duly serve examples/quickstart/tasks.yaml
+
+test: $(READY)
+	$(BIN)/pytest -n 2 --dist worksteal $(ARGS)
+
+lint: $(READY)
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+format: $(READY)
+	$(BIN)/ruff format .
+	$(BIN)/ruff check --fix .
+
+reference: $(READY)
+	$(BIN)/python -m tools.reference
+
+wheel-test: $(READY)
+	$(BIN)/python -m tools.try_install
+
+chaos: $(READY)
+	$(BIN)/python -m chaos $(ARGS)
+
+soak: $(READY)
+	$(BIN)/python -m chaos.soak $(ARGS)
+
+bench: $(READY)
+	$(BIN)/pip install --quiet -c constraints.txt -r bench/requirements.txt
+	$(BIN)/python -m bench $(ARGS)
+
+# Pins what the environment holds now.
+constraints: $(READY)
+	$(BIN)/pip freeze --exclude-editable > constraints.txt
+
+$(READY): pyproject.toml constraints.txt
+	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "Duly needs Python 3.11 or later. Try: make PYTHON=python3.11")'
+	$(PYTHON) -m venv $(VENV)
+	$(BIN)/pip install --quiet -c constraints.txt -e '.[postgres,celery,dev]'
+	@touch $@
