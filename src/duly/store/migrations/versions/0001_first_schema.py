@@ -18,6 +18,32 @@ def _index(table: str, name: str, *columns: str, where: str | None = None, uniqu
 
 def upgrade() -> None:
     op.create_table(
+        "duly_alerts",
+        sa.Column("id", ID, primary_key=True),
+        sa.Column("at", sa.BigInteger, nullable=False),
+        sa.Column("kind", sa.Text, nullable=False),
+        sa.Column("task", KEY, nullable=False),
+        sa.Column("project", KEY, nullable=False),
+        sa.Column("subject", sa.Text, nullable=False),
+        sa.Column("cause", sa.Text, nullable=False),
+        sa.Column("run_id", sa.BigInteger),
+        sa.Column("claim", sa.Integer),
+        sa.Column("due_at", sa.BigInteger),
+        sa.Column("node", sa.Text),
+        sa.Column("channel", KEY),
+        sa.Column("via", sa.Text),
+        sa.Column("state", sa.Text, nullable=False),
+        sa.Column("next_try_at", sa.BigInteger),
+        sa.Column("tries", sa.BigInteger, nullable=False, server_default=sa.text("0")),
+        sa.Column("error", sa.Text),
+        sa.Column("delivered_at", sa.BigInteger),
+        sqlite_autoincrement=True,
+    )
+    _index("duly_alerts", "duly_alerts_pending", "channel", "via", "next_try_at", where="state = 'pending'")
+    _index("duly_alerts", "duly_alerts_task", "task", "id")
+    _index("duly_alerts", "duly_alerts_time", "at")
+    _index("duly_alerts", "duly_alerts_undelivered", "id", where="state IN ('pending', 'failed')")
+    op.create_table(
         "duly_applied_files",
         sa.Column("source", KEY, primary_key=True),
         sa.Column("digest", sa.Text, nullable=False),
@@ -65,6 +91,30 @@ def upgrade() -> None:
         sa.Column("host", KEY, primary_key=True),
         sa.Column("boot_id", sa.Text, nullable=False),
     )
+    op.create_table(
+        "duly_breaches",
+        sa.Column("task", KEY, primary_key=True),
+        sa.Column("expectation", KEY, primary_key=True),
+        sa.Column("occasion", KEY, primary_key=True),
+        sa.Column("run_id", sa.BigInteger),
+        sa.Column("at", sa.BigInteger, nullable=False),
+    )
+    _index("duly_breaches", "duly_breaches_run", "run_id")
+    op.create_table(
+        "duly_buckets",
+        sa.Column("width", sa.BigInteger, primary_key=True, autoincrement=False),
+        sa.Column("start", sa.BigInteger, primary_key=True, autoincrement=False),
+        sa.Column("task", KEY, primary_key=True),
+        sa.Column("runs", sa.BigInteger, nullable=False, server_default=sa.text("0")),
+        sa.Column("errors", sa.BigInteger, nullable=False, server_default=sa.text("0")),
+        sa.Column("duration", sa.BigInteger, nullable=False, server_default=sa.text("0")),
+        sa.Column("rows_read", sa.BigInteger),
+        sa.Column("rows_written", sa.BigInteger),
+        sa.Column("read_time", sa.BigInteger),
+        sa.Column("write_time", sa.BigInteger),
+        sqlite_with_rowid=False,
+    )
+    _index("duly_buckets", "duly_buckets_errors", "width", "task", "start", "errors", where="errors > 0")
     op.create_table(
         "duly_definitions",
         sa.Column("kind", KEY, primary_key=True),
@@ -138,6 +188,7 @@ def upgrade() -> None:
         sa.Column("item", sa.Text),
         sqlite_autoincrement=True,
     )
+    _index("duly_logs", "duly_logs_alarming", "at", where="level IN ('error', 'warning')")
     _index("duly_logs", "duly_logs_run", "run_id", "claim", "line", unique=True)
     _index("duly_logs", "duly_logs_task", "task", "at")
     _index("duly_logs", "duly_logs_time", "at")
@@ -258,9 +309,11 @@ def upgrade() -> None:
         sa.Column("progress", sa.Double),
         sqlite_autoincrement=True,
     )
+    _index("duly_runs", "duly_runs_alarming", "ended_at", where="(state IN ('failed', 'missed') OR errors > 0)")
     _index("duly_runs", "duly_runs_contended", "id", where="state = 'queued' AND needs IS NOT NULL")
     _index("duly_runs", "duly_runs_delayed", "not_before", where="state = 'queued' AND not_before IS NOT NULL")
     _index("duly_runs", "duly_runs_ended", "ended_at", where="ended_at IS NOT NULL")
+    _index("duly_runs", "duly_runs_long", "started_at", where="ended_at - started_at > 1000000")
     _index("duly_runs", "duly_runs_occurrence", "task", "occurrence", "source", unique=True)
     _index("duly_runs", "duly_runs_one_at_a_time", "task", where="state = 'running' AND in_line", unique=True)
     _index("duly_runs", "duly_runs_pending", "task", "id", where="ended_at IS NULL")
@@ -308,6 +361,13 @@ def upgrade() -> None:
         sa.Column("moves", sa.BigInteger, nullable=False, server_default=sa.text("0")),
         sqlite_with_rowid=False,
     )
+    op.create_table(
+        "duly_tallies",
+        sa.Column("task", KEY, primary_key=True),
+        sa.Column("held", sa.BigInteger, nullable=False, server_default=sa.text("0")),
+        sqlite_with_rowid=False,
+    )
+    _index("duly_tallies", "duly_tallies_held", "held")
     op.create_table(
         "duly_tasks",
         sa.Column("name", KEY, primary_key=True),
@@ -357,6 +417,16 @@ def upgrade() -> None:
         sa.Column("expires_at", sa.BigInteger),
     )
     _index("duly_tokens", "duly_tokens_digest", "digest", unique=True)
+    op.create_table(
+        "duly_troubles",
+        sa.Column("kind", KEY, primary_key=True),
+        sa.Column("subject", KEY, primary_key=True),
+        sa.Column("since", sa.BigInteger, nullable=False),
+        sa.Column("quiet_until", sa.BigInteger, nullable=False),
+        sa.Column("run_id", sa.BigInteger),
+        sqlite_with_rowid=False,
+    )
+    _index("duly_troubles", "duly_troubles_due", "kind", "quiet_until")
     op.create_table(
         "duly_users",
         sa.Column("folded", KEY, primary_key=True),

@@ -1,0 +1,74 @@
+"""Sending by one way of a channel, within a hard limit of time."""
+
+import re
+import threading
+from collections.abc import Callable, Sequence
+from concurrent.futures import Future
+from typing import NamedTuple, TypeVar
+
+from duly.channels.message import Message, one_line
+from duly.errors import DulyError
+from duly.model.notify import ChannelSpec
+from duly.model.secrets import Secrets
+
+T = TypeVar("T")
+TIMEOUT = 30.0
+_TOKEN = re.compile(r"(?<=[/=:@])[\w%~+-]{12,}(?=[/?&#:@]|$)")
+
+
+class Answer(NamedTuple):
+    ok: bool
+    text: str
+    final: bool = False
+    """Trying again would do harm."""
+
+
+def deliver(channel: ChannelSpec, via: str, messages: Sequence[Message], timeout: float = TIMEOUT) -> Answer:
+    """Never raises. The answer has its secrets masked."""
+    secrets = Secrets()
+    try:
+        answer = within(timeout, lambda: _send(getattr(channel, via), via, messages, secrets))
+    except Exception as error:  # any of Apprise's many services may raise anything
+        answer = Answer(False, str(error) if isinstance(error, DulyError | OSError) else repr(error))
+    return answer._replace(text=one_line(secrets.mask(answer.text), 1000))
+
+
+def _send(address: str | bool, via: str, messages: Sequence[Message], secrets: Secrets) -> Answer:
+    if via == "event_log":
+        from duly.channels import event_log
+
+        return Answer(True, event_log.write(secrets.resolve(address) if isinstance(address, str) else None, messages))
+    from duly.channels import services
+
+    (message,) = messages
+    return Answer(*services.notify(resolved_url(str(address), secrets), message))
+
+
+def resolved_url(written: str, secrets: Secrets) -> str:
+    """Services keep their tokens in any part of a URL, and errors quote those parts alone."""
+    url = secrets.resolve(written).strip()
+    secrets.remember_password(url)
+    for token in _TOKEN.findall(url):
+        secrets.remember(token)
+    return url
+
+
+def within(seconds: float, work: Callable[[], T]) -> T:
+    """Sockets time each read alone and name look-ups not at all, so a server that drips could hold on for ever.
+
+    The thread is a daemon: unlike a pool's, it does not keep the process from ending.
+    """
+    future: Future[T] = Future()
+
+    def run() -> None:
+        try:
+            future.set_result(work())
+        except Exception as error:
+            future.set_exception(error)
+
+    thread = threading.Thread(target=run, name="duly-send", daemon=True)
+    thread.start()
+    thread.join(seconds)
+    if not future.done():
+        raise TimeoutError(f"No answer within {seconds:g} s.")
+    return future.result()

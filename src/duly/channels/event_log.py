@@ -1,0 +1,50 @@
+"""The system's event log: syslog, or the Application log on Windows."""
+
+import logging
+import sys
+from collections.abc import Sequence
+from logging.handlers import NTEventLogHandler, SysLogHandler
+
+from duly.channels.message import Message
+from duly.errors import DulyError
+from duly.model.notify import syslog_address
+
+LOCAL_SOCKET = "/var/run/syslog" if sys.platform == "darwin" else "/dev/log"
+_LEVELS = {"failure": logging.ERROR, "warning": logging.WARNING}
+
+
+class _Loud(logging.Handler):
+    def handleError(self, record: logging.LogRecord) -> None:
+        raise  # a handler would print the error and carry on as if the entry had been written
+
+
+class _Syslog(_Loud, SysLogHandler):
+    ident = "duly: "
+
+
+class _WindowsLog(_Loud, NTEventLogHandler):
+    pass
+
+
+def write(address: str | None, messages: Sequence[Message]) -> str:
+    on_windows = address is None and sys.platform == "win32"
+    place = "the Application log" if on_windows else address or LOCAL_SOCKET
+    try:
+        handler = _windows_log() if on_windows else _Syslog(syslog_address(place), SysLogHandler.LOG_DAEMON)
+        try:
+            for message in messages:
+                level = _LEVELS.get(message.tone, logging.INFO)
+                handler.emit(logging.LogRecord("duly", level, "", 0, message.line, None, None))
+        finally:
+            handler.close()
+    except OSError as error:
+        raise DulyError(f"Cannot write to {place}: {error.strerror or error}. Is a syslog service running?") from None
+    return f"Written to {place}." if on_windows or place.startswith("/") else f"Sent to {place}; UDP gives no answer."
+
+
+def _windows_log() -> logging.Handler:
+    from importlib.util import find_spec
+
+    if find_spec("win32evtlogutil") is None:  # the handler would drop each entry without a word
+        raise DulyError("The Windows event log needs the package pywin32. Install it where Duly runs.")
+    return _WindowsLog("Duly")

@@ -1,0 +1,55 @@
+"""Mail and every other service, through Apprise."""
+
+import logging
+import threading
+
+import apprise
+
+from duly.channels.message import Message
+
+_LOGGER = logging.getLogger("apprise")
+_CHOSEN_LEVEL = _LOGGER.level
+_SERVER_SAID = ("Socket Exception: ", "Response Details:")
+_sending = threading.local()
+
+
+def _overhear(record: logging.LogRecord) -> bool:
+    """Apprise tells what a server said only in its debug log. A program's own use of Apprise logs as before."""
+    heard: list[logging.LogRecord] | None = getattr(_sending, "heard", None)
+    if heard is None:
+        return record.levelno >= (_CHOSEN_LEVEL or logging.root.level)
+    heard.append(record)
+    return False
+
+
+_LOGGER.addFilter(_overhear)
+_LOGGER.setLevel(min(_CHOSEN_LEVEL or logging.DEBUG, logging.DEBUG))
+
+
+def notify(url: str, message: Message) -> tuple[bool, str, bool]:
+    """Whether it went, what was said, and whether some recipients have it although others do not."""
+    heard: list[logging.LogRecord] = []
+    _sending.heard = heard
+    try:
+        # With a time-out of its own, Apprise sends from a pool whose threads keep the process from ending.
+        asset = apprise.AppriseAsset(async_mode=False, service_timeout=0)
+        asset.app_id = asset.app_desc = "Duly"
+        service = apprise.Apprise.instantiate(url, asset, suppress_exceptions=False)
+        if service is None:
+            return False, "Apprise cannot read this URL, or knows no such service. Check its scheme and host.", False
+        if "redirect=" not in url:  # a redirected POST arrives as an empty GET, and would count as delivered
+            service.redirects = False
+        sender = apprise.Apprise(service, asset=asset)
+        # Declaring the format makes Apprise escape the text for services that read HTML or Markdown.
+        ok = bool(sender.notify(message.body, message.subject, message.tone, body_format=apprise.NotifyFormat.TEXT))
+    finally:
+        _sending.heard = None
+    said = [(record.levelno, record.getMessage()) for record in heard]
+    sent = [text for level, text in said if level == logging.INFO and text.startswith("Sent ")]
+    faults = [
+        text.removeprefix(_SERVER_SAID[0])
+        for level, text in said
+        if level >= logging.WARNING or text.startswith(_SERVER_SAID)
+    ]
+    text = "; ".join(part.rstrip(".") for part in dict.fromkeys(sent if ok else [*faults, *sent]))
+    return ok, f"{text or ('Accepted' if ok else 'Refused, with no reason given')}.", bool(sent) and not ok
