@@ -6,6 +6,8 @@ from typing import Annotated, Any, TypeVar
 import typer
 from typer.core import TyperCommand, TyperGroup
 
+from duly.cli import help_pages
+from duly.cli.help_pages import examples
 from duly.cli.store import remember, warn_if_unserved
 
 Function = TypeVar("Function", bound=Callable[..., None])
@@ -38,11 +40,27 @@ class Group(TyperGroup):
         super().__init__(**settings)
         self.params += _STORE_OPTIONS
 
+    def format_options(self, ctx: Any, formatter: Any) -> None:
+        help_pages.write_commands(self, formatter)
+        help_pages.write_parameters(self, ctx, formatter)
+
+    def format_epilog(self, ctx: Any, formatter: Any) -> None:
+        help_pages.write_examples(self, formatter)
+
 
 class Command(TyperCommand):
     def __init__(self, name: str | None, **settings: Any) -> None:
         super().__init__(name, **settings)
         self.params += _STORE_OPTIONS
+
+    def collect_usage_pieces(self, ctx: Any) -> list[str]:
+        return help_pages.usage_pieces(self)
+
+    def format_options(self, ctx: Any, formatter: Any) -> None:
+        help_pages.write_parameters(self, ctx, formatter)
+
+    def format_epilog(self, ctx: Any, formatter: Any) -> None:
+        help_pages.write_examples(self, formatter)
 
 
 class Writing(Command):
@@ -62,21 +80,17 @@ class Changing(Writing):
             warn_if_unserved(ctx)
 
 
-def examples(*lines: str) -> str:
-    return "\n\n".join(["Examples:" if lines[1:] else "Example:", *(f"  {line}" for line in lines)])
-
-
 class Commands:
     """The commands of one file. A function's name is the command's, less a trailing underscore."""
 
     def __init__(self) -> None:
         self._typer = typer.Typer()
 
-    def add(self, *lines: str, kind: type[Command] = Command) -> Callable[[Function], Function]:
+    def add(self, *lines: str, name: str = "", kind: type[Command] = Command) -> Callable[[Function], Function]:
         """`lines` are the examples for `--help`."""
 
         def register(function: Function) -> Function:
-            return self._typer.command(_name(function), cls=kind, epilog=examples(*lines))(function)
+            return self._typer.command(name or _name(function), cls=kind, epilog=examples(*lines))(function)
 
         return register
 

@@ -4,8 +4,23 @@ from typing import Annotated, Any
 
 import typer
 
-from duly.cli import applying, listing, locks, next_times, nodes, pausing, running, runs, serving, showing, windows
-from duly.cli.commands import Group, examples
+from duly.cli import (
+    accounts,
+    applying,
+    listing,
+    locks,
+    logs,
+    next_times,
+    nodes,
+    pausing,
+    running,
+    runs,
+    serving,
+    showing,
+    windows,
+)
+from duly.cli.commands import Group
+from duly.cli.help_pages import examples
 from duly.cli.terminal import complain, say
 from duly.errors import DulyError
 from duly.version import __version__
@@ -13,8 +28,9 @@ from duly.version import __version__
 _PANELS = {
     "Serve": [serving, nodes],
     "Define": [applying],
-    "Look": [listing, showing, runs, next_times],
+    "Look": [listing, showing, runs, logs, next_times],
     "Operate": [running, pausing, windows, locks],
+    "Administer": [accounts],
 }
 
 
@@ -32,7 +48,8 @@ app = typer.Typer(
     cls=_Root,
     no_args_is_help=True,
     pretty_exceptions_enable=False,
-    context_settings={"help_option_names": ["--help", "-h"]},
+    rich_markup_mode=None,
+    context_settings={"help_option_names": ["--help", "-h"], "max_content_width": 110},
     epilog=examples("duly serve tasks.yaml", "duly list", "duly run backup --wait"),
 )
 

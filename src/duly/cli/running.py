@@ -14,6 +14,7 @@ from duly.cli.waiting import stream
 from duly.cli.wording import moment, typed
 
 if TYPE_CHECKING:
+    from duly.service.logs import LogFollower
     from duly.service.running import StartedRun
 
 commands = Commands()
@@ -86,9 +87,11 @@ def retry(
     as_json: AsJson = False,
 ) -> None:
     """Try an ended run again, from its failed step or items on."""
+    from duly.service.logs import Logs
     from duly.service.running import Running
 
-    _see_off(ctx, service(ctx, Running).retry(run_id, latest=latest), wait, as_json)
+    from_now_on = service(ctx, Logs).log_follower(run=run_id) if wait else None
+    _see_off(ctx, service(ctx, Running).retry(run_id, latest=latest), wait, as_json, from_now_on)
 
 
 def parameters(texts: list[str] | None, jsons: list[str] | None) -> dict[str, Any]:
@@ -109,11 +112,13 @@ def _pair(text: str, option: str) -> tuple[str, str]:
     return name.strip(), value
 
 
-def _see_off(ctx: typer.Context, run: "StartedRun", wait: bool, as_json: bool) -> None:
+def _see_off(
+    ctx: typer.Context, run: "StartedRun", wait: bool, as_json: bool, follower: "LogFollower | None" = None
+) -> None:
     for text in run.notes:
         note(text)
     if wait:
-        stream(ctx, run, as_json)
+        stream(ctx, run, as_json, follower)
     elif as_json:
         show_json(run)
     else:

@@ -1,13 +1,18 @@
 """`serve`."""
 
+from collections.abc import Callable, Mapping
+from contextlib import AbstractContextManager
 from pathlib import Path
-from typing import Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
 from duly.cli.changes import show_applied
 from duly.cli.commands import Commands, Writing
 from duly.cli.store import store_flags
+
+if TYPE_CHECKING:
+    from duly.service.whole import Service
 
 commands = Commands()
 
@@ -47,4 +52,11 @@ def serve(
         "host": host,
         "port": port,
     }
-    serving.serve(files or (), app=app, flags=flags, on_applied=show_applied)
+    serving.serve(files or (), app=app, flags=flags, on_applied=show_applied, front=_web)
+
+
+def _web(service: "Service", troubles: Callable[[], Mapping[str, str]]) -> AbstractContextManager[str]:
+    """Called only for the web role, so that other nodes never load it."""
+    from duly.web.server import front
+
+    return front(service, troubles)

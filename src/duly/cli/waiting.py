@@ -7,12 +7,14 @@ from typing import TYPE_CHECKING
 
 import typer
 
+from duly.cli.logs import WHOLE_RUN, part_of
 from duly.cli.store import needs_no_node, service
-from duly.cli.terminal import note, say, show_json, state
-from duly.cli.wording import joined, length, typed
+from duly.cli.terminal import Styled, note, say, show_json, state
+from duly.cli.wording import joined, length, moment, typed
 from duly.errors import Refused
 
 if TYPE_CHECKING:
+    from duly.service.logs import LogFollower, LogView
     from duly.service.run_views import RunView
 
 INTERRUPTED = 130
@@ -51,16 +53,33 @@ def _cancel_here(ctx: typer.Context, run: "RunView") -> bool:
     return True
 
 
-def stream(ctx: typer.Context, started: "RunView", as_json: bool) -> None:
-    run = started
+def stream(ctx: typer.Context, started: "RunView", as_json: bool, follower: "LogFollower | None" = None) -> None:
+    """The job's output goes to standard output, unless JSON does. `follower` leaves out earlier attempts."""
+    from duly.service.logs import Logs
+
+    run, next_try = started, None
     with closing(attend(ctx, started.id)) as views:
         for run in views:
+            follower = follower or service(ctx, Logs).log_follower(run=run.id, tail=WHOLE_RUN)
+            _show_output(follower.poll(), err=as_json)
             if run.ended_at:
                 say(state(run.state, ending(run)), err=True)
+                follower = None
+            elif run.state == "queued" and run.not_before not in (None, next_try):
+                next_try = run.not_before
+                note(joined(run.message, f"Run {run.id} waits until {moment(next_try)}.", by=" "))
     if as_json:
         show_json(run)
     if not went_well(run):
         raise typer.Exit(1)
+
+
+def _show_output(lines: list["LogView"], *, err: bool) -> None:
+    from duly.model.log_entries import OUTPUT, Place
+
+    for line in lines:
+        if Place.parse(line.cursor).rank == OUTPUT:
+            say(Styled(part_of(line), "dim"), state(line.level, line.text), err=err)
 
 
 def went_well(run: "RunView") -> bool:
