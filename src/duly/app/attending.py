@@ -2,9 +2,10 @@
 
 import logging
 import sys
+import threading
 import time
+from collections import deque
 from collections.abc import Callable, Generator, Mapping
-from contextlib import closing
 from types import MappingProxyType
 from typing import TYPE_CHECKING, Any
 
@@ -31,6 +32,13 @@ class Attending(Desk):
         Where no live worker can take it, this process does, along with the task's earlier runs that it waits for.
         Close the iterator if you leave it early: that waits for a job which runs here.
         """
+        return self._follow(run_id, None)
+
+    def wait(self, run_id: int, *, timeout: float | None = None) -> RunView:
+        """The run once it has ended, or the last chunk of its window. After a TimeoutError it goes on."""
+        return deque(self._follow(run_id, None if timeout is None else time.monotonic() + timeout), maxlen=1)[0]
+
+    def _follow(self, run_id: int, deadline: float | None) -> Generator[RunView, None, None]:
         node: Node | None = None
         try:
             while True:
@@ -47,21 +55,20 @@ class Attending(Desk):
                         node.worker.restrict(run.task, run_id)
                 elif run.ended_at is not None:
                     return
+                elif deadline is not None and time.monotonic() > deadline:
+                    if node:  # the caller goes on now, but the program's exit waits for the job
+                        threading.Thread(target=self._dismiss, args=(node,), name="duly-leaving", daemon=False).start()
+                        node = None
+                    raise TimeoutError(f"Run {run.id} of {run.task} is still {run.state}.")
                 else:
                     time.sleep(_LOOK_EVERY)
         finally:
             if node:
-                node.stop()
-                self._deliver_alerts()
+                self._dismiss(node)
 
-    def wait(self, run_id: int, *, timeout: float | None = None) -> RunView:
-        """The run once it has ended, or the last chunk of its window. TimeoutError leaves it pending."""
-        deadline = None if timeout is None else time.monotonic() + timeout
-        with closing(self.follow(run_id)) as views:
-            for view in views:
-                if view.ended_at is None and deadline is not None and time.monotonic() > deadline:
-                    raise TimeoutError(f"Run {view.id} of {view.task} is still {view.state}.")
-        return view
+    def _dismiss(self, node: "Node") -> None:
+        node.stop()
+        self._deliver_alerts()
 
     def _falls_to_us(self, tx: Tx, run: Row) -> bool:
         if run.host not in (None, self._settings.machine) or (run.registered and run.task not in self._functions):

@@ -11,6 +11,7 @@ from duly.errors import BadValue, InvalidDefinition
 from duly.formats.task_files import read_data
 from duly.model.bundle import Bundle, Source
 from duly.model.calendar import CalendarSpec
+from duly.timing.text import shown
 
 SOURCE = Source("program")
 
@@ -50,7 +51,13 @@ class Registry:
 
     def add(self, function: Callable[..., Any], name: str | None, keys: TaskKeys) -> None:
         """A fault is raised here, where the traceback points at the decorator."""
-        label = name or getattr(function, "__name__", repr(function))
+        if not callable(function):
+            raise BadValue(f"{shown(function)} is not a function. Name each key, as in task(schedule='every 10s').")
+        label = getattr(function, "__name__", "<unnamed>") if name is None else name
+        if name is None and label.startswith("<"):
+            raise BadValue(f"{function!r} has no name of its own. Give the task one with name=.")
+        if inspect.isgeneratorfunction(function) or inspect.isasyncgenfunction(function):
+            raise BadValue(f"The task {label!r} has a `yield`, so calling it would do nothing. Let it return instead.")
         if keys.get("isolation") != "thread" and (cause := why_not_importable(function)):
             raise BadValue(
                 f"A child process cannot import the task {label!r}: {cause}. "

@@ -8,24 +8,19 @@ from zoneinfo import ZoneInfo
 from pydantic import ValidationError
 from tzlocal import get_localzone_name
 
-from duly.errors import BadValue, InvalidDefinition, Problem
+from duly.errors import BadValue, InvalidDefinition
 from duly.model.base import Definition
+from duly.model.bundle import Source
 from duly.model.calendar import CalendarSpec
-from duly.model.patterns import DailySpec, MonthlySpec, WeeklySpec
-from duly.model.schedule import EventSpec, ScheduleSpec, long_form
+from duly.model.problems import explain, located
+from duly.model.schedule import ScheduleSpec, long_form
 from duly.timing.instants import from_micros, to_micros
-from duly.timing.text import did_you_mean, shown
+from duly.timing.text import shown
 from duly.timing.timeline import Timeline
 
 _Length = str | float | timedelta
 _Spec = TypeVar("_Spec", bound=Definition)
 _INLINE = "its calendar"
-_PARTS: dict[object, type[Definition]] = {
-    "daily": DailySpec,
-    "weekly": WeeklySpec,
-    "monthly": MonthlySpec,
-    "event": EventSpec,
-}
 
 
 class ScheduleKeys(TypedDict, total=False):
@@ -135,16 +130,4 @@ def _checked(model: type[_Spec], data: object, *within: str) -> _Spec:
     try:
         return model.model_validate(data)
     except ValidationError as error:
-        problems = []
-        for fault in error.errors():
-            path, message = fault["loc"], fault["msg"].removeprefix("Value error, ").replace("Input should", "must")
-            if fault["type"] == "extra_forbidden":
-                keys = _PARTS.get(path[0], model).model_fields
-                hint = did_you_mean(str(path[-1]), keys) or f" The keys are {', '.join(keys)}."
-                path, message = path[:-1], f"unknown key {shown(path[-1])}.{hint}"
-            elif fault["type"] == "missing":
-                path, message = path[:-1], f"the key {path[-1]!r} is missing"
-            elif fault["type"] == "model_type":
-                message = f"must be a mapping with the keys {', '.join(_PARTS[path[0]].model_fields)}"
-            problems.append(Problem(message, ".".join(map(str, (*within, *path)))))
-        raise InvalidDefinition(problems) from None
+        raise InvalidDefinition(located(explain(error, model), Source("program"), within)) from None

@@ -5,22 +5,42 @@ import logging
 import os
 import sys
 import threading
+import time
 from collections.abc import Callable, Mapping
-from typing import Any, Self, TypeVar, Unpack, overload
+from types import MappingProxyType
+from typing import TYPE_CHECKING, Any, Self, TypeVar, Unpack, overload
 
-from duly.actions.launcher import in_warm_child
 from duly.app.attending import Attending
-from duly.app.node import Node
+from duly.app.programs import end_script_here, must_stay_off, refuse_on_import
 from duly.app.registry import Registry, TaskKeys
 from duly.app.settings import load_settings
 from duly.app.signals import stop_requests
 from duly.app.stores import open_store
-from duly.errors import Refused
+from duly.errors import DulyError, Refused, StoreUnavailable
 from duly.service.changes import Applied
+from duly.service.desk import When
+from duly.service.run_views import RunDetail
+from duly.service.running import StartedRun
 from duly.service.whole import Service
+
+if TYPE_CHECKING:
+    from duly.app.node import Node
 
 log = logging.getLogger(__name__)
 Function = TypeVar("Function", bound=Callable[..., Any])
+_TRY_EVERY = 1.0
+
+
+class _Running:
+    """What a Scheduler has under way in one process. A fork gets neither its threads nor its locks."""
+
+    def __init__(self) -> None:
+        self.lock = threading.RLock()
+        self.stopped: threading.Event | None = None
+        """There from start() to stop()."""
+        self.node: Node | None = None
+        self.draining: list[Node] = []
+        self.obstacle = "it has not been started"
 
 
 class Scheduler(Attending, Service):
@@ -35,9 +55,9 @@ class Scheduler(Attending, Service):
         super().__init__(open_store(loaded), loaded)
         self._registry = Registry()
         self._functions = self._registry.functions
-        self._node: Node | None = None
-        self._node_pid = 0
-        self._starting = threading.Lock()
+        self._saved: set[str] = set()
+        self._made_in = os.getpid()
+        self._by_process: dict[int, _Running] = {}
 
     @overload
     def task(self, function: Function, /, *, name: str | None = None, **keys: Unpack[TaskKeys]) -> Function: ...
@@ -61,54 +81,167 @@ class Scheduler(Attending, Service):
     @property
     def declared(self) -> Mapping[str, Callable[..., Any]]:
         """The declared functions, by the name of their task."""
-        return self._functions
+        return MappingProxyType(self._functions)
 
     def apply_declared(self, *, overwrite: bool = False, into: Service | None = None) -> Applied:
         """Save the declared tasks, as starting does. It prunes nothing, and warns of the ones that are gone."""
-        return (into or self).apply_program(self._registry.bundle(), overwrite=overwrite)
+        applied = (into or self).apply_program(self._registry.bundle(), overwrite=overwrite)
+        if into is None:
+            self._saved.update(self._functions)
+        return applied
+
+    def run(
+        self,
+        task: str,
+        *,
+        params: Mapping[str, Any] | None = None,
+        due: When | None = None,
+        force: bool = False,
+        draft: bool = False,
+    ) -> StartedRun:
+        """Queue a run, having saved the declared tasks if this is one of them and they are not saved yet.
+
+        `due` is the due time that the job sees. `force` passes over conditions, locks and overlap.
+        """
+        refuse_on_import("run()")
+        if task in self._functions and task not in self._saved and not must_stay_off() and self._actor.can("editor"):
+            self._save_declared()
+        return super().run(task, params=params, due=due, force=force, draft=draft)
+
+    def wait(self, run_id: int, *, timeout: float | None = None) -> RunDetail:
+        """The run once it has ended, with its `result`. Where no live worker can take it, this process does.
+
+        After a TimeoutError the run goes on.
+        """
+        return self.show_run(super().wait(run_id, timeout=timeout).id)
 
     @property
     def is_running(self) -> bool:
-        return self._node is not None and self._node_pid == os.getpid()  # threads do not survive a fork
+        """Whether it has been started in this process, and not stopped since."""
+        return self._here.stopped is not None
 
     def start(self) -> Self:
-        """Save the declared tasks and run in background threads. Under a web server, call it after the fork."""
-        with self._starting:
-            if self.is_running or in_warm_child():
+        """Save the declared tasks and run in background threads. Under a web server, call it after the fork.
+
+        A store that is away does not stop the program: the scheduler keeps trying, and `health()` says so.
+        """
+        end_script_here()
+        here = self._here
+        with here.lock:
+            if self.is_running or must_stay_off():
                 return self
-            for warning in self.apply_declared().warnings:
-                log.warning("%s", warning)
-            roles = [role for role in self._settings.roles if role != "web"]
-            self._node = Node(self._store, self._settings, roles, functions=self._functions, import_path=sys.path)
-            self._node_pid = os.getpid()
-            self._node.start()
+            stopped = threading.Event()
+            try:
+                self._save_declared()
+            except StoreUnavailable as error:
+                self._note_obstacle(error)
+                threading.Thread(target=self._keep_trying, args=(stopped,), name="duly-start", daemon=True).start()
+            else:
+                self._start_node()
+            here.stopped = stopped
+            atexit.unregister(self.stop)
             atexit.register(self.stop)
         return self
 
     def stop(self, timeout: float | None = None) -> bool:
-        """Start nothing more, and wait for running jobs. False if they outlast `timeout`; they go on."""
-        with self._starting:
-            if self._node and self.is_running:
-                if not self._node.stop(timeout):
-                    return False
+        """Start nothing more, and wait for running jobs. False if they outlast `timeout`; they go on.
+
+        It is called at the program's exit. A stopped scheduler may be started again.
+        """
+        deadline = None if timeout is None else time.monotonic() + timeout
+        here = self._here
+        with here.lock:
+            if here.stopped:
+                here.stopped.set()
+            if here.node:
+                here.node.begin_stop()
+                here.draining.append(here.node)
+            here.stopped, here.node, here.obstacle = None, None, "it has been stopped"
+            draining = list(here.draining)
+        # Not under the lock: a job in a thread may need it in order to end.
+        for node in draining:
+            if node.worker and not node.worker.drained.wait(deadline and max(0, deadline - time.monotonic())):
+                return False
+            with here.lock:
+                if node in here.draining:
+                    here.draining.remove(node)
+                    node.stop()
+        with here.lock:
+            if not self.is_running:
                 atexit.unregister(self.stop)
-            self._node = None
-            self._store.close()
+                if draining or os.getpid() == self._made_in:  # a fork may still hold its parent's connections
+                    self._store.close()
         return True
 
     def serve(self) -> None:
-        """Run until SIGTERM or Ctrl-C, then wait for running jobs."""
-        if in_warm_child():
+        """Run until SIGTERM or Ctrl-C, then wait for running jobs. A second signal ends the wait."""
+        refuse_on_import("serve()")
+        if must_stay_off():
             return
-        with stop_requests() as requests, self:
-            requests.get()
+        with stop_requests() as requests:
+            self.start()
+            while self.is_running and not requests.wait(0.25):
+                pass
+            if not self.stop(0.5):
+                log.warning("Stopping once the running jobs have ended. Signal again to stop without them.")
+            while not self.stop(0.1):
+                if requests.wait(0):
+                    atexit.unregister(self.stop)
+                    return
 
     def health(self) -> dict[str, str]:
         """What is wrong with this process's node, by part. Empty when all is well."""
-        return self._node.troubles() if self._node and self.is_running else {"node": "it has not been started"}
+        node = self._here.node
+        return node.troubles() if node else {"node": self._here.obstacle}
 
     def __enter__(self) -> Self:
+        refuse_on_import("`with scheduler`")
         return self.start()
 
     def __exit__(self, *_: object) -> None:
         self.stop()
+
+    async def __aenter__(self) -> Self:
+        import asyncio
+
+        refuse_on_import("`async with scheduler`")
+        return await asyncio.to_thread(self.start)
+
+    async def __aexit__(self, *_: object) -> None:
+        import asyncio
+
+        await asyncio.to_thread(self.stop)
+
+    @property
+    def _here(self) -> _Running:
+        return self._by_process.setdefault(os.getpid(), _Running())
+
+    def _save_declared(self) -> None:
+        for warning in self.apply_declared().warnings:
+            log.warning("%s", warning)
+
+    def _start_node(self) -> None:
+        from duly.app.node import Node
+
+        roles = [role for role in self._settings.roles if role != "web"]
+        node = Node(self._store, self._settings, roles, functions=dict(self._functions), import_path=sys.path)
+        node.start()
+        self._here.node = node
+
+    def _keep_trying(self, stopped: threading.Event) -> None:
+        while not stopped.wait(_TRY_EVERY):
+            try:
+                self._save_declared()
+            except DulyError as error:
+                if not stopped.is_set():
+                    self._note_obstacle(error)
+            else:
+                with self._here.lock:
+                    if not stopped.is_set():
+                        self._start_node()
+                return
+
+    def _note_obstacle(self, error: DulyError) -> None:
+        if self._here.obstacle != str(error):
+            log.error("%s Trying again every second.", error)
+        self._here.obstacle = str(error)

@@ -13,7 +13,7 @@ from duly.model.settings import Settings
 
 
 def settings_file() -> Path:
-    return Path(os.environ.get("DULY_CONFIG") or platformdirs.user_config_path("duly") / "config.toml")
+    return Path(os.environ.get("DULY_CONFIG") or platformdirs.user_config_path("duly") / "config.toml").expanduser()
 
 
 def load_settings(**flags: Any) -> Settings:
@@ -29,20 +29,21 @@ def load_settings(**flags: Any) -> Settings:
     try:
         return Settings.model_validate(values)
     except ValidationError as error:
-        from duly.model.problems import explain
+        from duly.model.problems import UnknownKey, explain
 
         problems = []
         for keys, message in explain(error, Settings):
             name = str(keys[0]) if keys else ""
             where = given[name][1] if name in given else ""
-            problems.append(
-                Problem(message, f"DULY_{name.upper()}") if where == "environment" else Problem(message, name, where)
-            )
+            if where == "environment":
+                problems.append(Problem(message, f"DULY_{name.upper()}"))
+            else:
+                problems.append(Problem(message, "" if keys and isinstance(keys[0], UnknownKey) else name, where))
         raise InvalidDefinition(problems) from None
 
 
 def _read(path: Path) -> dict[str, Any]:
-    if "DULY_CONFIG" not in os.environ and not path.exists():
+    if not os.environ.get("DULY_CONFIG") and not os.access(path, os.F_OK):
         return {}
     try:
         return tomllib.loads(path.read_text(encoding="utf-8-sig"))

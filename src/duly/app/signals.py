@@ -2,17 +2,27 @@ import signal
 import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
-from queue import SimpleQueue
+from queue import Empty, SimpleQueue
+
+
+class Requests(SimpleQueue[int]):
+    def wait(self, seconds: float) -> bool:
+        """Take one, if it comes in that time."""
+        try:
+            self.get(timeout=seconds)
+        except Empty:
+            return False
+        return True
 
 
 @contextmanager
-def stop_requests() -> Iterator[SimpleQueue[int]]:
+def stop_requests() -> Iterator[Requests]:
     """SIGTERM and SIGINT as a queue, which unlike an Event is safe to touch in a handler."""
-    requests: SimpleQueue[int] = SimpleQueue()
+    requests = Requests()
     numbers = (signal.SIGTERM, signal.SIGINT) if threading.current_thread() is threading.main_thread() else ()
     before = {number: signal.signal(number, lambda number, _: requests.put(number)) for number in numbers}
     try:
         yield requests
     finally:
         for number, handler in before.items():
-            signal.signal(number, handler)
+            signal.signal(number, signal.SIG_DFL if handler is None else handler)  # None: it was not Python's
