@@ -7,12 +7,25 @@ from fastapi.openapi.utils import get_openapi
 
 from duly.version import __version__
 from duly.web.access import prefix
-from duly.web.api import accounts, data, definitions, installation, metrics, runs, tasks
+from duly.web.api import (
+    accounts,
+    data,
+    definitions,
+    editing,
+    history,
+    installation,
+    metrics,
+    outlook,
+    runs,
+    tasks,
+    timetables,
+    transfer,
+)
 from duly.web.api.common import refuse_unknown_parameters
 from duly.web.failures import Failure
 
 _FAILURES: dict[int | str, dict[str, Any]] = {
-    "4XX": {"model": Failure, "description": "The request was refused, and nothing was changed."},
+    "4XX": {"model": Failure, "description": "The request was refused."},
     503: {"model": Failure, "description": "The store cannot be reached."},
 }
 
@@ -22,7 +35,7 @@ router = APIRouter(
     responses=_FAILURES,
     generate_unique_id_function=lambda route: route.name,
 )
-for _topic in (tasks, runs, data, definitions, installation, accounts):
+for _topic in (tasks, runs, history, outlook, data, timetables, definitions, transfer, editing, installation, accounts):
     router.include_router(_topic.router)
 
 

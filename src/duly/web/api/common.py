@@ -40,6 +40,10 @@ class Items(BaseModel, Generic[T]):
     """The `offset` of the next page; null on the last."""
 
 
+def whole(items: list[T]) -> Items[T]:
+    return Items(items=items, total=len(items), next=None)
+
+
 @dataclass
 class _Paging:
     limit: Annotated[int, Query(ge=1, le=MOST_ITEMS)] = 100

@@ -69,3 +69,11 @@ def show_definition(service: Caller, kind: str, name: str) -> SharedDefinition:
     if found := by_name.get(storable(name, "The name")):
         return found
     raise NotFound(f"There is no {kind} {name!r}.{did_you_mean(name, by_name)}")
+
+
+@router.delete("/definitions/{kind}/{name}")
+def delete_definition(
+    service: Caller, kind: str, name: str, dry_run: bool = False, reason: str | None = None
+) -> Applied:
+    """Refused while something depends on it."""
+    return service.delete(name, kind=kind, dry_run=dry_run, reason=reason)

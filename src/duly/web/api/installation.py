@@ -5,6 +5,7 @@ from typing import Annotated
 from fastapi import APIRouter, Body
 from pydantic import BaseModel
 
+from duly.service.doctor import Finding
 from duly.service.locks import LockView
 from duly.service.nodes import NodeView
 from duly.service.showing import AuditEntry
@@ -65,3 +66,9 @@ def free_lock(service: Caller, name: str, body: Annotated[Free, Body(default_fac
 def list_audit(service: Caller, paging: Paging, name: str | None = None) -> Items[AuditEntry]:
     """Who changed what, when and why; newest first."""
     return paging.uncounted(lambda limit, offset: service.audit(name, limit=limit, offset=offset))
+
+
+@router.get("/doctor")
+def list_findings(service: Caller, paging: Paging) -> Items[Finding]:
+    """Each thing that is wrong, with its cause and its cure. Empty when all is well."""
+    return paging.of(service.doctor())

@@ -3,6 +3,7 @@
 from typing import Annotated, Any
 
 from fastapi import APIRouter, Body, Header, Request, Response
+from pydantic import Field
 
 from duly.service.idempotency import start_once
 from duly.service.previewing import Preview
@@ -15,7 +16,7 @@ router = APIRouter(tags=["runs"])
 
 
 class Trial(Order):
-    params: dict[str, Any] = {}
+    params: dict[str, Any] = Field(default_factory=dict)
     draft: bool = False
     """Use the draft instead of the deployed revision."""
 

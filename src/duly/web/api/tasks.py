@@ -3,12 +3,12 @@
 from typing import Annotated
 
 from fastapi import APIRouter, Body
-from pydantic import BaseModel
+from pydantic import BaseModel, Field
 
 from duly.service.applying import RevisionView
 from duly.service.changes import Applied
 from duly.service.listing import Facets, TaskView
-from duly.service.showing import NextTimes, TaskDetail
+from duly.service.showing import TaskDetail
 from duly.timing.durations import parse_duration
 from duly.web.access import Caller
 from duly.web.api.common import Items, Paging, Reasoned, Why
@@ -19,13 +19,18 @@ router = APIRouter(tags=["tasks"])
 class TaskChoice(Reasoned):
     """Exactly one of `tasks`, `project` and `all`."""
 
-    tasks: list[str] = []
+    tasks: list[str] = Field(default_factory=list)
     project: str | None = None
     all: bool = False
 
 
 class Changed(BaseModel):
     changed: list[str]
+
+
+class Clone(Reasoned):
+    name: str
+    """Of the copy."""
 
 
 class Deploy(Reasoned):
@@ -76,9 +81,16 @@ def list_revisions(service: Caller, name: str, paging: Paging) -> Items[Revision
     return paging.of(service.history(name))
 
 
-@router.get("/tasks/{name}/next")
-def show_next_times(service: Caller, name: str, after: str | None = None, count: int = 5) -> NextTimes:
-    return service.next(name, after=after, count=count)
+@router.delete("/tasks/{name}")
+def delete_task(service: Caller, name: str, dry_run: bool = False, reason: str | None = None) -> Applied:
+    """It loses its watermark and its queued runs. Its history stays until it is pruned."""
+    return service.delete(name, dry_run=dry_run, reason=reason)
+
+
+@router.post("/tasks/{name}/clone", status_code=201)
+def clone_task(service: Caller, name: str, body: Clone) -> Applied:
+    """The copy begins paused."""
+    return service.clone(name, body.name, reason=body.reason)
 
 
 @router.post("/tasks/{name}/pause")
