@@ -149,10 +149,14 @@ class JobProcess:
         family = posix.Family(self._job())
         family.terminate()
         deadline = time.monotonic() + kill_after
-        while time.monotonic() < deadline and (not self.exit or family.is_alive()):
-            self._read(0.02, answers, on_message)
-        family.kill()
-        self.has_exited()
+        try:
+            while (began := time.monotonic()) < deadline and (not self.exit or family.is_alive()):
+                self._read(0.02, answers, on_message)
+                if (waited := time.monotonic() - began) > 1:  # for the store, which is not the job's time to spend
+                    deadline += waited
+        finally:
+            family.kill()
+            self.has_exited()
 
     def _feed(self, data: bytes) -> None:
         assert self._popen.stdin is not None

@@ -1,13 +1,14 @@
 """The loops of one process, assembled from its roles."""
 
 import logging
+import time
 from collections.abc import Callable, Collection, Mapping, Sequence
 from contextlib import ExitStack
 from typing import Any
 
 from duly.actions.launcher import Launcher
 from duly.engine.heartbeat import Pinger
-from duly.engine.loop import Loop
+from duly.engine.loop import Loop, stop_all
 from duly.engine.outbox import Courier
 from duly.engine.presence import Presence
 from duly.engine.rescue import Rescuer
@@ -46,7 +47,8 @@ class Node:
         self.presence = Presence(
             store, settings, roles, service=service, registered=list(functions or ()), only_task=only_task
         )
-        self._presence_loop = Loop("heartbeat", self.presence.step)
+        # After an outage its next try must come well within the lease that the rescuers grant.
+        self._presence_loop = Loop("heartbeat", self.presence.step, self.presence.interval)
         self._loops = [self._presence_loop, Loop("rescue", Rescuer(store, settings).step)]
         self._wakers: dict[Topic, Callable[[], None]] = {"control": self._on_control}
         self._scheduler_loop: Loop | None = None
@@ -69,7 +71,7 @@ class Node:
             store_url=self._store.url,
         )
         self.worker = Worker(self._store, settings, self.presence, launcher)
-        loop = Loop("worker", self.worker.step)
+        loop = self._worker_loop = Loop("worker", self.worker.step)
         self._loops.append(loop)
         self.worker.wake = loop.wake
         self.presence.on_change = self.worker.look_for_orders
@@ -119,10 +121,9 @@ class Node:
     def stop(self, timeout: float | None = None) -> bool:
         """Wait for the running jobs, then leave. False if they outlast `timeout`: then the node goes on draining."""
         self.begin_stop()
-        if self.worker and not self.worker.drained.wait(timeout):
+        if self.worker and not self._drain(self.worker, timeout):
             return False
-        for loop in self._loops:
-            loop.stop()
+        stop_all(self._loops)
         self._resources.close()
         if self.worker:
             self.worker.close()
@@ -130,6 +131,19 @@ class Node:
             self.presence.leave()
         except StoreUnavailable as error:
             log.warning("%s Other nodes will see this one's lease run out.", error)
+        return True
+
+    def _drain(self, worker: Worker, timeout: float | None) -> bool:
+        """With no job and no result in hand, there is no reason to wait for a store that stays away."""
+        began = needed_at = time.monotonic()
+        while not worker.drained.wait(0.05):
+            now = time.monotonic()
+            if worker.load or not self._worker_loop.trouble():
+                needed_at = now
+            elif now - needed_at > self.presence.interval:
+                break
+            if timeout is not None and now - began > timeout:
+                return False
         return True
 
     def troubles(self) -> dict[str, str]:

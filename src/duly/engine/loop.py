@@ -3,7 +3,7 @@
 import logging
 import threading
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 
 from duly.errors import DulyError
 
@@ -18,8 +18,9 @@ _LONGEST_GOODBYE = 10.0  # every step is safe to abandon, and one may hang on a 
 class Loop:
     """`step` returns the seconds until it wants to be called again."""
 
-    def __init__(self, name: str, step: Callable[[], float]) -> None:
+    def __init__(self, name: str, step: Callable[[], float], longest_backoff: float = _LONGEST_BACKOFF) -> None:
         self.name = name
+        self._longest_backoff = min(longest_backoff, _LONGEST_BACKOFF)
         self._step = step
         self._woken = threading.Event()
         self._stopping = False
@@ -35,10 +36,7 @@ class Loop:
             self._woken.set()
 
     def stop(self) -> None:
-        self._stopping = True
-        self._woken.set()
-        if self._thread.is_alive():
-            self._thread.join(_LONGEST_GOODBYE)
+        stop_all([self])
 
     def trouble(self) -> str | None:
         """What is wrong with the loop just now."""
@@ -58,7 +56,7 @@ class Loop:
                 delay = self._step()
             except Exception as error:
                 self._note(error)
-                delay, backoff = backoff, min(backoff * 2, _LONGEST_BACKOFF)
+                delay, backoff = backoff, min(backoff * 2, self._longest_backoff)
             else:
                 if self._error:
                     log.info("The %s loop works again.", self.name)
@@ -72,3 +70,13 @@ class Loop:
         if text != self._error:
             log.error("The %s loop will try again: %s", self.name, text, exc_info=not isinstance(error, DulyError))
         self._error = text
+
+
+def stop_all(loops: Sequence[Loop]) -> None:
+    for loop in loops:
+        loop._stopping = True
+        loop._woken.set()
+    deadline = time.monotonic() + _LONGEST_GOODBYE
+    for loop in loops:
+        if loop._thread.is_alive():
+            loop._thread.join(max(0, deadline - time.monotonic()))

@@ -44,9 +44,15 @@ class Presence:
         self._registered = registered
         self._only_task = only_task
         self._leaving = False
+        self._former_id: str | None = None
+        self._was_draining = False
+
+    @property
+    def interval(self) -> float:
+        return self._settings.lease.total_seconds() / BEATS_PER_LEASE
 
     def step(self) -> float:
-        with self._store.write() as tx:
+        with self._store.write(vital=True) as tx:
             if self.state == "joining":
                 self._join(tx, tx.now)
             if self._leaving:
@@ -54,13 +60,14 @@ class Presence:
             row = nodes.beat(tx, tx.now, self.id, time.time_ns() // 1000 - tx.now)
         if row is None:
             log.warning("The lease of %s has been ended by another node. Joining again under a new name.", self.id)
+            self._former_id, self._was_draining = self.id, self.state == "draining"
             self.id, self.state, self.reloads = _new_id(self._settings.machine), "joining", 0
             self.on_change()
             return 0
         if (row.state, row.reloads) != (self.state, self.reloads):
             self.state, self.reloads = row.state, row.reloads
             self.on_change()
-        return self._settings.lease.total_seconds() / BEATS_PER_LEASE
+        return self.interval
 
     def announce_leaving(self) -> None:
         self._leaving = True
@@ -72,9 +79,12 @@ class Presence:
 
     def _join(self, tx: Tx, now: Micros) -> None:
         boot_id, uptime = _boot()
+        service = nodes.latest_identity(tx, self._service) if self._service else None
+        # A drain holds until the node is restarted: neither a lost lease nor a new worker process ends it.
+        is_draining = self._was_draining or (service is not None and service.state == "draining")
         row = {
             "id": self.id,
-            "service": self._service,
+            "service": service.id if service else self._service,
             "host": self._settings.machine,
             "pid": os.getpid(),
             "roles": self._roles,
@@ -85,11 +95,13 @@ class Presence:
             "boot_id": boot_id,
             "booted_at": now - round(uptime * SECOND),
             "lease": span(self._settings.lease),
-            "state": "active",
+            "state": "draining" if is_draining else "active",
             "started_at": now,
             "heartbeat_at": now,
         }
         nodes.join(tx, row)
+        if self._former_id:
+            nodes.hand_workers_over(tx, self._former_id, self.id)
         nodes.register(tx, self.id, self._registered)
         tx.signal("schedule")
 

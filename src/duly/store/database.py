@@ -10,7 +10,7 @@ import sqlalchemy as sa
 
 from duly.errors import BadValue
 from duly.store import migrate
-from duly.store.dialects.base import Dialect, Listener, Topic
+from duly.store.dialects.base import CommitInDoubt, Dialect, Listener, Topic
 from duly.store.transaction import Tx
 from duly.timing.instants import Micros
 
@@ -46,15 +46,18 @@ class Store:
         self.open()
         return self._transaction(write=False)
 
-    def write(self) -> AbstractContextManager[Tx]:
-        """Commits at the end of the block, or changes nothing. Never open one inside another."""
+    def write(self, *, vital: bool = False) -> AbstractContextManager[Tx]:
+        """Commits at the end of the block, or changes nothing. Never open one inside another.
+
+        Only after CommitInDoubt is it unknown which. `vital` is for the heartbeat: it has a connection to itself.
+        """
         self.open()
-        return self._transaction(write=True)
+        return self._transaction(write=True, vital=vital)
 
     def open(self) -> None:
         if self._pid != os.getpid():  # a forked child must not speak on its parent's connections
             self._pid, self._opening, self._wakers = os.getpid(), threading.Lock(), []
-            self.dialect.engine.dispose(close=False)
+            self.dialect.drop_connections(inherited=True)
         if self._opened:
             return
         with self._opening:
@@ -68,16 +71,18 @@ class Store:
                 migrate.create_afresh(tx)
             return
         with self._transaction(write=False) as tx:
-            if migrate.is_current(tx):
+            is_current = migrate.is_current(tx)
+            if is_current and self.dialect.is_prepared(tx.raw):
                 return
         with self._explained():
             self.dialect.prepare()
-        migrate.upgrade(lambda: self._transaction(write=True))
+        if not is_current:
+            migrate.upgrade(lambda: self._transaction(write=True))
 
     def close(self) -> None:
         """Drop the connections. The store may be used again, and one in memory keeps its contents."""
         if not self.dialect.in_memory:
-            self.dialect.engine.dispose()
+            self.dialect.drop_connections(inherited=self._pid != os.getpid())
 
     @contextmanager
     def listening(self, wakers: Wakers) -> Iterator[None]:
@@ -92,12 +97,12 @@ class Store:
             listener.close() if listener else self._wakers.remove(wakers)
 
     @contextmanager
-    def _transaction(self, write: bool) -> Iterator[Tx]:
+    def _transaction(self, write: bool, vital: bool = False) -> Iterator[Tx]:
         with ExitStack() as stack:
             with self._explained():
                 stack.enter_context(self.dialect.turn(write))
-                connection, now = self._begin(write)
-            stack.callback(connection.close)  # which rolls back what was not committed
+                connection, now = self._begin(write, vital)
+            stack.callback(self._release, connection)
             tx = Tx(self.dialect, connection, self.clock() if self.clock else now, self._cache)
             with self._explained(connection):
                 yield tx
@@ -106,29 +111,49 @@ class Store:
             for topic in tx.topics & wakers.keys():
                 wakers[topic]()
 
-    def _begin(self, write: bool, *, again: bool = True) -> tuple[sa.Connection, Micros]:
-        connection = self.dialect.engine.connect()
+    def _begin(self, write: bool, vital: bool, *, again: bool = True) -> tuple[sa.Connection, Micros]:
+        connection = self.dialect.connect(vital)
         try:
             return connection, self.dialect.begin(connection.connection.driver_connection, write)
         except self.dialect.driver_error:
-            # The pool's connections may all date from before a restart of the server.
-            connection.invalidate()
+            self._discard(connection)
             connection.close()
-            self.dialect.engine.dispose()
             if not again:
                 raise
-        return self._begin(write, again=False)
+        except BaseException:
+            self._release(connection)
+            raise
+        return self._begin(write, vital, again=False)
+
+    def _release(self, connection: sa.Connection) -> None:
+        """Rolls back what was not committed. If that fails, so does the connection, which rolls back too."""
+        try:
+            if not connection.invalidated:
+                connection.connection.rollback()
+        except self.dialect.driver_error:
+            self._discard(connection)
+        connection.close()
+
+    def _discard(self, connection: sa.Connection) -> None:
+        if not self.dialect.in_memory:
+            connection.invalidate()
+        self.dialect.distrust_connections()
 
     @contextmanager
     def _explained(self, connection: sa.Connection | None = None) -> Iterator[None]:
         try:
             yield
+        except CommitInDoubt:
+            if connection is not None:
+                self._discard(connection)
+            raise
         except (sa.exc.SQLAlchemyError, self.dialect.driver_error, OSError) as error:
-            explained = self.dialect.unavailable(getattr(error, "orig", None) or error)
+            is_callers = connection is not None and isinstance(error, OSError)
+            explained = None if is_callers else self.dialect.unavailable(getattr(error, "orig", None) or error)
             if explained is None:
                 raise
             if connection is not None:
-                connection.invalidate()
+                self._discard(connection)
             raise explained from error
 
 

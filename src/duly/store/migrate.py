@@ -12,6 +12,7 @@ from duly.version import __version__
 
 VERSION_TABLE = "duly_version"
 REVISIONS = ("0001",)
+_AS_MANY_ROWS = 30_000  # loading Alembic's parts and our scripts takes its time, in the transaction
 _ALEMBIC = threading.Lock()  # Alembic keeps the migration under way in a global
 
 
@@ -41,6 +42,7 @@ def upgrade(write: Callable[[], AbstractContextManager[Tx]]) -> None:
     config.set_main_option("script_location", str(Path(__file__).with_name("migrations")).replace("%", "%%"))
     with _ALEMBIC, write() as tx:
         tx.lock("schema")
+        tx.dialect.allow_for(tx.raw, _AS_MANY_ROWS)
         if not is_current(tx):
             tx.connection.begin()  # Alembic leaves a transaction that it finds open to its owner
             config.attributes["connection"] = tx.connection

@@ -20,6 +20,16 @@ def join(tx: Tx, row: Mapping[str, Any]) -> None:
     tx.execute(tx.dialect.insert(nodes).values(row).on_conflict_do_nothing())
 
 
+def latest_identity(tx: Tx, node: str) -> Row | None:
+    """The row under which that node's process goes now. Its ids differ only in their last part."""
+    same_process = nodes.c.id.startswith(f"{node.rpartition('-')[0]}-", autoescape=True)
+    return tx.first(sa.select(nodes).where(same_process, _HAS_LEASE).order_by(nodes.c.started_at.desc()).limit(1))
+
+
+def hand_workers_over(tx: Tx, former: str, service: str) -> None:
+    tx.execute(sa.update(nodes).where(nodes.c.service == former, _HAS_LEASE).values(service=service))
+
+
 def register(tx: Tx, node: str, tasks: Collection[str]) -> None:
     tx.insert_many(_REGISTER, [(node, task) for task in tasks])
 

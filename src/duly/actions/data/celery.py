@@ -31,7 +31,6 @@ def _keywords(ctx: Context) -> dict[str, Any]:
 
 def run(spec: CelerySpec, ctx: Context) -> Any:
     with reaching(spec, ctx) as fleet:
-        task_id = None
         ending: dict[str, Any]
         try:
             task_id = _pick_up(fleet, spec, ctx)
@@ -48,8 +47,10 @@ def run(spec: CelerySpec, ctx: Context) -> Any:
         except Exception:
             raise  # the task may be running, so the note stays
         except BaseException:
-            if task_id := task_id or (ctx.note(_NOTE) or {}).get("id"):
-                _revoke(fleet, task_id, ctx)
+            if note := ctx.note(_NOTE):
+                # The write is fenced, so a stale worker gets no further: its successor follows the same task.
+                ctx.save_note(_NOTE, note)
+                _revoke(fleet, note["id"], ctx)
             raise
     # After an atomic run is undone, its retry must do the work again.
     if ending["status"] != "SUCCESS" or ctx.atomic:

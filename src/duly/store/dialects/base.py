@@ -13,6 +13,10 @@ Topic = Literal["schedule", "work", "control", "outbox"]
 Columns = Mapping[str, sa.types.TypeEngine[Any]]
 
 
+class CommitInDoubt(StoreUnavailable):
+    """The commit was sent and no answer came, so the change may have been made."""
+
+
 class Listener(Protocol):
     def close(self) -> None: ...
 
@@ -26,6 +30,24 @@ class Dialect(ABC):
     in_memory = False
     path: Path | None = None
     """The file of a SQLite store."""
+
+    def connect(self, vital: bool) -> sa.Connection:
+        """A `vital` caller never waits for a connection that others use."""
+        return self.engine.connect()
+
+    def drop_connections(self, *, inherited: bool = False) -> None:
+        """Those `inherited` through a fork are still the parent's, and are let go without a word."""
+        self.engine.dispose(close=not inherited)
+
+    def distrust_connections(self) -> None:
+        """One has failed, and the others may date from before the same cause."""
+        self.drop_connections()
+
+    def allow_for(self, raw: Any, rows: int) -> None:  # noqa: B027
+        """This transaction will think about so many rows between two statements, and is not frozen."""
+
+    def end_frozen(self, raw: Any) -> None:  # noqa: B027
+        """End the transactions of nodes that fell silent in the middle of a statement, and so free their rows."""
 
     @abstractmethod
     def turn(self, write: bool) -> AbstractContextManager[Any]:
@@ -48,7 +70,11 @@ class Dialect(ABC):
 
     @abstractmethod
     def prepare(self) -> None:
-        """Make ready for the first migration, outside any transaction."""
+        """Make ready for use, outside any transaction."""
+
+    def is_prepared(self, raw: Any) -> bool:
+        """Asked of a store whose tables are current."""
+        return True
 
     @abstractmethod
     def has_table(self, raw: Any, name: str) -> bool: ...

@@ -15,12 +15,14 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from duly.store.dialects.base import Topic
+from duly.store.dialects.local_waits import Waits
 
 
 class LocalSignals:
     def __init__(self, database: Path) -> None:
         self._folder = database.with_name(f"{database.name}-signals")
         self._turn_file = str(self._folder / "turn")
+        self._waits = Waits(database, self._turn_file)
 
     @contextmanager
     def turn(self) -> Iterator[None]:
@@ -30,11 +32,17 @@ class LocalSignals:
             self._folder.mkdir(parents=True, exist_ok=True)
             file = os.open(self._turn_file, os.O_CREAT | os.O_RDONLY, 0o666)
         try:
-            fcntl.flock(file, fcntl.LOCK_EX)
+            self._lock(file)
             yield
         finally:
             fcntl.flock(file, fcntl.LOCK_UN)  # closing is not enough once a forked child shares the file
             os.close(file)
+
+    def _lock(self, file: int) -> None:
+        with suppress(BlockingIOError):
+            return fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
+        with self._waits.waiting():
+            return fcntl.flock(file, fcntl.LOCK_EX)
 
     def send(self, topics: Collection[Topic]) -> None:
         with suppress(OSError), os.scandir(self._folder) as entries:

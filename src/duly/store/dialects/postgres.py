@@ -8,18 +8,41 @@ from zlib import crc32
 import psycopg
 import sqlalchemy as sa
 from psycopg import errors
+from psycopg.pq import TransactionStatus
 from psycopg.sql import Identifier, Literal
 from sqlalchemy.dialects import postgresql
 
-from duly.errors import StoreUnavailable
+from duly.errors import BadValue, Refused, StoreUnavailable
 from duly.store.dialects import postgres_sql
-from duly.store.dialects.base import Columns, Dialect, Listener, Topic
+from duly.store.dialects.base import Columns, CommitInDoubt, Dialect, Listener, Topic
+from duly.store.dialects.postgres_connection import Connector, Stalled, WatchedConnection
 from duly.store.dialects.postgres_listener import PostgresListener
 from duly.store.dialects.postgres_sql import Raw
 from duly.timing.instants import Micros
 
 MOST_CONNECTIONS = 5
-_CONNECTION_DEFAULTS = {"connect_timeout": "5", "application_name": "duly", "client_encoding": "utf8"}
+"""In the pool. A node has one more for its heartbeat, one to listen on, and at times one to ask about a late reply."""
+_CONNECTION_DEFAULTS = {
+    "connect_timeout": "5",
+    "application_name": "duly",
+    "client_encoding": "utf8",
+    "keepalives_idle": "30",
+    "keepalives_interval": "10",
+    "keepalives_count": "3",
+}
+_LONGEST_NAME = 63  # PostgreSQL cuts a longer one short without an error
+_THOUGHT_FOR_A_ROW = 0.002
+_IDLE_SETTING = "idle_in_transaction_session_timeout"
+# A server may be set to confirm commits before they are on the disk. A claim lost in its crash would run twice.
+_DURABLY = "CASE current_setting('synchronous_commit') WHEN 'off' THEN set_config('synchronous_commit', 'on', true) END"
+_NOW = "SELECT (extract(epoch FROM clock_timestamp()) * 1e6)::bigint, pg_backend_pid()"
+# The server's own idle timeout does not run while a statement is half received or its result half sent.
+_END_FROZEN = """
+    SELECT pg_terminate_backend(pid) FROM pg_stat_activity
+    WHERE datname = current_database() AND usename = current_user AND backend_xid IS NOT NULL
+        AND application_name = current_setting('application_name') AND state = 'active' AND wait_event_type = 'Client'
+        AND state_change < statement_timestamp() - make_interval(secs => %s)
+"""
 # The queue swings from empty to many thousand rows between two ANALYZEs, so the planner's guesses are worthless
 # there. Every write goes by an index, and these settings leave it no other way.
 _BY_INDEX = "".join(f"SET LOCAL enable_{way} = off; " for way in ("seqscan", "bitmapscan", "hashjoin", "mergejoin"))
@@ -29,8 +52,14 @@ _PASSING = (
     errors.IdleInTransactionSessionTimeout,
     errors.ReadOnlySqlTransaction,
     errors.InsufficientPrivilege,
+    errors.DataCorrupted,
+    errors.IndexCorrupted,
     sa.exc.TimeoutError,
 )
+
+
+def _cause(error: BaseException) -> str:
+    return str(error).strip().partition("\n")[0].rstrip(".")
 
 
 class Postgres(Dialect):
@@ -38,6 +67,8 @@ class Postgres(Dialect):
     driver_error = psycopg.Error
 
     def __init__(self, url: sa.URL, schema: str | None, longest_idle: float) -> None:
+        if schema and len(schema.encode()) > _LONGEST_NAME:
+            raise BadValue(f"The schema's name {schema!r} is longer than {_LONGEST_NAME} bytes. Choose a shorter one.")
         self._shown = url.set(drivername="postgresql", query={}).render_as_string(hide_password=True)
         self._schema = schema
         self._channel = f"duly_{crc32((schema or '').encode()):x}"
@@ -45,58 +76,119 @@ class Postgres(Dialect):
         if schema:
             self._settings += f"SET LOCAL search_path = {Identifier(schema).as_string()}; "
         # A frozen node must lose its row locks before its lease runs out, or nobody could rescue it.
-        self._write_settings = f"SET LOCAL idle_in_transaction_session_timeout = {round(longest_idle * 1000)}; "
-        self.engine = sa.create_engine(
-            url.set(drivername="postgresql+psycopg", query={**_CONNECTION_DEFAULTS, **url.query}),
-            connect_args={"prepare_threshold": None},
+        self._longest_idle = longest_idle
+        self._write_settings = f"SET LOCAL {_IDLE_SETTING} = {round(longest_idle * 1000)}; {_BY_INDEX}"
+        url = url.set(drivername="postgresql+psycopg", query={**_CONNECTION_DEFAULTS, **url.query})
+        self._era = 0
+        self.engine = self._pool_of(url, MOST_CONNECTIONS)
+        self._vital = self._pool_of(url, 1)
+        _, options = self.engine.dialect.create_connect_args(url)
+        # With a heartbeat every fifth of the lease, that leaves time to find a stall out and beat again.
+        self._connector = Connector(options, patience=max(1, longest_idle / 4))
+
+    def _pool_of(self, url: sa.URL, size: int) -> sa.Engine:
+        engine = sa.create_engine(
+            url,
+            creator=lambda: self._connector.connect(),
             isolation_level="AUTOCOMMIT",  # we send BEGIN ourselves, in one trip with the settings and the time
-            pool_size=MOST_CONNECTIONS,
+            pool_size=size,
             max_overflow=0,
             pool_use_lifo=True,
             use_native_hstore=False,
         )
+        sa.event.listen(engine, "checkout", self._check_era)
+        return engine
+
+    def _check_era(self, connection: WatchedConnection, *_: object) -> None:
+        if connection.era not in (None, self._era):
+            raise sa.exc.DisconnectionError  # the pool opens another in its place
+        connection.era = self._era
+
+    def connect(self, vital: bool) -> sa.Connection:
+        return (self._vital if vital else self.engine).connect()
+
+    def drop_connections(self, *, inherited: bool = False) -> None:
+        for engine in self.engine, self._vital:
+            engine.dispose(close=not inherited)
+
+    def distrust_connections(self) -> None:
+        self._era += 1  # a new pool would not count the connections that are out, and so would break the bound
 
     def turn(self, write: bool) -> AbstractContextManager[Any]:
         return nullcontext()
 
-    def begin(self, raw: Raw, write: bool) -> Micros:
-        opening = "BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY; "
+    def begin(self, raw: WatchedConnection, write: bool) -> Micros:
+        raw.backend = None
         if write:
-            opening = f"BEGIN ISOLATION LEVEL READ COMMITTED; {self._write_settings}{_BY_INDEX}"
-        cursor = raw.execute(f"{opening}{self._settings}SELECT (extract(epoch FROM clock_timestamp()) * 1e6)::bigint")
-        now: Micros = cursor.set_result(-1).fetchall()[0][0]
+            sql = f"BEGIN ISOLATION LEVEL READ COMMITTED; {self._write_settings}{self._settings}{_NOW}, {_DURABLY}"
+        else:
+            sql = f"BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY; {self._settings}{_NOW}"
+        now: Micros
+        now, raw.backend, *_ = raw.execute(sql).set_result(-1).fetchall()[0]
+        raw.is_new, raw.is_writing = False, write
         return now
 
-    def commit(self, raw: Raw, topics: Collection[Topic]) -> None:
+    def commit(self, raw: WatchedConnection, topics: Collection[Topic]) -> None:
+        if raw.pgconn.transaction_status == TransactionStatus.INERROR:  # COMMIT would roll back, and call that success
+            raise RuntimeError("A statement failed in this transaction, and its error was swallowed.")
         notices = "".join(f"NOTIFY {self._channel}, {Literal(topic).as_string()}; " for topic in topics)
-        raw.execute(f"{notices}COMMIT")
+        try:
+            raw.execute(f"{notices}COMMIT")
+        except psycopg.OperationalError as error:
+            if not (raw.is_writing and raw.closed):
+                raise
+            raise CommitInDoubt(
+                f"The connection to the store {self._shown} was lost during a commit ({_cause(error)}), so the change "
+                "may or may not have been made. Look before you repeat it."
+            ) from error
+
+    def allow_for(self, raw: Raw, rows: int) -> None:
+        longer = "greatest(current_setting(%(name)s)::interval, make_interval(secs => %(seconds)s))"
+        raw.execute(
+            f"SELECT set_config(%(name)s, (extract(epoch FROM {longer}) * 1000)::int::text, true)",
+            {"name": _IDLE_SETTING, "seconds": self._longest_idle + rows * _THOUGHT_FOR_A_ROW},
+        )
+
+    def end_frozen(self, raw: Raw) -> None:
+        raw.execute(_END_FROZEN, (self._longest_idle,))
 
     def listen(self, wakers: Mapping[Topic, Callable[[], None]]) -> Listener:
-        arguments, options = self.engine.dialect.create_connect_args(self.engine.url)
-        return PostgresListener(lambda: psycopg.connect(*arguments, **options, autocommit=True), self._channel, wakers)
+        return PostgresListener(self._connector.connect, self._channel, wakers)
 
     def lock(self, raw: Raw, name: str) -> None:
         raw.execute("SELECT pg_advisory_xact_lock(%s)", (crc32(self._channel.encode()) << 31 ^ crc32(name.encode()),))
 
     def prepare(self) -> None:
-        if self._schema:
-            with self.engine.connect() as connection:
-                raw: Any = connection.connection.driver_connection
-                with raw.transaction():
-                    self.lock(raw, "schema")
-                    if not raw.execute("SELECT 1 FROM pg_namespace WHERE nspname = %s", (self._schema,)).rowcount:
-                        raw.execute(f"CREATE SCHEMA {Identifier(self._schema).as_string()}")
+        with self.engine.connect() as connection:
+            raw: Any = connection.connection.driver_connection
+            if (encoding := raw.info.parameter_status("server_encoding")) not in ("UTF8", "SQL_ASCII"):
+                raise Refused(
+                    f"The database {self._shown} keeps its text in {encoding}, which cannot hold all that jobs print. "
+                    "Use one that was created with ENCODING 'UTF8'."
+                )
+            if self._schema:
+                self.begin(raw, write=True)
+                self.lock(raw, "schema")
+                # IF NOT EXISTS would ask for the right to create schemas even where this one has been made for us.
+                if not raw.execute("SELECT 1 FROM pg_namespace WHERE nspname = %s", (self._schema,)).rowcount:
+                    raw.execute(f"CREATE SCHEMA {Identifier(self._schema).as_string()}")
+                self.commit(raw, ())
 
     def has_table(self, raw: Raw, name: str) -> bool:
         return bool(raw.execute("SELECT to_regclass(%s)", (name,)).fetchall()[0][0])
 
     def unavailable(self, error: BaseException) -> StoreUnavailable | None:
-        if not isinstance(error, _PASSING):
+        # psycopg files "limit exceeded" under operational errors, but no retry makes a value smaller.
+        if not isinstance(error, _PASSING) or (getattr(error, "sqlstate", None) or "").startswith("54"):
             return None
-        cause = str(error).strip().partition("\n")[0].rstrip(".")
         if isinstance(error, errors.DeadlockDetected | errors.SerializationFailure):
-            return StoreUnavailable(f"The change met another one and was taken back: {cause}. Try again.")
-        return StoreUnavailable(f"The store {self._shown} cannot be used: {cause}. Check the server and the URL.")
+            return StoreUnavailable(f"The change met another one and was taken back: {_cause(error)}. Try again.")
+        cause, cure = _cause(error), "Check the server and the URL"
+        if isinstance(error, sa.exc.TimeoutError):
+            cause, cure = f"all {MOST_CONNECTIONS} connections of this process stayed busy", "Try again"
+        elif isinstance(error, Stalled):
+            cure = "Check the server and the network"
+        return StoreUnavailable(f"The store {self._shown} cannot be used: {cause}. {cure}.")
 
     def insert(self, table: sa.Table) -> postgresql.Insert:
         return postgresql.insert(table)

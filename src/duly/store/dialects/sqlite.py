@@ -15,19 +15,21 @@ from typing import Any
 import sqlalchemy as sa
 from sqlalchemy.dialects import sqlite
 
-from duly.errors import StoreUnavailable
+from duly.errors import Refused, StoreUnavailable
 from duly.store.dialects.base import Columns, Dialect, Listener, Topic
 from duly.store.dialects.local_signals import LocalSignals
 from duly.timing.instants import Micros
 
 # Our own writers queue on a file lock, so this wait is only for other programs that write to the file.
 BUSY_SECONDS = 60
+OLDEST_VERSION = (3, 35)  # for RETURNING
 _CURES = {
     sqlite3.SQLITE_BUSY: "another program holds it locked. Close that program",
     sqlite3.SQLITE_FULL: "the disk is full. Free some space",
     sqlite3.SQLITE_IOERR: "the disk cannot be read or written. Check its free space and its health",
-    sqlite3.SQLITE_READONLY: "it is read-only. Make the file and its folder writable for this user",
-    sqlite3.SQLITE_CANTOPEN: "it cannot be opened. Check that the file and its folder are writable for this user",
+    sqlite3.SQLITE_READONLY: "it is read-only. Let this user write to it, its -wal and -shm files and its folder",
+    sqlite3.SQLITE_PROTOCOL: "its locks do not work. Keep it on a local disk",
+    sqlite3.SQLITE_CANTOPEN: "it cannot be opened. Check that it is there, and that this user may write to its folder",
     sqlite3.SQLITE_CORRUPT: "the file is damaged. Restore a backup, or try sqlite3's .recover on a copy",
     sqlite3.SQLITE_NOTADB: "the file is damaged or is no SQLite database. Check --db, or restore a backup",
 }
@@ -38,6 +40,12 @@ class Sqlite(Dialect):
     driver_error = sqlite3.Error
 
     def __init__(self, url: sa.URL) -> None:
+        if sqlite3.sqlite_version_info < OLDEST_VERSION:
+            raise Refused(
+                f"This Python has SQLite {sqlite3.sqlite_version}, and Duly needs 3.35 or later. "
+                "Use a newer Python, or keep the store in PostgreSQL."
+            )
+        self._has_existed = False
         self.in_memory = url.database in (None, "", ":memory:")
         self.path = None if self.in_memory else Path(url.database or "").expanduser().resolve()
         self._signals = LocalSignals(self.path) if self.path else None
@@ -48,9 +56,14 @@ class Sqlite(Dialect):
         self.engine = sa.create_engine("sqlite://", creator=self._connect, **pool)
 
     def _connect(self) -> sqlite3.Connection:
-        self._create_file()
-        raw = sqlite3.connect(self.path or ":memory:", BUSY_SECONDS, isolation_level=None, check_same_thread=False)
+        # A file that vanishes under a node is being restored or has lost its disk. An empty one is no stand-in.
+        if not self._has_existed:
+            self._create_file()
+        name = f"{self.path.as_uri()}?mode=rw" if self.path else ":memory:"
+        raw = sqlite3.connect(name, BUSY_SECONDS, isolation_level=None, check_same_thread=False, uri=True)
+        self._has_existed = True
         raw.execute("PRAGMA synchronous=FULL")
+        raw.execute("PRAGMA fullfsync=ON")  # on macOS a plain fsync stops at the drive's cache
         raw.execute("PRAGMA journal_size_limit=67108864")
         raw.create_function("lower", 1, _lower, deterministic=True)  # SQLite's own knows only ASCII
         return raw
@@ -62,6 +75,10 @@ class Sqlite(Dialect):
             with self._only_connection:
                 if not self.path.exists():
                     os.close(os.open(self.path, os.O_CREAT | os.O_WRONLY, 0o600))
+
+    def distrust_connections(self) -> None:
+        if not self.in_memory:
+            self.drop_connections()
 
     def turn(self, write: bool) -> AbstractContextManager[Any]:
         if self._signals is None:
@@ -86,6 +103,10 @@ class Sqlite(Dialect):
     def prepare(self) -> None:
         with self.turn(write=True), self.engine.connect() as connection:
             connection.exec_driver_sql("PRAGMA journal_mode=WAL")
+
+    def is_prepared(self, raw: sqlite3.Connection) -> bool:
+        """A copy made by VACUUM INTO or .dump has left WAL mode, and its readers would keep writers out."""
+        return bool(raw.execute("PRAGMA journal_mode").fetchone() == ("wal",))
 
     def has_table(self, raw: sqlite3.Connection, name: str) -> bool:
         return raw.execute("SELECT 1 FROM sqlite_master WHERE name = ?", (name,)).fetchone() is not None
