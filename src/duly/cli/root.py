@@ -6,7 +6,9 @@ import typer
 
 from duly.cli import (
     accounts,
+    alerts,
     applying,
+    doctor,
     listing,
     locks,
     logs,
@@ -30,7 +32,7 @@ _PANELS = {
     "Define": [applying],
     "Look": [listing, showing, runs, logs, next_times],
     "Operate": [running, pausing, windows, locks],
-    "Administer": [accounts],
+    "Administer": [doctor, alerts, accounts],
 }
 
 
