@@ -124,6 +124,33 @@ def upgrade() -> None:
         sa.Column("changed_at", sa.BigInteger, nullable=False),
     )
     op.create_table(
+        "duly_entries",
+        sa.Column("id", ID, primary_key=True),
+        sa.Column("timetable", KEY, nullable=False),
+        sa.Column("period_id", sa.BigInteger, nullable=False),
+        sa.Column("last_period_id", sa.BigInteger, nullable=False),
+        sa.Column("name", KEY, nullable=False),
+        sa.Column("task", KEY, nullable=False),
+        sa.Column("project", KEY),
+        sa.Column("spec", sa.Text, nullable=False),
+        sa.Column("due_at", sa.BigInteger, nullable=False),
+        sa.Column("closed_day", sa.Text),
+        sa.Column("verbatim", sa.Boolean),
+        sa.Column("changed_by", sa.Text),
+        sa.Column("state", sa.Text, nullable=False),
+        sa.Column("reason", sa.Text),
+        sa.Column("message", sa.Text),
+        sa.Column("run_id", sa.BigInteger),
+        sa.Column("started_by", sa.Text),
+        sa.Column("started_at", sa.BigInteger),
+        sa.Column("ended_at", sa.BigInteger),
+        sqlite_autoincrement=True,
+    )
+    _index("duly_entries", "duly_entries_period", "timetable", "last_period_id")
+    _index("duly_entries", "duly_entries_task", "task", "due_at")
+    _index("duly_entries", "duly_entries_under_way", "timetable", where="state = 'queued'")
+    _index("duly_entries", "duly_entries_waiting", "timetable", "due_at", where="state = 'waiting'")
+    op.create_table(
         "duly_events",
         sa.Column("id", ID, primary_key=True),
         sa.Column("subscriber", KEY, nullable=False),
@@ -239,6 +266,21 @@ def upgrade() -> None:
         sa.Column("result", sa.Text),
         sa.Column("value", sa.Text),
     )
+    op.create_table(
+        "duly_periods",
+        sa.Column("id", ID, primary_key=True),
+        sa.Column("timetable", KEY, nullable=False),
+        sa.Column("timing", sa.Text, nullable=False),
+        sa.Column("day", sa.Text, nullable=False),
+        sa.Column("begins_at", sa.BigInteger, nullable=False),
+        sa.Column("ends_at", sa.BigInteger, nullable=False),
+        sa.Column("opened_at", sa.BigInteger, nullable=False),
+        sa.Column("opened_by", sa.Text),
+        sa.Column("closed_at", sa.BigInteger),
+        sa.Column("closed_by", sa.Text),
+        sqlite_autoincrement=True,
+    )
+    _index("duly_periods", "duly_periods_timetable", "timetable", "id")
     op.create_table(
         "duly_positions",
         sa.Column("task", KEY, primary_key=True),
@@ -360,6 +402,7 @@ def upgrade() -> None:
         sa.Column("watermark", sa.BigInteger),
         sa.Column("moves", sa.BigInteger, nullable=False, server_default=sa.text("0")),
         sqlite_with_rowid=False,
+        postgresql_with={"fillfactor": 40},
     )
     op.create_table(
         "duly_tallies",
@@ -406,6 +449,21 @@ def upgrade() -> None:
     _index("duly_tasks", "duly_tasks_paused", "name", where="paused_at IS NOT NULL")
     _index("duly_tasks", "duly_tasks_untimed", "kind", where="kind IN ('event', 'at_startup')")
     _index("duly_tasks", "duly_tasks_watched", "name", where="watched")
+    op.create_table(
+        "duly_timetables",
+        sa.Column("name", KEY, primary_key=True),
+        sa.Column("period_id", sa.BigInteger),
+        sa.Column("first_period_id", sa.BigInteger),
+        sa.Column("next_due", sa.BigInteger),
+        sa.Column("seen_at", sa.BigInteger),
+        sa.Column("epoch", sa.BigInteger, nullable=False, server_default=sa.text("0")),
+        sa.Column("suspended_at", sa.BigInteger),
+        sa.Column("suspended_by", sa.Text),
+        sa.Column("suspend_reason", sa.Text),
+        sa.Column("holds_steps", sa.Boolean),
+        sa.Column("alerted", sa.Text),
+        sa.Column("fault", sa.Text),
+    )
     op.create_table(
         "duly_tokens",
         sa.Column("name", KEY, primary_key=True),
