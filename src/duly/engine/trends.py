@@ -1,9 +1,38 @@
+"""Keeping the trends: folding samples into buckets, and dropping the buckets that no range shows any more."""
+
+from duly.store import trends
 from duly.store.database import Store
+from duly.store.transaction import Tx
+from duly.timing.instants import SECOND
+from duly.transitions import folding
+
+_BATCH = 500
+_REST = 10.0
+_BREATH = 0.01  # lets other writers in between two batches
+_LONGEST_DELAY = 30 * SECOND
+_BURST = 100  # attempts within a second
 
 
 class TrendFolder:
     def __init__(self, store: Store) -> None:
-        pass
+        self._store = store
 
     def step(self) -> float:
-        return 60
+        with self._store.read() as tx:
+            oldest = trends.sample_instant(tx)
+            if oldest is not None and abs(tx.now - oldest) < _LONGEST_DELAY and _in_a_burst(tx):
+                return 1.0  # readers add the samples themselves, so nothing is hidden by waiting
+            expired = folding.expired_widths(tx, tx.now)
+        folded = 0
+        if oldest is not None:
+            with self._store.write() as tx:
+                folded = folding.fold(tx, tx.now, _BATCH)
+        for width in expired:
+            with self._store.write() as tx:
+                folding.expire(tx, tx.now, width, 2 * _BATCH)
+        return _BREATH if folded == _BATCH or expired else _REST
+
+
+def _in_a_burst(tx: Tx) -> bool:
+    at = trends.sample_instant(tx, newest=True, skipping=_BURST)
+    return at is not None and tx.now - at < SECOND

@@ -6,6 +6,8 @@ from typing import Any
 
 import sqlalchemy as sa
 
+from duly.model.trends import covering
+from duly.store import trends
 from duly.store.tables.definitions import tasks
 from duly.store.tables.runs import runs, standings
 from duly.store.transaction import Row, Tx
@@ -38,12 +40,6 @@ def _state(now: Micros) -> sa.ColumnElement[str]:
         (tasks.c.next_due.is_not(None) | awaits_cause | _PENDING, "scheduled"),
         else_="completed",
     )
-
-
-def _errors_since(since: Micros) -> sa.Subquery:
-    failed = sa.text("state IN ('failed', 'cancelled', 'skipped', 'missed') AND state = 'failed'")
-    counts = sa.select(runs.c.task, sa.func.count().label("errors")).where(failed, runs.c.ended_at >= since)
-    return counts.group_by(runs.c.task).subquery()
 
 
 def _conditions(tx: Tx, now: Micros, wanted: TaskFilter) -> list[sa.ColumnElement[bool]]:
@@ -82,7 +78,9 @@ def page(
     limit: int | None = None,
     offset: int = 0,
 ) -> Sequence[Row]:
-    errors = _errors_since(errors_since)
+    """`errors` is the sum of the Errors trend from the point that holds `errors_since`, 30 days back at most."""
+    chosen = covering(now - errors_since)
+    folded, unfolded = trends.folded_errors(now, tasks.c.name, chosen), trends.unfolded_errors(now, chosen)
     shown: dict[str, sa.ColumnElement[Any]] = {
         "state": _state(now),
         "mode": _MODE,
@@ -90,14 +88,14 @@ def page(
         "last_run": standings.c.last_run_at,
         "last_run_id": standings.c.last_run_id,
         "last_state": standings.c.last_state,
-        "errors": sa.func.coalesce(errors.c.errors, 0),
+        "errors": sa.func.coalesce(folded, 0) + sa.func.coalesce(unfolded.c.errors, 0),
         "data_through": sa.case((tasks.c.windowed, standings.c.watermark)),
     }
     labelled = {name: column.label(name) for name, column in shown.items()}
     key = labelled[sort] if sort in labelled else tasks.c[sort]
     query = (
         sa.select(tasks, *labelled.values())
-        .select_from(_JOINED.outerjoin(errors, errors.c.task == tasks.c.name))
+        .select_from(_JOINED.outerjoin(unfolded, unfolded.c.task == tasks.c.name))
         .where(*_conditions(tx, now, wanted))
         .order_by(*([] if sort == "name" else [(key.desc() if descending else key.asc()).nulls_last()]))
         .order_by(tasks.c.name.desc() if sort == "name" and descending else tasks.c.name)
