@@ -139,7 +139,7 @@ class SectionReader:
 
     def _with_folder(self, task: dict[str, Any]) -> dict[str, Any]:
         given = task.get("folder")
-        if given is None:
+        if "folder" not in task:  # an empty one means none, as an export says of a task that came from no file
             task["folder"] = self.folder
         elif isinstance(given, str) and given.isprintable() and not given.startswith("${"):
             task["folder"] = _absolute(given, self.folder or "")

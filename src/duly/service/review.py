@@ -145,7 +145,7 @@ class Reviewer:
 
 
 def source_words(written_by: str) -> str:
-    words = {"program": "a program", "import": "an import", "web": "the console or the API"}
+    words = {"program": "a program", "import": "an import", "clone": "a clone", "web": "the console or the API"}
     return f"the file {written_by[5:]}" if written_by.startswith("file:") else words.get(written_by, written_by)
 
 

@@ -67,6 +67,8 @@ class Tx:
         return list(self.connection.execute(statement).scalars())
 
     def among(self, column: sa.ColumnElement[Any], values: Collection[Any]) -> sa.ColumnElement[bool]:
+        if len(values) > 1000:  # a large change, which thinks long between its statements
+            self.dialect.allow_for(self.raw, len(values))
         return self.dialect.among(column, values)
 
     def upsert(self, table: sa.Table, rows: Sequence[Mapping[str, Any]]) -> None:

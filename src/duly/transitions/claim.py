@@ -21,7 +21,9 @@ class Claim:
 
     @property
     def checks_conditions(self) -> bool:
-        return bool(self.task.when) and self.order.attempt == 1 and not self.extras.get("force")
+        if not self.task.when or self.order.attempt > 1:
+            return False
+        return not (self.extras.get("force") or self.extras.get("unconditional"))
 
     @property
     def is_live(self) -> bool:

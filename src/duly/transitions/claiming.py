@@ -7,7 +7,7 @@ from typing import Any
 
 from duly.model.conditions import Condition
 from duly.model.needs import Need, project_lock
-from duly.store import journal, nodes, queue, runs, standings
+from duly.store import journal, nodes, queue, results, runs, standings
 from duly.store.queue import Blocked, Claimant, Order
 from duly.store.transaction import Tx
 from duly.timing.instants import Micros, span
@@ -124,4 +124,5 @@ def _open_window(tx: Tx, now: Micros, each: Claim) -> bool:
 def _end_unstarted(tx: Tx, now: Micros, order: Order, state: str, reason: str, message: str) -> None:
     runs.update(tx, order.id, state=state, reason=reason, message=message, ended_at=now, not_before=None)
     if state == "failed":
+        results.sample(tx, [(order.task, now, 0, True, None)])
         alerts.on_unrun(tx, now, order.id)

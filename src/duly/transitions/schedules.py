@@ -11,7 +11,7 @@ from typing import NamedTuple
 
 from duly.model.calendar import CalendarSpec
 from duly.model.schedule import ScheduleSpec
-from duly.store import tasks
+from duly.store import results, tasks
 from duly.store.orders import Occasion, Pending, pending
 from duly.store.tasks import Due, Route
 from duly.store.transaction import Tx
@@ -138,4 +138,5 @@ def _record_fault(tx: Tx, now: Micros, due: Due, error: Exception) -> None:
     occasion = Occasion("schedule", f"fault{due.cursor:x}", due.cursor, now, now)
     message = f"The schedule cannot be worked out: {error!r}. Mend it and apply it again."
     if run_id := orders.record(tx, now, due.route, occasion, "failed", "bad_schedule", message):
+        results.sample(tx, [(due.route.task, now, 0, True, None)])
         alerts.on_unrun(tx, now, run_id)

@@ -2,13 +2,11 @@
 
 import json
 import os
-import re
 import sqlite3
 import threading
 import time
 from collections.abc import Callable, Collection, Mapping, Sequence
 from contextlib import AbstractContextManager, nullcontext
-from functools import lru_cache
 from pathlib import Path
 from typing import Any
 
@@ -16,6 +14,7 @@ import sqlalchemy as sa
 from sqlalchemy.dialects import sqlite
 
 from duly.errors import Refused, StoreUnavailable
+from duly.store.dialects import sqlite_sql
 from duly.store.dialects.base import Columns, Dialect, Listener, Topic
 from duly.store.dialects.local_signals import LocalSignals
 from duly.timing.instants import Micros
@@ -124,31 +123,18 @@ class Sqlite(Dialect):
         return column.in_(sa.select(sa.column("value")).select_from(sa.func.json_each(json.dumps(list(values)))))
 
     def query(self, raw: sqlite3.Connection, sql: str, values: Mapping[str, Any]) -> list[tuple[Any, ...]]:
-        bound = {name: json.dumps(value) if type(value) is list else value for name, value in values.items()}
-        return raw.execute(_translate(sql), bound).fetchall()
+        return sqlite_sql.query(raw, sql, values)
 
     def insert_many(
         self, raw: sqlite3.Connection, table: str, columns: Columns, rows: Sequence[Sequence[Any]], tail: str
     ) -> None:
-        marks = ", ".join("?" * len(columns))
-        raw.executemany(f"INSERT INTO {table} ({', '.join(columns)}) VALUES ({marks}) {tail}", rows)
+        sqlite_sql.insert_many(raw, table, columns, rows, tail)
 
     def update_many(
         self, raw: Any, table: str, columns: Columns, rows: Sequence[Sequence[Any]], changes: str, where: str
     ) -> None:
-        raw.executemany(_numbered(f"UPDATE {table} SET {changes} WHERE {where}", tuple(columns)), rows)
+        sqlite_sql.update_many(raw, table, columns, rows, changes, where)
 
 
 def _lower(text: str | None) -> str | None:
     return text and text.lower()
-
-
-@lru_cache(256)
-def _translate(sql: str) -> str:
-    sql = re.sub(r"IN (:\w+)", r"IN (SELECT value FROM json_each(\1))", sql)
-    return re.sub(r"FOR (UPDATE|SHARE)( OF \w+)?( SKIP LOCKED)?", "", sql)
-
-
-@lru_cache(256)
-def _numbered(sql: str, names: tuple[str, ...]) -> str:
-    return re.sub(r":(\w+)", lambda found: f"?{names.index(found[1]) + 1}", sql)

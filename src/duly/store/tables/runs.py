@@ -144,6 +144,7 @@ standings = table(
     optional("watermark", Instant),
     counter("moves"),  # of the watermark by hand; a run that began before one cannot overwrite it
     sqlite_with_rowid=False,
+    postgresql_with={"fillfactor": 40},  # room for each row's next version, which then needs no new index entry
 )
 
 positions = table("positions", key("task"), key("name"), required("at", Instant))
