@@ -13,7 +13,7 @@ from duly.store.standings import Latest
 from duly.store.tables.base import to_json
 from duly.store.transaction import Tx
 from duly.timing.instants import Micros
-from duly.transitions import alerts, catalog, conditions, events, retrying, windows
+from duly.transitions import alerts, catalog, conditions, events, expectations, retrying, windows
 from duly.transitions.claim import Claim, Ended
 
 
@@ -45,7 +45,8 @@ def finish(
         if outcome.unmet:
             conditions.wait_or_skip(tx, now, claim.order, claim.extras, outcome.unmet)
         else:
-            attempts.append(Ended(claim, outcome, run.started_at, max(now - ago, run.started_at)))
+            ended = Ended(claim, outcome, run.started_at, max(now - ago, run.started_at))
+            attempts.append(expectations.judge(tx, now, ended) if expectations.has_any(claim) else ended)
     _close(tx, attempts)
     final = [
         each
@@ -95,6 +96,7 @@ def _conclude(tx: Tx, now: Micros, attempts: Sequence[Ended], final: Sequence[En
         raised = (Event(it.state, claim.order.task, claim.order.id, to_json(it.result)) for claim, it, _, _ in live)
         events.emit(tx, now, raised)
         events.emit_scheduled(tx, now, (each.claim.order.task for each in live))
+    expectations.count_failures(tx, now, live)
     alerts.on_ended(tx, now, [each for each in final if "draft" not in each.claim.extras])
 
 

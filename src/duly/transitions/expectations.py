@@ -1,0 +1,165 @@
+"""Holding runs and tasks to what is expected of them."""
+
+import json
+from collections.abc import Collection, Sequence
+from dataclasses import replace
+
+from duly.model.expect import Expect
+from duly.model.notify import Notify
+from duly.store import journal, runs, standings, troubles, watching
+from duly.store.events import Event
+from duly.store.standings import Latest
+from duly.store.transaction import Tx
+from duly.store.watching import Record, Underway
+from duly.timing.instants import Micros, span
+from duly.transitions import alerts, breaches, events, limits, parsed, stopping
+from duly.transitions.breaches import Breach, Culprit
+from duly.transitions.claim import Claim, Ended
+from duly.transitions.limits import Progress
+
+
+def has_any(claim: Claim) -> bool:
+    return claim.task.expect is not None or "expect" in claim.extras
+
+
+def judge(tx: Tx, now: Micros, ended: Ended) -> Ended:
+    """Before the attempt is recorded, so that a success which is to `fail` moves no watermark, and is retried."""
+    claim, outcome, started_at, ended_at = ended
+    order = claim.order
+    expect = limits.in_force(claim.task.expect, order.origin, claim.extras)
+    if expect is None:
+        return ended
+    found: list[Breach] = []
+    if outcome.state in ("succeeded", "failed") and outcome.reason != "worker_lost":
+        found += _overruns_at_end(tx, expect, ended)
+    if outcome.state == "succeeded":
+        found += limits.shortfalls(expect, ended_at - started_at, outcome.measures)
+    if found:
+        breaches.react(tx, now, Culprit(order.task, order.project, claim.task.notify or Notify(), order.id), found)
+    fatal = next((breach for breach in found if breach.rule.ending == "failed"), None)
+    if fatal and outcome.state == "succeeded":
+        outcome = replace(outcome, state="failed", reason=fatal.expectation, message=fatal.message, positions=None)
+        if not claim.task.atomic:
+            _fail_parts(tx, order.id, fatal)
+    if (rule := dict(expect.rules()).get(outcome.reason or "")) and "notify" in rule.then:
+        alerts.told_of(tx, order.id)
+    return ended._replace(outcome=outcome)
+
+
+def _overruns_at_end(tx: Tx, expect: Expect, ended: Ended) -> list[Breach]:
+    order, measures = ended.claim.order, ended.outcome.measures
+    due_at, timezone = order.due_at, "UTC"
+    late = expect.start_within is not None and ended.started_at - due_at > span(expect.start_within.limit)
+    for run in watching.underway(tx, [order.id]) if late or expect.finish_by else ():
+        due_at, timezone = _due(run), _zone(tx, run)
+    memory = measures.peak_memory if measures else None
+    progress = Progress(order.id, order.task, order.attempt, due_at, ended.started_at, memory, timezone)
+    found = list(limits.overruns(tx, ended.ended_at, expect, progress))
+    seen = troubles.breaches_of(tx, [order.id]) if found else {}
+    return [each for each in found if not _is_settled(each, seen.get((order.id, each.expectation)), ended.started_at)]
+
+
+def _is_settled(breach: Breach, seen_at: Micros | None, started_at: Micros) -> bool:
+    return breach.expectation in limits.ONCE_A_RUN and seen_at is not None and seen_at <= started_at
+
+
+def _fail_parts(tx: Tx, run_id: int, breach: Breach) -> None:
+    """Or a retry would pass over every step and item as done."""
+    done = [part for part in journal.parts_of(tx, run_id) if part.state == "succeeded"]
+    failed = [replace(part, state="failed", reason=breach.expectation, message=breach.message) for part in done]
+    journal.save_parts(tx, run_id, failed)
+
+
+def count_failures(tx: Tx, now: Micros, final: Sequence[Ended]) -> None:
+    """After the standings were updated."""
+    for claim, outcome, _, _ in final:
+        if outcome.state == "failed" and has_any(claim):
+            expect = limits.in_force(claim.task.expect, claim.order.origin, claim.extras)
+            _check_streak(tx, now, expect, claim.order.task, claim.order.id)
+
+
+def _check_streak(tx: Tx, now: Micros, expect: Expect | None, task: str, run_id: int) -> None:
+    rule = expect.failures_in_a_row if expect else None
+    record = watching.records(tx, [task]).get(task) if rule else None
+    if rule and record and record.failures >= rule.limit:
+        run = watching.endings(tx, [run_id])[run_id]
+        times = f"{record.failures} times in a row" if record.failures > 1 else "once"
+        breach = Breach("failures_in_a_row", rule, f"failed {times}", f"It failed {times}, last with: {run.message}")
+        culprit = Culprit(task, record.project, alerts.notify_of(record.work), run_id)
+        if breaches.react(tx, now, culprit, [breach], spell(record)) and "notify" in rule.then:
+            alerts.told_of(tx, run_id)
+
+
+def spell(record: Record) -> str:
+    """A success begins a new one, and so does resuming."""
+    return f"{record.last_success_at}/{record.resumed_at}"
+
+
+def suspects(tx: Tx, now: Micros) -> list[int]:
+    """The pending runs that call for a reaction. This only reads, so that an idle watch keeps no writer waiting."""
+    return [run.id for run, _ in _open_breaches(tx, now, watching.watched_runs(tx))]
+
+
+def enforce(tx: Tx, now: Micros, run_ids: Collection[int]) -> None:
+    for run, found in _open_breaches(tx, now, watching.underway(tx, run_ids)):
+        breaches.react(tx, now, Culprit(run.task, run.project, alerts.notify_of(run.work), run.id), found)
+        if fatal := min((each for each in found if each.rule.ending), key=_by_ending, default=None):
+            _end(tx, now, run, fatal)
+
+
+def _by_ending(breach: Breach) -> bool:
+    return breach.rule.ending != "cancelled"
+
+
+def _open_breaches(tx: Tx, now: Micros, pending: Sequence[Underway]) -> list[tuple[Underway, list[Breach]]]:
+    late = [(run, found) for run in pending if (found := _overruns_now(tx, now, run))]
+    seen = troubles.breaches_of(tx, [run.id for run, _ in late]) if late else {}
+
+    def is_open(run: Underway, breach: Breach) -> bool:
+        stops_each_attempt = breach.rule.ending is not None and breach.expectation not in limits.ONCE_A_RUN
+        return stops_each_attempt or (run.id, breach.expectation) not in seen
+
+    return [(run, still) for run, found in late if (still := [each for each in found if is_open(run, each)])]
+
+
+def _expect_of(run: Underway) -> Expect | None:
+    extras = json.loads(run.extras or "{}")
+    return None if "undo_only" in extras else limits.in_force(parsed.work(run.work).expect, run.origin, extras)
+
+
+def _overruns_now(tx: Tx, now: Micros, run: Underway) -> list[Breach]:
+    if run.stop or (run.state == "queued" and run.pausable and run.paused_at):
+        return []
+    try:
+        expect = _expect_of(run)
+    except ValueError:  # the run fails with this as it is claimed; the others must still be watched
+        return []
+    progress = Progress(run.id, run.task, run.attempt, _due(run), run.started_at, run.peak_memory, _zone(tx, run))
+    return list(limits.overruns(tx, now, expect, progress)) if expect else []
+
+
+def _due(run: Underway) -> Micros:
+    was_held = run.pausable and run.resumed_at and (run.started_at is None or run.started_at >= run.resumed_at)
+    return max(run.due_at, run.occurrence if run.origin == "hand" else 0, (was_held and run.resumed_at) or 0)
+
+
+def _zone(tx: Tx, run: Underway) -> str:
+    return run.timezone
+
+
+def _end(tx: Tx, now: Micros, run: Underway, breach: Breach) -> None:
+    state, row = breach.rule.ending, runs.get(tx, run.id)
+    assert state is not None and row is not None
+    if row.state == "running" or state == "cancelled":
+        stopping.stop(tx, now, row, state, breach.expectation, breach.message)
+        return
+    runs.update(
+        tx, run.id, state="failed", reason=breach.expectation, message=breach.message, ended_at=now, not_before=None
+    )
+    standings.note(tx, [Latest(run.task, run.id, "failed", now, None, None, 1)])
+    events.emit(tx, now, [Event("failed", run.task, run.id)])
+    tx.signal("work")
+    if "notify" in breach.rule.then:
+        alerts.told_of(tx, run.id)
+    _check_streak(tx, now, _expect_of(run), run.task, run.id)
+    alerts.on_unrun(tx, now, run.id)
