@@ -60,7 +60,7 @@ def next_(
     if found.paused:
         note(f"{text} is paused, so it has no next time. {typed('resume', text)} lets it go on.")
     elif not found.times:
-        note("No time lies ahead: it has ended, or it waits for an event or a start of the machine.")
+        note("No time of this schedule lies ahead.")
     for warning in schedule.warnings() if schedule else ():
         warn(warning)
 

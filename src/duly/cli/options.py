@@ -1,5 +1,6 @@
 """Arguments and options that several commands take."""
 
+import json
 from collections.abc import Callable
 from typing import Annotated, Any
 
@@ -64,3 +65,28 @@ Project = Annotated[str | None, typer.Option(metavar="NAME", help="Only the task
 Reason = Annotated[str | None, typer.Option(metavar="TEXT", help="Why, for the audit trail.")]
 Since = Annotated[str | None, time_option("--since", "From this time on, such as '2027-01-05 06:30' or '*-2h'.")]
 Until = Annotated[str | None, time_option("--until", "Up to this time.")]
+Params = Annotated[
+    list[str] | None, typer.Option("--param", "-p", metavar="K=V", help="A parameter, as text. May be repeated.")
+]
+JsonParams = Annotated[
+    list[str] | None,
+    typer.Option("--param-json", metavar="K=JSON", help="A parameter as a number, a list or any other JSON."),
+]
+
+
+def parameters(texts: list[str] | None, jsons: list[str] | None) -> dict[str, Any]:
+    values: dict[str, Any] = dict(_pair(each, "--param") for each in texts or ())
+    for name, text in (_pair(each, "--param-json") for each in jsons or ()):
+        try:
+            values[name] = json.loads(text)
+        except (ValueError, RecursionError) as error:
+            message = f"the value of {name!r} is not JSON ({error}). For plain text use --param."
+            raise typer.BadParameter(message, param_hint="--param-json") from None
+    return values
+
+
+def _pair(text: str, option: str) -> tuple[str, str]:
+    name, equals, value = text.partition("=")
+    if not (equals and name.strip()):
+        raise typer.BadParameter(f"{text!r} is not NAME=VALUE.", param_hint=option)
+    return name.strip(), value

@@ -9,9 +9,11 @@ from duly.cli import (
     alerts,
     applying,
     doctor,
+    housekeeping,
     listing,
     locks,
     logs,
+    managing,
     next_times,
     nodes,
     pausing,
@@ -19,6 +21,8 @@ from duly.cli import (
     runs,
     serving,
     showing,
+    timetables,
+    transfer,
     windows,
 )
 from duly.cli.commands import Group
@@ -29,10 +33,10 @@ from duly.version import __version__
 
 _PANELS = {
     "Serve": [serving, nodes],
-    "Define": [applying],
+    "Define": [applying, managing, transfer],
     "Look": [listing, showing, runs, logs, next_times],
-    "Operate": [running, pausing, windows, locks],
-    "Administer": [doctor, alerts, accounts],
+    "Operate": [running, pausing, windows, locks, timetables],
+    "Administer": [doctor, alerts, housekeeping, accounts],
 }
 
 

@@ -1,12 +1,11 @@
 """`run`, `cancel` and `retry`."""
 
-import json
 from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
 from duly.cli.commands import Changing, Commands
-from duly.cli.options import AsJson, Reason, RunId, Task, time_option
+from duly.cli.options import AsJson, JsonParams, Params, Reason, RunId, Task, parameters, time_option
 from duly.cli.store import service
 from duly.cli.tables import facts
 from duly.cli.terminal import note, say, show_json
@@ -19,13 +18,6 @@ if TYPE_CHECKING:
 
 commands = Commands()
 
-Params = Annotated[
-    list[str] | None, typer.Option("--param", "-p", metavar="K=V", help="A parameter, as text. May be repeated.")
-]
-JsonParams = Annotated[
-    list[str] | None,
-    typer.Option("--param-json", metavar="K=JSON", help="A parameter as a number, a list or any other JSON."),
-]
 Wait = Annotated[
     bool,
     typer.Option("--wait", "-w", help="Stream the output, and exit 1 on failure. With no worker alive, run it here."),
@@ -92,24 +84,6 @@ def retry(
 
     from_now_on = service(ctx, Logs).log_follower(run=run_id) if wait else None
     _see_off(ctx, service(ctx, Running).retry(run_id, latest=latest), wait, as_json, from_now_on)
-
-
-def parameters(texts: list[str] | None, jsons: list[str] | None) -> dict[str, Any]:
-    values: dict[str, Any] = dict(_pair(each, "--param") for each in texts or ())
-    for name, text in (_pair(each, "--param-json") for each in jsons or ()):
-        try:
-            values[name] = json.loads(text)
-        except (ValueError, RecursionError) as error:
-            message = f"the value of {name!r} is not JSON ({error}). For plain text use --param."
-            raise typer.BadParameter(message, param_hint="--param-json") from None
-    return values
-
-
-def _pair(text: str, option: str) -> tuple[str, str]:
-    name, equals, value = text.partition("=")
-    if not (equals and name.strip()):
-        raise typer.BadParameter(f"{text!r} is not NAME=VALUE.", param_hint=option)
-    return name.strip(), value
 
 
 def _see_off(

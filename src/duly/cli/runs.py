@@ -1,14 +1,14 @@
 """`runs`."""
 
-from typing import TYPE_CHECKING, Annotated, get_args
+from typing import TYPE_CHECKING, Annotated, Any, Literal, get_args
 
 import typer
 
 from duly.cli.commands import Commands
-from duly.cli.options import AnyTask, AsJson, Limit, Project, Since, Until, words
+from duly.cli.options import AnyTask, AsJson, Project, Since, Until, words
 from duly.cli.store import service
 from duly.cli.tables import Cell, table
-from duly.cli.terminal import note, show_json, state
+from duly.cli.terminal import note, show_file, show_json, state
 from duly.cli.wording import Clock, joined, length, seconds_since, typed
 from duly.model.states import RunState
 
@@ -30,7 +30,13 @@ def runs(
     project: Project = None,
     since: Since = None,
     until: Until = None,
-    limit: Limit = 50,
+    limit: Annotated[
+        int | None, typer.Option("--limit", "-n", metavar="N", min=1, help="Show at most so many; 50, or all as CSV.")
+    ] = None,
+    format: Annotated[
+        Literal["table", "json", "csv"],
+        typer.Option("--format", case_sensitive=False, metavar="FORMAT", help="table, json, or csv for a spreadsheet."),
+    ] = "table",
     as_json: AsJson = False,
 ) -> None:
     """List runs, newest first.
@@ -39,9 +45,21 @@ def runs(
     """
     from duly.service.run_views import RunViews
 
-    wanted = ",".join(states) if states else None
-    found = service(ctx, RunViews).runs(task, state=wanted, project=project, since=since, until=until, limit=limit)
-    if as_json:
+    wanted: dict[str, Any] = {
+        "state": ",".join(states or ()) or None,
+        "project": project,
+        "since": since,
+        "until": until,
+    }
+    if format == "csv":
+        from duly.service.transfer import Transfer
+
+        if as_json:
+            ctx.fail("Give --json or --format csv, not both.")
+        show_file(service(ctx, Transfer).export_runs(task, limit=limit, **wanted))
+        return
+    found = service(ctx, RunViews).runs(task, limit=limit or 50, **wanted)
+    if as_json or format == "json":
         show_json(found)
     elif found:
         clock = Clock()

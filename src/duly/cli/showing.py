@@ -6,13 +6,15 @@ import typer
 
 from duly.cli.changes import show_diff
 from duly.cli.commands import Commands
-from duly.cli.options import AsJson, Limit, task_names
+from duly.cli.options import AsJson, Limit, task_names, words
 from duly.cli.run_detail import show_run
 from duly.cli.store import service
 from duly.cli.tables import facts, heading, table
 from duly.cli.terminal import Styled, note, say, show_json, state
+from duly.cli.trends import show_trend
 from duly.cli.wording import Clock, counted, joined, moment, typed, with_distance
 from duly.cli.wording import as_json as json_text
+from duly.model.trends import RANGES
 
 if TYPE_CHECKING:
     from duly.service.showing import TaskDetail
@@ -30,6 +32,12 @@ def show(
         int | None, typer.Option(metavar="ID", help="Show this run, with its attempts, steps and items.")
     ] = None,
     history: Annotated[bool, typer.Option("--history", help="Show the task's revisions and their diffs.")] = False,
+    over: Annotated[
+        str,
+        typer.Option(
+            "--range", metavar="RANGE", help=f"The trends' span: {', '.join(RANGES)}.", autocompletion=words(*RANGES)
+        ),
+    ] = "24h",
     as_json: AsJson = False,
 ) -> None:
     """Show one task or one run in full."""
@@ -40,15 +48,17 @@ def show(
     elif history:
         _show_history(ctx, task, as_json)
     else:
-        _show_task(ctx, task, as_json)
+        _show_task(ctx, task, over, as_json)
 
 
-def _show_task(ctx: typer.Context, name: str, as_json: bool) -> None:
+def _show_task(ctx: typer.Context, name: str, over: str, as_json: bool) -> None:
     from duly.service.showing import Showing
+    from duly.service.trends import Trends
 
     task = service(ctx, Showing).show(name)
+    trend, hints = service(ctx, Trends).trends(name, over), service(ctx, Trends).hints(name)
     if as_json:
-        show_json(task)
+        show_json({**task.model_dump(mode="json"), "hints": hints, "trend": trend})
         return
     from duly.formats.export import as_written, dump_yaml
     from duly.model.passwords import hide_passwords
@@ -56,6 +66,11 @@ def _show_task(ctx: typer.Context, name: str, as_json: bool) -> None:
 
     say(Styled(task.name, "bold"))
     _show_standing(task)
+    show_trend(trend)
+    if hints:
+        heading("Hints")
+        for hint in hints:
+            say("  ", hint.text)
     heading("Definition")
     for line in hide_passwords(dump_yaml(as_written("task", task.definition))).splitlines():
         say("  ", line)

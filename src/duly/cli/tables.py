@@ -14,21 +14,16 @@ _GAP = "  "
 def table(rows: Iterable[Mapping[str, Cell]], *, fold: Sequence[str] = (), keep: Sequence[str] = ()) -> None:
     """Each row maps the same headers to its cells. A column with nothing in it is left out, unless in `keep`.
 
-    While the terminal is too narrow, the columns in `fold` move, in that order, to a line below each row.
+    While the terminal is too narrow, the columns in `fold` give way, in that order: their cells move below the row.
     """
     rows = list(rows)
     if not rows:
         return
     cells = {header: [_text(row[header]) for row in rows] for header in rows[0]}
     cells = {header: column for header, column in cells.items() if any(column) or header in keep}
-    widths = {header: max(len(header), *map(_length, column)) for header, column in cells.items()}
-    room = width()
-    for header in fold:
-        if room and sum(widths.values()) + len(_GAP) * (len(widths) - 1) > room:
-            widths.pop(header, None)
-    folded = [header for header in cells if header not in widths]
+    room, colour = width(), has_colour()
+    widths = _widths(cells, fold, room)
     numeric = {header for header in widths if any(isinstance(row[header], int) for row in rows)}
-    colour = has_colour()
 
     def padded(header: str, text: str, style: str | None) -> str:
         space = " " * (widths[header] - _length(text))
@@ -37,11 +32,34 @@ def table(rows: Iterable[Mapping[str, Cell]], *, fold: Sequence[str] = (), keep:
 
     lines = [_GAP.join(padded(header, header.upper(), "bold") for header in widths).rstrip()]
     for index, row in enumerate(rows):
-        shown = (padded(header, cells[header][index], getattr(row[header], "style", None)) for header in widths)
-        lines.append(_GAP.join(shown).rstrip())
-        if below := " · ".join(f"{header}: {cells[header][index]}" for header in folded if cells[header][index]):
-            lines += [painted(line, "dim" if colour else None) for line in _wrapped(below, room, "    ")]
+        beside, below = [], []
+        for header, column in cells.items():
+            text, style = column[index], getattr(row[header], "style", None)
+            if room and _length(text) > widths.get(header, 0):
+                below.append(f"{header}: {text}")
+                text, style = "↓", "dim"
+            if header in widths:
+                beside.append(padded(header, text, style))
+        lines.append(_GAP.join(beside).rstrip())
+        if below:
+            lines += [painted(line, "dim" if colour else None) for line in _wrapped(" · ".join(below), room, "    ")]
     typer.echo("\n".join(lines))
+
+
+def _widths(cells: dict[str, list[str]], fold: Sequence[str], room: int | None) -> dict[str, int]:
+    """Of the columns that stay. One that gives way keeps its short cells, if they are most of it."""
+    widths = {header: max(len(header), *map(_length, column)) for header, column in cells.items()}
+    for header in fold:
+        excess = sum(widths.values()) + len(_GAP) * (len(widths) - 1) - room if room else 0
+        if excess > 0 and header in widths:
+            left = widths[header] - excess
+            lengths = [_length(text) for text in cells[header] if text]
+            short = [each for each in lengths if each <= left]
+            if left >= len(header) and short and 2 * len(short) >= len(lengths):
+                widths[header] = max(len(header), *short)
+            else:
+                del widths[header]
+    return widths
 
 
 def facts(values: Mapping[str, Cell]) -> None:

@@ -89,3 +89,8 @@ def show_json(value: Any, *, one_line: bool = False) -> None:
 
     text = to_json(value, indent=None if one_line else 2, inf_nan_mode="null").decode()
     typer.echo(_CONTROL_IN_JSON.sub(lambda found: f"\\u{ord(found[0]):04x}", text).encode())
+
+
+def show_file(text: str) -> None:
+    """Byte for byte into a pipe or a file, and as plain text on a terminal."""
+    typer.echo((plain(text) if sys.stdout.isatty() else text).encode(), nl=False)
