@@ -1,13 +1,22 @@
-"""The console: pages rendered on the server from the service."""
+"""The console: pages rendered on the server from the service. They change nothing; their scripts call the API."""
+
+from http import HTTPStatus
 
 from fastapi import FastAPI, Request, Response
-from fastapi.responses import PlainTextResponse
+
+from duly.web.pages import assets, editors, entrance, installation, logs, runs, schedules, tasks, timeline, timetables
+from duly.web.pages.rendering import render
 
 
 def install(app: FastAPI) -> None:
     """Add the console's pages and static files to the application."""
+    for topic in (schedules, timeline, runs, logs, tasks, editors, timetables, installation, entrance):
+        app.include_router(topic.router, include_in_schema=False)
+    assets.install(app)
 
 
 def error_page(request: Request, status: int, message: str) -> Response:
     """What a person sees when a page cannot be shown."""
-    return PlainTextResponse(message, status)
+    known = hasattr(request.state, "caller")
+    template = "error" if known else "error_outside"
+    return render(request, template, status=status, title=HTTPStatus(status).phrase.capitalize(), message=message)

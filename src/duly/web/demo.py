@@ -1,0 +1,52 @@
+"""`duly demo`: a throw-away store whose example jobs really run."""
+
+import os
+import secrets
+import shutil
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import Any
+from urllib.parse import urlencode, urlsplit
+
+from duly.app.serving import serve
+from duly.model.access import Actor
+from duly.service.whole import Service
+from duly.web.server import front
+
+_JOBS = Path(__file__).with_name("demo_jobs")
+_USER = "demo"
+
+
+def serve_demo(flags: Mapping[str, Any]) -> None:
+    """Runs until SIGTERM or Ctrl-C, and leaves nothing behind. `flags` are settings, such as `port`."""
+    with TemporaryDirectory(prefix="duly-demo-", ignore_cleanup_errors=True) as name:
+        folder = Path(name)
+        shutil.copytree(_JOBS, folder, dirs_exist_ok=True)
+        _leave_the_installation_alone(folder)
+        settings = {"machine": "demo", **flags, "database_url": f"sqlite:///{folder / 'duly.db'}"}
+        serve([folder / "tasks.yaml"], flags=settings, front=_signed_in_front)
+
+
+def _leave_the_installation_alone(folder: Path) -> None:
+    """Its settings could make the demo ping a real monitor, which would then miss a real outage."""
+    for variable in [each for each in os.environ if each.startswith("DULY_")]:
+        del os.environ[variable]
+    (folder / "config.toml").touch()
+    os.environ["DULY_CONFIG"] = str(folder / "config.toml")
+
+
+@contextmanager
+def _signed_in_front(service: Service, troubles: Callable[[], Mapping[str, str]]) -> Iterator[str]:
+    password = secrets.token_urlsafe(18)
+    service.create_user(_USER, password, role="admin")
+    service.acting_as(Actor(_USER)).start_timetable("batch")
+    with front(service, troubles) as base:
+        page = urlencode({"next": f"{urlsplit(base).path}/?range=10m&open=readings"})
+        account = urlencode({"name": _USER, "password": password})
+        print(
+            f"The demo is running, and Ctrl-C ends it. This link signs you in:\n  {base}/login?{page}#{account}",
+            flush=True,
+        )
+        yield base

@@ -1,0 +1,41 @@
+"""Styles and scripts. They hold no data, so they need no login."""
+
+import gzip
+from functools import cache
+from importlib.util import find_spec
+from pathlib import Path
+
+from fastapi import FastAPI, Request, Response
+from fastapi.staticfiles import StaticFiles
+
+
+def install(app: FastAPI) -> None:
+    app.add_api_route("/static/plotly.js", plotly_script, include_in_schema=False)
+    app.mount("/static", StaticFiles(packages=[("duly.web", "static")]))
+
+
+def plotly_script(request: Request) -> Response:
+    """From the installed package. Pages ask for it by its version, so browsers may keep it."""
+    headers = {"Cache-Control": "public, max-age=31536000, immutable", "Vary": "Accept-Encoding"}
+    if "gzip" in request.headers.get("accept-encoding", ""):
+        return Response(_packed(), headers={**headers, "Content-Encoding": "gzip"}, media_type="text/javascript")
+    return Response(_plotly_path().read_bytes(), headers=headers, media_type="text/javascript")
+
+
+@cache
+def plotly_version() -> str:
+    from importlib.metadata import version
+
+    return version("plotly")
+
+
+@cache
+def _packed() -> bytes:
+    """Once: compressing five megabytes for each request would hold up every other one."""
+    return gzip.compress(_plotly_path().read_bytes(), 5)
+
+
+def _plotly_path() -> Path:
+    package = find_spec("plotly")  # without importing it
+    assert package and package.origin
+    return Path(package.origin).with_name("package_data") / "plotly.min.js"

@@ -1,0 +1,61 @@
+"""The first page: every schedule, and the trends of the one that is open."""
+
+from typing import Any
+
+from fastapi import APIRouter, Request, Response
+
+from duly.model.trends import RANGES, RangeName
+from duly.service.whole import Service
+from duly.timing.durations import parse_duration
+from duly.web.access import Caller
+from duly.web.pages.assets import plotly_version
+from duly.web.pages.rendering import PAGE_SIZE, offset_of, render
+
+router = APIRouter()
+
+
+@router.get("/")
+def schedules_page(
+    request: Request,
+    service: Caller,
+    text: str = "",
+    state: str = "",
+    project: str = "",
+    category: str = "",
+    sort: str = "name",
+    range: RangeName = "24h",
+    open: str = "",
+    page: int = 1,
+) -> Response:
+    found = service.task_page(
+        text.strip() or None,
+        state=state or None,
+        project=project or None,
+        category=category or None,
+        sort=sort or "name",
+        errors_within=parse_duration(range),
+        limit=PAGE_SIZE,
+        offset=offset_of(page),
+    )
+    return render(
+        request,
+        "schedules",
+        found=found,
+        page=page,
+        sort=sort,
+        range=range,
+        ranges=RANGES,
+        facets=service.facets(),
+        absent=[role for role in ("scheduler", "worker") if role not in service.live_roles()],
+        insight=insight_of(service, open, range) if any(task.name == open for task in found.items) else None,
+    )
+
+
+def insight_of(service: Service, task: str, range: RangeName) -> dict[str, Any]:
+    return {
+        "task": task,
+        "trend": service.trends(task, range),
+        "hints": service.hints(task),
+        "why": service.why(task),
+        "plotly": plotly_version(),
+    }

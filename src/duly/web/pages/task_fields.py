@@ -1,0 +1,140 @@
+"""The fields of the task form. Their help and their choices come from the models."""
+
+from dataclasses import dataclass
+from typing import Literal, get_args, get_origin
+
+from pydantic import BaseModel
+from pydantic.fields import FieldInfo
+
+from duly.model.task import Task
+
+Kind = Literal["text", "code", "number", "flag", "choice", "list", "yaml"]
+
+
+@dataclass(frozen=True, slots=True)
+class Field:
+    path: str
+    label: str
+    kind: Kind = "text"
+    example: str = ""
+    wide: bool = False
+    suggest: str = ""
+    """The kind of name to offer."""
+
+    @property
+    def help(self) -> str:
+        return self._info.description or ""
+
+    @property
+    def choices(self) -> tuple[str, ...]:
+        return get_args(self._info.annotation)
+
+    @property
+    def default(self) -> str:
+        return self._info.default if self._info.default in self.choices else ""
+
+    @property
+    def _info(self) -> FieldInfo:
+        model: type[BaseModel] | None = Task
+        for key in self.path.split("."):
+            assert model is not None
+            info = next(each for name, each in model.model_fields.items() if (each.alias or name) == key)
+            model = _model_in(info.annotation)
+        return info
+
+
+def _model_in(annotation: object) -> type[BaseModel] | None:
+    if get_origin(annotation) is None and isinstance(annotation, type) and issubclass(annotation, BaseModel):
+        return annotation
+    return next(filter(None, map(_model_in, get_args(annotation))), None)
+
+
+ACTIONS = {
+    "command": [
+        Field("command", "Command", "code", "pg_dump shop | gzip > shop.gz"),
+        Field("user", "Run as"),
+        Field("stdin", "Standard input", "code"),
+    ],
+    "python": [
+        Field("python", "Function", example="reports.monthly:build", wide=True),
+        Field("isolation", "Isolation", "choice"),
+        Field("interpreter", "Interpreter"),
+        Field("setup", "Set-up function", wide=True),
+    ],
+    "sql": [
+        Field("sql.connection", "Connection", suggest="connection"),
+        Field("sql.file", "File"),
+        Field("sql.run", "Statements", "code", "delete from sessions where expires_at < :due_at"),
+        Field("sql.autocommit", "No transaction", "flag"),
+    ],
+    "copy": [
+        Field("copy.from", "From", suggest="connection"),
+        Field("copy.source", "Source table"),
+        Field("copy.to", "To", suggest="connection"),
+        Field("copy.target", "Target table"),
+        Field("copy.time_column", "Time column"),
+        Field("copy.write", "Write", "choice"),
+        Field("copy.key", "Key", "list"),
+        Field("copy.file", "File"),
+        Field("copy.query", "Query", "code"),
+    ],
+    "http": [
+        Field("http.url", "URL", example="https://bi.example.com/refresh", wide=True),
+        Field("http.method", "Method", "choice"),
+        Field("http.accept", "Accept", "list", "2xx"),
+        Field("http.headers", "Headers", "yaml", "Authorization: Bearer ${env:BI_TOKEN}"),
+        Field("http.json", "JSON body", "yaml", "report: daily"),
+    ],
+    "files": [
+        Field("files.action", "Do", "choice"),
+        Field("files.folder", "Folder"),
+        Field("files.glob", "Pattern", example="*.csv"),
+        Field("files.older_than", "Older than", example="30d"),
+        Field("files.to", "To", wide=True),
+        Field("files.overwrite", "Overwrite", "flag"),
+    ],
+    "celery": [
+        Field("celery.task", "Task"),
+        Field("celery.queue", "Queue", example="celery"),
+        Field("celery.broker", "Broker", suggest="connection"),
+        Field("celery.backend", "Result backend", suggest="connection"),
+    ],
+    "steps": [
+        Field("steps", "Steps", "yaml", "- name: export\n  command: ./export.sh\n- task: publish"),
+        Field("parallel", "Parallel steps", "number", "4"),
+        Field("atomic", "All or nothing", "flag"),
+    ],
+}
+ACTION_LABELS = {action: action.upper() if action in ("sql", "http") else action.title() for action in ACTIONS}
+ABOUT = [
+    Field("description", "Description", wide=True),
+    Field("project", "Project", example="default", suggest="project"),
+    Field("category", "Category", example="default", suggest="category"),
+]
+SECTIONS = {
+    ("Inputs", "parameters, environment, folder"): [
+        Field("params", "Parameters", "yaml", "region: south"),
+        Field("env", "Environment", "yaml", "LANG: C.UTF-8"),
+        Field("cwd", "Working folder", wide=True),
+    ],
+    ("When it fails", "timeout, retries, alerts"): [
+        Field("timeout", "Timeout", example="1h"),
+        Field("notify.to", "Alert channels", "list", "default", suggest="channel"),
+        Field("retries.count", "Retries", "number", "0"),
+        Field("retries.delay", "First delay", example="10s"),
+        Field("expect", "Expectations", "yaml", "success_every: 1h"),
+    ],
+    ("Data window", "read each row once"): [
+        Field("window", "Keep a watermark", "flag"),
+        Field("window.start", "First start", example="*"),
+        Field("window.lag", "Lag", example="0s"),
+        Field("window.max", "Longest window"),
+        Field("window.align", "Align"),
+    ],
+    ("Placement", "priority, host, locks"): [
+        Field("priority", "Priority", "number", "0"),
+        Field("host", "Host"),
+        Field("locks", "Locks", "list", wide=True, suggest="lock"),
+    ],
+}
+FIELDS = {field.path: field for group in (ABOUT, *ACTIONS.values(), *SECTIONS.values()) for field in group}

@@ -1,0 +1,55 @@
+"""The list of definitions, one task, and taking tasks in and out."""
+
+from fastapi import APIRouter, Request, Response
+
+from duly.formats.export import as_written
+from duly.model.trends import RANGES, RangeName
+from duly.service.changes import diff
+from duly.web.access import Caller
+from duly.web.pages.rendering import PAGE_SIZE, offset_of, render
+from duly.web.pages.schedules import insight_of
+
+router = APIRouter()
+
+
+@router.get("/tasks")
+def tasks_page(
+    request: Request, service: Caller, text: str = "", project: str = "", category: str = "", page: int = 1
+) -> Response:
+    found = service.task_page(
+        text.strip() or None,
+        project=project or None,
+        category=category or None,
+        offset=offset_of(page),
+        limit=PAGE_SIZE,
+    )
+    return render(request, "tasks", found=found, page=page, facets=service.facets())
+
+
+@router.get("/tasks/{name}")
+def task_page(request: Request, service: Caller, name: str, range: RangeName = "24h") -> Response:
+    task = service.show(name)
+    return render(
+        request,
+        "task",
+        task=task,
+        written=as_written("task", task.definition),
+        pending=diff(task.definition if task.revision else None, task.draft_definition) if task.draft else "",
+        runs=service.runs(name, limit=8),
+        insight=insight_of(service, name, range),
+        range=range,
+        ranges=RANGES,
+    )
+
+
+@router.get("/tasks/{name}/history")
+def history_page(request: Request, service: Caller, name: str, page: int = 1) -> Response:
+    revisions = service.history(name)
+    shown = revisions[offset_of(page) :][:PAGE_SIZE]
+    return render(request, "history", name=name, revisions=shown, total=len(revisions), page=page)
+
+
+@router.get("/import")
+def import_page(request: Request, service: Caller) -> Response:
+    service.actor.require("editor")
+    return render(request, "import")

@@ -1,0 +1,64 @@
+"""Timetables and calendars."""
+
+from calendar import monthrange
+from datetime import date
+from typing import Annotated, Any
+
+from fastapi import APIRouter, Query, Request, Response
+
+from duly.model.calendar import CalendarSpec
+from duly.timing.moments import FIRST_YEAR, LAST_YEAR
+from duly.web.access import Caller
+from duly.web.pages.rendering import offset_of, render
+
+router = APIRouter()
+_PERIODS = 10
+_WEEKDAYS = ("monday", "tuesday", "wednesday", "thursday", "friday", "saturday", "sunday")
+
+
+@router.get("/timetables")
+def timetables_page(request: Request, service: Caller) -> Response:
+    return render(request, "timetables", timetables=service.timetables())
+
+
+@router.get("/timetables/{name}")
+def timetable_page(request: Request, service: Caller, name: str, period: int | None = None, page: int = 1) -> Response:
+    periods = service.timetable_periods(name, limit=_PERIODS + 1, offset=offset_of(page, _PERIODS))
+    shared = service.definitions()
+    return render(
+        request,
+        "timetable",
+        timetable=service.show_timetable(name, period),
+        periods=periods[:_PERIODS],
+        more=len(periods) > _PERIODS,
+        size=_PERIODS,
+        page=page,
+        written=next((each for each in shared if (each.kind, each.name) == ("timetable", name)), None),
+        calendars={each.name: each.name for each in shared if each.kind == "calendar"},
+    )
+
+
+@router.get("/calendars")
+def calendars_page(
+    request: Request,
+    service: Caller,
+    name: str = "",
+    year: Annotated[int | None, Query(ge=FIRST_YEAR, le=LAST_YEAR)] = None,
+) -> Response:
+    calendars = service.definitions("calendar")
+    chosen = next((each for each in calendars if each.name == name), calendars[0] if calendars else None)
+    year = year or date.today().year
+    months = _year(CalendarSpec.model_validate(chosen.definition), year) if chosen else []
+    return render(
+        request, "calendars", calendars=calendars, chosen=chosen, year=year, months=months, today=date.today()
+    )
+
+
+def _year(calendar: CalendarSpec, year: int) -> list[list[dict[str, Any]]]:
+    months = [[date(year, month, 1 + n) for n in range(monthrange(year, month)[1])] for month in range(1, 13)]
+    return [[_day(day, calendar.why_closed(day)) for day in days] for days in months]
+
+
+def _day(day: date, why: str | None) -> dict[str, Any]:
+    usual = why is not None and why.lower() == _WEEKDAYS[day.weekday()]
+    return {"date": day, "why": why, "kind": "open" if why is None else "closed" if usual else "holiday"}

@@ -1,0 +1,42 @@
+// Filters, sort, page and the open row are in the URL; changing them patches the page in place.
+import { refresh, visit } from "./live.js";
+
+function apply(form) {
+  const url = new URL(location.href);
+  const values = new FormData(form);
+  for (const place of ["page", "before"]) url.searchParams.delete(place);
+  for (const input of form.querySelectorAll("[name]")) {
+    let value = values.getAll(input.name).join(",");
+    if (value && "instant" in input.dataset) value = new Date(value).toISOString();
+    if (value) url.searchParams.set(input.name, value);
+    else url.searchParams.delete(input.name);
+  }
+  visit(url, { replace: true });
+}
+
+function follow(event) {
+  if (event.metaKey || event.ctrlKey || event.shiftKey || event.altKey) return;
+  const onRow = !event.target.closest("a, button, input, .pick") && getSelection().isCollapsed;
+  const link = onRow
+    ? event.target.closest("[data-opens]")?.querySelector("a[data-patch]")
+    : event.target.closest("a[data-patch]");
+  if (!link) return;
+  event.preventDefault();
+  visit(link.href);
+}
+
+export function watchFilters() {
+  const form = document.querySelector("form[data-filters]");
+  let typing;
+  form?.addEventListener("input", (event) => {
+    clearTimeout(typing);
+    typing = setTimeout(apply, event.target.matches("select, [type=checkbox]") ? 0 : 200, form);
+  });
+  form?.addEventListener("submit", (event) => {
+    event.preventDefault();
+    apply(form);
+  });
+  document.addEventListener("click", follow);
+  // The filters' own fields are not live, so only a fresh page shows them as they were.
+  addEventListener("popstate", () => (form ? location.reload() : refresh()));
+}

@@ -1,0 +1,62 @@
+// Importing: only what has been previewed can be imported.
+import { pageUrl, post } from "./api.js";
+import { diffLines, element, leaveFor, note, refusalNotes, whileBusy } from "./telling.js";
+
+const form = document.getElementById("import");
+const preview = document.getElementById("preview");
+const importButton = form.querySelector("[value=import]");
+const { file, format, text, overwrite } = form.elements;
+const FORMATS = { yaml: "yaml", yml: "yaml", json: "json", toml: "toml", csv: "csv" };
+const MOST_SHOWN = 100;
+let edits = 0;
+
+// A file goes as its bytes, so that it is read as the command line would read it.
+function contents() {
+  const [chosen] = file.files;
+  if (!chosen) return { text: text.value, name: "the text" };
+  const reader = new FileReader();
+  reader.readAsDataURL(chosen);
+  return new Promise((resolve, reject) => {
+    reader.onload = () => resolve({ text: reader.result.split(",")[1] ?? "", base64: true, name: chosen.name });
+    reader.onerror = () => reject(new Error(`${chosen.name} cannot be read. Choose it again.`));
+  });
+}
+
+function describe({ action, kind, name, schedule, paused, starts_now: startsNow, diff }) {
+  const shown = element("div", "", "");
+  const when = [schedule, paused && "paused", startsNow && "runs at once"].filter(Boolean).join(", ");
+  shown.append(element("span", `tag tone ${action}`, action), ` ${kind} `, element("b", "", name), element("p", "help", when));
+  if (diff) shown.appendChild(element("pre", "diff", "")).append(...diffLines(diff));
+  return shown;
+}
+
+async function submit(dryRun) {
+  const previewed = edits;
+  const body = { ...(await contents()), format: format.value, overwrite: overwrite.checked, dry_run: dryRun };
+  const { changes, unchanged, warnings } = await post("/import", body);
+  if (!dryRun) return leaveFor(pageUrl("/tasks"), `Imported: ${changes.length} changed, ${unchanged} unchanged.`);
+  preview.replaceChildren(
+    element("b", "", `${changes.length} to change, ${unchanged} unchanged`),
+    ...warnings.slice(0, MOST_SHOWN).map((warning) => note("warning", warning)),
+    ...changes.slice(0, MOST_SHOWN).map(describe),
+    element("p", "faint", changes.length > MOST_SHOWN ? `and ${changes.length - MOST_SHOWN} more` : ""),
+  );
+  importButton.disabled = !changes.length || edits !== previewed;
+}
+
+form.addEventListener("input", () => {
+  edits += 1;
+  importButton.disabled = true;
+});
+file.addEventListener("change", () => {
+  const [chosen] = file.files;
+  text.disabled = text.closest(".field").hidden = !!chosen;
+  if (!chosen) return;
+  format.value = FORMATS[chosen.name.split(".").pop().toLowerCase()] ?? "crontab";
+  form.requestSubmit();
+});
+form.addEventListener("submit", (event) => {
+  event.preventDefault();
+  const work = () => submit(event.submitter !== importButton).catch((error) => preview.replaceChildren(...refusalNotes(error)));
+  whileBusy(form, work);
+});

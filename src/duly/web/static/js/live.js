@@ -1,0 +1,67 @@
+// Keeps the regions marked `data-live` as the server would show them now.
+import { patch } from "./patch.js";
+import { localise } from "./times.js";
+
+let timer;
+let latest = 0;
+
+export async function refresh() {
+  const turn = ++latest;
+  const began = performance.now();
+  clearTimeout(timer);
+  const answer = await fetchPage();
+  if (turn !== latest) return;
+  document.getElementById("offline").hidden = answer !== null && answer.status < 500;
+  if (answer?.redirected) return location.reload(); // the session has ended
+  if (answer?.status < 500) show(answer.page, answer.ok);
+  // A slow server is asked less often.
+  plan(5 * (performance.now() - began));
+}
+
+async function fetchPage() {
+  try {
+    const response = await fetch(location.href, { headers: { Accept: "text/html" } });
+    const page = new DOMParser().parseFromString(await response.text(), "text/html");
+    return { ok: response.ok, status: response.status, redirected: response.redirected, page };
+  } catch {
+    return null;
+  }
+}
+
+function show(page, ok) {
+  if (!ok) return location.reload(); // the error page says what has become of this one
+  localise(page);
+  const focused = document.activeElement;
+  const tails = [...document.querySelectorAll(".tail")].filter(
+    (tail) => tail.scrollHeight - tail.scrollTop - tail.clientHeight < 30,
+  );
+  for (const region of document.querySelectorAll("[data-live]")) {
+    const fresh = page.getElementById(region.id);
+    if (fresh) patch(region, fresh);
+  }
+  document.body.dataset.every = page.body.dataset.every;
+  if (focused !== document.activeElement && focused?.isConnected) focused.focus({ preventScroll: true });
+  for (const tail of tails) tail.scrollTop = tail.scrollHeight;
+  document.dispatchEvent(new Event("duly:shown"));
+}
+
+function plan(atLeast = 0) {
+  const every = Number(document.body.dataset.every) * 1000;
+  clearTimeout(timer);
+  if (every && !document.hidden) timer = setTimeout(refresh, Math.max(every, atLeast));
+}
+
+export function visit(url, { replace = false } = {}) {
+  history[replace ? "replaceState" : "pushState"](null, "", url);
+  return refresh();
+}
+
+export function keepLive() {
+  localise(document);
+  for (const tail of document.querySelectorAll(".tail")) tail.scrollTop = tail.scrollHeight;
+  document.addEventListener("visibilitychange", () => {
+    if (document.hidden) clearTimeout(timer);
+    else if (Number(document.body.dataset.every)) refresh();
+  });
+  plan();
+}

@@ -1,0 +1,68 @@
+// What the console says and asks. Everything is written as text, never as markup.
+const CARRIED = "duly.said";
+
+export function element(tag, className, text) {
+  return Object.assign(document.createElement(tag), { className, textContent: text });
+}
+
+export const note = (tone, text) => element("p", `note tone ${tone}`, text);
+
+export function toast(text, tone = "good") {
+  const shown = note(tone, text);
+  document.getElementById("toasts").append(shown);
+  shown.addEventListener("click", () => shown.remove());
+  setTimeout(() => shown.remove(), tone === "good" ? 5000 : 15000);
+}
+
+export function leaveFor(url, said) {
+  if (said) sessionStorage.setItem(CARRIED, said);
+  location.assign(url);
+}
+
+export function sayWhatHappened() {
+  const said = sessionStorage.getItem(CARRIED);
+  sessionStorage.removeItem(CARRIED);
+  if (said) document.getElementById("said")?.append(note("good", said));
+}
+
+/** Resolves to the `value` of the choice made, or to "" if none was. The last choice is the main one. */
+export function ask(title, text, choices, wayOut = "Cancel") {
+  const dialog = document.getElementById("question");
+  dialog.querySelector("h2").textContent = title;
+  dialog.querySelector("p").textContent = text;
+  const buttons = [{ label: wayOut, value: "" }, ...choices].map(({ label, value, style = "" }) =>
+    Object.assign(element("button", `button ${style}`, label), { value, autofocus: style === "primary" }),
+  );
+  dialog.querySelector(".row").replaceChildren(...buttons);
+  dialog.returnValue = "";
+  dialog.showModal();
+  return new Promise((resolve) => dialog.addEventListener("close", () => resolve(dialog.returnValue), { once: true }));
+}
+
+export function diffLines(diff) {
+  return (diff ? diff.split("\n") : []).map((line) => {
+    const shown = element("span", "", line);
+    shown.dataset.mark = line[0];
+    return shown;
+  });
+}
+
+export function problemText({ message, path, line }) {
+  return [line && `Line ${line}`, path, message].filter(Boolean).join(": ");
+}
+
+export function refusalNotes(refusal) {
+  const texts = refusal.problems?.length ? refusal.problems.map(problemText) : [refusal.message];
+  return texts.map((text) => note("bad", text));
+}
+
+/** Runs `work` unless the control is busy with an earlier press. Disabling it would take its focus. */
+export async function whileBusy(control, work) {
+  if (control.hasAttribute("aria-busy")) return;
+  control.setAttribute("aria-busy", "true");
+  try {
+    await work();
+  } finally {
+    control.removeAttribute("aria-busy");
+  }
+}
