@@ -1,0 +1,150 @@
+import json
+import signal
+
+import psutil
+
+from tests.support.command_line import row
+from tests.support.waiting import wait_for
+
+SLOW = {"command": "echo $$; exec sleep 600"}
+
+
+def test_wait_streams_the_output_and_needs_no_node(duly):
+    duly.save(greet={"command": "echo hello; echo world"})
+    result = duly("run", "greet", "--wait")
+    assert result.stdout == "hello\nworld\n"
+    assert result.stderr.startswith("Run 1 of greet succeeded in ")
+    assert "No node" not in result.stderr
+
+
+def test_wait_exits_1_on_failure_and_json_stands_alone(duly):
+    duly.save(broken={"command": "echo sorry; exit 3"})
+    result = duly("run", "broken", "--wait", "--json", status=1)
+    assert json.loads(result.stdout)["exit_code"] == 3
+    assert "sorry" in result.stderr
+
+
+def test_wait_exits_1_for_a_skipped_run_but_not_for_an_empty_window(duly):
+    duly.save(
+        unmet={"command": "true", "when": {"file_exists": "absent"}},
+        empty={"command": "true", "window": {"lag": "1h"}},
+    )
+    assert duly.json("run", "unmet", "--wait", status=1)["state"] == "skipped"
+    assert duly.json("run", "empty", "--wait")["reason"] == "empty_window"
+    assert duly.json("run", "unmet", "--wait", "--force")["state"] == "succeeded"
+
+
+def test_wait_stays_through_retries(duly):
+    duly.save(flaky={"command": "echo try $DULY_ATTEMPT; [ $DULY_ATTEMPT = 2 ]", "retries": {"count": 1, "delay": 0.3}})
+    assert duly("run", "flaky", "--wait").stdout == "try 1\ntry 2\n"
+    shown = duly("show", "--run", 1).stdout
+    assert [row(shown, attempt)[1] for attempt in (1, 2)] == ["failed", "succeeded"]
+
+
+def test_parameters_stay_text_unless_given_as_json(duly):
+    duly.save(report={"command": "true"})
+    duly("run", "report", "--param", "zip=007", "-p", "sum=a=b", "--param-json", "years=[2026, 2027]")
+    assert duly.json("show", "--run", 1)["params"] == {"zip": "007", "sum": "a=b", "years": [2026, 2027]}
+
+
+def test_a_dry_run_shows_the_window_and_queues_nothing(duly):
+    duly.save(readings={"command": "true", "window": {"start": "2020-01-01", "max": "1d"}})
+    assert "2020-01-01 09:00:00 JST → 2020-01-02 09:00:00 JST" in duly("run", "readings", "--dry-run").stdout
+    assert duly.json("runs") == []
+
+
+def test_cancel_and_retry(duly):
+    duly.save(greet={"command": "echo hello"})
+    assert duly.json("run", "greet")["state"] == "queued"
+    assert duly("cancel", 1, "--reason", "too early").stdout == "Cancelled run 1 of greet.\n"
+    assert "too early" in duly("runs").stdout
+    assert duly("retry", 1, "--wait").stdout == "hello\n"
+    assert "already ended" in duly("cancel", 1, status=1).stderr
+
+
+def test_a_retry_streams_only_what_is_new_and_the_detail_has_steps(duly, tmp_path):
+    duly.save(pack={"steps": [{"name": "a", "command": "echo first"}, {"name": "b", "command": "cat ready"}]})
+    assert "[a] first" in duly("run", "pack", "--wait", status=1).stdout
+    shown = duly("show", "--run", 1).stdout
+    assert (row(shown, "a")[1], row(shown, "b")[1]) == ("succeeded", "failed")
+    (tmp_path / "ready").write_text("second\n")
+    assert duly("retry", 1, "--wait").stdout == "[b] second\n"
+    assert [line["text"] for line in duly.json("logs", "--step", "a")] == ["first"]
+
+
+def test_the_detail_lists_failed_items_first(duly):
+    duly.save(each={"command": '[ "$DULY_ITEM" = north ]', "for_each": ["north", "south"]})
+    duly("run", "each", "--wait", status=1)
+    shown = duly("show", "--run", 1).stdout.partition("\nItems\n")[2]
+    assert shown.index("south") < shown.index("north")
+
+
+def test_runs_are_newest_first_and_can_be_filtered(duly):
+    duly.save(good={"command": "true"}, bad={"command": "false"})
+    duly("run", "good", "--wait")
+    duly("run", "bad", "--wait", status=1)
+    duly("run", "good")
+
+    def ids(*words):
+        return [run["id"] for run in duly.json("runs", *words)]
+
+    assert (ids(), ids("good"), ids("--limit", 1)) == ([3, 2, 1], [3, 1], [3])
+    assert (ids("--state", "pending"), ids("--state", "failed", "--state", "succeeded")) == ([3], [2, 1])
+    assert row(duly("runs").stdout, 2)[1:3] == ["bad", "failed"]
+
+
+def test_logs_put_the_newest_run_first_and_its_lines_in_order(duly):
+    duly.save(count={"command": "echo $DULY_RUN_ID-a; echo $DULY_RUN_ID-b"})
+    duly("run", "count", "--wait")
+    duly("run", "count", "--wait")
+    assert [line.split()[-1] for line in duly("logs", "--text", "-").stdout.splitlines()] == [
+        "2-a",
+        "2-b",
+        "1-a",
+        "1-b",
+    ]
+    assert [line["text"] for line in duly.json("logs", "--text", "-")] == ["2-b", "2-a", "1-b", "1-a"]
+    followed = duly("logs", "--run", 1, "--follow", "--json").stdout.splitlines()
+    assert [json.loads(line)["text"] for line in followed][:3] == ["Started", "1-a", "1-b"]
+    assert duly.json("logs", "--until", "*-1h") == []
+
+
+def test_one_level_includes_the_graver_ones_and_several_mean_just_those(duly):
+    duly.save(noisy={"command": "echo careful >&2; exit 1"})
+    duly("run", "noisy", "--wait", status=1)
+    assert {line["level"] for line in duly.json("logs", "--level", "warning")} == {"error", "warning"}
+    assert {line["level"] for line in duly.json("logs", "--level", "info,warning")} == {"info", "warning"}
+
+
+def test_ctrl_c_cancels_a_job_that_runs_here(duly):
+    duly.save(slow=SLOW)
+    with duly.process("run", "slow", "--wait") as waiting:
+        job = int(waiting.stdout.readline())
+        waiting.send_signal(signal.SIGINT)
+        assert "was cancelled" in waiting.communicate()[1]
+    assert waiting.returncode == 130
+    assert duly.json("runs")[0]["state"] == "cancelled"
+    assert not psutil.pid_exists(job)
+
+
+def test_a_served_store_from_start_to_stop(duly):
+    tasks = duly.file(tick={"command": "echo tock", "schedule": "every 1h"}, slow=SLOW)
+    with duly.process("serve", tasks, "--port", 0, "--concurrency", 3) as serving:
+        wait_for(lambda: duly.json("runs", "--state", "succeeded"))
+        (node,) = duly.json("nodes")
+        assert row(duly("nodes").stdout, node["id"])[2:5] == ["active", "scheduler,worker,web", "0/3"]
+        assert duly("reload").output == "Asked 1 worker to reload.\n"
+
+        with duly.process("run", "slow", "--wait") as waiting:
+            waiting.stdout.readline()
+            waiting.send_signal(signal.SIGINT)
+            assert "goes on" in waiting.communicate()[1]
+        (run,) = duly.json("runs", "--state", "running")
+        duly("cancel", run["id"])
+
+        assert "No worker serves" in duly("nodes", "drain", node["id"]).stderr
+        assert duly.json("nodes", "drain", node["id"], "--undo")["state"] == "active"
+        serving.terminate()
+        assert "+ task tick" in serving.communicate()[0]
+    assert serving.returncode == 0
+    assert duly.json("nodes") == []

@@ -1,0 +1,46 @@
+from tests.support.command_line import row
+
+READINGS = {"command": "echo $DULY_WINDOW_START >> seen", "window": {"start": "2020-06-01", "max": "1d"}}
+SPAN = "--from", "2020-01-01", "--to", "2020-01-04"
+
+
+def test_a_watermark_rewinds_but_yes_never_stands_in_for_skip_data(duly):
+    duly.save(readings=READINGS)
+    assert "to 2020-05-01 09:00:00 JST" in duly("watermark", "readings", "--set", "2020-05-01").stdout
+    assert "--skip-data" in duly("watermark", "readings", "--set", "2020-07-01", "--yes", status=1).stderr
+    assert "2020-05-01 09:00:00" in row(duly("list").stdout, "readings")
+    duly("watermark", "readings", "--set", "2020-07-01", "--skip-data")
+    looked = duly("watermark", "readings")
+    assert ("2020-07-01 09:00:00 JST" in looked.stdout, looked.stderr) == (True, "")
+
+
+def test_a_backfill_works_off_its_chunks_here(duly, tmp_path):
+    duly.save(readings=READINGS)
+    result = duly("backfill", "readings", *SPAN)
+    assert [line[:10] for line in (tmp_path / "seen").read_text().split()] == ["2020-01-01", "2020-01-02", "2020-01-03"]
+    assert "3 chunks" in result.stdout
+    assert "100%" in result.stderr
+    assert "2020-01-03 09:00:00 → 2020-01-04 09:00:00" in row(duly("runs").stdout, 3)
+
+
+def test_a_failed_backfill_says_how_to_go_on(duly, tmp_path):
+    duly.save(readings={**READINGS, "command": "case $DULY_WINDOW_START in 2020-01-02*) test -f mended;; esac"})
+    advice = duly("backfill", "readings", *SPAN, status=1).stderr.rpartition("`duly ")[2].partition("`")[0]
+    (tmp_path / "mended").touch()
+    assert "2 chunks" in duly(*advice.split()).stdout
+
+
+def test_no_wait_only_queues_a_backfill(duly):
+    duly.save(readings=READINGS)
+    assert "No node serves" in duly("backfill", "readings", *SPAN, "--no-wait").stderr
+    assert [run["state"] for run in duly.json("runs")] == ["queued"]
+
+
+def test_a_lock_is_held_awaited_and_freed(duly):
+    duly.save({"locks": {"disk": {"capacity": 2}}}, backup={"command": "true", "locks": ["disk"]})
+    assert row(duly("lock").stdout, "disk") == ["disk", "2", "free"]
+    duly("lock", "hold", "disk", "--reason", "fsck")
+    duly("run", "backup")
+    shown = duly("lock").stdout
+    assert all(part in shown for part in ("(by hand)", "fsck", "backup (run 1)"))
+    assert duly.json("lock", "free", "disk")["holders"] == []
