@@ -124,8 +124,8 @@ def test_validate_asks_the_store_only_about_names_that_the_files_lack(world, fil
 def test_saving_warns_of_short_months_and_undefined_locks(world):
     applied = world.save(job={"schedule": {"monthly": [31], "at": "06:00"}, "locks": ["db"]})
     assert len(applied.warnings) == 2
-    assert "capacity of 1" in applied.warnings[0]
-    assert "Feb" in applied.warnings[1]
+    assert "Feb" in applied.warnings[0]
+    assert "capacity of 1" in applied.warnings[1]
 
 
 def test_a_draft_never_runs_by_schedule_and_a_trial_leaves_no_trace(world):

@@ -89,7 +89,7 @@ def test_a_schedule_as_people_type_it_equals_the_clean_one(typed, clean):
         ({"every": "1h", "cron": "@daily"}, "this one has every and cron"),
         ({"every": "0s"}, "every: '0s' is too short"),
         ({"daily": {}}, "daily needs a time of day"),
-        ({"daily": 3, "at": "6:00"}, "daily: must be a mapping with the keys every"),
+        ({"daily": 3, "at": "6:00"}, "daily: must be a mapping of keys to values, not 3"),
         ({"every": "1d", "at": "6:00"}, "'at' goes with daily, weekly or monthly"),
         ({"daily": {}, "at": "6:00", "repeat": "1h"}, "not both"),
         ({"daily": {}, "repeat": "1h", "between": "22:00-06:00"}, "stays within one day"),

@@ -30,6 +30,7 @@ IfClosed = Literal["skip", "next", "previous"]
 
 KINDS: tuple[Kind, ...] = get_args(Kind)
 _TIMING_KEYS = {*KINDS, "at", "repeat", "between", "timezone", "calendar", "if_closed", "jitter"}
+_INTERVAL = re.compile(r"(?i)@?every\b:? ?(.*)|([0-9.]+ ?[a-z][a-z0-9]*)")
 _ANY_NOW = datetime(2030, 1, 1, tzinfo=UTC)
 
 
@@ -122,6 +123,8 @@ class ScheduleSpec(Definition):
     @model_validator(mode="after")
     def _is_consistent(self) -> Self:
         given = [kind for kind in KINDS if getattr(self, kind)]
+        if len(given) == len(self.model_fields_set) == 1 and not self.pattern:
+            return self
         if len(given) != 1:
             found = f"this one has {listed(given)}" if given else "this one has none"
             raise BadValue(f"a schedule takes exactly one of {listed(KINDS, 'or')}; {found}")
@@ -215,7 +218,7 @@ def long_form(value: Any) -> Any:
     """The keys that a short form stands for. Anything that is not a short form is left for validation."""
     if isinstance(value, str):
         text = tidy(value, "a schedule", MAX_LENGTH)
-        if interval := re.fullmatch(r"(?i)@?every\b:? ?(.*)|([0-9.]+ ?[a-z][a-z0-9]*)", text):
+        if interval := _INTERVAL.fullmatch(text):
             return {"every": interval[1] or interval[2] or ""}
         word = text.lower().replace(" ", "_")
         if word in ("once", "at_startup"):

@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from duly.errors import InvalidDefinition, NotFound, Refused
+from duly.formats.document import collector_paused
 from duly.model.bundle import Bundle, Entry, Source
 from duly.model.task import Task
 from duly.service import changes
@@ -48,7 +49,8 @@ class Applying(Desk):
     ) -> Applied:
         """Make the store match these task files."""
         terms = Terms(draft=draft, prune=prune, overwrite=overwrite)
-        return self._apply_bundle(self._read_files(files), terms, dry_run=dry_run, reason=reason)
+        with collector_paused():
+            return self._apply_bundle(self._read_files(files), terms, dry_run=dry_run, reason=reason)
 
     def define(
         self,
@@ -171,6 +173,7 @@ class Applying(Desk):
         with self._reading("editor") if dry_run else self._changing("editor") as tx:
             return self._apply(tx, bundle, terms, dry_run=dry_run, reason=reason)
 
+    @collector_paused()
     def _apply(
         self,
         tx: Tx,

@@ -1,30 +1,24 @@
-"""The faults that show only when definitions are seen together: unknown names, cycles, rules that never fire."""
+"""The faults that show only when definitions are seen together: unknown names, cycles, packages that cannot work."""
 
 from collections import defaultdict
 from collections.abc import Collection, Mapping, Sequence
-from dataclasses import replace
-from functools import cached_property
 from graphlib import CycleError, TopologicalSorter
 
-from duly.errors import BadValue, Problem
+from duly.errors import Problem
 from duly.model.atomic import why_not_atomic
 from duly.model.bundle import Bundle
-from duly.model.calendar import CalendarSpec
 from duly.model.names import did_you_mean
 from duly.model.references import Reference, references
 from duly.model.task import Task
 from duly.store import definitions, revisions, tasks
-from duly.store.tasks import Plan
 from duly.store.transaction import Row, Tx
-from duly.transitions import catalog, parsed, planning
+from duly.transitions import catalog
 from duly.transitions.saving import SharedEdit, TaskEdit
 
 _MOST_HINTS = 50  # each costs a look at every name
 
 
 class Checks:
-    """Also works out each edit's plan, which is how a schedule is found to be sound."""
-
     def __init__(
         self,
         tx: Tx,
@@ -55,7 +49,6 @@ class Checks:
         self._check_cycles("event", "set each other off", removed)
         if self._check_cycles("step", "are steps of each other", removed):
             self._check_packages()
-        self._plan_schedules()
 
     def _check_names(self, removed: set[tuple[str, str]]) -> None:
         outside = {each.name for _, each in self._references if each.kind == "task"}
@@ -123,47 +116,6 @@ class Checks:
                 for message in _package_faults(known[name], {member: known[member] for member in members}):
                     entry = self._entries.get(("task", name))
                     self.problems.append(entry.problem(message) if entry else Problem(message, f"tasks.{name}"))
-
-    @cached_property
-    def calendars(self) -> dict[str, CalendarSpec]:
-        edited = {edit.name: edit.spec for edit in self._shared if isinstance(edit.spec, CalendarSpec)}
-        return {**catalog.current(self._tx).calendars, **edited}
-
-    def _plan_schedules(self) -> None:
-        fresh: dict[tuple[str | None, bool], tuple[Plan, list[str]]] = {}
-        for edit in self._edits:
-            before, rule, schedule = edit.before, edit.face.rule, edit.task.schedule
-            if planning.same_timing(before.rule if before else None, rule):
-                continue
-            if schedule and schedule.calendar and schedule.calendar not in self.calendars:
-                continue  # reported as unknown or broken
-            entry = self._entries["task", edit.name]
-            paused = edit.begins_paused or (before is not None and before.paused_at is not None)
-            try:
-                if before or (schedule and schedule.jitter):
-                    edit.plan, warnings = self._plan(edit, paused)
-                else:
-                    edit.plan, warnings = fresh.get((rule, paused)) or fresh.setdefault(
-                        (rule, paused), self._plan(edit, paused)
-                    )
-            except BadValue as error:
-                self.problems.append(entry.problem(str(error), "schedule"))
-            else:
-                self.warnings += [entry.problem(warning, "schedule") for warning in warnings]
-
-    def _plan(self, edit: TaskEdit, paused: bool) -> tuple[Plan, list[str]]:
-        now, rule = self._tx.now, edit.face.rule
-        plan = planning.on_saving(now, edit.name, rule, edit.before, paused, self.calendars)
-        if rule is None:
-            return plan, []
-        warnings = parsed.schedule(rule).warnings()
-        if plan.next_run is None and edit.face.kind not in ("event", "at_startup"):
-            timeline = parsed.timeline(edit.name, rule, now, self.calendars)
-            if replace(timeline, end=None).next_open(timeline.start - 1) is None:
-                raise BadValue(f"this schedule never fires ({edit.face.sentence}). Check its days, months and years.")
-            if timeline.next_open(plan.cursor or 0) is None:
-                warnings = [*warnings, "this schedule has no time left to run. Check its 'start' and 'end'."]
-        return plan, warnings
 
 
 def _package_faults(task: Task, bundled: Mapping[str, Task]) -> list[str]:

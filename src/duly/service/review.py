@@ -5,16 +5,19 @@ from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
-from duly.errors import Forbidden, InvalidDefinition, Problem, Stale
+from duly.errors import BadValue, Forbidden, InvalidDefinition, Problem, Stale
 from duly.model.access import Actor
 from duly.model.bundle import Bundle, Entry
+from duly.model.calendar import CalendarSpec
 from duly.model.task import Task
 from duly.service.checks import Checks
 from duly.service.desk import machine_zone
+from duly.service.plans import Planner
 from duly.store import definitions, revisions, tasks
 from duly.store.revisions import Body
 from duly.store.transaction import Row, Tx
-from duly.transitions.saving import SharedEdit, TaskEdit, face_of
+from duly.transitions import catalog
+from duly.transitions.saving import Rule, SharedEdit, TaskEdit, face_of
 
 
 @dataclass(frozen=True, slots=True)
@@ -89,24 +92,40 @@ class Reviewer:
         deployed = revisions.deployed(self._tx, rows.keys())
         drafts = revisions.drafts(self._tx, [name for name, row in rows.items() if row.draft])
         local_zone = machine_zone()
+        edited = {edit.name: edit.spec for edit in self._review.shared if isinstance(edit.spec, CalendarSpec)}
+        planner = Planner(self._tx.now, {**catalog.current(self._tx).calendars, **edited})
+        rules: dict[tuple[str | None, str], Rule] = {}
         for entry in entries:
             name, task, before = entry.name, entry.spec, rows.get(entry.name)
             assert isinstance(task, Task)
             self._check_access(name, task, before)
             written_zone = task.timezone or (task.schedule.timezone if task.schedule else None)
             timezone = written_zone or (before.timezone if before and before.zone_implied else local_zone)
-            body = Body.of({**task.to_data(), "timezone": timezone} if not task.timezone else task.to_data())
-            known = {before.revision: deployed.get(name), before.draft: drafts.get(name)} if before else {}
-            number = next((number for number, old in known.items() if old and _same_body(old, body)), None)
-            number = self._terms.numbers.get(name, number)
+            data = task.to_data()
+            data["timezone"] = data.pop("timezone", timezone)  # in one place, whether it was written or not
+            body = Body.of(data)
+            number = self._terms.numbers.get(name)
+            if before and number is None:
+                known = {before.revision: deployed.get(name), before.draft: drafts.get(name)}
+                number = next((number for number, old in known.items() if old and _same_body(old, body)), None)
             if before and number and number == ((self._terms.draft and before.draft) or before.revision):
                 self._note_unchanged(entry, before.written_by)
             elif before is None or name in self._terms.numbers or self._may_replace(entry, before.written_by):
                 implied = before.zone_implied if before and name in self._terms.numbers else written_zone is None
-                face = face_of(task, body, timezone)
-                old_body = deployed.get(name)
-                edit = TaskEdit(name, task, body, face, entry.source.key, implied, before, old_body, number)
+                if (rule := rules.get((body.schedule, timezone))) is None:
+                    rule = Rule.of(task.schedule, data["schedule"], timezone) if task.schedule else Rule()
+                    rules[body.schedule, timezone] = rule
+                face = face_of(task, rule, timezone)
+                edit = TaskEdit(name, task, body, face, entry.source.key, implied, before, deployed.get(name), number)
                 self._review.tasks.append(edit)
+                self._plan(planner, entry, edit, rule)
+
+    def _plan(self, planner: Planner, entry: Entry, edit: TaskEdit, rule: Rule) -> None:
+        try:
+            for warning in planner.plan(edit, rule.spec):
+                self._review.warnings.append(entry.problem(warning, "schedule"))
+        except BadValue as error:
+            self._problems.append(entry.problem(str(error), "schedule"))
 
     def _check_access(self, name: str, task: Task, before: Row | None) -> None:
         self._actor.require_project(task.project)

@@ -1,10 +1,11 @@
 """Starting, cancelling and retrying runs by hand."""
 
 import json
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from typing import Any
 
 from duly.errors import BadValue, Refused
+from duly.formats.limits import DEEPEST
 from duly.model.outcome import LARGEST_RESULT
 from duly.model.task import Task
 from duly.service.desk import Desk, When, instant, local_text, storable
@@ -112,7 +113,7 @@ class Running(Desk):
         if body is None:
             raise Refused(f"{row.name} has no draft. Save one with `duly apply --draft`, or run it without --draft.")
         task = Task.model_validate(body.data())
-        face = saving.face_of(task, body, task.timezone or row.timezone)
+        face = saving.face_of(task, saving.Rule(), task.timezone or row.timezone)
         extras["draft"] = True
         for member in self._tasks(tx, [step.task for step in task.steps if step.task]):
             _, inner = orders.packed(tx, self._deployed_route(member))
@@ -128,6 +129,15 @@ def checked_params(params: Mapping[str, Any] | None) -> dict[str, Any]:
     if len(text) > LARGEST_RESULT or b"\\u0000" in text:
         raise BadValue(f"Parameters may take {LARGEST_RESULT // 1024} KiB and hold no NUL. Pass a file's name instead.")
     checked: dict[str, Any] = json.loads(text)
+    level: list[Any] = [checked]
+    for _ in range(DEEPEST):
+        level = [inner for each in level if isinstance(each, dict | list) for inner in _members(each)]
+    if level:
+        raise BadValue(f"Parameters may be nested {DEEPEST} deep. Flatten them, or pass a file's name instead.")
     if bad := [name for name in checked if not name or "=" in name]:
         raise BadValue(f"{bad[0]!r} cannot name a parameter: it must not be empty or hold '='.")
     return checked
+
+
+def _members(value: dict[str, Any] | list[Any]) -> Iterable[Any]:
+    return value.values() if isinstance(value, dict) else value

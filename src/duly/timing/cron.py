@@ -66,12 +66,9 @@ def tidy_cron(text: object) -> str:
     return tidy(text, "a cron expression", MAX_LENGTH).replace(", ", ",").replace(" ,", ",")
 
 
-def parse_cron(text: str) -> Cron:
-    return _parse(tidy_cron(text))
-
-
 @lru_cache(maxsize=4096)
-def _parse(text: str) -> Cron:
+def parse_cron(text: str) -> Cron:
+    text = tidy_cron(text)
     if text.startswith("@") and text.lower() not in NICKNAMES:
         known = [*NICKNAMES, "@reboot"]
         raise BadValue(f"unknown nickname {shown(text)}.{did_you_mean(text, known)} There are {', '.join(known)}.")
@@ -89,7 +86,7 @@ def _parse(text: str) -> Cron:
 
 def _build(parts: list[str], quartz: bool) -> Cron:
     if quartz:
-        parts = [re.sub(r"^0?/", "*/", part) for part in parts]
+        parts = [f"*/{part.partition('/')[2]}" if part.startswith(("/", "0/")) else part for part in parts]
     second, minute, hour, date, month, weekday, year = [*parts, "*"][:7] if quartz else ["0", *parts, "*"]
     seconds = fields.SECOND.read(second, quartz)
     minutes = fields.MINUTE.read(minute, quartz)
@@ -165,9 +162,9 @@ def _pick(days: CronDays, first_weekday: int, length: int) -> tuple[int, ...]:
 
 def _times(hours: tuple[int, ...], minutes: tuple[int, ...], seconds: tuple[int, ...]) -> Sequence[int]:
     """The times of day in order: a range if they are evenly spaced, and never a long list."""
+    if len(hours) == len(minutes) == len(seconds) == 1:
+        return (hours[0] * HOUR + minutes[0] * MINUTE + seconds[0] * SECOND,)
     times = _Product(hours, minutes, seconds)
-    if len(times) == 1:
-        return (times[0],)
     # Every gap between neighbours is one of these: within a minute, between minutes, between hours.
     steps = (*range(1, len(seconds)), *range(0, len(minutes) * len(seconds), len(seconds)))
     steps += tuple(range(0, len(times), len(minutes) * len(seconds)))

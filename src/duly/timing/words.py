@@ -3,7 +3,7 @@
 from collections.abc import Callable, Sequence
 from functools import lru_cache
 
-from duly.timing.cron import NICKNAMES, Cron, CronDays, parse_cron
+from duly.timing.cron import Cron, CronDays, parse_cron
 from duly.timing.days import MonthDay
 from duly.timing.instants import DAY, HOUR, MINUTE, SECOND
 from duly.timing.names import MONTH_NAMES, MONTHS, WEEKDAYS
@@ -75,7 +75,9 @@ def cron_warnings(text: str) -> tuple[str, ...]:
         warnings += short_month_warnings(
             dates, cron.months, "For each month's last day, write monthly: {days: [last]}."
         )
-    parts = NICKNAMES.get(text.lower(), text).split()
+    if "/" not in text:
+        return tuple(warnings)
+    parts = text.split()
     units = zip(
         parts if len(parts) > 5 else ["0", *parts], "smh", ("minute", "hour", "day"), (60, 60, 24), strict=False
     )

@@ -3,7 +3,7 @@
 from collections.abc import Collection, Iterable
 from datetime import timedelta
 
-from duly.model.calendar import CalendarSpec
+from duly.model.schedule import ScheduleSpec
 from duly.store import tasks
 from duly.store.tasks import Plan
 from duly.store.transaction import Row, Tx
@@ -28,24 +28,17 @@ def same_timing(old_rule: str | None, new_rule: str | None) -> bool:
         return False
 
 
-def on_saving(
-    now: Micros, name: str, rule: str | None, before: Row | None, paused: bool, calendars: dict[str, CalendarSpec]
-) -> Plan:
-    """For a schedule that is new, or whose timing has changed."""
-    old_cursor: Micros | None = before.cursor if before else None
-    if rule is None:
-        return Plan(cursor=old_cursor)
-    timeline = parsed.timeline(name, rule, now, calendars)
-    if old_cursor is None or _armed_again(rule, before):
+def on_saving(now: Micros, spec: ScheduleSpec, timeline: Timeline, before: Row | None, paused: bool) -> Plan:
+    """For a schedule that is new, or whose timing has changed. Only a first saving reaches back to its start."""
+    if before is None or before.cursor is None or _armed_again(spec, before):
         cursor = min(timeline.start, now) - 1
     else:
-        cursor = max(old_cursor, now - 1)
+        cursor = max(before.cursor, now - 1)
     return Plan(now, now, cursor, *((None, None) if paused else next_times(timeline, cursor)), timeline.end)
 
 
-def _armed_again(rule: str, before: Row | None) -> bool:
-    spec = parsed.schedule(rule)
-    return spec.once and not (before and before.kind == "once" and parsed.schedule(before.rule).start == spec.start)
+def _armed_again(spec: ScheduleSpec, before: Row) -> bool:
+    return spec.once and not (before.kind == "once" and parsed.schedule(before.rule).start == spec.start)
 
 
 def replan(tx: Tx, now: Micros, names: Collection[str]) -> None:

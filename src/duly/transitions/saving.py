@@ -2,19 +2,19 @@
 
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
-from functools import lru_cache
-from typing import Any
+from typing import Any, NamedTuple
 
 from duly.model.base import Definition
 from duly.model.bundle import Kind
 from duly.model.needs import needs_of
 from duly.model.passwords import hide_passwords
 from duly.model.references import references
+from duly.model.schedule import ScheduleSpec
 from duly.model.task import Task
 from duly.store import definitions, marks, revisions, runs, standings, tasks
 from duly.store.definitions import Link
 from duly.store.revisions import Body
-from duly.store.tables.base import from_json, to_json
+from duly.store.tables.base import to_json
 from duly.store.tasks import Face, Head, Plan
 from duly.store.transaction import Row, Tx
 from duly.timing.instants import Micros
@@ -22,7 +22,6 @@ from duly.transitions import (
     catalog,
     clock_changes,
     events,
-    parsed,
     planning,
     schedules,
     stopping,
@@ -64,8 +63,23 @@ class TaskEdit:
         return is_new and self.task.schedule is not None and self.task.schedule.paused
 
 
-def face_of(task: Task, body: Body, timezone: str) -> Face:
-    kind, rule, sentence = _rule(body.schedule, timezone) if body.schedule else (None, None, None)
+class Rule(NamedTuple):
+    """A task's schedule as the scheduler reads it: with its zone, and without `paused`."""
+
+    spec: ScheduleSpec | None = None
+    kind: str | None = None
+    text: str | None = None
+    sentence: str | None = None
+
+    @classmethod
+    def of(cls, written: ScheduleSpec, data: dict[str, Any], timezone: str) -> "Rule":
+        spec = written if written.timezone else written.model_copy(update={"timezone": timezone})
+        data = {"timezone": timezone, **data}
+        data.pop("paused", None)
+        return cls(spec, spec.kind, to_json(data), spec.describe())
+
+
+def face_of(task: Task, rule: Rule, timezone: str) -> Face:
     return Face(
         task.project,
         task.category,
@@ -78,19 +92,10 @@ def face_of(task: Task, body: Body, timezone: str) -> Face:
         task.expect is not None,
         hide_passwords(task.describe())[:300],
         timezone,
-        kind,
-        rule,
-        sentence,
+        rule.kind,
+        rule.text,
+        rule.sentence,
     )
-
-
-@lru_cache(4096)
-def _rule(schedule: str, timezone: str) -> tuple[str, str, str]:
-    data = {"timezone": timezone, **from_json(schedule)}
-    data.pop("paused", None)
-    rule = to_json(data) or ""
-    spec = parsed.schedule(rule)
-    return spec.kind, rule, spec.describe()
 
 
 def links_of(kind: Kind, name: str, spec: Definition) -> list[Link]:
