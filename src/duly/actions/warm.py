@@ -103,5 +103,6 @@ class WarmChild:
 def _script() -> tuple[str, str | None] | None:
     """The file of this program's `__main__`, and its package if it was started with `-m`."""
     main = sys.modules["__main__"]
-    path = getattr(main, "__file__", None)
+    # Python deletes `__file__` once the script's last line has run, though threads may live on.
+    path = getattr(main, "__file__", None) or getattr(getattr(main, "__loader__", None), "path", None)
     return (path, main.__package__) if path else None

@@ -99,6 +99,12 @@ def named(tx: Tx, names: Collection[str], *, lock: bool = False) -> dict[str, Ro
     return {row.name: row for row in tx.all(query.with_for_update() if lock else query)} if names else {}
 
 
+def take_free(tx: Tx, names: Collection[str]) -> dict[str, Row]:
+    """Lock those that nobody else has. Waiting for the rest, with rows in hand, could deadlock with an apply."""
+    query = sa.select(tasks).where(tx.among(tasks.c.name, names)).with_for_update(skip_locked=True)
+    return {row.name: row for row in tx.all(query)}
+
+
 def names(tx: Tx, *, projects: Collection[str] | None = None, written_by: Collection[str] | None = None) -> list[str]:
     query = sa.select(tasks.c.name).order_by(tasks.c.name)
     if projects is not None:

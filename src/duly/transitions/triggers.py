@@ -14,10 +14,12 @@ from duly.transitions.orders import Span
 
 
 def deliver_events(tx: Tx, now: Micros, limit: int) -> int:
-    """Tell how many subscribers had news."""
-    names = events.subscribers_with_news(tx, limit)
-    deliver_to(tx, now, names)
-    return len(names)
+    """Tell how many subscribers were served."""
+    if not (names := events.subscribers_with_news(tx, limit)):
+        return 0
+    busy = tasks.named(tx, names).keys() - tasks.take_free(tx, names).keys()
+    deliver_to(tx, now, names - busy)
+    return len(names - busy)
 
 
 def deliver_to(tx: Tx, now: Micros, names: Collection[str]) -> None:
