@@ -7,7 +7,7 @@ from duly.engine.watch import Watcher
 from duly.errors import InvalidDefinition
 from duly.model.expect import Expect
 from duly.model.outcome import Measures
-from duly.store import results, runs
+from duly.store import results
 from tests.support.world import window_of
 
 
@@ -249,13 +249,30 @@ def test_reactions_do_not_go_round_for_ever_even_through_events(world):
     assert states(world, "b")[-1] == ("skipped", "loop")
 
 
-def test_the_expectations_that_a_run_carries_replace_the_tasks_key_by_key(world, mails):
-    world.save(job={"expect": {"max_runtime": "1m", "rows_written": 1}}, plain={})
-    with_more_time, plain = world.run("job"), world.run("plain")
-    with world.store.write() as tx:
-        runs.update(tx, with_more_time.id, extras={"expect": {"max_runtime": {"limit": "1h"}}})
-        runs.update(tx, plain.id, extras={"expect": {"max_runtime": {"limit": "1m"}}})
-    claims = world.claim()
-    assert world.after("2m") and mails() == ["plain ran too long"]
+def test_a_timetable_entry_replaces_the_tasks_expectations_key_by_key_in_its_own_zone(world, mails):
+    entries = [
+        {"task": "job", "at": "20:00", "expect": {"max_runtime": "1h"}},
+        {"task": "plain", "at": "20:00", "expect": {"finish_by": "20:05"}},
+    ]
+    timetables = {"night": {"timezone": "Asia/Tokyo", "entries": entries}}
+    world.save({"timetables": timetables}, job={"expect": {"max_runtime": "1m", "rows_written": 1}}, plain={})
+    world.start_timetable("night")
+    claims = world.at("11:00").tick().claim()
+    assert world.after("6m") and mails() == ["plain did not finish in time"]
     world.finish(claims)
     assert mails()[1:] == ["job wrote too few rows"]
+
+
+def test_an_entrys_success_every_counts_only_once_its_timetable_is_started(world, mails):
+    entries = [{"task": "job", "at": "23:00", "expect": {"success_every": "1h"}}]
+    world.save({"timetables": {"night": {"entries": entries}}}, job={})
+    assert world.at("13:00") and mails() == []
+    world.at("13:30").start_timetable("night")
+    assert [world.at(time) and len(mails()) for time in ("14:29", "14:31")] == [0, 1]
+
+
+def test_a_missed_timetable_entry_alerts(world, mails):
+    world.save({"timetables": {"night": {"entries": [{"task": "job", "at": "11:00"}]}}}, job={})
+    world.start_timetable("night")
+    world.at("12:00").tick()
+    assert mails() == ["job missed a run"]

@@ -6,7 +6,7 @@ import time
 from duly.model.settings import Settings
 from duly.store import marks, troubles
 from duly.store.database import Store
-from duly.timing.instants import MINUTE, SECOND, Micros, span
+from duly.timing.instants import MINUTE, SECOND, Micros
 from duly.transitions import alerts, droughts, expectations, unserved
 from duly.transitions.unserved import Gap
 
@@ -71,10 +71,10 @@ class Watcher:
             due: list[str] = []
             while self._agenda and self._agenda[0][0] < tx.now and len(due) < _BATCH:
                 due.append(heapq.heappop(self._agenda)[1])
-            outlooks = list(droughts.outlooks(tx, due)) if due else []
-        for record, rule, deadline in outlooks:
-            heapq.heappush(self._agenda, (deadline if deadline >= tx.now else tx.now + span(rule.limit), record.task))
-        if dry := [each.record.task for each in outlooks if each.deadline < tx.now]:
+            outlooks = list(droughts.outlooks(tx, tx.now, due)) if due else []
+        for each in outlooks:
+            heapq.heappush(self._agenda, (each.look_again_at, each.record.task))
+        if dry := [each.record.task for each in outlooks if each.broken]:
             with self._store.write() as tx:
                 droughts.enforce(tx, tx.now, dry)
         return len(due) == _BATCH

@@ -99,6 +99,15 @@ def records(tx: Tx, names: Collection[str]) -> dict[str, Record]:
     return {row[0]: Record._make(row) for row in tx.query(sql, names=list(names))}
 
 
+def active_timetables(tx: Tx) -> dict[str, Micros]:
+    """When each was started. Leaves out the suspended ones."""
+    sql = """
+        SELECT t.name, coalesce((SELECT p.opened_at FROM duly_periods p WHERE p.id = t.first_period_id), 0)
+        FROM duly_timetables t WHERE t.period_id IS NOT NULL AND t.suspended_at IS NULL
+    """
+    return {row[0]: row[1] for row in tx.query(sql)}
+
+
 def recent_durations(tx: Tx, task: str, among_last: int) -> list[Micros]:
     """Of the successes, newest first."""
     sql = """

@@ -132,7 +132,7 @@ def remind(tx: Tx, now: Micros, limit: int) -> int:
     latest = {each.subject: each.run_id for each in due}
     for task, record in records.items():
         if record.last_state == "failed":
-            latest[task] = max(latest[task], record.last_run_id)
+            latest[task] = max(latest[task], record.last_run_id or 0)
     runs = watching.endings(tx, latest.values())
     new = []
     for each in due:
@@ -160,7 +160,7 @@ def post(tx: Tx, now: Micros, alerts: Sequence[Alert]) -> None:
         facts = (*alert[:-1], *runs.get(alert.run_id or 0, (None, None, None)))
         named = [name for name in dict.fromkeys(alert.to) if name in channels]
         lanes = [Lane(name, via) for name in named for via in channels[name].media()]
-        rows += [(facts, lane) for lane in lanes] or [(facts, None)]
+        rows += [(facts, lane) for lane in lanes] if lanes else [(facts, None)]
     outbox.add(tx, now, rows)
     tx.signal("outbox")
 

@@ -9,44 +9,61 @@ from duly.store.transaction import Tx
 from duly.store.watching import Record
 from duly.timing.durations import format_duration
 from duly.timing.instants import Micros, span
-from duly.transitions import alerts, breaches, expectations, parsed
+from duly.transitions import alerts, breaches, catalog, expectations, parsed
 from duly.transitions.breaches import Breach, Culprit
 
 
 class Outlook(NamedTuple):
     record: Record
-    rule: DurationRule
-    deadline: Micros
-    """A success moves it later. Only a change of the definitions can move it earlier."""
+    broken: DurationRule | None
+    look_again_at: Micros
+    """Nothing but a change of the definitions can bring a breach before this."""
 
 
-def candidates(tx: Tx) -> list[str]:
-    return watching.watched_tasks(tx, "success_every")
+def candidates(tx: Tx) -> set[str]:
+    return {*watching.watched_tasks(tx, "success_every"), *_entry_rules(tx)}
 
 
-def outlooks(tx: Tx, names: Collection[str]) -> Iterator[Outlook]:
+def outlooks(tx: Tx, now: Micros, names: Collection[str]) -> Iterator[Outlook]:
+    """While a timetable is active, its entry's rule stands in for the task's, and counts from its start."""
+    of_entries = _entry_rules(tx)
+    active = watching.active_timetables(tx) if of_entries else {}
     for record in watching.records(tx, names).values():
-        if record.paused_at is None and (rule := _rule(tx, record)):
-            since = max(record.last_success_at or record.changed_at, record.resumed_at or 0)
-            yield Outlook(record, rule, since + span(rule.limit))
+        own, entries = _own_rules(record), of_entries.get(record.task, [])
+        if record.paused_at or not (own or entries):
+            continue
+        since = max(record.last_success_at or record.changed_at, record.resumed_at or 0)
+        counted = [(rule, max(since, active[timetable])) for timetable, rule in entries if timetable in active]
+        deadlines = {rule: start + span(rule.limit) for rule, start in counted or [(rule, since) for rule in own]}
+        afresh = [now + span(rule.limit) for rule in (*own, *(rule for _, rule in entries))]
+        broken = next((rule for rule, deadline in deadlines.items() if deadline < now), None)
+        yield Outlook(record, broken, min(at for at in (*deadlines.values(), *afresh) if at >= now))
 
 
-def _rule(tx: Tx, record: Record) -> DurationRule | None:
+def _own_rules(record: Record) -> list[DurationRule]:
     try:
         expect = parsed.work(record.work).expect
     except ValueError:  # its runs fail with this
-        return None
-    return expect.success_every if expect else None
+        return []
+    return [expect.success_every] if expect and expect.success_every else []
+
+
+def _entry_rules(tx: Tx) -> dict[str, list[tuple[str, DurationRule]]]:
+    """By task, each with its timetable."""
+    rules: dict[str, list[tuple[str, DurationRule]]] = {}
+    for name, timetable in catalog.current(tx).timetables.items():
+        for entry in timetable.entries:
+            if entry.expect and entry.expect.success_every and not entry.skip:
+                rules.setdefault(entry.task, []).append((name, entry.expect.success_every))
+    return rules
 
 
 def enforce(tx: Tx, now: Micros, names: Collection[str]) -> None:
-    for record, rule, deadline in outlooks(tx, names):
-        if now > deadline:
-            last = record.last_success_at
+    for record, rule, _ in outlooks(tx, now, names):
+        if rule:
+            last, limit = record.last_success_at, format_duration(rule.limit)
             state = "It has never succeeded" if last is None else f"It last succeeded {alerts.length(now - last)} ago"
-            limit = format_duration(rule.limit)
-            breach = Breach(
-                "success_every", rule, f"has not succeeded for {limit}", f"{state}, and should every {limit}."
-            )
+            message = f"{state}, and should succeed every {limit}."
+            breach = Breach("success_every", rule, f"has not succeeded for {limit}", message)
             culprit = Culprit(record.task, record.project, alerts.notify_of(record.work), record.last_run_id)
             breaches.react(tx, now, culprit, [breach], expectations.spell(record))

@@ -6,13 +6,13 @@ from dataclasses import replace
 
 from duly.model.expect import Expect
 from duly.model.notify import Notify
-from duly.store import journal, runs, standings, troubles, watching
+from duly.store import journal, results, runs, standings, troubles, watching
 from duly.store.events import Event
 from duly.store.standings import Latest
 from duly.store.transaction import Tx
 from duly.store.watching import Record, Underway
 from duly.timing.instants import Micros, span
-from duly.transitions import alerts, breaches, events, limits, parsed, stopping
+from duly.transitions import alerts, breaches, catalog, events, limits, parsed, stopping
 from duly.transitions.breaches import Breach, Culprit
 from duly.transitions.claim import Claim, Ended
 from duly.transitions.limits import Progress
@@ -144,7 +144,10 @@ def _due(run: Underway) -> Micros:
 
 
 def _zone(tx: Tx, run: Underway) -> str:
-    return run.timezone
+    """A timetable's entry goes by the timetable's clock."""
+    entry = json.loads(run.extras).get("timetable") if run.extras else None
+    timetable = catalog.current(tx).timetables.get(entry["name"]) if entry else None
+    return (timetable.timezone if timetable else None) or run.timezone
 
 
 def _end(tx: Tx, now: Micros, run: Underway, breach: Breach) -> None:
@@ -157,6 +160,7 @@ def _end(tx: Tx, now: Micros, run: Underway, breach: Breach) -> None:
         tx, run.id, state="failed", reason=breach.expectation, message=breach.message, ended_at=now, not_before=None
     )
     standings.note(tx, [Latest(run.task, run.id, "failed", now, None, None, 1)])
+    results.sample(tx, [(run.task, now, 0, True, None)])
     events.emit(tx, now, [Event("failed", run.task, run.id)])
     tx.signal("work")
     if "notify" in breach.rule.then:
