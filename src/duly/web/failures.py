@@ -15,6 +15,7 @@ from starlette.exceptions import HTTPException
 from duly import errors
 from duly.service.gate import NotSignedIn, Throttled
 from duly.service.idempotency import KeyReused
+from duly.store.dialects.base import CommitInDoubt
 from duly.web.access import CrossSite, prefix
 
 log = logging.getLogger(__name__)
@@ -93,6 +94,12 @@ def respond(request: Request, error: Exception) -> Response:
 
 def _answer(request: Request, error: Exception) -> _Answer:
     match error:
+        case CommitInDoubt():
+            log.warning("%s", error)
+            message = (
+                "The store went away as the change was saved, so it may have been made. Look before you repeat it."
+            )
+            return _Answer(503, "outcome_unknown", message)
         case errors.StoreUnavailable():
             # Its text names the database, and with the store away we cannot tell who is asking.
             log.warning("%s", error)

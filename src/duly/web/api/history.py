@@ -5,10 +5,11 @@ from pydantic import Field
 
 from duly.errors import BadValue
 from duly.service.alerting import AlertView, ChannelTrial
+from duly.service.housekeeping import Purged
 from duly.service.logs import LogView
 from duly.service.trends import Hint, Trend
 from duly.web.access import Caller
-from duly.web.api.common import Items, Order, Paging, whole
+from duly.web.api.common import Items, Order, Paging, Reasoned, whole
 
 router = APIRouter(tags=["history"])
 _DEEPEST_LINE = 100_000  # the lines that are passed over are read too
@@ -19,6 +20,17 @@ class AlertChoice(Order):
 
     ids: list[int] = Field(default_factory=list)
     all: bool = False
+
+
+class Purge(Reasoned):
+    """With neither `older_than` nor `keep`, the retention settings decide."""
+
+    task: str | None = None
+    older_than: str | None = None
+    keep: int | None = None
+    """How many of each task's newest runs stay."""
+    state: str | None = None
+    dry_run: bool = False
 
 
 @router.get("/logs")
@@ -101,3 +113,9 @@ def dismiss_alerts(service: Caller, body: AlertChoice) -> Items[AlertView]:
 def try_channel(service: Caller, name: str) -> ChannelTrial:
     """Send a real message from this node, and report the answers."""
     return service.test_channel(name)
+
+
+@router.post("/purge")
+def purge_runs(service: Caller, body: Purge) -> Purged:
+    """Remove ended runs with their logs."""
+    return service.purge(**dict(body))

@@ -1,0 +1,58 @@
+"""The web application on a world's store, and clients that call it in-process."""
+
+from itertools import count
+
+import anyio
+import httpx
+
+from duly.service.whole import Service
+from duly.web.access import _signed
+from duly.web.application import create_app
+
+PASSWORD = "correct horse"
+_numbers = count(1)
+
+
+class InProcess(httpx.BaseTransport):
+    def __init__(self, app, address):
+        self.transport = httpx.ASGITransport(app, client=(address, 50000))
+
+    def handle_request(self, request):
+        async def exchange():
+            response = await self.transport.handle_async_request(request)
+            content = b"".join([part async for part in response.aiter_raw()])
+            return httpx.Response(response.status_code, headers=response.headers, content=content)
+
+        request.read()
+        return anyio.run(exchange)
+
+
+class Site:
+    def __init__(self, world, troubles=dict, **settings):
+        self.world = world
+        changed = type(world.settings).model_validate({**world.settings.to_data(), **settings})
+        self.app = create_app(Service(world.store, changed), troubles)
+
+    def stranger(self, address="192.0.2.1"):
+        """Nothing leaves the process: the address is only what the application is told."""
+        return httpx.Client(base_url="http://localhost", transport=InProcess(self.app, address))
+
+    def client(self, role="admin", projects=None):
+        token = self.world.create_token(f"{role}-{next(_numbers)}", role=role, projects=projects)
+        client = self.stranger()
+        client.headers["Authorization"] = f"Bearer {token.secret}"
+        return client
+
+    def browser(self, name, password=PASSWORD):
+        """Signed in, and sending the CSRF token as the console does."""
+        client = self.stranger()
+        assert client.post("/login", json={"name": name, "password": password}).status_code == 200
+        client.headers["X-CSRF-Token"] = _signed(client.cookies["duly_session"], "salt")
+        return client
+
+
+def refusal(response):
+    """The status and the code."""
+    error = response.json()["error"]
+    assert error.keys() == {"code", "message", "problems"} and error["message"]
+    return response.status_code, error["code"]

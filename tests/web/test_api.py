@@ -1,0 +1,133 @@
+from concurrent.futures import ThreadPoolExecutor
+
+import pytest
+from prometheus_client.parser import text_string_to_metric_families
+
+from tests.support.api import Site, refusal
+
+JSON = {"Content-Type": "application/json"}
+
+
+@pytest.fixture
+def admin(sqlite_world):
+    return Site(sqlite_world).client()
+
+
+def test_following_next_walks_a_list_once(sqlite_world, admin):
+    sqlite_world.save(**{name: {} for name in "abcd"})
+    for name in "dcba":
+        sqlite_world.run(name)
+    for path, key, total in (("/api/v1/tasks", "name", 4), ("/api/v1/runs", "task", None)):
+        first = admin.get(path, params={"limit": 2}).json()
+        second = admin.get(path, params={"limit": 2, "offset": first["next"]}).json()
+        assert [item[key] for item in first["items"] + second["items"]] == list("abcd")
+        assert (first["total"], second["next"]) == (total, None)
+
+
+def test_requests_with_one_key_start_one_run(world):
+    world.save(a={})
+    site = Site(world)
+    client = site.client("operator")
+
+    def start(sender=client, **params):
+        return sender.post("/api/v1/tasks/a/runs", json={"params": params}, headers={"Idempotency-Key": "k"})
+
+    with ThreadPoolExecutor(4) as pool:
+        answers = [each.result() for each in [pool.submit(start, x=1, y=2) for _ in range(4)]]
+    assert sorted(answer.headers["Idempotent-Replayed"] for answer in answers) == ["false", "true", "true", "true"]
+    assert {answer.json()["id"] for answer in (*answers, start(y=2, x=1))} == {run.id for run in world.runs()} == {1}
+    assert refusal(start(x=2)) == (409, "key_reused")
+    assert start(site.client("operator"), x=1, y=2).json()["id"] == 2
+    world.after("1d")
+    assert start(x=2).json()["id"] == 3
+
+
+def test_a_refused_start_does_not_use_up_its_key(sqlite_world, admin):
+    key = {"Idempotency-Key": "k"}
+    assert admin.post("/api/v1/tasks/a/runs", headers=key).status_code == 404
+    sqlite_world.save(a={})
+    assert admin.post("/api/v1/tasks/a/runs", headers=key).headers["Idempotent-Replayed"] == "false"
+
+
+def test_a_bad_definition_is_refused_with_each_fault_and_its_line(sqlite_world, admin):
+    text = "tasks:\n  good: {command: 'true'}\n  bad:\n    command: 'true'\n    timout: 1h\n"
+    for path in ("/api/v1/validate", "/api/v1/apply"):
+        answer = admin.post(path, json={"text": text})
+        assert refusal(answer) == (422, "invalid_definition")
+        (problem,) = answer.json()["error"]["problems"]
+        assert (problem["path"], problem["line"]) == ("tasks.bad", 5) and "'timeout'" in problem["message"]
+    assert sqlite_world.tasks() == []
+
+
+def test_a_path_is_taken_as_text_and_never_opened(sqlite_world, admin, tmp_path):
+    (file := tmp_path / "tasks.yaml").write_text("tasks: {a: {command: 'true'}}")
+    assert admin.post("/api/v1/apply", json={"text": str(file)}).status_code == 422
+    assert sqlite_world.tasks() == []
+    admin.post("/api/v1/apply", json={"text": file.read_text()})
+    assert sqlite_world.show("a").source == "web"
+
+
+def test_a_misplaced_or_misspelt_dry_run_changes_nothing(sqlite_world, admin):
+    body = {"text": "tasks: {a: {command: 'true'}}"}
+    assert refusal(admin.post("/api/v1/apply?dry_run=true", json=body)) == (400, "bad_value")
+    assert refusal(admin.post("/api/v1/apply", json={**body, "dryrun": True})) == (422, "invalid_request")
+    assert admin.post("/api/v1/apply", json={**body, "dry_run": True}).json()["changes"][0]["action"] == "add"
+    assert sqlite_world.tasks() == []
+
+
+def test_skipping_data_needs_confirmation_by_a_code_of_its_own(sqlite_world, admin):
+    sqlite_world.save(a={"window": {"start": "*-2d"}})
+    path = "/api/v1/tasks/a/watermark"
+    assert refusal(admin.put(path, json={"to": "*-1d"})) == (409, "needs_confirmation")
+    assert admin.put(path, json={"to": "*-1d", "skip_data": True}).status_code == 200
+    assert admin.get(path).json()["watermark"] == "2027-01-03T10:00:00.000000+00:00"
+
+
+@pytest.mark.parametrize(
+    ("content", "headers", "words"),
+    [
+        (b'{"params": ', JSON, "not JSON"),
+        (b'{"force": true}', {"Content-Type": "application/x-www-form-urlencoded"}, "Content-Type"),
+        (b'{"params": {"a": NaN}}', JSON, "JSON"),
+        (b'{"params": {"a": "\\ud800"}}', JSON, "JSON"),
+        (b'{"\\ud800": 1}', JSON, "unicode"),
+        (b"[" * 100_000, JSON, "body"),
+        (b'{"params": {"a": ' + b"[" * 400 + b"]" * 400 + b"}}", JSON, "nested"),
+    ],
+    ids=["cut off", "a form", "NaN", "half a character", "half a character as a key", "endless", "deep"],
+)
+def test_a_body_that_cannot_be_read_starts_nothing(sqlite_world, admin, content, headers, words):
+    sqlite_world.save(a={})
+    answer = admin.post("/api/v1/tasks/a/runs", content=content, headers=headers)
+    assert refusal(answer)[0] in (400, 422) and words in answer.json()["error"]["message"]
+    assert sqlite_world.runs() == []
+
+
+def test_metrics_tell_what_waits_what_failed_and_how_late_the_scheduler_is(world):
+    world.save(bad={"project": "plant"}, good={"window": {"start": "*-1d"}}, late={"schedule": "30 10 * * *"})
+    for name, state in (("bad", "failed"), ("good", "succeeded")):
+        world.run(name)
+        world.finish(world.claim(), state)
+    succeeded_at = world.now.timestamp()
+    world.at("10:29").run("bad")
+    world.finish(world.claim(), "failed").run("good")
+    world.at("10:31")
+    viewer = Site(world).client("viewer")
+    families = list(text_string_to_metric_families(viewer.get("/metrics").text))
+    assert all(family.name.startswith("duly_") for family in families)
+    found = {(each.name[5:], *each.labels.values()): each.value for family in families for each in family.samples}
+    expected = {
+        ("tasks", "error"): 1,
+        ("nodes", "worker"): 1,
+        ("nodes", "scheduler"): 0,
+        ("scheduler_lag_seconds",): 60,
+        ("runs", "default", "queued"): 1,
+        ("runs", "plant", "queued"): 0,
+        ("queue_wait_seconds", "default"): 120,
+        ("recent_runs", "plant", "failed"): 1,
+        ("task_consecutive_failures", "plant", "bad"): 2,
+        ("task_last_success_timestamp_seconds", "default", "good"): succeeded_at,
+        ("task_watermark_timestamp_seconds", "default", "good"): succeeded_at,
+    }
+    assert {key: found.get(key) for key in expected} == expected
+    assert "duly_task_" not in viewer.get("/metrics?tasks=false").text
