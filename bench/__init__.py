@@ -1,0 +1,1 @@
+"""Duly beside its peers. `python -m bench --help` says how to run it."""

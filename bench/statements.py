@@ -1,0 +1,53 @@
+"""What a run costs the database: statements and commits, counted as a real node works."""
+
+import time
+from collections import Counter
+from collections.abc import Callable
+from datetime import UTC, datetime
+from typing import Any
+
+import sqlalchemy as sa
+
+import duly
+from bench import stopwatch
+from bench.with_duly import IN_THREAD, daily_at, define
+
+
+def _counting(url: str, count: int, spacing: float, concurrency: int) -> dict[str, float]:
+    """Upkeep and idle polling are counted too. BEGIN is not, and COMMIT only as a commit."""
+    counts: Counter[str] = Counter()
+
+    def counted(name: str, method: Callable[..., Any]) -> Callable[..., Any]:
+        def call(*arguments: Any, **keywords: Any) -> Any:
+            counts[name] += 1
+            return method(*arguments, **keywords)
+
+        return call
+
+    due = stopwatch.whole_second_in(4)
+    spread = {"every": "1d"}
+    schedules = [{**spread, "start": _iso(due + n * spacing)} if spacing else daily_at(due) for n in range(count)]
+    define(url, {f"task-{n:06}": {**IN_THREAD, "schedule": schedule} for n, schedule in enumerate(schedules)})
+    scheduler = duly.Scheduler(url, concurrency=concurrency)
+    dialect = scheduler._store.dialect
+    for method in ("query", "insert_many", "update_many"):
+        setattr(dialect, method, counted("statements", getattr(dialect, method)))
+    setattr(dialect, "commit", counted("commits", dialect.commit))  # noqa: B010
+    sa.event.listen(sa.Engine, "before_cursor_execute", counted("statements", lambda *_: None))
+    with scheduler:
+        time.sleep(due - 0.1 - time.time())
+        counts.clear()
+        stopwatch.await_starts(count)
+    return {name: total / count for name, total in counts.items()}
+
+
+def _iso(instant: float) -> str:
+    return datetime.fromtimestamp(instant, UTC).isoformat()
+
+
+def in_a_burst(url: str, count: int) -> dict[str, float]:
+    return _counting(url, count, 0, 256)
+
+
+def one_by_one(url: str, count: int) -> dict[str, float]:
+    return _counting(url, count, 0.025, 16)

@@ -1,0 +1,59 @@
+"""The job that every contestant runs. It notes its due time and its start, in a file that all processes share."""
+
+import math
+import os
+import struct
+import time
+from functools import cache
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    import duly
+
+VARIABLE = "BENCH_STARTS"
+_START = struct.Struct("dd")
+
+
+@cache
+def _file() -> int:
+    return os.open(os.environ[VARIABLE], os.O_WRONLY | os.O_APPEND)
+
+
+def note(due: float) -> None:
+    os.write(_file(), _START.pack(due, time.time()))
+
+
+def job(ctx: "duly.Context") -> None:
+    note(ctx.due_at.timestamp())
+
+
+def await_starts(count: int, patience: float = 180) -> list[tuple[float, float]]:
+    """Each is (due, started)."""
+    path, deadline = Path(os.environ[VARIABLE]), time.monotonic() + patience
+    while (seen := path.stat().st_size // _START.size) < count:
+        if time.monotonic() > deadline:
+            raise TimeoutError(f"only {seen} of {count} jobs started")
+        time.sleep(0.05)
+    return list(_START.iter_unpack(path.read_bytes()[: count * _START.size]))
+
+
+def percentile(values: list[float], share: float) -> float:
+    return sorted(values)[math.ceil(share * len(values)) - 1]
+
+
+def p99_lateness(count: int) -> float:
+    return percentile([started - due for due, started in await_starts(count)], 0.99)
+
+
+def rate_since(launched: float, count: int) -> float:
+    return count / (max(started for _, started in await_starts(count)) - launched)
+
+
+def whole_second_in(seconds: float) -> int:
+    return math.ceil(time.time() + seconds)
+
+
+def must_be_ready_for(due: float) -> None:
+    if time.time() > due - 0.2:
+        raise RuntimeError(f"setting up took until {time.time() - due:+.1f} s from the due time; is the machine busy?")
