@@ -5,7 +5,8 @@ import threading
 import time
 from collections.abc import Callable, Sequence
 
-from duly.errors import DulyError
+from duly.errors import DulyError, StoreUnavailable
+from duly.store.dialects.base import CommitInDoubt
 
 log = logging.getLogger(__name__)
 
@@ -13,6 +14,33 @@ _FIRST_BACKOFF = 0.05
 _LONGEST_BACKOFF = 2.0
 _STUCK_AFTER = 60.0
 _LONGEST_GOODBYE = 10.0  # every step is safe to abandon, and one may hang on a dead server
+
+
+class _Outage:
+    """All loops of a process meet the same outage. Each of its causes is told once, and so is its end."""
+
+    def __init__(self) -> None:
+        self._lock = threading.Lock()
+        self._waiting: set[Loop] = set()
+        self._told: set[str] = set()
+
+    def met(self, loop: "Loop", cause: str) -> None:
+        with self._lock:
+            self._waiting.add(loop)
+            if cause not in self._told:
+                self._told.add(cause)
+                log.error("%s This node keeps what it has in hand, and keeps trying.", cause)
+
+    def left(self, loop: "Loop", *, works: bool) -> None:
+        with self._lock:
+            self._waiting.discard(loop)
+            if self._told and not self._waiting:
+                self._told.clear()
+                if works:
+                    log.info("The store works again.")
+
+
+_OUTAGE = _Outage()
 
 
 class Loop:
@@ -25,6 +53,7 @@ class Loop:
         self._woken = threading.Event()
         self._stopping = False
         self._error: str | None = None
+        self._has_complained = False
         self._step_began: float | None = None
         self._thread = threading.Thread(target=self._run, name=f"duly-{name}", daemon=True)
 
@@ -50,7 +79,7 @@ class Loop:
         while True:
             self._woken.clear()
             if self._stopping:
-                return
+                return _OUTAGE.left(self, works=False)
             self._step_began = time.monotonic()
             try:
                 delay = self._step()
@@ -59,15 +88,22 @@ class Loop:
                 delay, backoff = backoff, min(backoff * 2, self._longest_backoff)
             else:
                 if self._error:
+                    _OUTAGE.left(self, works=True)
+                if self._has_complained:
                     log.info("The %s loop works again.", self.name)
-                self._error, backoff = None, _FIRST_BACKOFF
+                self._error, self._has_complained, backoff = None, False, _FIRST_BACKOFF
             self._step_began = None
             if delay > 0:
                 self._woken.wait(delay)
 
     def _note(self, error: Exception) -> None:
         text = str(error) or repr(error)
-        if text != self._error:
+        if isinstance(error, CommitInDoubt):  # its advice is for people: a loop finds out by itself
+            text = "The connection to the store was lost during a commit."
+        if isinstance(error, StoreUnavailable):
+            _OUTAGE.met(self, text)
+        elif text != self._error:
+            self._has_complained = True
             log.error("The %s loop will try again: %s", self.name, text, exc_info=not isinstance(error, DulyError))
         self._error = text
 

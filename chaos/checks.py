@@ -1,0 +1,171 @@
+"""The promises, each as a search for its violations."""
+
+import json
+import re
+from collections import Counter, defaultdict
+from collections.abc import Callable, Iterator
+from datetime import datetime
+
+from chaos.evidence import Deed, Evidence, Run
+from duly.timing.instants import Micros, iso, to_micros
+
+Violations = Iterator[str]
+
+
+def nothing_doubled(evidence: Evidence) -> Violations:
+    starts = Counter((job.run_id, job.attempt) for job in evidence.executions)
+    yield from (f"attempt {attempt} of run {run} started {n} times" for (run, attempt), n in starts.items() if n > 1)
+    scheduled = {run.id for run in evidence.runs if run.origin == "schedule"}
+    firsts = {(job.task, job.occurrence, job.run_id) for job in evidence.executions if job.run_id in scheduled}
+    for (task, at), n in Counter(first[:2] for first in firsts).items():
+        if n > 1:
+            yield f"{task} at {iso(at)} was executed by {n} runs"
+    by_task = evidence.runs_by_task()
+    for task, interval in evidence.workload.intervals.items():
+        for at, n in Counter(at for run in by_task[task] for at in _covered(run, interval)).items():
+            if n > 1:
+                yield f"{task} at {iso(at)} has {n} records"
+
+
+def nothing_unaccounted(evidence: Evidence) -> Violations:
+    workload, by_task = evidence.workload, evidence.runs_by_task()
+    assert workload.end is not None
+    for task, interval in workload.intervals.items():
+        every = range(workload.start, workload.end + 1, interval)
+        pauses = list(_pauses(evidence.deeds[task]))
+        owed = {at for at in every if not any(began < at <= ended for began, ended in pauses)}
+        covered: set[Micros] = set()
+        for run in by_task[task]:
+            span = _covered(run, interval)
+            covered.update(span)
+            # Skips in a row share a record, even with a pause between them.
+            if span and not len(owed.intersection(span)) <= run.occurrences <= len(span):
+                yield f"run {run.id} counts {run.occurrences} occurrences in a span of {len(span)}"
+            if run.state in ("failed", "skipped", "missed") and not run.reason:
+                yield f"run {run.id} is {run.state} for no reason"
+        yield from (f"{task} at {iso(at)} has no record" for at in sorted(owed - covered))
+        yield from (f"{task} was never due at {iso(at)}" for at in sorted(covered) if (at - every.start) % interval)
+    for job in evidence.executions:
+        if (job.run_id, job.attempt) not in evidence.attempts:
+            yield f"attempt {job.attempt} of run {job.run_id} was executed and is not in the store"
+
+
+def no_stale_result_accepted(evidence: Evidence) -> Violations:
+    endings = {(job.run_id, job.attempt): job.ending for job in evidence.executions}
+    latest = {run.id: run.attempt for run in evidence.runs}
+    for (run_id, number), attempt in evidence.attempts.items():
+        seen = endings.get((run_id, number))
+        is_unfounded = (
+            (attempt.state == "succeeded" and (seen != "ok" or number != latest[run_id]))
+            or (attempt.reason == "exception" and seen != "failed")
+            or attempt.state == "cancelled"  # nobody cancels, so this is the word of a worker that found itself stale
+        )
+        if is_unfounded:
+            yield f"attempt {number} of run {run_id} is {attempt.state} ({attempt.reason}); the witness says {seen}"
+    for run in evidence.runs:
+        if run.result and (author := json.loads(run.result)["attempt"]) != run.attempt:
+            yield f"run {run.id} holds the result of attempt {author} for attempt {run.attempt}"
+
+
+def windows_tile(evidence: Evidence) -> Violations:
+    accepted = {(run.id, run.attempt): run for run in evidence.runs if run.state == "succeeded" and run.window_end}
+    for task in evidence.workload.having("window"):
+        rewinds = [
+            _instant((deed.detail or "").split()[-1]) for deed in evidence.deeds[task] if deed.action == "rewind"
+        ]
+        reached = _instant(evidence.workload.tasks[task]["window"]["start"])
+        for job in evidence.executions:
+            if job.task != task or not (run := accepted.get((job.run_id, job.attempt))) or not job.window:
+                continue
+            start, end = job.window
+            if job.window != (run.window_start, run.window_end):
+                yield f"run {run.id} read another window than the store says"
+            if start in rewinds:
+                del rewinds[: rewinds.index(start) + 1]
+            elif start != reached:
+                yield f"run {run.id} of {task} began at {iso(start)} after a window that ended at {iso(reached)}"
+            reached = end
+        # A rewind that no run has followed yet must still stand.
+        if evidence.watermarks[task] != (expected := rewinds[-1] if rewinds else reached):
+            yield f"the watermark of {task} is {iso(evidence.watermarks[task])} and not {iso(expected)}"
+
+
+def no_lock_over_capacity(evidence: Evidence) -> Violations:
+    """A lost attempt is left out: the job of a frozen worker may overlap its successor."""
+    held = defaultdict(list)
+    for job in evidence.executions:
+        attempt = evidence.attempts.get((job.run_id, job.attempt))
+        if attempt and attempt.reason != "worker_lost":
+            held[job.task].append(job)
+    for what, (capacity, shares) in evidence.workload.limits().items():
+        changes = [
+            change
+            for task, share in shares.items()
+            for job in held[task]
+            for change in ((job.began, share, job.run_id), (job.ended or job.began + 1e-6, -share, job.run_id))
+        ]
+        used = 0
+        for _, change, run_id in sorted(changes):
+            used += change
+            if change > 0 and used > capacity:
+                yield f"run {run_id} took {what} to {used} of {capacity}"
+
+
+def no_event_lost(evidence: Evidence) -> Violations:
+    by_task = evidence.runs_by_task()
+    for state in "succeeded", "failed":
+        raised = Counter(run.id for run in by_task["upstream"] if run.state == state)
+        followed = Counter(json.loads(run.extras or "")["cause"]["run_id"] for run in by_task[f"after-{state}"])
+        yield from (f"nothing followed run {run_id}, which {state}" for run_id in raised - followed)
+        yield from (f"run {run_id} set off after-{state} once too often" for run_id in followed - raised)
+
+
+def no_alert_lost(evidence: Evidence) -> Violations:
+    text = "\n".join(evidence.messages)
+    told = {int(number) for number in re.findall(r"/runs/(\d+)", text)}
+    # A summary of many alerts names the first fifty, and counts the rest.
+    unnamed = sum(int(count.replace(",", "")) for count in re.findall(r"And ([\d,]+) more", text))
+    notifying = evidence.workload.having("notify")
+    failed = {run.id for run in evidence.runs if run.task in notifying and run.state == "failed"}
+    yield from (f"nobody was told that run {run_id} failed" for run_id in sorted(failed - told)[unnamed:])
+    yield from (f"an alert names run {run_id}, which did not fail" for run_id in sorted(told - failed))
+
+
+def nothing_left_running(evidence: Evidence) -> Violations:
+    yield from (f"{count} {what}" for what, count in evidence.pending.items())
+    yield from (f"the process {process}" for process in evidence.processes_left)
+
+
+CHECKS: tuple[Callable[[Evidence], Violations], ...] = (
+    nothing_doubled,
+    nothing_unaccounted,
+    no_stale_result_accepted,
+    windows_tile,
+    no_lock_over_capacity,
+    no_event_lost,
+    no_alert_lost,
+    nothing_left_running,
+)
+
+
+def check(evidence: Evidence) -> dict[str, list[str]]:
+    """The violations of each promise that has any."""
+    found = {promise.__name__.replace("_", " "): list(promise(evidence)) for promise in CHECKS}
+    return {promise: violations for promise, violations in found.items() if violations}
+
+
+def _covered(run: Run, interval: Micros) -> range:
+    return (
+        range(run.occurrence, (run.last_due_at or run.occurrence) + 1, interval)
+        if run.origin == "schedule"
+        else range(0)
+    )
+
+
+def _pauses(deeds: list[Deed]) -> Iterator[tuple[Micros, Micros]]:
+    switches = [deed.at for deed in deeds if deed.action in ("pause", "resume")]
+    yield from zip(switches[::2], switches[1::2], strict=True)
+
+
+def _instant(text: str) -> Micros:
+    return to_micros(datetime.fromisoformat(text))

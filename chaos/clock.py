@@ -1,0 +1,36 @@
+"""A wall clock that can be stepped for chosen processes. The machine's own is never set."""
+
+import mmap
+import os
+import time
+
+
+class Clock:
+    """The offset lives in a file of eight bytes, which every process that follows this clock has mapped."""
+
+    def __init__(self, path: str | os.PathLike[str]) -> None:
+        self.path = os.fspath(path)
+        file = os.open(path, os.O_CREAT | os.O_RDWR)
+        os.ftruncate(file, 8)
+        self._offset = memoryview(mmap.mmap(file, 8)).cast("q")
+        os.close(file)
+
+    @property
+    def offset(self) -> int:
+        """In microseconds."""
+        return self._offset[0]
+
+    def set(self, seconds: float) -> None:
+        self._offset[0] = round(seconds * 1e6)
+
+    def step(self, seconds: float) -> None:
+        self._offset[0] += round(seconds * 1e6)
+
+    def now(self) -> int:
+        return time.clock_gettime_ns(time.CLOCK_REALTIME) // 1000 + self.offset
+
+
+def follow(path: str) -> None:
+    clock = Clock(path)
+    time.time_ns = lambda: clock.now() * 1000
+    time.time = lambda: clock.now() / 1e6

@@ -1,0 +1,97 @@
+"""All that the checker looks at. The store is read with plain SQL, past the product's own views of it."""
+
+from collections import defaultdict
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+from chaos import witness
+from chaos.witness import Execution
+from chaos.workload import Workload
+from duly.store.database import Store
+from duly.timing.instants import Micros
+
+ALERTS = "alerts in the outbox"
+PENDING = {
+    "runs that have not ended": "duly_runs WHERE ended_at IS NULL OR state IN ('queued', 'running')",
+    "schedules with an occurrence to come": "duly_tasks WHERE next_due IS NOT NULL",
+    "locks that are held": "duly_holds",
+    "events on their way": "duly_events",
+    ALERTS: "duly_alerts WHERE state = 'pending'",
+}
+
+
+class Run(NamedTuple):
+    id: int
+    task: str
+    origin: str
+    occurrence: Micros
+    last_due_at: Micros | None
+    occurrences: int
+    state: str
+    reason: str | None
+    attempt: int
+    result: str | None
+    extras: str | None
+    window_start: Micros | None
+    window_end: Micros | None
+
+
+class Attempt(NamedTuple):
+    state: str
+    reason: str | None
+    worker: str
+
+
+class Deed(NamedTuple):
+    action: str
+    at: Micros
+    detail: str | None
+
+
+@dataclass
+class Evidence:
+    workload: Workload
+    executions: list[Execution]
+    messages: list[str]
+    runs: list[Run]
+    attempts: dict[tuple[int, int], Attempt]
+    deeds: dict[str, list[Deed]]
+    watermarks: dict[str, Micros]
+    pending: dict[str, int]
+    processes_left: list[str] = field(default_factory=list)
+
+    def runs_by_task(self) -> dict[str, list[Run]]:
+        grouped = defaultdict(list)
+        for run in self.runs:
+            grouped[run.task].append(run)
+        return grouped
+
+
+def pending(store: Store) -> dict[str, int]:
+    with store.read() as tx:
+        counts = {what: tx.query(f"SELECT count(*) FROM {rows}")[0][0] for what, rows in PENDING.items()}
+    return {what: count for what, count in counts.items() if count}
+
+
+def gather(store: Store, workload: Workload, messages: list[str]) -> Evidence:
+    ending = "attempt, state, reason, worker"
+    deeds = defaultdict(list)
+    with store.read() as tx:
+        runs = tx.query(f"SELECT {', '.join(Run._fields).replace('occurrences', 'count')} FROM duly_runs ORDER BY id")
+        attempts = tx.query(
+            f"SELECT run_id, {ending} FROM duly_attempts "
+            f"UNION ALL SELECT id, {ending} FROM duly_runs WHERE started_at IS NOT NULL"
+        )
+        for task, *deed in tx.query("SELECT name, action, at, detail FROM duly_audit ORDER BY id"):
+            deeds[task].append(Deed(*deed))
+        watermarks = dict(tx.query("SELECT task, watermark FROM duly_standings"))
+    return Evidence(
+        workload,
+        witness.read(workload.witness),
+        messages,
+        list(map(Run._make, runs)),
+        {row[:2]: Attempt._make(row[2:]) for row in attempts},
+        deeds,
+        watermarks,
+        pending(store),
+    )

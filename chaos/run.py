@@ -1,0 +1,94 @@
+"""One chaos run on one store."""
+
+import re
+import time
+from collections.abc import Callable
+from contextlib import ExitStack, suppress
+from dataclasses import dataclass
+from pathlib import Path
+
+from chaos import evidence, sabotage
+from chaos.checks import check
+from chaos.cluster import Cluster, StoreKind
+from chaos.meddling import Operator, insist
+from chaos.report import Report
+from chaos.storm import Storm
+from chaos.workload import Workload
+from duly.errors import StoreUnavailable
+from duly.store.transaction import Tx
+from duly.timing.instants import SECOND, Micros
+
+_PATIENCE = 120
+
+
+@dataclass(frozen=True)
+class Plan:
+    seed: int = 1
+    faults: int = 550
+    pace: float = 0.4
+    """The seconds from one fault to the next."""
+    ticks: int = 230
+    nodes: int = 3
+    without: tuple[str, ...] = ()
+
+
+def run(kind: StoreKind, plan: Plan, folder: Path) -> Report:
+    began = time.monotonic()
+    with ExitStack() as stack:
+        cluster = Cluster(stack, kind, folder, plan.nodes, ",".join(plan.without))
+        cluster.store.open()
+        if "key" in plan.without:
+            sabotage.drop_unique_key(cluster.store)
+        for node in cluster.nodes:
+            node.start()
+        workload = Workload(folder / "witness", cluster.receiver.url, cluster.clock.now(), plan.ticks)
+        operator = Operator(cluster.store, workload)
+        operator.service.define(workload.definitions())
+        _wait(lambda: sum(view.worker is not None for view in operator.service.nodes()) >= plan.nodes)
+
+        storm = Storm(cluster, workload, operator, plan.seed)
+        storm.rage(plan.faults, plan.pace)
+        calm = time.monotonic()
+        operator.finish()
+        insist(lambda: _end_schedules(cluster, operator, workload))
+        _wait(lambda: evidence.pending(cluster.store).keys() <= {evidence.ALERTS})
+        settled = time.monotonic()
+        # Alerts are paced and retried over minutes, which the clock is made to pass quickly.
+        _wait(lambda: not (evidence.pending(cluster.store) and cluster.step_clock(10)))
+
+        left = cluster.stop(_PATIENCE)
+        found = evidence.gather(cluster.store, workload, cluster.receiver.messages)
+        found.processes_left = left
+        logs = "".join(node.log for node in cluster.nodes)
+    return Report(
+        f"{kind}, seed {plan.seed}",
+        found,
+        storm.blows,
+        check(found),
+        time.monotonic() - began,
+        settled - calm,
+        logs.count("Joining again under a new name"),
+        re.findall(r"^Traceback.*\n(?: .*\n)*(.*)", logs, re.MULTILINE),
+    )
+
+
+def _end_schedules(cluster: Cluster, operator: Operator, workload: Workload) -> None:
+    """Beyond every cursor, since the clock may have been put back."""
+    with cluster.store.read() as tx:
+        workload.finish_at(max(tx.now, _furthest_cursor(tx)) + SECOND)
+    operator.service.define(workload.definitions())
+
+
+def _furthest_cursor(tx: Tx) -> Micros:
+    furthest: Micros = tx.query("SELECT max(cursor) FROM duly_tasks WHERE kind <> 'event'")[0][0]
+    return furthest
+
+
+def _wait(condition: Callable[[], bool]) -> None:
+    """Where it stays false, the checker says what is missing."""
+    deadline = time.monotonic() + _PATIENCE
+    while time.monotonic() < deadline:
+        with suppress(StoreUnavailable):
+            if condition():
+                return
+        time.sleep(0.2)
