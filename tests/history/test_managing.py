@@ -95,3 +95,13 @@ def test_deleting_keeps_to_roles_and_projects(sqlite_world):
         editor.delete("db", kind="lock")
     with pytest.raises(Forbidden):
         world.acting_as(Actor("op", "operator")).clone("ours", "copy")
+
+
+def test_a_task_that_takes_a_deleted_one_s_name_alerts_on_its_first_failure(sqlite_world):
+    world = sqlite_world
+    for _ in range(2):
+        world.save({"channels": {"default": {"event_log": True}}}, job={})
+        world.run("job")
+        world.work("failed")
+        world.delete("job")
+    assert [alert.kind for alert in world.alerts()] == ["failure", "failure"]

@@ -13,6 +13,7 @@ SHARED = {
     "connections": {"dw": "postgresql://etl:${env:DW_PASSWORD}@db/dw"},
     "channels": {"ops": {"url": "json://localhost/token"}},
     "projects": {"shop": {"serial": True}},
+    "timetables": {"night": {"period": "1d", "turnaround": "06:00", "entries": [{"task": "other", "at": "22:00"}]}},
 }
 TASKS = {
     "load": {"sql": {"connection": "dw", "run": "select 1"}, "schedule": {"cron": "@daily", "calendar": "work"}},
@@ -122,7 +123,7 @@ def test_a_crontab_converts_to_a_task_file_that_applies(sqlite_world, tmp_path):
 
 def test_people_export_only_what_they_may_see(full):
     viewer = full.acting_as(Actor("vi", "viewer"))
-    assert outline(viewer.export(format="json")).keys() == {"calendars", "projects", "tasks"}
+    assert outline(viewer.export(format="json")).keys() == {"calendars", "projects", "tasks", "timetables"}
     assert "hunter2" not in viewer.export()
     limited = full.acting_as(Actor("ed", "editor", frozenset({"shop"})))
     assert outline(limited.export("report", format="json")) == {"projects": ["shop"], "tasks": ["report"]}

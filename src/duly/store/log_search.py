@@ -9,7 +9,7 @@ import sqlalchemy as sa
 
 from duly.model import log_entries
 from duly.model.log_entries import CLOSING, OPENING, OUTPUT, LogEntry, LogFilter, Place, words_beyond
-from duly.model.run_log import started_line
+from duly.model.run_log import ended_line, started_line
 from duly.store.runs import IS_RUNNING
 from duly.store.tables.runs import logs, runs
 from duly.store.tables.trends import BRIEF, IS_ALARMING_LINE, IS_ALARMING_RUN, IS_LONG
@@ -18,7 +18,7 @@ from duly.timing.instants import Micros
 
 Conditions = list[Any]
 
-_CLOSING_WORDS = "Completed in ms Failed Cancelled Skipped Missed after counted errors"
+_CLOSING_WORDS = "Completed in ms Failed Cancelled Skipped Missed after counted errors None"
 _RANK = sa.case(
     (logs.c.line.is_not(None), OUTPUT),
     (logs.c.text.like("Started%"), OPENING),
@@ -38,7 +38,7 @@ def newest(tx: Tx, wanted: LogFilter, limit: int, before: Place | None = None) -
     if before:
         wanted = replace(wanted, until=before.at if wanted.until is None else min(before.at, wanted.until))
     found: list[LogEntry] = []
-    for source in (_stored, _closings, _openings) if wanted.step is None else (_stored,):
+    for source in (_openings, _stored, _closings) if wanted.step is None else (_stored,):
         found = sorted([*found, *source(tx, wanted, limit, before)], key=lambda entry: entry.place, reverse=True)[
             :limit
         ]
@@ -110,9 +110,22 @@ def _closings(tx: Tx, wanted: LogFilter, limit: int, before: Place | None) -> li
     conditions.append(sa.or_(*levels))
     if _only_alarms(wanted):
         conditions.append(sa.text(IS_ALARMING_RUN))
-    for word in words_beyond(wanted.text, f"{_CLOSING_WORDS} None")[:5]:
-        conditions += [runs.c.state != "succeeded", _holds(runs.c.reason, word) | _holds(runs.c.message, word)]
+    if wanted.text:
+        conditions.append(_may_close_with(wanted.text))
     return list(islice(_told(tx, wanted, conditions, at, log_entries.closing, limit, before), limit))
+
+
+def _may_close_with(text: str) -> sa.ColumnElement[bool]:
+    """True at least for the runs whose closing line holds the text."""
+    words = words_beyond(text, _CLOSING_WORDS)[:5]
+    told = (_holds(runs.c.reason, word) | _holds(runs.c.message, word) for word in words)
+    unusual = sa.and_((runs.c.state != "succeeded") | (runs.c.errors > 0), *told)
+    head, tail = ended_line("succeeded", None, None, 0)[1].lower().split("0")
+    if words_beyond(text, head + tail):
+        return unusual
+    # Half a millisecond is rounded either way.
+    took = (sa.cast((runs.c.ended_at - runs.c.started_at + half) // 1000, sa.Text) for half in (499, 500))
+    return sa.or_(unusual, *((head + each + tail).contains(text, autoescape=True) for each in took))
 
 
 def _openings(tx: Tx, wanted: LogFilter, limit: int, before: Place | None) -> list[LogEntry]:
@@ -120,7 +133,8 @@ def _openings(tx: Tx, wanted: LogFilter, limit: int, before: Place | None) -> li
         return []
     at = runs.c.started_at + 0
     common = [at.is_not(None), *scope(tx, runs, wanted), *_between(at, wanted.since, wanted.until)]
-    if wanted.text not in started_line(1).lower():
+    all_match = wanted.text in started_line(1).lower()
+    if not all_match:
         common.append(runs.c.attempt > 1)
 
     def search(*conditions: Any, by: sa.ColumnElement[Any] = at) -> list[LogEntry]:
@@ -131,7 +145,7 @@ def _openings(tx: Tx, wanted: LogFilter, limit: int, before: Place | None) -> li
     # No index holds the starts of brief runs, but they lie just before their ends.
     brief = [runs.c.ended_at.is_not(None), runs.c.ended_at - runs.c.started_at <= BRIEF]
     brief += _between(runs.c.ended_at, wanted.since, None if wanted.until is None else wanted.until + BRIEF)
-    if not wanted.text:
+    if all_match:
         earlier = [sa.tuple_(at, runs.c.id) < before[:2]] if before else []
         last_ended = sa.select(at).where(*common, *brief, *earlier).order_by(runs.c.ended_at.desc()).limit(limit)
         if len(starts := tx.values(last_ended)) == limit:

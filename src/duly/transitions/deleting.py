@@ -1,6 +1,6 @@
 from collections.abc import Collection
 
-from duly.store import backfills, events, standings
+from duly.store import backfills, events, standings, troubles
 from duly.store.transaction import Tx
 
 
@@ -9,3 +9,4 @@ def forget_progress(tx: Tx, tasks: Collection[str]) -> None:
     standings.forget(tx, tasks)
     backfills.forget(tx, tasks)
     events.remove(tx, [event.id for event in events.waiting_for(tx, tasks)])
+    troubles.end(tx, "failing", tasks)  # or the newcomer's first failure would count as reported
