@@ -1,7 +1,6 @@
 import re
 import subprocess
 import sys
-from pathlib import Path
 
 import duly
 from tests.app.user_programs import python, write
@@ -22,6 +21,14 @@ def test_importing_duly_and_naming_context_needs_only_the_standard_library(tmp_p
 def test_every_public_name_is_what_it_says():
     names = [name for name in duly.__all__ if name != "__version__"]
     assert [getattr(duly, name).__name__ for name in names] == names
+
+
+def test_the_scheduler_hides_nothing_of_the_service_by_accident():
+    from duly.app.attending import Attending
+    from duly.service.whole import Service
+
+    own = {*vars(duly.Scheduler), *vars(Attending), *vars(duly.Scheduler("sqlite://"))}
+    assert {name for name in own if hasattr(Service, name) and not name.startswith("__")} == {"define", "run"}
 
 
 def test_mypy_sees_the_types_from_a_users_program(tmp_path):
@@ -52,8 +59,9 @@ def test_mypy_sees_the_types_from_a_users_program(tmp_path):
         scheduler.task(isolation="threads")  # wrong
     """
     script = write(tmp_path / "program.py", program)
-    cache = Path(__file__).parents[2] / ".mypy_cache" / "as-a-user"
-    command = [sys.executable, "-m", "mypy", "--strict", "--cache-dir", cache, script.name]
+    # Following Duly's dependencies would take ten times as long.
+    write(tmp_path / "mypy.ini", "[mypy]", "follow_imports = skip", "[mypy-duly.*]", "follow_imports = silent")
+    command = [sys.executable, "-m", "mypy", "--strict", script.name]
     report = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True).stdout
     wrong = {number for number, line in enumerate(script.read_text().splitlines(), 1) if line.endswith("# wrong")}
     assert set(map(int, re.findall(r":(\d+): error", report))) == wrong, report

@@ -77,6 +77,24 @@ def test_a_child_loads_the_store_only_for_a_job_that_uses_it(tmp_path, store_url
     assert python(tmp_path, "-c", main, DULY_DATABASE_URL=store_url) == "[]\n[True, 'light', 1]\n"
 
 
+def test_a_script_that_never_stops_its_scheduler_finishes_its_jobs(tmp_path):
+    program = """
+        @scheduler.task
+        def late():
+            note("done")
+
+        def afterwards():
+            threading.main_thread().join()
+            scheduler.run("late")
+            until(lambda: scheduler.runs(state="running,ended"))
+
+        scheduler.start()
+        threading.Thread(target=afterwards).start()
+    """
+    python(tmp_path, write(tmp_path / "script.py", "import threading", HEAD, program))
+    assert [(run.state, run.message) for run in duly.Scheduler().runs()] == [("succeeded", None)]
+
+
 def test_a_subclass_keeps_its_methods_in_a_child(tmp_path):
     program = """
         class Ours(duly.Scheduler):

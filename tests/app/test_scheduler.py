@@ -134,6 +134,19 @@ def test_a_schedule_brings_its_calendar(make, store_url):
     tuesday = datetime(2099, 1, 6, 8, tzinfo=UTC)
     assert scheduler.next("report", after=saturday, count=1).times == [tuesday] == [schedule.next_after(saturday)]
     assert scheduler.apply_declared().changes == []
+    scheduler.define({"tasks": {"defined": {"command": "true", "schedule": schedule}}})
+    assert scheduler.next("defined", after=saturday, count=1).times == [tuesday]
+
+
+def test_a_task_from_another_source_is_taken_over_only_on_request(make, tmp_path):
+    (tmp_path / "tasks.yaml").write_text("tasks: {report: {command: date}}")
+    scheduler = threaded(make(), "report", lambda: "mine")
+    scheduler.apply(tmp_path / "tasks.yaml")
+    with pytest.raises(duly.InvalidDefinition, match=r"tasks\.yaml"):
+        scheduler.start()
+    assert not scheduler.is_running
+    scheduler.apply_declared(overwrite=True)
+    assert scheduler.start().wait(scheduler.run("report").id).result == "mine"
 
 
 def test_keys_take_python_values(make):

@@ -13,7 +13,7 @@ from pathlib import Path
 from types import FrameType
 from typing import TYPE_CHECKING, Any, Self
 
-from duly.actions import functions
+from duly.actions.functions import ScriptEnds
 from duly.actions.posix import MARK
 from duly.errors import BadValue, Refused
 
@@ -58,7 +58,7 @@ def must_stay_off() -> bool:
 def end_script_here() -> None:
     """A child loads a script for its functions, and must not do the script's work a second time."""
     if _in_warm_child() and (top := _top_level()) and top.f_globals["__name__"] == _SCRIPT:
-        raise functions.ScriptEnds
+        raise ScriptEnds
 
 
 def refuse_on_import(what: str) -> None:

@@ -10,7 +10,6 @@ from duly.app.schedule import Schedule
 from duly.errors import BadValue, InvalidDefinition
 from duly.formats.task_files import read_data
 from duly.model.bundle import Bundle, Source
-from duly.model.calendar import CalendarSpec
 from duly.timing.text import shown
 
 SOURCE = Source("program")
@@ -65,13 +64,7 @@ class Registry:
             )
         data: dict[str, Any] = {"description": _summary(function), **keys}
         data |= {"python": _reference(function), "registered": True}
-        calendars: dict[str, CalendarSpec] = {}
-        if isinstance(schedule := keys.get("schedule"), Schedule):
-            data["schedule"] = schedule.spec.to_data()
-            if schedule.calendar:
-                data["schedule"]["calendar"] = f"{label} calendar"
-                calendars[f"{label} calendar"] = schedule.calendar
-        part = read_data({"calendars": calendars, "tasks": {label: data}}, SOURCE)
+        part = read_data(with_plain_schedules({"tasks": {label: data}}), SOURCE)
         if part.problems:
             raise InvalidDefinition(part.problems)
         task = next(entry for entry in part.entries if entry.kind == "task")
@@ -82,6 +75,25 @@ class Registry:
 
     def bundle(self) -> Bundle:
         return self._bundle
+
+
+def with_plain_schedules(definitions: Mapping[str, Any]) -> Mapping[str, Any]:
+    """Each task's Schedule as its keys. A calendar that one holds becomes a definition named after the task."""
+    if not isinstance(definitions, Mapping):
+        return definitions
+    tasks, calendars = definitions.get("tasks"), definitions.get("calendars") or {}
+    if not isinstance(tasks, Mapping) or not isinstance(calendars, Mapping):
+        return definitions  # the reader will say what is wrong
+    tasks, calendars = dict(tasks), dict(calendars)
+    for name, task in tasks.items():
+        if isinstance(task, Mapping) and isinstance(schedule := task.get("schedule"), Schedule):
+            keys = schedule.spec.to_data()
+            if schedule.calendar:
+                keys["calendar"] = f"{name} calendar"
+                if calendars.setdefault(keys["calendar"], schedule.calendar) is not schedule.calendar:
+                    raise BadValue(f"The calendar in the schedule of {name!r} needs the name {keys['calendar']!r}.")
+            tasks[name] = {**task, "schedule": keys}
+    return {**definitions, "tasks": tasks, "calendars": calendars}
 
 
 def _summary(function: Callable[..., Any]) -> str | None:

@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING, Any, Self, TypeVar, Unpack, overload
 
 from duly.app.attending import Attending
 from duly.app.programs import end_script_here, must_stay_off, refuse_on_import
-from duly.app.registry import Registry, TaskKeys
+from duly.app.registry import Registry, TaskKeys, with_plain_schedules
 from duly.app.settings import load_settings
 from duly.app.signals import stop_requests
 from duly.app.stores import open_store
@@ -89,6 +89,19 @@ class Scheduler(Attending, Service):
         if into is None:
             self._saved.update(self._functions)
         return applied
+
+    def define(
+        self,
+        definitions: Mapping[str, Any],
+        *,
+        dry_run: bool = False,
+        draft: bool = False,
+        overwrite: bool = False,
+        reason: str | None = None,
+    ) -> Applied:
+        """Apply what a task file would hold, given as Python values. A task's schedule may be a Schedule."""
+        plain = with_plain_schedules(definitions)
+        return super().define(plain, dry_run=dry_run, draft=draft, overwrite=overwrite, reason=reason)
 
     def run(
         self,
