@@ -28,10 +28,19 @@ class InProcess(httpx.BaseTransport):
 
 
 class Site:
-    def __init__(self, world, troubles=dict, **settings):
+    """Preparing the routes is slow, so plain sites share one application. `own` is for a second node, or /healthz."""
+
+    _shared = None
+
+    def __init__(self, world, troubles=dict, *, own=False, **settings):
         self.world = world
         changed = type(world.settings).model_validate({**world.settings.to_data(), **settings})
-        self.app = create_app(Service(world.store, changed), troubles)
+        service = Service(world.store, changed)
+        if own or settings or troubles is not dict:
+            self.app = create_app(service, troubles)
+        else:
+            self.app = Site._shared = Site._shared or create_app(service)
+            self.app.state.service = service
 
     def stranger(self, address="192.0.2.1"):
         """Nothing leaves the process: the address is only what the application is told."""

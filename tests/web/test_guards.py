@@ -65,7 +65,7 @@ def test_only_our_own_host_names_are_answered(sqlite_world):
 
 def test_guesses_at_one_name_are_counted_across_nodes_and_addresses(world):
     world.create_user("ada", PASSWORD)
-    nodes = [Site(world), Site(world)]
+    nodes = [Site(world), Site(world, own=True)]
 
     def guess(number):
         return login(nodes[number % 2].stranger(f"192.0.2.{number}"), ["ada", " ADA"][number % 2]).status_code
@@ -119,7 +119,7 @@ def test_a_stranger_learns_nothing_from_bad_requests(sqlite_world):
 
 
 def test_every_kind_of_response_carries_the_protective_headers(sqlite_world):
-    site = Site(sqlite_world)
+    site = Site(sqlite_world, own=True)
     visitor, admin = site.stranger(), site.client()
     described = admin.get("/api/v1/openapi.json")
     assert described.headers["Content-Encoding"] == "gzip"

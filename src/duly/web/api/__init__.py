@@ -21,7 +21,7 @@ from duly.web.api import (
     timetables,
     transfer,
 )
-from duly.web.api.common import refuse_unknown_parameters
+from duly.web.api.common import refuse_half_characters, refuse_unknown_parameters
 from duly.web.failures import Failure
 
 _FAILURES: dict[int | str, dict[str, Any]] = {
@@ -31,7 +31,7 @@ _FAILURES: dict[int | str, dict[str, Any]] = {
 
 router = APIRouter(
     prefix="/api/v1",
-    dependencies=[Depends(refuse_unknown_parameters)],
+    dependencies=[Depends(refuse_unknown_parameters), Depends(refuse_half_characters)],
     responses=_FAILURES,
     generate_unique_id_function=lambda route: route.name,
 )

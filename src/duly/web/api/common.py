@@ -1,5 +1,6 @@
-"""What the routes share: bodies, paging and the refusal of unknown parameters."""
+"""What the routes share: bodies, paging, and the checks of every request."""
 
+import json
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Annotated, Generic, TypeVar
@@ -73,6 +74,16 @@ async def refuse_unknown_parameters(request: Request) -> None:
         if unknown := next((name for name in request.query_params if name not in known), None):
             hint = did_you_mean(unknown, known) or (f" It takes: {', '.join(known)}." if known else "")
             raise BadValue(f"This address takes no query parameter {unknown!r}.{hint}")
+
+
+async def refuse_half_characters(request: Request) -> None:
+    """JSON can spell half a surrogate pair, which could be neither stored nor sent back."""
+    try:
+        json.dumps(await request.json(), ensure_ascii=False).encode()
+    except UnicodeEncodeError:
+        raise BadValue("The body holds half of a character, such as \\ud800. Send whole Unicode characters.") from None
+    except (ValueError, RecursionError):
+        pass  # no JSON at all, which the route refuses if it wants some
 
 
 def _query_names(dependant: Dependant) -> Iterator[str]:

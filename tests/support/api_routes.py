@@ -1,0 +1,210 @@
+"""Every route of the web application, with who may use it and a request that succeeds on the furnished store."""
+
+import socket
+import sqlite3
+from contextlib import closing, contextmanager
+from typing import NamedTuple
+from urllib.parse import quote
+
+from tests.support.api import PASSWORD
+
+HUSH = "hush"
+"""In everything about the project that limited callers must not see."""
+TASK_FILE = "tasks: {fresh: {command: 'true', project: mine}}"
+NAMES = {
+    "tasks": "open",
+    "runs": 1,
+    "timetables": "night",
+    "locks": "db",
+    "channels": "default",
+    "users": "spare",
+    "tokens": "spare",
+    "definitions": "calendar",
+    "{kind}": "workdays",
+    "entries": "early",
+}
+"""What a parameter in a path is filled with, by what stands before it."""
+
+
+class Route(NamedTuple):
+    role: str
+    """The least one, or `stranger`."""
+    body: dict | None = None
+    query: dict | None = None
+    names: dict | None = None
+    shared: bool = False
+    """Refused to whoever is limited to projects."""
+    file: str = ""
+    """What to ask a folder for."""
+
+
+API = {
+    "GET /openapi.json": Route("viewer"),
+    "GET /tasks": Route("viewer"),
+    "GET /facets": Route("viewer"),
+    "GET /tasks/{name}": Route("viewer"),
+    "DELETE /tasks/{name}": Route("editor", names={"tasks": "spare"}),
+    "GET /tasks/{name}/history": Route("viewer"),
+    "GET /tasks/{name}/next": Route("viewer"),
+    "GET /tasks/{name}/why": Route("viewer"),
+    "GET /tasks/{name}/trends": Route("viewer"),
+    "GET /tasks/{name}/hints": Route("viewer"),
+    "GET /tasks/{name}/runs": Route("viewer"),
+    "POST /tasks/{name}/runs": Route("operator"),
+    "POST /tasks/{name}/preview": Route("operator"),
+    "POST /tasks/{name}/pause": Route("operator"),
+    "POST /tasks/{name}/resume": Route("operator"),
+    "POST /tasks/{name}/unschedule": Route("editor"),
+    "POST /tasks/{name}/deploy": Route("editor", names={"tasks": "spare"}),
+    "POST /tasks/{name}/clone": Route("editor", {"name": "copy"}),
+    "GET /tasks/{name}/watermark": Route("viewer"),
+    "PUT /tasks/{name}/watermark": Route("operator", {"to": "*-3d"}),
+    "GET /tasks/{name}/backfills": Route("viewer"),
+    "POST /tasks/{name}/backfills": Route("operator", {"start": "*-9d", "end": "*-8d"}),
+    "POST /pause": Route("operator", {"all": True}),
+    "POST /resume": Route("operator", {"all": True}),
+    "GET /runs": Route("viewer"),
+    "GET /runs/{run_id}": Route("viewer"),
+    "POST /runs/{run_id}/cancel": Route("operator", names={"runs": 3}),
+    "POST /runs/{run_id}/retry": Route("operator"),
+    "GET /logs": Route("viewer"),
+    "POST /purge": Route("editor", {"keep": 0}),
+    "GET /alerts": Route("viewer"),
+    "POST /alerts/resend": Route("operator", {"all": True}),
+    "POST /alerts/dismiss": Route("operator", {"all": True}),
+    "POST /channels/{name}/test": Route("operator", shared=True),
+    "GET /next": Route("viewer", query={"schedule": "@daily"}),
+    "GET /forecast": Route("viewer", query={"span": "3h"}),
+    "GET /timetables": Route("viewer"),
+    "GET /timetables/{name}": Route("viewer", shared=True),
+    "GET /timetables/{name}/periods": Route("viewer", shared=True),
+    "POST /timetables/{name}/start": Route("operator", shared=True),
+    "POST /timetables/{name}/stop": Route("operator", shared=True),
+    "POST /timetables/{name}/suspend": Route("operator", shared=True),
+    "POST /timetables/{name}/resume": Route("operator", shared=True),
+    "PATCH /timetables/{name}/entries/{entry}": Route("operator", {"at": "23:00"}, shared=True),
+    "POST /timetables/{name}/entries/{entry}/reset": Route("operator", shared=True),
+    "POST /timetables/{name}/entries/{entry}/run": Route("operator", shared=True),
+    "POST /apply": Route("editor", {"text": TASK_FILE}),
+    "POST /validate": Route("editor", {"text": TASK_FILE}),
+    "POST /import": Route("editor", {"text": TASK_FILE, "format": "yaml"}),
+    "GET /export": Route("viewer"),
+    "GET /export/runs": Route("viewer"),
+    "GET /schema": Route("viewer"),
+    "GET /definitions": Route("viewer"),
+    "GET /definitions/{kind}": Route("viewer"),
+    "GET /definitions/{kind}/{name}": Route("viewer"),
+    "DELETE /definitions/{kind}/{name}": Route("editor", shared=True),
+    "POST /editor/schedule/review": Route("editor", {"task": "open", "schedule": {"every": "2h"}}),
+    "POST /editor/schedule": Route(
+        "editor", {"task": "open", "schedule": {"every": "2h"}, "version": 1799056800_000000, "overwrite": True}
+    ),
+    "POST /editor/task/review": Route("editor", {"name": "fresh", "yaml": "{command: 'true', project: mine}"}),
+    "POST /editor/task": Route("editor", {"name": "fresh", "yaml": "{command: 'true', project: mine}"}),
+    "GET /nodes": Route("viewer"),
+    "POST /nodes/{node}/drain": Route("admin", shared=True),
+    "POST /reload": Route("operator", shared=True),
+    "GET /locks": Route("viewer"),
+    "POST /locks/{name}/hold": Route("operator", shared=True),
+    "POST /locks/{name}/free": Route("operator", names={"locks": "held"}, shared=True),
+    "GET /doctor": Route("viewer"),
+    "GET /audit": Route("viewer"),
+    "GET /me": Route("viewer"),
+    "POST /me/password": Route("viewer", {"current": PASSWORD, "new": "another one"}),
+    "GET /users": Route("admin"),
+    "POST /users": Route("admin", {"name": "fresh", "password": PASSWORD, "projects": ["mine"]}),
+    "PATCH /users/{name}": Route("admin", {"role": "editor"}),
+    "DELETE /users/{name}": Route("admin"),
+    "GET /tokens": Route("admin"),
+    "POST /tokens": Route("admin", {"name": "fresh", "projects": ["mine"]}),
+    "DELETE /tokens/{name}": Route("admin"),
+}
+
+OTHERS = {
+    "GET /metrics": Route("viewer"),
+    "GET /healthz": Route("stranger"),
+    "HEAD /healthz": Route("stranger"),
+    "POST /login": Route("stranger", {"name": "spare", "password": PASSWORD}),
+    "POST /logout": Route("stranger"),
+    "POST /setup": Route("nobody", {"code": "used", "name": "fresh", "password": PASSWORD}),
+}
+
+PAGES = {
+    "GET /login": Route("stranger"),
+    "GET /setup": Route("stranger"),
+    "GET /static": Route("stranger", file="/js/api.js"),
+    "GET /static/plotly.js": Route("stranger"),
+    "GET /": Route("viewer", query={"open": "open"}),
+    "GET /tasks": Route("viewer"),
+    "GET /tasks/{name}": Route("viewer"),
+    "GET /tasks/{name}/history": Route("viewer"),
+    "GET /tasks/{name}/edit": Route("editor"),
+    "GET /tasks/{name}/schedule": Route("editor"),
+    "GET /new-task": Route("editor"),
+    "GET /import": Route("editor"),
+    "GET /runs": Route("viewer"),
+    "GET /runs/{run_id}": Route("viewer"),
+    "GET /logs": Route("viewer"),
+    "GET /timeline": Route("viewer"),
+    "GET /timetables": Route("viewer"),
+    "GET /timetables/{name}": Route("viewer", shared=True),
+    "GET /calendars": Route("viewer"),
+    "GET /locks": Route("viewer"),
+    "GET /channels": Route("viewer"),
+    "GET /nodes": Route("viewer"),
+    "GET /audit": Route("viewer"),
+    "GET /account": Route("viewer"),
+    "GET /users": Route("admin"),
+    "GET /tokens": Route("admin"),
+}
+
+ROUTES = {**{key.replace(" ", " /api/v1"): route for key, route in API.items()}, **OTHERS, **PAGES}
+
+
+def filled(template, names):
+    parts = template.split("/")
+    pairs = zip(["", *parts], parts, strict=False)
+    return "/".join(quote(str(names[before]), safe="") if part[:1] == "{" else part for before, part in pairs)
+
+
+@contextmanager
+def furnished(world):
+    """One of everything; yields `NAMES` with the node's. Its only channel leads to a socket that is opened here."""
+    with socket.socket(type=socket.SOCK_DGRAM) as log_server:
+        log_server.bind(("127.0.0.1", 0))
+        shared = {
+            "calendars": {"workdays": {"weekdays": ["mon", "tue"]}},
+            "channels": {"default": {"event_log": f"127.0.0.1:{log_server.getsockname()[1]}"}},
+            "locks": {"db": {"capacity": 1}, "held": {"capacity": 1}},
+            "projects": {HUSH: {"serial": True}},
+            "timetables": {"night": {"entries": [{"name": "early", "task": f"{HUSH}-task", "at": "09:00"}]}},
+        }
+        work = {"window": {"start": "*-2d"}, "locks": ["db"], "schedule": "30 * * * *"}
+        tasks = {
+            "open": {"command": "echo plain words; false", "project": "mine", **work},
+            f"{HUSH}-task": {"command": f"echo {HUSH}; false", "project": HUSH, "category": HUSH, **work},
+        }
+        world.save(shared, **tasks)
+        world.save(draft=True, spare={"project": "mine"})
+        world.save(draft=True, **{f"{HUSH}-draft": {"project": HUSH}})
+        world.add_worker(["scheduler"])
+        for name in tasks:
+            world.run(name)
+            world.work(really=True)
+        for name in tasks:
+            world.run(name)
+        world.start_timetable("night")
+        world.tick().hold_lock("held")
+        world.create_user("spare", PASSWORD, projects=["mine"])
+        world.create_token("spare", projects=["mine"])
+        world.create_token(f"{HUSH}-token", projects=[HUSH])
+        yield {**NAMES, "nodes": world.worker.id}
+
+
+@contextmanager
+def rewindable(world):
+    """Yields a function that puts a SQLite store back as it is now."""
+    with closing(sqlite3.connect(world.store.dialect.path)) as live, closing(sqlite3.connect(":memory:")) as saved:
+        live.execute("PRAGMA synchronous=OFF")
+        live.backup(saved)
+        yield lambda: saved.backup(live)
