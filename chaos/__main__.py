@@ -1,5 +1,6 @@
 import argparse
 import shutil
+import signal
 import sys
 import tempfile
 from pathlib import Path
@@ -18,6 +19,7 @@ def main() -> int:
     parser.add_argument("--ticks", type=int, default=Plan.ticks, help="plain tasks due each second")
     parser.add_argument("--without", choices=GUARDS, action="append", default=[], help="a guard to take out")
     given = parser.parse_args()
+    signal.signal(signal.SIGTERM, signal.default_int_handler)  # so that the nodes are ended too
     if min(given.faults, given.ticks) < 1:
         parser.error("--faults and --ticks must be 1 or more")
     plan = Plan(given.seed, given.faults, ticks=given.ticks, without=tuple(given.without))

@@ -56,12 +56,12 @@ def no_stale_result_accepted(evidence: Evidence) -> Violations:
     for (run_id, number), attempt in evidence.attempts.items():
         seen = endings.get((run_id, number))
         is_unfounded = (
-            (attempt.state == "succeeded" and (seen != "ok" or number != latest[run_id]))
+            (attempt.state == "succeeded" and (seen != "ok" or number != latest.get(run_id, number)))
             or (attempt.reason == "exception" and seen != "failed")
             or attempt.state == "cancelled"  # nobody cancels, so this is the word of a worker that found itself stale
         )
         if is_unfounded:
-            yield f"attempt {number} of run {run_id} is {attempt.state} ({attempt.reason}); the witness says {seen}"
+            yield f"attempt {number} of run {run_id} is {attempt.state} ({attempt.message}); the witness says {seen}"
     for run in evidence.runs:
         if run.result and (author := json.loads(run.result)["attempt"]) != run.attempt:
             yield f"run {run.id} holds the result of attempt {author} for attempt {run.attempt}"
@@ -163,8 +163,14 @@ def _covered(run: Run, interval: Micros) -> range:
 
 
 def _pauses(deeds: list[Deed]) -> Iterator[tuple[Micros, Micros]]:
-    switches = [deed.at for deed in deeds if deed.action in ("pause", "resume")]
-    yield from zip(switches[::2], switches[1::2], strict=True)
+    """The clock may be put back within one, so it lasts until the latest time that an edit saw meanwhile."""
+    within: list[Micros] = []
+    for deed in deeds:
+        if within or deed.action == "pause":
+            within.append(deed.at)
+        if deed.action == "resume":
+            yield within[0], max(within)
+            within = []
 
 
 def _instant(text: str) -> Micros:

@@ -39,6 +39,7 @@ class Run(NamedTuple):
 class Attempt(NamedTuple):
     state: str
     reason: str | None
+    message: str | None
     worker: str
 
 
@@ -74,7 +75,7 @@ def pending(store: Store) -> dict[str, int]:
 
 
 def gather(store: Store, workload: Workload, messages: list[str]) -> Evidence:
-    ending = "attempt, state, reason, worker"
+    ending = "attempt, state, reason, message, worker"
     deeds = defaultdict(list)
     with store.read() as tx:
         runs = tx.query(f"SELECT {', '.join(Run._fields).replace('occurrences', 'count')} FROM duly_runs ORDER BY id")

@@ -39,7 +39,7 @@ class Strike:
 
 
 def kill_service(strike: Strike) -> Course:
-    if strike.node.kill_service():
+    if _working(strike) and strike.node.kill_service():
         yield strike.dice.uniform(0, 1)
         strike.node.start()
 
@@ -62,7 +62,7 @@ def freeze_worker(strike: Strike) -> Course:
 
 
 def freeze_service(strike: Strike) -> Course:
-    return strike.holding(f"service {strike.node.name}", _freeze(strike, strike.node.service))
+    return strike.holding(f"service {strike.node.name}", _freeze(strike, _working(strike) and strike.node.service))
 
 
 def step_store_clock(strike: Strike) -> Course:
@@ -120,8 +120,11 @@ def refuse_alerts(strike: Strike) -> Course:
 
 
 def _working(strike: Strike) -> psutil.Process | None:
+    """The node's worker, once it has had a job. Nodes that were killed faster than they start would prove nothing."""
     worker = strike.node.worker()
-    strike.worker_pid = worker.pid if worker else None
+    if worker is None or not _children(worker):
+        return None
+    strike.worker_pid = worker.pid
     return worker
 
 

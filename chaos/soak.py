@@ -1,6 +1,7 @@
 """Many runs through one real node, to see that nothing grows with their number."""
 
 import argparse
+import signal
 import sys
 import tempfile
 import time
@@ -58,7 +59,7 @@ def _tasks(each_second: int) -> dict[str, Any]:
         *[{**function, "locks": ["children"]}] * 4,
         *[{**function, "isolation": "thread"}] * 92,
     ]
-    schedule = {"every": "1s", "overlap": "queue", "max_queued": 2}
+    schedule = {"every": "1s", "overlap": "queue", "misfire": "run_all"}
     return {f"task-{n}": {**kinds[n % len(kinds)], "schedule": schedule} for n in range(each_second)}
 
 
@@ -117,6 +118,7 @@ def main() -> int:
     parser.add_argument("--rate", type=int, default=1000, help="runs due each second (default: %(default)s)")
     parser.add_argument("--store", choices=get_args(StoreKind), action="append", help="default: each in turn")
     given = parser.parse_args()
+    signal.signal(signal.SIGTERM, signal.default_int_handler)  # so that the node is ended too
     if not 0 < given.rate * 4 * _ROUND_SECONDS <= given.runs:
         parser.error(f"--runs must be at least {4 * _ROUND_SECONDS} times --rate, so that pruning has its turns")
     status = 0

@@ -12,6 +12,8 @@ from chaos.faults import Course, Strike
 from chaos.meddling import Operator
 from chaos.workload import Workload
 
+_TRIES = 6
+
 
 @dataclass
 class Blow:
@@ -39,10 +41,13 @@ class Storm:
         """Returns once that many have hit, and all are over."""
         kinds = self._kinds()
         while len(self.blows) < count:
-            if self._strike(next(kinds), Random(self._dice.random())):
-                self._mend_until(time.monotonic() + pace)
-            else:
-                self._mend_until(time.monotonic() + 0.01)
+            kind, dice = next(kinds), Random(self._dice.random())
+            # One that finds no target gets a few more tries, or the harmless kinds would crowd it out.
+            for _ in range(_TRIES):
+                is_hit = self._strike(kind, dice)
+                self._mend_until(time.monotonic() + (pace if is_hit else pace / 4))
+                if is_hit:
+                    break
         while self._lasting:
             self._mend_until(self._lasting[0][0])
         self._drop_unsprung_traps()

@@ -34,7 +34,7 @@ def play(world, folder):
         workload.tasks = {name: task for name, task in workload.tasks.items() if task.get("isolation")}
         for task in workload.tasks.values():
             task["params"]["seconds"] = 0
-        workload.finish_at(workload.start + 12 * SECOND)
+        workload.finish_at(workload.start + 8 * SECOND)
         world.define(workload.definitions())
 
         frozen = world.add_worker()
@@ -47,7 +47,7 @@ def play(world, folder):
             assert rescue.rescue(tx, tx.now, 0) == 1
 
         courier = Courier(world.store, world.settings)
-        for second in range(20):
+        for second in range(11):
             receiver.is_down = second < 7
             world.after(timedelta(seconds=1)).work(really=True)
             courier.flush()

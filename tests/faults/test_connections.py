@@ -222,6 +222,23 @@ def test_a_writer_names_the_frozen_process_that_it_waits_for(sqlite_store_url, c
     assert (f"kill -CONT {frozen.pid}" if Path("/proc/locks").exists() else "let it go on") in caplog.text
 
 
+def test_a_busy_writer_cannot_pass_one_that_waits_for_the_sqlite_file(sqlite_store_url):
+    order = []
+
+    def write(name):
+        with store.write():
+            order.append(name)
+
+    with closing(Store(sqlite_store_url)) as store, ThreadPoolExecutor(1) as thread:
+        for _ in range(10):
+            with store.write():
+                waiting = thread.submit(write, "waited")
+                wait_for(lambda: store.dialect._signals._waits._since, "the other writer to wait")
+            write("busy")
+            waiting.result()
+    assert order == ["waited", "busy"] * 10
+
+
 def test_a_drain_and_the_link_to_the_worker_outlast_lost_leases(world):
     service = Presence(world.store, world.settings.model_copy(update={"machine": "far"}), ["scheduler"])
     service.step()

@@ -64,7 +64,7 @@ def test_nodes_whose_clocks_are_minutes_off_start_nothing_early_and_rescue_nobod
     for name, seconds in ("fast", 600), ("slow", -600):
         Clock(tmp_path / name).set(seconds)
         nodes.append(site.serve(lease="5s", env=with_hooks(CHAOS_CLOCK=str(tmp_path / name))))
-    assert [round(site.view_of(node).clock_skew.total_seconds() / 60) for node in nodes] == [10, -10]
+    assert [round(site.view_of(node).clock_skew / 60) for node in nodes] == [10, -10]
     site.run("long")
     now = datetime.now(UTC)
     soon, later = (now + timedelta(seconds=seconds) for seconds in (7, 300))  # a whole lease passes before `soon`

@@ -60,10 +60,18 @@ class NodeProcess:
         self._env = {key: value for key, value in os.environ.items() if not key.startswith("DULY_")}
         self._env |= {f"DULY_{key.upper()}": str(value) for key, value in given.items()}
         self._env |= {_OWNER: str(self._log), "TMPDIR": str(folder), **(env or {})}
+        self._env.pop("PYTHONDONTWRITEBYTECODE", None)  # or each of the many starts would compile Duly again
         self._log.touch()
 
     def start(self, *files: Path) -> "NodeProcess":
-        command = [*self._launcher, sys.executable, "-c", "from duly.cli import main; main()", "serve", *files]
+        command = [
+            *self._launcher,
+            sys.executable,
+            "-c",
+            "from duly.cli import main; main()",
+            "serve",
+            *map(str, files),
+        ]
         self._service = subprocess.Popen(
             command,
             cwd=self._folder,
@@ -71,6 +79,7 @@ class NodeProcess:
             stdin=subprocess.DEVNULL,
             stdout=subprocess.PIPE,  # not a file, which a limit on file size would reach
             stderr=subprocess.STDOUT,
+            start_new_session=True,
         )
         self.service = psutil.Process(self._service.pid)
         threading.Thread(target=self._copy_log, args=(self._service.stdout,), daemon=True).start()

@@ -4,6 +4,7 @@ import importlib
 import inspect
 import json
 import sys
+import threading
 import traceback
 from collections.abc import Awaitable, Callable, Mapping
 from functools import reduce
@@ -11,6 +12,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 _MACHINERY = (str(Path(__file__).parent), str(Path(importlib.__file__).parent), "<frozen importlib")
+_REFRESHING = threading.Lock()  # two threads in invalidate_caches would both delete the same entry
 
 
 class Failure(NamedTuple):
@@ -51,7 +53,8 @@ class Callee:
 def find_function(reference: str) -> Callable[..., Any]:
     module_name, _, name = reference.partition(":")
     if module_name not in sys.modules:
-        importlib.invalidate_caches()  # the file may be newer than this process
+        with _REFRESHING:
+            importlib.invalidate_caches()  # the file may be newer than this process
     module = importlib.import_module(module_name)
     try:
         function: Any = reduce(getattr, name.split("."), module)

@@ -21,28 +21,39 @@ from duly.store.dialects.local_waits import Waits
 class LocalSignals:
     def __init__(self, database: Path) -> None:
         self._folder = database.with_name(f"{database.name}-signals")
-        self._turn_file = str(self._folder / "turn")
-        self._waits = Waits(database, self._turn_file)
+        self._turn_file, self._next_file = str(self._folder / "turn"), str(self._folder / "next")
+        self._waits = Waits(database, (self._turn_file, self._next_file))
 
     @contextmanager
     def turn(self) -> Iterator[None]:
+        # A released lock goes to whoever asks first, which is a busy loop and not the one that it wakes. So the next
+        # in line holds a second lock, and nobody gets past it.
+        next_in_line = self._lock(self._next_file)
         try:
-            file = os.open(self._turn_file, os.O_CREAT | os.O_RDONLY, 0o666)
-        except FileNotFoundError:
-            self._folder.mkdir(parents=True, exist_ok=True)
-            file = os.open(self._turn_file, os.O_CREAT | os.O_RDONLY, 0o666)
+            turn = self._lock(self._turn_file)
+        finally:
+            _unlock(next_in_line)
         try:
-            self._lock(file)
             yield
         finally:
-            fcntl.flock(file, fcntl.LOCK_UN)  # closing is not enough once a forked child shares the file
-            os.close(file)
+            _unlock(turn)
 
-    def _lock(self, file: int) -> None:
-        with suppress(BlockingIOError):
-            return fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
-        with self._waits.waiting():
-            return fcntl.flock(file, fcntl.LOCK_EX)
+    def _lock(self, path: str) -> int:
+        try:
+            file = os.open(path, os.O_CREAT | os.O_RDONLY, 0o666)
+        except FileNotFoundError:
+            self._folder.mkdir(parents=True, exist_ok=True)
+            file = os.open(path, os.O_CREAT | os.O_RDONLY, 0o666)
+        try:
+            try:
+                fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
+            except BlockingIOError:
+                with self._waits.waiting():
+                    fcntl.flock(file, fcntl.LOCK_EX)
+        except BaseException:
+            _unlock(file)
+            raise
+        return file
 
     def send(self, topics: Collection[Topic]) -> None:
         with suppress(OSError), os.scandir(self._folder) as entries:
@@ -53,6 +64,11 @@ class LocalSignals:
     def listen(self, wakers: Mapping[Topic, Callable[[], None]]) -> "PipeListener":
         self._folder.mkdir(parents=True, exist_ok=True)
         return PipeListener(self._folder, wakers)
+
+
+def _unlock(file: int) -> None:
+    fcntl.flock(file, fcntl.LOCK_UN)  # closing is not enough once a forked child shares the file
+    os.close(file)
 
 
 def _knock(path: str) -> None:

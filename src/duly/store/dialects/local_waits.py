@@ -4,7 +4,7 @@ import logging
 import os
 import threading
 import time
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
@@ -15,9 +15,9 @@ SPEAK_AFTER_SECONDS = 3.0
 class Waits:
     """One thread watches all the waits of a process, and ends once there are none."""
 
-    def __init__(self, database: Path, turn_file: str) -> None:
+    def __init__(self, database: Path, lock_files: Sequence[str]) -> None:
         self._database = database
-        self._turn_file = turn_file
+        self._lock_files = lock_files
         self._since: dict[int, float] = {}
         self._watcher: threading.Thread | None = None
 
@@ -48,11 +48,12 @@ class Waits:
         import psutil
 
         with suppress(OSError, psutil.Error):  # only Linux tells who holds a lock
-            inode = f":{Path(self._turn_file).stat().st_ino}"
-            for _, kind, *rest in map(str.split, Path("/proc/locks").read_text().splitlines()):
-                if kind == "FLOCK" and rest[3].endswith(inode):
-                    pid = int(rest[2])
-                    if psutil.Process(pid).status() == psutil.STATUS_STOPPED:
-                        return f"process {pid} was stopped while it wrote. Let it go on (kill -CONT {pid}), or end it"
-                    return f"{'another thread' if pid == os.getpid() else f'process {pid}'} is still writing"
+            held = [line.split() for line in Path("/proc/locks").read_text().splitlines()]
+            inodes = [f":{Path(file).stat().st_ino}" for file in self._lock_files]
+            pids = [int(lock[4]) for inode in inodes for lock in held if lock[1] == "FLOCK" and lock[5].endswith(inode)]
+            for pid in pids:
+                if psutil.Process(pid).status() == psutil.STATUS_STOPPED:
+                    return f"process {pid} was stopped at its turn. Let it go on (kill -CONT {pid}), or end it"
+            if pids:
+                return f"{'another thread' if pids[0] == os.getpid() else f'process {pids[0]}'} is still writing"
         return "another process is still writing. If it has been stopped, let it go on or end it"
