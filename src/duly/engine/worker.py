@@ -27,6 +27,8 @@ Key = tuple[int, int]
 
 _LARGEST_CLAIM = 512
 _REPORT_EVERY = 0.2
+_GATHER_FOR = 0.005
+_GATHER_FOR_EACH = 0.0001
 
 
 class Worker:
@@ -47,6 +49,8 @@ class Worker:
         # Monotonic deadlines. A signal brings one forward to 0.
         self._look_at = 0.0
         self._compare_at = 0.0
+        self._gather_until = 0.0
+        self._awaited = 0
 
     @property
     def load(self) -> int:
@@ -78,10 +82,13 @@ class Worker:
         if self._presence.reloads > self._reloads:
             self._launcher.reload()
         self._reloads = self._presence.reloads
+        if self._awaited > 0 and now < self._gather_until:
+            return self._gather_until - now
+        self._awaited = 0
         has_room = not self._draining and self.load < self._settings.concurrency
         if self._reports or now >= self._compare_at or (has_room and now >= self._look_at):
             self._exchange(now)
-        if self._reports:
+        if self._reports or self._awaited > 0:
             return 0
         if self._draining and not self._attempts:
             self.drained.set()
@@ -139,10 +146,19 @@ class Worker:
 
     def _start(self, claims: list[Claim], connections: Mapping[str, str]) -> None:
         attempts = [
-            Attempt(claim, connections, self._store, self._launcher, self._reports, self.wake) for claim in claims
+            Attempt(claim, connections, self._store, self._launcher, self._reports, self._job_ended) for claim in claims
         ]
         self._attempts.update((_key(attempt.claim), attempt) for attempt in attempts)
+        if self._look_at == 0 and len(attempts) > 1:
+            # More is waiting. Short jobs get a moment to end together, or each would cost a commit of its own.
+            self._awaited = len(attempts)
+            self._gather_until = time.monotonic() + _GATHER_FOR + _GATHER_FOR_EACH * len(attempts)
         self._threads.run(attempts)
+
+    def _job_ended(self) -> None:
+        self._awaited -= 1  # a lost update only lets the moment run out
+        if self._awaited <= 0:
+            self.wake()
 
 
 def _key(claim: Claim) -> Key:

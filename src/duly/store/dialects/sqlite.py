@@ -59,7 +59,7 @@ class Sqlite(Dialect):
         if not self._has_existed:
             self._create_file()
         name = f"{self.path.as_uri()}?mode=rw" if self.path else ":memory:"
-        raw = sqlite3.connect(name, BUSY_SECONDS, isolation_level=None, check_same_thread=False, uri=True)
+        raw = sqlite3.connect(name, timeout=BUSY_SECONDS, isolation_level=None, check_same_thread=False, uri=True)
         self._has_existed = True
         raw.execute("PRAGMA synchronous=FULL")
         raw.execute("PRAGMA fullfsync=ON")  # on macOS a plain fsync stops at the drive's cache
