@@ -50,7 +50,7 @@ def timeline_page(request: Request, service: Caller, text: str = "", project: st
         page=page,
         size=_LANES,
         projects=service.facets().projects,
-        hours=[now + timedelta(hours=hours) for hours in (-18, -12, -6, 6, 12, 18)],
+        hours=[(now + timedelta(hours=n)).replace(minute=0) for n in (-18, -12, -6, 6, 12, 18)],
     )
 
 

@@ -32,16 +32,15 @@ function show(page, ok) {
   if (!ok) return location.reload(); // the error page says what has become of this one
   localise(page);
   const focused = document.activeElement;
-  const tails = [...document.querySelectorAll(".tail")].filter(
-    (tail) => tail.scrollHeight - tail.scrollTop - tail.clientHeight < 30,
-  );
+  const tails = () => [...document.querySelectorAll(".tail")];
+  const scrolledBack = tails().filter((tail) => tail.scrollHeight - tail.scrollTop - tail.clientHeight > 30);
   for (const region of document.querySelectorAll("[data-live]")) {
     const fresh = page.getElementById(region.id);
     if (fresh) patch(region, fresh);
   }
   document.body.dataset.every = page.body.dataset.every;
   if (focused !== document.activeElement && focused?.isConnected) focused.focus({ preventScroll: true });
-  for (const tail of tails) tail.scrollTop = tail.scrollHeight;
+  for (const tail of tails()) if (!scrolledBack.includes(tail)) tail.scrollTop = tail.scrollHeight;
   document.dispatchEvent(new Event("duly:shown"));
 }
 

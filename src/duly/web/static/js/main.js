@@ -11,4 +11,6 @@ watchActions();
 watchFilters();
 watchKeys();
 watchTheme();
-document.querySelector(".side [aria-current]")?.scrollIntoView({ block: "nearest", inline: "center" });
+
+const current = document.querySelector(".side [aria-current]");
+if (current) current.parentElement.scrollLeft = current.offsetLeft - innerWidth / 3; // on a phone the pages are one row
