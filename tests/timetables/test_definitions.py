@@ -1,4 +1,5 @@
 from datetime import UTC, datetime
+from itertools import pairwise
 
 import pytest
 from hypothesis import given, settings
@@ -64,4 +65,4 @@ def test_periods_tile_time_and_hold_each_time_of_day_once_a_day(zone, period, da
         assert following.begin == bounds.end < following.end
         bounds = following
     assert len(dues) >= 3
-    assert all(23 * HOUR <= later - earlier <= 25 * HOUR for earlier, later in zip(dues, dues[1:], strict=False))
+    assert all(23 * HOUR <= later - earlier <= 25 * HOUR for earlier, later in pairwise(dues))

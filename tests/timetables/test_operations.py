@@ -2,7 +2,6 @@ import pytest
 
 from duly.errors import BadValue, Forbidden, NotFound, Refused
 from duly.model.access import Actor
-from duly.model.secrets import verbatim
 from duly.store import audit
 from duly.transitions.suspension import holds_steps
 from tests.support.timetables import night, states
@@ -94,15 +93,18 @@ def test_a_refused_change_changes_nothing(sqlite_world, entry, change, error, wo
     assert sqlite_world.show_timetable("night") == before
 
 
-def test_a_parameter_set_by_hand_never_names_a_secret(sqlite_world):
-    world, text = sqlite_world, "${env:HOME}"
-    night(world, [{"task": "load", "at": "22:00"}, {"task": "late", "at": "22:00", "params": {"own": text}}])
-    world.set_timetable_entry("night", "load", params={"x": text}, keep=True)
-    assert world.set_timetable_entry("night", "late", params={"x": text}).params == {"own": text, "x": verbatim(text)}
-    late, load = world.at("22:00").tick().claim()
-    assert (load.extras.get("verbatim"), late.extras.get("verbatim")) == (True, None)
-    following = world.finish([load, late]).at("2027-01-05 06:00").tick().show_timetable("night")
-    assert following.entries[0].params == {"x": verbatim(text)} != {"x": text}
+def test_a_parameter_set_by_hand_never_names_a_secret(sqlite_world, tmp_path, monkeypatch):
+    world, text = sqlite_world, "${env:TOKEN} $${env:TOKEN}"
+    monkeypatch.setenv("TOKEN", "hunter22")
+    echo = {"command": 'echo "$DULY_PARAM_X|$DULY_PARAM_OWN" >> $DULY_TASK', "cwd": str(tmp_path)}
+    entries = [{"task": "load", "at": "22:00"}, {"task": "late", "at": "22:00", "params": {"own": "${env:TOKEN}"}}]
+    night(world, entries, tasks={"load": echo, "late": echo})
+    for entry in ("load", "late"):
+        world.set_timetable_entry("night", entry, params={"x": text}, keep=True)
+    for night_time in ("22:00", "2027-01-05 22:00"):
+        world.at(night_time).work(really=True)
+    assert (tmp_path / "load").read_text() == f"{text}|\n" * 2
+    assert (tmp_path / "late").read_text() == f"{text}|hunter22\n" * 2
 
 
 def test_resume_starts_what_came_due_during_the_suspension(world):
@@ -155,7 +157,7 @@ def test_stop_ends_the_period_and_its_runs_go_on_alone(world):
 
 def test_removing_an_active_timetable_stops_it(world):
     night(world)
-    world.define({"tasks": {"load": {"command": "true", "timezone": "UTC"}}}, prune=True)
+    world.delete("night", kind="timetable")
     assert world.at("22:00").work() == []
     assert world.timetables() == []
     assert world.timetable_periods("night")[0].state == "stopped"

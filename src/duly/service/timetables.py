@@ -9,7 +9,7 @@ from pydantic import ValidationError
 
 from duly.errors import BadValue, NotFound, Refused
 from duly.model.names import did_you_mean
-from duly.model.secrets import verbatim
+from duly.model.secrets import map_text
 from duly.model.timetable import EntrySpec, TimetableSpec
 from duly.model.timetable_times import parse_start_time
 from duly.service.desk import local_text, storable
@@ -57,9 +57,8 @@ class Timetables(TimetableViews):
                 since = state.suspended_at or tx.now
                 who = {"suspended_by": self._actor.name, "suspend_reason": reason or state.suspend_reason}
                 records.update(tx, state.name, suspended_at=since, holds_steps=recursive, **who)
-                self._audit(
-                    tx, [Deed("suspend", "timetable", state.name, None, "recursive" * recursive or None)], reason
-                )
+                detail = "recursive" if recursive else None
+                self._audit(tx, [Deed("suspend", "timetable", state.name, None, detail)], reason)
             return self._detail(tx, state.name)
 
     def resume_timetable(self, name: str, *, reason: str | None = None) -> TimetableDetail:
@@ -255,4 +254,4 @@ def _names_secret(params: Mapping[str, Any] | None) -> bool:
 
 def _escaped(changes: Mapping[str, Any]) -> dict[str, Any]:
     """For parameters that join those of a definition, where `${` begins a secret's name."""
-    return {**changes, "params": verbatim(changes.get("params", {}))}
+    return {**changes, "params": map_text(changes.get("params", {}), lambda text: text.replace("${", "$${"))}

@@ -75,6 +75,10 @@ def periods_of(tx: Tx, name: str, limit: int, offset: int = 0, *, opened_until: 
     return tx.all(query.order_by(periods.c.id.desc()).limit(limit).offset(offset))
 
 
+def oldest_period(tx: Tx, name: str) -> Row | None:
+    return tx.first(sa.select(periods).where(periods.c.timetable == name).order_by(periods.c.id).limit(1))
+
+
 def close_period(tx: Tx, period_id: int, at: Micros, by: str | None = None) -> None:
     tx.execute(sa.update(periods).where(periods.c.id == period_id).values(closed_at=at, closed_by=by))
 

@@ -1,0 +1,1 @@
+"""Working out why a task runs or does not. Nothing here writes."""
