@@ -120,6 +120,12 @@ def test_an_edit_of_the_timing_accounts_for_what_was_due_and_looks_only_forward(
     assert world.next_run("tick") == world.time("10:04")
 
 
+def test_an_edit_at_the_very_instant_of_an_occurrence_does_not_double_it(world):
+    world.at("10:00:30").save(tick=MINUTELY)
+    world.at("10:01").save(tick={"schedule": {"cron": "* * * * *", "end": "2030-01-01"}})
+    assert (world.work(), world.next_run("tick")) == (["tick"], world.time("10:02"))
+
+
 def test_resume_does_not_make_up_paused_occurrences(world):
     world.at("11:31:10").save(tick=MINUTELY)
     world.at("11:31:30").pause("tick")

@@ -3,11 +3,9 @@
 from collections.abc import Collection, Sequence
 from typing import NamedTuple
 
-import sqlalchemy as sa
-
 from duly.store.tables.runs import runs
 from duly.store.tasks import Route
-from duly.store.transaction import Inserts, Row, Tx
+from duly.store.transaction import Inserts, Tx, Updates
 from duly.timing.instants import Micros
 
 
@@ -41,6 +39,14 @@ class Pending(NamedTuple):
     waiting: int = 0
 
 
+class Skip(NamedTuple):
+    id: int
+    occurrence: Micros
+    origin: str
+    reason: str
+    message: str
+
+
 _PLAIN = (*Route._fields, *Occasion._fields, "state")
 _FULL = (
     *Route._fields,
@@ -48,6 +54,8 @@ _FULL = (
     *("count" if name == "occurrences" else name for name in Particulars._fields),
 )
 _ADD_PLAIN = Inserts(runs, _PLAIN, "ON CONFLICT DO NOTHING")
+_ADD_FULL = Inserts(runs, _FULL, "ON CONFLICT DO NOTHING")
+_EXTEND = Updates(runs, ("id",), ("count", "last_due_at", "ended_at"), {"count": "count + :count"})
 _ADD_ONE = (
     f"INSERT INTO duly_runs ({', '.join(_FULL)}) VALUES ({', '.join(f':{name}' for name in _FULL)}) "
     "ON CONFLICT DO NOTHING RETURNING id"
@@ -65,6 +73,10 @@ def add(tx: Tx, route: Route, occasion: Occasion, particulars: Particulars) -> i
     return found[0][0] if found else None
 
 
+def add_many(tx: Tx, rows: Sequence[tuple[Route, Occasion, Particulars]]) -> None:
+    tx.insert_many(_ADD_FULL, [(*route, *occasion, *particulars) for route, occasion, particulars in rows])
+
+
 def pending(tx: Tx, tasks: Collection[str]) -> dict[str, Pending]:
     """For those tasks that have any. A backfill works beside the schedule, so it is not counted."""
     sql = """
@@ -74,12 +86,25 @@ def pending(tx: Tx, tasks: Collection[str]) -> dict[str, Pending]:
     return {task: Pending(started, total - started) for task, started, total in tx.query(sql, tasks=list(tasks))}
 
 
-def latest_until(tx: Tx, task: str, until: Micros) -> Row | None:
-    query = sa.select(runs).where(runs.c.task == task, runs.c.occurrence <= until)
-    return tx.first(query.order_by(runs.c.occurrence.desc(), runs.c.id.desc()).limit(1))
+def latest_skips(tx: Tx, tasks: Collection[str]) -> dict[str, Skip]:
+    """For those tasks whose newest row is a skip. Locked, so that it is not pruned or retried meanwhile."""
+    sql = """
+        SELECT r.task, r.id, r.occurrence, r.origin, r.reason, r.message FROM duly_tasks t CROSS JOIN duly_runs r
+        WHERE t.name IN :tasks AND r.state || '' = 'skipped' AND r.id = (
+            SELECT n.id FROM duly_runs n WHERE n.task = t.name ORDER BY n.occurrence DESC, n.source DESC LIMIT 1)
+        FOR UPDATE OF r
+    """
+    return {row[0]: Skip._make(row[1:]) for row in tx.query(sql, tasks=list(tasks))} if tasks else {}
 
 
-def extend_record(tx: Tx, now: Micros, run_id: int, more: int, last_due_at: Micros) -> bool:
-    """False if the record has just been pruned or retried."""
-    change = sa.update(runs).where(runs.c.id == run_id, runs.c.state == "skipped")
-    return tx.execute(change.values(count=runs.c["count"] + more, last_due_at=last_due_at, ended_at=now)).rowcount > 0
+def extend_records(tx: Tx, rows: Sequence[tuple[int, int, Micros, Micros]]) -> None:
+    """Each row is (id, further occurrences, last_due_at, ended_at)."""
+    tx.update_many(_EXTEND, rows)
+
+
+def missed_at(tx: Tx, now: Micros, tasks: Collection[str]) -> list[int]:
+    sql = """
+        SELECT id FROM duly_runs INDEXED BY duly_runs_ended WHERE ended_at = :now AND state = 'missed'
+        AND task IN :tasks
+    """
+    return [row[0] for row in tx.query(sql, now=now, tasks=list(tasks))] if tasks else []

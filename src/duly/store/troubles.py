@@ -19,6 +19,11 @@ def among(tx: Tx, kind: Kind, subjects: Collection[str]) -> set[str]:
     return {row[0] for row in tx.query(sql, kind=kind, subjects=list(subjects))}
 
 
+def still_quiet(tx: Tx, now: Micros, kind: Kind, subjects: Collection[str]) -> set[str]:
+    sql = "SELECT subject FROM duly_troubles WHERE kind = :kind AND subject IN :subjects AND quiet_until + 0 > :now"
+    return {row[0] for row in tx.query(sql, kind=kind, subjects=list(subjects), now=now)} if subjects else set()
+
+
 def subjects(tx: Tx, kind: Kind) -> set[str]:
     return {row[0] for row in tx.query("SELECT subject FROM duly_troubles WHERE kind = :kind", kind=kind)}
 

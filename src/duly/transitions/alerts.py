@@ -53,20 +53,28 @@ def on_ended(tx: Tx, now: Micros, ended: Sequence[Ended]) -> None:
         _report(tx, now, ends, failing)
 
 
-def on_unrun(tx: Tx, now: Micros, run_id: int) -> None:
-    """A row that was written as missed, or as failed before it could start."""
-    run = watching.endings(tx, [run_id]).get(run_id)
-    if run is None or (run.extras and "draft" in json.loads(run.extras)):
-        return
-    notify, cause = notify_of(run.work), _cause(run.reason, run.message)
-    if run.state == "failed":
-        end = _End(run_id, run.task, run.project, "failed", cause, notify, run.origin == "backfill")
-        _report(tx, now, [end], troubles.among(tx, "failing", [run.task]))
-    elif run.state == "missed" and "missed" in notify.on:
-        source = f"{run.task}/{run.source}"
-        if troubles.speak_up(tx, now, "missed", source, now + QUIET_AFTER_MISS):
+def on_unrun(tx: Tx, now: Micros, *run_ids: int) -> None:
+    """Rows that were written as missed, or as failed before they could start."""
+    missed: dict[str, Alert] = {}
+    for run_id, run in watching.endings(tx, run_ids).items() if run_ids else ():
+        if run.extras and "draft" in json.loads(run.extras):
+            continue
+        notify, cause = notify_of(run.work), _cause(run.reason, run.message)
+        if run.state == "failed":
+            end = _End(run_id, run.task, run.project, "failed", cause, notify, run.origin == "backfill")
+            _report(tx, now, [end], troubles.among(tx, "failing", [run.task]))
+        elif run.state == "missed" and "missed" in notify.on:
             subject = f"{run.task} missed {'a run' if run.occurrences == 1 else f'{run.occurrences:,} runs'}"
-            post(tx, now, [Alert("missed", run.task, run.project, subject, cause, run_id, notify.to)])
+            missed[f"{run.task}/{run.source}"] = Alert(
+                "missed", run.task, run.project, subject, cause, run_id, notify.to
+            )
+    quiet = troubles.still_quiet(tx, now, "missed", missed)
+    news = [
+        source
+        for source in sorted(missed.keys() - quiet)
+        if troubles.speak_up(tx, now, "missed", source, now + QUIET_AFTER_MISS)
+    ]
+    post(tx, now, [missed[source] for source in news])
 
 
 def told_of(tx: Tx, run_id: int) -> None:

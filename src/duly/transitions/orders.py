@@ -1,5 +1,6 @@
 """Bringing runs into being, whatever their origin, and accounting for the occurrences that get none."""
 
+from collections import Counter
 from collections.abc import Mapping, Sequence
 from typing import Any, Literal, NamedTuple
 
@@ -19,6 +20,17 @@ class Span(NamedTuple):
     first: Micros
     last: Micros
     occurrences: int = 1
+
+
+class Unrun(NamedTuple):
+    """An occurrence, or a span of them, that gets no run."""
+
+    route: Route
+    occasion: Occasion
+    state: Literal["skipped", "missed", "failed"]
+    reason: str
+    message: str
+    span: Span | None = None
 
 
 def place(
@@ -75,11 +87,35 @@ def record(
     reason: str,
     message: str,
     *,
-    span: Span | None = None,
     params: Mapping[str, Any] | None = None,
     extras: Mapping[str, Any] | None = None,
 ) -> int | None:
-    """A row that ends at once, for an occurrence or a span of them that will not run."""
+    """A row that ends at once, for one occurrence that will not run."""
+    return orders.add(tx, *_row(tx, now, Unrun(route, occasion, state, reason, message), params, extras))
+
+
+def account_for(tx: Tx, now: Micros, unrun: Sequence[Unrun]) -> None:
+    """Skips in a row, for one reason, share one record."""
+    times = Counter(each.route.task for each in unrun)
+    skips = orders.latest_skips(
+        tx, [it.route.task for it in unrun if it.state == "skipped" and times[it.route.task] == 1]
+    )
+    longer, new = [], []
+    for each in unrun:
+        first, last, occurrences = each.span or Span(each.occasion.occurrence, each.occasion.due_at)
+        before = skips.get(each.route.task)
+        if before and before.occurrence <= first and before[2:] == (each.occasion.origin, each.reason, each.message):
+            longer.append((before.id, occurrences, last, now))
+        else:
+            new.append(_row(tx, now, each))
+    orders.extend_records(tx, longer)
+    orders.add_many(tx, new)
+
+
+def _row(
+    tx: Tx, now: Micros, unrun: Unrun, params: Mapping[str, Any] | None = None, extras: Mapping[str, Any] | None = None
+) -> tuple[Route, Occasion, Particulars]:
+    route, occasion, state, reason, message, span = unrun
     if span:
         occasion = occasion._replace(occurrence=span.first, due_at=span.first, nominal_at=span.first)
     route, pins = packed(tx, route)  # in case it is retried by hand
@@ -93,20 +129,4 @@ def record(
         params=to_json(params or None),
         extras=to_json({**(extras or {}), **({"pins": pins} if pins else {})} or None),
     )
-    return orders.add(tx, route, occasion, particulars)
-
-
-def skip(
-    tx: Tx, now: Micros, route: Route, occasion: Occasion, reason: str, message: str, span: Span | None = None
-) -> None:
-    """Skips in a row, for one reason, share one record."""
-    first, last, occurrences = span or Span(occasion.occurrence, occasion.due_at)
-    before = orders.latest_until(tx, route.task, first)
-    alike = before is not None and (before.state, before.reason, before.origin, before.message) == (
-        "skipped",
-        reason,
-        occasion.origin,
-        message,
-    )
-    if not (before and alike and orders.extend_record(tx, now, before.id, occurrences, last)):
-        record(tx, now, route, occasion, "skipped", reason, message, span=span)
+    return route, occasion, particulars

@@ -6,20 +6,21 @@ from duly.store.orders import Occasion, Pending
 from duly.store.tasks import Route
 from duly.store.transaction import Tx
 from duly.timing.instants import Micros
-from duly.transitions import orders, stopping
+from duly.transitions import stopping
+from duly.transitions.orders import Unrun
 
 
-def admit(tx: Tx, now: Micros, route: Route, occasion: Occasion, spec: ScheduleSpec, pending: Pending) -> bool:
-    """Records the skip where it may not."""
+def make_way(
+    tx: Tx, now: Micros, route: Route, occasion: Occasion, spec: ScheduleSpec, pending: Pending
+) -> Unrun | None:
+    """The skip, where it may not."""
     if pending.started and spec.overlap_policy == "skip":
-        orders.skip(tx, now, route, occasion, "overlap", "An earlier run had started and not ended.")
-        return False
+        return Unrun(route, occasion, "skipped", "overlap", "An earlier run had started and not ended.")
     if spec.queue_limit is not None and pending.waiting >= spec.queue_limit:
         message = f"{spec.queue_limit} earlier runs were still waiting to start."
-        orders.skip(tx, now, route, occasion, "max_queued", message)
-        return False
+        return Unrun(route, occasion, "skipped", "max_queued", message)
     if pending.started and spec.overlap_policy == "replace":
         for run in runs.pending_of(tx, [route.task], lock=True):
             if run.claims and run.origin != "backfill":
                 stopping.stop(tx, now, run, "cancelled", "replaced", "A later occurrence took its place.")
-    return True
+    return None

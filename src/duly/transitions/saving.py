@@ -193,6 +193,11 @@ def _deploy(tx: Tx, now: Micros, actor: str, edits: Sequence[TaskEdit]) -> None:
             new.append((head, edit.face, edit.plan or Plan()))
     tasks.add(tx, new)
     tasks.change(tx, changed)
+    # The plans were made before the old timing was settled, which may just have taken this very instant.
+    taken = [
+        head.name for head, face, plan in changed if face.kind != "once" and _was_taken(now, plan, settled[head.name])
+    ]
+    planning.set_cursors(tx, ((row, now, now) for row in tasks.named(tx, taken).values()))
     paused = [edit.name for edit in edits if edit.begins_paused]
     tasks.update(tx, paused, paused_at=now, paused_by=actor, pause_reason="It was saved as paused.")
     standings.add(tx, [head.name for head, _, _ in new])
@@ -200,3 +205,7 @@ def _deploy(tx: Tx, now: Micros, actor: str, edits: Sequence[TaskEdit]) -> None:
     standings.seed_watermarks(tx, [(edit.name, windows.seed(spec, now, edit.face.timezone)) for edit, spec in windowed])
     links = [link for edit in edits for link in links_of("task", edit.name, edit.task)]
     definitions.replace_links(tx, "task", list(settled), links)
+
+
+def _was_taken(now: Micros, plan: Plan, settled: Row) -> bool:
+    return plan.epoch == now and plan.cursor == now - 1 and settled.cursor == now

@@ -5,22 +5,23 @@ is lost and none is doubled.
 """
 
 import logging
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from functools import lru_cache
 from typing import NamedTuple
 
 from duly.model.calendar import CalendarSpec
 from duly.model.schedule import ScheduleSpec
 from duly.store import results, tasks
-from duly.store.orders import Occasion, Pending, pending
+from duly.store.orders import Occasion, Pending, missed_at, pending
 from duly.store.tasks import Due, Route
 from duly.store.transaction import Tx
 from duly.timing.instants import MINUTE, Micros, from_micros, span
 from duly.timing.timeline import Timeline
 from duly.transitions import alerts, catalog, orders, overlap, parsed, planning
-from duly.transitions.orders import Span
+from duly.transitions.orders import Span, Unrun
 
 log = logging.getLogger(__name__)
+_OUTAGE = "No scheduler was there in time"
 
 
 class Verdict(NamedTuple):
@@ -55,6 +56,7 @@ def _account(tx: Tx, now: Micros, due: Sequence[Due]) -> None:
     busy = pending(tx, [each.route.task for each in due])
     verdicts: dict[tuple[object, ...], Verdict] = {}
     new: list[tuple[Route, Occasion]] = []
+    unrun: list[Unrun] = []
     positions: list[tuple[str, Micros, Micros | None, Micros | None]] = []
     for each in due:
         route = each.route
@@ -67,11 +69,17 @@ def _account(tx: Tx, now: Micros, due: Sequence[Due]) -> None:
             continue
         positions.append((route.task, *verdict.position))
         if verdict.missed or verdict.closed:
-            _record_unrun(tx, now, each, verdict, calendars)
+            unrun += _unrun(now, each, verdict, calendars)
         earlier: Pending | None = None if verdict.catching_up else busy.get(route.task)
         for occasion in verdict.to_run:
-            if earlier is None or overlap.admit(tx, now, route, occasion, verdict.spec, earlier):
+            if earlier and (skip := overlap.make_way(tx, now, route, occasion, verdict.spec, earlier)):
+                unrun.append(skip)
+            else:
                 new.append((route, occasion))
+    if unrun:
+        orders.account_for(tx, now, unrun)
+        after_outage = [each.route.task for each in unrun if each.message.startswith(_OUTAGE)]
+        alerts.on_unrun(tx, now, *missed_at(tx, now, after_outage))
     orders.place_many(tx, now, new)
     tasks.advance(tx, positions)
 
@@ -110,20 +118,18 @@ def _source(due: Due) -> str:
     return f"s{due.epoch:x}"
 
 
-def _record_unrun(tx: Tx, now: Micros, due: Due, verdict: Verdict, calendars: dict[str, CalendarSpec]) -> None:
+def _unrun(now: Micros, due: Due, verdict: Verdict, calendars: dict[str, CalendarSpec]) -> Iterator[Unrun]:
     occasion = Occasion("schedule", _source(due), now, now, now)
     if missed := verdict.missed:
-        message = f"No scheduler was there in time, and misfire is {verdict.spec.misfire}."
-        before_saving = missed.last < due.anchor
-        if before_saving:
-            message = f"Due before the schedule was saved, and misfire is {verdict.spec.misfire}."
-        run_id = orders.record(tx, now, due.route, occasion, "missed", "misfire", message, span=missed)
-        if run_id and not before_saving:
-            alerts.on_unrun(tx, now, run_id)
+        cause = "Due before the schedule was saved" if missed.last < due.anchor else _OUTAGE
+        yield Unrun(
+            due.route, occasion, "missed", "misfire", f"{cause}, and misfire is {verdict.spec.misfire}.", missed
+        )
     if closed := verdict.closed:
         timeline = parsed.timeline(due.route.task, due.rule, due.anchor, calendars)
-        message = closed_day(verdict.spec, timeline, calendars, closed)
-        orders.skip(tx, now, due.route, occasion, "calendar", message, closed)
+        yield Unrun(
+            due.route, occasion, "skipped", "calendar", closed_day(verdict.spec, timeline, calendars, closed), closed
+        )
 
 
 def closed_day(spec: ScheduleSpec, timeline: Timeline, calendars: dict[str, CalendarSpec], closed: Span) -> str:

@@ -10,7 +10,7 @@ from duly.store.orders import Occasion, Pending, pending
 from duly.store.transaction import Row, Tx
 from duly.timing.instants import Micros, span
 from duly.transitions import catalog, orders, overlap, parsed, routing, schedules
-from duly.transitions.orders import Span
+from duly.transitions.orders import Span, Unrun
 
 
 def deliver_events(tx: Tx, now: Micros, limit: int) -> int:
@@ -96,10 +96,13 @@ def _start(tx: Tx, now: Micros, row: Row, occasion: Occasion, extras: dict[str, 
     timeline = parsed.timeline(row.name, row.rule, row.anchor, calendars)
     if timeline.is_closed(occasion.due_at):
         closed = Span(occasion.due_at, occasion.due_at)
-        orders.skip(tx, now, route, occasion, "calendar", schedules.closed_day(spec, timeline, calendars, closed))
+        message = schedules.closed_day(spec, timeline, calendars, closed)
+        orders.account_for(tx, now, [Unrun(route, occasion, "skipped", "calendar", message)])
         return
     occasion = occasion._replace(due_at=occasion.due_at + timeline.delay(occasion.due_at))
     if host:  # each machine's run is its own affair
         orders.place(tx, now, route._replace(host=host, in_line=row.windowed), occasion)
-    elif overlap.admit(tx, now, route, occasion, spec, pending(tx, [row.name]).get(row.name, Pending())):
+    elif skip := overlap.make_way(tx, now, route, occasion, spec, pending(tx, [row.name]).get(row.name, Pending())):
+        orders.account_for(tx, now, [skip])
+    else:
         orders.place(tx, now, route, occasion, extras=extras)

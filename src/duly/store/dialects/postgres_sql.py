@@ -35,7 +35,7 @@ def update_many(
 
 def _execute(raw: Raw, sql: str, columns: Columns, rows: Sequence[Sequence[Any]]) -> None:
     batch = split(columns, rows)
-    types = {name: _type_name(type(kind)) for name, kind in columns.items()}
+    types = {name: _type_name(kind) for name, kind in columns.items()}
     bound = {**batch.alike, **{name: _array(values, types[name] == "text") for name, values in batch.varying.items()}}
     raw.execute(_with_source(sql, tuple(types.items()), tuple(batch.varying)), bound, prepare=True)
 
@@ -70,6 +70,6 @@ def _holds_text(values: list[Any]) -> bool:
     return bool(values) and isinstance(values[0], str)
 
 
-@lru_cache
-def _type_name(kind: type) -> str:
-    return next((name for general, name in _TYPE_NAMES if issubclass(kind, general)), "text")
+@lru_cache(256)
+def _type_name(kind: sa.types.TypeEngine[Any]) -> str:
+    return next((name for general, name in _TYPE_NAMES if isinstance(kind, general)), "text")
