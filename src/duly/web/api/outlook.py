@@ -7,6 +7,8 @@ from fastapi import APIRouter, Query
 
 from duly.app.schedule import Schedule
 from duly.service.desk import machine_zone
+from duly.service.explaining import Explanation
+from duly.service.forecast_views import Forecast
 from duly.service.showing import MOST_TIMES, NextTimes
 from duly.timing.moments import parse_moment
 from duly.timing.zones import zone
@@ -34,3 +36,15 @@ def show_times_of_schedule(
 @router.get("/tasks/{name}/next")
 def show_times_of_task(service: Caller, name: str, after: str | None = None, count: Count = 5) -> NextTimes:
     return service.next(name, after=after, count=count)
+
+
+@router.get("/tasks/{name}/why")
+def explain_task(service: Caller, name: str, at: str | None = None) -> Explanation:
+    """What blocks the task now, or with `at` what became of the occurrence nearest to that time."""
+    return service.why(name, at=at)
+
+
+@router.get("/forecast")
+def show_forecast(service: Caller, span: str = "7d", task: str | None = None, project: str | None = None) -> Forecast:
+    """What will run within the span, if each job succeeds in its usual time."""
+    return service.forecast(span, task=task, project=project)
