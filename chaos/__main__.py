@@ -26,7 +26,7 @@ def main() -> int:
     status = 0
     for kind in given.store or get_args(StoreKind):
         folder = Path(tempfile.mkdtemp(prefix="duly-chaos-"))
-        print(f"Running on {kind} in {folder}, for about {plan.faults * plan.pace + 20:.0f} s.", flush=True)
+        print(f"Running on {kind} in {folder}.", flush=True)
         report = run(kind, plan, folder)
         print(report, flush=True)
         if report.violations or report.tracebacks:

@@ -35,7 +35,9 @@ class Workload:
             self._add(f"tick-{n}", _POLICIES[n % len(_POLICIES)], isolation="thread", retries=_RETRIES)
         for n in range(3):
             self._add(f"pooled-{n}", seconds=0.5, locks=["pool"], retries=_RETRIES, isolation="thread")
-        self._add("pooled-alone", {"every": "3s"}, seconds=0.2, locks=[{"name": "pool", "mode": "exclusive"}])
+        self._add(
+            "pooled-alone", {"every": "3s", "max_queued": 3}, seconds=0.2, locks=[{"name": "pool", "mode": "exclusive"}]
+        )
         for n in range(2):
             self._add(f"serial-{n}", seconds=0.25, project="serial", isolation="thread")
             window = {"start": iso(self.start - 20 * SECOND), "max": "4s"}
@@ -57,7 +59,7 @@ class Workload:
         self.tasks[name] = {
             **({} if "command" in keys else {"python": "chaos.jobs:work"}),
             "params": {"witness": str(self.witness), "seconds": seconds, "fails": fails},
-            "schedule": {"every": "1s", "start": iso(self.start), **(schedule or {})},
+            "schedule": {"every": "1s", "start": iso(self.start), **(schedule or {"max_queued": 3})},
             **keys,
         }
 

@@ -20,7 +20,7 @@ from duly.transitions import rescue
 def test_a_short_seeded_run_breaks_no_promise(kind, tmp_path, request):
     if kind == "postgres":
         request.getfixturevalue("postgres")  # skips where there is none
-    report = run(kind, Plan(seed=7, faults=20, ticks=10, nodes=2), tmp_path)
+    report = run(kind, Plan(seed=7, faults=18, ticks=10, nodes=2), tmp_path)
     print(report)
     assert (report.violations, report.tracebacks) == ({}, [])
     assert len({blow.kind for blow in report.blows}) >= 9

@@ -194,7 +194,7 @@ def test_a_schema_name_that_would_be_cut_short_is_refused(postgres):
 
 def test_an_old_sqlite_is_named(monkeypatch):
     monkeypatch.setattr(sqlite3, "sqlite_version_info", (3, 31, 1))
-    with pytest.raises(Refused, match=r"3\.35 or later"):
+    with pytest.raises(Refused, match=r"3\.38 or later"):
         Store("sqlite://")
 
 

@@ -35,7 +35,8 @@ def send(process: psutil.Process, number: signal.Signals) -> bool:
 
 def with_hooks(**variables: str) -> dict[str, str]:
     """The variables that make Python processes load chaos/hooks, which shifts their clock or takes a guard out."""
-    return {"PYTHONPATH": os.pathsep.join([str(ROOT / "chaos" / "hooks"), str(ROOT)]), **variables}
+    path = [str(ROOT / "chaos" / "hooks"), str(ROOT), *filter(None, [os.environ.get("PYTHONPATH")])]
+    return {"PYTHONPATH": os.pathsep.join(path), **variables}
 
 
 class NodeProcess:

@@ -21,7 +21,7 @@ from duly.timing.instants import Micros
 
 # Our own writers queue on a file lock, so this wait is only for other programs that write to the file.
 BUSY_SECONDS = 60
-OLDEST_VERSION = (3, 35)  # for RETURNING
+OLDEST_VERSION = (3, 38)  # RETURNING came with 3.35, and JSON is built in since this
 _CURES = {
     sqlite3.SQLITE_BUSY: "another program holds it locked. Close that program",
     sqlite3.SQLITE_FULL: "the disk is full. Free some space",
@@ -41,7 +41,7 @@ class Sqlite(Dialect):
     def __init__(self, url: sa.URL) -> None:
         if sqlite3.sqlite_version_info < OLDEST_VERSION:
             raise Refused(
-                f"This Python has SQLite {sqlite3.sqlite_version}, and Duly needs 3.35 or later. "
+                f"This Python has SQLite {sqlite3.sqlite_version}, and Duly needs 3.38 or later. "
                 "Use a newer Python, or keep the store in PostgreSQL."
             )
         self._has_existed = False
