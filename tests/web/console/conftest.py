@@ -33,7 +33,9 @@ def errors():
 
 @pytest.fixture
 def page(browser, errors):
-    context = browser.new_context(viewport={"width": 1440, "height": 900}, timezone_id="Asia/Tokyo", locale="en-GB")
+    context = browser.new_context(
+        viewport={"width": 1440, "height": 900}, timezone_id="Asia/Tokyo", locale="en-GB", reduced_motion="reduce"
+    )
     page = context.new_page()
     page.on("console", lambda message: message.type == "error" and errors.append(message.text))
     page.on("pageerror", lambda error: errors.append(str(error)))
@@ -47,12 +49,13 @@ def world(sqlite_world):
 
 
 @pytest.fixture
-def base(world):
+def base(world, page):
     """Under a path prefix, so that every test also finds a link that forgets it."""
     world.create_user("ada", PASSWORD, role="admin")
     settings = world.settings.model_copy(update={"port": 0, "public_url": "http://127.0.0.1/duly"})
     with front(Service(world.store, settings)) as address:
         yield address
+        page.goto("about:blank")  # or it would go on asking a server that has stopped
 
 
 @pytest.fixture
@@ -66,5 +69,4 @@ def visit(base, page):
         assert response.ok, path
         return page
 
-    yield visit
-    page.goto("about:blank")  # or it would go on asking a server that has stopped
+    return visit

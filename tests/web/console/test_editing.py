@@ -12,7 +12,9 @@ def test_a_refused_move_saves_and_resumes_nothing(world):
     world.pause("readings")
     before, trail = world.show("readings"), world.audit()
     with pytest.raises(NeedsConfirmation):
-        world.save_schedule("readings", "every 2h", version=before.version, data_start="*", paused=False, overwrite=True)
+        world.save_schedule(
+            "readings", "every 2h", version=before.version, data_start="*", paused=False, overwrite=True
+        )
     assert (world.show("readings"), world.audit()) == (before, trail)
 
 

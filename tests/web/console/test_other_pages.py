@@ -58,7 +58,9 @@ def test_every_page_keeps_markup_as_text_and_fits_a_phone(world, visit, page):
 def test_a_viewer_is_shown_no_control_that_changes_anything(world, visit):
     details, _ = fill(world)
     world.create_user("vic", PASSWORD, role="viewer")
-    controls = "main :is([data-send], [data-dialog], [data-pick], [href$='/edit'], [href*='/schedule'], [href$='new-task'])"
+    controls = (
+        "main :is([data-send], [data-dialog], [data-pick], [href$='/edit'], [href*='/schedule'], [href$='new-task'])"
+    )
     assert visit("/").locator(controls).count() > 0
     visit("/", user="vic")
     for path in [*PAGES[:-1], *details]:

@@ -52,7 +52,9 @@ def test_every_kind_of_schedule_is_saved_again_as_it_was(world, visit):
     world.save({"calendars": {"work": {"weekdays": "mon-fri"}}}, a={}, b={}, **tasks)
     for name in tasks:
         before = world.show(name)
-        said = save(visit(f"/tasks/{name}/schedule"), "Save, stay paused" if before.paused_at else "Save")
+        said = save(
+            visit(f"/tasks/{name}/schedule?back=text%3Dnone"), "Save, stay paused" if before.paused_at else "Save"
+        )
         assert said.startswith(f"The definition of {name} is unchanged.")
         assert world.show(name) == before
 

@@ -13,7 +13,7 @@ def double_click(page, shape):
     expect(shape).to_be_visible()
     box = shape.bounding_box()
     page.mouse.dblclick(box["x"] + box["width"] / 2, box["y"] + box["height"] / 2)
-    expect(page.get_by_role("heading", name="Logs")).to_be_visible()
+    expect(page.get_by_role("heading", name="Logs", exact=True)).to_be_visible()
     query = {key: value for key, (value,) in parse_qs(urlsplit(page.url).query).items()}
     return query, datetime.fromisoformat(query["since"]), datetime.fromisoformat(query["until"])
 
@@ -31,7 +31,7 @@ def test_double_clicking_a_point_opens_its_logs_and_back_returns_to_the_row(worl
     expect(page.get_by_role("heading", name="Errors")).to_contain_text("errors alone")
     opened = page.url
 
-    query, since, until = double_click(page, page.locator("[data-chart=errors] .point path").nth(44))
+    query, since, until = double_click(page, page.locator("[data-chart=errors] .point path").filter(visible=True))
     assert (query["task"], query["levels"]) == ("job", "error")
     assert (since, until) == (world.time("10:25"), world.time("10:36"))
     expect(page.get_by_label("From")).to_have_value("2027-01-04T19:25")  # in the browser's zone

@@ -13,7 +13,9 @@ def test_a_task_is_added_by_the_form_and_goes_on_to_its_schedule(world, visit):
     page.get_by_label("URL").fill("https://bi.example.com/refresh")
     page.get_by_label("Method").select_option("POST")
     press(page, "YAML")
-    expect(page.get_by_label("The task as YAML")).to_have_value("http:\n  method: POST\n  url: https://bi.example.com/refresh\n")
+    expect(page.get_by_label("The task as YAML")).to_have_value(
+        "http:\n  method: POST\n  url: https://bi.example.com/refresh\n"
+    )
     press(page, "Save & deploy")
     expect(page.get_by_role("heading", name="Schedule of refresh")).to_be_visible()
     assert world.show("refresh").pipeline == "POST https://bi.example.com/refresh"

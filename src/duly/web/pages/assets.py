@@ -1,25 +1,46 @@
 """Styles and scripts. They hold no data, so they need no login."""
 
 import gzip
+import hashlib
 from functools import cache
 from importlib.util import find_spec
 from pathlib import Path
 
 from fastapi import FastAPI, Request, Response
 from fastapi.staticfiles import StaticFiles
+from starlette.types import Scope
+
+_FOLDER = Path(__file__).parents[1] / "static"
+_FOR_GOOD = "public, max-age=31536000, immutable"
+
+
+class _Files(StaticFiles):
+    """Pages ask for them under their digest, so that browsers may keep them and still see an upgrade at once."""
+
+    async def get_response(self, path: str, scope: Scope) -> Response:
+        plain = path.removeprefix(f"{digest()}/")
+        response = await super().get_response(plain, scope)
+        if plain != path:
+            response.headers["Cache-Control"] = _FOR_GOOD
+        return response
 
 
 def install(app: FastAPI) -> None:
     app.add_api_route("/static/plotly.js", plotly_script, include_in_schema=False)
-    app.mount("/static", StaticFiles(packages=[("duly.web", "static")]))
+    app.mount("/static", _Files(directory=_FOLDER))
 
 
 def plotly_script(request: Request) -> Response:
     """From the installed package. Pages ask for it by its version, so browsers may keep it."""
-    headers = {"Cache-Control": "public, max-age=31536000, immutable", "Vary": "Accept-Encoding"}
+    headers = {"Cache-Control": _FOR_GOOD, "Vary": "Accept-Encoding"}
     if "gzip" in request.headers.get("accept-encoding", ""):
         return Response(_packed(), headers={**headers, "Content-Encoding": "gzip"}, media_type="text/javascript")
     return Response(_plotly_path().read_bytes(), headers=headers, media_type="text/javascript")
+
+
+@cache
+def digest() -> str:
+    return hashlib.sha256(b"".join(path.read_bytes() for path in sorted(_FOLDER.rglob("*.*")))).hexdigest()[:12]
 
 
 @cache

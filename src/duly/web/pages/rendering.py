@@ -12,6 +12,7 @@ from jinja2.runtime import Context
 
 from duly.model.access import AccessRole, Actor
 from duly.web.access import csrf_token, prefix
+from duly.web.pages.assets import digest
 from duly.web.pages.formats import FILTERS
 
 PAGE_SIZE = 50
@@ -53,6 +54,11 @@ def _api(context: Context, /, *parts: object, **query: object) -> str:
 
 
 @pass_context
+def _asset(context: Context, path: str) -> str:
+    return f"{prefix(context['request'])}/static/{digest()}/{path}"
+
+
+@pass_context
 def _here(context: Context, /, **changes: object) -> str:
     """This page with some of its query changed."""
     request: Request = context["request"]
@@ -78,5 +84,5 @@ def _templates() -> Environment:
         finalize=lambda value: "" if value is None else value,
     )
     templates.filters.update(FILTERS)
-    templates.globals.update(url=_url, api=_api, here=_here, may=_may, PAGE_SIZE=PAGE_SIZE)
+    templates.globals.update(url=_url, api=_api, asset=_asset, here=_here, may=_may, PAGE_SIZE=PAGE_SIZE)
     return templates

@@ -23,9 +23,18 @@ def runs_page(request: Request, service: Caller, page: int = 1) -> Response:
         found = service.runs(**filters, limit=PAGE_SIZE + 1, offset=offset_of(page))
     except (NotFound, BadValue) as error:  # as while a name is half typed
         fault = str(error)
+    waits = service.waiting_for([run.id for run in found if run.state == "queued"])
     more = len(found) > PAGE_SIZE
     return render(
-        request, "runs", runs=found[:PAGE_SIZE], more=more, page=page, fault=fault, filters=filters, **choices(service)
+        request,
+        "runs",
+        runs=found[:PAGE_SIZE],
+        more=more,
+        page=page,
+        fault=fault,
+        waits=waits,
+        filters=filters,
+        **choices(service),
     )
 
 
@@ -34,7 +43,15 @@ def run_page(request: Request, service: Caller, run_id: int, levels: str = "", s
     run = service.show_run(run_id)
     lines = service.logs(run=run_id, levels=levels or None, step=step or None, limit=_LOG_LINES + 1)
     items = sorted(run.items, key=lambda item: item.state == "succeeded")[:_ITEMS_SHOWN]
-    return render(request, "run", run=run, items=items, lines=lines[:_LOG_LINES][::-1], cut=len(lines) > _LOG_LINES)
+    return render(
+        request,
+        "run",
+        run=run,
+        wait=service.waiting_for([run_id]).get(run_id),
+        items=items,
+        lines=lines[:_LOG_LINES][::-1],
+        cut=len(lines) > _LOG_LINES,
+    )
 
 
 def choices(service: Service) -> dict[str, Any]:

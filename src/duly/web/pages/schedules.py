@@ -37,6 +37,7 @@ def schedules_page(
         limit=PAGE_SIZE,
         offset=offset_of(page),
     )
+    alive = service.live_roles()
     return render(
         request,
         "schedules",
@@ -46,7 +47,7 @@ def schedules_page(
         range=range,
         ranges=RANGES,
         facets=service.facets(),
-        absent=[role for role in ("scheduler", "worker") if role not in service.live_roles()],
+        absent=[role for role in ("scheduler", "worker") if role not in alive],
         insight=insight_of(service, open, range) if any(task.name == open for task in found.items) else None,
     )
 

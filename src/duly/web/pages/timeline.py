@@ -1,11 +1,14 @@
 """The last day and the next, with a lane for each task."""
 
+from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
 from datetime import UTC, datetime, timedelta
 
 from fastapi import APIRouter, Request, Response
 
+from duly.service.forecast_views import Forecast
+from duly.service.listing import TaskView
 from duly.service.run_views import RunView
 from duly.service.whole import Service
 from duly.web.access import Caller
@@ -16,6 +19,7 @@ router = APIRouter()
 _DAY = timedelta(days=1)
 _LANES = 25
 _RUNS_A_LANE = 100
+_TIMES_A_LANE = 300
 _TOUCHING = timedelta(minutes=8)
 _UNRUN = ("failed", "missed", "skipped", "cancelled")
 
@@ -31,20 +35,26 @@ class Mark:
 
 
 @router.get("/timeline")
-def timeline_page(request: Request, service: Caller, text: str = "", project: str = "", page: int = 1) -> Response:
+def timeline_page(
+    request: Request, service: Caller, text: str = "", project: str = "", page: int = 1, simulate: bool = False
+) -> Response:
     now = datetime.now(UTC)
-    found = service.task_page(
-        text.strip() or None, project=project or None, limit=_LANES, offset=offset_of(page, _LANES)
-    )
+    offset = offset_of(page, _LANES)
+    found = service.task_page(text.strip() or None, project=project or None, limit=_LANES, offset=offset)
     names = [task.name for task in found.items]
     unrun = {name: service.runs(name, state=_UNRUN, since=now - _DAY, limit=_RUNS_A_LANE) for name in names}
-    ahead = _forecast(service, names)
+    ahead = _planned(service, found.items, now + _DAY)
+    # Playing a day by the real rules takes seconds, so it is done only when someone asks.
+    forecast = service.forecast(_DAY, project=project or None) if simulate else None
+    if forecast:
+        ahead |= _simulated(forecast, ahead)
     lanes = {name: _joined([*_past(service, name, now), *map(_mark, unrun[name]), *ahead[name]]) for name in names}
     return render(
         request,
         "timeline",
         lanes=lanes,
         unrun=sorted((run for runs in unrun.values() for run in runs), key=lambda run: run.due_at, reverse=True)[:20],
+        forecast=forecast,
         place=lambda at: round(100 * min(max((at - now + _DAY) / (2 * _DAY), 0), 1), 2),
         total=found.total,
         page=page,
@@ -71,8 +81,35 @@ def _mark(run: RunView) -> Mark:
     return Mark(run.state, start, end, run.message or words(run.reason) or lasting(run.duration), run.count, run.id)
 
 
-def _forecast(service: Service, names: list[str]) -> dict[str, list[Mark]]:
-    return {name: [] for name in names}
+def _planned(service: Service, tasks: list[TaskView], until: datetime) -> dict[str, list[Mark]]:
+    """The times of the schedules, and of the timetables' current periods."""
+    marks: dict[str, list[Mark]] = {task.name: [] for task in tasks}
+    for task in tasks:
+        if task.next_run and task.next_run < until:
+            times = [at for at in service.next(task.name, count=_TIMES_A_LANE).times if at < until]
+            marks[task.name] = [Mark("forecast", at, at, "") for at in times]
+            if len(times) == _TIMES_A_LANE:
+                marks[task.name] = [Mark("frequent", times[0], until, task.schedule or "")]
+    for timetable in service.timetables():
+        for entry in service.show_timetable(timetable.name).entries if timetable.next_start else ():
+            if entry.task in marks and entry.state == "waiting" and entry.due_at and not entry.reason:
+                marks[entry.task].append(Mark("forecast", entry.due_at, entry.due_at, f"in {timetable.name}"))
+    return {name: [mark for mark in lane if mark.start < until] for name, lane in marks.items()}
+
+
+def _simulated(forecast: Forecast, planned: dict[str, list[Mark]]) -> dict[str, list[Mark]]:
+    """The lanes that the forecast has something to say about."""
+    marks: dict[str, list[Mark]] = defaultdict(list)
+    for run in forecast.runs:
+        start = run.starts_at or run.due_at
+        state = "forecast" if run.state in ("runs", "running") else "missed" if run.state == "blocked" else run.state
+        marks[run.task].append(Mark(state, start, run.ends_at or start, run.note or "", run.count))
+    for summary in forecast.summaries:
+        if own := planned.get(summary.task):
+            marks[summary.task] = own
+        else:
+            marks[summary.task].append(Mark("frequent", forecast.since, forecast.until, summary.note))
+    return marks
 
 
 def _joined(marks: Iterable[Mark]) -> list[Mark]:
