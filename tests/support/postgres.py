@@ -20,7 +20,7 @@ def free_port():
 def find_programs():
     """The folder of initdb and pg_ctl, or None. Debian keeps them off the PATH."""
     if initdb := shutil.which("initdb"):
-        return Path(initdb).parent
+        return Path(initdb).resolve().parent
     return max(Path("/usr/lib/postgresql").glob("*/bin"), key=lambda path: float(path.parent.name), default=None)
 
 
