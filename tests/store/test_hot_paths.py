@@ -1,0 +1,75 @@
+"""Creating, claiming and finishing cost a batch a few statements, and read no history."""
+
+import pytest
+import sqlalchemy as sa
+
+from duly.engine.scheduler import tick
+from duly.model.outcome import Outcome
+from duly.store import orders, queue, tasks
+from duly.store.orders import Occasion, Particulars
+from duly.transitions import claiming, rescue
+from duly.transitions.results import Ending, finish
+
+ROWS_READ = """
+    SELECT sum(pg_stat_get_xact_tuples_returned(oid)) FROM pg_class
+    WHERE relname LIKE 'duly%%' AND relkind IN ('r', 'i')
+"""
+
+
+def one_round(world, tx):
+    tick(tx, tx.now)
+    claims = claiming.claim(tx, tx.now, world.worker.claimant, 500)
+    queue.running_on(tx, world.worker.id)
+    queue.next_delayed(tx, tx.now)
+    rescue.rescue(tx, tx.now, 0)
+    finish(tx, tx.now, [Ending(claim, Outcome()) for claim in claims])
+    return len(claims)
+
+
+def save_minutely(world, count):
+    world.save(**{f"task-{number}": {"schedule": "* * * * *"} for number in range(count)})
+    world.work()
+
+
+@pytest.mark.parametrize(("late", "most"), [("1m", 22), ("3m", 28)])
+def test_a_batch_costs_the_same_few_statements_whatever_its_size(world, monkeypatch, late, most):
+    seen = []
+    for name in ("query", "insert_many", "update_many"):
+        real = getattr(world.store.dialect, name)
+        monkeypatch.setattr(world.store.dialect, name, lambda *given, real=real: seen.append(1) or real(*given))
+    sa.event.listen(world.store.dialect.engine, "before_cursor_execute", lambda *_: seen.append(1))
+    counts = []
+    for size in (2, 200):
+        save_minutely(world, size)
+        world.after(late).work()  # the first miss raises an alert for each task; later ones are quiet
+        with world.after(late).store.write() as tx:
+            seen.clear()
+            assert one_round(world, tx) == size
+            counts.append(len(seen))
+    assert counts[0] == counts[1] <= most
+
+
+def effort_of_a_round(world):
+    """Steps of SQLite's virtual machine, or rows that PostgreSQL's scans returned."""
+    with world.after("1m").store.write() as tx:
+        if tx.dialect.name == "postgresql":
+            before = tx.query(ROWS_READ)[0][0]
+            one_round(world, tx)
+            return tx.query(ROWS_READ)[0][0] - before
+        steps = []
+        tx.raw.set_progress_handler(lambda: steps.append(1), 10)
+        one_round(world, tx)
+        tx.raw.set_progress_handler(None, 0)
+        return len(steps)
+
+
+def test_the_hot_queries_read_neither_history_nor_idle_tasks(world):
+    save_minutely(world, 20)
+    without = effort_of_a_round(world)
+    world.save(**{f"idle-{number}": {"schedule": "0 0 1 1 *"} for number in range(2000)})
+    with world.store.write() as tx:
+        routes = [tasks.route_of(row) for row in tasks.named(tx, [f"task-{number}" for number in range(20)]).values()]
+        old = [(Occasion("hand", None, at, at, at), Particulars("succeeded", ended_at=at)) for at in range(500)]
+        orders.add_many(tx, [(route, *each) for route in routes for each in old])
+    world.after("1m").work()
+    assert 0 < effort_of_a_round(world) < 2 * without
