@@ -5,7 +5,6 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 from duly.engine.scheduler import SchedulerStep
-from duly.store import timetables as records
 from duly.transitions import alerts, periods
 from tests.support.timetables import night, purge_runs, states
 
@@ -100,6 +99,14 @@ def test_unfinished_runs_carry_on_in_the_new_period(world):
     assert len(world.at("2027-01-06 06:00").tick().show_timetable("night").entries) == 3
 
 
+def test_a_run_that_is_being_retried_by_hand_is_unfinished_too(world):
+    first = night(world).period.id
+    world.at("22:00").work("failed")
+    world.retry(world.runs("load")[0].id)
+    carried = world.at("2027-01-05 06:00").tick().show_timetable("night").entries[0]
+    assert (carried.name, carried.state, carried.carried_from) == ("load", "queued", first)
+
+
 @pytest.mark.parametrize(
     ("begin", "hours", "due"),
     [("2027-03-27 12:00", 23, "2027-03-28 01:00"), ("2027-10-30 12:00", 25, "2027-10-31 00:30")],
@@ -178,8 +185,8 @@ def test_a_broken_timetable_harms_nothing_else(world):
             "UPDATE duly_periods SET timing = :broken WHERE timetable = 'night'", broken='{"timezone":"Mars/Base"}'
         )
     assert sorted(world.at("22:00").work()) == ["late", "tick"]
-    with world.store.read() as tx:
-        assert "Mars/Base" in records.get(tx, "night").fault
+    broken, sound = world.timetables()
+    assert ("Mars/Base" in broken.fault, sound.fault) == (True, None)
     assert world.stop_timetable("night").state == "stopped"
     assert world.start_timetable("night").fault is None
 

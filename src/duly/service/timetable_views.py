@@ -14,7 +14,7 @@ from duly.store import entries, tasks, timetables
 from duly.store.transaction import Row, Tx
 from duly.timing.instants import span
 from duly.transitions import catalog
-from duly.transitions.entries import objection
+from duly.transitions.entries import objection, timing_of
 
 EntryState = Literal[
     "waiting", "held", "queued", "running", "succeeded", "failed", "cancelled", "skipped", "missed", "unknown"
@@ -131,7 +131,7 @@ class TimetableViews(Desk):
         if self._actor.projects is None or spec is None:
             return self._actor.projects is None and (spec is not None or state is not None)
         current = entries.of_periods(tx, name, state.period_id, state.period_id) if state and state.period_id else ()
-        names = {each.task for each in (*spec.entries, *current)}
+        names = {entry.task for entry in spec.entries} | {row.task for row in current}
         return all(self._actor.sees(row.project) for row in tasks.named(tx, names).values())
 
     def _seen(self, rows: Sequence[Row]) -> list[Row]:
@@ -144,7 +144,7 @@ class TimetableViews(Desk):
         period = latest if period_id is None else timetables.period(tx, name, period_id)
         if period is None and period_id is not None:
             raise NotFound(f"The timetable {name} has no period {period_id}. `duly timetable periods` lists them.")
-        spec = catalog.current(tx).timetables.get(name) or TimetableSpec.model_validate(latest.timing if latest else {})
+        spec = catalog.current(tx).timetables.get(name) or _timing(latest, TimetableSpec())
         suspended = state is not None and state.suspended_at is not None
         if period is None:
             views = [EntryView.of(**{**entry.to_data(), "name": entry.key}) for entry in spec.entries]
@@ -152,7 +152,7 @@ class TimetableViews(Desk):
             rows = self._seen(entries.of_periods(tx, name, period.id, period.id))
             known = tasks.named(tx, {row.task for row in rows if row.state == "waiting"})
             views = [_entry_view(tx, period, row, known.get(row.task), suspended) for row in rows]
-        timing = TimetableSpec.model_validate(period.timing) if period and period.closed_at is None else spec
+        timing = _timing(period, spec) if period and period.closed_at is None else spec
         starts = [view.due_at for view in views if view.state == "waiting" and view.due_at and not view.reason]
         return TimetableDetail.of(
             state,
@@ -167,6 +167,14 @@ class TimetableViews(Desk):
             recursive=bool(state and state.holds_steps),
             entries=views,
         )
+
+
+def _timing(period: Row | None, otherwise: TimetableSpec) -> TimetableSpec:
+    """A record that cannot be read must not keep the list from showing its fault."""
+    try:
+        return timing_of(period) if period else otherwise
+    except ValueError:
+        return otherwise
 
 
 def _period_view(period: Row, states: Iterable[str]) -> PeriodView:

@@ -69,7 +69,7 @@ def copy_endings(tx: Tx, timetable: str, *, retried_too: bool = False) -> None:
         FROM duly_entries e LEFT JOIN duly_runs r ON r.id = e.run_id
         WHERE e.timetable = :name AND (e.state = 'queued' {retried})
     """
-    changes = []
+    changes: list[tuple[Any, ...]] = []
     for entry_id, run_id, *ending in tx.query(sql, name=timetable):
         if run_id is None:
             changes.append((entry_id, "unknown", "purged", "Its run was purged before its end was noted.", None, None))
@@ -82,5 +82,6 @@ def copy_endings(tx: Tx, timetable: str, *, retried_too: bool = False) -> None:
 
 def carry_over(tx: Tx, timetable: str, old: int, new: int, turnaround: Micros) -> None:
     ended_later = sa.and_(entries.c.started_at.is_not(None), entries.c.ended_at > turnaround)
-    unfinished = sa.and_(entries.c.last_period_id == old, sa.or_(entries.c.state == "queued", ended_later))
+    pending = sa.exists().where(runs.c.id == entries.c.run_id, runs.c.ended_at.is_(None))
+    unfinished = sa.and_(entries.c.last_period_id == old, sa.or_(pending, ended_later))
     tx.execute(sa.update(entries).where(entries.c.timetable == timetable, unfinished).values(last_period_id=new))

@@ -35,8 +35,10 @@ def timing_of(period: Row) -> TimetableSpec:
 def closed_day(tx: Tx, period: Row, calendar: str | None, due_at: Micros, earlier: str | None = None) -> str | None:
     """Why the day is closed, if it is. The `earlier` answer stands for a calendar that has been removed."""
     spec = catalog.current(tx).calendars.get(calendar or "")
+    if spec is None:
+        return earlier
     day = from_micros(due_at).astimezone(zone(period.timing.get("timezone", "UTC"))).date()
-    return spec.why_closed(day) if spec else earlier
+    return spec.why_closed(day)
 
 
 def objection(tx: Tx, period: Row, entry: Row, task: Row | None) -> tuple[str, str] | None:

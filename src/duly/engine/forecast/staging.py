@@ -40,7 +40,8 @@ def read(tx: Tx, cast: Cast) -> Stage:
     queued = snapshot.queued(tx, cast.others & set(snapshot.queued_tasks(tx)), cast.budget + 1)
     names = cast.played | set(running.values()) | set(snapshot.tasks_of(tx, queued))
     for name in cast.timetables:
-        names.update(entry.task for entry in (*known.timetables[name].entries, *entries.waiting(tx, name)))
+        names.update(entry.task for entry in known.timetables[name].entries)
+        names.update(row.task for row in entries.waiting(tx, name))
     durations = {}
     for name in names:
         if recent := watching.recent_durations(tx, name, among_last=_RECENT):
