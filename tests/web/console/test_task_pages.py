@@ -23,8 +23,8 @@ def test_a_task_is_added_by_the_form_and_goes_on_to_its_schedule(world, visit):
 
 def test_a_draft_keeps_the_keys_that_the_form_does_not_show_and_is_deployed_from_its_diff(world, visit, tmp_path):
     (tmp_path / "tasks.yaml").write_text(
-        "tasks:\n  load:\n    command: [echo, a b]\n    params: {id: 12345678901234567890}\n    when: {file_exists: x}\n"
-        "    retries: {count: 2, max_delay: 5m}\n    locks: [{name: db, mode: exclusive}]\n"
+        "tasks:\n  load:\n    command: [echo, a b]\n    params: {id: 12345678901234567890}\n"
+        "    when: {file_exists: x}\n    retries: {count: 2, max_delay: 5m}\n    locks: [{name: db, mode: exclusive}]\n"
     )
     world.apply(tmp_path / "tasks.yaml")
     before = world.show("load").definition

@@ -19,6 +19,7 @@ def read_sensors(ctx: duly.Context) -> None:
         rows = [(at.isoformat(), f"boiler-{random.randint(1, 4)}", random.gauss(60, 6)) for at in moments]
     with ctx.writing(), closing(sqlite3.connect(ctx.folder / "plant.db", timeout=30)) as plant, plant:
         plant.execute("create table if not exists readings (at timestamp, sensor text, value real)")
+        plant.execute("create index if not exists readings_at on readings (at)")
         plant.executemany("insert into readings values (?, ?, ?)", rows)
     ctx.count(read=len(rows), written=len(rows))
     ctx.log.info("Stored %d readings.", len(rows))
