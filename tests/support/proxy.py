@@ -65,7 +65,7 @@ class _Link:
             self._sent = data if _BEGIN in data else self._sent + data
             if _COMMIT in data and (found := [trap for trap in self.proxy.traps if trap.words in self._sent]):
                 self._trap = found[0]
-                self.proxy.traps.remove(self._trap)
+                self.proxy.traps = [trap for trap in self.proxy.traps if trap is not self._trap]
         end.held.append(data)
         return self.forward()
 
@@ -143,6 +143,12 @@ class Proxy:
         trap = Trap(words, threading.Event())
         self._do(lambda: self.traps.append(trap))
         return trap.sprung
+
+    def disarm(self) -> int:
+        """Tells how many traps had not sprung."""
+        unsprung = len(self.traps)
+        self._do(lambda: self.traps.clear())
+        return unsprung
 
     def _each(self, act: Callable[[_Link], None]) -> int:
         links: list[_Link] = []

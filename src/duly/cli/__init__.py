@@ -3,10 +3,16 @@
 Each command imports its part of the service when it is called, so that `--help` loads neither store nor web.
 """
 
-from duly.cli.root import app
+import sys
+
+from duly.cli.brevity import short_lived
+from duly.cli.root import assemble
 
 __all__ = ["app", "main"]
 
+app = assemble()
+
 
 def main() -> None:
-    app(prog_name="duly")
+    with short_lived():
+        assemble(only="".join(sys.argv[1:2]))(prog_name="duly")

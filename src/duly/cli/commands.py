@@ -107,6 +107,9 @@ class Commands:
 
         return register
 
+    def __contains__(self, name: str) -> bool:
+        return any(each.name == name for each in (*self._typer.registered_commands, *self._typer.registered_groups))
+
     def join(self, app: typer.Typer, panel: str) -> None:
         for command in self._typer.registered_commands:
             command.rich_help_panel = panel

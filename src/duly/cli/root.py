@@ -49,24 +49,12 @@ class _Root(Group):
             raise typer.Exit(1) from None
 
 
-app = typer.Typer(
-    name="duly",
-    cls=_Root,
-    no_args_is_help=True,
-    pretty_exceptions_enable=False,
-    rich_markup_mode=None,
-    context_settings={"help_option_names": ["--help", "-h"], "max_content_width": 110},
-    epilog=examples("duly serve tasks.yaml", "duly list", "duly run backup --wait"),
-)
-
-
 def _show_version(wanted: bool) -> None:
     if wanted:
         say(f"duly {__version__}")
         raise typer.Exit
 
 
-@app.callback()
 def duly(
     version: Annotated[
         bool, typer.Option("--version", callback=_show_version, is_eager=True, help="Show the version and exit.")
@@ -75,6 +63,19 @@ def duly(
     """Duly runs work when it is due and accounts for every occurrence."""
 
 
-for _panel, _modules in _PANELS.items():
-    for _module in _modules:
-        _module.commands.join(app, _panel)
+def assemble(only: str = "") -> typer.Typer:
+    """Where `only` names a command, the other files' commands are left out, as Typer would build every one."""
+    app = typer.Typer(
+        name="duly",
+        cls=_Root,
+        no_args_is_help=True,
+        pretty_exceptions_enable=False,
+        rich_markup_mode=None,
+        context_settings={"help_option_names": ["--help", "-h"], "max_content_width": 110},
+        epilog=examples("duly serve tasks.yaml", "duly list", "duly run backup --wait"),
+    )
+    app.callback()(duly)
+    files = [(panel, module.commands) for panel, modules in _PANELS.items() for module in modules]
+    for panel, commands in [file for file in files if only in file[1]] or files:
+        commands.join(app, panel)
+    return app

@@ -1,4 +1,4 @@
-"""`serve`."""
+"""`serve` and `demo`."""
 
 from collections.abc import Callable, Mapping
 from contextlib import AbstractContextManager
@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
+from duly.cli.brevity import long_lived
 from duly.cli.changes import show_applied
 from duly.cli.commands import Commands, Writing
 from duly.cli.store import store_flags
@@ -52,7 +53,19 @@ def serve(
         "host": host,
         "port": port,
     }
+    long_lived()
     serving.serve(files or (), app=app, flags=flags, on_applied=show_applied, front=_web)
+
+
+@commands.add("duly demo", "duly demo --port 8080")
+def demo(ctx: typer.Context, host: Host = None, port: Port = None) -> None:
+    """Serve a throw-away store with example jobs, to look around."""
+    if any(store_flags(ctx).values()):
+        ctx.fail("The demo makes a throw-away store of its own. Leave out --db and --db-schema.")
+    from duly.web.demo import serve_demo
+
+    long_lived()
+    serve_demo({name: value for name, value in {"host": host, "port": port}.items() if value is not None})
 
 
 def _web(service: "Service", troubles: Callable[[], Mapping[str, str]]) -> AbstractContextManager[str]:

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING
 
 import typer
 
+from duly.cli.brevity import long_lived
 from duly.cli.logs import WHOLE_RUN, part_of
 from duly.cli.store import needs_no_node, service
 from duly.cli.terminal import Styled, note, say, show_json, state
@@ -26,6 +27,7 @@ def attend(ctx: typer.Context, run_id: int) -> Generator["RunView", None, None]:
     from duly.app.signals import stop_requests
 
     needs_no_node(ctx)
+    long_lived()
     # A KeyboardInterrupt inside `follow` would wait for the job before we could cancel it.
     with stop_requests() as requests, closing(service(ctx, Attending).follow(run_id)) as views:
         for run in views:

@@ -1,4 +1,4 @@
-"""One browser for the session, and for each test a console on a world whose clock the test moves."""
+"""A browser, and for each test a console on a world whose clock the test moves."""
 
 import shutil
 
@@ -13,8 +13,9 @@ PASSWORD = "correct horse"
 OFFLINE = ["--disable-gpu", "--disable-quic", "--disable-background-networking", "--disable-component-update"]
 
 
-@pytest.fixture(scope="package")
+@pytest.fixture(scope="module")
 def browser():
+    """Not for the session: while Playwright is open, no other test can run an event loop in this thread."""
     chromium = need(shutil.which("chromium") or shutil.which("chromium-browser"), "Chromium")
     expect.set_options(timeout=20_000)
     with sync_playwright() as playwright:

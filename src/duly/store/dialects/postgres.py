@@ -31,6 +31,7 @@ _CONNECTION_DEFAULTS = {
     "keepalives_count": "3",
 }
 _LONGEST_NAME = 63  # PostgreSQL cuts a longer one short without an error
+_ONLY_WHEN_ASKED = 2**62  # prepare the hot statements, and no other
 _THOUGHT_FOR_A_ROW = 0.002
 _IDLE_SETTING = "idle_in_transaction_session_timeout"
 # A server may be set to confirm commits before they are on the disk. A claim lost in its crash would run twice.
@@ -46,6 +47,7 @@ _END_FROZEN = """
 # The queue swings from empty to many thousand rows between two ANALYZEs, so the planner's guesses are worthless
 # there. Every write goes by an index, and these settings leave it no other way.
 _BY_INDEX = "".join(f"SET LOCAL enable_{way} = off; " for way in ("seqscan", "bitmapscan", "hashjoin", "mergejoin"))
+_BY_INDEX += "SET LOCAL enable_sort = off; SET LOCAL plan_cache_mode = force_generic_plan; "
 _PASSING = (
     psycopg.OperationalError,
     psycopg.InterfaceError,
@@ -125,6 +127,8 @@ class Postgres(Dialect):
             sql = f"BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY; {self._settings}{_NOW}"
         now: Micros
         now, raw.backend, *_ = raw.execute(sql).set_result(-1).fetchall()[0]
+        if raw.is_new and raw.backend == raw.info.backend_pid:  # a pooler makes its process ids up
+            raw.prepare_threshold = _ONLY_WHEN_ASKED
         raw.is_new, raw.is_writing = False, write
         return now
 

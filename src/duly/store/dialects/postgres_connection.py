@@ -83,7 +83,7 @@ class Connector:
         self._asking = threading.Lock()
 
     def connect(self) -> WatchedConnection:
-        # No prepared statements: behind PgBouncer the next transaction runs in another session.
+        # Nothing is prepared until the server is known to be direct: a pooler changes sessions between transactions.
         connection = WatchedConnection.connect(**self._options, autocommit=True, prepare_threshold=None)
         connection.patience, connection.is_at_work = self._patience, self._is_at_work
         return connection
