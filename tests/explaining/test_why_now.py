@@ -152,7 +152,7 @@ def test_nothing_is_told_of_other_projects(served):
     told(guest, "job", "lock", "a run of another project")
     assert f"run {hidden.id} of payroll" in served.why("hasty").text
     assert "payroll" not in guest.why("hasty").model_dump_json()
-    assert list(guest.waiting_for(ids)) == ids[:1]
+    assert "a run of another project" in guest.show_run(ids[0]).waiting
     with pytest.raises(NotFound):
         guest.why("payroll")
 
@@ -162,7 +162,7 @@ def test_each_blocked_run_of_a_page_says_what_it_waits_for(world):
     world.hold_lock("books")
     first, second = (world.run("job").id for _ in range(2))
     later, ready = world.run("free", due="11:00").id, world.run("free").id
-    assert world.waiting_for([first, second, later, ready, 2**70]) == {
+    assert {run.id: run.waiting for run in world.runs() if run.waiting} == {
         first: "Waits for a lock: the lock books is held by tester, by hand.",
         second: f"Waits for run {first} of the same task, which is ahead in line.",
         later: "Waits for its time, 2027-01-04 11:00 UTC.",

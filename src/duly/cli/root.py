@@ -9,6 +9,7 @@ from duly.cli import (
     alerts,
     applying,
     doctor,
+    explaining,
     housekeeping,
     listing,
     locks,
@@ -34,7 +35,7 @@ from duly.version import __version__
 _PANELS = {
     "Serve": [serving, nodes],
     "Define": [applying, managing, transfer],
-    "Look": [listing, showing, runs, logs, next_times],
+    "Look": [listing, showing, runs, logs, next_times, explaining],
     "Operate": [running, pausing, windows, locks, timetables],
     "Administer": [doctor, alerts, housekeeping, accounts],
 }

@@ -60,6 +60,7 @@ def _show_facts(run: "RunDetail") -> None:
         {
             "State": state(run.state, joined(run.state, run.reason and f"({run.reason})", by=" ")),
             "Message": run.message,
+            "Waiting": run.waiting,
             "Progress": progress_of(run),
             "Started by": joined(
                 _ORIGINS.get(run.origin, run.origin), run.started_by and f"({run.started_by})", by=" "

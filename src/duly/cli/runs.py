@@ -92,5 +92,5 @@ def _row(run: "RunView", clock: Clock) -> dict[str, Cell]:
         "read": run.rows_read,
         "written": run.rows_written,
         "window": clock.span(run.window_start, run.window_end),
-        "detail": joined("draft" if run.draft else None, progress_of(run), run.message or run.reason),
+        "detail": joined("draft" if run.draft else None, progress_of(run), run.waiting or run.message or run.reason),
     }

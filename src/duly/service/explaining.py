@@ -1,20 +1,14 @@
-"""Why a task ran or did not, and what queued runs wait for."""
+"""Why a task ran or did not."""
 
-from collections.abc import Collection
 from functools import cache, partial
 
-from duly.errors import BadValue
 from duly.service.desk import When, instant
 from duly.service.run_views import RunView
 from duly.service.timetable_views import TimetableViews
 from duly.service.views import View
 from duly.service.why import past, present
 from duly.service.why.case import Case
-from duly.store import explaining
 from duly.timing.instants import MINUTE, SECOND, Micros
-from duly.transitions.waits import Waits
-
-MOST_RUNS = 10_000
 
 
 class Explanation(View):
@@ -39,16 +33,6 @@ class Explaining(TimetableViews):
             found = present.now(case) if at is None else past.at(case, _asked(at, tx.now, case.timezone))
         run = found.run and RunView.from_run(found.run, message=case.message_of(found.run))
         return Explanation(task=case.name, cause=found.cause, text=found.text, command=found.command, run=run or None)
-
-    def waiting_for(self, run_ids: Collection[int]) -> dict[int, str]:
-        """A sentence for each of these runs that is queued and cannot start now."""
-        if len(run_ids) > MOST_RUNS:
-            raise BadValue(f"These are {len(run_ids):,} runs. Ask about at most {MOST_RUNS:,} at a time.")
-        with self._reading() as tx:
-            rows = explaining.queued(tx, [run_id for run_id in run_ids if 0 < run_id < 2**63]) if run_ids else []
-            waits = Waits(tx, tx.now, None if self._actor.projects is None else self._actor.sees)
-            reasons = waits.of_all([run for run in rows if self._actor.sees(run.project)])
-        return {run_id: f"Waits for {each.text}." for run_id, each in reasons.items() if each.cause != "starting"}
 
 
 def _asked(at: When, now: Micros, timezone: str) -> past.Asked:

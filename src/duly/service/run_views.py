@@ -1,6 +1,6 @@
 """Looking at runs."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
 from typing import Any, Self, get_args
 
 from duly.model.states import PENDING, Origin, RunState
@@ -9,7 +9,7 @@ from duly.service.views import Instant, Seconds, View
 from duly.store import journal, revisions, runs
 from duly.store.runs import RunFilter
 from duly.store.tables.base import from_json
-from duly.store.transaction import Row
+from duly.store.transaction import Row, Tx
 
 _STATES: tuple[str, ...] = get_args(RunState)
 _GROUPS = {"pending": PENDING, "ended": tuple(state for state in _STATES if state not in PENDING)}
@@ -55,6 +55,8 @@ class RunView(View):
     """Of this run, from 0 to 1."""
     catch_up: float | None
     """Of the whole way that this window is a chunk of, from 0 to 1."""
+    waiting: str | None = None
+    """What keeps a queued run from starting."""
 
     @classmethod
     def from_run(cls, run: Row, **more: Any) -> Self:
@@ -145,7 +147,8 @@ class RunViews(Desk):
             # A removed task's history stays, so only a name with no runs at all is a mistake.
             if task and not rows and not runs.search(tx, RunFilter(wanted.task, projects=self._actor.projects), 1):
                 self._task(tx, task)
-        return [RunView.from_run(row) for row in rows]
+            waits = self._waits(tx, rows)
+        return [RunView.from_run(row, waiting=waits.get(row.id)) for row in rows]
 
     def show_run(self, run_id: int) -> RunDetail:
         """One run with its attempts, steps and items."""
@@ -154,10 +157,20 @@ class RunViews(Desk):
             body = revisions.get(tx, run.task, run.revision)
             attempts = [*runs.earlier_attempts(tx, run.id), *([run] if run.started_at else [])]
             parts = [PartView.model_validate(part) for part in journal.parts_of(tx, run.id)]
+            waiting = self._waits(tx, [run]).get(run.id)
         return RunDetail.from_run(
             run,
+            waiting=waiting,
             params={**(from_json(body.params if body else None) or {}), **(run.params or {})},
             attempts=[AttemptView.of(each) for each in attempts],
             steps=[part for part in parts if part.step and not part.item],
             items=[part for part in parts if part.item],
         )
+
+    def _waits(self, tx: Tx, rows: Sequence[Row]) -> dict[int, str]:
+        if not (queued := [row for row in rows if row.state == "queued"]):
+            return {}
+        from duly.transitions.waits import Waits
+
+        reasons = Waits(tx, tx.now, None if self._actor.projects is None else self._actor.sees).of_all(queued)
+        return {run_id: f"Waits for {each.text}." for run_id, each in reasons.items() if each.cause != "starting"}

@@ -23,7 +23,6 @@ def runs_page(request: Request, service: Caller, page: int = 1) -> Response:
         found = service.runs(**filters, limit=PAGE_SIZE + 1, offset=offset_of(page))
     except (NotFound, BadValue) as error:  # as while a name is half typed
         fault = str(error)
-    waits = service.waiting_for([run.id for run in found if run.state == "queued"])
     more = len(found) > PAGE_SIZE
     return render(
         request,
@@ -32,7 +31,6 @@ def runs_page(request: Request, service: Caller, page: int = 1) -> Response:
         more=more,
         page=page,
         fault=fault,
-        waits=waits,
         filters=filters,
         **choices(service),
     )
@@ -47,7 +45,6 @@ def run_page(request: Request, service: Caller, run_id: int, levels: str = "", s
         request,
         "run",
         run=run,
-        wait=service.waiting_for([run_id]).get(run_id),
         items=items,
         lines=lines[:_LOG_LINES][::-1],
         cut=len(lines) > _LOG_LINES,
