@@ -32,6 +32,7 @@ def serve(
     files: Sequence[str | Path] = (),
     *,
     app: str | None = None,
+    overwrite: bool = False,
     flags: Mapping[str, Any] | None = None,
     on_applied: Callable[[Applied], None] = lambda applied: None,
     front: Front | None = None,
@@ -58,9 +59,9 @@ def serve(
     def apply() -> None:
         store.open()
         if files:
-            on_applied(service.apply_changed(*files))
+            on_applied(service.apply_changed(*files, overwrite=overwrite))
         if program:
-            on_applied(program.apply_declared(into=service))
+            on_applied(program.apply_declared(into=service, overwrite=overwrite))
 
     with stop_requests() as requests, ExitStack() as fronts:
         if not _once_the_store_answers(apply, requests):

@@ -10,6 +10,7 @@ import typer
 from duly.cli.brevity import long_lived
 from duly.cli.changes import show_applied
 from duly.cli.commands import Commands, Writing
+from duly.cli.options import Overwrite
 from duly.cli.store import store_flags
 
 if TYPE_CHECKING:
@@ -38,6 +39,7 @@ def serve(
     concurrency: Annotated[int | None, typer.Option(metavar="N", help="Runs at a time; 16 by default.")] = None,
     host: Host = None,
     port: Port = None,
+    overwrite: Overwrite = False,
 ) -> None:
     """Apply task files and run a node.
 
@@ -54,7 +56,7 @@ def serve(
         "port": port,
     }
     long_lived()
-    serving.serve(files or (), app=app, flags=flags, on_applied=show_applied, front=_web)
+    serving.serve(files or (), app=app, overwrite=overwrite, flags=flags, on_applied=show_applied, front=_web)
 
 
 @commands.add("duly demo", "duly demo --port 8080")

@@ -67,7 +67,7 @@ class Applying(Desk):
         bundle = read_data(definitions, Source("program"), folder=str(Path.cwd()))
         return self._apply_bundle(bundle, Terms(draft=draft, overwrite=overwrite), dry_run=dry_run, reason=reason)
 
-    def apply_changed(self, *files: str | Path) -> Applied:
+    def apply_changed(self, *files: str | Path, overwrite: bool = False) -> Applied:
         """Apply only the files whose contents differ from when they were last applied, as a restart must."""
         bundle = self._read_files(files)
         with self._changing("editor") as tx:
@@ -81,7 +81,7 @@ class Applying(Desk):
             bundle.entries = [entry for entry in bundle.entries if entry.source.key not in keys]
             bundle.problems = [problem for problem in bundle.problems if problem.file not in labels]
             bundle.warnings = [warning for warning in bundle.warnings if warning.file not in labels]
-            return self._apply(tx, bundle, Terms())
+            return self._apply(tx, bundle, Terms(overwrite=overwrite))
 
     def apply_program(self, bundle: Bundle, *, overwrite: bool = False) -> Applied:
         """Apply the tasks that a program declares. It prunes nothing, and warns of the ones that are gone."""
