@@ -5,9 +5,11 @@ READY := $(VENV)/.installed
 
 .PHONY: run test lint format reference wheel-test chaos soak bench constraints
 
-# Serves the example. In another terminal: .venv/bin/duly list
+# The example has a store of its own, so that its tasks never get into your real one.
 run: $(READY)
-	$(BIN)/duly serve examples/quickstart/tasks.yaml
+	@mkdir -p .duly
+	@echo "In another terminal, try: $(BIN)/duly list --db sqlite:///.duly/quickstart.db"
+	$(BIN)/duly serve examples/quickstart/tasks.yaml --db sqlite:///.duly/quickstart.db $(ARGS)
 
 test: $(READY)
 	$(BIN)/pytest -n 2 --dist worksteal $(ARGS)
@@ -26,7 +28,7 @@ reference: $(READY)
 	$(BIN)/python -m tools.reference
 
 wheel-test: $(READY)
-	$(BIN)/python -m tools.try_install
+	$(BIN)/python -m tools.try_install $(ARGS)
 
 chaos: $(READY)
 	$(BIN)/python -m chaos $(ARGS)

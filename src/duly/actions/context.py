@@ -23,6 +23,9 @@ class Window(NamedTuple):
     start: datetime
     end: datetime
 
+    def __str__(self) -> str:
+        return f"[{self.start.isoformat()}, {self.end.isoformat()})"
+
 
 class Facts(TypedDict):
     task: str
