@@ -54,3 +54,13 @@ def test_short_forms_are_accepted_as_the_reader_accepts_them(editor, text):
 def test_what_the_reader_refuses_for_its_keys_is_refused(editor, text):
     assert faults(read(text))
     assert not editor.is_valid(parse_yaml(text).data)
+
+
+def test_defaults_are_spelled_as_the_reader_takes_them():
+    """An editor fills them in."""
+    models = json_schema()["$defs"]
+    window, retries = (
+        {key: each["default"] for key, each in models[name]["properties"].items()} for name in ("WindowSpec", "Retries")
+    )
+    assert retries["delay"] == "10s"
+    assert faults(read(json.dumps({"tasks": {"a": {"command": "x", "window": window, "retries": retries}}}))) == []

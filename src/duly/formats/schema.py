@@ -1,5 +1,6 @@
 """The JSON Schema of a task file, for editors."""
 
+from datetime import timedelta
 from typing import Any
 
 from pydantic.json_schema import GenerateJsonSchema, models_json_schema
@@ -9,20 +10,25 @@ from duly.formats.sections import BARE_KEYS, SECTIONS
 from duly.model.bundle import MODELS
 from duly.model.defaults import Defaults
 from duly.model.plugins import installed_actions
+from duly.timing.durations import format_duration
 
 _WORD = ["string", "number", "boolean"]
 
 
-class _Generator(GenerateJsonSchema):
+class KeysAsWritten(GenerateJsonSchema):
     def field_title_should_be_set(self, schema: Any) -> bool:
         return False  # an editor would show "Max Queued" above the real description
 
+    def encode_default(self, dft: Any) -> Any:
+        """Editors fill defaults in, and pydantic's PT30S is no duration to Duly."""
+        return format_duration(dft) if isinstance(dft, timedelta) else super().encode_default(dft)
 
-def json_schema() -> dict[str, Any]:
-    """It knows the actions of the packages that are installed."""
-    plugins = _plugin_models()
-    models: list[Any] = [Defaults, *MODELS.values(), *plugins.values()]
-    references, shared = models_json_schema([(model, "validation") for model in models], schema_generator=_Generator)
+
+def json_schema(*, plugins: bool = True) -> dict[str, Any]:
+    """With `plugins`, it knows the actions of the packages that are installed."""
+    added = _plugin_models() if plugins else {}
+    models: list[Any] = [Defaults, *MODELS.values(), *added.values()]
+    references, shared = models_json_schema([(model, "validation") for model in models], schema_generator=KeysAsWritten)
     refer = {model: reference for (model, _), reference in references.items()}
     definitions = shared["$defs"]
 
@@ -33,7 +39,7 @@ def json_schema() -> dict[str, Any]:
     for definition in definitions.values():
         properties = definition.get("properties", {})
         if "plugin" in properties:
-            properties.update({name: _or_empty(refer[model]) for name, model in plugins.items()})
+            properties.update({name: _or_empty(refer[model]) for name, model in added.items()})
     _add_short_forms(definitions)
     sections = {"defaults": _or_empty(refer[Defaults])}
     for section, kind in SECTIONS.items():
