@@ -70,6 +70,13 @@ def test_applying_again_never_rewinds(world):
     assert world.watermark("job").watermark == world.now
 
 
+def test_a_new_data_start_warns_that_it_moves_nothing(sqlite_world):
+    assert sqlite_world.save(job={"window": True}).warnings == []
+    assert sqlite_world.save(job={"window": {"lag": "1m"}}).warnings == []
+    [warning] = sqlite_world.save(job={"window": {"start": "*-9d"}}).warnings
+    assert warning.endswith("duly watermark job --set '*-9d'")
+
+
 def test_windowed_runs_never_overlap_even_by_force(world):
     world.save(job={"window": {"start": "*-1h"}})
     world.run("job")

@@ -38,6 +38,6 @@ class ProjectSpec(Definition):
     """A group of tasks."""
 
     serial: bool = False
-    """Run one task at a time, by priority and then by name."""
+    """Run one task at a time, by priority, then by due time, then by name."""
     description: str | None = None
     """What the project is for."""

@@ -1,6 +1,7 @@
 """What applying a bundle would change, and whether it may. Nothing is written here."""
 
 import json
+import shlex
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field
 from typing import Any
@@ -10,6 +11,7 @@ from duly.model.access import Actor
 from duly.model.bundle import Bundle, Entry
 from duly.model.calendar import CalendarSpec
 from duly.model.task import Task
+from duly.model.window import WindowSpec
 from duly.service.checks import Checks
 from duly.service.desk import machine_zone
 from duly.service.plans import Planner
@@ -119,6 +121,16 @@ class Reviewer:
                 edit = TaskEdit(name, task, body, face, entry.source.key, implied, before, deployed.get(name), number)
                 self._review.tasks.append(edit)
                 self._plan(planner, entry, edit, rule)
+                self._warn_of_a_new_data_start(entry, edit)
+
+    def _warn_of_a_new_data_start(self, entry: Entry, edit: TaskEdit) -> None:
+        if not (edit.task.window and edit.old_body):
+            return
+        old = json.loads(edit.old_body.work).get("window")
+        if old is not None and WindowSpec.model_validate(old).start != edit.task.window.start:
+            command = shlex.join(["duly", "watermark", edit.name, "--set", edit.task.window.start])
+            message = f"a new start does not move the watermark that the task has. To read from there: {command}"
+            self._review.warnings.append(entry.problem(message, "window", "start"))
 
     def _plan(self, planner: Planner, entry: Entry, edit: TaskEdit, rule: Rule) -> None:
         try:
