@@ -1,11 +1,15 @@
 import os
 import shutil
+import signal
 from contextlib import closing
 
 import pytest
 
 from tests.support.postgres import Postgres, find_programs
 from tests.support.waiting import need
+
+# A shell starts a background job with SIGINT ignored, which the processes under test would inherit.
+signal.signal(signal.SIGINT, signal.default_int_handler)
 
 
 @pytest.fixture(autouse=True)
