@@ -12,7 +12,7 @@ from duly.model.bundle import Bundle, Entry, Kind
 from duly.service.desk import one_of
 
 IMPORT_FORMATS = ("yaml", "json", "toml", "csv", "crontab", "system-crontab")
-_BY_SUFFIX = {**FORMATS, ".csv": "csv", ".tsv": "csv"}
+_BY_SUFFIX = {**FORMATS, ".csv": "csv", ".tsv": "csv", ".cron": "crontab", ".crontab": "crontab"}
 
 
 def format_of(name: str, format: str | None) -> str:
