@@ -89,7 +89,7 @@ def _show_standing(task: "TaskDetail") -> None:
             "State": state(task.state),
             "Paused": joined(paused, task.pause_reason, by=": "),
             "Pipeline": task.pipeline,
-            "Schedule": f"{task.schedule} ({task.timezone})" if task.schedule else "none",
+            "Schedule": f"{task.schedule} ({task.timezone})" if task.mode else task.schedule or "none",
             "Next run": with_distance(task.next_run),
             "Last run": last,
             "Last success": with_distance(task.last_success) if task.last_state != "succeeded" else None,

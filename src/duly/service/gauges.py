@@ -5,6 +5,7 @@ from typing import NamedTuple, get_args
 
 from duly.model.states import Role, TaskState
 from duly.service.desk import Desk
+from duly.service.listing import timetabled, with_timetables
 from duly.store import gauges, listing, nodes, tasks
 from duly.store.listing import TaskFilter
 from duly.store.transaction import Tx
@@ -28,7 +29,7 @@ def read_gauges(service: Desk, *, each_task: bool) -> list[Gauge]:
 
 
 def _of_the_whole(tx: Tx, projects: gauges.Projects) -> list[Gauge]:
-    states = listing.count_by_state(tx, tx.now, TaskFilter(projects=projects))
+    states = listing.count_by_state(tx, tx.now, with_timetables(TaskFilter(projects=projects), timetabled(tx)))
     alive = [node for node in nodes.alive(tx, tx.now) if node.only_task is None]
     lag = max(0, tx.now - (gauges.earliest_due(tx, projects) or tx.now)) / SECOND
     return [

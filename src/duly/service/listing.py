@@ -1,15 +1,20 @@
-"""The list of tasks. It parses no definition and loads few modules, so that it is quick."""
+"""The list of tasks. It parses no task's definition and loads few modules, so that it is quick."""
 
+from dataclasses import replace
 from datetime import timedelta
-from typing import Literal, get_args
+from typing import TYPE_CHECKING, Literal, get_args
 
+from duly.model.access import Actor
 from duly.model.states import RunState, TaskState
 from duly.service.desk import Desk, checked_page, one_of, storable
 from duly.service.views import Instant, Page, View
-from duly.store import listing, tasks
+from duly.store import definitions, listing, tasks
 from duly.store.listing import TaskFilter
-from duly.store.transaction import Row
+from duly.store.transaction import Row, Tx
 from duly.timing.instants import span
+
+if TYPE_CHECKING:
+    from duly.service.timetabled import Timetabled
 
 SortKey = Literal[
     "name", "pipeline", "mode", "schedule", "state", "last_run", "errors", "next_run", "data_through", "project",
@@ -21,7 +26,7 @@ class TaskView(View):
     name: str
     state: TaskState
     schedule: str | None
-    """In words."""
+    """In words, with the timetables that start it."""
     last_run: Instant | None
     next_run: Instant | None
     errors: int
@@ -51,8 +56,26 @@ class Facets(View):
     categories: list[str]
 
 
-def task_fields(row: Row) -> dict[str, object]:
-    return {"undeployed": row.draft is not None, "source": row.written_by, "version": row.changed_at}
+def timetabled(tx: Tx) -> "Timetabled | None":
+    if not definitions.any_of(tx, "timetable"):
+        return None
+    from duly.service.timetabled import Timetabled
+
+    return Timetabled(tx)
+
+
+def with_timetables(wanted: TaskFilter, planned: "Timetabled | None") -> TaskFilter:
+    return replace(wanted, timetabled=planned.active()) if planned else wanted
+
+
+def task_fields(row: Row, planned: "Timetabled | None", actor: Actor) -> dict[str, object]:
+    fields = {"undeployed": row.draft is not None, "source": row.written_by, "version": row.changed_at}
+    if planned and row.name in planned and row.revision is not None:
+        words = planned.words(row.name, named=actor.projects is None)
+        times = (row.next_run, None if row.paused_at else next(planned.starts(row.name), None))
+        fields["schedule"] = f"{row.sentence}; {words}" if row.sentence else words
+        fields["next_run"] = min(filter(None, times), default=None)
+    return fields
 
 
 class Listing(Desk):
@@ -89,18 +112,28 @@ class Listing(Desk):
         )
         key = one_of(sort.removeprefix("-"), get_args(SortKey), "sort key")
         with self._reading() as tx:
-            since = tx.now - span(errors_within)
+            since, planned = tx.now - span(errors_within), timetabled(tx)
+            wanted = with_timetables(wanted, planned)
+            starts = planned.first_starts() if planned and key == "next_run" else None
             rows = listing.page(
-                tx, tx.now, wanted, errors_since=since, sort=key, descending=sort[0] == "-", limit=limit, offset=offset
+                tx,
+                tx.now,
+                wanted,
+                errors_since=since,
+                sort=key,
+                descending=sort[0] == "-",
+                limit=limit,
+                offset=offset,
+                starts=starts,
             )
             total = len(rows) if limit is None and not offset else listing.count(tx, tx.now, wanted)
-        return Page(items=[TaskView.of(row, **task_fields(row)) for row in rows], total=total)
+            return Page(items=[TaskView.of(row, **task_fields(row, planned, self._actor)) for row in rows], total=total)
 
     def facets(self) -> Facets:
         """What the list can be filtered by."""
         with self._reading() as tx:
             projects = self._actor.projects
-            states = listing.count_by_state(tx, tx.now, TaskFilter(projects=projects))
+            states = listing.count_by_state(tx, tx.now, with_timetables(TaskFilter(projects=projects), timetabled(tx)))
             pairs = tasks.projects_and_categories(tx, projects)
         return Facets(
             states=states,

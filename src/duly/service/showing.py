@@ -1,6 +1,7 @@
 """One task in full, its next times, the shared definitions and the audit trail."""
 
 from datetime import datetime
+from itertools import islice
 from typing import Any
 
 from duly.errors import Refused
@@ -8,11 +9,12 @@ from duly.model.bundle import MODELS
 from duly.model.passwords import hide_passwords
 from duly.model.secrets import map_text
 from duly.service.desk import Desk, When, checked_page, instant, one_of, storable
-from duly.service.listing import TaskView, task_fields
+from duly.service.listing import TaskView, task_fields, timetabled, with_timetables
 from duly.service.views import Instant, View
 from duly.store import audit, backfills, definitions, listing, revisions, standings
 from duly.store.listing import TaskFilter
 from duly.timing.instants import DAY, from_micros
+from duly.timing.zones import zone
 from duly.transitions import catalog, parsed
 
 MOST_TIMES = 10_000
@@ -71,7 +73,10 @@ class Showing(Desk):
     def show(self, task: str) -> TaskDetail:
         with self._reading() as tx:
             name = self._task(tx, task).name
-            row = listing.page(tx, tx.now, TaskFilter(names=[name]), errors_since=tx.now - DAY)[0]
+            planned = timetabled(tx)
+            row = listing.page(
+                tx, tx.now, with_timetables(TaskFilter(names=[name]), planned), errors_since=tx.now - DAY
+            )[0]
             draft = revisions.drafts(tx, [name]).get(name)
             body = revisions.deployed(tx, [name]).get(name) or draft
             definition = self._shown(body.data()) if body else {}
@@ -79,7 +84,7 @@ class Showing(Desk):
             users = definitions.links_to(tx, "task", [name]) if self._actor.projects is None else []
             return TaskDetail.of(
                 row,
-                **task_fields(row),
+                **task_fields(row, planned, self._actor),
                 description=definition.get("description"),
                 definition=definition,
                 draft_definition=self._shown(draft.data()) if draft else None,
@@ -92,11 +97,20 @@ class Showing(Desk):
             )
 
     def next(self, task: str, *, after: When | None = None, count: int = 5) -> NextTimes:
-        """The task's schedule in words, and its next times. A paused task has none."""
+        """The task's schedule in words, and its next times; without one, its timetables'. A paused task has none."""
         if not 0 < count <= MOST_TIMES:
             raise Refused(f"Ask for 1 to {MOST_TIMES:,} times, not {count}.")
         with self._reading() as tx:
             row = self._task(tx, task)
+            if row.rule is None and row.revision is not None and (planned := timetabled(tx)) and row.name in planned:
+                local = zone(planned.timezone(row.name))
+                starts = planned.starts(row.name, tx.now if after is None else instant(after, tx.now, local.key))
+                return NextTimes(
+                    schedule=planned.words(row.name, named=self._actor.projects is None),
+                    timezone=local.key,
+                    times=[] if row.paused_at else [from_micros(at).astimezone(local) for at in islice(starts, count)],
+                    paused=bool(row.paused_at),
+                )
             if row.rule is None:
                 raise Refused(f"{row.name} has no schedule. Start it with `duly run {row.name}`, or give it one.")
             timeline = parsed.timeline(row.name, row.rule, row.anchor, catalog.current(tx).calendars)

@@ -25,6 +25,10 @@ def everything(tx: Tx) -> Sequence[Row]:
     return tx.all(sa.select(definitions).order_by(definitions.c.kind, definitions.c.name))
 
 
+def any_of(tx: Tx, kind: str) -> bool:
+    return tx.first(sa.select(definitions.c.name).where(definitions.c.kind == kind).limit(1)) is not None
+
+
 def save(tx: Tx, now: Micros, kind: str, name: str, body: dict[str, Any], written_by: str) -> None:
     tx.upsert(definitions, [{"kind": kind, "name": name, "body": body, "written_by": written_by, "changed_at": now}])
 

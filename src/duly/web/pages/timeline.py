@@ -85,7 +85,7 @@ def _planned(service: Service, tasks: list[TaskView], until: datetime) -> dict[s
     """The times of the schedules, and of the timetables' current periods."""
     marks: dict[str, list[Mark]] = {task.name: [] for task in tasks}
     for task in tasks:
-        if task.next_run and task.next_run < until:
+        if task.mode and task.next_run and task.next_run < until:
             times = [at for at in service.next(task.name, count=_TIMES_A_LANE).times if at < until]
             marks[task.name] = [Mark("forecast", at, at, "") for at in times]
             if len(times) == _TIMES_A_LANE:
