@@ -94,6 +94,9 @@ class Run:
         self.writes += 1
         self.records.update({(part.step, part.item): deepcopy(part) for part in parts})
 
+    def veto(self, measures):
+        return None
+
     def held(self):
         self.rig.looks_at_hold += 1
         return self.is_held

@@ -276,3 +276,48 @@ def test_a_missed_timetable_entry_alerts(world, mails):
     world.start_timetable("night")
     world.at("12:00").tick()
     assert mails() == ["job missed a run"]
+
+
+def test_an_entrys_success_every_counts_afresh_when_its_timetable_is_resumed(world, mails):
+    entries = [{"task": "job", "at": "23:00", "expect": {"success_every": "1h"}}]
+    world.save({"timetables": {"night": {"entries": entries}}}, job={})
+    world.start_timetable("night")
+    world.suspend_timetable("night")
+    world.at("13:30").resume_timetable("night")
+    assert [world.at(time) and len(mails()) for time in ("13:31", "14:29", "14:31")] == [0, 0, 1]
+
+
+def test_fail_takes_an_atomic_run_back_and_its_retry_does_the_work_again(world, mails, tmp_path):
+    command = 'touch made; echo "written=$DULY_ATTEMPT" >> "$DULY_METRICS_FILE"'
+    expect = {"rows_written": {"limit": 2, "then": ["notify", "fail"]}}
+    work = {"command": command, "undo": {"command": "rm -f made"}, "cwd": str(tmp_path)}
+    world.save(job={**work, "atomic": True, "expect": expect})
+    run = world.run("job")
+    world.work(really=True)
+    assert (world.show_run(run.id).reason, (tmp_path / "made").exists()) == ("rows_written", False)
+    assert mails() == ["job wrote too few rows"]
+    world.retry(run.id)
+    world.work(really=True)
+    assert (world.show_run(run.id).state, (tmp_path / "made").exists()) == ("succeeded", True)
+
+
+@pytest.mark.parametrize("expect", [{"start_within": "5m"}, {"finish_by": "11:00"}])
+def test_a_retry_by_hand_is_late_only_from_when_it_was_asked_for(sqlite_world, sqlite_mails, expect):
+    world = sqlite_world
+    world.save(job={"expect": {key: {"limit": limit, "then": ["notify", "cancel"]} for key, limit in expect.items()}})
+    run = world.run("job")
+    world.cancel(run.id)
+    world.at("12:00").retry(run.id)
+    assert sqlite_mails() == []
+    assert world.work() == ["job"]
+    assert sqlite_mails() == []
+
+
+def test_a_run_that_a_breach_stopped_can_be_retried(sqlite_world, sqlite_mails):
+    world = sqlite_world
+    world.save(job={"expect": {"max_runtime": {"limit": "1m", "then": "cancel"}}})
+    run, claims = world.run("job"), world.claim()
+    assert world.after("2m") and sqlite_mails() == []
+    assert world.finish(claims, "cancelled").show_run(run.id).reason == "max_runtime"
+    assert not world.retry(run.id).stopping
+    assert (world.work(), world.show_run(run.id).state) == (["job"], "succeeded")

@@ -132,3 +132,12 @@ def test_a_wait_ends_in_a_skip_and_force_passes_over_it(world):
     forced = world.run("job", force=True)
     world.work(really=True)
     assert [world.show_run(each.id).state for each in (started, forced)] == ["skipped", "succeeded"]
+
+
+def test_a_run_that_fails_before_it_starts_is_a_failure_like_any_other(world):
+    world.save(bad={}, cleanup={"schedule": {"event": {"type": "failed", "tasks": ["bad"]}}})
+    world.run("bad")
+    with world.store.write() as tx:
+        tx.query("UPDATE duly_revisions SET work = '{}' WHERE task = 'bad'")
+    assert world.work() + world.work() == ["cleanup"]
+    assert [task.name for task in world.tasks(state="error")] == ["bad"]

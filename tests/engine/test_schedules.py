@@ -200,6 +200,7 @@ def test_a_rule_that_throws_harms_no_other_task_and_loses_nothing(world, monkeyp
     with monkeypatch.context() as patch:
         patch.setattr(parsed, "timeline", lambda task, *rest: 1 / 0 if task == "bad" else real(task, *rest))
         assert world.until("10:02") == ["good"] * 3
+        assert world.show("bad").state == "error"
     world.at("10:03").work()
     assert sorted((state, count) for _, state, _, count in world.history_of("bad")) == [
         ("failed", 1),

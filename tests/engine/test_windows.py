@@ -148,3 +148,17 @@ def test_a_preview_shows_the_window_and_changes_nothing(world):
     preview = world.preview("job")
     assert (preview.window_end, preview.chunks_until) == (world.time("2027-01-03T10:00"), world.now)
     assert world.runs("job") == []
+
+
+def test_a_backfill_whose_queued_chunk_was_cancelled_goes_on_by_a_retry_or_by_itself(world):
+    world.save(load={"window": {"max": "1h"}})
+    span = "2027-01-04 06:00", "2027-01-04 09:00"
+    world.backfill("load", *span)
+    world.finish(world.claim())
+    cancelled = world.cancel(world.runs("load", state="queued")[0].id)
+    assert (world.work(), world.show("load").backfills[0].reached) == ([], world.time("07:00"))
+    assert world.backfill("load", *span).resumed
+    world.retry(cancelled.id)
+    world.work()
+    assert sorted(run.window_start.hour for run in world.runs("load", state="succeeded")) == [6, 7, 8]
+    assert world.show("load").backfills == []

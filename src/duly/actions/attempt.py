@@ -43,6 +43,10 @@ class Attempt:
                 self._output = self._output or Output(self.job.reporter.log, self.secrets, self._output_limit)
         return self._output
 
+    @property
+    def measures(self) -> Measures | None:
+        return self._measures
+
     def note(self, key: str) -> Any:
         if self._notes and key in self._notes:
             return self._notes[key]

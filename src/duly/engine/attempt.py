@@ -20,7 +20,7 @@ from duly.model.task import Task
 from duly.store import journal, results, revisions
 from duly.store.database import Store
 from duly.store.transaction import Tx
-from duly.transitions import events, suspension
+from duly.transitions import events, expectations, suspension
 from duly.transitions.claim import Claim
 
 log = logging.getLogger(__name__)
@@ -104,6 +104,12 @@ class Attempt:
         if self.claim.order.origin != "timetable":
             return False
         return self._fenced(lambda tx: suspension.holds_steps(tx, self.claim.order.id, self.claim.extras))
+
+    def veto(self, measures: Measures | None) -> Outcome | None:
+        if not expectations.has_any(self.claim):
+            return None
+        breach = self._fenced(lambda tx: expectations.veto(tx, tx.now, self.claim, measures))
+        return Outcome("failed", breach.expectation, breach.message) if breach else None
 
     def bundled(self) -> Mapping[str, Task]:
         pins = self.claim.extras.get("pins")

@@ -69,12 +69,13 @@ class Running(Desk):
                 *(("pins", "draft") if latest else ()),
             )
             extras = {key: value for key, value in (run.extras or {}).items() if key not in dropped}
+            extras["retried_at"] = tx.now  # its lateness counts from here
             values: dict[str, Any] = {}
             if latest:
                 route, pins = orders.packed(tx, self._deployed_route(row))
                 values = route._replace(in_line=route.in_line or row.windowed)._asdict()
                 extras |= {"pins": pins} if pins else {}
-            retrying.reopen(tx, run, **values, extras=extras or None, failures=0, pausable=False, not_before=None)
+            retrying.reopen(tx, run, **values, extras=extras, failures=0, pausable=False, not_before=None)
             self._audit(tx, [Deed("retry", "task", run.task, run.project, f"run {run.id}")])
             return self._started(tx, run.id, [])
 

@@ -100,12 +100,14 @@ def records(tx: Tx, names: Collection[str]) -> dict[str, Record]:
 
 
 def active_timetables(tx: Tx) -> dict[str, Micros]:
-    """When each was started. Leaves out the suspended ones."""
+    """When each was started or last resumed. Leaves out the suspended ones."""
     sql = """
-        SELECT t.name, coalesce((SELECT p.opened_at FROM duly_periods p WHERE p.id = t.first_period_id), 0)
+        SELECT t.name, coalesce((SELECT p.opened_at FROM duly_periods p WHERE p.id = t.first_period_id), 0), coalesce((
+            SELECT max(a.at) FROM duly_audit a WHERE a.name = t.name AND a.kind = 'timetable' AND a.action = 'resume'
+        ), 0)
         FROM duly_timetables t WHERE t.period_id IS NOT NULL AND t.suspended_at IS NULL
     """
-    return {row[0]: row[1] for row in tx.query(sql)}
+    return {row[0]: max(row[1:]) for row in tx.query(sql)}
 
 
 def recent_durations(tx: Tx, task: str, among_last: int) -> list[Micros]:

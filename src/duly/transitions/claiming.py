@@ -7,11 +7,11 @@ from typing import Any
 
 from duly.model.conditions import Condition
 from duly.model.needs import Need, project_lock
-from duly.store import journal, nodes, queue, results, runs, standings
+from duly.store import journal, nodes, queue, runs, standings
 from duly.store.queue import Blocked, Claimant, Order
 from duly.store.transaction import Tx
 from duly.timing.instants import Micros, span
-from duly.transitions import alerts, catalog, conditions, events, parsed, windows
+from duly.transitions import alerts, catalog, conditions, events, parsed, unstarted, windows
 from duly.transitions.claim import Claim
 from duly.transitions.exclusion import Locks
 
@@ -124,5 +124,6 @@ def _open_window(tx: Tx, now: Micros, each: Claim) -> bool:
 def _end_unstarted(tx: Tx, now: Micros, order: Order, state: str, reason: str, message: str) -> None:
     runs.update(tx, order.id, state=state, reason=reason, message=message, ended_at=now, not_before=None)
     if state == "failed":
-        results.sample(tx, [(order.task, now, 0, True, None)])
+        is_live = order.origin != "backfill" and "draft" not in json.loads(order.extras or "{}")
+        unstarted.count_failure(tx, now, order.task, order.id, is_live=is_live)
         alerts.on_unrun(tx, now, order.id)

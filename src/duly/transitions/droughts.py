@@ -25,7 +25,7 @@ def candidates(tx: Tx) -> set[str]:
 
 
 def outlooks(tx: Tx, now: Micros, names: Collection[str]) -> Iterator[Outlook]:
-    """While a timetable is active, its entry's rule stands in for the task's, and counts from its start."""
+    """While a timetable is active, its entry's rule stands in for the task's, and counts from its start or resume."""
     of_entries = _entry_rules(tx)
     active = watching.active_timetables(tx) if of_entries else {}
     for record in watching.records(tx, names).values():

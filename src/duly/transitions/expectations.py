@@ -6,13 +6,12 @@ from dataclasses import replace
 
 from duly.model.expect import Expect
 from duly.model.notify import Notify
-from duly.store import journal, results, runs, standings, troubles, watching
-from duly.store.events import Event
-from duly.store.standings import Latest
+from duly.model.outcome import Measures, Outcome
+from duly.store import journal, results, runs, troubles, watching
 from duly.store.transaction import Tx
 from duly.store.watching import Record, Underway
 from duly.timing.instants import Micros, span
-from duly.transitions import alerts, breaches, catalog, events, limits, parsed, stopping
+from duly.transitions import alerts, breaches, catalog, limits, parsed, stopping, unstarted
 from duly.transitions.breaches import Breach, Culprit
 from duly.transitions.claim import Claim, Ended
 from duly.transitions.limits import Progress
@@ -24,11 +23,33 @@ def has_any(claim: Claim) -> bool:
 
 def judge(tx: Tx, now: Micros, ended: Ended) -> Ended:
     """Before the attempt is recorded, so that a success which is to `fail` moves no watermark, and is retried."""
-    claim, outcome, started_at, ended_at = ended
-    order = claim.order
+    claim, outcome, order = ended.claim, ended.outcome, ended.claim.order
     expect = limits.in_force(claim.task.expect, order.origin, claim.extras)
     if expect is None:
         return ended
+    fatal = _react_at_end(tx, now, expect, ended)
+    # An atomic run was asked before its commit. What it has committed stands, and so it cannot be said to have failed.
+    if fatal and outcome.state == "succeeded" and not claim.task.atomic:
+        outcome = replace(outcome, state="failed", reason=fatal.expectation, message=fatal.message, positions=None)
+        _fail_parts(tx, order.id, fatal)
+    if (rule := dict(expect.rules()).get(outcome.reason or "")) and "notify" in rule.then:
+        alerts.told_of(tx, order.id)
+    return ended._replace(outcome=outcome)
+
+
+def veto(tx: Tx, now: Micros, claim: Claim, measures: Measures | None) -> Breach | None:
+    """The breach that is to fail an atomic run which is about to commit, while it can still be undone."""
+    expect = limits.in_force(claim.task.expect, claim.order.origin, claim.extras)
+    if expect is None:
+        return None
+    started_at = results.in_force(tx, [claim.order.id])[claim.order.id].started_at
+    return _react_at_end(tx, now, expect, Ended(claim, Outcome(measures=measures), started_at, now))
+
+
+def _react_at_end(tx: Tx, now: Micros, expect: Expect, ended: Ended) -> Breach | None:
+    """Tells the breach that calls for `fail`, if there is one."""
+    claim, outcome, started_at, ended_at = ended
+    order = claim.order
     found: list[Breach] = []
     if outcome.state in ("succeeded", "failed") and outcome.reason != "worker_lost":
         found += _overruns_at_end(tx, expect, ended)
@@ -36,14 +57,7 @@ def judge(tx: Tx, now: Micros, ended: Ended) -> Ended:
         found += limits.shortfalls(expect, ended_at - started_at, outcome.measures)
     if found:
         breaches.react(tx, now, Culprit(order.task, order.project, claim.task.notify or Notify(), order.id), found)
-    fatal = next((breach for breach in found if breach.rule.ending == "failed"), None)
-    if fatal and outcome.state == "succeeded":
-        outcome = replace(outcome, state="failed", reason=fatal.expectation, message=fatal.message, positions=None)
-        if not claim.task.atomic:
-            _fail_parts(tx, order.id, fatal)
-    if (rule := dict(expect.rules()).get(outcome.reason or "")) and "notify" in rule.then:
-        alerts.told_of(tx, order.id)
-    return ended._replace(outcome=outcome)
+    return next((breach for breach in found if breach.rule.ending == "failed"), None)
 
 
 def _overruns_at_end(tx: Tx, expect: Expect, ended: Ended) -> list[Breach]:
@@ -140,7 +154,8 @@ def _overruns_now(tx: Tx, now: Micros, run: Underway) -> list[Breach]:
 
 def _due(run: Underway) -> Micros:
     was_held = run.pausable and run.resumed_at and (run.started_at is None or run.started_at >= run.resumed_at)
-    return max(run.due_at, run.occurrence if run.origin == "hand" else 0, (was_held and run.resumed_at) or 0)
+    asked_at = json.loads(run.extras or "{}").get("retried_at") or (run.occurrence if run.origin == "hand" else 0)
+    return max(run.due_at, asked_at, (was_held and run.resumed_at) or 0)
 
 
 def _zone(tx: Tx, run: Underway) -> str:
@@ -159,9 +174,7 @@ def _end(tx: Tx, now: Micros, run: Underway, breach: Breach) -> None:
     runs.update(
         tx, run.id, state="failed", reason=breach.expectation, message=breach.message, ended_at=now, not_before=None
     )
-    standings.note(tx, [Latest(run.task, run.id, "failed", now, None, None, 1)])
-    results.sample(tx, [(run.task, now, 0, True, None)])
-    events.emit(tx, now, [Event("failed", run.task, run.id)])
+    unstarted.count_failure(tx, now, run.task, run.id)
     tx.signal("work")
     if "notify" in breach.rule.then:
         alerts.told_of(tx, run.id)

@@ -11,13 +11,13 @@ from typing import NamedTuple
 
 from duly.model.calendar import CalendarSpec
 from duly.model.schedule import ScheduleSpec
-from duly.store import results, tasks
+from duly.store import tasks
 from duly.store.orders import Occasion, Pending, missed_at, pending
 from duly.store.tasks import Due, Route
 from duly.store.transaction import Tx
 from duly.timing.instants import MINUTE, Micros, from_micros, span
 from duly.timing.timeline import Timeline
-from duly.transitions import alerts, catalog, orders, overlap, parsed, planning
+from duly.transitions import alerts, catalog, orders, overlap, parsed, planning, unstarted
 from duly.transitions.orders import Span, Unrun
 
 log = logging.getLogger(__name__)
@@ -144,5 +144,5 @@ def _record_fault(tx: Tx, now: Micros, due: Due, error: Exception) -> None:
     occasion = Occasion("schedule", f"fault{due.cursor:x}", due.cursor, now, now)
     message = f"The schedule cannot be worked out: {error!r}. Mend it and apply it again."
     if run_id := orders.record(tx, now, due.route, occasion, "failed", "bad_schedule", message):
-        results.sample(tx, [(due.route.task, now, 0, True, None)])
+        unstarted.count_failure(tx, now, due.route.task, run_id)
         alerts.on_unrun(tx, now, run_id)

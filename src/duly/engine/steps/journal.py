@@ -1,7 +1,7 @@
 from collections.abc import Mapping, Sequence
 from typing import Protocol
 
-from duly.model.outcome import Part
+from duly.model.outcome import Measures, Outcome, Part
 from duly.model.task import Task
 
 
@@ -23,6 +23,9 @@ class Journal(Protocol):
 
     def held(self) -> bool:
         """Whether later steps must wait, as under a suspended timetable. It asks the store."""
+
+    def veto(self, measures: Measures | None) -> Outcome | None:
+        """The failure of work that is done, but has broken an expectation whose reaction is `fail`."""
 
     def bundled(self) -> Mapping[str, Task]:
         """The pinned revisions of the tasks that `task:` steps name, at any depth."""
