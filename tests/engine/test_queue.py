@@ -198,3 +198,11 @@ def test_a_real_command_gets_its_facts_and_leaves_its_result(world, tmp_path):
     world.work(really=True)
     assert (tmp_path / "seen").read_text() == "job 2027-01-04T10:00:00.000000+00:00 me ${env:HOME}\n"
     assert (world.show_run(run.id).result, world.show("job").last_result) == (7, 7)
+
+
+def test_runs_that_waited_through_a_step_back_of_the_clock_still_go_one_at_a_time(world):
+    world.save(tick={"schedule": "* * * * *"})
+    for minute in "10:01", "10:02":
+        world.at(minute).tick()
+    first, *_ = sorted(run.id for run in world.runs("tick"))
+    assert [claim.order.id for claim in world.at("09:59").claim()] == [first]

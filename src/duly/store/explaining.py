@@ -4,6 +4,7 @@ from collections.abc import Collection, Sequence
 
 import sqlalchemy as sa
 
+from duly.store.queue import HAS_COME_DUE
 from duly.store.tables.runs import runs
 from duly.store.transaction import Row, Tx
 from duly.timing.instants import Micros
@@ -23,8 +24,8 @@ def running_of(tx: Tx, task: str, *, in_line: bool = False) -> int | None:
 def first_pending(tx: Tx, task: str, now: Micros, *, paused: bool, in_line: bool = False) -> int | None:
     """The oldest that is due, and that no pause holds."""
     sql = f"""
-        SELECT id FROM duly_runs INDEXED BY duly_runs_pending
-        WHERE task = :task AND ended_at IS NULL AND due_at <= :now
+        SELECT id FROM duly_runs o INDEXED BY duly_runs_pending
+        WHERE task = :task AND ended_at IS NULL AND {HAS_COME_DUE}
         {"AND in_line" if in_line else ""} {"AND NOT pausable" if paused else ""} ORDER BY id LIMIT 1
     """
     found = tx.query(sql, task=task, now=now)

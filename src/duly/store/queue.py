@@ -71,6 +71,8 @@ _HELD = _ORDERS.format(ahead=0, hint="")
 _PAUSED = (
     "EXISTS (SELECT 1 FROM duly_tasks t INDEXED BY duly_tasks_paused WHERE t.name = r.task AND t.paused_at IS NOT NULL)"
 )
+# `due_at` alone would not do: after a step back of the clock, a run may be ready and still be due in the future.
+HAS_COME_DUE = "(o.due_at <= :now OR o.not_before IS NULL OR o.not_before <= :now)"
 # Runs in line go one at a time and oldest first. One that a pause holds, or that is not due yet, stands aside.
 _READY = f"""
     r.state = 'queued' AND (r.not_before IS NULL OR r.not_before <= :now)
@@ -78,7 +80,7 @@ _READY = f"""
         NOT EXISTS (SELECT 1 FROM duly_runs o INDEXED BY duly_runs_one_at_a_time
             WHERE o.task = r.task AND o.state = 'running' AND o.in_line)
         AND NOT EXISTS (SELECT 1 FROM duly_runs o INDEXED BY duly_runs_pending
-            WHERE o.task = r.task AND o.id < r.id AND o.ended_at IS NULL AND o.in_line AND o.due_at <= :now
+            WHERE o.task = r.task AND o.id < r.id AND o.ended_at IS NULL AND o.in_line AND {HAS_COME_DUE}
             AND NOT (o.pausable AND {_PAUSED}))))
     AND NOT (r.pausable AND {_PAUSED})
 """
