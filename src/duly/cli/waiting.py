@@ -69,7 +69,8 @@ def stream(ctx: typer.Context, started: "RunView", as_json: bool, follower: "Log
                 follower = None
             elif run.state == "queued" and run.not_before not in (None, next_try):
                 next_try = run.not_before
-                note(joined(run.message, f"Run {run.id} waits until {moment(next_try)}.", by=" "))
+                why = run.message and run.message.removesuffix(".")
+                note(joined(f"Run {run.id} waits until {moment(next_try)}", why, by=": ") + ".")
     if as_json:
         show_json(run)
     if not went_well(run):
