@@ -16,23 +16,26 @@ import sys
 import time
 from datetime import UTC, datetime, timedelta
 from importlib import import_module
-from pathlib import Path
+from typing import TYPE_CHECKING
 
 import psycopg
 
-ROOT = Path(__file__).resolve().parent.parent
-sys.path.insert(0, str(ROOT))
+from bench.trial import ROOT
 
+if TYPE_CHECKING:
+    from tests.support.postgres import Postgres
+
+Sample = dict[str, float]
 START = datetime(2027, 1, 1, tzinfo=UTC)
 TABLE = "CREATE TABLE readings (id bigint, ts timestamptz, tag text, value float8); CREATE INDEX ON readings (ts)"
 DIGEST = "SELECT count(*), sum(hashtext(r::text)) FROM readings r WHERE ts < %s"
 
 
-def end_of(rows):
+def end_of(rows: int) -> datetime:
     return START + timedelta(seconds=rows)
 
 
-def copy_here(source, target, rows):
+def copy_here(source: str, target: str, rows: str) -> int:
     act = import_module("tests.actions.data.harness").Runner(ROOT)
     import_module("duly.actions.data.copy")
     options = {"from": source, "to": target, "source": "readings", "time_column": "ts"}
@@ -41,13 +44,15 @@ def copy_here(source, target, rows):
     seconds = time.perf_counter() - began
     peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * (1 if sys.platform == "darwin" else 1024)
     print(json.dumps({"seconds": seconds, "megabytes": peak / 1e6}))
+    return 0
 
 
-def by_duly(_, source, target, rows):
-    return json.loads(subprocess.check_output([sys.executable, __file__, "--child", source, target, str(rows)]))
+def by_duly(_: "Postgres", source: str, target: str, rows: int) -> Sample:
+    command = [sys.executable, "-m", "bench.copy_rows", "--child", source, target, str(rows)]
+    return dict(json.loads(subprocess.check_output(command, cwd=ROOT)))
 
 
-def by_pipe(server, source, target, rows):
+def by_pipe(server: "Postgres", source: str, target: str, rows: int) -> Sample:
     psql = [shutil.which("psql") or server.programs / "psql", "--no-psqlrc", "--quiet"]
     query = f"COPY (SELECT * FROM readings WHERE ts >= '{START}' AND ts < '{end_of(rows)}') TO STDOUT"
     began = time.perf_counter()
@@ -56,7 +61,7 @@ def by_pipe(server, source, target, rows):
     return {"seconds": time.perf_counter() - began}
 
 
-def measure(rows, rounds):
+def measure(rows: int, rounds: int) -> dict[str, list[Sample]]:
     with import_module("tests.support.postgres").Postgres(durable=True) as server:
         urls = [server.url(server.create_database()) for _ in range(2)]
         with psycopg.connect(urls[0], autocommit=True) as source, psycopg.connect(urls[1], autocommit=True) as target:
@@ -69,7 +74,7 @@ def measure(rows, rounds):
             )
             source.execute("VACUUM ANALYZE readings")
             sides = {"pipe": (by_pipe, rows), "duly": (by_duly, rows), "tenth": (by_duly, rows // 10)}
-            samples = {name: [] for name in sides}
+            samples: dict[str, list[Sample]] = {name: [] for name in sides}
             for number in range(rounds):
                 for name in sorted(sides, reverse=number % 2 == 1):
                     copy, size = sides[name]
@@ -81,7 +86,7 @@ def measure(rows, rounds):
     return samples
 
 
-def main():
+def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("--rows", type=int, default=1_000_000)
     parser.add_argument("--rounds", type=int, default=5)

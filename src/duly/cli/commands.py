@@ -108,7 +108,8 @@ class Commands:
         return register
 
     def __contains__(self, name: str) -> bool:
-        return any(each.name == name for each in (*self._typer.registered_commands, *self._typer.registered_groups))
+        commands, groups = self._typer.registered_commands, self._typer.registered_groups
+        return any(each.name == name for each in commands) or any(each.name == name for each in groups)
 
     def join(self, app: typer.Typer, panel: str) -> None:
         for command in self._typer.registered_commands:

@@ -74,7 +74,7 @@ class ActionSpec(Definition):
     command: Command | None = None
     """Text goes to the shell; a list is a program and its arguments."""
     python: Function | None = None
-    """A plain or async function, as `module:function`. It gets `params` as keywords, and a Context if it names `ctx`."""
+    """A plain or async function, as `module:function`. It gets `params` as keywords, and a Context as `ctx`."""
     sql: SqlSpec | None = None
     """Statements to run on a connection."""
     copy_: CopySpec | None = Field(default=None, alias="copy")

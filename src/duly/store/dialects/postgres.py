@@ -125,8 +125,9 @@ class Postgres(Dialect):
             sql = f"BEGIN ISOLATION LEVEL READ COMMITTED; {self._write_settings}{self._settings}{_NOW}, {_DURABLY}"
         else:
             sql = f"BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY; {self._settings}{_NOW}"
-        now: Micros
-        now, raw.backend, *_ = raw.execute(sql).set_result(-1).fetchall()[0]
+        row = raw.execute(sql).set_result(-1).fetchall()[0]
+        now: Micros = row[0]
+        raw.backend = row[1]
         if raw.is_new and raw.backend == raw.info.backend_pid:  # a pooler makes its process ids up
             raw.prepare_threshold = _ONLY_WHEN_ASKED
         raw.is_new, raw.is_writing = False, write
