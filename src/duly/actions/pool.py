@@ -1,5 +1,6 @@
 """Warm children between their calls."""
 
+import os
 import threading
 import time
 from collections.abc import Callable
@@ -9,12 +10,17 @@ from duly.actions.warm import Breed, WarmChild
 IDLE_SECONDS = 300.0
 MOST_IDLE = 32
 _EXIT_SECONDS = 2.0
+_START_SECONDS = 0.1  # about what a new child takes of one core
+_STARTS_AT_ONCE = os.cpu_count() or 1
 
 
 class Pool:
     def __init__(self, start: Callable[[Breed], WarmChild]) -> None:
         self._start = start
         self._lock = threading.Lock()
+        self._returned = threading.Condition(self._lock)
+        self._starting: list[tuple[float, Breed]] = []
+        """When each of the newest children should be up."""
         self._idle: list[WarmChild] = []
         self._leaving: list[WarmChild] = []
         self._busy = 0
@@ -25,14 +31,11 @@ class Pool:
     def take(self, breed: Breed) -> WarmChild:
         with self._lock:
             self._busy += 1
+            while not (child := self._take_idle(breed)) and (pause := self._wait_for_a_start(breed)):
+                self._returned.wait(pause)
+            if child:
+                return child
             generation = self._generation
-            for index in range(len(self._idle) - 1, -1, -1):
-                if self._idle[index].breed == breed:
-                    child = self._idle.pop(index)
-                    # Otherwise it has died, or prints what belongs to an earlier run.
-                    if child.process.is_quiet():
-                        return child
-                    self._retire(child)
         try:
             child = self._start(breed)
         except BaseException:
@@ -42,12 +45,33 @@ class Pool:
         child.generation = generation
         return child
 
+    def _take_idle(self, breed: Breed) -> WarmChild | None:
+        for index in range(len(self._idle) - 1, -1, -1):
+            if self._idle[index].breed == breed:
+                child = self._idle.pop(index)
+                # Otherwise it has died, or prints what belongs to an earlier run.
+                if child.process.is_quiet():
+                    return child
+                self._retire(child)
+        return None
+
+    def _wait_for_a_start(self, breed: Breed) -> float:
+        """0 grants one. More at once would only share the cores, and the first to be up may serve all who wait."""
+        now = time.monotonic()
+        self._starting = [each for each in self._starting if each[0] > now]
+        alike = [up_at for up_at, other in self._starting if other == breed]
+        if len(alike) >= _STARTS_AT_ONCE:
+            return alike[0] - now
+        self._starting.append((now + _START_SECONDS, breed))
+        return 0
+
     def give_back(self, child: WarmChild) -> None:
         with self._lock:
             self._busy -= 1
             if child.is_usable and child.generation == self._generation:
                 child.since = time.monotonic()
                 self._idle.append(child)
+                self._returned.notify_all()
             else:
                 self._retire(child)
             if self._reaper is None:

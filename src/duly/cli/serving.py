@@ -36,7 +36,7 @@ def serve(
     category: Annotated[
         list[str] | None, typer.Option(metavar="NAME", help="Take only runs of this category. May be repeated.")
     ] = None,
-    concurrency: Annotated[int | None, typer.Option(metavar="N", help="Runs at a time; 16 by default.")] = None,
+    concurrency: Annotated[int | None, typer.Option(metavar="N", help="Runs at a time; 32 by default.")] = None,
     host: Host = None,
     port: Port = None,
     overwrite: Overwrite = False,

@@ -1,9 +1,11 @@
 import threading
-from collections.abc import Callable, Sequence
+from collections import deque
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 from queue import Empty, SimpleQueue
 
 _IDLE_SECONDS = 60
+_LANES = 2  # one thread works while the other waits for its child; more only fight over the GIL
 
 
 class JobThreads:
@@ -17,12 +19,32 @@ class JobThreads:
         self._jobs: SimpleQueue[Callable[[], None] | None] = SimpleQueue()
         self._lock = threading.Lock()
         self._free = 0
+        self._lined_up: deque[Callable[[], None]] = deque()
 
     def run(self, jobs: Sequence[Callable[[], None]]) -> None:
         for job in jobs:
             self._jobs.put(job)
         with self._lock:
             self._keep_one_free()
+
+    def run_in_lanes(self, jobs: Sequence[Callable[[], None]]) -> None:
+        """One after another, which is the fastest way for short jobs. Call `spread` soon, in case they are not."""
+        self._lined_up.extend(jobs)
+        self.run([self._work_a_lane] * _LANES)
+
+    def spread(self) -> None:
+        """Give each job that still waits for a lane a thread of its own."""
+        if self._lined_up:
+            self.run(list(self._take_lined_up()))
+
+    def _work_a_lane(self) -> None:
+        for job in self._take_lined_up():
+            job()
+
+    def _take_lined_up(self) -> Iterator[Callable[[], None]]:
+        with suppress(IndexError):
+            while True:
+                yield self._lined_up.popleft()
 
     def close(self) -> None:
         self._jobs.put(None)

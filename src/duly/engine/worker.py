@@ -85,6 +85,7 @@ class Worker:
         if self._awaited > 0 and now < self._gather_until:
             return self._gather_until - now
         self._awaited = 0
+        self._threads.spread()
         has_room = not self._draining and self.load < self._settings.concurrency
         if self._reports or now >= self._compare_at or (has_room and now >= self._look_at):
             self._exchange(now)
@@ -153,7 +154,9 @@ class Worker:
             # More is waiting. Short jobs get a moment to end together, or each would cost a commit of its own.
             self._awaited = len(attempts)
             self._gather_until = time.monotonic() + _GATHER_FOR + _GATHER_FOR_EACH * len(attempts)
-        self._threads.run(attempts)
+            self._threads.run_in_lanes(attempts)
+        else:
+            self._threads.run(attempts)
 
     def _job_ended(self) -> None:
         self._awaited -= 1  # a lost update only lets the moment run out

@@ -45,7 +45,7 @@ class Settings(Definition):
     """What a node does."""
     categories: Annotated[tuple[str, ...], COMMA_SEPARATED] = ()
     """The categories that a worker takes. By default all."""
-    concurrency: int = Field(default=16, ge=1, le=10_000)
+    concurrency: int = Field(default=32, ge=1, le=10_000)
     """How many runs a worker has under way at a time."""
     machine: str = Field(default_factory=socket.gethostname)
     """The name that a task's `host` must match. By default the host name."""
