@@ -4,6 +4,7 @@ Its standard input is its lifeline. The first line holds its instructions; the e
 has gone, or wants it to go. Then it claims nothing more, finishes what is running, records it and exits.
 """
 
+import gc
 import io
 import json
 import os
@@ -40,6 +41,7 @@ def main() -> None:
             open_store(settings), settings, ["worker"], functions=functions, import_path=path, service=told["service"]
         )
         threading.Thread(target=_watch, args=(lifeline, requests), daemon=True).start()
+        gc.freeze()  # going over all that was imported would hold up a run now and then
         node.start()
         requests.get()
         node.stop()

@@ -19,4 +19,5 @@ def short_lived() -> Iterator[None]:
 
 def long_lived() -> None:
     """For a command that stays, or runs jobs."""
+    gc.freeze()
     gc.set_threshold(*_USUAL)

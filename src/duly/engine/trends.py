@@ -7,6 +7,7 @@ from duly.timing.instants import SECOND
 from duly.transitions import folding
 
 _BATCH = 500
+_SMALL_BATCH = 100  # while folding keeps up, so that no run waits long for the write lock
 _REST = 10.0
 _BREATH = 0.01  # lets other writers in between two batches
 _LONGEST_DELAY = 30 * SECOND
@@ -23,14 +24,14 @@ class TrendFolder:
             if oldest is not None and abs(tx.now - oldest) < _LONGEST_DELAY and _in_a_burst(tx):
                 return 1.0  # readers add the samples themselves, so nothing is hidden by waiting
             expired = folding.expired_widths(tx, tx.now)
-        folded = 0
+        folded, batch = 0, _SMALL_BATCH if oldest and tx.now - oldest < _LONGEST_DELAY else _BATCH
         if oldest is not None:
             with self._store.write() as tx:
-                folded = folding.fold(tx, tx.now, _BATCH)
+                folded = folding.fold(tx, tx.now, batch)
         for width in expired:
             with self._store.write() as tx:
                 folding.expire(tx, tx.now, width, 2 * _BATCH)
-        return _BREATH if folded == _BATCH or expired else _REST
+        return _BREATH if folded == batch or expired else _REST
 
 
 def _in_a_burst(tx: Tx) -> bool:

@@ -2,6 +2,7 @@
 
 import heapq
 import time
+from collections.abc import Sequence
 
 from duly.model.settings import Settings
 from duly.store import marks, troubles
@@ -30,9 +31,7 @@ class Watcher:
     def step(self) -> float:
         began = time.thread_time()
         try:
-            self._watch_runs()
-            self._watch_gaps()
-            busy = self._watch_successes() | self._remind()
+            busy = self._watch()
         except Exception:
             # After an outage every worker looks gone, and the agenda may have lost what was taken from it.
             self._unserved_since, self._generation = {}, None
@@ -40,17 +39,25 @@ class Watcher:
         # A very long queue is looked at less often, so that watching takes no more than a tenth of a core.
         return 0 if busy else min(max(self._interval, 10 * (time.thread_time() - began)), _LONGEST_REST)
 
-    def _watch_runs(self) -> None:
+    def _watch(self) -> bool:
+        """Tells whether more is due. With all in order, it takes one transaction."""
         with self._store.read() as tx:
             suspects = expectations.suspects(tx, tx.now)
+            generation = marks.read(tx, "generation")
+            reminders_due = troubles.any_due(tx, tx.now, "failing")
+        self._enforce(suspects)
+        if not 0 <= tx.now - self._gaps_seen_at < _LOOK_FOR_GAPS_EVERY:
+            self._watch_gaps()
+        has_agenda = generation != self._generation or bool(self._agenda and self._agenda[0][0] < tx.now)
+        return (has_agenda and self._watch_successes()) | (reminders_due and self._remind())
+
+    def _enforce(self, suspects: Sequence[int]) -> None:
         for start in range(0, len(suspects), _BATCH):
             with self._store.write() as tx:
                 expectations.enforce(tx, tx.now, suspects[start : start + _BATCH])
 
     def _watch_gaps(self) -> None:
         with self._store.read() as tx:
-            if 0 <= tx.now - self._gaps_seen_at < _LOOK_FOR_GAPS_EVERY:
-                return
             gaps, reported = unserved.gaps(tx, tx.now), unserved.reported(tx, tx.now)
         self._gaps_seen_at = now = tx.now
         self._unserved_since = {gap: min(now, self._unserved_since.get(gap, now)) for gap in gaps}
@@ -80,8 +87,5 @@ class Watcher:
         return len(due) == _BATCH
 
     def _remind(self) -> bool:
-        with self._store.read() as tx:
-            if not troubles.any_due(tx, tx.now, "failing"):
-                return False
         with self._store.write() as tx:
             return alerts.remind(tx, tx.now, 5 * _BATCH) == 5 * _BATCH
