@@ -34,6 +34,7 @@ class SectionReader:
         self.bundle = Bundle(sources=[source])
         self.settler = Settler(dates_as_text=from_text)
         self.merger = Merger(Defaults())
+        self._absolute = cache(_absolute)
 
     def read(self, data: Any) -> Bundle:
         """Raises Unreadable where a limit is passed."""
@@ -142,7 +143,7 @@ class SectionReader:
         if "folder" not in task:  # an empty one means none, as an export says of a task that came from no file
             task["folder"] = self.folder
         elif isinstance(given, str) and given.isprintable() and not given.startswith("${"):
-            task["folder"] = _absolute(given, self.folder or "")
+            task["folder"] = self._absolute(given, self.folder or "")
         return task
 
     def _plugins_fit(self, task: Task, written: dict[str, Any], path: KeyPath) -> bool:

@@ -122,9 +122,9 @@ class ScheduleSpec(Definition):
 
     @model_validator(mode="after")
     def _is_consistent(self) -> Self:
-        given = [kind for kind in KINDS if getattr(self, kind)]
-        if len(given) == len(self.model_fields_set) == 1 and not self.pattern:
+        if len(self.model_fields_set) == 1 and (self.cron or self.every):
             return self
+        given = [kind for kind in KINDS if getattr(self, kind)]
         if len(given) != 1:
             found = f"this one has {listed(given)}" if given else "this one has none"
             raise BadValue(f"a schedule takes exactly one of {listed(KINDS, 'or')}; {found}")

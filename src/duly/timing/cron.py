@@ -66,7 +66,7 @@ def tidy_cron(text: object) -> str:
     return tidy(text, "a cron expression", MAX_LENGTH).replace(", ", ",").replace(" ,", ",")
 
 
-@lru_cache(maxsize=4096)
+@lru_cache(maxsize=16_384)
 def parse_cron(text: str) -> Cron:
     text = tidy_cron(text)
     if text.startswith("@") and text.lower() not in NICKNAMES:
@@ -94,8 +94,18 @@ def _build(parts: list[str], quartz: bool) -> Cron:
     days = _quartz_days(date, weekday) if quartz else _debian_days(date, weekday)
     months = fields.MONTH.read(month, quartz)
     years = None if year == "*" else fields.YEAR.read(year, quartz)
-    wall = WallTimes(MonthByMonth(days.pick, months, years), _times(hours, minutes, seconds))
+    wall = WallTimes(_shared_days(days, months, years), _times(hours, minutes, seconds))
     return Cron(seconds, minutes, hours, days, months, years, "*" not in (minute[0], hour[0]), wall)
+
+
+class _RememberedDays:
+    """Many expressions differ only in their times, and all of them ask about today and tomorrow."""
+
+    def __init__(self, days: CronDays, months: tuple[int, ...], years: tuple[int, ...] | None) -> None:
+        self.first = lru_cache(maxsize=4)(MonthByMonth(days.pick, months, years).first)
+
+
+_shared_days = lru_cache(maxsize=1024)(_RememberedDays)
 
 
 @lru_cache(maxsize=1024)
