@@ -38,6 +38,7 @@ soak: $(READY)
 
 bench: $(READY)
 	$(BIN)/pip install --quiet -c constraints.txt -r bench/requirements.txt
+	$(BIN)/python -m compileall -q src bench
 	$(BIN)/python -m bench $(ARGS)
 
 # Pins what the environment holds now.

@@ -18,7 +18,7 @@ from duly.timing.instants import DAY
 from duly.web.server import front
 
 TASKS = 10_000
-REQUESTS = 40
+REQUESTS = 100
 PAGES = {
     "schedules": "/?page={page}",
     "schedules by errors": "/?sort=-errors",
