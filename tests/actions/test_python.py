@@ -8,6 +8,7 @@ import venv
 import psutil
 import pytest
 
+from duly.actions import pool
 from duly.actions.launcher import why_not_importable
 from duly.model.secrets import verbatim
 from duly.timing.instants import HOUR, MINUTE
@@ -357,3 +358,18 @@ def test_functions_that_a_child_cannot_import_are_told_apart():
     assert "inside another function" in why_not_importable(nested)
     source = "from duly.actions.functions import *\ndef f(): ...\nprint(why_not_importable(f))"
     assert b"interactive" in subprocess.check_output([sys.executable, "-c", source])
+
+
+def test_more_children_than_cores_all_get_their_start(rig, monkeypatch):
+    monkeypatch.setattr(pool, "_STARTS_AT_ONCE", 1)
+    source = """
+        import os, pathlib, time
+        def job():
+            pathlib.Path(f"{os.getpid()}.here").touch()
+            while len(list(pathlib.Path().glob("*.here"))) < 4:
+                time.sleep(0.01)
+            return os.getpid()
+    """
+    rig.write("meeting.py", source)
+    runs = [rig.start(python="meeting:job") for _ in range(4)]
+    assert len({run.wait().result for run in runs}) == 4

@@ -233,3 +233,13 @@ def test_stopping_gives_up_on_a_store_that_is_away(make, tmp_path):
     with make(f"sqlite:///{tmp_path}/folder/jobs.db") as scheduler:
         assert "cannot be used" in scheduler.health()["node"]
     wait_for(lambda: all(thread.name != "duly-start" for thread in threading.enumerate()))
+
+
+def test_long_jobs_of_a_backlog_fill_the_whole_concurrency(make):
+    six_at_once = threading.Barrier(6, timeout=30)
+    scheduler = make(concurrency=6)
+    for number in range(18):
+        threaded(scheduler, f"job-{number}", lambda: six_at_once.wait())
+    runs = [scheduler.run(name) for name in scheduler.declared]
+    with scheduler:
+        assert {scheduler.wait(run.id).state for run in runs} == {"succeeded"}

@@ -204,5 +204,6 @@ def test_runs_that_waited_through_a_step_back_of_the_clock_still_go_one_at_a_tim
     world.save(tick={"schedule": "* * * * *"})
     for minute in "10:01", "10:02":
         world.at(minute).tick()
-    first, *_ = sorted(run.id for run in world.runs("tick"))
-    assert [claim.order.id for claim in world.at("09:59").claim()] == [first]
+    second, first = world.runs("tick", state="queued")
+    assert [claim.order.id for claim in world.at("09:59").claim()] == [first.id]
+    assert world.show_run(second.id).state == "queued"
