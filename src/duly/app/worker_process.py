@@ -20,6 +20,8 @@ from duly.app.signals import stop_requests
 from duly.app.stores import open_store
 from duly.model.settings import Settings
 
+_OBJECTS_OF_A_BATCH = 10_000  # they die with their batch, so collecting sooner finds nothing
+
 
 def main() -> None:
     log_to_stderr()
@@ -42,6 +44,7 @@ def main() -> None:
         )
         threading.Thread(target=_watch, args=(lifeline, requests), daemon=True).start()
         gc.freeze()  # going over all that was imported would hold up a run now and then
+        gc.set_threshold(_OBJECTS_OF_A_BATCH)
         node.start()
         requests.get()
         node.stop()

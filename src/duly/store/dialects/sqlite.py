@@ -63,6 +63,7 @@ class Sqlite(Dialect):
         self._has_existed = True
         raw.execute("PRAGMA synchronous=FULL")
         raw.execute("PRAGMA fullfsync=ON")  # on macOS a plain fsync stops at the drive's cache
+        raw.execute("PRAGMA temp_store=MEMORY")  # or each batch's statement journal spills into a file
         raw.execute("PRAGMA journal_size_limit=67108864")
         raw.create_function("lower", 1, _lower, deterministic=True)  # SQLite's own knows only ASCII
         return raw
