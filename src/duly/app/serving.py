@@ -2,7 +2,7 @@
 
 import logging
 from collections.abc import Callable, Mapping, Sequence
-from contextlib import AbstractContextManager, ExitStack, suppress
+from contextlib import AbstractContextManager, ExitStack, nullcontext, suppress
 from pathlib import Path
 from queue import Empty, SimpleQueue
 from typing import TYPE_CHECKING, Any
@@ -64,13 +64,14 @@ def serve(
             on_applied(program.apply_declared(into=service, overwrite=overwrite))
 
     with stop_requests() as requests, ExitStack() as fronts:
-        if not _once_the_store_answers(apply, requests):
-            return
         supervisor = WorkerSupervisor(settings, app) if "worker" in settings.roles else None
         roles = [role for role in settings.roles if role == "scheduler" or (role == "web" and front)]
         node = Node(store, settings, roles, other_troubles=supervisor.troubles if supervisor else dict)
-        if front and "web" in roles:
-            fronts.enter_context(front(service, node.troubles))
+        # Built before the apply, or a new schedule would miss what comes due while the console loads.
+        console = front(service, node.troubles) if front and "web" in roles else nullcontext()
+        if not _once_the_store_answers(apply, requests):
+            return
+        fronts.enter_context(console)
         node.start()
         log.info("Serving %s as %s (%s).", hide_passwords(store.url), node.presence.id, ", ".join(settings.roles))
         while True:

@@ -5,39 +5,41 @@ import logging
 import socket
 import threading
 from collections.abc import Callable, Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
+
+import uvicorn
 
 from duly.errors import DulyError
 from duly.model.settings import Settings
 from duly.service.gate import Gate
 from duly.service.whole import Service
+from duly.web.access import prefix_of
+from duly.web.application import create_app
 
 log = logging.getLogger(__name__)
 _LONGEST_GOODBYE = 3
 _REACHED_AT = {"0.0.0.0": "127.0.0.1", "": "127.0.0.1", "::": "::1"}
 
 
+def front(service: Service, troubles: Callable[[], Mapping[str, str]] = dict) -> AbstractContextManager[str]:
+    """Builds the application, which takes a second. It serves within the block, which gets its address."""
+    config = uvicorn.Config(
+        create_app(service, troubles),
+        log_config=None,
+        access_log=False,  # it would hold the setup code
+        proxy_headers=False,  # the application does this, for the proxies in our settings
+        server_header=False,
+        lifespan="off",
+        ws="none",
+        timeout_graceful_shutdown=_LONGEST_GOODBYE,
+    )
+    return _serving(uvicorn.Server(config), service)
+
+
 @contextmanager
-def front(service: Service, troubles: Callable[[], Mapping[str, str]] = dict) -> Iterator[str]:
-    """Serves for as long as the block lasts, and yields the address on this machine."""
-    import uvicorn
-
-    from duly.web.access import prefix_of
-    from duly.web.application import create_app
-
+def _serving(server: uvicorn.Server, service: Service) -> Iterator[str]:
     settings = service.settings
     with _listen(settings) as listener:
-        config = uvicorn.Config(
-            create_app(service, troubles),
-            log_config=None,
-            access_log=False,  # it would hold the setup code
-            proxy_headers=False,  # the application does this, for the proxies in our settings
-            server_header=False,
-            lifespan="off",
-            ws="none",
-            timeout_graceful_shutdown=_LONGEST_GOODBYE,
-        )
-        server = uvicorn.Server(config)
         thread = threading.Thread(target=server.run, args=[[listener]], name="duly-web", daemon=True)
         host = _REACHED_AT.get(settings.host, settings.host)
         base = f"http://{f'[{host}]' if ':' in host else host}:{listener.getsockname()[1]}{prefix_of(settings)}"
