@@ -43,7 +43,7 @@ def rows(store: str) -> Iterator[Row]:
     listing, imports = (_duly("command_line", store, 20, key) for key in ("list", "imports"))
     yield Row("cli", "`duly list`", "ms", listing, "three imports", imports, 1.5 if store == "sqlite" else None)
     for nodes in (1, 2, 4) if store == "postgresql" else ():
-        yield Row("nodes", f"10,000 due at once on {nodes} nodes", "/s", _duly("on_nodes", store, nodes))
+        yield Row("nodes", f"10,000 due at once; nodes: {nodes}", "/s", _duly("on_nodes", store, nodes))
     for workload, size in (("in_a_burst", 10_000), ("one_by_one", 100)):
         for key in ("statements", "commits"):
             figure = Figure(Trial("statements", workload, store, size), key)
