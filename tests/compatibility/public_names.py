@@ -3,8 +3,10 @@
 `python -m tests.compatibility.public_names` adds what is new to the snapshot. It never takes a line away.
 """
 
+import importlib
 import inspect
 import json
+import pkgutil
 import re
 from pathlib import Path
 
@@ -76,8 +78,10 @@ def task_file_keys():
 
 
 def current():
-    served = list(routes())  # which also imports every view
-    return {*python_names(), *answer_fields(), *flags(typer.main.get_command(app)), *served, *task_file_keys()}
+    # A view is found only once its module is imported, and some are imported late.
+    for module in pkgutil.walk_packages(duly.__path__, "duly."):
+        importlib.import_module(module.name)
+    return {*python_names(), *answer_fields(), *flags(typer.main.get_command(app)), *routes(), *task_file_keys()}
 
 
 def recorded():
