@@ -12,7 +12,7 @@ import httpx
 import duly
 from bench import stopwatch
 from bench.with_duly import IN_THREAD, define
-from duly.model.trends import KEPT_FOR
+from duly.model.history.trends import KEPT_FOR
 from duly.store.database import Store
 from duly.timing.instants import DAY
 from duly.web.server import front

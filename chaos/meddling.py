@@ -9,7 +9,7 @@ from random import Random
 from chaos.workload import Workload
 from duly.errors import Refused, StoreUnavailable
 from duly.model.settings import Settings
-from duly.service.whole import Service
+from duly.service.facade import Service
 from duly.store.database import Store
 from duly.timing.instants import DAY, SECOND, from_micros, iso, to_micros
 

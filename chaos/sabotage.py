@@ -5,12 +5,14 @@ import logging
 from collections.abc import Callable, Collection, Sequence
 from typing import Any
 
-from duly.engine import reports
-from duly.store import results, tasks
+from duly.engine.worker import result_buffer as reports
 from duly.store.database import Store
+from duly.store.definitions import tasks
+from duly.store.runs import results
 from duly.store.transaction import Tx
-from duly.transitions import alerts, catalog
-from duly.transitions.results import Ending, finish
+from duly.transitions.alerts import alerts
+from duly.transitions.definitions import catalog
+from duly.transitions.runs.finish import AttemptResult, finish_attempts
 
 GUARDS = ("fence", "cursor", "key", "outbox")
 Patch = Callable[[Any, str, Any], None]
@@ -32,11 +34,11 @@ def drop_unique_key(store: Store) -> None:
         tx.query("CREATE INDEX duly_runs_occurrence ON duly_runs (task, occurrence, source)")
 
 
-def _finish_unfenced(tx: Tx, now: int, endings: Sequence[Ending], *_: object) -> None:
+def _finish_unfenced(tx: Tx, now: int, endings: Sequence[AttemptResult], *_: object) -> None:
     """Every worker is taken at its word that the attempt is its own."""
     for ending in endings:
         order = ending.claim.order
-        finish(tx, now, [ending], {order.id: results.InForce(order.id, order.claims, now, None)})
+        finish_attempts(tx, now, [ending], {order.id: results.RunningRun(order.id, order.claims, now, None)})
 
 
 def _losing_some(advance: Callable[[Tx, Any], None]) -> Callable[[Tx, Any], None]:

@@ -15,7 +15,7 @@ import psutil
 
 from chaos.cluster import StoreKind
 from duly.model.settings import Settings
-from duly.service.whole import Service
+from duly.service.facade import Service
 from duly.store.database import Store
 from tests.support import postgres
 from tests.support.processes import NodeProcess, with_hooks

@@ -34,22 +34,21 @@ __all__ = [
 
 # Loaded on first use, so that a job which only names Context, and a command which needs no store, start at once.
 _HOMES = {
-    "Action": "duly.model.plugins",
-    "Actor": "duly.model.access",
-    "Applied": "duly.service.changes",
-    "Context": "duly.actions.context",
-    "RunDetail": "duly.service.run_views",
-    "RunView": "duly.service.run_views",
+    "Action": "duly.model.actions.plugins",
+    "Actor": "duly.model.permissions",
+    "Applied": "duly.service.definitions.diff",
+    "Context": "duly.execution.context",
+    "RunDetail": "duly.service.runs.queries",
+    "RunView": "duly.service.runs.queries",
     "Schedule": "duly.app.schedule",
     "Settings": "duly.model.settings",
-    "TaskDetail": "duly.service.showing",
+    "TaskDetail": "duly.service.tasks.show",
     "TaskKeys": "duly.app.registry",
-    "TaskView": "duly.service.listing",
-    "Window": "duly.actions.context",
+    "TaskView": "duly.service.tasks.list",
+    "Window": "duly.execution.context",
 }
 
 if TYPE_CHECKING:
-    from duly.actions.context import Context, Window
     from duly.app.registry import TaskKeys
     from duly.app.schedule import Schedule
     from duly.app.scheduler import Scheduler
@@ -65,20 +64,21 @@ if TYPE_CHECKING:
         Stale,
         StoreUnavailable,
     )
-    from duly.model.access import Actor
-    from duly.model.plugins import Action
+    from duly.execution.context import Context, Window
+    from duly.model.actions.plugins import Action
+    from duly.model.permissions import Actor
     from duly.model.settings import Settings
-    from duly.service.changes import Applied
-    from duly.service.listing import TaskView
-    from duly.service.run_views import RunDetail, RunView
-    from duly.service.showing import TaskDetail
+    from duly.service.definitions.diff import Applied
+    from duly.service.runs.queries import RunDetail, RunView
+    from duly.service.tasks.list import TaskView
+    from duly.service.tasks.show import TaskDetail
 else:  # a type checker that saw __getattr__ would accept any misspelt name
 
     def __getattr__(name: str) -> object:
         if name not in __all__:
             raise AttributeError(f"module 'duly' has no attribute {name!r}")
         if name == "Scheduler":
-            return import_module("duly.app.programs").scheduler_class()
+            return import_module("duly.app.app_loader").scheduler_class()
         return getattr(import_module(_HOMES.get(name, "duly.errors")), name)
 
 

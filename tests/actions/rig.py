@@ -8,11 +8,11 @@ from copy import deepcopy
 
 import psutil
 
-from duly.actions.job import Job, Stop
-from duly.actions.launcher import Launcher
-from duly.engine.steps.journal import Fenced
-from duly.engine.steps.perform import perform
-from duly.model.task import Task
+from duly.execution.execute import perform
+from duly.execution.job import Job, Stop
+from duly.execution.launcher import Launcher
+from duly.execution.steps.progress import Fenced
+from duly.model.tasks.task import Task
 from duly.timing.instants import HOUR
 from tests.support.waiting import wait_for
 

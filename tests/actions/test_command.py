@@ -138,7 +138,7 @@ def test_a_run_ends_with_its_process_though_a_child_holds_stdout(rig):
 
 
 def test_a_system_without_exit_descriptors_is_served_too(rig, monkeypatch):
-    monkeypatch.setattr("duly.actions.posix.exit_fd", lambda pid: None)
+    monkeypatch.setattr("duly.execution.process.posix.exit_fd", lambda pid: None)
     assert rig.run(command="echo a; exec >&- 2>&-; sleep 0.1; exit 4").outcome.exit_code == 4
     assert rig.run(command="yes & echo $! > pid").result is None
     wait_for(lambda: is_gone(rig.pid("pid")), "the writer to find its pipe closed")

@@ -8,8 +8,8 @@ import venv
 import psutil
 import pytest
 
-from duly.actions import pool
-from duly.actions.launcher import why_not_importable
+from duly.execution.launcher import why_not_importable
+from duly.execution.process import pool
 from duly.model.secrets import verbatim
 from duly.timing.instants import HOUR, MINUTE
 from tests.actions.rig import NOON, WINDOW, Rig, is_gone
@@ -191,7 +191,7 @@ def test_a_busy_child_finishes_before_a_reload_replaces_it(rig):
 
 
 def test_an_idle_child_is_reaped(rig, monkeypatch):
-    monkeypatch.setattr("duly.actions.pool.IDLE_SECONDS", 0.05)
+    monkeypatch.setattr("duly.execution.process.pool.IDLE_SECONDS", 0.05)
     pid = rig.run(python="os:getpid").result
     wait_for(lambda: not psutil.pid_exists(pid))
 
@@ -309,7 +309,7 @@ def test_threads_keep_their_prints_apart_from_each_other_and_from_the_program(tm
 SCRIPT = """
     import os, pathlib, sys
     from tests.actions.rig import Rig
-    from duly.actions.launcher import in_warm_child
+    from duly.execution.launcher import in_warm_child
 
     def job():
         return [__name__, in_warm_child()]
@@ -356,7 +356,7 @@ def test_functions_that_a_child_cannot_import_are_told_apart():
     assert why_not_importable(is_gone) is None
     assert "lambda" in why_not_importable(lambda: None)
     assert "inside another function" in why_not_importable(nested)
-    source = "from duly.actions.functions import *\ndef f(): ...\nprint(why_not_importable(f))"
+    source = "from duly.execution.actions.python.call import *\ndef f(): ...\nprint(why_not_importable(f))"
     assert b"interactive" in subprocess.check_output([sys.executable, "-c", source])
 
 

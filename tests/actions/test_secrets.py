@@ -2,9 +2,9 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from duly.actions.output import Output, Stream
 from duly.errors import BadValue
-from duly.model.outcome import LogLine
+from duly.execution.output import Output, Stream
+from duly.model.runs.outcome import LogLine
 from duly.model.secrets import Secrets, hide_password, verbatim
 
 

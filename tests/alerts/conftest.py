@@ -2,8 +2,8 @@ from contextlib import closing
 
 import pytest
 
-from duly.engine.outbox import Courier
-from duly.engine.watch import Watcher
+from duly.engine.maintenance.alert_sender import AlertSender
+from duly.engine.maintenance.expectation_monitor import Watcher
 from tests.support.receivers import MailServer, Syslog, WebServer
 
 
@@ -35,7 +35,7 @@ class Upkeep:
 
     def restart(self):
         self.watchers = [Watcher(self.world.store, self.world.settings) for _ in range(2)]
-        self.couriers = [Courier(self.world.store, self.world.settings) for _ in range(2)]
+        self.couriers = [AlertSender(self.world.store, self.world.settings) for _ in range(2)]
 
     def __call__(self):
         """The subjects of all mails so far."""

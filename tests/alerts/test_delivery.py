@@ -6,12 +6,12 @@ from contextlib import closing
 
 import pytest
 
-from duly.engine.outbox import Courier
+from duly.engine.maintenance.alert_sender import AlertSender
 from duly.errors import Forbidden, NotFound, Refused
-from duly.model.access import Actor
-from duly.store import outbox
-from duly.store.outbox import Lane
-from duly.transitions import deliveries
+from duly.model.permissions import Actor
+from duly.store.alerts import outbox
+from duly.store.alerts.outbox import Destination
+from duly.transitions.alerts import deliveries
 from tests.support.receivers import Syslog
 from tests.support.waiting import wait_for
 
@@ -20,7 +20,7 @@ def fails(world, channel=None, **fields):
     world.save({"channels": {"default": channel}} if channel else {}, job={})
     world.run("job")
     world.finish(world.claim(), "failed", **fields)
-    return Courier(world.store, world.settings)
+    return AlertSender(world.store, world.settings)
 
 
 def standing(world):
@@ -73,7 +73,7 @@ def test_an_alert_is_given_up_visibly_and_can_be_sent_again_or_dismissed(world, 
 def test_a_hanging_server_holds_up_no_other_and_is_tried_again(sqlite_world, smtp, web):
     world, web.dripping = sqlite_world, True
     fails(world, {"mail": smtp.url, "url": f"json://{web.address}/in"})
-    courier = Courier(world.store, world.settings, timeout=4)
+    courier = AlertSender(world.store, world.settings, timeout=4)
     courier.step()
     wait_for(lambda: standing(world)["mail"] == "delivered")
     assert world.alerts(undelivered=True)[0].error is None
@@ -107,7 +107,7 @@ input()
 def test_an_alert_that_a_dead_node_had_taken_goes_out_when_its_lease_ends(world, smtp):
     courier = fails(world, {"mail": smtp.url})
     with world.store.write() as tx:
-        assert outbox.take(tx, tx.now, Lane("default", "mail"), 1, tx.now + deliveries.LEASE)
+        assert outbox.take(tx, tx.now, Destination("default", "mail"), 1, tx.now + deliveries.LEASE)
     courier.flush()
     assert smtp.mails == []
     world.after("2m")
@@ -118,7 +118,7 @@ def test_an_alert_that_a_dead_node_had_taken_goes_out_when_its_lease_ends(world,
 def test_nodes_that_deliver_at_the_same_time_send_each_alert_once(world, smtp):
     world.save({"channels": {"default": {"mail": smtp.url}}}, **{f"job{n}": {"schedule": "every 1h"} for n in range(9)})
     world.work("failed")
-    couriers = [Courier(world.store, world.settings) for _ in range(3)]
+    couriers = [AlertSender(world.store, world.settings) for _ in range(3)]
     wait_for(lambda: [courier.step() for courier in couriers] and not world.alerts(undelivered=True))
     assert sorted(smtp.subjects) == [f"job{n} failed" for n in range(9)]
 
@@ -137,7 +137,7 @@ def test_users_text_adds_no_header_no_markup_and_no_log_entry(sqlite_world, smtp
 def test_the_link_goes_to_the_public_address(sqlite_world, smtp):
     fails(sqlite_world, {"mail": smtp.url})
     settings = sqlite_world.settings.model_copy(update={"public_url": "https://ops.example.com/duly/"})
-    Courier(sqlite_world.store, settings).flush()
+    AlertSender(sqlite_world.store, settings).flush()
     assert "https://ops.example.com/duly/runs/1" in smtp.mails[0].get_content()
 
 

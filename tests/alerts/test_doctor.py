@@ -4,12 +4,12 @@ from datetime import UTC, datetime
 import pytest
 
 from duly.app.node import Node
-from duly.engine.heartbeat import Pinger
-from duly.model.access import Actor
+from duly.engine.maintenance.monitor_ping import Pinger
+from duly.model.permissions import Actor
 from duly.model.settings import Settings
-from duly.service.whole import Service
-from duly.store import standings
+from duly.service.facade import Service
 from duly.store.database import Store
+from duly.store.runs import task_status
 from duly.timing.instants import DAY
 from tests.support.waiting import wait_for
 
@@ -78,7 +78,7 @@ def test_drafts_future_watermarks_and_unsent_alerts_are_named(well):
     well.save(load={"window": {"start": "*-1h"}})
     well.save(job={"command": "false"}, draft=True)
     with well.store.write() as tx:
-        standings.move_watermark(tx, "load", tx.now + DAY)
+        task_status.move_watermark(tx, "load", tx.now + DAY)
     well.run("job")
     well.work("failed")
     assert causes(well.after("6m")).keys() == {"undeployed", "future_watermark", "undelivered_alerts"}

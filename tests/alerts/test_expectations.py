@@ -3,11 +3,11 @@ import threading
 
 import pytest
 
-from duly.engine.watch import Watcher
+from duly.engine.maintenance.expectation_monitor import Watcher
 from duly.errors import InvalidDefinition
-from duly.model.expect import Expect
-from duly.model.outcome import Measures
-from duly.store import results
+from duly.model.alerts.expect import Expect
+from duly.model.runs.outcome import Measures
+from duly.store.runs import results
 from tests.support.world import window_of
 
 

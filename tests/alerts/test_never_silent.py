@@ -1,6 +1,6 @@
 """Each way in which work goes undone yields one mail, however many nodes look and however often."""
 
-from duly.engine.rescue import Rescuer
+from duly.engine.maintenance.rescuer import Rescuer
 
 
 def settled(world, mails):

@@ -24,10 +24,10 @@ def test_every_public_name_is_what_it_says():
 
 
 def test_the_scheduler_hides_nothing_of_the_service_by_accident():
-    from duly.app.attending import Attending
-    from duly.service.whole import Service
+    from duly.app.wait_for_run import RunWaiter
+    from duly.service.facade import Service
 
-    own = {*vars(duly.Scheduler), *vars(Attending), *vars(duly.Scheduler("sqlite://"))}
+    own = {*vars(duly.Scheduler), *vars(RunWaiter), *vars(duly.Scheduler("sqlite://"))}
     assert {name for name in own if hasattr(Service, name) and not name.startswith("__")} == {"define", "run"}
 
 

@@ -217,7 +217,7 @@ def test_serve_app_runs_a_module_that_starts_itself_and_reload_brings_new_code(t
     ],
 )
 def test_an_app_that_cannot_be_served_says_why(tmp_path, monkeypatch, reference, ending, message):
-    from duly.app.programs import load_program
+    from duly.app.app_loader import load_program
 
     write(tmp_path / "user_jobs.py", HEAD, ending)
     monkeypatch.chdir(tmp_path)

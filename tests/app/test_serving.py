@@ -2,7 +2,7 @@ from contextlib import contextmanager
 
 import pytest
 
-from duly.app import serving
+from duly.app import serve as serving
 
 
 def test_no_new_schedule_waits_for_the_console_to_be_built(tmp_path, sqlite_store_url, monkeypatch):

@@ -124,7 +124,7 @@ def test_an_empty_list_explains_itself_and_is_an_empty_array(duly, command):
     [
         (["--help"], {"sqlalchemy", "fastapi", "duly.web", "duly.store"}),
         (["next", "0 6 * * *"], {"sqlalchemy", "fastapi", "duly.web", "duly.store"}),
-        (["list"], {"fastapi", "duly.web", "duly.engine", "duly.model.task", "alembic", "yaml"}),
+        (["list"], {"fastapi", "duly.web", "duly.engine", "duly.model.tasks.task", "alembic", "yaml"}),
     ],
 )
 def test_quick_commands_load_only_what_they_need(duly, words, absent):

@@ -4,9 +4,9 @@ import re
 
 import pytest
 
-from duly.cli.terminal import plain
-from duly.cli.trends import sparkline
-from duly.cli.wording import length, typed
+from duly.cli.commands.show import sparkline
+from duly.cli.output.format import length, typed
+from duly.cli.output.terminal import plain
 from tests.support.command_line import row, without_colour
 
 LONG = "nightly-export-of-every-warehouse-table"

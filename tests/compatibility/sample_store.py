@@ -14,14 +14,16 @@ from unittest import mock
 
 import sqlalchemy as sa
 
-from duly.engine.retention import Pruner
-from duly.engine.trends import TrendFolder
-from duly.engine.watch import Watcher
+from duly.engine.maintenance.expectation_monitor import Watcher
+from duly.engine.maintenance.pruner import Pruner
+from duly.engine.maintenance.trend_rollup import TrendAggregator
 from duly.errors import DulyError
-from duly.model.outcome import Measures, Part
-from duly.service.gate import Gate
-from duly.service.idempotency import start_once
-from duly.store import definitions, journal, migrate
+from duly.model.runs.outcome import Measures, Part
+from duly.service.auth.authenticate import Authenticator
+from duly.service.runs.idempotency import start_once
+from duly.store import migrate
+from duly.store.definitions import shared_definitions
+from duly.store.runs import progress
 from duly.store.tables import metadata
 from duly.timing.instants import to_micros
 from tests.support.postgres import Postgres
@@ -66,7 +68,7 @@ def fill(world):
     measures, positions = Measures(rows_read=5, rows_written=5), {"line 1": to_micros(world.time("10:00"))}
     world.finish(first["readings"], measures=measures, positions=positions, result={"rows": 5})
     world.finish([first["tick"], first["boot"]], "failed").after("1m")
-    TrendFolder(world.store).step()
+    TrendAggregator(world.store).step()
     pruner = Pruner(world.store, world.settings)
     while pruner.step() < 1:
         pass
@@ -78,10 +80,10 @@ def fill(world):
     world.backfill("readings", "*-3d", "*-2d")
     world.hold_lock("db", reason="upgrade")
     with world.store.write() as tx:
-        journal.save_parts(tx, run.id, [Part("first", "", "succeeded", running.order.attempt)])
-        journal.save_note(tx, run.id, "a note", 1)
-        definitions.note_applied(tx, "file:/srv/jobs/tasks.yaml", "0" * 64)
-    gate = Gate(world)
+        progress.save_parts(tx, run.id, [Part("first", "", "succeeded", running.order.attempt)])
+        progress.save_note(tx, run.id, "a note", 1)
+        shared_definitions.note_applied(tx, "file:/srv/jobs/tasks.yaml", "0" * 64)
+    gate = Authenticator(world)
     world.create_user("viewer", PASSWORD, role="viewer")
     world.create_token("monitor")
     gate.sign_in("viewer", PASSWORD, "127.0.0.1")
@@ -95,7 +97,7 @@ def row_counts(store):
 
 
 def _write(url):
-    with mock.patch("duly.engine.presence._boot", lambda: ("a boot", 60.0)), closing(World(url)) as world:
+    with mock.patch("duly.engine.heartbeat._boot", lambda: ("a boot", 60.0)), closing(World(url)) as world:
         fill(world)
         empty = [name for name, rows in row_counts(world.store).items() if not rows]
         assert empty == ["duly_setup_codes"], f"no row in {empty}"  # those exist only while there is no user

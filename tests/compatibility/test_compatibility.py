@@ -6,7 +6,7 @@ from contextlib import closing
 import psycopg
 import pytest
 
-from duly.service.gate import Gate
+from duly.service.auth.authenticate import Authenticator
 from duly.store import migrate
 from duly.store.database import Store
 from tests.compatibility import public_names
@@ -58,7 +58,7 @@ def test_a_store_of_each_format_opens_whole_and_its_work_goes_on(database_url, n
         assert {alert.task for alert in world.alerts()} >= {"boot", "readings"}
         assert [entry.task for entry in world.show_timetable("night").entries] == ["package"]
         assert world.logs("tick") and "4th open" in world.export()
-        assert Gate(world).sign_in("viewer", PASSWORD, "127.0.0.1")
+        assert Authenticator(world).sign_in("viewer", PASSWORD, "127.0.0.1")
         world.deploy("tick")
         world.free_lock("db")
         assert {"tick", "readings"} <= set(world.at("10:04").work())

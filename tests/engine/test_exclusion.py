@@ -1,8 +1,9 @@
 import pytest
 
 from duly.errors import NotFound, Refused
-from duly.store import orders, tasks
-from duly.store.orders import Occasion
+from duly.store.definitions import tasks
+from duly.store.runs import new_runs
+from duly.store.runs.new_runs import RunTrigger
 
 DUE = {"schedule": "0 10 * * *"}
 
@@ -112,8 +113,8 @@ def test_a_package_runs_the_revisions_that_its_tasks_had_when_it_was_ordered(wor
 def test_an_eligible_run_behind_ten_thousand_blocked_ones_starts_at_once(world, blocked):
     world.save(hog={**blocked, "priority": 5}, small={})
     with world.store.write() as tx:
-        route = tasks.route_of(tasks.get(tx, "hog"))
-        orders.add_plain(tx, [(route, Occasion("hand", None, tx.now, tx.now, tx.now))] * 10_001)
+        route = tasks.run_template(tasks.get(tx, "hog"))
+        new_runs.add_plain(tx, [(route, RunTrigger("hand", None, tx.now, tx.now, tx.now))] * 10_001)
     assert names(world.claim(4)) == ["hog"]
     world.run("small")
     assert names(world.claim(1)) == ["small"]

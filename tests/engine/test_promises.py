@@ -7,7 +7,7 @@ from hypothesis import HealthCheck, settings
 from hypothesis import strategies as st
 from hypothesis.stateful import RuleBasedStateMachine, invariant, precondition, rule, run_state_machine_as_test
 
-from duly.engine.rescue import Rescuer
+from duly.engine.maintenance.rescuer import Rescuer
 from duly.store.tables import metadata
 from tests.support.world import World
 

@@ -126,7 +126,7 @@ def test_retries_wait_twice_as_long_each_time_and_then_the_run_fails(world):
 
 
 def test_retry_number_1025_waits_max_delay():
-    from duly.model.retries import Retries
+    from duly.model.tasks.retries import Retries
 
     assert Retries(count=2000, delay="30s", max_delay="1h").delay_after(1025).total_seconds() == 3600
 

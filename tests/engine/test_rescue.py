@@ -1,6 +1,6 @@
 import pytest
 
-from duly.engine.rescue import Rescuer
+from duly.engine.maintenance.rescuer import Rescuer
 from duly.errors import StoreUnavailable
 
 

@@ -5,10 +5,11 @@ import pytest
 import sqlalchemy as sa
 
 from duly.errors import InvalidDefinition
-from duly.store import marks, tasks
+from duly.store import meta
+from duly.store.definitions import tasks
 from duly.store.tables.runs import runs
 from duly.timing.instants import to_micros
-from duly.transitions import parsed
+from duly.transitions.definitions import parsed
 
 MINUTELY = {"schedule": "* * * * *"}
 
@@ -190,7 +191,7 @@ def test_new_zone_rules_plan_the_stored_times_anew_when_a_node_starts(world):
     with world.store.write() as tx:
         stale = to_micros(world.time("2027-01-05T03:00"))
         tasks.update(tx, ["nightly"], next_due=stale, next_run=stale)
-        marks.write(tx, "zone_rules", "older")
+        meta.write(tx, "zone_rules", "older")
     assert world.tick().next_run("nightly") == world.time("2027-01-05T02:00")
 
 
@@ -225,7 +226,7 @@ def test_at_startup_runs_once_for_each_boot_of_its_host(world, monkeypatch):
     world.add_worker()
     assert world.work() == []
     world.workers.clear()
-    monkeypatch.setattr("duly.engine.presence._boot", lambda: ("the next boot", 1.0))
+    monkeypatch.setattr("duly.engine.heartbeat._boot", lambda: ("the next boot", 1.0))
     world.worker = world.after("1h").add_worker()
     assert world.work() == ["boot"]
 

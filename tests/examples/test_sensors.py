@@ -3,7 +3,7 @@ import sqlite3
 from contextlib import closing
 from datetime import timedelta
 
-from duly.engine.watch import Watcher
+from duly.engine.maintenance.expectation_monitor import Watcher
 from tests.support.examples import copy_of
 
 

@@ -3,7 +3,7 @@
 import pytest
 
 from duly.errors import BadValue
-from duly.model.access import Actor
+from duly.model.permissions import Actor
 from duly.store.tables import metadata
 from tests.support.timetables import night
 

@@ -2,7 +2,7 @@
 
 import pytest
 
-from duly.model.access import Actor
+from duly.model.permissions import Actor
 from tests.support.timetables import night, purge_runs
 
 WORKDAYS = {"calendars": {"work": {"weekdays": "mon-fri", "holidays": "DE-BY"}}}

@@ -3,7 +3,7 @@
 import pytest
 
 from duly.errors import NotFound
-from duly.model.access import Actor
+from duly.model.permissions import Actor
 from tests.support.timetables import night
 
 HOURLY = "0 * * * *"

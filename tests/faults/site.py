@@ -3,7 +3,7 @@
 from datetime import datetime
 
 from duly.model.settings import Settings
-from duly.service.whole import Service
+from duly.service.facade import Service
 from duly.store.database import Store
 from tests.support.processes import NodeProcess
 from tests.support.waiting import wait_for

@@ -9,11 +9,11 @@ from chaos.checks import check
 from chaos.receiver import Receiver
 from chaos.run import Plan, run
 from chaos.workload import Workload
-from duly.engine.attempt import Attempt
-from duly.engine.outbox import Courier
-from duly.engine.reports import Reports
+from duly.engine.maintenance.alert_sender import AlertSender
+from duly.engine.worker.attempt import AttemptRunner
+from duly.engine.worker.result_buffer import ResultBuffer
 from duly.timing.instants import SECOND, to_micros
-from duly.transitions import rescue
+from duly.transitions.runs import rescue
 
 
 @pytest.mark.parametrize("kind", ["sqlite", "postgres"])
@@ -39,14 +39,14 @@ def play(world, folder):
 
         frozen = world.add_worker()
         [claim] = world.tick().claim(1, only_for(frozen, "tick-0"))
-        late = Reports()
-        Attempt(claim, {}, world.store, world.launcher, late, lambda: None)()
+        late = ResultBuffer()
+        AttemptRunner(claim, {}, world.store, world.launcher, late, lambda: None)()
         world.workers.remove(frozen)
         with world.store.write() as tx:
             tx.query("UPDATE duly_nodes SET state = 'lost' WHERE id = :id", id=frozen.id)
-            assert rescue.rescue(tx, tx.now, 0) == 1
+            assert rescue.rescue_runs(tx, tx.now, 0) == 1
 
-        courier = Courier(world.store, world.settings)
+        courier = AlertSender(world.store, world.settings)
         for second in range(11):
             receiver.is_down = second < 7
             world.after(timedelta(seconds=1)).work(really=True)

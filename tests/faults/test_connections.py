@@ -16,13 +16,14 @@ import pytest
 import sqlalchemy as sa
 
 from duly.app.node import Node
-from duly.engine.presence import Presence
-from duly.engine.rescue import Rescuer
+from duly.engine.heartbeat import Heartbeat
+from duly.engine.maintenance.rescuer import Rescuer
 from duly.errors import BadValue, Refused, StoreUnavailable
 from duly.model.settings import Settings
-from duly.store import marks, nodes, tasks
+from duly.store import meta, nodes
 from duly.store.database import Store
-from duly.store.dialects import local_waits
+from duly.store.definitions import tasks
+from duly.store.dialects import sqlite_ipc as local_waits
 from duly.store.dialects.base import CommitInDoubt
 from duly.store.dialects.postgres import MOST_CONNECTIONS
 from tests.support.waiting import wait_for
@@ -46,7 +47,7 @@ def store(proxy, postgres_store_url):
 
 def mark(store, name):
     with store.read() as tx:
-        return marks.read(tx, name)
+        return meta.read(tx, name)
 
 
 def test_pooled_connections_that_fell_silent_are_replaced_unnoticed(store, proxy):
@@ -54,14 +55,14 @@ def test_pooled_connections_that_fell_silent_are_replaced_unnoticed(store, proxy
         pass
     assert proxy.stall() == 3
     with store.write() as tx:
-        marks.write(tx, "a", "1")
+        meta.write(tx, "a", "1")
     assert mark(store, "a") == "1"
 
 
 def test_a_statement_that_gets_no_reply_fails(store, proxy):
     with pytest.raises(StoreUnavailable, match="no reply for") as failure, store.write() as tx:
         proxy.stall()
-        marks.write(tx, "a", "1")
+        meta.write(tx, "a", "1")
     assert not isinstance(failure.value, CommitInDoubt)
     assert mark(store, "a") is None
 
@@ -85,7 +86,7 @@ def test_a_listener_that_fell_silent_is_replaced(store, proxy, monkeypatch):
 def test_a_commit_whose_reply_is_lost_is_not_called_a_failure(store, proxy):
     proxy.lose_reply_to_commit(b"duly_marks")
     with pytest.raises(CommitInDoubt, match="may or may not have been made"), store.write() as tx:
-        marks.write(tx, "a", "1")
+        meta.write(tx, "a", "1")
     assert mark(store, "a") == "1"
 
 
@@ -108,7 +109,7 @@ def test_a_run_starts_and_ends_once_though_the_replies_to_its_commits_are_lost(
 
 
 def test_the_heartbeat_does_not_wait_for_a_busy_pool(store):
-    presence = Presence(store, Settings(), ["worker"])
+    presence = Heartbeat(store, Settings(), ["worker"])
     with ExitStack() as busy:
         for _ in range(MOST_CONNECTIONS):
             busy.enter_context(store.read())
@@ -135,7 +136,7 @@ def test_a_node_frozen_in_the_middle_of_a_result_loses_its_locks(postgres_store_
 
         def write():
             with other.write() as tx:
-                marks.write(tx, "a", "free")
+                meta.write(tx, "a", "free")
 
         def rescue():
             with suppress(StoreUnavailable):  # on a busy machine, its own half second may run out
@@ -153,7 +154,7 @@ def test_a_large_change_may_think_for_longer_than_a_frozen_node_may(postgres_sto
         store.open()
         with pytest.raises(StoreUnavailable), store.write() as tx:
             time.sleep(0.6)
-            marks.write(tx, "a", "1")
+            meta.write(tx, "a", "1")
     names = [f"task{n}" for n in range(100_000)]  # also more than the protocol takes as bound values
     with closing(Store(postgres_store_url)) as store, store.write() as tx:
         assert tasks.named(tx, names, lock=True) == {}
@@ -162,12 +163,12 @@ def test_a_large_change_may_think_for_longer_than_a_frozen_node_may(postgres_sto
 
 def test_a_value_past_a_limit_is_not_taken_for_an_outage(store):
     with pytest.raises(sa.exc.OperationalError, match="index row"), store.write() as tx:
-        marks.write(tx, Random(1).randbytes(3000).hex(), "too long for the index")
+        meta.write(tx, Random(1).randbytes(3000).hex(), "too long for the index")
 
 
 def test_a_swallowed_error_does_not_pass_for_a_commit(store):
     with pytest.raises(RuntimeError, match="swallowed"), store.write() as tx:
-        marks.write(tx, "a", "1")
+        meta.write(tx, "a", "1")
         with pytest.raises(psycopg.DataError):
             tx.query("SELECT 1 / 0")
 
@@ -208,7 +209,7 @@ def test_a_writer_names_the_frozen_process_that_it_waits_for(sqlite_store_url, c
 
     def write():
         with closing(Store(sqlite_store_url)) as store, store.write() as tx:
-            marks.write(tx, "a", "1")
+            meta.write(tx, "a", "1")
 
     command = [sys.executable, "-c", FREEZES_WHILE_WRITING, sqlite_store_url]
     with ThreadPoolExecutor(1) as thread, subprocess.Popen(command, stdout=subprocess.PIPE) as frozen:
@@ -240,9 +241,9 @@ def test_a_busy_writer_cannot_pass_one_that_waits_for_the_sqlite_file(sqlite_sto
 
 
 def test_a_drain_and_the_link_to_the_worker_outlast_lost_leases(world):
-    service = Presence(world.store, world.settings.model_copy(update={"machine": "far"}), ["scheduler"])
+    service = Heartbeat(world.store, world.settings.model_copy(update={"machine": "far"}), ["scheduler"])
     service.step()
-    worker = Presence(world.store, world.settings, ["worker"], service=service.id)
+    worker = Heartbeat(world.store, world.settings, ["worker"], service=service.id)
     worker.step()
     world.drain(service.id)
     for each in service, worker, service:

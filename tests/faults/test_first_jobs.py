@@ -2,7 +2,7 @@ import sys
 import time
 from concurrent.futures import ThreadPoolExecutor
 
-from duly.actions.functions import find_function
+from duly.execution.actions.python.call import find_function
 
 
 class SlowFinder:

@@ -10,7 +10,7 @@ from pathlib import Path
 import pytest
 
 from duly.errors import StoreUnavailable
-from duly.store import marks
+from duly.store import meta
 from duly.store.database import Store
 from tests.faults.site import HELD
 from tests.support.postgres import Postgres
@@ -99,11 +99,11 @@ def test_a_full_file_refuses_the_whole_change(sqlite_store_url):
     with closing(Store(sqlite_store_url)) as store:
         with pytest.raises(StoreUnavailable, match="the disk is full"), store.write() as tx:
             tx.query("PRAGMA max_page_count = 1")
-            marks.write(tx, "small", "x")
-            marks.write(tx, "large", "x" * 10**6)
+            meta.write(tx, "small", "x")
+            meta.write(tx, "large", "x" * 10**6)
         with store.write() as tx:
-            assert marks.read(tx, "small") is None
-            marks.write(tx, "large", "x" * 10**6)
+            assert meta.read(tx, "small") is None
+            meta.write(tx, "large", "x" * 10**6)
 
 
 def test_a_node_waits_for_a_damaged_and_then_read_only_file_to_be_mended(sqlite_site):
@@ -142,7 +142,7 @@ def test_a_file_that_vanishes_is_not_replaced_by_an_empty_one(sqlite_store_url):
         assert not path.exists()
         away.rename(path)
         with store.write() as tx:
-            marks.write(tx, "back", "yes")
+            meta.write(tx, "back", "yes")
 
 
 def test_a_restored_copy_is_put_back_into_wal_mode(sqlite_store_url, tmp_path):

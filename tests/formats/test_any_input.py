@@ -11,8 +11,8 @@ from duly.formats.crontab import read_crontab
 from duly.formats.spreadsheet import read_tasks_csv
 from duly.formats.task_files import read_data
 from duly.model.bundle import MODELS, Source
-from duly.model.problems import fields_by_key
-from duly.model.schedule import ScheduleSpec
+from duly.model.schedules.spec import ScheduleSpec
+from duly.model.validation.errors import fields_by_key
 from tests.support.bundles import SAMPLES, read
 
 READERS = {

@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 
 from duly.formats.export import dump_yaml, write_definitions
 from duly.formats.spreadsheet import read_tasks_csv, write_tasks_csv
-from duly.model.task import Task
+from duly.model.tasks.task import Task
 from tests.support.bundles import data_of, read, sample
 
 AWKWARD = [

@@ -8,10 +8,10 @@ import pytest
 from duly.formats.export import write_definitions
 from duly.formats.schema import json_schema
 from duly.formats.task_files import read_data, read_files
+from duly.model.actions.plugins import installed_actions
 from duly.model.bundle import Source
-from duly.model.plugins import installed_actions
-from duly.model.schedule import ScheduleSpec
-from duly.model.task import Task
+from duly.model.schedules.spec import ScheduleSpec
+from duly.model.tasks.task import Task
 from tests.support.bundles import SAMPLES, data_of, faults, read, sample, tasks_of
 
 

@@ -4,11 +4,11 @@ from datetime import UTC, datetime
 
 import pytest
 
-from duly.app.copying import copy_store
-from duly.engine.trends import TrendFolder
+from duly.app.migrate_store import copy_store
+from duly.engine.maintenance.trend_rollup import TrendAggregator
 from duly.errors import BadValue, NotFound, Refused, StoreUnavailable
-from duly.model.outcome import Measures
-from duly.store import copying
+from duly.model.runs.outcome import Measures
+from duly.store.admin import copy_store as copying
 from duly.store.database import Store
 from duly.store.tables import metadata
 from tests.support.world import World
@@ -22,7 +22,7 @@ def source(sqlite_world):
     world.run("talk")
     world.work(really=True)
     world.finish(world.at("10:05").tick().claim(), "failed", measures=Measures(rows_read=3, progress=0.1))
-    TrendFolder(world.store).step()
+    TrendAggregator(world.store).step()
     world.cancel(world.run("talk").id)
     world.purge(keep=0, state="cancelled")
     world.worker.leave()

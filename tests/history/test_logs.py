@@ -4,21 +4,21 @@ from datetime import timedelta
 import pytest
 
 from duly.errors import BadValue, NotFound
-from duly.model.access import Actor
-from duly.model.outcome import Measures
-from duly.store import journal
-from duly.store.journal import Line
+from duly.model.permissions import Actor
+from duly.model.runs.outcome import Measures
+from duly.store.runs import progress
+from duly.store.runs.progress import LogRow
 from tests.support.world import World
 
 
 def line(claim, number, at, text, level="info", step=None):
     order = claim.order
-    return Line(order.id, order.claims, number, order.attempt, order.task, order.project, at, level, text, step)
+    return LogRow(order.id, order.claims, number, order.attempt, order.task, order.project, at, level, text, step)
 
 
 def say(world, claim, number, text, ago=0, **more):
     with world.store.write() as tx:
-        journal.add_lines(tx, [line(claim, number, tx.now - ago, text, **more)])
+        progress.add_lines(tx, [line(claim, number, tx.now - ago, text, **more)])
 
 
 def start(world, task):
@@ -125,7 +125,7 @@ def test_a_follower_gets_a_line_whose_id_commits_out_of_order(postgres_url):
     claim = start(world, "job")
     follower = world.log_follower()
     with world.store.write() as slow:
-        journal.add_lines(slow, [line(claim, 1, slow.now, "slow")])
+        progress.add_lines(slow, [line(claim, 1, slow.now, "slow")])
         say(world, claim, 2, "quick")
         assert texts(follower.poll()) == ["quick"]
         latecomer = world.log_follower()

@@ -1,7 +1,7 @@
 import pytest
 
 from duly.errors import BadValue, Forbidden, NotFound, Refused
-from duly.model.access import Actor
+from duly.model.permissions import Actor
 
 READER = {"schedule": "every 1h", "window": {"start": "*-1d"}}
 

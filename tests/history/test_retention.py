@@ -4,12 +4,13 @@ from datetime import timedelta
 import pytest
 import sqlalchemy as sa
 
-from duly.engine.retention import Pruner
+from duly.engine.maintenance.pruner import Pruner
 from duly.errors import BadValue, Forbidden, NotFound, Refused
-from duly.model.access import Actor
-from duly.model.outcome import Part
-from duly.store import journal, pruning, runs
-from duly.store.journal import Line
+from duly.model.permissions import Actor
+from duly.model.runs.outcome import Part
+from duly.store.history import retention
+from duly.store.runs import progress, runs
+from duly.store.runs.progress import LogRow
 from duly.store.tables import runs as tables
 from tests.support.world import World
 
@@ -103,10 +104,10 @@ def test_a_long_history_goes_in_batches_with_all_that_hangs_on_it(world):
         row = runs.get(tx, second)._asdict()
         del row["id"]
         tx.execute(sa.insert(tables.runs), [{**row, "occurrence": row["occurrence"] - n} for n in range(1, 2400)])
-        journal.add_lines(tx, [Line(first, 9, n, 1, "job", "default", tx.now, "info", "x") for n in range(6000)])
+        progress.add_lines(tx, [LogRow(first, 9, n, 1, "job", "default", tx.now, "info", "x") for n in range(6000)])
         for run in (first, second):
-            journal.save_parts(tx, run, [Part("step", str(n), "succeeded", 1) for n in range(5100)])
-        journal.save_note(tx, first, "note", 1)
+            progress.save_parts(tx, run, [Part("step", str(n), "succeeded", 1) for n in range(5100)])
+        progress.save_note(tx, first, "note", 1)
     last = make(world, "job", "succeeded")
     assert prune(pruner(world.after("1m"), keep_runs=1)) > 6
     assert ids(world) == last
@@ -128,7 +129,7 @@ def test_a_run_that_is_retried_after_it_was_chosen_stays(world):
     failed, _ = make(world, "job", "failed", "succeeded")
     world.retry(failed)
     with world.store.write() as tx:
-        assert pruning.remove(tx, tx.now, [failed], tx.now) == (0, [])
+        assert retention.remove(tx, tx.now, [failed], tx.now) == (0, [])
 
 
 def test_purge_goes_by_age_count_and_state_and_is_audited(world):

@@ -5,7 +5,7 @@ import json
 import pytest
 
 from duly.errors import BadValue, Forbidden, InvalidDefinition
-from duly.model.access import Actor
+from duly.model.permissions import Actor
 from tests.support.world import World
 
 SHARED = {

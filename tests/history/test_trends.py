@@ -4,13 +4,12 @@ from datetime import timedelta
 import pytest
 import sqlalchemy as sa
 
-from duly.engine.trends import TrendFolder
+from duly.engine.maintenance.trend_rollup import TrendAggregator
 from duly.errors import BadValue, NotFound
-from duly.model.access import Actor
-from duly.model.hints import Measured, hints
-from duly.model.outcome import Measures
-from duly.model.trends import RANGES
-from duly.store import results
+from duly.model.history.trends import RANGES, Measured, hints
+from duly.model.permissions import Actor
+from duly.model.runs.outcome import Measures
+from duly.store.runs import results
 from duly.store.tables.runs import samples
 from duly.store.tables.trends import buckets
 from duly.timing.instants import SECOND
@@ -23,7 +22,7 @@ def attempt(world, task, state="succeeded", took="2s", **measures):
 
 
 def fold(world):
-    folder = TrendFolder(world.store)
+    folder = TrendAggregator(world.store)
     while folder.step() < 1:
         pass
 

@@ -2,7 +2,7 @@ import pytest
 import sqlalchemy as sa
 
 from duly.errors import Forbidden, InvalidDefinition, NotFound, Refused
-from duly.model.access import Actor
+from duly.model.permissions import Actor
 from duly.store.tables import metadata
 
 FILE = """\

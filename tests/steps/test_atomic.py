@@ -1,9 +1,9 @@
 import pytest
 import sqlalchemy as sa
 
-from duly.actions.job import STALE
-from duly.engine.steps.journal import Fenced
-from duly.model.atomic import why_not_atomic
+from duly.execution.job import STALE
+from duly.execution.steps.progress import Fenced
+from duly.model.tasks.atomic import why_not_atomic
 from tests.actions.rig import WINDOW, is_gone
 from tests.support.waiting import wait_for
 

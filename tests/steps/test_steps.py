@@ -1,7 +1,7 @@
 import pytest
 
-from duly.engine.steps.journal import Fenced
-from duly.engine.steps.preview import preview
+from duly.execution.preview import preview
+from duly.execution.steps.progress import Fenced
 from tests.actions.rig import NOON, WINDOW, is_gone
 from tests.support.waiting import wait_for
 

@@ -4,11 +4,13 @@ import pytest
 import sqlalchemy as sa
 
 from duly.engine.scheduler import tick
-from duly.model.outcome import Outcome
-from duly.store import orders, queue, tasks
-from duly.store.orders import Occasion, Particulars
-from duly.transitions import claiming, rescue
-from duly.transitions.results import Ending, finish
+from duly.model.runs.outcome import Outcome
+from duly.store.definitions import tasks
+from duly.store.runs import new_runs, queue
+from duly.store.runs.new_runs import OptionalRunFields, RunTrigger
+from duly.transitions.runs import rescue
+from duly.transitions.runs.claim import claim_runs
+from duly.transitions.runs.finish import AttemptResult, finish_attempts
 
 ROWS_READ = """
     SELECT sum(pg_stat_get_xact_tuples_returned(oid)) FROM pg_class
@@ -18,11 +20,11 @@ ROWS_READ = """
 
 def one_round(world, tx):
     tick(tx, tx.now)
-    claims = claiming.claim(tx, tx.now, world.worker.claimant, 500)
+    claims = claim_runs(tx, tx.now, world.worker.claimant, 500)
     queue.running_on(tx, world.worker.id)
     queue.next_delayed(tx, tx.now)
-    rescue.rescue(tx, tx.now, 0)
-    finish(tx, tx.now, [Ending(claim, Outcome()) for claim in claims])
+    rescue.rescue_runs(tx, tx.now, 0)
+    finish_attempts(tx, tx.now, [AttemptResult(claim, Outcome()) for claim in claims])
     return len(claims)
 
 
@@ -68,8 +70,10 @@ def test_the_hot_queries_read_neither_history_nor_idle_tasks(world):
     without = effort_of_a_round(world)
     world.save(**{f"idle-{number}": {"schedule": "0 0 1 1 *"} for number in range(2000)})
     with world.store.write() as tx:
-        routes = [tasks.route_of(row) for row in tasks.named(tx, [f"task-{number}" for number in range(20)]).values()]
-        old = [(Occasion("hand", None, at, at, at), Particulars("succeeded", ended_at=at)) for at in range(500)]
-        orders.add_many(tx, [(route, *each) for route in routes for each in old])
+        routes = [
+            tasks.run_template(row) for row in tasks.named(tx, [f"task-{number}" for number in range(20)]).values()
+        ]
+        old = [(RunTrigger("hand", None, at, at, at), OptionalRunFields("succeeded", ended_at=at)) for at in range(500)]
+        new_runs.add_many(tx, [(route, *each) for route in routes for each in old])
     world.after("1m").work()
     assert 0 < effort_of_a_round(world) < 2 * without

@@ -11,8 +11,9 @@ import sqlalchemy as sa
 from alembic.script import ScriptDirectory
 
 from duly.errors import BadValue, Refused
-from duly.store import marks, migrate, tasks
+from duly.store import meta, migrate
 from duly.store.database import Store
+from duly.store.definitions import tasks
 from duly.store.tables import metadata
 
 
@@ -68,7 +69,7 @@ def test_a_store_from_a_newer_version_is_refused_untouched(store):
 
 def test_an_error_takes_the_whole_transaction_back(store):
     with pytest.raises(ZeroDivisionError), store.write() as tx:
-        marks.write(tx, "by core", "x")
+        meta.write(tx, "by core", "x")
         tx.query("INSERT INTO duly_marks VALUES ('by hand', 'x')")
         raise ZeroDivisionError
     with store.read() as tx:

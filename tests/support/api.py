@@ -5,9 +5,9 @@ from itertools import count
 import anyio
 import httpx
 
-from duly.service.whole import Service
-from duly.web.access import _signed
+from duly.service.facade import Service
 from duly.web.application import create_app
+from duly.web.auth import _signed
 
 PASSWORD = "correct horse"
 _numbers = count(1)

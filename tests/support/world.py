@@ -2,21 +2,22 @@
 
 from datetime import UTC, datetime, time, timedelta
 
-from duly.actions.launcher import Launcher
-from duly.engine.attempt import Attempt
-from duly.engine.presence import Presence
-from duly.engine.reports import Reports
+from duly.engine.heartbeat import Heartbeat
 from duly.engine.scheduler import SchedulerStep
-from duly.model.access import Actor
-from duly.model.outcome import Outcome
+from duly.engine.worker.attempt import AttemptRunner
+from duly.engine.worker.result_buffer import ResultBuffer
+from duly.execution.launcher import Launcher
+from duly.model.permissions import Actor
+from duly.model.runs.outcome import Outcome
 from duly.model.settings import Settings
-from duly.service.whole import Service
+from duly.service.facade import Service
 from duly.store.database import Store
-from duly.store.queue import Claimant
+from duly.store.runs.queue import Claimant
 from duly.timing.durations import parse_duration
 from duly.timing.instants import from_micros, to_micros
-from duly.transitions import catalog, claiming
-from duly.transitions.results import Ending, finish
+from duly.transitions.definitions import catalog
+from duly.transitions.runs.claim import claim_runs
+from duly.transitions.runs.finish import AttemptResult, finish_attempts
 
 
 class World(Service):
@@ -38,7 +39,7 @@ class World(Service):
     def add_worker(self, roles=("worker",), registered=(), **settings):
         """Its heartbeat follows the clock until it is taken out of `workers`."""
         changed = self.settings.model_copy(update=settings)
-        presence = Presence(self.store, changed, roles, registered=registered)
+        presence = Heartbeat(self.store, changed, roles, registered=registered)
         presence.claimant = Claimant(presence.id, changed.machine, changed.categories or None)
         presence.step()
         self.workers.append(presence)
@@ -77,7 +78,7 @@ class World(Service):
 
     def claim(self, limit=100, worker=None):
         with self.store.write() as tx:
-            return claiming.claim(tx, tx.now, (worker or self.worker).claimant, limit)
+            return claim_runs(tx, tx.now, (worker or self.worker).claimant, limit)
 
     def finish(self, claims, state="succeeded", **fields):
         """End claims without running their jobs."""
@@ -85,15 +86,15 @@ class World(Service):
             fields = {"reason": "exit_code", "exit_code": 1, "message": "It exited with 1.", **fields}
         claims = claims if isinstance(claims, list) else [claims]
         with self.store.write() as tx:
-            finish(tx, tx.now, [Ending(claim, Outcome(state, **fields)) for claim in claims])
+            finish_attempts(tx, tx.now, [AttemptResult(claim, Outcome(state, **fields)) for claim in claims])
         return self
 
     def perform(self, claim):
         """Really run a claim's job, here and now, and record it."""
         with self.store.read() as tx:
             connections = catalog.current(tx).connections
-        reports = Reports()
-        Attempt(claim, connections, self.store, self.launcher, reports, lambda: None)()
+        reports = ResultBuffer()
+        AttemptRunner(claim, connections, self.store, self.launcher, reports, lambda: None)()
         while reports:
             with self.store.write() as tx:
                 reports.write(tx, tx.now)

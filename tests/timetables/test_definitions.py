@@ -6,8 +6,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from duly.errors import InvalidDefinition
-from duly.model.timetable import TimetableSpec
-from duly.model.timetable_times import parse_start_time
+from duly.model.timetables.periods import parse_start_time
+from duly.model.timetables.spec import TimetableSpec
 from duly.timing.instants import DAY, HOUR, to_micros
 from tests.support.timetables import night
 

@@ -1,9 +1,9 @@
 import pytest
 
 from duly.errors import BadValue, Forbidden, NotFound, Refused
-from duly.model.access import Actor
-from duly.store import audit
-from duly.transitions.suspension import holds_steps
+from duly.model.permissions import Actor
+from duly.store.admin import audit
+from duly.transitions.timetables.periods import holds_steps
 from tests.support.timetables import night, states
 
 

@@ -5,7 +5,8 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 from duly.engine.scheduler import SchedulerStep
-from duly.transitions import alerts, periods
+from duly.transitions.alerts import alerts
+from duly.transitions.timetables import periods
 from tests.support.timetables import night, purge_runs, states
 
 

@@ -7,12 +7,12 @@ from hypothesis import strategies as st
 from pydantic import TypeAdapter
 
 from duly.errors import BadValue
-from duly.model import fields
+from duly.model.validation import fields
 from duly.timing.cron import parse_cron
 from duly.timing.days import parse_month_day
 from duly.timing.durations import format_duration, parse_duration
 from duly.timing.instants import from_micros, iso, to_micros
-from duly.timing.moments import floor_to, is_relative, parse_date, parse_moment, parse_time_of_day
+from duly.timing.relative_times import floor_to, is_relative, parse_date, parse_moment, parse_time_of_day
 from duly.timing.zones import at_local, zone
 
 BERLIN = zone("Europe/Berlin")

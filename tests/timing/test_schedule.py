@@ -11,7 +11,7 @@ from pydantic import ValidationError
 
 from duly.app.schedule import Schedule, ScheduleKeys
 from duly.errors import DulyError
-from duly.model.schedule import ScheduleSpec
+from duly.model.schedules.spec import ScheduleSpec
 
 AFTER = datetime(2027, 1, 1, tzinfo=UTC)
 DESCRIBED = [

@@ -4,8 +4,8 @@ from itertools import pairwise
 
 import pytest
 
-from duly.model.calendar import CalendarSpec
-from duly.model.schedule import ScheduleSpec
+from duly.model.schedules.calendar import CalendarSpec
+from duly.model.schedules.spec import ScheduleSpec
 from duly.timing.instants import DAY, HOUR, MINUTE, SECOND, from_micros, to_micros
 from duly.timing.timeline import Backlog
 from duly.timing.zones import at_local, zone

@@ -4,14 +4,14 @@ import pytest
 import sqlalchemy as sa
 
 from duly.errors import BadValue, Forbidden, NotFound, Refused
-from duly.model.access import Actor
-from duly.service.gate import Gate
+from duly.model.permissions import Actor
+from duly.service.auth.authenticate import Authenticator
 from duly.store.tables import metadata
 from tests.support.api import PASSWORD, Site, refusal
 
 
 def test_the_store_holds_no_password_token_session_or_setup_code(sqlite_world):
-    world, gate = sqlite_world, Gate(sqlite_world)
+    world, gate = sqlite_world, Authenticator(sqlite_world)
     secrets = [gate.new_setup_code(), world.create_token("ci").secret]
     before = everything_in(world)
     world.create_user("ada", PASSWORD)
@@ -27,7 +27,7 @@ def everything_in(world):
 
 
 def test_a_token_stops_working_when_revoked_or_expired(world):
-    gate = Gate(world)
+    gate = Authenticator(world)
     lasting, brief = world.create_token("ci", role="Operator"), world.create_token("brief", expires_in="1h")
     assert gate.token_holder(lasting.secret) == Actor("token:ci", "operator")
     assert gate.token_holder(brief.secret)
@@ -148,7 +148,7 @@ def test_accounts_are_managed_through_the_api_and_audited(sqlite_world):
 
 
 def test_a_setup_code_makes_one_admin_and_no_second(world):
-    gate, visitor = Gate(world), Site(world).stranger()
+    gate, visitor = Authenticator(world), Site(world).stranger()
     expired = gate.new_setup_code()
     world.after("1d")
     code, of_another_node = gate.new_setup_code(), gate.new_setup_code()

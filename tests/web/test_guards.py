@@ -2,8 +2,8 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from duly.service import gate
-from duly.web.guard import LARGEST_BODY, LARGEST_DOCUMENT
+from duly.service.auth import authenticate as gate
+from duly.web.middleware import LARGEST_BODY, LARGEST_DOCUMENT
 from tests.support.api import PASSWORD, Site, refusal
 
 JSON = {"Content-Type": "application/json"}

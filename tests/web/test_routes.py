@@ -5,7 +5,7 @@ from contextlib import closing
 import pytest
 from fastapi.routing import iter_route_contexts
 
-from duly.model.access import ACCESS_ROLES
+from duly.model.permissions import ACCESS_ROLES
 from tests.support.api import PASSWORD, Site
 from tests.support.api_routes import HUSH, ROUTES, filled, furnished, rewindable
 from tests.support.world import World

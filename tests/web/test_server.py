@@ -14,7 +14,7 @@ import pytest
 
 from duly.errors import DulyError
 from duly.model.settings import Settings
-from duly.service.whole import Service
+from duly.service.facade import Service
 from duly.store.database import Store
 from duly.web import health
 from duly.web.server import front

@@ -1,1 +1,1 @@
-"""What a task can do, and the processes that do it. No store."""
+"""Kept for the released import path `duly.actions.context`. The code is in `duly.execution`."""

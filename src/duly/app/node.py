@@ -6,20 +6,20 @@ from collections.abc import Callable, Collection, Mapping, Sequence
 from contextlib import ExitStack
 from typing import Any
 
-from duly.actions.launcher import Launcher
-from duly.engine.heartbeat import Pinger
+from duly.engine.heartbeat import Heartbeat
 from duly.engine.loop import Loop, stop_all
-from duly.engine.outbox import Courier
-from duly.engine.presence import Presence
-from duly.engine.rescue import Rescuer
-from duly.engine.retention import Pruner
+from duly.engine.maintenance.alert_sender import AlertSender
+from duly.engine.maintenance.expectation_monitor import Watcher
+from duly.engine.maintenance.monitor_ping import Pinger
+from duly.engine.maintenance.pruner import Pruner
+from duly.engine.maintenance.rescuer import Rescuer
+from duly.engine.maintenance.trend_rollup import TrendAggregator
 from duly.engine.scheduler import SchedulerStep
-from duly.engine.trends import TrendFolder
-from duly.engine.watch import Watcher
-from duly.engine.worker import Worker
+from duly.engine.worker.loop import Worker
 from duly.errors import StoreUnavailable
+from duly.execution.launcher import Launcher
+from duly.model.runs.state import Role
 from duly.model.settings import Settings
-from duly.model.states import Role
 from duly.store.database import Store
 from duly.store.dialects.base import Topic
 
@@ -44,7 +44,7 @@ class Node:
         self._store = store
         self._other_troubles = other_troubles
         self._resources = ExitStack()
-        self.presence = Presence(
+        self.presence = Heartbeat(
             store, settings, roles, service=service, registered=list(functions or ()), only_task=only_task
         )
         # After an outage its next try must come well within the lease that the rescuers grant.
@@ -78,12 +78,12 @@ class Node:
         self._wakers["work"] = self.worker.look_for_work
 
     def _add_upkeep(self, settings: Settings) -> None:
-        courier = Loop("outbox", Courier(self._store, settings).step)
+        courier = Loop("outbox", AlertSender(self._store, settings).step)
         self._wakers["outbox"] = courier.wake
         self._loops += [
             courier,
             Loop("watch", Watcher(self._store, settings).step),
-            Loop("trends", TrendFolder(self._store).step),
+            Loop("trends", TrendAggregator(self._store).step),
             Loop("retention", Pruner(self._store, settings).step),
         ]
         if settings.heartbeat_url:

@@ -5,9 +5,9 @@ from collections.abc import Callable, Mapping, Sequence
 from datetime import timedelta
 from typing import Any, Literal, TypedDict
 
-from duly.actions.functions import why_not_importable
 from duly.app.schedule import Schedule
 from duly.errors import BadValue, InvalidDefinition
+from duly.execution.actions.python.call import why_not_importable
 from duly.formats.task_files import read_data
 from duly.model.bundle import Bundle, Source
 from duly.timing.text import shown

@@ -9,11 +9,11 @@ from pydantic import ValidationError
 from tzlocal import get_localzone_name
 
 from duly.errors import BadValue, InvalidDefinition
-from duly.model.base import Definition
 from duly.model.bundle import Source
-from duly.model.calendar import CalendarSpec
-from duly.model.problems import explain, located
-from duly.model.schedule import ScheduleSpec, long_form
+from duly.model.schedules.calendar import CalendarSpec
+from duly.model.schedules.spec import ScheduleSpec, long_form
+from duly.model.validation.errors import explain, located
+from duly.model.validation.fields import Definition
 from duly.timing.instants import from_micros, to_micros
 from duly.timing.text import shown
 from duly.timing.timeline import Timeline

@@ -10,18 +10,17 @@ from collections.abc import Callable, Mapping
 from types import MappingProxyType
 from typing import TYPE_CHECKING, Any, Self, TypeVar, Unpack, overload
 
-from duly.app.attending import Attending
-from duly.app.programs import end_script_here, must_stay_off, refuse_on_import
+from duly.app.app_loader import end_script_here, must_stay_off, refuse_on_import
 from duly.app.registry import Registry, TaskKeys, with_plain_schedules
-from duly.app.settings import load_settings
-from duly.app.signals import stop_requests
-from duly.app.stores import open_store
+from duly.app.serve import stop_requests
+from duly.app.settings import load_settings, open_store
+from duly.app.wait_for_run import RunWaiter
 from duly.errors import DulyError, Refused, StoreUnavailable
-from duly.service.changes import Applied
-from duly.service.desk import When
-from duly.service.run_views import RunDetail
-from duly.service.running import StartedRun
-from duly.service.whole import Service
+from duly.service.context import When
+from duly.service.definitions.diff import Applied
+from duly.service.facade import Service
+from duly.service.runs.commands import StartedRun
+from duly.service.runs.queries import RunDetail
 
 if TYPE_CHECKING:
     from duly.app.node import Node
@@ -43,7 +42,7 @@ class _Running:
         self.obstacle = "it has not been started"
 
 
-class Scheduler(Attending, Service):
+class Scheduler(RunWaiter, Service):
     """Declares tasks, runs a node inside this process, and offers what the command line does.
 
     `url` is the store; by default the command line's. Keywords are settings, such as `concurrency=4` or

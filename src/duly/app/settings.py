@@ -10,6 +10,7 @@ from pydantic import ValidationError
 
 from duly.errors import BadValue, InvalidDefinition, Problem
 from duly.model.settings import Settings
+from duly.store.database import Store
 
 
 def settings_file() -> Path:
@@ -29,7 +30,7 @@ def load_settings(**flags: Any) -> Settings:
     try:
         return Settings.model_validate(values)
     except ValidationError as error:
-        from duly.model.problems import UnknownKey, explain
+        from duly.model.validation.errors import UnknownKey, explain
 
         problems = []
         for keys, message in explain(error, Settings):
@@ -49,3 +50,9 @@ def _read(path: Path) -> dict[str, Any]:
         return tomllib.loads(path.read_text(encoding="utf-8-sig"))
     except (OSError, ValueError) as error:
         raise BadValue(f"The settings file {path} cannot be read: {error}. Mend it, or set DULY_CONFIG.") from None
+
+
+def open_store(settings: Settings) -> Store:
+    """It connects on first use."""
+    longest_idle = settings.lease.total_seconds() * 2 / 3
+    return Store(settings.database_url or "", schema=settings.db_schema, longest_idle=longest_idle)

@@ -16,8 +16,8 @@ from typing import Any
 
 from duly.app.node import Node
 from duly.app.node_log import log_to_stderr
-from duly.app.signals import stop_requests
-from duly.app.stores import open_store
+from duly.app.serve import stop_requests
+from duly.app.settings import open_store
 from duly.model.settings import Settings
 
 _OBJECTS_OF_A_BATCH = 10_000  # they die with their batch, so collecting sooner finds nothing
@@ -35,7 +35,7 @@ def main() -> None:
         settings = Settings.model_validate(told["settings"])
         functions: Mapping[str, Callable[..., Any]] = {}
         if told["app"]:
-            from duly.app.programs import load_program
+            from duly.app.app_loader import load_program
 
             functions = load_program(told["app"]).declared
         path = sys.path if functions else ()

@@ -8,7 +8,7 @@ from typing import NamedTuple, TypeVar
 
 from duly.channels.message import Message, one_line
 from duly.errors import DulyError
-from duly.model.notify import ChannelSpec
+from duly.model.alerts.notify import ChannelSpec
 from duly.model.secrets import Secrets
 
 T = TypeVar("T")

@@ -7,7 +7,7 @@ from logging.handlers import NTEventLogHandler, SysLogHandler
 
 from duly.channels.message import Message
 from duly.errors import DulyError
-from duly.model.notify import syslog_address
+from duly.model.alerts.notify import syslog_address
 
 LOCAL_SOCKET = "/var/run/syslog" if sys.platform == "darwin" else "/dev/log"
 _LEVELS = {"failure": logging.ERROR, "warning": logging.WARNING}

@@ -5,8 +5,8 @@ Each command imports its part of the service when it is called, so that `--help`
 
 import sys
 
-from duly.cli.brevity import short_lived
-from duly.cli.root import assemble
+from duly.cli.gc_tuning import short_lived
+from duly.cli.main import assemble
 
 __all__ = ["app", "main"]
 

@@ -6,7 +6,7 @@ from typing import Annotated, Any
 
 import typer
 
-from duly.cli.store import service
+from duly.cli.context import service
 from duly.errors import DulyError
 
 
@@ -24,7 +24,7 @@ def completing(names: Callable[[typer.Context, str], list[str]]) -> Callable[[ty
 
 @completing
 def task_names(ctx: typer.Context, incomplete: str) -> list[str]:
-    from duly.service.listing import Listing
+    from duly.service.tasks.list import Listing
 
     return [task.name for task in service(ctx, Listing).task_page(incomplete, limit=1000).items]
 
@@ -32,7 +32,7 @@ def task_names(ctx: typer.Context, incomplete: str) -> list[str]:
 def names_of(kind: str) -> Callable[[typer.Context, str], list[str]]:
     @completing
     def shared_names(ctx: typer.Context, incomplete: str) -> list[str]:
-        from duly.service.showing import Showing
+        from duly.service.tasks.show import Showing
 
         return [each.name for each in service(ctx, Showing).definitions(kind)]
 

@@ -1,51 +1,118 @@
-"""A dead node cannot alert, so a healthy one keeps telling an outside monitor that it lives."""
+"""A process's row among the nodes, and the heartbeat that keeps its lease."""
 
 import logging
-from collections.abc import Callable
+import os
+import secrets
+import time
+from collections.abc import Callable, Collection
+from pathlib import Path
 
-from duly.channels.delivery import resolved_url, within
-from duly.model.secrets import Secrets
+from duly.model.runs.state import Role
 from duly.model.settings import Settings
+from duly.store import nodes
+from duly.store.database import Store
+from duly.store.transaction import Tx
+from duly.timing.instants import DAY, SECOND, Micros, span
+from duly.version import __version__
 
 log = logging.getLogger(__name__)
 
-_TIMEOUT = 5.0
-_SOON = 5.0
+BEATS_PER_LEASE = 5
+_BOOT_ID = Path("/proc/sys/kernel/random/boot_id")
 
 
-class Pinger:
-    def __init__(self, settings: Settings, is_healthy: Callable[[], bool]) -> None:
-        self._url = settings.heartbeat_url or ""
-        self._interval = settings.heartbeat_every.total_seconds()
-        self._is_healthy = is_healthy
-        self._settled = False
-        self._error: str | None = None
+class Heartbeat:
+    def __init__(
+        self,
+        store: Store,
+        settings: Settings,
+        roles: Collection[Role],
+        *,
+        service: str | None = None,
+        registered: Collection[str] = (),
+        only_task: str | None = None,
+    ) -> None:
+        self.id = _new_id(settings.machine)
+        self.state = "joining"
+        self.reloads = 0
+        self.on_change: Callable[[], None] = lambda: None
+        """Called when the id, the state or the count of reloads has changed."""
+        self._store = store
+        self._settings = settings
+        self._roles = list(roles)
+        self._service = service
+        self._registered = registered
+        self._only_task = only_task
+        self._leaving = False
+        self._former_id: str | None = None
+        self._was_draining = False
+
+    @property
+    def interval(self) -> float:
+        return self._settings.lease.total_seconds() / BEATS_PER_LEASE
 
     def step(self) -> float:
-        # A node that has only just started looks healthy, even one that fails and is restarted over and over.
-        if not self._settled:
-            self._settled = True
-            return min(self._interval, 1.0)
-        return self._interval if self._is_healthy() and self._ping() else min(self._interval, _SOON)
+        with self._store.write(vital=True) as tx:
+            if self.state == "joining":
+                self._join(tx, tx.now)
+            if self._leaving:
+                nodes.set_state(tx, [self.id], "leaving")
+            row = nodes.beat(tx, tx.now, self.id, time.time_ns() // 1000 - tx.now)
+        if row is None:
+            log.warning("The lease of %s has been ended by another node. Joining again under a new name.", self.id)
+            self._former_id, self._was_draining = self.id, self.state == "draining"
+            self.id, self.state, self.reloads = _new_id(self._settings.machine), "joining", 0
+            self.on_change()
+            return 0
+        if (row.state, row.reloads) != (self.state, self.reloads):
+            self.state, self.reloads = row.state, row.reloads
+            self.on_change()
+        return self.interval
 
-    def _ping(self) -> bool:
-        secrets = Secrets()
-        try:
-            status = within(_TIMEOUT, lambda: _fetch(resolved_url(self._url, secrets)))
-            error = None if 200 <= status < 300 else f"it answered with status {status}"
-        except Exception as raised:  # a bad URL raises errors that are no HTTPError
-            error = secrets.mask(str(raised) or repr(raised))
-        if error and error != self._error:
-            log.warning("heartbeat_url cannot be fetched, so its monitor may report this node as dead: %s", error)
-        elif self._error and not error:
-            log.info("heartbeat_url answers again.")
-        self._error = error
-        return error is None
+    def announce_leaving(self) -> None:
+        self._leaving = True
+
+    def leave(self) -> None:
+        with self._store.write() as tx:
+            nodes.set_state(tx, [self.id], "stopped")
+            nodes.forget_gone(tx, tx.now - DAY)
+
+    def _join(self, tx: Tx, now: Micros) -> None:
+        boot_id, uptime = _boot()
+        service = nodes.latest_identity(tx, self._service) if self._service else None
+        # A drain holds until the node is restarted: neither a lost lease nor a new worker process ends it.
+        is_draining = self._was_draining or (service is not None and service.state == "draining")
+        row = {
+            "id": self.id,
+            "service": service.id if service else self._service,
+            "host": self._settings.machine,
+            "pid": os.getpid(),
+            "roles": self._roles,
+            "categories": list(self._settings.categories) or None,
+            "concurrency": self._settings.concurrency if "worker" in self._roles else 0,
+            "only_task": self._only_task,
+            "version": __version__,
+            "boot_id": boot_id,
+            "booted_at": now - round(uptime * SECOND),
+            "lease": span(self._settings.lease),
+            "state": "draining" if is_draining else "active",
+            "started_at": now,
+            "heartbeat_at": now,
+        }
+        nodes.join(tx, row)
+        if self._former_id:
+            nodes.hand_workers_over(tx, self._former_id, self.id)
+        nodes.register(tx, self.id, self._registered)
+        tx.signal("schedule")
 
 
-def _fetch(url: str) -> int:
-    import httpx
+def _new_id(machine: str) -> str:
+    return f"{machine}-{os.getpid()}-{secrets.token_hex(3)}"
 
-    # httpx follows no redirect unless asked. Streaming leaves the body unread, however large it is.
-    with httpx.stream("GET", url, timeout=_TIMEOUT, follow_redirects=True) as response:
-        return response.status_code
+
+def _boot() -> tuple[str, float]:
+    """What tells this boot from others, and the seconds since. Linux's boot time moves when the clock is set."""
+    import psutil
+
+    booted = psutil.boot_time()
+    return (_BOOT_ID.read_text().strip() if _BOOT_ID.exists() else str(round(booted))), time.time() - booted

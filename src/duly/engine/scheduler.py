@@ -4,11 +4,14 @@ import logging
 import time
 
 from duly.model.settings import Settings
-from duly.store import tasks
 from duly.store.database import Store
+from duly.store.definitions import tasks
 from duly.store.transaction import Tx
 from duly.timing.instants import MINUTE, SECOND, Micros, iso
-from duly.transitions import catalog, clock_changes, schedules, timetables, triggers
+from duly.transitions.definitions import catalog
+from duly.transitions.schedules import clock_changes, triggers
+from duly.transitions.schedules.fire import fire_due
+from duly.transitions.timetables.advance import advance_timetables
 
 log = logging.getLogger(__name__)
 
@@ -51,7 +54,7 @@ class SchedulerStep:
 
 def tick(tx: Tx, now: Micros) -> tuple[bool, Micros | None]:
     """One batch of all that is due. Tells whether there was any, and when something is due next."""
-    busy = schedules.advance(tx, now, BATCH) > 0
+    busy = fire_due(tx, now, BATCH) > 0
     known = catalog.current(tx)
     upcoming = [tasks.earliest_due(tx)]
     if triggers.deliver_events(tx, now, BATCH):
@@ -60,5 +63,5 @@ def tick(tx: Tx, now: Micros) -> tuple[bool, Micros | None]:
     if known.startup_tasks:
         triggers.notice_boots(tx, now)
     if known.timetables:
-        upcoming.append(timetables.advance(tx, now))
+        upcoming.append(advance_timetables(tx, now))
     return busy, min((due for due in upcoming if due is not None), default=None)

@@ -8,9 +8,9 @@ from typing import Any, Literal, get_args, get_origin
 from pydantic import BaseModel
 
 from duly.formats.document import collector_paused
-from duly.model.action import ActionSpec
+from duly.model.actions.spec import ActionSpec
 from duly.model.bundle import MODELS, Kind
-from duly.model.problems import fields_by_key
+from duly.model.validation.errors import fields_by_key
 
 Definitions = Mapping[Kind, Mapping[str, Mapping[str, Any]]]
 

@@ -7,9 +7,9 @@ from pydantic.json_schema import GenerateJsonSchema, models_json_schema
 
 from duly.errors import BadValue
 from duly.formats.sections import BARE_KEYS, SECTIONS
+from duly.model.actions.plugins import installed_actions
 from duly.model.bundle import MODELS
-from duly.model.defaults import Defaults
-from duly.model.plugins import installed_actions
+from duly.model.tasks.defaults import Defaults
 from duly.timing.durations import format_duration
 
 _WORD = ["string", "number", "boolean"]

@@ -12,13 +12,13 @@ from duly.errors import BadValue
 from duly.formats import limits
 from duly.formats.document import Spelled, Unreadable
 from duly.formats.values import Settler
-from duly.model.base import Definition
+from duly.model.actions.plugins import PluginCall, installed_actions
 from duly.model.bundle import MODELS, Bundle, Entry, KeyPath, Kind, Source
-from duly.model.defaults import Defaults, Merger, written_keys
-from duly.model.names import clean_name
-from duly.model.plugins import PluginCall, installed_actions
-from duly.model.problems import UnknownKey, explain, fields_by_key, located, unknown_key
-from duly.model.task import Task
+from duly.model.tasks.defaults import Defaults, Merger, written_keys
+from duly.model.tasks.task import Task
+from duly.model.validation.errors import UnknownKey, explain, fields_by_key, located, unknown_key
+from duly.model.validation.fields import Definition
+from duly.model.validation.names import clean_name
 from duly.timing.text import shown
 
 SECTIONS: dict[str, Kind] = {f"{kind}s": kind for kind in MODELS}

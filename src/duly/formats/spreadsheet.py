@@ -13,12 +13,12 @@ from duly.formats.export import Definitions, as_written
 from duly.formats.json_reader import parse_json
 from duly.formats.sections import SectionReader
 from duly.formats.task_files import refused
+from duly.model.actions.plugins import installed_actions
 from duly.model.bundle import MODELS, Bundle, Source
-from duly.model.names import did_you_mean
-from duly.model.plugins import installed_actions
-from duly.model.problems import fields_by_key
-from duly.model.schedule import ScheduleSpec, long_form
-from duly.model.task import Task
+from duly.model.schedules.spec import ScheduleSpec, long_form
+from duly.model.tasks.task import Task
+from duly.model.validation.errors import fields_by_key
+from duly.model.validation.names import did_you_mean
 from duly.timing.text import listed, shown
 
 __all__ = ["read_tasks_csv", "write_rows_csv", "write_tasks_csv"]

@@ -12,7 +12,7 @@ from duly.formats import limits
 from duly.formats.document import Document, Lines, Unreadable, collector_paused, decode, with_hidden_cause
 from duly.formats.sections import SECTIONS, SectionReader
 from duly.model.bundle import Bundle, Entry, Kind, Source
-from duly.model.problems import located
+from duly.model.validation.errors import located
 
 Format = Literal["yaml", "toml", "json"]
 FORMATS: dict[str, Format] = {".yaml": "yaml", ".yml": "yaml", ".toml": "toml", ".json": "json"}

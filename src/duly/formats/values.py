@@ -8,8 +8,8 @@ from typing import Any
 
 from duly.formats import limits
 from duly.formats.document import Spelled, Unreadable
-from duly.model.base import Definition
 from duly.model.bundle import KeyPath
+from duly.model.validation.fields import Definition
 from duly.timing.text import shown
 
 # Below these keys every value ends as text, so `1.10` must stay `1.10`; below the others, values are the user's own.

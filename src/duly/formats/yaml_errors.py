@@ -7,7 +7,7 @@ import yaml
 
 from duly.formats import limits
 from duly.formats.document import Unreadable
-from duly.model.names import did_you_mean
+from duly.model.validation.names import did_you_mean
 from duly.timing.text import shown
 
 _QUOTE = "Put the whole value in quotes"

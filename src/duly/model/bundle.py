@@ -5,12 +5,12 @@ from dataclasses import dataclass, field
 from typing import Literal
 
 from duly.errors import Problem
-from duly.model.base import Definition
-from duly.model.calendar import CalendarSpec
-from duly.model.notify import ChannelSpec
-from duly.model.resources import ConnectionSpec, LockSpec, ProjectSpec
-from duly.model.task import Task
-from duly.model.timetable import TimetableSpec
+from duly.model.alerts.notify import ChannelSpec
+from duly.model.schedules.calendar import CalendarSpec
+from duly.model.tasks.resources import ConnectionSpec, LockSpec, ProjectSpec
+from duly.model.tasks.task import Task
+from duly.model.timetables.spec import TimetableSpec
+from duly.model.validation.fields import Definition
 
 Kind = Literal["calendar", "connection", "channel", "lock", "project", "task", "timetable"]
 KeyPath = tuple[str | int, ...]

@@ -8,9 +8,8 @@ from typing import Annotated, Any
 
 from pydantic import AfterValidator, BeforeValidator, Field
 
-from duly.model.base import Definition
-from duly.model.fields import Duration, PositiveDuration, Size
-from duly.model.states import Role
+from duly.model.runs.state import Role
+from duly.model.validation.fields import Definition, Duration, PositiveDuration, Size
 
 
 def _split(value: Any) -> Any:

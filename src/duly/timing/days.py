@@ -10,8 +10,8 @@ from functools import lru_cache
 from typing import NamedTuple, Protocol
 
 from duly.errors import BadValue
-from duly.timing.moments import FIRST_YEAR, LAST_YEAR
 from duly.timing.names import WEEKDAY_NUMBERS, WEEKDAYS
+from duly.timing.relative_times import FIRST_YEAR, LAST_YEAR
 from duly.timing.text import did_you_mean, ordinal, shown, tidy
 
 _EPOCH = date(1970, 1, 1).toordinal()

@@ -6,15 +6,15 @@ from dataclasses import dataclass
 from typing import Protocol
 from zoneinfo import ZoneInfo
 
-from duly.timing.clock_changes import stretch_at, stretches
 from duly.timing.days import FIRST_DAY, LAST_DAY, Days
+from duly.timing.dst import stretch_at, stretches
 from duly.timing.instants import DAY, Micros
 
 DAWN = FIRST_DAY * DAY
 DUSK = (LAST_DAY + 1) * DAY
 
 
-class Rule(Protocol):
+class Recurrence(Protocol):
     def first(self, since: Micros) -> Micros | None:
         """The first instant that is not before this one."""
 
@@ -121,7 +121,7 @@ class InZone:
 class Bounded:
     """The instants of a rule from `begin` up to `end`; and `begin` itself, if the rule `opens` with it."""
 
-    rule: Rule
+    rule: Recurrence
     begin: Micros
     end: Micros
     opens: bool = False

@@ -6,12 +6,11 @@ from hashlib import blake2b
 from typing import NamedTuple
 from zoneinfo import ZoneInfo
 
-from duly.timing.clock_changes import day_start, local_day
+from duly.timing.business_days import Moved, OpenDays
 from duly.timing.days import YEARS_TO_SEARCH
+from duly.timing.dst import day_start, local_day
 from duly.timing.instants import Micros
-from duly.timing.moves import Moved
-from duly.timing.open_days import OpenDays
-from duly.timing.rules import DUSK, Rule
+from duly.timing.rules import DUSK, Recurrence
 
 _FEW = 8
 """Up to this many slots, listing them is cheaper than counting them."""
@@ -44,7 +43,7 @@ class Backlog:
 
 @dataclass(frozen=True, slots=True)
 class Timeline:
-    rule: Rule
+    rule: Recurrence
     zone: ZoneInfo
     start: Micros
     end: Micros | None = None

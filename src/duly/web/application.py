@@ -9,11 +9,12 @@ from starlette.middleware.gzip import GZipMiddleware
 from uvicorn.middleware.proxy_headers import ProxyHeadersMiddleware
 
 from duly.errors import DulyError
-from duly.service.gate import Gate
-from duly.service.whole import Service
-from duly.web import api, failures, pages, signing_in
-from duly.web.guard import Guard
+from duly.service.auth.authenticate import Authenticator
+from duly.service.facade import Service
+from duly.web import api, auth, pages
+from duly.web.errors import respond
 from duly.web.health import health_router
+from duly.web.middleware import SecurityMiddleware
 
 
 def create_app(service: Service, troubles: Callable[[], Mapping[str, str]] = dict) -> FastAPI:
@@ -23,15 +24,15 @@ def create_app(service: Service, troubles: Callable[[], Mapping[str, str]] = dic
     app.state.service = service
     app.state.troubles = troubles
     for kind in (DulyError, RequestValidationError, HTTPException):
-        app.add_exception_handler(kind, failures.respond)
+        app.add_exception_handler(kind, respond)
 
     api.install(app)
-    app.include_router(signing_in.router)
-    app.include_router(health_router(Gate(service), troubles))
+    app.include_router(auth.router)
+    app.include_router(health_router(Authenticator(service), troubles))
     pages.install(app)
 
     # The last one added is the first to see a request.
-    app.add_middleware(Guard, settings=service.settings)
+    app.add_middleware(SecurityMiddleware, settings=service.settings)
     app.add_middleware(GZipMiddleware, minimum_size=1000, compresslevel=5)
     if proxies := service.settings.trusted_proxies:
         app.add_middleware(ProxyHeadersMiddleware, trusted_hosts=list(proxies))

@@ -10,9 +10,9 @@ from tempfile import TemporaryDirectory
 from typing import Any
 from urllib.parse import urlencode, urlsplit
 
-from duly.app.serving import serve
-from duly.model.access import Actor
-from duly.service.whole import Service
+from duly.app.serve import serve
+from duly.model.permissions import Actor
+from duly.service.facade import Service
 from duly.web.server import front
 
 _JOBS = Path(__file__).with_name("demo_jobs")

@@ -8,12 +8,12 @@ import anyio
 from fastapi import APIRouter
 from fastapi.responses import JSONResponse
 
-from duly.service.gate import Gate
+from duly.service.auth.authenticate import Authenticator
 
 PATIENCE = 2.0
 
 
-def health_router(gate: Gate, troubles: Callable[[], Mapping[str, str]]) -> APIRouter:
+def health_router(gate: Authenticator, troubles: Callable[[], Mapping[str, str]]) -> APIRouter:
     router = APIRouter(include_in_schema=False)
     probe = _Probe(gate.needs_setup)
 

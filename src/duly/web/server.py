@@ -11,10 +11,10 @@ import uvicorn
 
 from duly.errors import DulyError
 from duly.model.settings import Settings
-from duly.service.gate import Gate
-from duly.service.whole import Service
-from duly.web.access import prefix_of
+from duly.service.auth.authenticate import Authenticator
+from duly.service.facade import Service
 from duly.web.application import create_app
+from duly.web.auth import prefix_of
 
 log = logging.getLogger(__name__)
 _LONGEST_GOODBYE = 3
@@ -59,7 +59,7 @@ def _serving(server: uvicorn.Server, service: Service) -> Iterator[str]:
 def _announce(service: Service, base: str) -> None:
     public = (service.settings.public_url or base).rstrip("/")
     log.info("The console is at %s", base if public == base else f"{public} (here {base})")
-    if code := Gate(service).new_setup_code():
+    if code := Authenticator(service).new_setup_code():
         print(
             f"There is no user yet. Create the first admin with this one-time link:\n  {public}/setup?code={code}",
             flush=True,

@@ -1,6 +1,6 @@
 import pytest
 
-from duly.actions.data.dispatch import finish_transactions
+from duly.execution.actions.registry import finish_transactions
 from tests.actions.data.harness import Database, Runner
 
 

@@ -4,8 +4,8 @@ from datetime import datetime
 
 import sqlalchemy as sa
 
-from duly.actions.context import Context
-from duly.actions.data.dispatch import call
+from duly.execution.actions.registry import call
+from duly.execution.context import Context
 from duly.timing.instants import to_micros
 
 

@@ -6,7 +6,7 @@ import uuid
 
 import pytest
 
-from duly.actions.data.errors import ActionFailed
+from duly.execution.actions.errors import ActionFailed
 from tests.actions.data.celery_fleet import fleet as fleet
 from tests.actions.rig import Rig, is_gone
 from tests.support.waiting import wait_for

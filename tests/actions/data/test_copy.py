@@ -5,11 +5,11 @@ from zoneinfo import ZoneInfo
 
 import pytest
 
-from duly.actions.data import databases
-from duly.actions.data.errors import ActionFailed
-from duly.actions.data.source import Source
-from duly.actions.data.timestamps import Bounds
-from duly.model.data_actions import CopySpec
+from duly.execution.actions.copy.source import Source
+from duly.execution.actions.copy.timestamps import Bounds
+from duly.execution.actions.errors import ActionFailed
+from duly.execution.actions.sql import connections
+from duly.model.actions.builtin import CopySpec
 from tests.actions.data.harness import Runner
 
 COPY = {"from": "plant", "to": "warehouse", "source": "readings", "time_column": "ts"}
@@ -108,7 +108,7 @@ def test_a_sqlite_window_uses_the_index(act, connect):
     fill(plant)
     plant("create index by_time on readings (ts)")
     ctx = act.context(window=hours(8, 9))
-    with databases.reading(databases.locate("plant", ctx), ctx) as reader:
+    with connections.reading(connections.locate("plant", ctx), ctx) as reader:
         query = Source(reader, CopySpec.model_validate(COPY), ctx).select(Bounds.of(*ctx.window, ctx.timezone))
         text = query.compile(reader, compile_kwargs={"literal_binds": True})
         plan = str(reader.exec_driver_sql(f"explain query plan {text}").all())

@@ -3,7 +3,7 @@ import json
 
 import pytest
 
-from duly.actions.data.errors import ActionFailed
+from duly.execution.actions.errors import ActionFailed
 from tests.actions.data.test_copy import fill, hours
 
 

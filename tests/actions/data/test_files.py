@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pytest
 
-from duly.actions.data.errors import ActionFailed
+from duly.execution.actions.errors import ActionFailed
 from tests.actions.data.harness import Stopped
 
 START = {"in/a.csv": "a", "in/deep/b.csv": "b", "in/c.txt": "c", "in/.hidden.csv": "h", "out/a.csv": "old"}

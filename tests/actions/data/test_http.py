@@ -7,7 +7,7 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 import pytest
 
-from duly.actions.data.errors import ActionFailed
+from duly.execution.actions.errors import ActionFailed
 from duly.timing.instants import DAY, SECOND
 
 

@@ -3,9 +3,9 @@ import sys
 
 import pytest
 
-from duly.actions.data.errors import ActionFailed
-from duly.model.action import ActionSpec
-from duly.model.plugins import PluginCall, installed_actions
+from duly.execution.actions.errors import ActionFailed
+from duly.model.actions.plugins import PluginCall, installed_actions
+from duly.model.actions.spec import ActionSpec
 
 
 @pytest.fixture

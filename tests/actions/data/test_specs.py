@@ -1,7 +1,7 @@
 import pytest
 from pydantic import ValidationError
 
-from duly.model.action import ActionSpec
+from duly.model.actions.spec import ActionSpec
 
 COPY = {"from": "plant", "to": "warehouse", "source": "readings"}
 

@@ -1,8 +1,8 @@
 import pytest
 
-from duly.actions.data.dispatch import finish_transactions, query_items
-from duly.actions.data.errors import ActionFailed
-from duly.actions.data.statements import split
+from duly.execution.actions.errors import ActionFailed
+from duly.execution.actions.registry import finish_transactions, query_items
+from duly.execution.actions.sql.split import split
 
 
 def sql(run, **more):

@@ -5,7 +5,7 @@ import shutil
 import pytest
 from playwright.sync_api import expect, sync_playwright
 
-from duly.service.whole import Service
+from duly.service.facade import Service
 from duly.web.server import front
 from tests.support.waiting import need
 

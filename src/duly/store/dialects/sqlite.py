@@ -16,7 +16,7 @@ from sqlalchemy.dialects import sqlite
 from duly.errors import Refused, StoreUnavailable
 from duly.store.dialects import sqlite_sql
 from duly.store.dialects.base import Columns, Dialect, Listener, Topic
-from duly.store.dialects.local_signals import LocalSignals
+from duly.store.dialects.sqlite_ipc import LocalSignals
 from duly.timing.instants import Micros
 
 # Our own writers queue on a file lock, so this wait is only for other programs that write to the file.

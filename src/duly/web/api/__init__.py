@@ -6,23 +6,23 @@ from fastapi import APIRouter, Depends, FastAPI, Request
 from fastapi.openapi.utils import get_openapi
 
 from duly.version import __version__
-from duly.web.access import prefix
 from duly.web.api import (
     accounts,
-    data,
+    admin,
     definitions,
     editing,
+    explain,
     history,
-    installation,
+    import_export,
     metrics,
-    outlook,
     runs,
     tasks,
     timetables,
-    transfer,
+    watermarks,
 )
 from duly.web.api.common import refuse_half_characters, refuse_unknown_parameters
-from duly.web.failures import Failure
+from duly.web.auth import prefix
+from duly.web.errors import Failure
 
 _FAILURES: dict[int | str, dict[str, Any]] = {
     "4XX": {"model": Failure, "description": "The request was refused."},
@@ -35,7 +35,19 @@ router = APIRouter(
     responses=_FAILURES,
     generate_unique_id_function=lambda route: route.name,
 )
-for _topic in (tasks, runs, history, outlook, data, timetables, definitions, transfer, editing, installation, accounts):
+for _topic in (
+    tasks,
+    runs,
+    history,
+    explain,
+    watermarks,
+    timetables,
+    definitions,
+    import_export,
+    editing,
+    admin,
+    accounts,
+):
     router.include_router(_topic.router)
 
 

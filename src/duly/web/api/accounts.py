@@ -3,10 +3,10 @@
 from fastapi import APIRouter, Request
 from pydantic import BaseModel
 
-from duly.model.access import AccessRole
-from duly.service.accounts import ALL_PROJECTS, NewToken, TokenView, UserView
-from duly.web.access import Caller, client_address, gate, session_secret
+from duly.model.permissions import AccessRole
+from duly.service.auth.accounts import ALL_PROJECTS, NewToken, TokenView, UserView
 from duly.web.api.common import Items, Order, Paging
+from duly.web.auth import Caller, client_address, gate, session_secret
 
 router = APIRouter(tags=["accounts"])
 

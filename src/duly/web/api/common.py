@@ -10,7 +10,7 @@ from fastapi.dependencies.models import Dependant
 from pydantic import BaseModel, ConfigDict
 
 from duly.errors import BadValue
-from duly.model.names import did_you_mean
+from duly.model.validation.names import did_you_mean
 
 T = TypeVar("T")
 MOST_ITEMS = 1000

@@ -7,15 +7,14 @@ from fastapi import APIRouter
 from duly.errors import NotFound
 from duly.formats.schema import json_schema
 from duly.formats.task_files import Format
-from duly.model.names import did_you_mean
-from duly.service.applying import Validated
-from duly.service.changes import Applied
-from duly.service.desk import storable
-from duly.service.review import Terms
-from duly.service.showing import SharedDefinition
-from duly.service.uploads import apply_text, validate_text
-from duly.web.access import Caller
+from duly.model.validation.names import did_you_mean
+from duly.service.context import storable
+from duly.service.definitions.apply import Validated, apply_text, validate_text
+from duly.service.definitions.diff import Applied
+from duly.service.definitions.validate import ApplyOptions
+from duly.service.tasks.show import SharedDefinition
 from duly.web.api.common import Items, Order, Paging, Reasoned
+from duly.web.auth import Caller
 
 router = APIRouter(tags=["definitions"])
 
@@ -37,7 +36,7 @@ class Apply(TaskFile, Reasoned):
 @router.post("/apply")
 def apply(service: Caller, body: Apply) -> Applied:
     """Save the definitions in a task file's text: all or nothing."""
-    terms = Terms(draft=body.draft, prune=body.prune, overwrite=body.overwrite)
+    terms = ApplyOptions(draft=body.draft, prune=body.prune, overwrite=body.overwrite)
     return apply_text(service, body.text, body.format, terms, dry_run=body.dry_run, reason=body.reason)
 
 

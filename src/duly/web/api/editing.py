@@ -7,11 +7,11 @@ from fastapi import APIRouter
 from pydantic import BaseModel, ConfigDict, Field
 
 from duly.errors import BadValue, InvalidDefinition, Refused
-from duly.service.editing import SavedTask, ScheduleReview
-from duly.timing.moments import parse_time_of_day
+from duly.service.definitions.edit import SavedTask, ScheduleReview
 from duly.timing.presets import Preset, PresetKind, to_cron
-from duly.web.access import Caller
-from duly.web.failures import Fault
+from duly.timing.relative_times import parse_time_of_day
+from duly.web.auth import Caller
+from duly.web.errors import Fault
 from duly.web.pages import task_form
 
 router = APIRouter(prefix="/editor", tags=["Editor"])

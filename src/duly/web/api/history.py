@@ -4,12 +4,12 @@ from fastapi import APIRouter
 from pydantic import Field
 
 from duly.errors import BadValue
-from duly.service.alerting import AlertView, ChannelTrial
-from duly.service.housekeeping import Purged
-from duly.service.logs import LogView
-from duly.service.trends import Hint, Trend
-from duly.web.access import Caller
+from duly.service.admin.purge_backup import Purged
+from duly.service.alerts import AlertView, ChannelTrial
+from duly.service.history.logs import LogView
+from duly.service.history.trends import Hint, Trend
 from duly.web.api.common import Items, Order, Paging, Reasoned, whole
+from duly.web.auth import Caller
 
 router = APIRouter(tags=["history"])
 _DEEPEST_LINE = 100_000  # the lines that are passed over are read too

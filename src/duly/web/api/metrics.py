@@ -7,9 +7,9 @@ from prometheus_client import generate_latest
 from prometheus_client.core import GaugeMetricFamily
 from prometheus_client.registry import Collector
 
-from duly.service.gauges import Gauge, read_gauges
+from duly.service.admin.metrics import Gauge, read_gauges
 from duly.version import __version__
-from duly.web.access import Caller
+from duly.web.auth import Caller
 
 router = APIRouter(include_in_schema=False)
 

@@ -5,12 +5,12 @@ from typing import Annotated, Any
 from fastapi import APIRouter, Body, Header, Request, Response
 from pydantic import Field
 
-from duly.service.idempotency import start_once
-from duly.service.previewing import Preview
-from duly.service.run_views import RunDetail, RunView
-from duly.service.running import StartedRun
-from duly.web.access import Caller, prefix
+from duly.service.runs.commands import StartedRun
+from duly.service.runs.idempotency import start_once
+from duly.service.runs.preview import Preview
+from duly.service.runs.queries import RunDetail, RunView
 from duly.web.api.common import Items, Order, Paging, Why
+from duly.web.auth import Caller, prefix
 
 router = APIRouter(tags=["runs"])
 

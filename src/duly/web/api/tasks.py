@@ -5,13 +5,13 @@ from typing import Annotated
 from fastapi import APIRouter, Body
 from pydantic import BaseModel, Field
 
-from duly.service.applying import RevisionView
-from duly.service.changes import Applied
-from duly.service.listing import Facets, TaskView
-from duly.service.showing import TaskDetail
+from duly.service.definitions.apply import RevisionView
+from duly.service.definitions.diff import Applied
+from duly.service.tasks.list import Facets, TaskView
+from duly.service.tasks.show import TaskDetail
 from duly.timing.durations import parse_duration
-from duly.web.access import Caller
 from duly.web.api.common import Items, Paging, Reasoned, Why
+from duly.web.auth import Caller
 
 router = APIRouter(tags=["tasks"])
 

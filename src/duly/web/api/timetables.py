@@ -4,9 +4,9 @@ from typing import Annotated, Any
 
 from fastapi import APIRouter, Body
 
-from duly.service.timetable_views import EntryView, PeriodView, TimetableDetail, TimetableView
-from duly.web.access import Caller
+from duly.service.timetables.queries import EntryView, PeriodView, TimetableDetail, TimetableView
 from duly.web.api.common import Items, Paging, Reasoned, Why
+from duly.web.auth import Caller
 
 router = APIRouter(prefix="/timetables", tags=["timetables"])
 

@@ -9,13 +9,13 @@ from fastapi import APIRouter, Request, Response
 from fastapi.responses import RedirectResponse
 
 from duly.formats.export import as_written, dump_yaml
-from duly.service.desk import local_text
-from duly.service.whole import Service
+from duly.service.context import local_text
+from duly.service.facade import Service
 from duly.timing.instants import to_micros
-from duly.timing.moments import format_time_of_day
 from duly.timing.names import MONTHS, WEEKDAYS
 from duly.timing.presets import Preset, from_cron
-from duly.web.access import Caller
+from duly.timing.relative_times import format_time_of_day
+from duly.web.auth import Caller
 from duly.web.pages import task_fields, task_form
 from duly.web.pages.rendering import PAGE_SIZE, link, render
 

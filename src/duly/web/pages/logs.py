@@ -5,8 +5,8 @@ from typing import Any
 from fastapi import APIRouter, Request, Response
 
 from duly.errors import BadValue, NotFound
-from duly.model.states import LEVELS, USUAL_LEVELS
-from duly.web.access import Caller
+from duly.model.runs.state import LEVELS, USUAL_LEVELS
+from duly.web.auth import Caller
 from duly.web.pages.rendering import render
 from duly.web.pages.runs import choices
 

@@ -10,10 +10,10 @@ from fastapi.responses import HTMLResponse
 from jinja2 import Environment, PackageLoader, StrictUndefined, pass_context
 from jinja2.runtime import Context
 
-from duly.model.access import AccessRole, Actor
-from duly.web.access import csrf_token, prefix
+from duly.model.permissions import AccessRole, Actor
+from duly.web.auth import csrf_token, prefix
 from duly.web.pages.assets import digest
-from duly.web.pages.formats import FILTERS
+from duly.web.pages.filters import FILTERS
 
 PAGE_SIZE = 50
 

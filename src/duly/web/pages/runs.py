@@ -5,8 +5,8 @@ from typing import Any
 from fastapi import APIRouter, Request, Response
 
 from duly.errors import BadValue, NotFound
-from duly.service.whole import Service
-from duly.web.access import Caller
+from duly.service.facade import Service
+from duly.web.auth import Caller
 from duly.web.pages.rendering import PAGE_SIZE, offset_of, render
 
 router = APIRouter()

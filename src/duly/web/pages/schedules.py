@@ -4,10 +4,10 @@ from typing import Any
 
 from fastapi import APIRouter, Request, Response
 
-from duly.model.trends import RANGES, RangeName
-from duly.service.whole import Service
+from duly.model.history.trends import RANGES, RangeName
+from duly.service.facade import Service
 from duly.timing.durations import parse_duration
-from duly.web.access import Caller
+from duly.web.auth import Caller
 from duly.web.pages.assets import plotly_version
 from duly.web.pages.rendering import PAGE_SIZE, offset_of, render
 

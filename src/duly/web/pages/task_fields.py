@@ -6,7 +6,7 @@ from typing import Literal, get_args, get_origin
 from pydantic import BaseModel
 from pydantic.fields import FieldInfo
 
-from duly.model.task import Task
+from duly.model.tasks.task import Task
 
 Kind = Literal["text", "code", "number", "flag", "choice", "list", "yaml"]
 

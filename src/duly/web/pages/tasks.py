@@ -3,9 +3,9 @@
 from fastapi import APIRouter, Request, Response
 
 from duly.formats.export import as_written
-from duly.model.trends import RANGES, RangeName
-from duly.service.changes import diff
-from duly.web.access import Caller
+from duly.model.history.trends import RANGES, RangeName
+from duly.service.definitions.diff import diff
+from duly.web.auth import Caller
 from duly.web.pages.rendering import PAGE_SIZE, offset_of, render
 from duly.web.pages.schedules import insight_of
 

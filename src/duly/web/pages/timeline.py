@@ -7,12 +7,12 @@ from datetime import UTC, datetime, timedelta
 
 from fastapi import APIRouter, Request, Response
 
-from duly.service.forecast_views import Forecast
-from duly.service.listing import TaskView
-from duly.service.run_views import RunView
-from duly.service.whole import Service
-from duly.web.access import Caller
-from duly.web.pages.formats import lasting, words
+from duly.service.explain.forecast import Forecast
+from duly.service.facade import Service
+from duly.service.runs.queries import RunView
+from duly.service.tasks.list import TaskView
+from duly.web.auth import Caller
+from duly.web.pages.filters import lasting, words
 from duly.web.pages.rendering import offset_of, render
 
 router = APIRouter()

@@ -6,9 +6,9 @@ from typing import Annotated, Any
 
 from fastapi import APIRouter, Query, Request, Response
 
-from duly.model.calendar import CalendarSpec
-from duly.timing.moments import FIRST_YEAR, LAST_YEAR
-from duly.web.access import Caller
+from duly.model.schedules.calendar import CalendarSpec
+from duly.timing.relative_times import FIRST_YEAR, LAST_YEAR
+from duly.web.auth import Caller
 from duly.web.pages.rendering import offset_of, render
 
 router = APIRouter()

@@ -1,0 +1,133 @@
+"""`alerts` and `channel`."""
+
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from duly.cli.common import Changing, Commands, Writing
+from duly.cli.context import service
+from duly.cli.options import AsJson, Limit, names_of, task_names
+from duly.cli.output.format import Clock, counted, joined
+from duly.cli.output.tables import Cell, table
+from duly.cli.output.terminal import note, say, show_json, state
+
+if TYPE_CHECKING:
+    from duly.service.alerts import AlertView
+
+commands = Commands()
+
+Ids = Annotated[list[int] | None, typer.Argument(metavar="ID...", help="The alerts' ids, as `duly alerts` shows them.")]
+Everything = Annotated[bool, typer.Option("--all", help="Every alert whose delivery has gone wrong.")]
+
+
+@commands.group("duly alerts --undelivered", "duly alerts resend --all", has_default=True)
+def alerts(
+    ctx: typer.Context,
+    task: Annotated[
+        str | None, typer.Option("--task", metavar="TASK", help="Only this task's.", autocompletion=task_names)
+    ] = None,
+    undelivered: Annotated[
+        bool, typer.Option("--undelivered", help="Only those that are still being tried, or were given up.")
+    ] = False,
+    limit: Limit = 50,
+    as_json: AsJson = False,
+) -> None:
+    """List alerts and their delivery, or send them again."""
+    if ctx.invoked_subcommand:
+        return
+    from duly.service.alerts import Alerting
+
+    found = service(ctx, Alerting).alerts(task, undelivered=undelivered, limit=limit)
+    if as_json:
+        show_json(found)
+        return
+    if not found:
+        note("No alert is undelivered." if undelivered else "No alert has been raised.")
+    clock = Clock()
+    table((_row(alert, clock) for alert in found), fold=("error", "subject", "channel"))
+
+
+@alerts.add("duly alerts resend 7", "duly alerts resend --all", kind=Changing)
+def resend(ctx: typer.Context, ids: Ids = None, everything: Everything = False, as_json: AsJson = False) -> None:
+    """Try undelivered alerts again now."""
+    from duly.service.alerts import Alerting
+
+    _check_choice(ctx, ids, everything)
+    _report("Queued", service(ctx, Alerting).resend_alerts(*ids or (), all=everything), as_json)
+
+
+@alerts.add("duly alerts dismiss 7", kind=Writing)
+def dismiss(ctx: typer.Context, ids: Ids = None, everything: Everything = False, as_json: AsJson = False) -> None:
+    """Stop trying undelivered alerts. They stay in the list."""
+    from duly.service.alerts import Alerting
+
+    _check_choice(ctx, ids, everything)
+    _report("Dismissed", service(ctx, Alerting).dismiss_alerts(*ids or (), all=everything), as_json)
+
+
+@commands.group("duly channel", "duly channel test ops", has_default=True)
+def channel(ctx: typer.Context, as_json: AsJson = False) -> None:
+    """List the channels that alerts go to, or test one."""
+    if ctx.invoked_subcommand:
+        return
+    from duly.service.tasks.show import Showing
+
+    # Not their URLs, which may hold a token in any part.
+    found = [
+        {"name": each.name, "ways": [way for way, value in each.definition.items() if value], "source": each.source}
+        for each in service(ctx, Showing).definitions("channel")
+    ]
+    if as_json:
+        show_json(found)
+        return
+    if not found:
+        note("There is no channel, so nobody is told of a failure. Define one under `channels:` in a task file.")
+    table({"name": str(each["name"]), "ways": ", ".join(each["ways"])} for each in found)
+
+
+@channel.add("duly channel test ops", kind=Writing)
+def test(
+    ctx: typer.Context,
+    name: Annotated[
+        str, typer.Argument(metavar="NAME", help="The channel's name.", autocompletion=names_of("channel"))
+    ],
+    as_json: AsJson = False,
+) -> None:
+    """Send a real message, and report the server's answer."""
+    from duly.service.alerts import Alerting
+
+    trial = service(ctx, Alerting).test_channel(name)
+    if as_json:
+        show_json(trial)
+    else:
+        for each in trial.answers:
+            say(f"{trial.channel} by {each.via}: ", state("delivered" if each.ok else "failed"), f". {each.answer}")
+    if not trial.ok:
+        raise typer.Exit(1)
+
+
+def _check_choice(ctx: typer.Context, ids: list[int] | None, everything: bool) -> None:
+    if bool(ids) == everything:
+        ctx.fail("Give the ids of alerts, or --all: one of the two.")
+
+
+def _report(done: str, changed: list["AlertView"], as_json: bool) -> None:
+    if as_json:
+        show_json(changed)
+    else:
+        say(f"{done} {counted(len(changed), 'alert')}.")
+
+
+def _row(alert: "AlertView", clock: Clock) -> dict[str, Cell]:
+    tries = f"after {counted(alert.tries, 'try', 'tries')}" if alert.tries else None
+    again = f"next at {clock(alert.next_try_at)}" if alert.state == "pending" and alert.next_try_at else None
+    return {
+        "id": alert.id,
+        "raised": clock(alert.at),
+        "task": alert.task,
+        "kind": alert.kind,
+        "delivery": state(alert.state, alert.state.replace("_", " ")),
+        "channel": joined(alert.channel, alert.via and f"({alert.via})", by=" "),
+        "subject": alert.subject,
+        "error": alert.error and f"{alert.error} ({joined(tries, again)})",
+    }

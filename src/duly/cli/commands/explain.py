@@ -1,0 +1,173 @@
+"""`next`. For a schedule it touches no store.
+
+`why` and `forecast`.
+"""
+
+import re
+from datetime import UTC, datetime
+from typing import TYPE_CHECKING, Annotated, NamedTuple
+
+import typer
+
+from duly.cli.common import Commands
+from duly.cli.context import service
+from duly.cli.options import AnyTask, AsJson, Project, Task, task_names, time_option
+from duly.cli.output.format import Clock, length, moment, typed
+from duly.cli.output.tables import Cell, heading, table
+from duly.cli.output.terminal import Styled, note, say, show_json, state, warn
+
+if TYPE_CHECKING:
+    from duly.app.schedule import Schedule
+
+commands = Commands()
+_MEANT_AS_SCHEDULE = re.compile(r"(?i)[*?,/#]|^\s*(@|every\s|\d\S*\s+\d)")
+
+
+class Upcoming(NamedTuple):
+    schedule: str
+    timezone: str
+    times: list[datetime]
+    paused: bool = False
+
+
+@commands.add("duly next backup", "duly next '30 6 * * mon-fri' --timezone Europe/Berlin --count 10")
+def next_(
+    ctx: typer.Context,
+    text: Annotated[
+        str,
+        typer.Argument(
+            metavar="SCHEDULE", help="A task's name, a cron expression, or 'every 10s'.", autocompletion=task_names
+        ),
+    ],
+    timezone: Annotated[
+        str | None, typer.Option(metavar="ZONE", help="An IANA name. By default the task's, or the machine's.")
+    ] = None,
+    after: Annotated[str | None, time_option("--after", "Begin after this time instead of now.")] = None,
+    count: Annotated[int, typer.Option("--count", "-n", metavar="N", min=1, max=10_000, help="How many times.")] = 5,
+    is_task: Annotated[
+        bool, typer.Option("--task", help="It is a task's name, though it reads as a schedule.")
+    ] = False,
+    as_json: AsJson = False,
+) -> None:
+    """Say a schedule in words, and show its next times."""
+    from duly.timing.zones import zone
+
+    timezone = timezone and zone(timezone).key
+    schedule = None if is_task else _as_schedule(text, timezone)
+    found = _of_schedule(schedule, after, count) if schedule else _of_task(ctx, text, timezone, after, count)
+    if as_json:
+        show_json({**found._asdict(), "times": [at.isoformat(timespec="microseconds") for at in found.times]})
+    else:
+        say(Styled(found.schedule, "bold"), f" ({found.timezone})")
+        for at in found.times:
+            say(f"  {at:%a %Y-%m-%d %H:%M:%S %Z}")
+    if found.paused:
+        note(f"{text} is paused, so it has no next time. {typed('resume', text)} lets it go on.")
+    elif not found.times:
+        note("No time of this schedule lies ahead.")
+    for warning in schedule.warnings() if schedule else ():
+        warn(warning)
+
+
+def _as_schedule(text: str, timezone: str | None) -> "Schedule | None":
+    from tzlocal import get_localzone_name
+
+    from duly.app.schedule import Schedule
+
+    try:
+        return Schedule(text, timezone=timezone or get_localzone_name() or "UTC")
+    except ValueError:
+        if _MEANT_AS_SCHEDULE.search(text):
+            raise
+        return None
+
+
+def _of_schedule(schedule: "Schedule", after: str | None, count: int) -> Upcoming:
+    from duly.timing.relative_times import parse_moment
+    from duly.timing.zones import zone
+
+    local, now = zone(schedule.spec.timezone or "UTC"), datetime.now(UTC)
+    since = parse_moment(after, now=now, zone=local) if after else now
+    return Upcoming(schedule.describe(), local.key, schedule.upcoming(since, count))
+
+
+def _of_task(ctx: typer.Context, task: str, timezone: str | None, after: str | None, count: int) -> Upcoming:
+    from duly.service.tasks.show import Showing
+    from duly.timing.zones import zone
+
+    found = service(ctx, Showing).next(task, after=after, count=count)
+    times = [at.astimezone(zone(timezone)) for at in found.times] if timezone else found.times
+    return Upcoming(found.schedule, found.timezone, times, found.paused)
+
+
+if TYPE_CHECKING:
+    from duly.service.explain.forecast import ForecastRun, ForecastSummary
+
+
+@commands.add("duly why backup", "duly why backup --at '2027-01-05 02:30'")
+def why(
+    ctx: typer.Context,
+    task: Task,
+    at: Annotated[
+        str | None, time_option("--at", "Ask about the occurrence at this time or on this day, in the task's zone.")
+    ] = None,
+    as_json: AsJson = False,
+) -> None:
+    """Say what blocks a task, or what became of an occurrence."""
+    from duly.service.explain.why import Explaining
+
+    found = service(ctx, Explaining).why(task, at=at)
+    if as_json:
+        show_json(found)
+        return
+    say(found.text)
+    if found.command:
+        say("  ", Styled(found.command, "bold"))
+
+
+@commands.add("duly forecast", "duly forecast --for 30d --project finance")
+def forecast(
+    ctx: typer.Context,
+    task: AnyTask = None,
+    span: Annotated[str, typer.Option("--for", metavar="SPAN", help="How far to look ahead, up to 400d.")] = "7d",
+    project: Project = None,
+    as_json: AsJson = False,
+) -> None:
+    """Show what will run, with the waits and skips to expect."""
+    from duly.service.explain.forecast import Forecasting
+
+    found = service(ctx, Forecasting).forecast(span, task=task, project=project)
+    if as_json:
+        show_json(found)
+        return
+    clock = Clock()
+    table((_run(run, clock) for run in found.runs), fold=("note", "starts"))
+    if found.summaries:
+        heading("Not listed one by one")
+        table((_summary(each, clock) for each in found.summaries), fold=("note", "schedule"))
+    if not (found.runs or found.summaries):
+        note(f"Nothing will run until {moment(found.until)}. `duly list` shows what is due when.")
+    for text in found.notes:
+        note(text)
+
+
+def _run(run: "ForecastRun", clock: Clock) -> dict[str, Cell]:
+    seconds = (run.ends_at - run.starts_at).total_seconds() if run.starts_at and run.ends_at else None
+    return {
+        "due": clock(run.due_at),
+        "task": run.task,
+        "state": state(run.state, f"{run.state} ×{run.count:,}" if run.count > 1 else run.state),
+        "starts": clock(run.starts_at) if run.starts_at != run.due_at else None,
+        "takes": length(seconds) if run.measured else None,
+        "note": run.note,
+    }
+
+
+def _summary(summary: "ForecastSummary", clock: Clock) -> dict[str, Cell]:
+    return {
+        "task": summary.task,
+        "schedule": summary.schedule,
+        "runs": summary.count,
+        "first": clock(summary.first_at),
+        "note": summary.note,
+    }

@@ -1,0 +1,127 @@
+"""`export` and `import`."""
+
+import sys
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from duly.cli.commands.definitions import show_applied
+from duly.cli.common import Changing, Commands
+from duly.cli.context import confirm, needs_no_node, service
+from duly.cli.options import AnyTasks, AsJson, DryRun, Overwrite, Reason, words
+from duly.cli.output.format import typed
+from duly.cli.output.terminal import note, show_file, warn
+from duly.errors import Refused
+
+commands = Commands()
+_STDIN = Path("-")
+_IMPORTED = ("yaml", "json", "toml", "csv", "crontab", "system-crontab")
+_EXPORTED = ("yaml", "json", "csv")
+
+
+@commands.add("duly export > tasks.yaml", "duly export backup report --output tasks.csv")
+def export(
+    ctx: typer.Context,
+    tasks: AnyTasks = None,
+    format: Annotated[
+        str | None,
+        typer.Option(
+            "--format",
+            metavar="FORMAT",
+            help="yaml, json or csv. By default as --output is named, or yaml.",
+            autocompletion=words(*_EXPORTED),
+        ),
+    ] = None,
+    output: Annotated[Path | None, typer.Option("--output", "-o", metavar="FILE", help="Write to this file.")] = None,
+    as_json: Annotated[bool, typer.Option("--json", help="The same as --format json.")] = False,
+) -> None:
+    """Write tasks with all that they depend on, or everything.
+
+    References to secrets stay unresolved.
+    """
+    from duly.service.definitions.import_export import Transfer
+
+    if as_json and format not in (None, "json"):
+        ctx.fail("Give --json or --format, not both.")
+    _write(service(ctx, Transfer).export(*tasks or (), format=format or _format_for(output, as_json)), output)
+
+
+@commands.add(
+    "duly import exported.yaml --dry-run",
+    "duly import /etc/crontab --format system-crontab",
+    "duly import my.cron --format crontab --output tasks.yaml",
+    kind=Changing,
+)
+def import_(
+    ctx: typer.Context,
+    files: Annotated[list[Path], typer.Argument(metavar="FILE...", help="The files, or - for standard input.")],
+    format: Annotated[
+        str | None,
+        typer.Option(
+            "--format",
+            metavar="FORMAT",
+            help=f"One of {', '.join(_IMPORTED)}. By default the file's name tells it.",
+            autocompletion=words(*_IMPORTED),
+        ),
+    ] = None,
+    output: Annotated[
+        Path | None,
+        typer.Option("--output", "-o", metavar="FILE", help="Write a task file instead, or with - print it."),
+    ] = None,
+    dry_run: DryRun = False,
+    overwrite: Overwrite = False,
+    reason: Reason = None,
+    as_json: AsJson = False,
+) -> None:
+    """Bring in exports, spreadsheets or crontabs, all or nothing.
+
+    Tasks from a crontab begin paused, so that nothing runs twice while cron still has it.
+    """
+    from duly.formats.limits import MOST_BYTES
+    from duly.service.definitions.import_export import Transfer
+
+    if len(files) > 1 and (output or _STDIN in files):
+        ctx.fail("--output and standard input each go with one file.")
+    transfer = service(ctx, Transfer)
+    if output:
+        _convert(ctx, files[0], format, _STDIN if dry_run else output, _format_for(output, as_json))
+        return
+    if files == [_STDIN]:
+        data = sys.stdin.buffer.read(MOST_BYTES + 1)
+        applied = transfer.import_text(data, format, "stdin", dry_run=dry_run, overwrite=overwrite, reason=reason)
+    else:
+        applied = transfer.import_files(*files, format=format, dry_run=dry_run, overwrite=overwrite, reason=reason)
+    show_applied(applied, as_json)
+    if applied.changes and not dry_run and (format or "").lower().endswith("crontab"):
+        note("The tasks are paused. Take each line out of the crontab, and then `duly resume` its task.")
+
+
+def _convert(ctx: typer.Context, file: Path, format: str | None, output: Path, to: str) -> None:
+    from duly.service.definitions.import_export import Transfer
+
+    needs_no_node(ctx)
+    text = service(ctx, Transfer).convert("/dev/stdin" if file == _STDIN else file, format, to=to, on_warning=warn)
+    if output != _STDIN and output.is_file() and output.stat().st_size:
+        confirm(ctx, f"This replaces the file {output}.")
+    _write(text, output)
+    if output != _STDIN:
+        note(f"Nothing was imported. Look it over, and then run {typed('import' if to == 'csv' else 'apply', output)}.")
+
+
+def _format_for(output: Path | None, as_json: bool) -> str:
+    suffix = output.suffix.lower().removeprefix(".") if output else ""
+    if suffix == "toml":
+        raise Refused("Duly reads TOML but does not write it. Name the file .yaml, .json or .csv.")
+    return suffix if suffix in _EXPORTED else "json" if as_json else "yaml"
+
+
+def _write(text: str, output: Path | None) -> None:
+    if output is None or output == _STDIN:
+        show_file(text)
+        return
+    try:
+        output.write_bytes(text.encode())
+    except OSError as error:
+        raise Refused(f"{output} cannot be written: {error.strerror}. Choose another --output.") from None
+    note(f"Wrote {output}.")

@@ -1,0 +1,204 @@
+"""Staying with a run: its output, its end, and Ctrl-C.
+
+`run`, `cancel` and `retry`.
+"""
+
+import os
+from collections.abc import Generator
+from contextlib import closing, suppress
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+
+from duly.cli.commands.logs import WHOLE_RUN, part_of
+from duly.cli.common import Changing, Commands
+from duly.cli.context import needs_no_node, service
+from duly.cli.gc_tuning import long_lived
+from duly.cli.options import AsJson, JsonParams, Params, Reason, RunId, Task, parameters, time_option
+from duly.cli.output.format import joined, length, moment, typed
+from duly.cli.output.tables import facts
+from duly.cli.output.terminal import Styled, note, say, show_json, state
+from duly.errors import Refused
+
+if TYPE_CHECKING:
+    from duly.service.history.logs import LogFollower, LogView
+    from duly.service.runs.queries import RunView
+
+INTERRUPTED = 130
+
+
+def attend(ctx: typer.Context, run_id: int) -> Generator["RunView", None, None]:
+    """The run and its further chunks, until they end. Ctrl-C cancels what runs here, and leaves alone what does not."""
+    from duly.app.serve import stop_requests
+    from duly.app.wait_for_run import RunWaiter
+
+    needs_no_node(ctx)
+    long_lived()
+    # A KeyboardInterrupt inside `follow` would wait for the job before we could cancel it.
+    with stop_requests() as requests, closing(service(ctx, RunWaiter).follow(run_id)) as views:
+        for run in views:
+            yield run
+            if not requests.empty() and not run.ended_at and not run.stopping and not _cancel_here(ctx, run):
+                note(f"Run {run.id} of {run.task} goes on. {typed('cancel', run.id)} ends it.")
+                break
+        if not requests.empty():
+            raise typer.Exit(INTERRUPTED)
+
+
+def _cancel_here(ctx: typer.Context, run: "RunView") -> bool:
+    from duly.service.admin.nodes import Nodes
+    from duly.service.runs.commands import Running
+    from duly.service.runs.queries import RunViews
+
+    nodes = service(ctx, Nodes)
+    ours = {node.id for node in nodes.nodes() if (node.host, node.pid) == (nodes.settings.machine, os.getpid())}
+    if not ours or (run.state == "running" and run.worker not in ours):
+        return False
+    running = [each.id for each in service(ctx, RunViews).runs(run.task, state="running") if each.worker in ours]
+    for run_id in dict.fromkeys([run.id, *running]):
+        with suppress(Refused):  # it has ended by itself meanwhile
+            service(ctx, Running).cancel(run_id, reason="interrupted")
+    return True
+
+
+def stream(ctx: typer.Context, started: "RunView", as_json: bool, follower: "LogFollower | None" = None) -> None:
+    """The job's output goes to standard output, unless JSON does. `follower` leaves out earlier attempts."""
+    from duly.service.history.logs import Logs
+
+    run, next_try = started, None
+    with closing(attend(ctx, started.id)) as views:
+        for run in views:
+            follower = follower or service(ctx, Logs).log_follower(run=run.id, tail=WHOLE_RUN)
+            _show_output(follower.poll(), err=as_json)
+            if run.ended_at:
+                say(state(run.state, ending(run)), err=True)
+                follower = None
+            elif run.state == "queued" and run.not_before not in (None, next_try):
+                next_try = run.not_before
+                why = run.message and run.message.removesuffix(".")
+                note(joined(f"Run {run.id} waits until {moment(next_try)}", why, by=": ") + ".")
+    if as_json:
+        show_json(run)
+    if not went_well(run):
+        raise typer.Exit(1)
+
+
+def _show_output(lines: list["LogView"], *, err: bool) -> None:
+    from duly.model.runs.log import OUTPUT, Place
+
+    for line in lines:
+        if Place.parse(line.cursor).rank == OUTPUT:
+            say(Styled(part_of(line), "dim"), state(line.level, line.text), err=err)
+
+
+def went_well(run: "RunView") -> bool:
+    return run.state == "succeeded" or (run.state, run.reason) == ("skipped", "empty_window")
+
+
+def ending(run: "RunView") -> str:
+    verb = run.state if run.state in ("succeeded", "failed") else f"was {run.state}"
+    took = run.duration is not None and f"{'in' if run.state == 'succeeded' else 'after'} {length(run.duration)}"
+    head = joined(f"Run {run.id} of {run.task} {verb}", took or None, run.reason and f"({run.reason})", by=" ")
+    return f"{head}: {run.message}" if run.message else f"{head}."
+
+
+if TYPE_CHECKING:
+    from duly.service.history.logs import LogFollower
+    from duly.service.runs.commands import StartedRun
+
+commands = Commands()
+
+Wait = Annotated[
+    bool,
+    typer.Option("--wait", "-w", help="Stream the output, and exit 1 on failure. With no worker alive, run it here."),
+]
+
+
+@commands.add("duly run backup --wait", "duly run report --param region=north --param-json year=2027", kind=Changing)
+def run(
+    ctx: typer.Context,
+    task: Task,
+    param: Params = None,
+    param_json: JsonParams = None,
+    due: Annotated[
+        str | None, time_option("--due", "The due time that the job sees. A future one is waited for.")
+    ] = None,
+    wait: Wait = False,
+    force: Annotated[
+        bool, typer.Option("--force", help="Pass over conditions, locks and overlap. Windows still never overlap.")
+    ] = False,
+    draft: Annotated[
+        bool, typer.Option("--draft", help="Try the draft, without moving the watermark or raising events.")
+    ] = False,
+    dry_run: Annotated[
+        bool, typer.Option("--dry-run", help="Show the window and what would be read or touched, and run nothing.")
+    ] = False,
+    as_json: AsJson = False,
+) -> None:
+    """Start a task now."""
+    params = parameters(param, param_json)
+    if dry_run:
+        _preview(ctx, task, params, draft, as_json)
+        return
+    from duly.service.runs.commands import Running
+
+    started = service(ctx, Running).run(task, params=params, due=due, force=force, draft=draft)
+    _see_off(ctx, started, wait, as_json)
+
+
+@commands.add("duly cancel 42 --reason 'wrong input file'", kind=Changing)
+def cancel(ctx: typer.Context, run_id: RunId, reason: Reason = None, as_json: AsJson = False) -> None:
+    """End a queued or running run."""
+    from duly.service.runs.commands import Running
+
+    run = service(ctx, Running).cancel(run_id, reason=reason)
+    if as_json:
+        show_json(run)
+    elif run.ended_at:
+        say(f"Cancelled run {run.id} of {run.task}.")
+    else:
+        say(f"Stopping run {run.id} of {run.task}. It is cancelled once its job has ended.")
+
+
+@commands.add("duly retry 42 --wait", "duly retry 42 --latest", kind=Changing)
+def retry(
+    ctx: typer.Context,
+    run_id: RunId,
+    latest: Annotated[bool, typer.Option("--latest", help="Use the deployed revision, not the run's own.")] = False,
+    wait: Wait = False,
+    as_json: AsJson = False,
+) -> None:
+    """Try an ended run again, from its failed step or items on."""
+    from duly.service.history.logs import Logs
+    from duly.service.runs.commands import Running
+
+    from_now_on = service(ctx, Logs).log_follower(run=run_id) if wait else None
+    _see_off(ctx, service(ctx, Running).retry(run_id, latest=latest), wait, as_json, from_now_on)
+
+
+def _see_off(
+    ctx: typer.Context, run: "StartedRun", wait: bool, as_json: bool, follower: "LogFollower | None" = None
+) -> None:
+    for text in run.notes:
+        note(text)
+    if wait:
+        stream(ctx, run, as_json, follower)
+    elif as_json:
+        show_json(run)
+    else:
+        say(f"Queued run {run.id} of {run.task}. Follow it with {typed('logs', '--run', run.id, '--follow')}.")
+
+
+def _preview(ctx: typer.Context, task: str, params: dict[str, Any], draft: bool, as_json: bool) -> None:
+    from duly.service.runs.preview import Previewing
+
+    preview = service(ctx, Previewing).preview(task, params=params, draft=draft)
+    if as_json:
+        show_json(preview)
+        return
+    say(f"Dry run of {preview.task}, revision {preview.revision}. Nothing is run.")
+    if preview.window_end:
+        window = f"{moment(preview.window_start)} → {moment(preview.window_end)}"
+        facts({"Window": window, "Further chunks up to": moment(preview.chunks_until)})
+    for line in preview.lines:
+        say(line)

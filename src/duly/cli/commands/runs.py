@@ -1,0 +1,195 @@
+"""`runs`.
+
+One run with its attempts, steps and items.
+"""
+
+from typing import TYPE_CHECKING, Annotated, Any, Literal, get_args
+
+import typer
+
+from duly.cli.common import Commands
+from duly.cli.context import service
+from duly.cli.options import AnyTask, AsJson, Project, Since, Until, words
+from duly.cli.output.format import Clock, as_json, joined, length, moment, seconds_since, size, typed, with_distance
+from duly.cli.output.tables import Cell, facts, heading, table
+from duly.cli.output.terminal import Styled, note, say, show_file, show_json, state
+from duly.model.runs.state import RunState
+
+if TYPE_CHECKING:
+    from duly.service.runs.queries import RunView
+
+commands = Commands()
+_STATES = (*get_args(RunState), "pending", "ended")
+
+
+@commands.add("duly runs", "duly runs backup --state failed --since '*-7d'", "duly runs --state pending")
+def runs(
+    ctx: typer.Context,
+    task: AnyTask = None,
+    states: Annotated[
+        list[str] | None,
+        typer.Option("--state", metavar="STATE", help=f"Any of {', '.join(_STATES)}.", autocompletion=words(*_STATES)),
+    ] = None,
+    project: Project = None,
+    since: Since = None,
+    until: Until = None,
+    limit: Annotated[
+        int | None, typer.Option("--limit", "-n", metavar="N", min=1, help="Show at most so many; 50, or all as CSV.")
+    ] = None,
+    format: Annotated[
+        Literal["table", "json", "csv"],
+        typer.Option("--format", case_sensitive=False, metavar="FORMAT", help="table, json, or csv for a spreadsheet."),
+    ] = "table",
+    as_json: AsJson = False,
+) -> None:
+    """List runs, newest first.
+
+    `duly show --run ID` shows one in full.
+    """
+    from duly.service.runs.queries import RunViews
+
+    wanted: dict[str, Any] = {
+        "state": ",".join(states or ()) or None,
+        "project": project,
+        "since": since,
+        "until": until,
+    }
+    if format == "csv":
+        from duly.service.definitions.import_export import Transfer
+
+        if as_json:
+            ctx.fail("Give --json or --format csv, not both.")
+        show_file(service(ctx, Transfer).export_runs(task, limit=limit, **wanted))
+        return
+    found = service(ctx, RunViews).runs(task, limit=limit or 50, **wanted)
+    if as_json or format == "json":
+        show_json(found)
+    elif found:
+        clock = Clock()
+        table((_row(run, clock) for run in found), fold=("detail", "window", "written", "read", "attempt"))
+    elif states or project or since or until:
+        note("No run matches.")
+    elif task:
+        note(f"{task} has not run yet. {typed('why', task)} tells why, and {typed('run', task)} starts it now.")
+    else:
+        note("Nothing has run yet. `duly list` shows what is due when.")
+
+
+def progress_of(run: "RunView") -> str:
+    return joined(
+        "stopping" if run.stopping else None,
+        f"{run.progress:.0%} done" if run.progress is not None and run.state == "running" else None,
+        f"{run.catch_up:.0%} caught up" if run.catch_up is not None else None,
+    )
+
+
+def _row(run: "RunView", clock: Clock) -> dict[str, Cell]:
+    running_for = max(0, seconds_since(run.started_at)) if run.state == "running" and run.started_at else None
+    return {
+        "id": run.id,
+        "task": run.task,
+        "state": state(run.state, f"{run.state} ×{run.count:,}" if run.count > 1 else run.state),
+        "due": clock(run.due_at),
+        "took": length(run.duration if running_for is None else running_for),
+        "attempt": run.attempt if run.attempt > 1 else None,
+        "read": run.rows_read,
+        "written": run.rows_written,
+        "window": clock.span(run.window_start, run.window_end),
+        "detail": joined("draft" if run.draft else None, progress_of(run), run.waiting or run.message or run.reason),
+    }
+
+
+if TYPE_CHECKING:
+    from duly.service.runs.queries import AttemptView, PartView, RunDetail
+
+_MOST_ITEMS = 100
+_ORIGINS = {
+    "schedule": "its schedule",
+    "event": "an event",
+    "timetable": "a timetable",
+    "hand": "hand",
+    "catch_up": "the chunk before it",
+    "backfill": "a backfill",
+    "reaction": "a broken expectation",
+}
+
+
+def show_run(ctx: typer.Context, run_id: int, wants_json: bool) -> None:
+    from duly.service.runs.queries import RunViews
+
+    run = service(ctx, RunViews).show_run(run_id)
+    if wants_json:
+        show_json(run)
+        return
+    say(Styled(f"Run {run.id} of {run.task}", "bold"))
+    _show_facts(run)
+    clock = Clock()
+    if len(run.attempts) > 1:
+        heading("Attempts")
+        rows = ({"attempt": each.attempt, **_outcome(each, clock), "worker": each.worker} for each in run.attempts)
+        table(rows, fold=("worker", "detail"))
+    if run.steps:
+        heading("Steps")
+        table(({"step": each.step, **_part(each, clock)} for each in run.steps), fold=("result", "detail"))
+    if run.items:
+        heading("Items")
+        items = sorted(run.items, key=lambda each: each.state != "failed")[:_MOST_ITEMS]
+        table(
+            ({"step": each.step, "item": each.item, **_part(each, clock)} for each in items), fold=("result", "detail")
+        )
+        if len(run.items) > _MOST_ITEMS:
+            note(f"These are {_MOST_ITEMS} of {len(run.items):,} items, failed ones first. --json has them all.")
+    if run.state == "failed":
+        note(f"\n{typed('logs', '--run', run.id)} shows its output, and {typed('retry', run.id)} tries it again.")
+
+
+def _show_facts(run: "RunDetail") -> None:
+    several = f"{run.count:,}, the last due {moment(run.last_due_at)}" if run.count > 1 else None
+    facts(
+        {
+            "State": state(run.state, joined(run.state, run.reason and f"({run.reason})", by=" ")),
+            "Message": run.message,
+            "Waiting": run.waiting,
+            "Progress": progress_of(run),
+            "Started by": joined(
+                _ORIGINS.get(run.origin, run.origin), run.started_by and f"({run.started_by})", by=" "
+            ),
+            "Cause": ", ".join(f"{key} {value}" for key, value in (run.cause or {}).items()),
+            "Due": with_distance(run.due_at),
+            "Nominal time": moment(run.nominal_at) if run.nominal_at != run.due_at else None,
+            "Occurrences": several,
+            "Next try": with_distance(run.not_before) if run.state == "queued" else None,
+            "Started": moment(run.started_at),
+            "Ended": moment(run.ended_at),
+            "Duration": length(run.duration),
+            "Window": f"{moment(run.window_start)} → {moment(run.window_end)}" if run.window_end else None,
+            "Read": _rows(run.rows_read, run.read_time),
+            "Written": _rows(run.rows_written, run.write_time),
+            "Errors": run.errors or None,
+            "Exit code": run.exit_code,
+            "CPU time": length(run.cpu_time),
+            "Peak memory": size(run.peak_memory),
+            "Worker": run.worker,
+            "Revision": f"{run.revision}{' (draft)' * run.draft}",
+            "Parameters": as_json(run.params or None),
+            "Result": as_json(run.result),
+        }
+    )
+
+
+def _rows(count: int | None, seconds: float | None) -> str:
+    return joined(None if count is None else f"{count:,} rows", length(seconds), by=" in ")
+
+
+def _outcome(each: "AttemptView | PartView", clock: Clock) -> dict[str, Cell]:
+    took = (each.ended_at - each.started_at).total_seconds() if each.started_at and each.ended_at else None
+    return {
+        "state": state(each.state),
+        "started": clock(each.started_at),
+        "took": length(took),
+        "detail": each.message or each.reason,
+    }
+
+
+def _part(part: "PartView", clock: Clock) -> dict[str, Cell]:
+    return {**_outcome(part, clock), "result": as_json(part.result)}

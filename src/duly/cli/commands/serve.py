@@ -1,0 +1,77 @@
+"""`serve` and `demo`."""
+
+from collections.abc import Callable, Mapping
+from contextlib import AbstractContextManager
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+
+from duly.cli.commands.definitions import show_applied
+from duly.cli.common import Commands, Writing
+from duly.cli.context import store_flags
+from duly.cli.gc_tuning import long_lived
+from duly.cli.options import Overwrite
+
+if TYPE_CHECKING:
+    from duly.service.facade import Service
+
+commands = Commands()
+
+Host = Annotated[str | None, typer.Option(metavar="ADDRESS", help="Where the console listens; 127.0.0.1 by default.")]
+Port = Annotated[int | None, typer.Option(metavar="N", help="The console's port; 8470 by default.")]
+
+
+@commands.add("duly serve tasks.yaml", "duly serve --roles worker --category heavy", kind=Writing)
+def serve(
+    ctx: typer.Context,
+    files: Annotated[list[Path] | None, typer.Argument(metavar="FILE...", help="Task files to apply first.")] = None,
+    app: Annotated[
+        str | None, typer.Option(metavar="MODULE:NAME", help="Also run the tasks of this duly.Scheduler.")
+    ] = None,
+    roles: Annotated[
+        list[str] | None,
+        typer.Option("--roles", metavar="LIST", help="Some of scheduler,worker,web; all by default."),
+    ] = None,
+    category: Annotated[
+        list[str] | None, typer.Option(metavar="NAME", help="Take only runs of this category. May be repeated.")
+    ] = None,
+    concurrency: Annotated[int | None, typer.Option(metavar="N", help="Runs at a time; 32 by default.")] = None,
+    host: Host = None,
+    port: Port = None,
+    overwrite: Overwrite = False,
+) -> None:
+    """Apply task files and run a node.
+
+    Ctrl-C or SIGTERM starts nothing more and waits for running jobs. A file that was applied before is passed over.
+    """
+    from duly.app import serve as serving
+
+    flags: dict[str, Any] = {
+        **store_flags(ctx),
+        "roles": ",".join(roles) if roles else None,
+        "categories": ",".join(category) if category else None,
+        "concurrency": concurrency,
+        "host": host,
+        "port": port,
+    }
+    long_lived()
+    serving.serve(files or (), app=app, overwrite=overwrite, flags=flags, on_applied=show_applied, front=_web)
+
+
+@commands.add("duly demo", "duly demo --port 8080")
+def demo(ctx: typer.Context, host: Host = None, port: Port = None) -> None:
+    """Serve a throw-away store with example jobs, to look around."""
+    if any(store_flags(ctx).values()):
+        ctx.fail("The demo makes a throw-away store of its own. Leave out --db and --db-schema.")
+    from duly.web.demo import serve_demo
+
+    long_lived()
+    serve_demo({name: value for name, value in {"host": host, "port": port}.items() if value is not None})
+
+
+def _web(service: "Service", troubles: Callable[[], Mapping[str, str]]) -> AbstractContextManager[str]:
+    """Called only for the web role, so that other nodes never load it."""
+    from duly.web.server import front
+
+    return front(service, troubles)

@@ -1,0 +1,214 @@
+"""A task's trends, drawn small.
+
+`show` and `audit`.
+"""
+
+from collections.abc import Callable, Sequence
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from duly.cli.commands.definitions import show_diff
+from duly.cli.commands.runs import show_run
+from duly.cli.common import Commands
+from duly.cli.context import service
+from duly.cli.options import AsJson, Limit, task_names, words
+from duly.cli.output.format import Clock, counted, joined, length, moment, typed, with_distance
+from duly.cli.output.format import as_json as json_text
+from duly.cli.output.tables import facts, heading, table
+from duly.cli.output.terminal import Styled, note, say, show_json, state
+from duly.model.history.trends import RANGES
+
+if TYPE_CHECKING:
+    from duly.service.history.trends import Trend, TrendPoint
+
+_BARS = "▁▂▃▄▅▆▇█"
+_WIDEST = 49
+
+
+def show_trend(trend: "Trend") -> None:
+    if not any(point.runs for point in trend.points):
+        return
+    step = -(-len(trend.points) // _WIDEST)
+    groups = [trend.points[start : start + step] for start in range(0, len(trend.points), step)]
+
+    def line(field: str, measure: Callable[[Sequence["TrendPoint"], str], float], words: Callable[[float], str]) -> str:
+        if not any(getattr(point, field) for point in trend.points) and field != "written":
+            return ""
+        if all(getattr(point, field) is None for point in trend.points):
+            return ""
+        values = [measure(group, field) if any(point.runs is not None for point in group) else None for group in groups]
+        return f"▕{sparkline(values)}▏ {words(measure(trend.points, field))}"
+
+    counts = {"Runs": "runs", "Errors": "errors", "Read": "read", "Written": "written"}
+    times = {"Duration": "duration", "Read time": "read_time", "Write time": "write_time"}
+    heading(f"Last {trend.range}")
+    facts(
+        {label: line(field, _total, "{:,.0f}".format) for label, field in counts.items()}
+        | {label: line(field, _mean, lambda mean: f"mean {length(mean)}") for label, field in times.items()}
+    )
+
+
+def sparkline(values: Sequence[float | None]) -> str:
+    """A gap, such as a pause, is blank, and a zero is a dot."""
+    top = max((value or 0 for value in values), default=0)
+    return "".join(
+        " " if value is None else "·" if value <= 0 else _BARS[round(value / top * (len(_BARS) - 1))]
+        for value in values
+    )
+
+
+def _total(points: Sequence["TrendPoint"], field: str) -> float:
+    return sum(getattr(point, field) or 0 for point in points)
+
+
+def _mean(points: Sequence["TrendPoint"], field: str) -> float:
+    measured = [(getattr(point, field), point.runs) for point in points if getattr(point, field) is not None]
+    runs = sum(count or 0 for _, count in measured)
+    return float(sum(value * count for value, count in measured) / runs) if runs else 0
+
+
+if TYPE_CHECKING:
+    from duly.service.tasks.show import TaskDetail
+
+commands = Commands()
+
+
+@commands.add("duly show backup", "duly show backup --history", "duly show --run 42")
+def show(
+    ctx: typer.Context,
+    task: Annotated[
+        str | None, typer.Argument(metavar="TASK", help="The task's name.", autocompletion=task_names)
+    ] = None,
+    run: Annotated[
+        int | None, typer.Option(metavar="ID", help="Show this run, with its attempts, steps and items.")
+    ] = None,
+    history: Annotated[bool, typer.Option("--history", help="Show the task's revisions and their diffs.")] = False,
+    over: Annotated[
+        str,
+        typer.Option(
+            "--range", metavar="RANGE", help=f"The trends' span: {', '.join(RANGES)}.", autocompletion=words(*RANGES)
+        ),
+    ] = "24h",
+    as_json: AsJson = False,
+) -> None:
+    """Show one task or one run in full."""
+    if run is not None and task is None and not history:
+        show_run(ctx, run, as_json)
+    elif task is None or run is not None:
+        ctx.fail("Name a task, or a run with --run ID. --history goes with a task.")
+    elif history:
+        _show_history(ctx, task, as_json)
+    else:
+        _show_task(ctx, task, over, as_json)
+
+
+def _show_task(ctx: typer.Context, name: str, over: str, as_json: bool) -> None:
+    from duly.service.history.trends import Trends
+    from duly.service.tasks.show import Showing
+
+    task = service(ctx, Showing).show(name)
+    trend, hints = service(ctx, Trends).trends(name, over), service(ctx, Trends).hints(name)
+    if as_json:
+        show_json({**task.model_dump(mode="json"), "hints": hints, "trend": trend})
+        return
+    from duly.formats.export import as_written, dump_yaml
+    from duly.model.passwords import hide_passwords
+    from duly.service.definitions.diff import diff
+
+    say(Styled(task.name, "bold"))
+    _show_standing(task)
+    show_trend(trend)
+    if hints:
+        heading("Hints")
+        for hint in hints:
+            say("  ", hint.text)
+    heading("Definition")
+    for line in hide_passwords(dump_yaml(as_written("task", task.definition))).splitlines():
+        say("  ", line)
+    if task.draft_definition and task.revision:
+        heading(f"Undeployed changes, which {typed('deploy', task.name)} puts in force")
+        show_diff(diff(task.definition, task.draft_definition))
+
+
+def _show_standing(task: "TaskDetail") -> None:
+    paused = f"by {task.paused_by} at {moment(task.paused_at)}" if task.paused_at else None
+    last = f"{with_distance(task.last_run)}, {task.last_state}, run {task.last_run_id}" if task.last_run else "never"
+    failures = task.failures_in_a_row
+    facts(
+        {
+            "Description": task.description,
+            "State": state(task.state),
+            "Paused": joined(paused, task.pause_reason, by=": "),
+            "Pipeline": task.pipeline,
+            "Schedule": f"{task.schedule} ({task.timezone})" if task.mode else task.schedule or "none",
+            "Next run": with_distance(task.next_run),
+            "Last run": last,
+            "Last success": with_distance(task.last_success) if task.last_state != "succeeded" else None,
+            "Last result": json_text(task.last_result),
+            "Errors": joined(
+                f"{task.errors:,} in the last 24h" if task.errors else None,
+                f"{counted(failures, 'failure')} in a row" if failures else None,
+            ),
+            "Data through": with_distance(task.data_through),
+            "Positions": "\n".join(f"{key}: {moment(at)}" for key, at in task.positions.items()),
+            "Backfills": "\n".join(
+                f"{moment(each.span_start)} → {moment(each.span_end)}, done up to {moment(each.reached)}"
+                for each in task.backfills
+            ),
+            "Project": task.project,
+            "Category": task.category,
+            "Revision": joined(
+                str(task.revision or "none"), f"draft {task.draft} is undeployed" if task.draft else None, by="; "
+            ),
+            "Source": task.source.removeprefix("file:"),
+            "Used by": ", ".join(task.used_by),
+        }
+    )
+
+
+def _show_history(ctx: typer.Context, task: str, as_json: bool) -> None:
+    from duly.service.definitions.apply import Applying
+
+    revisions = service(ctx, Applying).history(task)
+    if as_json:
+        show_json(revisions)
+        return
+    for each in revisions:
+        mark = Styled(" (deployed)", "green") if each.deployed else Styled(" (draft)" * each.draft, "yellow")
+        say(Styled(f"Revision {each.number}", "bold"), mark, f", saved by {each.saved_by} at {moment(each.saved_at)}")
+        show_diff(each.diff)
+
+
+@commands.add("duly audit", "duly audit backup --limit 10")
+def audit(
+    ctx: typer.Context,
+    name: Annotated[
+        str | None,
+        typer.Argument(metavar="NAME", help="Only this task, lock, user or other thing.", autocompletion=task_names),
+    ] = None,
+    limit: Limit = 50,
+    as_json: AsJson = False,
+) -> None:
+    """Show who changed what, when and why, newest first."""
+    from duly.service.tasks.show import Showing
+
+    entries = service(ctx, Showing).audit(name, limit=limit)
+    if as_json:
+        show_json(entries)
+        return
+    if not entries:
+        note(f"The audit trail has nothing about {name!r}." if name else "Nothing has been changed yet.")
+    clock = Clock()
+    rows = (
+        {
+            "when": clock(each.at),
+            "who": each.actor,
+            "action": each.action,
+            "what": f"{each.kind} {each.name}",
+            "reason": each.reason,
+            "detail": each.detail,
+        }
+        for each in entries
+    )
+    table(rows, fold=("detail", "reason"))

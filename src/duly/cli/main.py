@@ -1,0 +1,79 @@
+"""`duly` itself, and the order of its commands in `--help`."""
+
+from typing import Annotated, Any
+
+import typer
+
+from duly.cli.commands import (
+    admin,
+    alerts,
+    auth,
+    definitions,
+    doctor,
+    explain,
+    import_export,
+    list_tasks,
+    locks,
+    logs,
+    nodes,
+    pause,
+    run,
+    runs,
+    serve,
+    show,
+    timetables,
+    watermarks,
+)
+from duly.cli.common import Group, examples
+from duly.cli.output.terminal import complain, say
+from duly.errors import DulyError
+from duly.version import __version__
+
+_PANELS = {
+    "Serve": [serve, nodes],
+    "Define": [definitions, import_export],
+    "Look": [list_tasks, show, runs, logs, explain],
+    "Operate": [run, pause, watermarks, locks, timetables],
+    "Administer": [doctor, alerts, admin, auth],
+}
+
+
+class _Root(Group):
+    def invoke(self, ctx: Any) -> Any:
+        try:
+            return super().invoke(ctx)
+        except DulyError as error:
+            complain(str(error))
+            raise typer.Exit(1) from None
+
+
+def _show_version(wanted: bool) -> None:
+    if wanted:
+        say(f"duly {__version__}")
+        raise typer.Exit
+
+
+def duly(
+    version: Annotated[
+        bool, typer.Option("--version", callback=_show_version, is_eager=True, help="Show the version and exit.")
+    ] = False,
+) -> None:
+    """Duly runs work when it is due and auth for every occurrence."""
+
+
+def assemble(only: str = "") -> typer.Typer:
+    """Where `only` names a command, the other files' commands are left out, as Typer would build every one."""
+    app = typer.Typer(
+        name="duly",
+        cls=_Root,
+        no_args_is_help=True,
+        pretty_exceptions_enable=False,
+        rich_markup_mode=None,
+        context_settings={"help_option_names": ["--help", "-h"], "max_content_width": 110},
+        epilog=examples("duly serve tasks.yaml", "duly list", "duly run backup --wait"),
+    )
+    app.callback()(duly)
+    files = [(panel, module.commands) for panel, modules in _PANELS.items() for module in modules]
+    for panel, commands in [file for file in files if only in file[1]] or files:
+        commands.join(app, panel)
+    return app

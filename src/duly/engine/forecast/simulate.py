@@ -1,0 +1,133 @@
+"""Driving the scheduler, the claims and the results from one event to the next. Every job succeeds."""
+
+import heapq
+from collections import Counter
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import replace
+
+from duly.engine.scheduler import tick
+from duly.model.runs.outcome import Outcome
+from duly.store import nodes, snapshot
+from duly.store.definitions import tasks
+from duly.store.runs import queue, runs
+from duly.store.runs.queue import Claimant
+from duly.store.transaction import Row, Tx
+from duly.timing.instants import SECOND, Micros
+from duly.transitions.definitions import catalog
+from duly.transitions.runs.attempt import Claim
+from duly.transitions.runs.claim import claim_runs, reclaim
+from duly.transitions.runs.finish import AttemptResult, finish_attempts
+from duly.transitions.runs.waits import WaitExplainer, WaitReason
+from duly.transitions.schedules import events
+
+UNMEASURED = SECOND
+"""The duration of a task that has never succeeded. It is short, so that no wait or overlap is invented."""
+TOO_MANY = "too_many"
+_STEPS_A_RUN = 6
+
+
+class Play:
+    def __init__(
+        self, tx: Tx, durations: Mapping[str, Micros], most_of_one: int, sees: Callable[[str], bool] | None
+    ) -> None:
+        self.waits: dict[int, WaitReason] = {}
+        self.ends: dict[int, Micros] = {}
+        self.started: set[int] = set()
+        self.conditional: set[int] = set()
+        self.dropped: dict[str, Micros] = {}
+        """The tasks that turned out too frequent, and when."""
+        self._tx = tx
+        self._durations = durations
+        self._most_of_one = most_of_one
+        self._sees = sees
+        self._workers = [node for node in nodes.everything(tx) if "worker" in node.roles and node.only_task is None]
+        self._loads: Counter[str] = Counter()
+        self._starts: Counter[str] = Counter()
+        self._under_way: list[tuple[Micros, int, str, Claim]] = []
+        self._explained_until = 0
+
+    def until(self, now: Micros, end: Micros, budget: int) -> Micros:
+        """Tells how far it came."""
+        tx = self._tx
+        self._adopt_running(now)
+        for _ in range(budget * _STEPS_A_RUN):
+            tx.now = now
+            self._finish(now)
+            _, next_due = tick(tx, now)
+            started = self._start(now)
+            if not (started and catalog.current(tx).subscribers) and not (next_due is not None and next_due <= now):
+                self._explain(now)
+                ending = self._under_way[0][0] if self._under_way else None
+                ahead = [at for at in (next_due, ending, queue.next_delayed(tx, now)) if at is not None]
+                if not ahead or min(ahead) > end:
+                    return end
+                if len(self.started) > 2 * budget:
+                    break
+                now = min(ahead)
+        return now
+
+    def still_waiting(self, now: Micros, rows: Sequence[Row]) -> dict[int, WaitReason]:
+        return WaitExplainer(self._tx, now, self._sees).of_all([run for run in rows if run.state == "queued"])
+
+    def _adopt_running(self, now: Micros) -> None:
+        for run_id, _ in snapshot.running(self._tx):
+            try:
+                claims, run = reclaim(self._tx, [run_id]), runs.get(self._tx, run_id)
+            except ValueError:  # its definition cannot be read, so it is left running
+                continue
+            if claims and run:
+                self._begin(claims[0], run.worker, run.started_at, now)
+
+    def _begin(self, claim: Claim, worker: str, started_at: Micros, now: Micros) -> None:
+        order = claim.order
+        self.ends[order.id] = max(now, started_at + self._durations.get(order.task, UNMEASURED))
+        # Expectations would judge made-up measures.
+        extras = {key: value for key, value in claim.extras.items() if key != "expect"}
+        task = claim.task.model_copy(update={"expect": None}) if claim.task.expect else claim.task
+        heapq.heappush(
+            self._under_way, (self.ends[order.id], order.id, worker, replace(claim, task=task, extras=extras))
+        )
+        self._loads[worker] += 1
+
+    def _finish(self, now: Micros) -> None:
+        endings = []
+        while self._under_way and self._under_way[0][0] <= now:
+            _, _, worker, claim = heapq.heappop(self._under_way)
+            self._loads[worker] -= 1
+            endings.append(AttemptResult(claim, Outcome()))
+        finish_attempts(self._tx, now, endings)
+        for name in {ending.claim.order.task for ending in endings}:
+            if self._starts[name] > self._most_of_one + 1:
+                self._drop(name, now)
+
+    def _drop(self, name: str, now: Micros) -> None:
+        """A long catch-up shows only as it runs."""
+        self.dropped.setdefault(name, now)
+        tasks.update(self._tx, [name], next_due=None, kind=None)
+        catalog.changed(self._tx)
+        for run in runs.pending_of(self._tx, [name]):
+            if run.state == "queued":
+                runs.update(self._tx, run.id, state="cancelled", reason=TOO_MANY, ended_at=now, not_before=None)
+
+    def _start(self, now: Micros) -> bool:
+        started = False
+        for node in self._workers:
+            if (free := node.concurrency - self._loads[node.id]) <= 0:
+                continue
+            claimant = Claimant(node.id, node.host, tuple(node.categories) if node.categories else None)
+            for claim in claim_runs(self._tx, now, claimant, free):
+                if claim.checks_conditions:
+                    events.emit_started(self._tx, now, [claim.order] if claim.is_live else [])
+                    if any(not condition.succeeded for condition in claim.task.when):
+                        self.conditional.add(claim.order.id)
+                self._begin(claim, node.id, now, now)
+                self._starts[claim.order.task] += 1
+                self.started.add(claim.order.id)
+                started = True
+        return started
+
+    def _explain(self, now: Micros) -> None:
+        """Each run that could not start at once is asked why, once."""
+        if ids := snapshot.queued_after(self._tx, self._explained_until):
+            self._explained_until = max(ids)
+            self.waits |= self.still_waiting(now, runs.queued(self._tx, ids))

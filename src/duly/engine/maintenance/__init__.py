@@ -1,0 +1,1 @@
+"""The background loops: rescue, monitoring, alert delivery, trends and retention."""

@@ -1,0 +1,144 @@
+"""Removing runs in short transactions. Each generator yields between two of them, so that its caller sets the pace.
+
+Pruning history by age and by count, a small batch at a time.
+"""
+
+from collections import Counter
+from collections.abc import Collection, Iterable, Iterator
+from dataclasses import dataclass, field
+
+from duly.model.history.retention import Retention, RetentionRule
+from duly.model.settings import Settings
+from duly.store.database import Store
+from duly.store.history import retention, run_counts
+from duly.store.history.retention import Key, PastRun
+from duly.timing.instants import DAY, SECOND, Micros, span
+
+BATCH = 500
+_PAGE = 2000
+
+
+@dataclass(slots=True)
+class Sweep:
+    """Looks only at runs that had ended by `ended_by`."""
+
+    store: Store
+    rule: RetentionRule
+    ended_by: Micros
+    states: Collection[str] | None = None
+    projects: Collection[str] | None = None
+    removed: int = 0
+    kept: dict[str, int] = field(default_factory=dict)
+    """By task: how many runs the rule keeps in the larger group."""
+
+    def doomed(self, tasks: Iterable[str]) -> Iterator[list[int]]:
+        """Ids in batches, which span tasks."""
+        batch: list[int] = []
+        for task in tasks:
+            seen, kept = Counter[str](), Counter[str]()
+            for run in self._runs_of(task):
+                if run.ended_at is None or run.ended_at > self.ended_by or not self._concerns(run):
+                    continue
+                group = self.rule.group(run.state)
+                if not self.rule.dooms(run.state, run.ended_at, seen[group]):
+                    kept[group] += 1
+                elif run.removable:
+                    batch.append(run.id)
+                seen[group] += 1
+                if len(batch) == BATCH:
+                    yield batch
+                    batch = []
+            self.kept[task] = max(kept.values(), default=0)
+        if batch:
+            yield batch
+
+    def remove(self, ids: list[int]) -> Iterator[None]:
+        while ids:
+            with self.store.write() as tx:
+                gone, ids = retention.remove(tx, tx.now, ids, self.ended_by)
+            self.removed += gone
+            yield
+
+    def _concerns(self, run: PastRun) -> bool:
+        return (not self.states or run.state in self.states) and (self.projects is None or run.project in self.projects)
+
+    def _runs_of(self, task: str) -> Iterator[PastRun]:
+        before: Key | None = None
+        while True:
+            with self.store.read() as tx:
+                page = retention.runs_of(tx, tx.now, task, before, _PAGE)
+            yield from page
+            if len(page) < _PAGE:
+                return
+            before = page[-1].occurrence, page[-1].id
+
+
+_REST = 10.0
+_BREATH = 0.01  # lets other writers in between two batches
+_GRACE = 10 * SECOND  # whoever waits for a run must get to see how it ended
+_RUNS_COUNTED_AT_ONCE = 2000
+_TASKS_AT_ONCE = 50
+
+
+class Pruner:
+    """Any number of nodes may prune at once: each removal checks again, under a lock, that the run may go."""
+
+    def __init__(self, store: Store, settings: Settings) -> None:
+        self._store = store
+        self._settings = settings
+        self._round: Iterator[None] | None = None
+        self._aged_until: dict[bool, Key] = {}
+        self._aging_began = 0
+
+    def step(self) -> float:
+        work, self._round = self._round or self._one_round(), None  # a round that raises is begun anew
+        for _ in work:
+            self._round = work
+            return _BREATH
+        return _REST
+
+    def _one_round(self) -> Iterator[None]:
+        with self._store.read() as tx:
+            now = tx.now
+        rule = Retention.at(now, self._settings)
+        sweep = Sweep(self._store, rule, now - _GRACE)
+        # What had to stay is passed over, and looked at again only now and then.
+        if abs(now - self._aging_began) >= min(DAY, span(self._settings.keep_runs_for)):
+            self._aged_until, self._aging_began = {}, now
+        yield from self._by_age(sweep, rule.runs_before, failures_too=False)
+        yield from self._by_age(sweep, rule.failures_before, failures_too=True)
+        yield from self._count(sweep.ended_by)
+        yield from self._by_count(sweep, rule)
+
+    def _by_age(self, sweep: Sweep, before: Micros, *, failures_too: bool) -> Iterator[None]:
+        until = min(before, sweep.ended_by)
+        while True:
+            with self._store.read() as tx:
+                after = self._aged_until.get(failures_too, (0, 0))
+                old = retention.ended_between(tx, tx.now, after, until, BATCH, failures_too=failures_too)
+            yield from sweep.remove([run_id for _, run_id in old])
+            self._aged_until[failures_too] = old[-1] if len(old) == BATCH else (until, 0)
+            if len(old) < BATCH:
+                return
+
+    def _count(self, until: Micros) -> Iterator[None]:
+        while True:
+            with self._store.read() as tx:
+                stop = run_counts.next_stop(tx, until, _RUNS_COUNTED_AT_ONCE)
+            if stop is None:
+                return
+            with self._store.write() as tx:
+                run_counts.count_until(tx, stop)
+            yield
+
+    def _by_count(self, sweep: Sweep, rule: Retention) -> Iterator[None]:
+        while True:
+            with self._store.read() as tx:
+                crowded = dict(run_counts.above(tx, rule.crowded, _TASKS_AT_ONCE))
+            if not crowded:
+                return
+            for ids in sweep.doomed(crowded):
+                yield from sweep.remove(ids)
+            with self._store.write() as tx:
+                run_counts.correct(tx, [(task, held, sweep.kept.pop(task)) for task, held in crowded.items()])
+            yield

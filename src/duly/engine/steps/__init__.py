@@ -1,1 +1,0 @@
-"""One attempt from start to end: conditions, steps, items and undoing."""

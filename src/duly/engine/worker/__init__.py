@@ -1,0 +1,1 @@
+"""The worker: claims runs, starts their jobs and records their results."""

@@ -1,0 +1,164 @@
+"""One claimed run on its way through a job thread: the job's link to the store."""
+
+import itertools
+import json
+import logging
+import time
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import replace
+from typing import Any, TypeVar
+
+from duly.engine.worker.result_buffer import Report, ResultBuffer
+from duly.errors import StoreUnavailable
+from duly.execution.execute import perform
+from duly.execution.job import STALE, Job, Reporter, Stop
+from duly.execution.launcher import Launcher
+from duly.execution.steps.progress import Fenced
+from duly.model.runs.outcome import LogLine, Measures, Outcome, Part
+from duly.model.secrets import verbatim
+from duly.model.tasks.task import Task
+from duly.store.database import Store
+from duly.store.definitions import revisions
+from duly.store.runs import progress, results
+from duly.store.transaction import Tx
+from duly.transitions.alerts import expectations
+from duly.transitions.runs.attempt import Claim
+from duly.transitions.schedules import events
+from duly.transitions.timetables import periods
+
+log = logging.getLogger(__name__)
+T = TypeVar("T")
+_OUTAGE_PAUSE = 0.5
+
+
+class AttemptRunner:
+    """Both the job's Reporter and its Journal."""
+
+    __slots__ = ("_connections", "_launcher", "_numbers", "_reports", "_store", "_wake", "claim", "stop")
+
+    def __init__(
+        self,
+        claim: Claim,
+        connections: Mapping[str, str],
+        store: Store,
+        launcher: Launcher,
+        reports: ResultBuffer,
+        wake: Callable[[], None],
+    ) -> None:
+        self.claim = claim
+        self.stop = Stop()
+        self._connections = connections
+        self._store = store
+        self._launcher = launcher
+        self._reports = reports
+        self._wake = wake
+        self._numbers = itertools.count()
+
+    def __call__(self) -> None:
+        claim = self.claim
+        try:
+            outcome = perform(
+                claim.task,
+                job_for(claim, self._connections, self.stop, self),
+                self._launcher,
+                self,
+                check_conditions=claim.checks_conditions,
+                undo_only="undo_only" in claim.extras,
+            )
+            if "undo_only" in claim.extras and outcome.reason == "worker_lost":
+                outcome.message = "The worker was lost, and what the run had done has been taken back."
+        except Fenced:
+            outcome = Outcome("cancelled", STALE)  # the fence will refuse it, and its slot comes free
+        except BaseException as error:
+            log.exception("Run %d broke down outside its job", claim.order.id)
+            outcome = Outcome("failed", "could_not_start", f"Duly itself failed with {type(error).__name__}.")
+        self._reports.add(Report(claim, time.monotonic(), outcome))
+        self._wake()
+
+    def log(self, lines: Sequence[LogLine]) -> None:
+        now = time.monotonic()
+        for line in lines:
+            self._reports.add(Report(self.claim, now, line, next(self._numbers)))
+
+    def measure(self, measures: Measures) -> None:
+        self._reports.add(Report(self.claim, time.monotonic(), replace(measures)))
+
+    def save_note(self, key: str, value: Any) -> None:
+        self._fenced(lambda tx: progress.save_note(tx, self.claim.order.id, key, value))
+
+    def began(self) -> None:
+        def announce(tx: Tx) -> None:
+            # The note makes this safe to repeat after a commit whose reply was lost.
+            if self.claim.is_live and "began" not in progress.notes_of(tx, self.claim.order.id):
+                progress.save_note(tx, self.claim.order.id, "began", True)
+                events.emit_started(tx, tx.now, [self.claim.order])
+
+        self._fenced(announce)
+
+    def parts(self) -> list[Part]:
+        if self.claim.order.claims == 1:
+            return []
+        return self._fenced(lambda tx: progress.parts_of(tx, self.claim.order.id))
+
+    def record(self, parts: Sequence[Part]) -> None:
+        self._fenced(lambda tx: progress.save_parts(tx, self.claim.order.id, parts))
+
+    def held(self) -> bool:
+        if self.claim.order.origin != "timetable":
+            return False
+        return self._fenced(lambda tx: periods.holds_steps(tx, self.claim.order.id, self.claim.extras))
+
+    def veto(self, measures: Measures | None) -> Outcome | None:
+        if not expectations.has_any(self.claim):
+            return None
+        breach = self._fenced(lambda tx: expectations.veto(tx, tx.now, self.claim, measures))
+        return Outcome("failed", breach.expectation, breach.message) if breach else None
+
+    def bundled(self) -> Mapping[str, Task]:
+        pins = self.claim.extras.get("pins")
+        return self._fenced(lambda tx: pinned_tasks(tx, pins)) if pins else {}
+
+    def _fenced(self, work: Callable[[Tx], T]) -> T:
+        order = self.claim.order
+        while True:
+            try:
+                with self._store.write() as tx:
+                    run = results.in_force(tx, [order.id]).get(order.id)
+                    if run is None or run.claims != order.claims:
+                        raise Fenced
+                    return work(tx)
+            except StoreUnavailable:
+                time.sleep(_OUTAGE_PAUSE)
+
+
+def pinned_tasks(tx: Tx, pins: Mapping[str, int]) -> dict[str, Task]:
+    bodies = {name: revisions.get(tx, name, number) for name, number in pins.items()}
+    return {name: Task.model_validate(body.data()) for name, body in bodies.items() if body}
+
+
+def job_for(claim: Claim, connections: Mapping[str, str], stop: Stop, reporter: Reporter) -> Job:
+    order, task = claim.order, claim.task
+    params = json.loads(order.params) if order.params else {}
+    if order.own_params:
+        own = json.loads(order.own_params)
+        params |= verbatim(own) if claim.extras.get("verbatim") else own
+    job = Job(
+        order.task,
+        order.id,
+        order.attempt,
+        order.due_at,
+        order.nominal_at,
+        params,
+        task.timezone or "UTC",
+        connections,
+        stop,
+        reporter,
+        positions=claim.positions,
+        notes=claim.notes,
+        previous_result=json.loads(order.previous_result) if order.previous_result else None,
+        cause=claim.extras.get("cause"),
+    )
+    if order.window_start is not None and order.window_end is not None:
+        job.window = order.window_start, order.window_end
+        job.lookback = claim.extras["window"]["watermark"] - order.window_start
+    return job

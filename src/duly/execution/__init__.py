@@ -1,0 +1,1 @@
+"""Running one attempt: its steps, actions and processes. Nothing here imports the store."""

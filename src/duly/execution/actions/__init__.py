@@ -1,0 +1,1 @@
+"""The actions, one file or folder each."""

@@ -1,0 +1,115 @@
+"""The files through which a command reads earlier results, and leaves its own result and measures."""
+
+import json
+import math
+import os
+import shutil
+import tempfile
+from contextlib import suppress
+from pathlib import Path
+from typing import Any
+
+from duly.execution.process import posix
+from duly.execution.process.parent_handler import ChildRequestHandler
+from duly.model.runs.outcome import LARGEST_RESULT
+from duly.timing.instants import SECOND
+
+LARGEST_READ = 16 * 1024 * 1024
+_LONGEST_LINE = 4096
+_COUNTS = {
+    "read": ("rows_read", 1),
+    "written": ("rows_written", 1),
+    "rows_read": ("rows_read", 1),
+    "rows_written": ("rows_written", 1),
+    "errors": ("errors", 1),
+    "read_time": ("read_time", SECOND),
+    "write_time": ("write_time", SECOND),
+}
+
+
+class CommandFiles:
+    """Only names, until the command or an earlier result gives them contents."""
+
+    def __init__(self, answers: ChildRequestHandler, scratch: str, mark: str, account: posix.Account | None) -> None:
+        self._answers, self._account = answers, account
+        # Another account cannot enter our scratch folder.
+        self._own_folder = tempfile.mkdtemp(prefix="duly-") if account and account.switch else None
+        self._stem = f"{self._own_folder or scratch}/{mark}"
+        self._existing: set[str] = set()
+        self._offset = 0
+        self._totals: dict[str, Any] = {}
+        self._has_warned = False
+
+    def prepare(self) -> dict[str, str]:
+        """Returns the variables that name the files."""
+        scope = self._answers.scope
+        job = scope.attempt.job
+        variables = {"DULY_OUTPUT_FILE": f"{self._stem}.output", "DULY_METRICS_FILE": f"{self._stem}.metrics"}
+        for name, value in (("PREVIOUS_RESULT", job.previous_result), ("CAUSE", job.cause), ("RESULTS", scope.results)):
+            if value is not None:
+                path = variables[f"DULY_{name}_FILE"] = f"{self._stem}.{name.lower()}"
+                self._existing.add(path)
+                Path(path).write_text(json.dumps(value, default=dict), "ascii")
+        if self._account and self._own_folder:
+            for path in (*self._existing, self._own_folder):
+                self._account.give(path)
+        return variables
+
+    def result(self) -> Any:
+        """The ValueError says what is wrong with it."""
+        data = self._read("output", 0, 4 * LARGEST_RESULT + 1)
+        if len(data) > 4 * LARGEST_RESULT:
+            raise ValueError(f"is larger than {LARGEST_RESULT // 1024} KiB")
+        return self._answers.scope.attempt.accept_result(data) if data.strip() else None
+
+    def read_metrics(self, *, final: bool = False) -> None:
+        """Take in the lines that were added since the last look."""
+        data = self._read("metrics", self._offset, LARGEST_READ)
+        if not final:
+            data = data[: data.rfind(b"\n") + 1]
+        if not data:
+            return
+        self._offset += len(data)
+        for line in data.decode("utf-8-sig", "replace").splitlines():
+            try:
+                self._take(line.strip())
+            except (ValueError, TypeError, KeyError, ArithmeticError, RecursionError):
+                if not self._has_warned:
+                    self._has_warned = True
+                    keys = "read, written, errors, read_time, write_time and progress"
+                    self._answers.log("warning", f"DULY_METRICS_FILE takes numbers for {keys}. Passed over: {line}")
+        self._answers.measure(dict(self._totals))
+
+    def remove(self) -> None:
+        if self._own_folder:
+            shutil.rmtree(self._own_folder, ignore_errors=True)
+        for path in self._existing:
+            with suppress(OSError):
+                Path(path).unlink()
+
+    def _take(self, line: str) -> None:
+        if len(line) > _LONGEST_LINE:
+            raise ValueError(line)
+        if line.startswith("{"):
+            pairs = json.loads(line)
+        else:
+            pairs = dict(
+                pair.split("=") for pair in "=".join(map(str.strip, line.split("="))).replace(",", " ").split()
+            )
+        for key, value in pairs.items():
+            if key.lower() == "progress":
+                done, _, total = str(value).replace("%", "/100").partition("/")
+                if math.isfinite(share := float(done) / float(total or 1)):
+                    self._totals["progress"] = min(1.0, max(0.0, share))
+            else:
+                name, unit = _COUNTS[key.lower()]
+                self._totals[name] = self._totals.get(name, 0) + round(float(value) * unit)
+
+    def _read(self, kind: str, offset: int, most: int) -> bytes:
+        path = f"{self._stem}.{kind}"
+        if (fd := posix.open_left_file(path)) is None:
+            return b""
+        self._existing.add(path)
+        with os.fdopen(fd, "rb") as file:
+            file.seek(offset)
+            return file.read(most)

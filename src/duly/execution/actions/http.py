@@ -1,0 +1,157 @@
+"""The `http` action."""
+
+import json
+import time
+from datetime import UTC, datetime
+from email.utils import parsedate_to_datetime
+from typing import Any
+from urllib.parse import quote, urlencode
+
+import httpx
+
+from duly.execution.actions.errors import ActionFailed
+from duly.execution.actions.templating import LARGEST_KEPT, PLACEHOLDER, as_json, fill, run_values
+from duly.execution.context import Context
+from duly.model.actions.builtin import HttpSpec, shown_connection
+from duly.timing.durations import format_duration
+from duly.timing.instants import DAY, SECOND, Micros, span
+
+MOST_REDIRECTS = 10
+# A compressed answer could swell past max_size within a single chunk.
+_OUR_HEADERS = {"User-Agent": "duly", "Accept": "*/*", "Accept-Encoding": "identity"}
+
+
+def _encoded(text: str) -> str:
+    if text in (".", ".."):
+        raise ActionFailed(f"{text!r} cannot be part of a URL: it would lead to another path", "http")
+    return quote(text, safe="")
+
+
+def _filled(value: Any, ctx: Context) -> Any:
+    """A text that is one placeholder and nothing else becomes the value itself, so that a number stays a number."""
+    if isinstance(value, dict):
+        return {key: _filled(inner, ctx) for key, inner in value.items()}
+    if isinstance(value, list):
+        return [_filled(inner, ctx) for inner in value]
+    if not isinstance(value, str):
+        return value
+    if (found := PLACEHOLDER.fullmatch(value)) and not found[2]:
+        whole = run_values(ctx).get(found[1].replace("item.", "item_", 1), "")
+        if not isinstance(whole, str | datetime):
+            return whole
+    return fill(value, ctx, strict=False)
+
+
+def _request(spec: HttpSpec, ctx: Context) -> httpx.Request:
+    url = fill(spec.url, ctx, _encoded).partition("#")[0]
+    if spec.params:  # httpx's own `params` would drop the query that the URL has
+        query = urlencode({name: fill(value, ctx) for name, value in spec.params.items()}, quote_via=quote)
+        url += ("&" if "?" in url else "?") + query
+    headers = httpx.Headers(_OUR_HEADERS, encoding="utf-8")
+    for name, template in spec.headers.items():
+        value = fill(template, ctx, strict=False).strip()
+        if not value.replace("\t", " ").isprintable():
+            raise ActionFailed(f"the header {name} holds a line break or another control character", "http")
+        headers[name] = value
+    text, data = (
+        (spec.body, None) if isinstance(spec.body, str) else (None, spec.json_ if spec.body is None else spec.body)
+    )
+    try:
+        return httpx.Request(spec.method, url, headers=headers, content=text, json=_filled(data, ctx))
+    except httpx.InvalidURL as error:
+        raise ActionFailed(f"{shown_connection(url)} is not a URL: {error}", "http") from None
+
+
+def _accepts(spec: HttpSpec, status: int) -> bool:
+    return str(status) in spec.accept or f"{status // 100}xx" in spec.accept
+
+
+def _redirected(response: httpx.Response, spec: HttpSpec) -> httpx.Request | None:
+    old, new = response.request, response.next_request
+    if new is None or _accepts(spec, response.status_code):
+        return None
+    if new.method != old.method and response.status_code != httpx.codes.SEE_OTHER:
+        return None  # httpx would send a GET instead, and the run would succeed with nothing posted
+    is_same_site = old.url.host == new.url.host and (
+        (old.url.scheme, old.url.port) == (new.url.scheme, new.url.port)
+        or (old.url.scheme, old.url.port, new.url.scheme, new.url.port) == ("http", None, "https", None)
+    )
+    if is_same_site:
+        return new
+    # Of the headers, httpx holds back only Authorization, and any of them may be a key.
+    return httpx.Request(new.method, new.url, headers=_OUR_HEADERS) if new.method in ("GET", "HEAD") else None
+
+
+def _exchange(request: httpx.Request, spec: HttpSpec) -> tuple[httpx.Response, bytes]:
+    # httpx's time-out is for each wait, so a trickling answer needs a deadline too.
+    deadline = time.monotonic() + spec.timeout.total_seconds()
+
+    def time_left() -> float:
+        if (left := deadline - time.monotonic()) <= 0:
+            raise httpx.ReadTimeout("past the deadline")
+        return left
+
+    with httpx.Client() as client:
+        for _ in range(MOST_REDIRECTS + 1):
+            request.extensions["timeout"] = httpx.Timeout(time_left()).as_dict()
+            response = client.send(request, stream=True)
+            try:
+                if following := _redirected(response, spec):
+                    request = following
+                    continue
+                body = bytearray()
+                for chunk in response.iter_bytes():
+                    body += chunk
+                    time_left()
+                    if len(body) > spec.max_size:
+                        raise httpx.RequestError(f"the answer is larger than {spec.max_size:,} bytes. Raise 'max_size'")
+                return response, bytes(body)
+            finally:
+                response.close()
+    raise httpx.TooManyRedirects(f"more than {MOST_REDIRECTS} redirects")
+
+
+def _retry_after(response: httpx.Response) -> Micros | None:
+    value = response.headers.get("Retry-After", "").strip()
+    try:
+        if value.isdecimal():
+            return min(int(value) * SECOND, DAY)
+        when = parsedate_to_datetime(value)
+    except ValueError:
+        return None
+    return min(max(span(when.replace(tzinfo=when.tzinfo or UTC) - datetime.now(UTC)), 0), DAY)
+
+
+def _kept(response: httpx.Response, text: str) -> Any:
+    if len(json.dumps(text)) > LARGEST_KEPT:
+        return None
+    try:
+        return as_json(json.loads(text)) if "json" in response.headers.get("Content-Type", "") else text
+    except (ValueError, RecursionError):
+        return text
+
+
+def run(spec: HttpSpec, ctx: Context) -> dict[str, Any]:
+    request = _request(spec, ctx)
+    what = f"{spec.method} {shown_connection(str(request.url))}"
+    try:
+        with (ctx.reading if spec.undoes_itself else ctx.writing)():
+            response, body = _exchange(request, spec)
+    except httpx.TimeoutException:
+        raise ActionFailed(f"{what} took longer than {format_duration(spec.timeout)}", "timeout") from None
+    except httpx.HTTPError as error:
+        raise ActionFailed(f"{what} failed: {str(error) or type(error).__name__}", "http") from None
+    text = body[: 4 * LARGEST_KEPT + 4].decode(response.encoding or "utf-8", errors="replace")
+    answer = f"{what} answered {response.status_code} {response.reason_phrase}".strip()
+    if not _accepts(spec, response.status_code):
+        detail = " ".join(text[:300].split())
+        if response.next_request:
+            detail = f"it points to {shown_connection(str(response.next_request.url))}. Use that as 'url'"
+        raise ActionFailed(f"{answer}: {detail}" if detail else answer, "http", _retry_after(response))
+    ctx.log.info(f"{answer}, {len(body):,} bytes")
+    return {"status": response.status_code, "body": _kept(response, text)}
+
+
+def preview(spec: HttpSpec, ctx: Context) -> list[str]:
+    request = _request(spec, ctx)
+    return [f"send {spec.method} {request.url.copy_with(userinfo=b'')}"]

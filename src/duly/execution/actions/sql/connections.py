@@ -1,0 +1,189 @@
+"""Connections to users' databases, and the transactions that an atomic run holds open between actions."""
+
+import json
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from datetime import datetime
+from functools import lru_cache
+from pathlib import Path
+from typing import Any
+
+import sqlalchemy as sa
+
+from duly.execution.actions.copy.timestamps import wall_clock
+from duly.execution.actions.errors import ActionFailed
+from duly.execution.actions.sql.split import Statement
+from duly.execution.actions.templating import local_path, no_such_value, run_values
+from duly.execution.context import Context
+from duly.model.actions.builtin import shown_connection
+
+# The last setting ends a long statement once we are killed. Servers on Windows refuse it, and old ones lack it.
+_POSTGRES_SETTINGS = sa.text("""
+    SELECT set_config('TimeZone', :zone, :local), set_config('DateStyle', 'ISO', :local),
+        set_config('IntervalStyle', 'postgres', :local), set_config('extra_float_digits', '3', :local),
+        (SELECT set_config(name, '1000', :local) FROM pg_settings
+         WHERE name = 'client_connection_check_interval' AND version() !~* 'visual|mingw|windows')
+""")
+
+_held: dict[sa.URL, sa.Connection] = {}
+
+
+def locate(connection: str, ctx: Context, *, must_exist: bool = False) -> sa.URL:
+    """The URL in one spelling, so that two ways to write a database share a transaction."""
+    try:
+        url = sa.make_url(ctx.connection_url(connection))
+    except (sa.exc.ArgumentError, ValueError):
+        hint = "Write it like sqlite:///plant.db or postgresql://user@host/database"
+        raise ActionFailed(f"{shown_connection(connection)} is not a database URL. {hint}", "connection") from None
+    if url.drivername in ("postgres", "postgresql"):
+        return url.set(drivername="postgresql+psycopg")
+    if url.get_backend_name() == "sqlite" and url.database not in (None, "", ":memory:") and "uri" not in url.query:
+        path = local_path(str(url.database), ctx).resolve()
+        if must_exist and not path.exists():  # connecting would create it
+            raise ActionFailed(f"there is no SQLite database at {path}", "connection")
+        return url.set(database=str(path))
+    return url
+
+
+def is_absent_file(url: sa.URL) -> bool:
+    path = Path(url.database or "")
+    return url.get_backend_name() == "sqlite" and path.is_absolute() and not path.exists()
+
+
+@lru_cache(maxsize=32)
+def _engine(url: sa.URL) -> sa.Engine:
+    arguments: dict[str, Any] = {}
+    if url.get_backend_name() == "sqlite":
+        # The driver would begin no transaction before a CREATE or a SAVEPOINT, so we begin them ourselves.
+        arguments = {"isolation_level": None, "timeout": 30, "check_same_thread": False}
+    elif url.get_driver_name() == "psycopg":
+        # Prepared statements do not pass PgBouncer.
+        arguments = {"connect_timeout": 30, "client_encoding": "utf8", "prepare_threshold": None}
+    arguments = {name: value for name, value in arguments.items() if name not in url.query}
+    return sa.create_engine(url, poolclass=sa.NullPool, connect_args=arguments, hide_parameters=True)
+
+
+def _connect(url: sa.URL, ctx: Context, *, writes: bool, autocommit: bool = False) -> sa.Connection:
+    shown = shown_connection(url.render_as_string())
+    try:
+        connection = _engine(url).connect()
+    except (ImportError, sa.exc.NoSuchModuleError) as error:
+        package = "Duly's 'postgres' extra" if url.drivername == "postgresql+psycopg" else "its SQLAlchemy driver"
+        raise ActionFailed(f"cannot connect to {shown}: {error}. Install {package}", "connection") from None
+    except sa.exc.DBAPIError as error:
+        raise ActionFailed(f"cannot connect to {shown}: {_reason(error)}", "connection") from None
+    try:
+        if connection.dialect.name == "sqlite":
+            # A signal's handler runs only between Python instructions, and a long statement has none of its own.
+            driver(connection).set_progress_handler(lambda: False, 200_000)
+            if not autocommit:
+                connection.exec_driver_sql("BEGIN IMMEDIATE" if writes else "BEGIN")
+        elif autocommit:
+            connection.execution_options(isolation_level="AUTOCOMMIT")
+        if connection.dialect.name == "postgresql":
+            connection.execute(_POSTGRES_SETTINGS, {"zone": ctx.timezone.key, "local": not autocommit})
+    except BaseException:
+        connection.close()
+        raise
+    return connection
+
+
+def driver(connection: sa.Connection) -> Any:
+    return connection.connection.driver_connection
+
+
+@contextmanager
+def reading(url: sa.URL, ctx: Context) -> Iterator[sa.Connection]:
+    """Sees what an atomic run has written so far. Whatever is written through it is rolled back."""
+    if url in _held:
+        savepoint = _savepoint(_held[url])
+        try:
+            yield _held[url]
+        finally:
+            savepoint.rollback()
+    else:
+        with _connect(url, ctx, writes=False) as connection:
+            yield connection
+
+
+@contextmanager
+def writing(url: sa.URL, ctx: Context, *, autocommit: bool = False) -> Iterator[sa.Connection]:
+    """All of the block's changes or none. In an atomic run they wait for `finish_transactions`."""
+    if autocommit or not ctx.atomic:
+        with _connect(url, ctx, writes=True, autocommit=autocommit) as connection:
+            yield connection
+            connection.commit()
+        return
+    if url not in _held:
+        _held[url] = _connect(url, ctx, writes=True)
+    with _savepoint(_held[url]):
+        yield _held[url]
+
+
+def _savepoint(connection: sa.Connection) -> sa.NestedTransaction:
+    if _is_lost(connection):
+        raise ActionFailed("the database has ended this run's transaction", "sql")
+    return connection.begin_nested()
+
+
+def finish_transactions(commit: bool) -> None:
+    connections = list(_held.values())
+    _held.clear()
+    try:
+        with explained("the commit failed"):
+            if commit and any(map(_is_lost, connections)):
+                raise ActionFailed("the commit failed: the database had already ended the transaction", "sql")
+            for connection in connections if commit else ():
+                connection.commit()
+    finally:
+        for connection in connections:
+            with suppress(sa.exc.SQLAlchemyError):  # a lost connection has rolled back by itself
+                connection.close()
+
+
+def _is_lost(connection: sa.Connection) -> bool:
+    # SQLite rolls everything back on some errors, and would then commit each later change by itself.
+    return connection.invalidated or (connection.dialect.name == "sqlite" and not driver(connection).in_transaction)
+
+
+def _reason(error: BaseException) -> str:
+    error = getattr(error, "orig", None) or error
+    if (report := getattr(error, "diag", None)) and report.message_primary:
+        details = (report.message_detail, report.message_hint, report.context)
+        return " ".join([report.message_primary, *(f"({detail})" for detail in details if detail)])[:1000]
+    return " ".join(str(error).split())[:1000]
+
+
+@contextmanager
+def explained(where: str) -> Iterator[None]:
+    """Turn a database's complaint into one line."""
+    try:
+        yield
+    except Exception as error:
+        if isinstance(error, sa.exc.SQLAlchemyError) or type(error).__module__.startswith(("psycopg", "sqlite3")):
+            raise ActionFailed(f"{where}: {_reason(error)}", "sql") from None
+        raise
+
+
+def bound(statement: Statement, dialect: str, ctx: Context) -> sa.TextClause:
+    """The statement with the run's values as parameters."""
+    values = run_values(ctx)
+    parameters = []
+    for name in sorted(statement.names):
+        if name not in values:
+            raise no_such_value(f":{name}", name, values)
+        value = values[name]
+        if isinstance(value, datetime) and dialect != "postgresql":
+            zone = ctx.timezone
+            value = value.astimezone(zone).replace(tzinfo=None) if name == "due_at" else wall_clock(value, zone)
+            value = value.isoformat(" ") if dialect == "sqlite" else value
+        elif isinstance(value, dict) or (isinstance(value, list) and dialect != "postgresql"):
+            value = json.dumps(value)
+        parameters.append(sa.bindparam(name, value, type_=_Untyped()))
+    return sa.text(statement.text).bindparams(*parameters)
+
+
+class _Untyped(sa.types.UserDefinedType[Any]):
+    """SQLAlchemy would cast text to VARCHAR, which PostgreSQL does not compare with a date or a number."""
+
+    cache_ok = True

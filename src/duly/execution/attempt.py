@@ -1,0 +1,104 @@
+"""What the actions of one attempt share. Each part is built on first use: most runs need none of them."""
+
+import copy
+import json
+import threading
+from collections.abc import Mapping
+from typing import Any
+
+from duly.execution.actions.python.call import encode_result
+from duly.execution.job import Job
+from duly.execution.output import Output, storable
+from duly.model.runs.outcome import LARGEST_RESULT, Measures, Outcome
+from duly.model.secrets import Secrets, map_text
+
+LONGEST_MESSAGE = 1000
+DEEPEST_RESULT = 100
+_LARGEST_MEASURE = 2**62
+_LOCK = threading.RLock()
+
+
+class AttemptState:
+    __slots__ = ("_measures", "_notes", "_output", "_output_limit", "_secrets", "job")
+
+    def __init__(self, job: Job, output_limit: int) -> None:
+        self.job = job
+        self._output_limit = output_limit
+        self._secrets: Secrets | None = None
+        self._output: Output | None = None
+        self._measures: Measures | None = None
+        self._notes: dict[str, Any] | None = None
+
+    @property
+    def secrets(self) -> Secrets:
+        if self._secrets is None:
+            with _LOCK:
+                self._secrets = self._secrets or Secrets()
+        return self._secrets
+
+    @property
+    def output(self) -> Output:
+        if self._output is None:
+            with _LOCK:
+                self._output = self._output or Output(self.job.reporter.log, self.secrets, self._output_limit)
+        return self._output
+
+    @property
+    def measures(self) -> Measures | None:
+        return self._measures
+
+    def note(self, key: str) -> Any:
+        if self._notes and key in self._notes:
+            return self._notes[key]
+        return (self.job.notes or {}).get(key)
+
+    def save_note(self, key: str, value: Any) -> None:
+        self.job.reporter.save_note(key, value)
+        with _LOCK:
+            self._notes = self._notes or {}
+            self._notes[key] = value
+
+    def measure(
+        self, added: Mapping[str, int], peak_memory: int | None = None, progress: float | None = None, live: bool = True
+    ) -> None:
+        with _LOCK:
+            totals = self._measures = self._measures or Measures()
+            for name, amount in added.items():
+                setattr(totals, name, max(0, min(_LARGEST_MEASURE, (getattr(totals, name) or 0) + amount)))
+            if peak_memory:
+                totals.peak_memory = max(peak_memory, totals.peak_memory or 0)
+            if progress is not None:
+                totals.progress = progress
+            if live:
+                self.job.reporter.measure(copy.copy(totals))
+
+    def one_line(self, message: str) -> str:
+        text = " ".join(storable(self.secrets.mask(message)).split())
+        return text if len(text) <= LONGEST_MESSAGE else text[: LONGEST_MESSAGE - 1] + "…"
+
+    def accept_result(self, text: str | bytes) -> Any:
+        """The JSON value as it may be stored. The ValueError says what is wrong with it."""
+        try:
+            value = json.loads(text)
+            _check_depth(value, DEEPEST_RESULT)
+        except RecursionError:
+            raise ValueError(f"is nested more than {DEEPEST_RESULT} deep") from None
+        except ValueError as error:
+            raise ValueError(f"is not JSON ({error})") from None
+        value = map_text(value, lambda inner: storable(self.secrets.mask(inner)), keys=True)
+        encode_result(value, LARGEST_RESULT)
+        return value
+
+    def close(self, outcome: Outcome) -> Outcome:
+        if self._output:
+            self._output.close()
+        outcome.measures = self._measures
+        return outcome
+
+
+def _check_depth(value: Any, levels: int) -> None:
+    if isinstance(value, dict | list):
+        if not levels:
+            raise RecursionError
+        for inner in value.values() if isinstance(value, dict) else value:
+            _check_depth(inner, levels - 1)

@@ -1,0 +1,150 @@
+"""A warm child: it takes one call after another until its worker hangs up."""
+
+import importlib.util
+import logging
+import os
+import sys
+from contextlib import suppress
+from importlib.machinery import SourceFileLoader
+from pathlib import Path
+from typing import Any
+
+from duly.execution.actions.python.call import (
+    Callee,
+    Failure,
+    ScriptEnds,
+    encode_result,
+    failure_of,
+    find_function,
+    run_awaitable,
+)
+from duly.execution.actions.python.logs import LogHandler
+from duly.execution.child.link import CallLink, Channel, Stopped, printing_to
+from duly.execution.context import Context, Facts
+from duly.model.runs.state import Level
+
+_STANDARD_LIBRARY = str(Path(os.__file__).parent)
+_SCRIPT = "__duly_main__"
+
+
+class Child:
+    def __init__(self, channel: Channel) -> None:
+        self._channel = channel
+        self._link = CallLink(channel)
+        self._callees: dict[str, Callee] = {}
+        self._streams = printing_to(channel, 1), printing_to(channel, 2)
+        self._handler = LogHandler(self._log)
+        self._handler.addFilter(self._is_wanted)
+        self._package = ""
+        self._is_spent = False
+        path, self._script, self._setup, runs_functions = channel.receive()
+        sys.path[:0] = path
+        sys.argv[:] = [self._script[0] if self._script else "duly"]
+        logging.root.setLevel(logging.DEBUG if runs_functions else logging.WARNING)
+
+    def serve(self) -> None:
+        while not self._channel.stopped:
+            kind, details, facts, limit = self._channel.receive()
+            self._link = link = CallLink(self._channel)
+            sys.stdout, sys.stderr = self._streams
+            result, dropped, failure = self._answer(kind, details, facts, limit)
+            if self._channel.fd is None:  # a fork of the job has returned to here
+                os._exit(0)
+            for stream in self._streams:
+                try:
+                    stream.flush()
+                except ValueError:  # the job closed it
+                    self._is_spent = True
+            if not self._channel.stopped:
+                with self._channel:
+                    link.close()
+                    self._channel.send("done", result, dropped, failure and tuple(failure), link.totals, self._is_spent)
+
+    def _answer(
+        self, kind: str, details: Any, facts: Facts, limit: int
+    ) -> tuple[str | None, str | None, Failure | None]:
+        try:
+            os.chdir(facts["folder"])
+        except OSError as error:
+            return None, None, Failure("could_not_start", f"the folder {facts['folder']}: {error.strerror}")
+        try:
+            if kind == "python":
+                value = self._call(details, facts)
+            else:
+                from duly.execution.child.data import call_data
+
+                logging.root.addHandler(self._handler)
+                value = call_data(kind, details, Context(facts, self._link))
+        except Stopped:
+            raise
+        except BaseException as error:
+            return None, None, failure_of(error)
+        if value is None or isinstance(value, Failure):
+            return None, None, value
+        try:
+            return encode_result(value, limit), None, None
+        except ValueError as error:
+            return None, str(error), None
+
+    def _call(self, reference: str, facts: Facts) -> Any:
+        self._package = reference.partition(":")[0].partition(".")[0]
+        callee = self._callees.get(reference) or self._load(reference)
+        if self._handler not in logging.root.handlers:  # configuring `logging` removes it
+            logging.root.addHandler(self._handler)
+        keywords = callee.keywords(facts["params"], facts["item"])
+        if callee.wants_context:
+            keywords["ctx"] = Context(facts, self._link)
+        # Copying os.environ by its public face takes longer than all the rest of a call.
+        variables = os.environ._data  # type: ignore[attr-defined]
+        before = variables.copy()
+        try:
+            value = callee.function(**keywords)
+            return run_awaitable(value) if hasattr(type(value), "__await__") else value
+        finally:
+            self._is_spent = variables != before
+
+    def _load(self, reference: str) -> Callee:
+        self._is_spent = True  # a failed import leaves modules half loaded, so the next run starts afresh
+        logging.root.addHandler(self._handler)
+        if self._setup:
+            self._find(self._setup)()
+            self._setup = None
+        callee = self._callees[reference] = Callee(self._find(reference))
+        return callee
+
+    def _find(self, reference: str) -> Any:
+        try:
+            if reference.startswith("__main__:") and _SCRIPT not in sys.modules:
+                self._load_script()
+            return find_function(reference)
+        except SystemExit as error:  # an exit with 0 must not pass for a call that succeeded
+            raise ImportError(f"importing {reference} called sys.exit({error.code!r})") from error
+
+    def _load_script(self) -> None:
+        """Under another name, so that its `if __name__ == "__main__"` block stays shut."""
+        if self._script is None:
+            raise ImportError("the program has no file that a child process could load. Use 'isolation: thread'")
+        path, package = self._script
+        loader = SourceFileLoader(_SCRIPT, path)
+        spec = importlib.util.spec_from_loader(f"{package}.{_SCRIPT}" if package else _SCRIPT, loader)
+        assert spec is not None
+        module = importlib.util.module_from_spec(spec)
+        module.__name__ = _SCRIPT
+        sys.modules["__main__"] = sys.modules[_SCRIPT] = module
+        with suppress(ScriptEnds):
+            loader.exec_module(module)
+
+    def _log(self, level: Level, text: str) -> None:
+        self._link.log(level, text)
+
+    def _is_wanted(self, record: logging.LogRecord) -> bool:
+        """Libraries' debug lines would crowd out the job's own, and some of them hold credentials."""
+        if record.levelno >= logging.INFO or record.name.partition(".")[0] == self._package:
+            return True
+        return not (record.pathname.startswith(_STANDARD_LIBRARY) or "-packages/" in record.pathname)
+
+
+def main(fd: str) -> None:
+    with suppress(Stopped, EOFError, ConnectionError):
+        Child(Channel(int(fd))).serve()
+    sys.stdout, sys.stderr = sys.__stdout__, sys.__stderr__

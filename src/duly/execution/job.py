@@ -1,0 +1,90 @@
+"""What an action is handed: the facts of its run, a way to be stopped, and a way to report."""
+
+import threading
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
+from typing import Any, Protocol
+
+from duly.model.runs.outcome import LogLine, Measures
+from duly.timing.instants import Micros
+
+STALE = "stale"
+"""The reason for a stop when the attempt has passed to another worker. It ends even an undo."""
+
+# One lock for all: stopping is rare, and a lock for each of many thousand runs a second is not free.
+_STOP_LOCK = threading.Lock()
+
+
+class Stop:
+    """A request to end a job early. The first reason stands."""
+
+    __slots__ = ("_listeners", "reason")
+
+    def __init__(self) -> None:
+        self.reason: str | None = None
+        self._listeners: list[Callable[[], None]] = []
+
+    def request(self, reason: str) -> None:
+        with _STOP_LOCK:
+            if self.reason is not None:
+                return
+            self.reason = reason
+            listeners = list(self._listeners)
+        for listener in listeners:
+            listener()
+
+    @contextmanager
+    def calling(self, listener: Callable[[], None]) -> Iterator[None]:
+        """Call `listener`, which must not block, if a stop is or was requested. It may come just after the block."""
+        with _STOP_LOCK:
+            self._listeners.append(listener)
+            already = self.reason is not None
+        if already:
+            listener()
+        try:
+            yield
+        finally:
+            with _STOP_LOCK:
+                self._listeners.remove(listener)
+
+
+class Reporter(Protocol):
+    """The way back to the store. Safe in any thread."""
+
+    def log(self, lines: Sequence[LogLine]) -> None:
+        """Never blocks. The lines are stored as they are, so mask and cap them first."""
+
+    def measure(self, measures: Measures) -> None:
+        """Never blocks. The run's totals so far."""
+
+    def save_note(self, key: str, value: Any) -> None:
+        """Returns once the JSON value is committed, for later attempts of this run. None removes it."""
+
+
+@dataclass(slots=True)
+class Job:
+    task: str
+    run_id: int
+    attempt: int
+    due_at: Micros
+    nominal_at: Micros
+    params: Mapping[str, Any]
+    timezone: str
+    connections: Mapping[str, str]
+    """URLs by name, with their secrets not yet resolved."""
+    stop: Stop
+    reporter: Reporter
+    window: tuple[Micros, Micros] | None = None
+    lookback: Micros = 0
+    """The part of the window that lies before the watermark."""
+    positions: Mapping[str, Micros] | None = None
+    """A key that is absent stands at the watermark."""
+    notes: Mapping[str, Any] | None = None
+    previous_result: Any = None
+    """Of the task's last successful run."""
+    cause: Mapping[str, Any] | None = None
+    """The event that set the run off: `type`, `task`, `run_id`, `result`, and `results` by task."""
+    step_results: Mapping[str, Any] | None = None
+    step: str | None = None
+    item: Any = None

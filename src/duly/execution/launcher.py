@@ -1,0 +1,158 @@
+"""Runs one action of any kind, and owns the processes that this takes."""
+
+import json
+import os
+import sys
+from collections.abc import Callable, Mapping, Sequence
+from pathlib import Path
+from types import MappingProxyType
+from typing import Any, Literal
+
+from duly.execution.actions.command.run import run_command
+from duly.execution.actions.python.call import why_not_importable
+from duly.execution.actions.python.in_thread import Threads
+from duly.execution.process import posix
+from duly.execution.process.environment import Inherited
+from duly.execution.process.orphan_reaper import OrphanReaper
+from duly.execution.process.parent_handler import ChildRequestHandler
+from duly.execution.process.pool import Pool, PoolKey, WarmChild
+from duly.execution.scope import Scope
+from duly.model.actions.spec import ActionSpec
+from duly.model.runs.outcome import Outcome
+
+__all__ = ["Launcher", "Operation", "in_warm_child", "why_not_importable"]
+
+Operation = Literal["run", "preview", "undo", "commit"]
+_SQL_TEXT = {"sql": "run", "copy": "query"}
+
+
+def in_warm_child() -> bool:
+    """A child imports the program's modules, so a scheduler that they start on import must stay off there."""
+    return "duly.execution.child.main" in sys.modules and posix.MARK in os.environ
+
+
+class Launcher:
+    """Safe in any thread. It starts no process until one is needed."""
+
+    def __init__(
+        self,
+        *,
+        functions: Mapping[str, Callable[..., Any]] = MappingProxyType({}),
+        import_path: Sequence[str] = (),
+        output_limit: int = 1024 * 1024,
+        kill_after: float = 10.0,
+        store_url: str | None = None,
+    ) -> None:
+        self.output_limit = output_limit
+        self._import_path = [str(Path(entry).absolute()) for entry in import_path]
+        self._kill_after = kill_after
+        self._inherited = Inherited(store_url)
+        self._threads = Threads(functions, self._import_path)
+        self._guard = OrphanReaper()
+        self._pool = Pool(self._start_child)
+
+    def reload(self) -> None:
+        """Replace the idle warm children now, and the busy ones when they finish."""
+        self._pool.reload()
+
+    def close(self) -> None:
+        """End the warm children, and kill whatever still runs."""
+        self._pool.close()
+        self._guard.close()
+
+    def run(self, spec: ActionSpec, scope: Scope, child: WarmChild | None = None) -> Outcome:
+        if spec.python and spec.isolation == "thread":
+            try:
+                return self._threads.run(spec.python, scope)
+            except ValueError as error:
+                return _could_not_start(error, scope)
+        if spec.command:
+            return self.run_command(spec.command, scope)
+        if spec.python:
+            return self._in_child("python", lambda: spec.python, scope)
+        return self.run_data("run", spec, scope, child)
+
+    def run_command(self, command: str | tuple[str, ...], scope: Scope) -> Outcome:
+        try:
+            return run_command(command, scope, self._guard, self._inherited, self._kill_after)
+        except (OSError, ValueError) as error:
+            return _could_not_start(error, scope)
+
+    def run_data(self, operation: Operation, spec: ActionSpec, scope: Scope, child: WarmChild | None = None) -> Outcome:
+        def details() -> Any:
+            assert spec.data_action is not None
+            kind = next(name.rstrip("_") for name in spec.ACTION_FIELDS if getattr(spec, name))
+            options = {
+                key: value if key == _SQL_TEXT.get(kind) else scope.resolve_all(value)
+                for key, value in spec.data_action.to_data().items()
+            }
+            return operation, kind, options
+
+        return self._in_child("data", details, scope, child)
+
+    def query_items(self, connection: str, query: str, scope: Scope, child: WarmChild | None = None) -> Outcome:
+        """The result is the list of rows."""
+        outcome = self._in_child("items", lambda: (scope.resolve(connection), query), scope, child)
+        if outcome.state == "succeeded":
+            outcome.result = json.loads(outcome.result)
+        return outcome
+
+    def pin(self, scope: Scope) -> WarmChild:
+        """One child for several data actions that share a transaction. It must be given back by `unpin`."""
+        return self._pool.take(self._breed(scope, runs_functions=False))
+
+    def commit(self, scope: Scope, child: WarmChild) -> Outcome:
+        return self._in_child("finish", lambda: True, scope, child)
+
+    def unpin(self, child: WarmChild, scope: Scope) -> None:
+        """Whatever is not committed is rolled back, and its locks are free when this returns."""
+        try:
+            child.is_usable = self._in_child("finish", lambda: False, scope, child).state == "succeeded"
+            if not child.is_usable:
+                child.process.kill()
+        finally:
+            self._pool.give_back(child)
+
+    def _in_child(self, kind: str, details: Callable[[], Any], scope: Scope, child: WarmChild | None = None) -> Outcome:
+        try:
+            if child and not child.is_usable:
+                return scope.failed("crashed", "the process that held the transaction has ended")
+            if child:
+                return child.call(kind, details(), ChildRequestHandler(scope), self._kill_after, raw=kind == "items")
+            child = self._pool.take(self._breed(scope, runs_functions=kind == "python"))
+            try:
+                return child.call(kind, details(), ChildRequestHandler(scope), self._kill_after, raw=kind == "items")
+            finally:
+                self._pool.give_back(child)
+        except (OSError, ValueError) as error:
+            return _could_not_start(error, scope)
+
+    def _breed(self, scope: Scope, *, runs_functions: bool) -> PoolKey:
+        env = tuple((name, scope.resolve(value)) for name, value in scope.env.items()) if scope.env else ()
+        if not runs_functions:
+            return PoolKey(env=env)
+        interpreter = _interpreter(scope.resolve(scope.interpreter), scope) if scope.interpreter else sys.executable
+        return PoolKey(interpreter, scope.task.folder, scope.setup, env, True, scope.task.registered)
+
+    def _start_child(self, breed: PoolKey) -> WarmChild:
+        # A program that embeds Duly may keep its own data at the store's URL, and its functions need that variable.
+        variables = self._inherited.plus(dict(breed.env), keep_store_url=breed.is_registered)
+        path = [breed.folder] if breed.folder else []
+        if breed.interpreter == sys.executable:
+            path += self._import_path
+        return WarmChild(breed, variables, path, self._guard)
+
+
+def _interpreter(written: str, scope: Scope) -> str:
+    path = Path(scope.path(written))
+    if path.is_dir():
+        return str(path / "bin" / "python")
+    return str(path) if "/" in written else written
+
+
+def _could_not_start(error: Exception, scope: Scope) -> Outcome:
+    if isinstance(error, OSError) and error.strerror:
+        message = f"{os.fsdecode(error.filename)}: {error.strerror}" if error.filename else error.strerror
+    else:
+        message = str(error)
+    return scope.failed("could_not_start", message)

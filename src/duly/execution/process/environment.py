@@ -1,0 +1,64 @@
+"""The variables that a job's process gets."""
+
+import json
+import os
+import re
+from collections.abc import Mapping
+from typing import Any
+
+from duly.execution.scope import Scope
+from duly.timing.instants import iso
+
+_NOT_IN_A_NAME = re.compile(r"\W")
+
+
+class Inherited:
+    """The worker's own variables, without Duly's settings and without any that holds the store's URL."""
+
+    def __init__(self, store_url: str | None) -> None:
+        self._store_url = os.fsencode(store_url) if store_url else None
+        self._cached: tuple[dict[bytes, bytes], dict[bytes, bytes]] = ({}, {})
+
+    def plus(self, own: Mapping[str, str], *, keep_store_url: bool = False) -> dict[bytes, bytes]:
+        # Reading os.environ by its public face would add a tenth to the time of a spawn.
+        current: dict[bytes, bytes] = os.environ._data  # type: ignore[attr-defined]
+        if keep_store_url:
+            kept = current.copy()  # the program's own module is imported there, and must find the same store
+        else:
+            seen, kept = self._cached
+            if seen != current:
+                seen = current.copy()
+                kept = _without(seen, self._store_url)
+                self._cached = seen, kept
+        return kept | {os.fsencode(name): os.fsencode(value) for name, value in own.items()}
+
+
+def _without(variables: dict[bytes, bytes], url: bytes | None) -> dict[bytes, bytes]:
+    return {name: value for name, value in variables.items() if not name.startswith(b"DULY_") and value != url}
+
+
+def run_variables(scope: Scope) -> dict[str, str]:
+    job = scope.attempt.job
+    due_at = iso(job.due_at)
+    variables = {
+        "DULY_TASK": job.task,
+        "DULY_RUN_ID": str(job.run_id),
+        "DULY_ATTEMPT": str(job.attempt),
+        "DULY_DUE_AT": due_at,
+        "DULY_NOMINAL_AT": due_at if job.nominal_at == job.due_at else iso(job.nominal_at),
+    }
+    if scope.window:
+        variables["DULY_WINDOW_START"], variables["DULY_WINDOW_END"] = map(iso, scope.window)
+    if scope.step:
+        variables["DULY_STEP"] = scope.step
+    if scope.item is not None or scope.item_key is not None:
+        variables["DULY_ITEM"] = as_text(scope.item)
+    for name, value in scope.params.items():
+        variables[f"DULY_PARAM_{_NOT_IN_A_NAME.sub('_', name.upper())}"] = as_text(scope.resolve_all(value))
+    return variables
+
+
+def as_text(value: Any) -> str:
+    if value is None or isinstance(value, str):
+        return value or ""
+    return json.dumps(value, ensure_ascii=False)

@@ -1,0 +1,199 @@
+"""Everything about processes that only Linux and macOS offer."""
+
+import os
+import pwd
+import resource
+import select
+import signal
+import stat
+import sys
+import threading
+import time
+from collections import defaultdict
+from collections.abc import Iterable, Mapping
+from contextlib import suppress
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+from duly.errors import BadValue
+
+if TYPE_CHECKING:
+    import psutil
+
+MARK = "DULY_JOB_MARK"
+"""A variable that a job's descendants inherit. It finds those that left both their session and their parent."""
+
+Poller = select.poll
+READABLE = select.POLLIN
+_MAXRSS_UNIT = 1 if sys.platform == "darwin" else 1024
+
+
+class Exit(NamedTuple):
+    code: int
+    """Negative for a signal."""
+    cpu_time: int
+    peak_memory: int | None
+
+    def describe(self) -> str:
+        if self.code >= 0:
+            return f"exit code {self.code}"
+        return f"ended by signal {-self.code} ({signal.strsignal(-self.code)})"
+
+
+def reap(pid: int, *, block: bool = False) -> Exit | None:
+    try:
+        found, status, usage = os.wait4(pid, 0 if block else os.WNOHANG)
+    except ChildProcessError:  # the embedding program collects every child itself; the true code is lost
+        return Exit(255, 0, None)
+    if not found:
+        return None
+    # On Linux a child's peak begins at its parent's, so it tells us something only where it is higher.
+    floor = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss if sys.platform == "linux" else 0
+    peak = usage.ru_maxrss * _MAXRSS_UNIT if usage.ru_maxrss > floor * 1.02 else None
+    return Exit(os.waitstatus_to_exitcode(status), round((usage.ru_utime + usage.ru_stime) * 1e6), peak)
+
+
+def exit_fd(pid: int) -> int | None:
+    """A descriptor that turns readable when the process exits, where the system has such a thing."""
+    try:
+        return os.pidfd_open(pid) if sys.platform == "linux" else None
+    except (OSError, AttributeError):
+        return None
+
+
+def is_readable(fd: int, seconds: float) -> bool:
+    return bool(select.select([fd], [], [], seconds)[0])
+
+
+def ignore_stop_signals() -> None:
+    for number in (signal.SIGTERM, signal.SIGINT, signal.SIGHUP):
+        signal.signal(number, signal.SIG_IGN)
+
+
+def open_left_file(path: str) -> int | None:
+    """A plain file that a job left. Not a link, which would lend it our rights, nor a pipe, which would hang us."""
+    try:
+        fd = os.open(path, os.O_RDONLY | os.O_NOFOLLOW | os.O_NONBLOCK)
+    except OSError:
+        return None
+    if stat.S_ISREG(os.fstat(fd).st_mode):
+        return fd
+    os.close(fd)
+    return None
+
+
+class Account(NamedTuple):
+    variables: dict[str, str]
+    switch: dict[str, Any]
+    """Keywords for Popen; none for our own account."""
+
+    def give(self, path: str) -> None:
+        if self.switch:
+            os.chown(path, self.switch["user"], self.switch["group"])
+
+
+def account(user: str) -> Account:
+    try:
+        entry = pwd.getpwuid(int(user)) if user.isdecimal() else pwd.getpwnam(user)
+    except (KeyError, OverflowError):
+        raise BadValue(f"this machine has no user {user!r}") from None
+    variables = {"HOME": entry.pw_dir, "USER": entry.pw_name, "LOGNAME": entry.pw_name}
+    if entry.pw_uid == os.geteuid():
+        return Account(variables, {})
+    if os.geteuid() != 0:
+        raise BadValue(f"only a worker that runs as root can start a command as {user!r}")
+    groups = os.getgrouplist(entry.pw_name, entry.pw_gid)
+    return Account(variables, {"user": entry.pw_uid, "group": entry.pw_gid, "extra_groups": groups})
+
+
+class ProcessTree:
+    """All processes of some jobs. Each job is a mark and, if known, the process that leads its session."""
+
+    def __init__(self, jobs: Mapping[str, int | None]) -> None:
+        self._jobs = jobs
+        self._known: set[psutil.Process] = set()
+
+    def terminate(self) -> None:
+        self._signal(self._search(), signal.SIGTERM, signal.SIGCONT)
+
+    def is_alive(self) -> bool:
+        return any(map(_is_alive, self._known))
+
+    def kill(self) -> None:
+        # Searching again catches what forked meanwhile. A process that is stuck in the kernel is given up on.
+        for round_ in range(20):
+            if not (members := self._search()):
+                return
+            self._signal(members, signal.SIGKILL)
+            time.sleep(0.005 * (round_ + 1))
+
+    def _signal(self, members: "Iterable[psutil.Process]", *numbers: int) -> None:
+        import psutil
+
+        leaders = set(self._jobs.values())
+        groups = set()
+        for member in members:
+            with suppress(psutil.Error, OSError):
+                if (group := os.getpgid(member.pid)) in leaders:
+                    groups.add(group)
+                else:
+                    for number in numbers:
+                        member.send_signal(number)
+        for group in groups:  # as one, so that none can fork its way out
+            with suppress(OSError):
+                for number in numbers:
+                    os.killpg(group, number)
+
+    def _search(self) -> "list[psutil.Process]":
+        import psutil
+
+        leaders = set(self._jobs.values())
+        children = defaultdict(list)
+        found = []
+        for pid in psutil.pids():
+            with suppress(psutil.Error, OSError):
+                process = psutil.Process(pid)
+                children[process.ppid()].append(process)
+                if process in self._known or os.getsid(pid) in leaders or process.environ().get(MARK) in self._jobs:
+                    found.append(process)
+        for process in found:
+            found.extend(children.pop(process.pid, ()))
+        self._known = set(filter(_is_alive, found))
+        return list(self._known)
+
+
+def _is_alive(process: "psutil.Process") -> bool:
+    import psutil
+
+    try:
+        return process.is_running() and process.status() != psutil.STATUS_ZOMBIE
+    except psutil.Error:
+        return False
+
+
+class _Sessions:
+    """The machine's processes by session. All jobs share one listing, made at most twice a second."""
+
+    def __init__(self) -> None:
+        self._lock = threading.Lock()
+        self._listed_at = float("-inf")
+        self._members: dict[int, list[int]] = {}
+
+    def memory(self, leader: int) -> int:
+        """The resident bytes of all processes in the session."""
+        import psutil
+
+        with self._lock:
+            if time.monotonic() - self._listed_at > 0.5:
+                self._listed_at, self._members = time.monotonic(), {}
+                for pid in psutil.pids():
+                    with suppress(OSError):
+                        self._members.setdefault(os.getsid(pid), []).append(pid)
+            members = self._members.get(leader, [leader])
+        total = 0
+        for pid in members:
+            with suppress(psutil.Error):
+                total += psutil.Process(pid).memory_info().rss
+        return total
+
+
+session_memory = _Sessions().memory

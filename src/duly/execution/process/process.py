@@ -1,0 +1,169 @@
+"""A job's process: started in a session of its own, read, and ended with all of its descendants."""
+
+import os
+import subprocess
+import threading
+import time
+from collections.abc import Callable, Mapping, Sequence
+from contextlib import suppress
+from typing import Any
+
+from duly.execution.process import posix
+from duly.execution.process.orphan_reaper import OrphanReaper
+from duly.execution.process.parent_handler import ChildRequestHandler
+from duly.execution.process.protocol import CHUNK
+
+TICK = 0.1
+_MARK = posix.MARK.encode()
+# A descendant may write for ever, so only what a pipe can hold is read after the end.
+_LAST_READS = 16
+
+
+class JobProcess:
+    def __init__(
+        self,
+        argv: Sequence[str],
+        variables: dict[bytes, bytes],
+        guard: OrphanReaper,
+        mark: str,
+        *,
+        stdin: bytes | None = None,
+        **options: Any,
+    ) -> None:
+        self.exit: posix.Exit | None = None
+        self._guard, self._mark = guard, mark
+        self._fds: list[int] = []
+        theirs: list[int] = []
+        variables[_MARK] = mark.encode()
+        try:
+            guard.watch(mark)
+            for _ in range(2):
+                read_end, write_end = os.pipe()
+                self._fds.append(read_end)
+                theirs.append(write_end)
+            self._popen = subprocess.Popen(
+                argv,
+                env=variables,
+                stdin=subprocess.DEVNULL if stdin is None else subprocess.PIPE,
+                stdout=theirs[0],
+                stderr=theirs[1],
+                start_new_session=True,
+                **options,
+            )
+        except BaseException:
+            self._release()
+            raise
+        finally:
+            for fd in theirs:
+                os.close(fd)
+        self.pid = self._popen.pid
+        self._popen.returncode = 0  # keeps Popen from reaping it: we need wait4's figures
+        guard.watch(mark, self.pid)
+        if stdin is not None:
+            threading.Thread(target=self._feed, args=(stdin,), name="duly-stdin", daemon=True).start()
+        self._streams = {self._fds[0]: 1, self._fds[1]: 2}
+        self._open_streams = 2
+        self._exit_fd = posix.exit_fd(self.pid)
+        if self._exit_fd is not None:
+            self._fds.append(self._exit_fd)
+        self._poller = posix.Poller()
+        for fd in self._fds:
+            self._poller.register(fd, posix.READABLE)
+
+    def listen_to(self, fd: int) -> None:
+        """Take over one more descriptor. Its bytes go to `on_message` in `follow`."""
+        self._fds.append(fd)
+        self._poller.register(fd, posix.READABLE)
+
+    def is_quiet(self) -> bool:
+        return not self._poller.poll(0)
+
+    def follow(
+        self,
+        answers: ChildRequestHandler,
+        kill_after: float,
+        on_message: Callable[[bytes], bool] | None = None,
+        on_sample: Callable[[], None] | None = None,
+    ) -> str | None:
+        """Until it exits or `on_message` returns true. If we had to end it, returns why."""
+        scope = answers.scope
+        next_sample = time.monotonic() + 2 * TICK
+        pause, halt = 0.0005, None
+        while True:
+            # Without an exit descriptor, closed pipes are the only hint that the exit is near.
+            if is_near := not self._open_streams and self._exit_fd is None:
+                pause = min(TICK, pause * 2)
+            if self._read(pause if is_near else TICK, answers, on_message) or self.exit:
+                break
+            if halt := scope.halted():
+                self._end(answers, kill_after, on_message)
+                break
+            if (now := time.monotonic()) >= next_sample:
+                next_sample = now + 1
+                answers.use(peak_memory=posix.session_memory(self.pid))
+                if on_sample:
+                    on_sample()
+        for _ in range(_LAST_READS):
+            if not self._poller.poll(0):
+                break
+            self._read(0, answers, on_message)
+        return halt
+
+    def has_exited(self) -> bool:
+        self.exit = self.exit or posix.reap(self.pid)
+        return self.exit is not None
+
+    def close(self) -> None:
+        if not self.has_exited():
+            self.kill()
+        self._release()
+
+    def kill(self) -> None:
+        posix.ProcessTree(self._job()).kill()
+        self.has_exited()
+
+    def _job(self) -> Mapping[str, int]:
+        return {self._mark: self.pid}
+
+    def _read(self, seconds: float, answers: ChildRequestHandler, on_message: Callable[[bytes], bool] | None) -> bool:
+        is_done = False
+        for fd, _ in self._poller.poll(seconds * 1000):
+            try:
+                data = b"" if fd == self._exit_fd else os.read(fd, CHUNK)
+            except ConnectionResetError:
+                data = b""
+            if not data:
+                self._poller.unregister(fd)
+                self._open_streams -= fd in self._streams
+                if fd == self._exit_fd:
+                    self.exit = self.exit or posix.reap(self.pid, block=True)
+            elif fd in self._streams:
+                answers.printed(self._streams[fd], data)
+            elif on_message:
+                is_done = on_message(data)
+        if self._exit_fd is None and not is_done:
+            self.has_exited()
+        return is_done
+
+    def _end(self, answers: ChildRequestHandler, kill_after: float, on_message: Callable[[bytes], bool] | None) -> None:
+        family = posix.ProcessTree(self._job())
+        family.terminate()
+        deadline = time.monotonic() + kill_after
+        try:
+            while (began := time.monotonic()) < deadline and (not self.exit or family.is_alive()):
+                self._read(0.02, answers, on_message)
+                if (waited := time.monotonic() - began) > 1:  # for the store, which is not the job's time to spend
+                    deadline += waited
+        finally:
+            family.kill()
+            self.has_exited()
+
+    def _feed(self, data: bytes) -> None:
+        assert self._popen.stdin is not None
+        with suppress(OSError), self._popen.stdin as pipe:
+            pipe.write(data)
+
+    def _release(self) -> None:
+        while self._fds:
+            os.close(self._fds.pop())
+        self._guard.forget(self._mark)

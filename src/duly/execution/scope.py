@@ -1,0 +1,138 @@
+"""Where in its attempt an action stands, and what it inherits there."""
+
+import json
+import os
+import time
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from datetime import timedelta
+from pathlib import Path
+from typing import Any
+
+from duly.execution.attempt import AttemptState
+from duly.execution.context import Facts
+from duly.execution.job import Stop
+from duly.model.actions.spec import ActionSpec
+from duly.model.runs.outcome import LogLine, Outcome
+from duly.model.runs.state import Level
+from duly.model.secrets import map_text
+from duly.model.tasks.task import Task
+from duly.timing.durations import format_duration
+from duly.timing.instants import Micros
+
+
+@dataclass(slots=True)
+class Scope:
+    attempt: AttemptState
+    stop: Stop
+    task: Task
+    """The task in which the action is written: a bundled one, under a `task:` step."""
+    task_name: str
+    params: Mapping[str, Any]
+    env: Mapping[str, str]
+    window: tuple[Micros, Micros] | None
+    cwd: str | None = None
+    user: str | None = None
+    stdin: str | None = None
+    interpreter: str | None = None
+    setup: str | None = None
+    timeout: timedelta | None = None
+    deadline: float | None = None
+    step: str | None = None
+    item: Any = None
+    item_key: str | None = None
+    results: Mapping[str, Any] | None = None
+    atomic: bool = False
+
+    @classmethod
+    def of(cls, task: Task, attempt: AttemptState) -> "Scope":
+        job = attempt.job
+        scope = cls(
+            attempt, job.stop, task, job.task, job.params, task.env, job.window,
+            task.cwd, task.user, task.stdin, task.interpreter, task.setup,
+        )  # fmt: skip
+        if task.timeout:
+            scope.limit(task.timeout)
+        return scope
+
+    def within(self, spec: ActionSpec) -> "Scope":
+        """For a step or an undo, whose own keys go on top."""
+        inner = replace(
+            self,
+            params={**self.params, **spec.params},
+            env={**self.env, **spec.env},
+            cwd=spec.cwd or self.cwd,
+            user=spec.user or self.user,
+            stdin=self.stdin if spec.stdin is None else spec.stdin,
+            interpreter=spec.interpreter or self.interpreter,
+            setup=spec.setup or self.setup,
+        )
+        if spec.timeout:
+            inner.limit(spec.timeout)
+        return inner
+
+    def bundling(self, name: str, task: Task, step: ActionSpec) -> "Scope":
+        """For the task that a step names. Of the package's keys it inherits only the parameters."""
+        bare = replace(
+            self, task=task, task_name=name, env={}, cwd=None, user=None, stdin=None, interpreter=None, setup=None
+        )
+        inner = bare.within(task).within(step)
+        if step.cwd:
+            inner.cwd = self.path(self.resolve(step.cwd))
+        return inner
+
+    def limit(self, timeout: timedelta) -> None:
+        deadline = time.monotonic() + timeout.total_seconds()
+        if self.deadline is None or deadline < self.deadline:
+            self.timeout, self.deadline = timeout, deadline
+
+    def halted(self) -> str | None:
+        """Why the work must end now."""
+        if self.stop.reason is None and self.deadline is not None and time.monotonic() >= self.deadline:
+            return "timeout"
+        return self.stop.reason
+
+    def halt_outcome(self) -> Outcome:
+        if self.stop.reason is None and self.timeout:
+            return Outcome("failed", "timeout", f"timed out after {format_duration(self.timeout)}")
+        return Outcome("cancelled", self.stop.reason)
+
+    def failed(self, reason: str, message: str, exit_code: int | None = None) -> Outcome:
+        return Outcome("failed", reason, self.attempt.one_line(message), exit_code)
+
+    def log(self, level: Level, text: str) -> None:
+        self.attempt.output.add(LogLine(level, text, self.step, self.item_key))
+
+    def resolve(self, text: str) -> str:
+        return self.attempt.secrets.resolve(text, self.task.folder) if "${" in text else str(text)
+
+    def resolve_all(self, value: Any) -> Any:
+        return map_text(value, self.resolve)
+
+    def path(self, text: str) -> str:
+        """Absolute. A relative path begins at the task's folder."""
+        text = os.path.expanduser(text)  # noqa: PTH111 - pathlib's raises for an unknown user
+        return str(Path(self.task.folder or "", text).absolute())
+
+    def working_folder(self) -> str:
+        return self.path(self.resolve(self.cwd)) if self.cwd else self.task.folder or str(Path.cwd())
+
+    def note_key(self, key: str) -> str:
+        return json.dumps([self.step or "", self.item_key or "", key])
+
+    def facts(self) -> Facts:
+        job = self.attempt.job
+        return {
+            "task": job.task,
+            "run_id": job.run_id,
+            "attempt": job.attempt,
+            "due_at": job.due_at,
+            "nominal_at": job.nominal_at,
+            "timezone": job.timezone,
+            "params": self.resolve_all(self.params) if self.params else {},
+            "window": self.window,
+            "step": self.step,
+            "item": self.item,
+            "folder": self.working_folder(),
+            "atomic": self.atomic,
+        }

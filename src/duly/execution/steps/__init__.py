@@ -1,0 +1,1 @@
+"""Steps, `for_each` items, atomic runs and undo."""

@@ -1,0 +1,93 @@
+"""A run's parts as this attempt knows them, written through to the journal."""
+
+import itertools
+import threading
+import time
+from collections import defaultdict
+from collections.abc import Iterable, Mapping, Sequence
+from copy import copy
+from typing import Any, Protocol
+
+from duly.execution.scope import Scope
+from duly.model.runs.outcome import Measures, Outcome, Part
+from duly.model.tasks.task import Task
+
+
+class Fenced(Exception):
+    """The attempt is no longer this worker's. Whoever catches it does nothing more for the run, not even an undo."""
+
+
+class Journal(Protocol):
+    """An attempt's durable records. Safe in any thread. A write waits out an outage, or raises Fenced."""
+
+    def began(self) -> None:
+        """The conditions hold and the work starts. Needed only where conditions were checked."""
+
+    def parts(self) -> list[Part]:
+        """What this run has recorded so far, earlier attempts included, by position."""
+
+    def record(self, parts: Sequence[Part]) -> None:
+        """Insert or replace, in one transaction."""
+
+    def held(self) -> bool:
+        """Whether later steps must wait, as under a suspended timetable. It asks the store."""
+
+    def veto(self, measures: Measures | None) -> Outcome | None:
+        """The failure of work that is done, but has broken an expectation whose reaction is `fail`."""
+
+    def bundled(self) -> Mapping[str, Task]:
+        """The pinned revisions of the tasks that `task:` steps name, at any depth."""
+
+
+class Ledger:
+    """Safe in any thread. Nothing is durable before `flush` has returned."""
+
+    def __init__(self, journal: Journal, attempt: int) -> None:
+        self._journal, self._attempt = journal, attempt
+        self._parts: defaultdict[str, dict[str, Part]] = defaultdict(dict)
+        self._unwritten: dict[tuple[str, str], Part] = {}
+        self._lock = threading.Lock()
+        self._writing = threading.Lock()
+        earlier = journal.parts()
+        for part in earlier:
+            self._parts[part.step][part.item] = copy(part)
+        self._positions = itertools.count(max((part.position for part in earlier), default=0) + 1)
+
+    def find(self, scope: Scope) -> Part | None:
+        return self._parts[scope.step or ""].get(scope.item_key or "")
+
+    def items(self, scope: Scope) -> list[Part]:
+        return [part for part in self._parts[scope.step or ""].values() if part.item]
+
+    def everything(self) -> list[Part]:
+        return [part for parts in self._parts.values() for part in parts.values()]
+
+    def expect(self, step: str | None, item: str | None, value: Any = None) -> Part:
+        part = Part(step or "", item or "", "waiting", self._attempt, next(self._positions), value=value)
+        with self._lock:
+            self._parts[part.step][part.item] = part
+        self.changed([part])
+        return part
+
+    def begin(self, part: Part) -> None:
+        part.state, part.position, part.started_at = "running", next(self._positions), time.time_ns() // 1000
+        self.changed([part])
+
+    def end(self, part: Part, outcome: Outcome) -> None:
+        part.state, part.reason, part.message = outcome.state, outcome.reason, outcome.message
+        part.exit_code, part.result = outcome.exit_code, outcome.result
+        part.ended_at = time.time_ns() // 1000
+        self.changed([part])
+
+    def changed(self, parts: Iterable[Part]) -> None:
+        with self._lock:
+            self._unwritten.update({(part.step, part.item): copy(part) for part in parts})
+
+    def flush(self) -> None:
+        with self._writing:  # in order, and whoever finds nothing to write has waited for the write that took theirs
+            with self._lock:
+                batch = dict(self._unwritten)
+            if batch:
+                self._journal.record(list(batch.values()))
+            with self._lock:  # only now: after a fenced write, every other thread's flush must fail too
+                self._unwritten = {key: part for key, part in self._unwritten.items() if batch.get(key) is not part}

@@ -1,0 +1,114 @@
+"""Taking back what the parts of an atomic run have done, or letting it stand for good."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+from datetime import timedelta
+from typing import NamedTuple
+
+from duly.execution.job import STALE, Stop
+from duly.execution.scope import Scope
+from duly.execution.steps.for_each import item_scope
+from duly.execution.steps.runner import Runner, open_bundle, step_scope
+from duly.model.runs.outcome import Outcome, Part
+from duly.model.tasks.steps import Work
+from duly.model.tasks.task import Task
+
+LONGEST_UNDO = timedelta(hours=1)
+MOST_NAMED = 5
+
+
+class _Done(NamedTuple):
+    part: Part
+    work: Work
+    scope: Scope
+
+
+def undo_all(runner: Runner) -> Outcome | None:
+    """The last first. Returns the failure, if something could not be taken back."""
+    ledger = runner.ledger
+    done = sorted(_find(runner, runner.task, runner.scope), key=lambda each: -each.part.position)
+    failures = []
+    for part, work, scope in done:
+        if runner.transaction and runner.transaction.covers(work):
+            part.state = "failed" if part.state == "failed" else "undone"
+        else:
+            ledger.changed([part])
+            ledger.flush()  # a worker that has lost the attempt gets no further than this
+            outcome = _undo(runner, work, scope)
+            part.state = "undone" if outcome.state == "succeeded" else "undo_failed"
+            if part.state == "undo_failed":
+                part.reason, part.message, part.exit_code = outcome.reason, outcome.message, outcome.exit_code
+                failures.append(f"{_name(part)}: {outcome.message}")
+                scope.log("error", f"Could not undo {failures[-1]}")
+            else:
+                scope.log("notice", f"Undid {_name(part)}")
+        ledger.changed([part])
+    if not failures:  # the steps that only hold other parts
+        for part in ledger.everything():
+            if part.state in ("succeeded", "running"):
+                part.state = "undone"
+                ledger.changed([part])
+    ledger.flush()
+    if not failures:
+        return None
+    more = f"; and {len(failures) - MOST_NAMED:,} more" if len(failures) > MOST_NAMED else ""
+    return runner.scope.failed("undo_failed", f"could not undo {'; '.join(failures[:MOST_NAMED])}{more}")
+
+
+def let_stand(runner: Runner) -> None:
+    """Let the actions that undo themselves drop what they kept for that."""
+    for part, work, scope in _find(runner, runner.task, runner.scope):
+        if (work.files or work.plugin) and not work.undo:
+            outcome = runner.launcher.run_data("commit", work, _unhurried(scope, work.timeout))
+            if outcome.state != "succeeded":
+                scope.log("warning", f"Could not clear up after {_name(part)}: {outcome.message}")
+
+
+def _undo(runner: Runner, work: Work, scope: Scope) -> Outcome:
+    timeout = (work.undo and work.undo.timeout) or work.timeout or runner.task.timeout
+    own = _unhurried(scope, timeout)
+
+    def pass_on_fence() -> None:
+        if scope.stop.reason == STALE:
+            own.stop.request(STALE)
+
+    with scope.stop.calling(pass_on_fence):
+        if work.undo:
+            return runner.launcher.run(work.undo, replace(own, stdin=None, atomic=False).within(work.undo))
+        return runner.launcher.run_data("undo", work, own)
+
+
+def _unhurried(scope: Scope, timeout: timedelta | None) -> Scope:
+    """The cancel or the timeout that ended the work must not end its undo too."""
+    own = replace(scope, stop=Stop(), deadline=None)
+    own.limit(timeout or LONGEST_UNDO)
+    return own
+
+
+def _find(runner: Runner, work: Work, scope: Scope) -> Iterator[_Done]:
+    """Each action that has begun and is not yet undone, in the scope that it ran in."""
+    if isinstance(work, Task) and work.steps:
+        parts = {step.name: runner.ledger.find(step_scope(step, scope, {})) for step in work.steps}
+        results = {name: part.result for name, part in parts.items() if part and part.started_at is not None}
+        for step in work.steps:
+            if step.name in results:
+                yield from _find(runner, step, step_scope(step, scope, results))
+    elif work.for_each:
+        for part in runner.ledger.items(scope):
+            yield from _find_once(runner, work, item_scope(work.for_each, part.item, part.value, scope))
+    else:
+        yield from _find_once(runner, work, scope)
+
+
+def _find_once(runner: Runner, work: Work, scope: Scope) -> Iterator[_Done]:
+    part = runner.ledger.find(scope)
+    if part and part.started_at is not None and part.state != "undone":
+        if not work.undo and (bundle := open_bundle(work, scope, runner.bundled)):
+            yield from _find(runner, *bundle)
+        else:
+            yield _Done(part, work, scope)
+
+
+def _name(part: Part) -> str:
+    step = f"step {part.step}" if part.step else ""
+    return ", ".join(filter(None, (step, part.item and f"item {part.item}"))) or "the action"

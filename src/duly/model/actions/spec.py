@@ -1,0 +1,147 @@
+"""One action, and how its process is set up. Tasks, steps and undos all have these keys."""
+
+import re
+import shlex
+from collections.abc import Iterator
+from typing import Annotated, Any, ClassVar, Literal, Self
+
+from pydantic import AfterValidator, BeforeValidator, Field, JsonValue, model_validator
+
+from duly.errors import BadValue
+from duly.model.actions.builtin import CelerySpec, CopySpec, FilesSpec, HttpSpec, SqlSpec
+from duly.model.actions.plugins import PluginCall, take_plugin_key
+from duly.model.validation.fields import ANY_CASE, SCALAR_AS_TEXT, Definition, PositiveDuration
+
+_FUNCTION = re.compile(r"[^\W\d][\w.]*:[^\W\d][\w.<>]*")
+
+
+def _check_command(value: Any) -> Any:
+    if isinstance(value, bool):  # YAML reads `command: true` as a flag
+        return str(value).lower()
+    if isinstance(value, list | tuple) and all(isinstance(word, str | int | float) for word in value):
+        value = tuple(str(word).lower() if isinstance(word, bool) else str(word) for word in value)
+    elif not isinstance(value, str):
+        raise BadValue("a command is text for the shell, or a list of words")
+    if not "".join(value).strip():
+        raise BadValue("the command is empty")
+    _without_nul("".join(value))
+    return value
+
+
+def _without_nul(text: str) -> str:
+    if "\0" in text:
+        raise BadValue("a NUL character cannot be passed to a process. Remove it")
+    return text
+
+
+def _check_function(text: str) -> str:
+    if not _FUNCTION.fullmatch(text.strip()):
+        raise BadValue(f"{text!r} does not name a function. Write module:function, as in 'reports.monthly:build'")
+    return text.strip()
+
+
+def _check_variable(name: str) -> str:
+    if not name or "=" in name:
+        raise BadValue(f"{name!r} cannot name a variable: it must not be empty or hold '='")
+    return _without_nul(name)
+
+
+Command = Annotated[str | tuple[str, ...], BeforeValidator(_check_command)]
+Function = Annotated[str, AfterValidator(_check_function)]
+ProcessText = Annotated[str, AfterValidator(_without_nul), SCALAR_AS_TEXT]
+VariableName = Annotated[str, AfterValidator(_check_variable)]
+Environment = dict[VariableName, ProcessText]
+Params = dict[VariableName, JsonValue]
+DataAction = SqlSpec | CopySpec | HttpSpec | FilesSpec | CelerySpec | PluginCall
+
+
+class ActionSpec(Definition):
+    """Exactly one action, with the keys that say how it is run."""
+
+    ACTION_FIELDS: ClassVar[tuple[str, ...]] = (
+        "command",
+        "python",
+        "sql",
+        "copy_",
+        "http",
+        "files",
+        "celery",
+        "plugin",
+    )
+
+    command: Command | None = None
+    """Text goes to the shell; a list is a program and its arguments."""
+    python: Function | None = None
+    """A plain or async function, as `module:function`. It gets `params` as keywords, and a Context as `ctx`."""
+    sql: SqlSpec | None = None
+    """Statements to run on a connection."""
+    copy_: CopySpec | None = Field(default=None, alias="copy")
+    """Rows to copy from a table or query to a table or to files."""
+    http: HttpSpec | None = None
+    """A request to send."""
+    files: FilesSpec | None = None
+    """Files to copy, move, archive or delete."""
+    celery: CelerySpec | None = None
+    """A task to hand to a Celery fleet."""
+    plugin: PluginCall | None = None
+    """An action from another package. Its name may also stand as a key of its own."""
+
+    params: Params = Field(default_factory=dict)
+    """Values for the action. A command gets each as `DULY_PARAM_<NAME>`."""
+    env: Environment = Field(default_factory=dict)
+    """Further environment variables."""
+    cwd: ProcessText | None = None
+    """The working folder. By default the task file's."""
+    stdin: str | None = None
+    """Text for a command's standard input."""
+    user: ProcessText | None = None
+    """The account that a command runs as. The worker must be root."""
+    timeout: PositiveDuration | None = None
+    """How long one attempt may take. Then its processes get TERM, and after a while KILL."""
+    isolation: Annotated[Literal["process", "thread"], ANY_CASE] = "process"
+    """Where a Python function runs: in a warm child process, or in a thread of the worker."""
+    interpreter: ProcessText | None = None
+    """The Python program, or the virtual environment, that runs the function."""
+    setup: Function | None = None
+    """A function that is called once in each process before the first job, such as `django:setup`."""
+
+    @model_validator(mode="before")
+    @classmethod
+    def _accept_plugin_key(cls, data: Any) -> Any:
+        return take_plugin_key(data, cls)
+
+    @model_validator(mode="after")
+    def _check_action(self) -> Self:
+        given = [name.rstrip("_") for name in self.ACTION_FIELDS if getattr(self, name)]
+        if not given:
+            choices = ", ".join(name.rstrip("_") for name in self.ACTION_FIELDS if name != "plugin")
+            raise BadValue(f"there is nothing to run. Give one of: {choices}")
+        if len(given) > 1:
+            raise BadValue(f"{' and '.join(given)} cannot stand together. Keep one, or make them steps")
+        if faults := list(self._misplaced_keys(given[0])):
+            raise BadValue("; ".join(faults))
+        return self
+
+    def _misplaced_keys(self, kind: str) -> Iterator[str]:
+        if self.isolation == "thread":
+            if kind != "python":
+                yield "'isolation: thread' is for a python action only"
+            if self.timeout or self.interpreter:
+                key = "timeout" if self.timeout else "interpreter"
+                yield f"a thread cannot have a {key}: it lives in the worker and cannot be killed. Drop one of the two"
+        if (self.stdin is not None or self.user) and kind not in ("command", "steps", "task"):
+            yield "'stdin' and 'user' are for a command only"
+        if (self.interpreter or self.setup) and kind not in ("python", "steps", "task"):
+            yield "'interpreter' and 'setup' are for a python action only"
+
+    @property
+    def data_action(self) -> DataAction | None:
+        return self.sql or self.copy_ or self.http or self.files or self.celery or self.plugin
+
+    def describe(self) -> str:
+        """The action in a short line, which `list` shows as the pipeline."""
+        if action := self.data_action:
+            return action.describe()
+        if isinstance(self.command, tuple):
+            return shlex.join(self.command)
+        return " ".join((self.command or self.python or "").split())

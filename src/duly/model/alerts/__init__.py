@@ -1,0 +1,1 @@
+"""Expectations, channels and notification settings."""

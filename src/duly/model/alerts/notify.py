@@ -1,0 +1,78 @@
+"""Who is told, and of what."""
+
+import re
+from typing import Annotated, Literal, Self, get_args
+
+from pydantic import AfterValidator, model_validator
+
+from duly.errors import BadValue
+from duly.model.schedules.fields import one_of
+from duly.model.validation.fields import Definition, one_or_many, or_just
+from duly.model.validation.names import Name
+
+News = Literal["failure", "every_failure", "reminder", "recovery", "success", "cancelled", "missed", "unserved"]
+AlertKind = Literal["failure", "reminder", "recovery", "success", "cancelled", "missed", "unserved", "breach"]
+Medium = Literal["mail", "url", "event_log"]
+MEDIA: tuple[Medium, ...] = get_args(Medium)
+
+_News = Annotated[News, one_of(*get_args(News))]
+_HOST_AND_PORT = re.compile(r"\[?([\w.:-]+?)\]?:([0-9]{1,5})")
+
+
+class Notify(Definition):
+    """Who is told, and of what."""
+
+    to: Annotated[tuple[Name, ...], one_or_many(str)] = ("default",)
+    """The channels. An empty list tells nobody."""
+    on: Annotated[tuple[_News, ...], one_or_many(News)] = ("failure", "reminder", "recovery", "missed", "unserved")
+    """What they are told of. An expectation's own `notify` needs no entry here."""
+
+
+NotifyField = Annotated[Notify, or_just("to", Notify | str | list[str])]
+
+
+# These messages never quote the value: it may hold a password.
+def _mail_url(text: str) -> str:
+    if not text.strip().lower().startswith(("mailto://", "mailtos://", "${")):
+        raise BadValue("this must be a mail URL, such as mailtos://user:password@smtp.example.com?to=ops@example.com")
+    return text.strip()
+
+
+def _any_url(text: str) -> str:
+    if not re.match(r"\s*([\w+.-]+://|\$\{)", text):
+        raise BadValue("this must be an Apprise URL, such as json://localhost:9000/alerts")
+    return text.strip()
+
+
+def syslog_address(text: str) -> str | tuple[str, int]:
+    if text.startswith("/") and "\0" not in text:
+        return text
+    if (found := _HOST_AND_PORT.fullmatch(text)) and 0 < int(found[2]) < 2**16:
+        return found[1], int(found[2])
+    raise BadValue("event_log must be true, false, a socket's path such as /dev/log, or a host and port: logs:514")
+
+
+def _event_log(value: bool | str) -> bool | str:
+    if isinstance(value, str) and "${" not in value:
+        syslog_address(value)
+    return value
+
+
+class ChannelSpec(Definition):
+    """Where alerts go. Each of its ways is tried, and tried again, on its own."""
+
+    mail: Annotated[str, AfterValidator(_mail_url)] | None = None
+    """A mail server and recipients, as `mailtos://user:password@smtp.example.com?to=ops@example.com`."""
+    url: Annotated[str, AfterValidator(_any_url)] | None = None
+    """Any Apprise URL."""
+    event_log: Annotated[bool | str, AfterValidator(_event_log)] = False
+    """True for the system's own log; or a syslog socket's path, or `host:port` for UDP."""
+
+    @model_validator(mode="after")
+    def _check_some_way(self) -> Self:
+        if not self.media():
+            raise BadValue("a channel needs 'mail', 'url' or 'event_log'")
+        return self
+
+    def media(self) -> list[Medium]:
+        return [medium for medium in MEDIA if getattr(self, medium)]

@@ -1,0 +1,1 @@
+"""A run's states, options, outcome and log."""

@@ -1,0 +1,68 @@
+"""What an attempt leaves behind."""
+
+from dataclasses import dataclass
+from typing import Any, Literal, NamedTuple
+
+from duly.model.runs.state import Level
+from duly.model.tasks.conditions import Condition
+from duly.timing.instants import Micros
+
+LARGEST_RESULT = 64 * 1024
+
+
+@dataclass(slots=True)
+class Measures:
+    rows_read: int | None = None
+    rows_written: int | None = None
+    read_time: Micros | None = None
+    write_time: Micros | None = None
+    errors: int | None = None
+    cpu_time: Micros | None = None
+    peak_memory: int | None = None
+    progress: float | None = None
+    """From 0 to 1."""
+
+
+@dataclass(slots=True)
+class Outcome:
+    state: Literal["succeeded", "failed", "cancelled", "skipped"] = "succeeded"
+    reason: str | None = None
+    message: str | None = None
+    """One line for people, with secrets masked."""
+    exit_code: int | None = None
+    result: Any = None
+    """JSON, of at most LARGEST_RESULT bytes."""
+    measures: Measures | None = None
+    positions: dict[str, Micros] | None = None
+    """Committed with the outcome whatever its state, so it holds only what has really been read."""
+    unmet: Condition | None = None
+    """With `skipped`: the condition that did not hold."""
+    retry_after: Micros | None = None
+    """With `failed`: the least wait before a retry, as a server's Retry-After asks."""
+
+
+class LogLine(NamedTuple):
+    level: Level
+    text: str
+    step: str | None = None
+    item: str | None = None
+
+
+@dataclass(slots=True)
+class Part:
+    """The durable record of a step or an item. A run has one for each (step, item); '' stands for none."""
+
+    step: str
+    item: str
+    state: Literal["waiting", "running", "succeeded", "failed", "cancelled", "skipped", "undone", "undo_failed"]
+    attempt: int
+    position: int = 0
+    """The order in which parts began, over all attempts. Undoing goes the other way."""
+    started_at: Micros | None = None
+    ended_at: Micros | None = None
+    reason: str | None = None
+    message: str | None = None
+    exit_code: int | None = None
+    result: Any = None
+    value: Any = None
+    """The item itself, so that a retry or an undo needs no new listing."""

@@ -1,0 +1,76 @@
+"""From a schedule's keys to its timeline."""
+
+from datetime import datetime, time
+from typing import TYPE_CHECKING
+from zoneinfo import ZoneInfo
+
+from duly.errors import BadValue
+from duly.model.schedules.calendar import CalendarSpec
+from duly.model.schedules.fields import read_between
+from duly.timing.business_days import FURTHEST_MOVE, Moved, OpenDays
+from duly.timing.cron import parse_cron
+from duly.timing.days import Cycle, day_number
+from duly.timing.durations import measure
+from duly.timing.instants import DAY, HOUR, MINUTE, SECOND, Micros, span, to_micros
+from duly.timing.relative_times import local_reading, parse_moment
+from duly.timing.rules import DAWN, DUSK, Bounded, Interval, InZone, Never, Recurrence, WallTimes
+from duly.timing.timeline import Timeline
+from duly.timing.zones import zone
+
+if TYPE_CHECKING:
+    from duly.model.schedules.spec import ScheduleSpec
+
+
+def timeline(
+    spec: "ScheduleSpec", saved_at: datetime, calendar: CalendarSpec | None, seed: str, open_start: bool
+) -> Timeline:
+    if spec.calendar and calendar is None:
+        raise BadValue(f"the times of this schedule need the definition of its calendar, {spec.calendar!r}")
+    local = zone(spec.timezone or "UTC")
+    open_days = calendar.open_days if calendar and spec.calendar else None
+    start = to_micros(parse_moment(spec.start, now=saved_at, zone=local) if spec.start else saved_at)
+    end = to_micros(parse_moment(spec.end, now=saved_at, zone=local, end_of_day=True)) if spec.end else None
+
+    rule = _rule(spec, start, saved_at, local, open_days)
+    opens = bool(spec.once or spec.every or (spec.pattern and spec.start and not spec.at and not spec.between))
+    # Only a written start bounds the times before their moves: a schedule that is saved on
+    # a Sunday still runs Saturday's occurrence on Monday.
+    begin = start if opens or spec.start else DAWN
+    rule = bounded = Bounded(rule, begin, DUSK if end is None else end + 1, opens)
+    if open_days and spec.if_closed != "skip":
+        rule, open_days = Moved(bounded, open_days, local, forward=spec.if_closed == "next"), None
+        if spec.once and spec.start:  # its only occurrence is the start, which a move back would lose
+            begin = start = min(start, rule.first(start - (FURTHEST_MOVE + 1) * DAY) or start)
+    return Timeline(
+        rule, local, begin if open_start else start, end, open_days, span(spec.jitter) if spec.jitter else 0, seed
+    )
+
+
+def _rule(
+    spec: "ScheduleSpec", start: Micros, saved_at: datetime, local: ZoneInfo, open_days: OpenDays | None
+) -> Recurrence:
+    if spec.cron:
+        return parse_cron(spec.cron).rule(local)
+    length, in_days = measure(spec.every) if spec.every else (0, False)
+    if spec.every and not in_days:
+        return Interval(start, length)
+    if not spec.every and not spec.pattern:
+        return Never()
+
+    reading = local_reading(spec.start, now=saved_at, zone=local) if spec.start else saved_at.astimezone(local)
+    start_day, start_time = day_number(reading.date()), _since_midnight(reading.time())
+    days = spec.pattern.chosen_days(start_day, open_days) if spec.pattern else Cycle(start_day, length // DAY)
+    if spec.repeat is None:
+        times = tuple(map(_since_midnight, spec.at)) if spec.at else (start_time,)
+        return InZone(WallTimes(days, times), local, fixed=True)
+    step = span(spec.repeat)
+    if spec.between:
+        first, last = map(_since_midnight, read_between(spec.between))
+        wall = WallTimes(days, range(first, last + 1, step))
+    else:
+        wall = WallTimes(days, range(0, DAY, step), start_day if spec.start else None, range(start_time, DAY, step))
+    return InZone(wall, local, fixed=False)
+
+
+def _since_midnight(clock: time) -> int:
+    return clock.hour * HOUR + clock.minute * MINUTE + clock.second * SECOND + clock.microsecond

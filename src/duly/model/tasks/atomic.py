@@ -1,0 +1,57 @@
+"""Whether, and how, each part of an atomic task can be taken back."""
+
+from collections.abc import Iterator, Mapping
+
+from duly.model.actions.builtin import shown_connection
+from duly.model.tasks.steps import Step, Work
+from duly.model.tasks.task import Task
+
+
+def why_not_atomic(task: Task, bundled: Mapping[str, Task]) -> list[str]:
+    """What stands in the way of all or nothing. Ask it of every task: a plain one may bundle an atomic one."""
+    if not task.atomic:
+        return [
+            f"{where} bundles the atomic task {work.task!r}. Make this task atomic too"
+            for where, work in _works(task, bundled)
+            if isinstance(work, Step) and work.task and work.task in bundled and bundled[work.task].atomic
+        ]
+    faults = []
+    for where, work in _works(task, bundled):
+        if isinstance(work, Step) and work.continue_on_error:
+            faults.append(f"{where} has 'continue_on_error', which is not all or nothing. Remove one of the two")
+        is_bundle = isinstance(work, Step) and work.task
+        if not (is_bundle or work.undo or connection_of(work) or (work.data_action and work.data_action.undoes_itself)):
+            faults.append(f"{where} cannot be taken back. Give it an 'undo', or drop 'atomic'")
+    if len(connections := _connections(task, bundled)) > 1:
+        names = " and ".join(map(shown_connection, connections))
+        faults.append(f"one transaction cannot cover {names}. Give an 'undo' to the steps on all but one of them")
+    return faults
+
+
+def connection_of(work: Work) -> str | None:
+    return work.data_action.transaction_connection if work.data_action else None
+
+
+def shared_connection(task: Task, bundled: Mapping[str, Task]) -> str | None:
+    """The connection of the task's one transaction. All SQL on it joins that, and needs no undo."""
+    return next(iter(_connections(task, bundled)), None)
+
+
+def _connections(task: Task, bundled: Mapping[str, Task]) -> list[str]:
+    found = (connection_of(work) for _, work in _works(task, bundled) if not work.undo)
+    return list(dict.fromkeys(filter(None, found)))
+
+
+def _works(task: Task, bundled: Mapping[str, Task]) -> Iterator[tuple[str, Work]]:
+    """Each with the words that place it. A bundled task is entered once, and not at all under an atomic task's undo."""
+    entered = set()
+    pending = [(task, "")]
+    for current, path in pending:
+        if not current.steps:
+            yield f"step {path!r}" if path else "the action", current
+        for step in current.steps:
+            name = f"{path}/{step.name}" if path else step.name
+            yield f"step {name!r}", step
+            if step.task and step.task in bundled and step.task not in entered and not (task.atomic and step.undo):
+                entered.add(step.task)
+                pending.append((bundled[step.task], name))

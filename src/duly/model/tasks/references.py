@@ -1,0 +1,50 @@
+"""What a definition names."""
+
+from collections.abc import Iterator
+from typing import Literal, NamedTuple
+
+from duly.model.bundle import KeyPath, Kind
+from duly.model.tasks.task import Task
+from duly.model.timetables.spec import TimetableSpec
+from duly.model.validation.fields import Definition
+
+
+class Reference(NamedTuple):
+    kind: Kind
+    name: str
+    path: KeyPath
+    role: Literal["event", "step", "use"] = "use"
+
+
+def references(spec: Definition) -> Iterator[Reference]:
+    if isinstance(spec, Task):
+        yield from _of_task(spec)
+    elif isinstance(spec, TimetableSpec):
+        yield from (Reference(kind, name, path) for kind, name, path in spec.references())
+
+
+def _of_task(task: Task) -> Iterator[Reference]:
+    if schedule := task.schedule:
+        if schedule.calendar:
+            yield Reference("calendar", schedule.calendar, ("schedule", "calendar"))
+        for name in schedule.event.tasks if schedule.event else ():
+            yield Reference("task", name, ("schedule", "event", "tasks"), "event")
+    for index, use in enumerate(task.locks):
+        yield Reference("lock", use.name, ("locks", index))
+    for index, condition in enumerate(task.when):
+        if condition.succeeded:
+            yield Reference("task", condition.succeeded, ("when", index, "succeeded"))
+    for name in task.notify.to if task.notify else ():
+        yield Reference("channel", name, ("notify",))
+    for name in task.expect.tasks_to_run() if task.expect else ():
+        yield Reference("task", name, ("expect",))
+    for index, step in enumerate(task.steps):
+        if step.task:
+            yield Reference("task", step.task, ("steps", index, "task"), "step")
+    for index, work in enumerate(task.steps or (task,)):
+        path: KeyPath = ("steps", index) if task.steps else ()
+        for action in (work, work.undo):
+            for name in action.data_action.connections() if action and action.data_action else ():
+                yield Reference("connection", name, path)
+        if work.for_each and (name := work.for_each.connection or "") and "://" not in name and "${" not in name:
+            yield Reference("connection", name, (*path, "for_each", "connection"))

@@ -1,0 +1,83 @@
+"""What tasks share: connections, locks and projects.
+
+A run's locks as one piece of text, so that all runs that need the same can be passed over at once.
+"""
+
+import json
+from collections.abc import Iterable
+from functools import lru_cache
+from typing import Annotated, Literal, NamedTuple
+
+from pydantic import Field
+
+from duly.model.validation.fields import ANY_CASE, Definition
+from duly.model.validation.names import Name
+
+
+class ConnectionSpec(Definition):
+    """A database that actions use. A bare URL will do."""
+
+    url: str = Field(min_length=1)
+    """A SQLAlchemy URL. `${env:…}` and `${file:…}` are resolved where it is used."""
+
+
+class LockSpec(Definition):
+    """A named thing that only so many runs may use at a time."""
+
+    capacity: int = Field(default=1, ge=1, le=100_000)
+    """How many runs may share it."""
+
+
+class LockUse(Definition):
+    """A lock that a run takes before it starts. A bare name will do."""
+
+    name: Name
+    """The lock."""
+    mode: Annotated[Literal["shared", "exclusive"], ANY_CASE] = "shared"
+    """`shared` takes one place of the capacity, and `exclusive` takes them all."""
+    if_busy: Annotated[Literal["wait", "skip"], ANY_CASE] = "wait"
+    """Whether the run waits for the lock or is skipped."""
+
+
+class ProjectSpec(Definition):
+    """A group of tasks."""
+
+    serial: bool = False
+    """Run one task at a time, by priority, then by due time, then by name."""
+    description: str | None = None
+    """What the project is for."""
+
+
+class RequiredLock(NamedTuple):
+    lock: str
+    mode: str = "shared"
+    if_busy: str = "wait"
+
+    @property
+    def exclusive(self) -> bool:
+        return self.mode == "exclusive"
+
+
+def project_lock(project: str) -> str:
+    """The lock behind a serial project. No user's name holds a colon."""
+    return f"project:{project}"
+
+
+def task_lock(task: str) -> str:
+    """The lock that keeps a task from running both by itself and as a step."""
+    return f"task:{task}"
+
+
+def required_locks_of(locks: Iterable[LockUse]) -> str | None:
+    return encode_locks(RequiredLock(use.name, use.mode, use.if_busy) for use in locks)
+
+
+def encode_locks(needs: Iterable[RequiredLock]) -> str | None:
+    """Where a lock is named twice, the exclusive use stands."""
+    by_lock = {need.lock: need for need in sorted(needs, key=lambda need: (need.lock, need.exclusive))}
+    return json.dumps(list(by_lock.values()), separators=(",", ":")) if by_lock else None
+
+
+@lru_cache(4096)
+def decode_locks(text: str | None) -> tuple[RequiredLock, ...]:
+    return tuple(RequiredLock(*need) for need in json.loads(text)) if text else ()

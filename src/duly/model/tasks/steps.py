@@ -1,0 +1,106 @@
+"""Work in parts: the steps of a package, and the items of `for_each`."""
+
+from collections import Counter
+from collections.abc import Mapping, Sequence
+from graphlib import CycleError, TopologicalSorter
+from typing import Annotated, Any, ClassVar, Self
+
+from pydantic import BeforeValidator, Field, JsonValue, model_validator
+
+from duly.errors import BadValue
+from duly.model.actions.spec import ActionSpec
+from duly.model.validation.fields import Definition, one_or_many
+from duly.model.validation.names import Name, did_you_mean
+
+MOST_STEPS = 1000
+MOST_ITEMS = 100_000
+Parallel = Annotated[int, Field(ge=1, le=256)]
+
+
+class ForEach(Definition):
+    """The items that an action runs over: a list, a glob, or a query's rows."""
+
+    items: Annotated[tuple[JsonValue, ...], Field(max_length=MOST_ITEMS)] | None = None
+    """The items themselves."""
+    glob: str | None = None
+    """A pattern of files; each path is an item."""
+    query: str | None = None
+    """A query; each row is an item."""
+    connection: str | None = None
+    """Where the query runs."""
+    parallel: Parallel = 4
+    """How many items run at a time."""
+
+    @model_validator(mode="after")
+    def _check_source(self) -> Self:
+        if sum(source is not None for source in (self.items, self.glob, self.query)) != 1:
+            raise BadValue("give exactly one of items, glob and query")
+        if (self.query is None) != (self.connection is None):
+            raise BadValue("'query' and 'connection' go together")
+        return self
+
+
+def _expand_for_each(value: Any) -> Any:
+    if isinstance(value, Mapping | ForEach):
+        return value
+    return {"glob" if isinstance(value, str) else "items": value}
+
+
+class Work(ActionSpec):
+    """An action that may run over many items, and may be taken back."""
+
+    for_each: (
+        Annotated[ForEach, BeforeValidator(_expand_for_each, json_schema_input_type=ForEach | list[JsonValue] | str)]
+        | None
+    ) = None
+    """Run the action for each item: a list, a glob, or `{query, connection}`."""
+    undo: ActionSpec | None = None
+    """The action that takes this one back when an atomic task fails."""
+
+
+class Step(Work):
+    """A named part of a package."""
+
+    ACTION_FIELDS: ClassVar[tuple[str, ...]] = (*ActionSpec.ACTION_FIELDS, "task")
+
+    name: Name
+    """Unique within the task. A `task` step is named after its task by default."""
+    task: Name | None = None
+    """An existing task whose action is this step."""
+    needs: Annotated[tuple[Name, ...], one_or_many(str)] | None = None
+    """The steps that must end first. Once any step has `needs`, the steps form a graph instead of a line."""
+    continue_on_error: bool = False
+    """Go on, and let the run succeed, when this step fails."""
+
+    @model_validator(mode="before")
+    @classmethod
+    def _name_after_task(cls, data: Any) -> Any:
+        if isinstance(data, dict) and "name" not in data and "task" in data:
+            return {**data, "name": data["task"]}
+        return data
+
+    def describe(self) -> str:
+        return self.task or super().describe()
+
+
+def step_graph(steps: Sequence[Step]) -> dict[str, tuple[str, ...]]:
+    """What each step waits for."""
+    if any(step.needs is not None for step in steps):
+        return {step.name: step.needs or () for step in steps}
+    return {step.name: (steps[index - 1].name,) if index else () for index, step in enumerate(steps)}
+
+
+def check_steps(steps: tuple[Step, ...]) -> tuple[Step, ...]:
+    for name, times in Counter(step.name for step in steps).items():
+        if times > 1:
+            raise BadValue(f"{times} steps are named {name!r}. Give each a name of its own")
+    graph = step_graph(steps)
+    for name, needs in graph.items():
+        for need in needs:
+            if need not in graph:
+                raise BadValue(f"step {name!r} needs the unknown step {need!r}.{did_you_mean(need, graph)}")
+    try:
+        TopologicalSorter(graph).prepare()
+    except CycleError as cycle:
+        raise BadValue(f"the steps wait for each other: {' → '.join(cycle.args[1])}. Remove one 'needs'") from None
+    return steps

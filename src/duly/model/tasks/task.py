@@ -1,0 +1,100 @@
+from collections.abc import Iterator
+from typing import Annotated, Any, ClassVar, Self
+
+from pydantic import AfterValidator, BeforeValidator, Field, model_validator
+
+from duly.errors import BadValue
+from duly.model.actions.spec import ActionSpec, ProcessText
+from duly.model.alerts.expect import Expect
+from duly.model.alerts.notify import NotifyField
+from duly.model.schedules.spec import ScheduleSpec
+from duly.model.tasks.conditions import Condition
+from duly.model.tasks.resources import LockUse
+from duly.model.tasks.retries import Retries
+from duly.model.tasks.steps import MOST_STEPS, Parallel, Step, Work, check_steps
+from duly.model.tasks.window import WindowSpec
+from duly.model.validation.fields import ZoneName, one_or_many, or_just
+from duly.model.validation.names import Name
+
+RetriesField = Annotated[Retries, or_just("count", Retries | int)]
+_LockField = Annotated[LockUse, or_just("name", LockUse | str)]
+_WINDOW_FLAG = BeforeValidator(lambda value: {} if value is True else value, json_schema_input_type=WindowSpec | bool)
+
+
+class Task(Work):
+    """A named piece of work: one action, or several steps."""
+
+    ACTION_FIELDS: ClassVar[tuple[str, ...]] = (*ActionSpec.ACTION_FIELDS, "steps")
+
+    description: str | None = None
+    """What the task is for."""
+    steps: Annotated[tuple[Step, ...], Field(max_length=MOST_STEPS), AfterValidator(check_steps)] = ()
+    """Named actions, in order or as a graph."""
+    parallel: Parallel = 4
+    """How many steps of a graph run at a time."""
+    atomic: bool = False
+    """All steps or items take effect, or none does."""
+    schedule: ScheduleSpec | None = None
+    """When the task is due: a cron expression, `every 10s`, or a mapping."""
+    timezone: ZoneName | None = None
+    """The zone of the schedule, of windows and of naive timestamps. By default the machine's, fixed on saving."""
+    project: Name = "default"
+    """The group that the task belongs to."""
+    category: Name = "default"
+    """Only workers that serve this category take the task."""
+    host: ProcessText | None = None
+    """Run only on the machine of this name."""
+    priority: int = Field(default=0, ge=-1_000_000, le=1_000_000)
+    """A higher one goes first."""
+    retries: RetriesField | None = None
+    """How often a failed run is tried again."""
+    when: Annotated[tuple[Condition, ...], one_or_many(Condition)] = ()
+    """Conditions that must all hold as a run starts."""
+    locks: Annotated[tuple[_LockField, ...], one_or_many(LockUse | str)] = ()
+    """A run takes all of these or none."""
+    window: Annotated[WindowSpec, _WINDOW_FLAG] | None = None
+    """Give each run a span of data to read, and keep a watermark."""
+    expect: Expect | None = None
+    """What is normal for the task, and what to do otherwise."""
+    notify: NotifyField | None = None
+    """Who is told, and of what."""
+    folder: ProcessText | None = None
+    """The base of a relative `cwd`, and on a Python task's import path. By default the task file's folder."""
+    registered: bool = False
+    """Set for a task that a program declares with the decorator. Only such programs run it."""
+
+    @model_validator(mode="after")
+    def _check_combinations(self) -> Self:
+        if faults := list(self._bad_combinations()):
+            raise BadValue("; ".join(faults))
+        return self
+
+    def _bad_combinations(self) -> Iterator[str]:
+        if self.window and self.schedule and self.schedule.overlap == "allow":
+            yield "runs with a window never overlap. Drop 'overlap: allow', or the window"
+        if self.steps and (self.for_each or self.undo):
+            yield "'for_each' and 'undo' belong on a step when the task has steps"
+        if self.timeout and any(step.isolation == "thread" for step in self.steps):
+            yield "a thread cannot be killed, so a task with such a step cannot have a timeout"
+        if len({use.name for use in self.locks}) < len(self.locks):
+            yield "a lock is named twice. Keep one"
+
+    @property
+    def one_at_a_time(self) -> bool:
+        return self.schedule is None or self.schedule.overlap_policy != "allow"
+
+    def describe(self) -> str:
+        if self.steps:
+            return (", " if any(step.needs for step in self.steps) else " → ").join(step.name for step in self.steps)
+        return super().describe()
+
+    def actions(self) -> Iterator[ActionSpec]:
+        """Every action that is written in the task, undos included."""
+        works: tuple[Work, ...] = self.steps or (self,)
+        for work in works:
+            yield work
+            if work.undo:
+                yield work.undo
+
+    def changed(self, **keys: Any) -> "Task":
+        return Task.model_validate({**self.to_data(), **keys})

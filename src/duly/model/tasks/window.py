@@ -1,0 +1,42 @@
+"""Which span of data a run reads."""
+
+from datetime import timedelta
+from zoneinfo import ZoneInfo
+
+from duly.model.validation.fields import Definition, Duration, Moment, PositiveDuration
+from duly.timing.instants import Micros, from_micros, span, to_micros
+from duly.timing.relative_times import floor_to
+
+
+class WindowSpec(Definition):
+    """Gives each run the span `[start, end)`, from the watermark up to now."""
+
+    start: Moment = "*"
+    """Where the watermark begins, absolute or relative. It only seeds it: applying again never rewinds."""
+    lag: Duration = timedelta()
+    """Stay this far behind now, for rows that commit late."""
+    max: PositiveDuration | None = None
+    """The longest window. A longer gap is worked off in back-to-back chunks."""
+    lookback: Duration = timedelta()
+    """Read this much before the watermark again."""
+    align: PositiveDuration | None = None
+    """End windows on whole units, such as `1h`, or `1d` for local days."""
+
+
+def horizon(spec: WindowSpec, now: Micros, zone: ZoneInfo) -> Micros:
+    """The latest instant that a window may reach."""
+    return _aligned(spec, now - span(spec.lag), zone)
+
+
+def chunk_end(spec: WindowSpec, start: Micros, goal: Micros, zone: ZoneInfo) -> Micros:
+    if spec.max is None or start + span(spec.max) >= goal:
+        return goal
+    reach = start + span(spec.max)
+    # `max` may fall short of the next boundary, as on a local day of 25 hours: reach on until it holds one.
+    while (end := _aligned(spec, reach, zone)) <= start:
+        reach += span(spec.align or spec.max) // 2
+    return min(end, goal)
+
+
+def _aligned(spec: WindowSpec, instant: Micros, zone: ZoneInfo) -> Micros:
+    return to_micros(floor_to(from_micros(instant), spec.align, zone)) if spec.align else instant

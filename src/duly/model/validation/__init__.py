@@ -1,0 +1,1 @@
+"""Field types and error messages that all definitions share."""

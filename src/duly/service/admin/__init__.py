@@ -1,0 +1,1 @@
+"""Health, nodes, locks, metrics and backups."""

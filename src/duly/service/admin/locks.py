@@ -1,0 +1,101 @@
+"""Who holds and who awaits each lock, and holding one by hand for maintenance."""
+
+from collections import defaultdict
+
+from duly.errors import NotFound, Refused
+from duly.model.tasks.resources import decode_locks
+from duly.model.validation.names import did_you_mean
+from duly.service.context import ServiceContext, storable
+from duly.service.views import Instant, View
+from duly.store.admin.audit import AuditEvent
+from duly.store.definitions import shared_definitions
+from duly.store.runs import lock_holders, runs
+from duly.store.runs.lock_holders import BY_HAND, LockHolder
+from duly.store.transaction import Tx
+from duly.transitions.definitions import catalog
+
+MOST_WAITERS = 1000
+_HIDDEN = "(another project)"
+
+
+class LockUser(View):
+    run_id: int | None
+    """None for a hold by hand."""
+    name: str
+    """The task, or the person."""
+    exclusive: bool
+    since: Instant
+    reason: str | None = None
+
+
+class LockView(View):
+    name: str
+    capacity: int
+    holders: list[LockUser]
+    waiters: list[LockUser]
+
+
+class Locking(ServiceContext):
+    def locks(self) -> list[LockView]:
+        with self._reading() as tx:
+            return self._lock_views(tx)
+
+    def hold_lock(self, name: str, *, reason: str | None = None) -> LockView:
+        """Keep every further run off the lock. Those that hold it now finish."""
+        self._actor.require_all_projects()
+        with self._changing("operator") as tx:
+            name = _known_lock(tx, name)
+            if mine := [hold for hold in lock_holders.everything(tx) if (hold.lock, hold.place) == (name, BY_HAND)]:
+                raise Refused(f"{mine[0].holder} holds the lock {name} already. Free it with: duly lock free {name}")
+            reason = reason and storable(reason, "The reason")
+            lock_holders.add(tx, [LockHolder(name, BY_HAND, True, None, self._actor.name, reason, tx.now)])
+            self._audit(tx, [AuditEvent("hold", "lock", name)], reason)
+            return next(view for view in self._lock_views(tx) if view.name == name)
+
+    def free_lock(self, name: str, *, force: bool = False, reason: str | None = None) -> LockView:
+        """End a hold by hand. `force` also takes the lock from the runs that hold it, which go on without it."""
+        self._actor.require_all_projects()
+        with self._changing("operator") as tx:
+            name = _known_lock(tx, name)
+            held = [hold for hold in lock_holders.everything(tx) if hold.lock == name]
+            freed = [hold for hold in held if force or hold.run_id is None]
+            if not freed:
+                by_runs = " Runs hold it: cancel them, or pass --force to let others start beside them."
+                raise Refused(f"Nobody holds the lock {name} by hand.{by_runs if held else ''}")
+            for hold in freed:
+                lock_holders.remove(tx, hold)
+            self._audit(tx, [AuditEvent("free", "lock", name, None, ", ".join(hold.holder for hold in freed))], reason)
+            tx.signal("work")
+            nobody = LockView(name=name, capacity=1, holders=[], waiters=[])
+            return next((view for view in self._lock_views(tx) if view.name == name), nobody)
+
+    def _lock_views(self, tx: Tx) -> list[LockView]:
+        holders: dict[str, list[LockUser]] = defaultdict(list)
+        waiters: dict[str, list[LockUser]] = defaultdict(list)
+        for hold in lock_holders.everything(tx):
+            run = runs.get(tx, hold.run_id) if hold.run_id and self._actor.projects is not None else None
+            hidden = run is not None and not self._actor.sees(run.project)
+            fields = {**hold._asdict(), "name": hold.holder, **({"name": _HIDDEN, "run_id": 0} if hidden else {})}
+            holders[hold.lock].append(LockUser.of(**fields))
+        for run in runs.contended(tx, MOST_WAITERS):
+            for need in decode_locks(run.needs) if self._actor.sees(run.project) else ():
+                waiter = LockUser.of(run_id=run.id, name=run.task, exclusive=need.exclusive, since=run.due_at)
+                waiters[need.lock].append(waiter)
+        capacities = catalog.current(tx).capacities
+        return [
+            LockView(name=name, capacity=capacities.get(name, 1), holders=holders[name], waiters=waiters[name])
+            for name in sorted({*capacities, *holders, *waiters})
+            if ":" not in name  # those behind serial projects and packages are not the user's own
+        ]
+
+
+def _known_lock(tx: Tx, name: str) -> str:
+    tx.lock("locks")
+    name = storable(name, "The lock's name")
+    known = {
+        *catalog.current(tx).capacities,
+        *(hold.lock for hold in lock_holders.everything(tx) if ":" not in hold.lock),
+    }
+    if name not in known and not shared_definitions.links_to(tx, "lock", [name]):
+        raise NotFound(f"There is no lock {name!r}.{did_you_mean(name, known) or ' `duly lock` lists them.'}")
+    return name

@@ -1,0 +1,81 @@
+"""The figures behind `/metrics`, from the store, so that every node tells the same."""
+
+from collections.abc import Sequence
+from typing import NamedTuple, get_args
+
+from duly.model.runs.state import Role, TaskState
+from duly.service.context import ServiceContext
+from duly.service.tasks.list import timetabled, with_timetables
+from duly.store import nodes
+from duly.store.admin import metrics
+from duly.store.definitions import task_list, tasks
+from duly.store.definitions.task_list import TaskFilter
+from duly.store.transaction import Tx
+from duly.timing.instants import SECOND
+
+RECENT = 300 * SECOND
+_ENDINGS = ("succeeded", "failed", "cancelled", "skipped", "missed")
+
+
+class Gauge(NamedTuple):
+    name: str
+    meaning: str
+    labels: Sequence[str]
+    values: dict[tuple[str, ...], float]
+
+
+def read_gauges(service: ServiceContext, *, each_task: bool) -> list[Gauge]:
+    projects = service.actor.projects
+    with service._reading() as tx:
+        return [*_of_the_whole(tx, projects), *_of_runs(tx, projects), *(_of_tasks(tx, projects) if each_task else ())]
+
+
+def _of_the_whole(tx: Tx, projects: metrics.Projects) -> list[Gauge]:
+    states = task_list.count_by_state(tx, tx.now, with_timetables(TaskFilter(projects=projects), timetabled(tx)))
+    alive = [node for node in nodes.alive(tx, tx.now) if node.only_task is None]
+    lag = max(0, tx.now - (metrics.earliest_due(tx, projects) or tx.now)) / SECOND
+    return [
+        Gauge("tasks", "Tasks in each state.", ["state"], {(s,): states.get(s, 0) for s in get_args(TaskState)}),
+        Gauge(
+            "nodes",
+            "Live nodes in each role.",
+            ["role"],
+            {(role,): sum(role in node.roles for node in alive) for role in get_args(Role)},
+        ),
+        Gauge("scheduler_lag_seconds", "How overdue the oldest occurrence without a run is.", [], {(): lag}),
+    ]
+
+
+def _of_runs(tx: Tx, projects: metrics.Projects) -> list[Gauge]:
+    # A series that is absent, rather than 0, would silence the alerts that compare it.
+    known = sorted({project for project, _ in tasks.projects_and_categories(tx, projects)})
+    both = ["project", "state"]
+    pending = Gauge("runs", "Runs that have not ended.", both, _zeros(known, ("queued", "running")))
+    waits = Gauge("queue_wait_seconds", "How long the oldest queued run has waited.", ["project"], {})
+    ended = Gauge("recent_runs", "Runs that ended in the last five minutes.", both, _zeros(known, _ENDINGS))
+    waits.values.update({(project,): 0 for project in known})
+    for project, state, count, ready_at in metrics.pending_runs(tx, projects):
+        pending.values[project, state] = count
+        if state == "queued":
+            waits.values[(project,)] = max(0, tx.now - ready_at) / SECOND
+    for project, state, count in metrics.ended_runs(tx, tx.now - RECENT, projects):
+        ended.values[project, state] = count
+    return [pending, waits, ended]
+
+
+def _of_tasks(tx: Tx, projects: metrics.Projects) -> list[Gauge]:
+    labels = ["task", "project"]
+    successes = Gauge("task_last_success_timestamp_seconds", "When the task last succeeded.", labels, {})
+    failures = Gauge("task_consecutive_failures", "The task's failed runs since its last success.", labels, {})
+    watermarks = Gauge("task_watermark_timestamp_seconds", "Up to when the task has read its data.", labels, {})
+    for name, project, last_success, failed, watermark in metrics.task_standings(tx, projects):
+        failures.values[name, project] = failed
+        if last_success is not None:
+            successes.values[name, project] = last_success / SECOND
+        if watermark is not None:
+            watermarks.values[name, project] = watermark / SECOND
+    return [successes, failures, watermarks]
+
+
+def _zeros(projects: Sequence[str], states: Sequence[str]) -> dict[tuple[str, ...], float]:
+    return {(project, state): 0 for project in projects for state in states}

@@ -1,0 +1,1 @@
+"""Applying, editing, importing and exporting definitions."""

@@ -1,0 +1,134 @@
+"""The faults that show only when definitions are seen together: unknown names, cycles, packages that cannot work."""
+
+from collections import defaultdict
+from collections.abc import Collection, Mapping, Sequence
+from graphlib import CycleError, TopologicalSorter
+
+from duly.errors import Problem
+from duly.model.bundle import Bundle
+from duly.model.tasks.atomic import why_not_atomic
+from duly.model.tasks.references import Reference, references
+from duly.model.tasks.task import Task
+from duly.model.validation.names import did_you_mean
+from duly.store.definitions import revisions, shared_definitions, tasks
+from duly.store.transaction import Row, Tx
+from duly.transitions.definitions import catalog
+from duly.transitions.definitions.save import SharedEdit, TaskEdit
+
+_MOST_HINTS = 50  # each costs a look at every name
+
+
+class Checks:
+    def __init__(
+        self,
+        tx: Tx,
+        bundle: Bundle,
+        stored: Mapping[tuple[str, str], Row],
+        shared: Sequence[SharedEdit],
+        edits: Sequence[TaskEdit],
+    ) -> None:
+        self.problems: list[Problem] = []
+        self.warnings: list[Problem] = []
+        self._tx = tx
+        self._bundle = bundle
+        self._stored = stored
+        self._shared = shared
+        self._edits = edits
+        self._entries = {(entry.kind, entry.name): entry for entry in bundle.entries}
+        changed: list[tuple[str, str]] = [("task", edit.name) for edit in edits]
+        changed += [(edit.kind, edit.name) for edit in shared if edit.spec]
+        self._changed = set(changed)
+        entries = (entry for key, entry in self._entries.items() if key in self._changed)
+        self._references = [(entry, each) for entry in entries for each in references(entry.spec)]
+
+    def run(self, removed_tasks: Collection[str]) -> None:
+        removed = {("task", name) for name in removed_tasks}
+        removed |= {(edit.kind, edit.name) for edit in self._shared if edit.spec is None}
+        self._check_names(removed)
+        self._check_removals(removed)
+        self._check_cycles("event", "set each other off", removed)
+        if self._check_cycles("step", "are steps of each other", removed):
+            self._check_packages()
+
+    def _check_names(self, removed: set[tuple[str, str]]) -> None:
+        outside = {each.name for _, each in self._references if each.kind == "task"}
+        deployed = {("task", name) for name, row in tasks.named(self._tx, outside).items() if row.revision}
+        known = {*self._entries, *self._bundle.broken, *self._stored, *deployed, ("channel", "default")} - removed
+        for entry, each in self._references:
+            if (each.kind, each.name) in known:
+                continue
+            hint = self._hint(each, known)
+            if each.kind == "lock":
+                message = f"the lock {each.name!r} is not defined, so it has a capacity of 1.{hint}"
+                self.warnings.append(entry.problem(message, *each.path))
+            else:
+                mend = hint or f" Define it under '{each.kind}s'."
+                self.problems.append(entry.problem(f"unknown {each.kind} {each.name!r}.{mend}", *each.path))
+
+    def _hint(self, wanted: Reference, known: Collection[tuple[str, str]]) -> str:
+        if len(self.problems) + len(self.warnings) > _MOST_HINTS:
+            return ""
+        return did_you_mean(wanted.name, [name for kind, name in known if kind == wanted.kind])
+
+    def _check_removals(self, removed: set[tuple[str, str]]) -> None:
+        users: dict[tuple[str, str], list[str]] = defaultdict(list)
+        for kind in {kind for kind, _ in removed}:
+            for link in shared_definitions.links_to(self._tx, kind, [name for other, name in removed if other == kind]):
+                if (owner := (link.owner_kind, link.owner)) not in removed and owner not in self._changed:
+                    users[kind, link.target].append(f"{link.owner_kind} {link.owner}")
+        for (kind, name), owners in sorted(users.items()):
+            message = f"The {kind} {name!r} cannot be removed: {', '.join(sorted(set(owners))[:20])} depends on it."
+            self.problems.append(Problem(f"{message} Change or remove that first."))
+
+    def _edges(self, role: str, removed: Collection[tuple[str, str]] = ()) -> dict[str, set[str]]:
+        edges: dict[str, set[str]] = defaultdict(set)
+        for link in shared_definitions.links_between_tasks(self._tx, role):
+            if ("task", link.owner) not in self._changed and ("task", link.owner) not in removed:
+                edges[link.owner].add(link.target)
+        for entry, each in self._references:
+            if each.role == role:
+                edges[entry.name].add(each.name)
+        return edges
+
+    def _check_cycles(self, role: str, relation: str, removed: Collection[tuple[str, str]]) -> bool:
+        try:
+            TopologicalSorter(self._edges(role, removed)).prepare()
+        except CycleError as error:
+            ring: list[str] = error.args[1]
+            entry, each = next(pair for pair in self._references if pair[0].name in ring and pair[1].role == role)
+            message = f"these tasks {relation} in a cycle: {' → '.join(ring)}. Take one link out."
+            self.problems.append(entry.problem(message, *each.path))
+            return False
+        return True
+
+    def _check_packages(self) -> None:
+        """Also the stored packages that bundle a task which changes."""
+        edges = self._edges("step")
+        changing = {edit.name: edit.task for edit in self._edits}
+        inside = {name: catalog.reachable(edges, name) for name in list(edges)}
+        owners = {name for name, members in inside.items() if name in changing or members & changing.keys()}
+        wanted = owners.union(*(inside[name] for name in owners)) - changing.keys()
+        bodies = revisions.deployed(self._tx, wanted)
+        known = {**{name: Task.model_validate(body.data()) for name, body in bodies.items()}, **changing}
+        for name in [*changing, *(owners - changing.keys())]:
+            members = inside.get(name, ())
+            if all(member in known for member in members):
+                for message in _package_faults(known[name], {member: known[member] for member in members}):
+                    entry = self._entries.get(("task", name))
+                    self.problems.append(entry.problem(message) if entry else Problem(message, f"tasks.{name}"))
+
+
+def _package_faults(task: Task, bundled: Mapping[str, Task]) -> list[str]:
+    faults = why_not_atomic(task, bundled) if task.atomic or bundled else []
+    if not task.window and any(each.data_action and each.data_action.needs_window for each in task.actions()):
+        faults.append("it reads or writes by window, and has none. Add 'window', such as window: {start: \"*-1d\"}.")
+    for name, member in sorted(bundled.items()):
+        if member.window and not task.window:
+            faults.append(
+                f"its step {name!r} reads by window, and a step gets the package's. Give this task a 'window'."
+            )
+        if member.registered and not task.registered:
+            faults.append(
+                f"its step {name!r} runs only in the program that declares it. Set it off by an event instead."
+            )
+    return faults

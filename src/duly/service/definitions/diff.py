@@ -1,0 +1,113 @@
+"""Telling what an apply changes: a diff for each definition, and what happens to its next times."""
+
+import difflib
+from collections.abc import Iterator
+from typing import Any, Literal
+
+from duly.model.passwords import hide_passwords
+from duly.model.schedules.calendar import CalendarSpec
+from duly.service.definitions.validate import Review
+from duly.service.views import Instant, View
+from duly.store.definitions import shared_definitions, tasks
+from duly.store.definitions.tasks import ScheduleCursor
+from duly.store.transaction import Tx
+from duly.timing.instants import Micros
+from duly.transitions.definitions import catalog, parsed
+from duly.transitions.definitions.save import TaskEdit
+
+_TIMES_SHOWN = 3
+
+
+class Change(View):
+    kind: str
+    name: str
+    action: Literal["add", "change", "remove", "replan"]
+    """`replan` is for a task whose times move because its calendar changes."""
+    diff: str | None = None
+    schedule: str | None = None
+    timezone: str | None = None
+    next_run: Instant | None = None
+    starts_now: bool = False
+    paused: bool = False
+    times_before: list[Instant] | None = None
+    """With `times_after`, where an existing schedule's times move."""
+    times_after: list[Instant] | None = None
+
+
+class Applied(View):
+    changes: list[Change]
+    unchanged: int
+    warnings: list[str]
+    dry_run: bool = False
+    draft: bool = False
+
+
+def diff(old: dict[str, Any] | None, new: dict[str, Any] | None) -> str:
+    from duly.formats.export import dump_yaml
+
+    before, after = (hide_passwords(dump_yaml(data)).splitlines() if data else [] for data in (old, new))
+    lines = list(difflib.unified_diff(before, after, n=2, lineterm=""))[2:]
+    return "\n".join("  …" if line.startswith("@@") else f"{line[0]} {line[1:]}" for line in lines[1:])
+
+
+def describe(tx: Tx, review: Review, *, draft: bool) -> list[Change]:
+    old_calendars = catalog.current(tx).calendars
+    edited = {edit.name: edit.spec for edit in review.shared if isinstance(edit.spec, CalendarSpec)}
+    calendars = old_calendars, {**old_calendars, **edited}
+    changes = [
+        Change.of(
+            kind=edit.kind,
+            name=edit.name,
+            action="remove" if edit.spec is None else "add" if edit.old_data is None else "change",
+            diff=diff(edit.old_data, edit.spec.to_data()) if edit.spec and edit.old_data is not None else None,
+        )
+        for edit in review.shared
+    ]
+    changes += [_task_change(tx.now, edit, calendars, draft) for edit in review.tasks]
+    changes += [Change.of(kind="task", name=row.name, action="remove") for row in review.removed_tasks]
+    followers = {
+        link.owner for link in shared_definitions.links_to(tx, "calendar", edited) if link.owner_kind == "task"
+    }
+    for row in tasks.named(tx, followers - {change.name for change in changes if change.kind == "task"}).values():
+        before, after = (
+            list(_times(tx.now, row.name, row.rule, tasks.schedule_cursor(row), each)) for each in calendars
+        )
+        if before != after:
+            fields = {"schedule": row.sentence, "timezone": row.timezone, "next_run": after[0] if after else None}
+            changes.append(
+                Change.of(kind="task", name=row.name, action="replan", times_before=before, times_after=after, **fields)
+            )
+    return changes
+
+
+def _task_change(now: Micros, edit: TaskEdit, calendars: tuple[dict[str, CalendarSpec], ...], draft: bool) -> Change:
+    before = edit.before
+    fields: dict[str, Any] = {"schedule": edit.face.sentence, "timezone": edit.face.timezone}
+    if before:
+        fields["diff"] = diff(edit.old_body.data() if edit.old_body else None, edit.body.data())
+    if not draft:
+        next_run = edit.plan.next_run if edit.plan else before.next_run if before else None
+        fields["next_run"] = next_run
+        fields["starts_now"] = edit.plan is not None and next_run is not None and next_run <= now
+        fields["paused"] = edit.begins_paused or (before is not None and before.paused_at is not None)
+    if before and before.rule and edit.plan:
+        fields["times_before"] = list(_times(now, edit.name, before.rule, tasks.schedule_cursor(before), calendars[0]))
+        fields["times_after"] = list(_times(now, edit.name, edit.face.rule, edit.plan, calendars[1]))
+    return Change.of(kind="task", name=edit.name, action="change" if before else "add", **fields)
+
+
+def _times(
+    now: Micros, name: str, rule: str | None, plan: ScheduleCursor, calendars: dict[str, CalendarSpec]
+) -> Iterator[Micros]:
+    if rule is None or plan.anchor is None:
+        return
+    try:
+        timeline = parsed.timeline(name, rule, plan.anchor, calendars)
+    except (ValueError, LookupError):  # a broken rule that this change mends
+        return
+    after = max(plan.cursor or 0, now - 1)
+    for _ in range(_TIMES_SHOWN):
+        if (slot := timeline.next_open(after)) is None:
+            return
+        yield slot.due
+        after = slot.at

@@ -1,0 +1,239 @@
+"""Working out each new timing's plan, which is also how a schedule is found to be sound.
+
+What applying a bundle would change, and whether it may. Nothing is written here.
+"""
+
+import json
+import shlex
+from collections.abc import Collection, Mapping
+from dataclasses import dataclass, field, replace
+from typing import Any
+
+from duly.errors import BadValue, Forbidden, InvalidDefinition, Problem, Stale
+from duly.model.bundle import Bundle, Entry
+from duly.model.permissions import Actor
+from duly.model.schedules.calendar import CalendarSpec
+from duly.model.schedules.spec import ScheduleSpec
+from duly.model.tasks.task import Task
+from duly.model.tasks.window import WindowSpec
+from duly.service.context import machine_zone
+from duly.service.definitions.cross_checks import Checks
+from duly.store.definitions import revisions, shared_definitions, tasks
+from duly.store.definitions.revisions import RevisionBody
+from duly.store.definitions.tasks import ScheduleCursor
+from duly.store.transaction import Row, Tx
+from duly.timing.instants import Micros, from_micros
+from duly.transitions.definitions import catalog
+from duly.transitions.definitions.save import SharedEdit, StoredSchedule, TaskEdit, task_columns
+from duly.transitions.schedules.plan import on_saving, same_timing
+
+
+class Planner:
+    def __init__(self, now: Micros, calendars: dict[str, CalendarSpec]) -> None:
+        self._now = now
+        self._saved_at = from_micros(now)
+        self._calendars = calendars
+        self._of_new_tasks: dict[str | None, tuple[ScheduleCursor, list[str]]] = {}
+
+    def plan(self, edit: TaskEdit, schedule: ScheduleSpec | None) -> list[str]:
+        """Sets `edit.plan` if the timing is new, and returns the warnings. `schedule` has its zone filled in."""
+        before, rule = edit.before, edit.face.rule
+        if same_timing(before.rule if before else None, rule):
+            return []
+        if schedule is None:
+            edit.plan = ScheduleCursor(cursor=before.cursor if before else None)
+            return []
+        if schedule.calendar and schedule.calendar not in self._calendars:
+            return []  # reported as unknown or broken
+        if before or schedule.jitter:
+            edit.plan, warnings = self._work_out(edit, schedule)
+        else:
+            alike = edit.body.schedule and edit.body.schedule + edit.face.timezone
+            if alike not in self._of_new_tasks:
+                self._of_new_tasks[alike] = self._work_out(edit, schedule)
+            edit.plan, warnings = self._of_new_tasks[alike]
+        return warnings
+
+    def _work_out(self, edit: TaskEdit, schedule: ScheduleSpec) -> tuple[ScheduleCursor, list[str]]:
+        calendar = self._calendars[schedule.calendar] if schedule.calendar else None
+        timeline = schedule.timeline(saved_at=self._saved_at, calendar=calendar, seed=edit.name)
+        paused = edit.begins_paused or (edit.before is not None and edit.before.paused_at is not None)
+        plan = on_saving(self._now, schedule, timeline, edit.before, paused)
+        warnings = schedule.warnings()
+        if plan.next_run is None and not (schedule.event or schedule.at_startup):
+            if replace(timeline, end=None).next_open(timeline.start - 1) is None:
+                raise BadValue(f"this schedule never fires ({edit.face.sentence}). Check its days, months and years.")
+            if timeline.next_open(plan.cursor or 0) is None:
+                warnings.append("this schedule has no time left to run. Check its 'start' and 'end'.")
+        return plan, warnings
+
+
+@dataclass(frozen=True, slots=True)
+class ApplyOptions:
+    draft: bool = False
+    prune: bool = False
+    overwrite: bool = False
+    versions: Mapping[str, int | None] = field(default_factory=dict)
+    """Each task's `version` as the caller last saw it; None for one that must not exist yet."""
+    numbers: Mapping[str, int] = field(default_factory=dict)
+    """The existing revisions that the bundle's tasks were read from."""
+
+
+@dataclass(slots=True)
+class Review:
+    shared: list[SharedEdit] = field(default_factory=list)
+    tasks: list[TaskEdit] = field(default_factory=list)
+    removed_tasks: list[Row] = field(default_factory=list)
+    taken_over: list[Entry] = field(default_factory=list)
+    """Unchanged but for who wrote them."""
+    unchanged: int = 0
+    warnings: list[Problem] = field(default_factory=list)
+
+
+class Reviewer:
+    def __init__(self, tx: Tx, actor: Actor, bundle: Bundle, terms: ApplyOptions, *, lock: bool) -> None:
+        self._tx = tx
+        self._actor = actor
+        self._bundle = bundle
+        self._terms = terms
+        self._lock = lock
+        self._sources = {source.key for source in bundle.sources}
+        self._problems = list(bundle.problems)
+        self._shared = {(row.kind, row.name): row for row in shared_definitions.everything(tx)}
+        self._review = Review(warnings=list(bundle.warnings))
+
+    def review(self) -> Review:
+        """Raises InvalidDefinition with every fault at once."""
+        entries = self._bundle.entries
+        for entry in entries:
+            if entry.kind != "task":
+                self._review_shared(entry)
+        self._review_tasks([entry for entry in entries if entry.kind == "task"])
+        if self._terms.prune and not self._problems:
+            self._find_removals()
+        checks = Checks(self._tx, self._bundle, self._shared, self._review.shared, self._review.tasks)
+        checks.run({row.name for row in self._review.removed_tasks})
+        if problems := [*self._problems, *checks.problems]:
+            raise InvalidDefinition(sorted(problems, key=lambda problem: (problem.file or "", problem.line or 0)))
+        self._review.warnings += checks.warnings
+        return self._review
+
+    def _review_shared(self, entry: Entry) -> None:
+        before = self._shared.get((entry.kind, entry.name))
+        data = entry.spec.to_data()
+        if entry.kind == "timetable" and "timezone" not in data:
+            data["timezone"] = before.body.get("timezone") if before else machine_zone()
+        if before and _same(before.body, data):
+            self._note_unchanged(entry, before.written_by)
+            return
+        self._actor.require_all_projects()
+        if before and self._terms.draft:
+            message = "only tasks have drafts, so this change would be live at once. Apply it without --draft."
+            self._problems.append(entry.problem(message))
+        elif before is None or self._may_replace(entry, before.written_by):
+            spec = type(entry.spec).model_validate(data)
+            edit = SharedEdit(entry.kind, entry.name, spec, entry.source.key, before.body if before else None)
+            self._review.shared.append(edit)
+
+    def _review_tasks(self, entries: list[Entry]) -> None:
+        rows = tasks.named(self._tx, [entry.name for entry in entries], lock=self._lock)
+        deployed = revisions.deployed(self._tx, rows.keys())
+        drafts = revisions.drafts(self._tx, [name for name, row in rows.items() if row.draft])
+        local_zone = machine_zone()
+        edited = {edit.name: edit.spec for edit in self._review.shared if isinstance(edit.spec, CalendarSpec)}
+        planner = Planner(self._tx.now, {**catalog.current(self._tx).calendars, **edited})
+        rules: dict[tuple[str | None, str], StoredSchedule] = {}
+        for entry in entries:
+            name, task, before = entry.name, entry.spec, rows.get(entry.name)
+            assert isinstance(task, Task)
+            self._check_access(name, task, before)
+            written_zone = task.timezone or (task.schedule.timezone if task.schedule else None)
+            timezone = written_zone or (before.timezone if before and before.zone_implied else local_zone)
+            data = task.to_data()
+            data["timezone"] = data.pop("timezone", timezone)  # in one place, whether it was written or not
+            body = RevisionBody.of(data)
+            number = self._terms.numbers.get(name)
+            if before and number is None:
+                known = {before.revision: deployed.get(name), before.draft: drafts.get(name)}
+                number = next((number for number, old in known.items() if old and _same_body(old, body)), None)
+            if before and number and number == ((self._terms.draft and before.draft) or before.revision):
+                self._note_unchanged(entry, before.written_by)
+            elif before is None or name in self._terms.numbers or self._may_replace(entry, before.written_by):
+                implied = before.zone_implied if before and name in self._terms.numbers else written_zone is None
+                if (rule := rules.get((body.schedule, timezone))) is None:
+                    rule = (
+                        StoredSchedule.of(task.schedule, data["schedule"], timezone)
+                        if task.schedule
+                        else StoredSchedule()
+                    )
+                    rules[body.schedule, timezone] = rule
+                face = task_columns(task, rule, timezone)
+                edit = TaskEdit(name, task, body, face, entry.source.key, implied, before, deployed.get(name), number)
+                self._review.tasks.append(edit)
+                self._plan(planner, entry, edit, rule)
+                self._warn_of_a_new_data_start(entry, edit)
+
+    def _warn_of_a_new_data_start(self, entry: Entry, edit: TaskEdit) -> None:
+        if not (edit.task.window and edit.old_body):
+            return
+        old = json.loads(edit.old_body.work).get("window")
+        if old is not None and WindowSpec.model_validate(old).start != edit.task.window.start:
+            command = shlex.join(["duly", "watermark", edit.name, "--set", edit.task.window.start])
+            message = f"a new start does not move the watermark that the task has. To read from there: {command}"
+            self._review.warnings.append(entry.problem(message, "window", "start"))
+
+    def _plan(self, planner: Planner, entry: Entry, edit: TaskEdit, rule: StoredSchedule) -> None:
+        try:
+            for warning in planner.plan(edit, rule.spec):
+                self._review.warnings.append(entry.problem(warning, "schedule"))
+        except BadValue as error:
+            self._problems.append(entry.problem(str(error), "schedule"))
+
+    def _check_access(self, name: str, task: Task, before: Row | None) -> None:
+        self._actor.require_project(task.project)
+        if before and not self._actor.sees(before.project):
+            raise Forbidden(f"The name {name!r} is taken in a project that you have no access to. Choose another.")
+        if name in self._terms.versions and self._terms.versions[name] != (before.changed_at if before else None):
+            what = "exists already" if self._terms.versions[name] is None else "has changed since you opened it"
+            raise Stale(f"The task {name!r} {what}. Look at it again, and then make your change.")
+
+    def _note_unchanged(self, entry: Entry, written_by: str) -> None:
+        self._review.unchanged += 1
+        if written_by != entry.source.key and (self._terms.overwrite or written_by in self._sources):
+            if entry.kind != "task":
+                self._actor.require_all_projects()
+            self._review.taken_over.append(entry)
+
+    def _may_replace(self, entry: Entry, written_by: str) -> bool:
+        if self._terms.overwrite or written_by in self._sources or written_by == entry.source.key:
+            return True
+        message = f"this {entry.kind} was written by {source_words(written_by)}. Pass --overwrite to replace it."
+        self._problems.append(entry.problem(message))
+        return False
+
+    def _find_removals(self) -> None:
+        kept = {(entry.kind, entry.name) for entry in self._bundle.entries}
+        gone: Collection[str] = [
+            name for name in tasks.names(self._tx, written_by=self._sources) if ("task", name) not in kept
+        ]
+        self._review.removed_tasks = list(tasks.named(self._tx, gone, lock=self._lock).values())
+        for row in self._review.removed_tasks:
+            self._actor.require_project(row.project)
+        for key, row in self._shared.items():
+            if row.written_by in self._sources and key not in kept:
+                self._actor.require_all_projects()
+                self._review.shared.append(SharedEdit(row.kind, row.name, None, row.written_by, row.body))
+
+
+def source_words(written_by: str) -> str:
+    words = {"program": "a program", "import": "an import", "clone": "a clone", "web": "the console or the API"}
+    return f"the file {written_by[5:]}" if written_by.startswith("file:") else words.get(written_by, written_by)
+
+
+def _same(one: Any, other: Any) -> bool:
+    """As JSON, where 1 is not true, and whatever the order of keys."""
+    return json.dumps(one, sort_keys=True) == json.dumps(other, sort_keys=True)
+
+
+def _same_body(one: RevisionBody, other: RevisionBody) -> bool:
+    return one == other or _same(one.data(), other.data())

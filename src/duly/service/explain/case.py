@@ -1,0 +1,141 @@
+"""One task under examination, and the words for what became of its runs."""
+
+from collections.abc import Callable
+from functools import cached_property
+from typing import NamedTuple
+
+from duly.model.permissions import Actor
+from duly.model.schedules.spec import ScheduleSpec
+from duly.model.timetables.spec import TimetableSpec
+from duly.store.definitions import shared_definitions
+from duly.store.timetables import timetables
+from duly.store.transaction import Row, Tx
+from duly.timing.instants import Micros, from_micros
+from duly.timing.timeline import Timeline
+from duly.timing.zones import zone
+from duly.transitions.alerts.alerts import length
+from duly.transitions.definitions import catalog, parsed
+from duly.transitions.runs.waits import WaitExplainer, duly, moment
+from duly.transitions.timetables import periods
+
+HIDDEN_HOLDER = "A lock that it needs was busy."
+
+
+class Finding(NamedTuple):
+    cause: str
+    text: str
+    command: str | None = None
+    run: Row | None = None
+
+    def also(self, sentence: str) -> "Finding":
+        return self._replace(text=f"{self.text} {sentence}")
+
+
+class Case:
+    def __init__(self, tx: Tx, task: Row, actor: Actor, sees_timetable: Callable[[str], bool]) -> None:
+        self.tx = tx
+        self.now = tx.now
+        self.task = task
+        self.name: str = task.name
+        self.actor = actor
+        self.waits = WaitExplainer(tx, tx.now, None if actor.projects is None else actor.sees)
+        self.sees_timetable = sees_timetable
+        self.fault: str | None = None
+        self.spec: ScheduleSpec | None = None
+        self.timeline: Timeline | None = None
+        """For a schedule that goes by the clock."""
+        try:
+            self.spec = parsed.schedule(task.rule) if task.rule else None
+            if self.spec and task.kind not in ("event", "at_startup"):
+                self.timeline = parsed.timeline(task.name, task.rule, task.anchor, catalog.current(tx).calendars)
+        except (ValueError, LookupError) as error:
+            self.fault = repr(error)
+        self.timezone: str = (self.spec and self.spec.timezone) or task.timezone
+
+    def when(self, at: Micros) -> str:
+        return moment(at, self.timezone)
+
+    def typed(self, at: Micros) -> str:
+        return from_micros(at).astimezone(zone(self.timezone)).isoformat(timespec="seconds")
+
+    def run_command(self, due_at: Micros) -> str:
+        return duly("run", self.name, "--due", self.typed(due_at))
+
+    @cached_property
+    def timetables(self) -> dict[str, TimetableSpec]:
+        """Those that have an entry for the task."""
+        known = catalog.current(self.tx).timetables
+        return {name: spec for name, spec in known.items() if any(each.task == self.name for each in spec.entries)}
+
+    @cached_property
+    def packages(self) -> list[str]:
+        return [link.owner for link in shared_definitions.links_to(self.tx, "task", [self.name]) if link.role == "step"]
+
+    def timetable_words(self, name: str) -> str:
+        return f"the timetable {name}" if self.sees_timetable(name) else "its timetable"
+
+    def timetable_command(self, verb: str, name: str, *more: str) -> str | None:
+        return duly("timetable", verb, name, *more) if self.sees_timetable(name) else None
+
+    def closed_on(self, at: Micros) -> str | None:
+        """Completes "Because"."""
+        calendar = catalog.current(self.tx).calendars.get((self.spec and self.spec.calendar) or "")
+        day = from_micros(at).astimezone(zone(self.timezone)).date()
+        cause = calendar.why_closed(day) if calendar else None
+        return f"the calendar {self.spec.calendar} is closed on {day} ({cause})" if cause and self.spec else None
+
+    def of_run(self, run: Row, due_at: Micros | None = None) -> Finding:
+        """`due_at` is the one that was asked about, among those that a record stands for."""
+        subject = f"Run {run.id} of {self.name}, due at {self.when(run.due_at)},"
+        if run.state == "queued":
+            wait = self.waits.of(run)
+            text = f"{subject} waits for {wait.text}."
+            if wait.cause in ("lock", "serial") and (also := self.waits.no_worker(run, run.task)):
+                text += f" It also needs {also.text}."
+            return Finding(wait.cause, text, wait.command, run)
+        if run.state == "running":
+            return self._running(run, subject)
+        if run.state == "succeeded":
+            took = length(run.ended_at - run.started_at)
+            return Finding(
+                "succeeded", f"{subject} started at {self.when(run.started_at)} and succeeded in {took}.", None, run
+            )
+        message = self.message_of(run) or f"The reason: {run.reason}."
+        if run.state == "failed":
+            tries = f" after {run.attempt} attempts" if run.attempt > 1 else ""
+            mend = None if run.reason == "bad_schedule" else duly("retry", run.id)
+            return Finding("failed", f"{subject} failed{tries} ({run.reason}). {message}", mend, run)
+        if run.state == "cancelled":
+            return Finding("cancelled", f"{subject} was cancelled. {message}", duly("retry", run.id), run)
+        return self._unrun(run, due_at, message)
+
+    def message_of(self, run: Row) -> str | None:
+        """A skip for a lock names its holder, who may be in any project."""
+        return HIDDEN_HOLDER if run.reason == "lock" and self.actor.projects is not None else run.message
+
+    def _running(self, run: Row, subject: str) -> Finding:
+        text = f"{subject} has been running on {run.worker} since {self.when(run.started_at)}."
+        if periods.holds_steps(self.tx, run.id, run.extras or {}):
+            name = run.extras["timetable"]["name"]
+            text += f" Its later steps wait, since {self.timetable_words(name)} is suspended."
+            return Finding("timetable_suspended", text, self.timetable_command("resume", name), run)
+        return Finding("running", text, duly("logs", "--run", run.id, "--follow"), run)
+
+    def _unrun(self, run: Row, due_at: Micros | None, message: str) -> Finding:
+        count = run._mapping["count"]
+        due_at = due_at or run.last_due_at or run.due_at
+        text = f"The occurrence of {self.name} at {self.when(due_at)} was {run.state}"
+        if count > 1:
+            text += f", as one of {count:,} from {self.when(run.due_at)} to {self.when(run.last_due_at)}"
+        if count > 1 and run.reason == "calendar" and (closed := self.closed_on(due_at)):
+            message = f"{closed[0].upper()}{closed[1:]}."
+        origin = (run.extras or {}).get("timetable")
+        state = timetables.get(self.tx, origin["name"]) if origin else None
+        if origin and state and state.period_id == origin["period"]:
+            mend = self.timetable_command("reset", origin["name"], origin["entry"])
+        elif origin or run.reason in ("condition", "lock"):
+            mend = duly("retry", run.id)
+        else:
+            mend = self.run_command(due_at)
+        cause = {"misfire": "missed", "suspended": "timetable_suspended"}.get(run.reason, run.reason)
+        return Finding(cause or run.state, f"{text}. {message}", None if run.reason == "empty_window" else mend, run)

@@ -1,0 +1,147 @@
+"""What a task is doing now, or what keeps it from running."""
+
+from duly.model.schedules.spec import EventSpec
+from duly.service.explain.case import Case, Finding
+from duly.store.definitions import tasks
+from duly.store.runs import events, runs
+from duly.store.timetables import entries, timetables
+from duly.store.transaction import Row
+from duly.timing.instants import MINUTE, span
+from duly.timing.text import listed
+from duly.transitions.runs.waits import duly, pause_words
+from duly.transitions.timetables.entries import objection
+
+_EVENT_WORDS = {
+    "succeeded": "to succeed",
+    "failed": "to fail",
+    "started_by_hand": "to be started by hand",
+    "started_on_schedule": "to start on schedule",
+    "scheduled": "to be scheduled",
+}
+_ON_ITS_WAY = ("scheduled", "waiting_for_event", "calendar")
+
+
+def now(case: Case) -> Finding:
+    tx, task = case.tx, case.task
+    paused = task.paused_at is not None
+    pending = runs.running_of(tx, case.name) or runs.first_pending(tx, case.name, case.now, paused=paused)
+    latest = next(iter(runs.until(tx, case.name, case.now, 1)), None)
+    if pending and (run := runs.get(tx, pending)):
+        found = case.of_run(run)
+        if latest and latest.id > run.id and latest.reason in ("overlap", "max_queued"):
+            count = latest._mapping["count"]
+            skips = "the next occurrence was" if count == 1 else f"{count:,} later occurrences were"
+            found = found.also(f"As it has not ended, {skips} skipped ({latest.reason}).")
+            if found.cause == "running":
+                found = found._replace(cause="overlap", command=duly("cancel", run.id))
+        return found
+    if task.revision is None:
+        return Finding(
+            "draft", f"{case.name} is only a draft, and a draft never runs by itself.", duly("deploy", case.name)
+        )
+    if paused:
+        words = pause_words(task.paused_by, task.paused_at, task.pause_reason, case.timezone)
+        return Finding("paused", f"{case.name} was {words}.", duly("resume", case.name))
+    ahead = outlook(case)
+    overdue = task.next_due is not None and task.next_due <= case.now and ahead.cause == "no_scheduler"
+    if latest is None or latest.ended_at is None or overdue or ahead.cause == "bad_schedule":
+        return ahead
+    last = case.of_run(latest)
+    if latest.state != "succeeded":
+        return last.also(ahead.text)
+    return ahead.also(last.text)._replace(run=latest)
+
+
+def outlook(case: Case) -> Finding:
+    """What will set the task off next, and whether anyone is there to do so."""
+    if case.fault:
+        return Finding("bad_schedule", f"The schedule of {case.name} cannot be worked out: {case.fault}.")
+    own = _by_schedule(case)
+    found = [*([own] if own else []), *(_by_timetable(case, name) for name in case.timetables)]
+    best = next((each for each in found if each.cause in _ON_ITS_WAY), found[-1] if found else _by_hand(case))
+    if best.cause not in _ON_ITS_WAY:
+        return best
+    if not case.waits.has_scheduler:
+        due = case.task.next_due
+        if due is not None and due <= case.now:
+            best = best._replace(text=f"{case.name} has been due since {case.when(due)}.")
+        return Finding("no_scheduler", f"{best.text[:-1]}, but no scheduler is alive.", duly("serve"))
+    if lack := case.waits.no_worker(case.task, case.name):
+        return Finding(lack.cause, f"{best.text[:-1]}, and will then wait for {lack.text}.", lack.command)
+    return best
+
+
+def _by_schedule(case: Case) -> Finding | None:
+    task, spec = case.task, case.spec
+    if spec is None:
+        return None
+    if case.timeline is None and (task.ends_at is None or task.ends_at >= case.now):
+        if spec.event:
+            return _by_event(case, spec.event)
+        return Finding("scheduled", f"{case.name} runs once for each boot of its machine.")
+    if task.next_run is None:
+        if spec.once:
+            text = f"{case.name} was to run once, and that time has passed."
+            return Finding("completed", text, duly("run", case.name))
+        end = f"ended at {case.when(task.ends_at)}" if task.ends_at and task.ends_at < case.now else "has no time left"
+        return Finding("ended", f"The schedule of {case.name} {end}.", duly("run", case.name))
+    text = f"{case.name} is next due at {case.when(task.next_run)}"
+    if task.next_due != task.next_run and (closed := case.closed_on(task.next_due)):
+        return Finding("calendar", f"{text}, since {closed}.", duly("run", case.name))
+    return Finding("scheduled", f"{text}.")
+
+
+def _by_event(case: Case, event: EventSpec) -> Finding:
+    arrived: list[str] = []
+    if event.all:
+        oldest = case.now - span(event.within) if event.within else 0
+        seen = {each.task for each in events.waiting_for(case.tx, [case.name]) if each.at >= oldest}
+        arrived = [name for name in event.tasks if name in seen]
+    missing = [name for name in event.tasks if name not in arrived] or list(event.tasks)
+    text = f"{case.name} waits for {listed(missing, 'and' if event.all else 'or')} {_EVENT_WORDS[event.type]}"
+    text += f" (it has heard from {listed(arrived)})." if arrived else "."
+    upstream = tasks.get(case.tx, missing[0])
+    mend = duly("why", missing[0]) if upstream and case.actor.sees(upstream.project) else None
+    return Finding("waiting_for_event", text, mend)
+
+
+def _by_timetable(case: Case, name: str) -> Finding:
+    tx, words = case.tx, case.timetable_words(name)
+    state = timetables.get(tx, name)
+    period = timetables.period(tx, name, state.period_id or 0) if state else None
+    if state is None or period is None:
+        text = f"{case.name} is an entry of {words}, which {'is stopped' if state else 'has not been started'}."
+        return Finding("timetable_stopped", text, case.timetable_command("start", name))
+    if state.suspended_at:
+        who = pause_words(state.suspended_by, state.suspended_at, state.suspend_reason, case.timezone)
+        how = who.replace("paused", "suspended", 1) if case.sees_timetable(name) else "suspended"
+        text = f"{case.name} is an entry of {words}, which was {how}."
+        return Finding("timetable_suspended", text, case.timetable_command("resume", name))
+    if state.fault:
+        text = f"{case.name} is an entry of {words}, which the scheduler cannot work on."
+        return Finding("timetable_broken", text, case.timetable_command("show", name))
+    entry = next((each for each in entries.waiting(tx, name) if each.task == case.name), None)
+    if entry is None:
+        return Finding(
+            "scheduled", f"{case.name} waits for the next period of {words}, from {case.when(period.ends_at)}."
+        )
+    return of_waiting_entry(case, period, entry)
+
+
+def of_waiting_entry(case: Case, period: Row, entry: Row) -> Finding:
+    name = entry.timetable
+    verb = "was" if entry.due_at < case.now - MINUTE else "is next"
+    text = f"{case.name} {verb} due at {case.when(entry.due_at)} in {case.timetable_words(name)}"
+    if against := objection(case.tx, period, entry, case.task):
+        how = against[1].replace(" was ", " is ", 1)
+        mend = case.timetable_command("run", name, entry.name)
+        return Finding(against[0], f"{text}, and will be skipped: {how[0].lower()}{how[1:]}", mend)
+    return Finding("scheduled", f"{text}.")
+
+
+def _by_hand(case: Case) -> Finding:
+    packages = [name for name, row in tasks.named(case.tx, case.packages).items() if case.actor.sees(row.project)]
+    if packages:
+        text = f"{case.name} has no schedule of its own, and runs as a step of {listed(packages[:5])}."
+        return Finding("unscheduled", text, duly("why", packages[0]))
+    return Finding("unscheduled", f"{case.name} has no schedule, so it runs only by hand.", duly("run", case.name))

@@ -1,0 +1,34 @@
+"""Starting a run so that a repeated request starts no second one."""
+
+import json
+from collections.abc import Mapping
+from typing import Any
+
+from duly.errors import Refused
+from duly.service.auth.credentials import digest
+from duly.service.runs.commands import Running, StartedRun
+from duly.store.runs import idempotency
+from duly.timing.instants import SECOND
+
+KEY_SECONDS = 86_400
+
+
+class KeyReused(Refused):
+    """The key was used for another request."""
+
+
+def start_once(
+    service: Running, key: str, task: str, *, params: Mapping[str, Any], due: str | None, force: bool, draft: bool
+) -> tuple[StartedRun, bool]:
+    """The run, and whether an earlier request with this caller's key had started it."""
+    name = digest(json.dumps([service.actor.name, key]))
+    request = digest(json.dumps([task, params, due, force, draft], sort_keys=True))
+    with service._changing("editor" if draft else "operator") as tx:
+        tx.lock(f"idempotency {name}")
+        if earlier := idempotency.find(tx, name):
+            if earlier.request != request:
+                raise KeyReused("This Idempotency-Key was used for another request. Send a new key with each one.")
+            return service._started(tx, earlier.run_id, []), True
+        started = service._start_run(tx, task, params=params, due=due, force=force, draft=draft)
+        idempotency.remember(tx, name, request, started.id, tx.now + KEY_SECONDS * SECOND)
+        return started, False

@@ -1,0 +1,67 @@
+"""What a run would do, without running it."""
+
+from collections.abc import Mapping
+from contextlib import closing
+from typing import Any
+
+from duly.errors import Refused
+from duly.model.tasks.task import Task
+from duly.service.context import ServiceContext
+from duly.service.runs.commands import checked_params
+from duly.service.views import Instant, View
+from duly.store.definitions import revisions
+from duly.store.runs import task_status
+from duly.transitions.definitions import catalog
+from duly.transitions.runs import windows
+
+
+class Preview(View):
+    task: str
+    revision: int
+    window_start: Instant | None
+    window_end: Instant | None
+    chunks_until: Instant | None
+    """Where further chunks would take the watermark."""
+    lines: list[str]
+
+
+class Previewing(ServiceContext):
+    def preview(self, task: str, *, params: Mapping[str, Any] | None = None, draft: bool = False) -> Preview:
+        """The window, and what would be read or touched, as seen from this machine. It runs no command or function."""
+        from duly.execution.job import Job, Stop
+        from duly.execution.launcher import Launcher
+        from duly.execution.preview import preview
+        from duly.execution.steps.transaction import NullReporter
+        from duly.model.secrets import verbatim
+
+        with self._reading("editor" if draft else "operator") as tx:
+            row = self._task(tx, task)
+            number = row.draft if draft else row.revision
+            if number is None or (body := revisions.get(tx, row.name, number)) is None:
+                raise Refused(f"{row.name} has no draft." if draft else f"{row.name} is only a draft. Pass --draft.")
+            spec = Task.model_validate(body.data())
+            known, standing = catalog.current(tx), task_status.get(tx, row.name)
+            members = {step.task for step in spec.steps if step.task}
+            members = members.union(*(known.packings[name].pins for name in members & known.packings.keys()))
+            bundled = {name: Task.model_validate(each.data()) for name, each in revisions.deployed(tx, members).items()}
+            positions = task_status.positions_of(tx, row.name)
+        values = {**spec.params, **verbatim(checked_params(params))}
+        zone = spec.timezone or row.timezone
+        job = Job(
+            row.name, 0, 1, tx.now, tx.now, values, zone, known.connections, Stop(), NullReporter(), positions=positions
+        )
+        shown: dict[str, Any] = {"window_start": None, "window_end": None, "chunks_until": None}
+        if spec.window:
+            window = windows.upcoming(tx.now, spec, standing.watermark if standing else None)
+            if isinstance(window, str):
+                return Preview.of(task=row.name, revision=number, lines=[window], **shown)
+            job.window, job.lookback = (window.start, window.end), window.basis["watermark"] - window.start
+            goal = window.basis["goal"]
+            shown = {
+                "window_start": window.start,
+                "window_end": window.end,
+                "chunks_until": goal if goal > window.end else None,
+            }
+        with closing(Launcher(store_url=self._store.url)) as launcher:
+            lines = preview(spec, job, launcher, bundled)
+        return Preview.of(task=row.name, revision=number, lines=lines, **shown)

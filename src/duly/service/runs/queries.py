@@ -1,0 +1,178 @@
+"""Looking at runs."""
+
+from collections.abc import Collection, Sequence
+from typing import Any, Self, get_args
+
+from duly.model.runs.state import PENDING, Origin, RunState
+from duly.service.context import ServiceContext, When, checked_page, instant, one_of, storable
+from duly.service.views import Instant, Seconds, View
+from duly.store.definitions import revisions
+from duly.store.runs import runs
+from duly.store.runs.progress import parts_of
+from duly.store.runs.runs import RunFilter
+from duly.store.tables.base import from_json
+from duly.store.transaction import Row, Tx
+
+_STATES: tuple[str, ...] = get_args(RunState)
+_GROUPS = {"pending": PENDING, "ended": tuple(state for state in _STATES if state not in PENDING)}
+
+
+class RunView(View):
+    id: int
+    task: str
+    state: RunState
+    reason: str | None
+    message: str | None
+    count: int
+    """The occurrences that a skipped or missed record stands for, from `due_at` to `last_due_at`."""
+    attempt: int
+    worker: str | None
+    exit_code: int | None
+    due_at: Instant
+    started_at: Instant | None
+    ended_at: Instant | None
+    window_start: Instant | None
+    window_end: Instant | None
+    nominal_at: Instant
+    last_due_at: Instant | None
+    not_before: Instant | None
+    """When a queued run is next tried."""
+    duration: Seconds | None
+    origin: Origin
+    revision: int
+    draft: bool
+    project: str
+    category: str
+    cause: dict[str, Any] | None
+    started_by: str | None
+    stopping: bool
+    rows_read: int | None
+    rows_written: int | None
+    read_time: Seconds | None
+    write_time: Seconds | None
+    errors: int | None
+    cpu_time: Seconds | None
+    peak_memory: int | None
+    progress: float | None
+    """Of this run, from 0 to 1."""
+    catch_up: float | None
+    """Of the whole way that this window is a chunk of, from 0 to 1."""
+    waiting: str | None = None
+    """What keeps a queued run from starting."""
+
+    @classmethod
+    def from_run(cls, run: Row, **more: Any) -> Self:
+        extras = run.extras or {}
+        return cls.of(
+            run,
+            duration=run.ended_at - run.started_at if run.started_at and run.ended_at else None,
+            draft="draft" in extras,
+            cause=extras.get("cause"),
+            started_by=extras.get("by"),
+            stopping=run.state == "running" and run.stop is not None,
+            catch_up=_catch_up(run, extras.get("window")),
+            **more,
+        )
+
+
+def _catch_up(run: Row, basis: dict[str, int] | None) -> float | None:
+    if (
+        basis is None
+        or run.window_end is None
+        or (basis["from"], basis["goal"]) == (basis["watermark"], run.window_end)
+    ):
+        return None
+    reached: int = run.window_end if run.state == "succeeded" else basis["watermark"]
+    return (reached - basis["from"]) / (basis["goal"] - basis["from"])
+
+
+class AttemptView(View):
+    attempt: int
+    revision: int
+    state: RunState
+    reason: str | None
+    message: str | None
+    worker: str | None
+    exit_code: int | None
+    started_at: Instant | None
+    ended_at: Instant | None
+
+
+class PartView(View):
+    """A step, or an item of one."""
+
+    step: str
+    item: str
+    state: str
+    attempt: int
+    started_at: Instant | None
+    ended_at: Instant | None
+    reason: str | None
+    message: str | None
+    exit_code: int | None
+    result: Any
+
+
+class RunDetail(RunView):
+    params: dict[str, Any]
+    result: Any
+    attempts: list[AttemptView]
+    steps: list[PartView]
+    items: list[PartView]
+
+
+class RunViews(ServiceContext):
+    def runs(
+        self,
+        task: str | None = None,
+        *,
+        state: str | Collection[str] | None = None,
+        project: str | None = None,
+        since: When | None = None,
+        until: When | None = None,
+        limit: int = 50,
+        offset: int = 0,
+    ) -> list[RunView]:
+        """Newest first. Besides the states of a run, `state` takes `pending` and `ended`."""
+        checked_page(limit, offset)
+        words = state.split(",") if isinstance(state, str) else state or ()
+        chosen = [one_of(word, (*_STATES, *_GROUPS), "state of a run") for word in words]
+        with self._reading() as tx:
+            wanted = RunFilter(
+                task=task and storable(task, "The task's name"),
+                states=[each for word in chosen for each in _GROUPS.get(word, (word,))],
+                projects=self._projects(project),
+                since=None if since is None else instant(since, tx.now),
+                until=None if until is None else instant(until, tx.now, end_of_day=True),
+            )
+            rows = runs.search(tx, wanted, limit, offset)
+            # A removed task's history stays, so only a name with no runs at all is a mistake.
+            if task and not rows and not runs.search(tx, RunFilter(wanted.task, projects=self._actor.projects), 1):
+                self._task(tx, task)
+            waits = self._waits(tx, rows)
+        return [RunView.from_run(row, waiting=waits.get(row.id)) for row in rows]
+
+    def show_run(self, run_id: int) -> RunDetail:
+        """One run with its attempts, steps and items."""
+        with self._reading() as tx:
+            run = self._run(tx, run_id)
+            body = revisions.get(tx, run.task, run.revision)
+            attempts = [*runs.earlier_attempts(tx, run.id), *([run] if run.started_at else [])]
+            parts = [PartView.model_validate(part) for part in parts_of(tx, run.id)]
+            waiting = self._waits(tx, [run]).get(run.id)
+        return RunDetail.from_run(
+            run,
+            waiting=waiting,
+            params={**(from_json(body.params if body else None) or {}), **(run.params or {})},
+            attempts=[AttemptView.of(each) for each in attempts],
+            steps=[part for part in parts if part.step and not part.item],
+            items=[part for part in parts if part.item],
+        )
+
+    def _waits(self, tx: Tx, rows: Sequence[Row]) -> dict[int, str]:
+        if not (queued := [row for row in rows if row.state == "queued"]):
+            return {}
+        from duly.transitions.runs.waits import WaitExplainer
+
+        reasons = WaitExplainer(tx, tx.now, None if self._actor.projects is None else self._actor.sees).of_all(queued)
+        return {run_id: f"Waits for {each.text}." for run_id, each in reasons.items() if each.cause != "starting"}

@@ -1,0 +1,144 @@
+"""The list of tasks. It parses no task's definition and loads few modules, so that it is quick."""
+
+from dataclasses import replace
+from datetime import timedelta
+from typing import TYPE_CHECKING, Literal, get_args
+
+from duly.model.permissions import Actor
+from duly.model.runs.state import RunState, TaskState
+from duly.service.context import ServiceContext, checked_page, one_of, storable
+from duly.service.views import Instant, Page, View
+from duly.store.definitions import shared_definitions, task_list, tasks
+from duly.store.definitions.task_list import TaskFilter
+from duly.store.transaction import Row, Tx
+from duly.timing.instants import span
+
+if TYPE_CHECKING:
+    from duly.service.timetables.next_starts import Timetabled
+
+SortKey = Literal[
+    "name", "pipeline", "mode", "schedule", "state", "last_run", "errors", "next_run", "data_through", "project",
+    "category",
+]  # fmt: skip
+
+
+class TaskView(View):
+    name: str
+    state: TaskState
+    schedule: str | None
+    """In words, with the timetables that start it."""
+    last_run: Instant | None
+    next_run: Instant | None
+    errors: int
+    data_through: Instant | None
+    pipeline: str
+    mode: Literal["continuous", "run once"] | None
+    last_run_id: int | None
+    last_state: RunState | None
+    project: str
+    category: str
+    timezone: str
+    revision: int | None
+    """The deployed one."""
+    draft: int | None
+    undeployed: bool
+    source: str
+    version: int
+    """Changes with each saving, so that an edit of an older state can be refused."""
+    paused_at: Instant | None
+    paused_by: str | None
+    pause_reason: str | None
+
+
+class Facets(View):
+    states: dict[str, int]
+    projects: list[str]
+    categories: list[str]
+
+
+def timetabled(tx: Tx) -> "Timetabled | None":
+    if not shared_definitions.any_of(tx, "timetable"):
+        return None
+    from duly.service.timetables.next_starts import Timetabled
+
+    return Timetabled(tx)
+
+
+def with_timetables(wanted: TaskFilter, planned: "Timetabled | None") -> TaskFilter:
+    return replace(wanted, timetabled=planned.active()) if planned else wanted
+
+
+def task_fields(row: Row, planned: "Timetabled | None", actor: Actor) -> dict[str, object]:
+    fields = {"undeployed": row.draft is not None, "source": row.written_by, "version": row.changed_at}
+    if planned and row.name in planned and row.revision is not None:
+        words = planned.words(row.name, named=actor.projects is None)
+        times = (row.next_run, None if row.paused_at else next(planned.starts(row.name), None))
+        fields["schedule"] = f"{row.sentence}; {words}" if row.sentence else words
+        fields["next_run"] = min(filter(None, times), default=None)
+    return fields
+
+
+class Listing(ServiceContext):
+    def tasks(
+        self,
+        text: str | None = None,
+        *,
+        state: str | None = None,
+        project: str | None = None,
+        category: str | None = None,
+        sort: str = "name",
+    ) -> list[TaskView]:
+        """The tasks whose name holds `text`. A `sort` key with a leading minus sorts downward."""
+        return self.task_page(text, state=state, project=project, category=category, sort=sort, limit=None).items
+
+    def task_page(
+        self,
+        text: str | None = None,
+        *,
+        state: str | None = None,
+        project: str | None = None,
+        category: str | None = None,
+        sort: str = "name",
+        errors_within: timedelta = timedelta(days=1),
+        limit: int | None = 50,
+        offset: int = 0,
+    ) -> Page[TaskView]:
+        checked_page(limit, offset)
+        wanted = TaskFilter(
+            text=text and storable(text, "The text"),
+            state=state and one_of(state, get_args(TaskState), "state"),
+            projects=self._projects(project),
+            category=category and storable(category, "The category"),
+        )
+        key = one_of(sort.removeprefix("-"), get_args(SortKey), "sort key")
+        with self._reading() as tx:
+            since, planned = tx.now - span(errors_within), timetabled(tx)
+            wanted = with_timetables(wanted, planned)
+            starts = planned.first_starts() if planned and key == "next_run" else None
+            rows = task_list.page(
+                tx,
+                tx.now,
+                wanted,
+                errors_since=since,
+                sort=key,
+                descending=sort[0] == "-",
+                limit=limit,
+                offset=offset,
+                starts=starts,
+            )
+            total = len(rows) if limit is None and not offset else task_list.count(tx, tx.now, wanted)
+            return Page(items=[TaskView.of(row, **task_fields(row, planned, self._actor)) for row in rows], total=total)
+
+    def facets(self) -> Facets:
+        """What the list can be filtered by."""
+        with self._reading() as tx:
+            projects = self._actor.projects
+            states = task_list.count_by_state(
+                tx, tx.now, with_timetables(TaskFilter(projects=projects), timetabled(tx))
+            )
+            pairs = tasks.projects_and_categories(tx, projects)
+        return Facets(
+            states=states,
+            projects=sorted({project for project, _ in pairs}),
+            categories=sorted({category for _, category in pairs}),
+        )

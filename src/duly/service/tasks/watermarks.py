@@ -1,0 +1,115 @@
+"""Moving a watermark by hand, and loading a past span beside the live schedule."""
+
+from datetime import timedelta
+
+from duly.errors import BadValue, NeedsConfirmation, Refused
+from duly.service.context import ServiceContext, When, instant, local_text
+from duly.service.runs.queries import RunView
+from duly.service.tasks.show import BackfillView
+from duly.service.views import Instant, View
+from duly.store.admin.audit import AuditEvent
+from duly.store.definitions import tasks
+from duly.store.runs import backfills, runs, task_status
+from duly.store.runs.new_runs import RunTrigger
+from duly.store.transaction import Row, Tx
+from duly.timing.durations import parse_duration
+from duly.timing.instants import SECOND, Micros, iso, span
+from duly.transitions.runs.enqueue import enqueue
+
+
+class WatermarkView(View):
+    task: str
+    watermark: Instant
+    previous: Instant | None = None
+    """Where it stood before this move."""
+    positions: dict[str, Instant]
+    timezone: str
+
+
+class StartedBackfill(BackfillView):
+    resumed: bool
+    run: RunView
+    """Its next chunk. Each chunk that succeeds queues the one after it."""
+
+
+class Watermarks(ServiceContext):
+    def watermark(self, task: str) -> WatermarkView:
+        with self._reading() as tx:
+            return _view(tx, _windowed(self._task(tx, task)))
+
+    def set_watermark(
+        self, task: str, to: When, *, skip_data: bool = False, reason: str | None = None
+    ) -> WatermarkView:
+        """Rewinding deletes no output. Moving forward skips data for good, and needs `skip_data`."""
+        with self._changing("operator") as tx:
+            return self._move_watermark(tx, task, to, skip_data=skip_data, reason=reason)
+
+    def backfill(self, task: str, start: When, end: When, *, chunk: timedelta | str | None = None) -> StartedBackfill:
+        """Run exactly `[start, end)` in chunks, leaving the watermark alone. The same span again goes on with it."""
+        size = span(parse_duration(chunk) if isinstance(chunk, str) else chunk) if chunk is not None else None
+        with self._changing("operator") as tx:
+            row = _windowed(self._task(tx, task, lock=True))
+            first, last = instant(start, tx.now, row.timezone), instant(end, tx.now, row.timezone)
+            if not first < last <= tx.now or (size is not None and size < SECOND):
+                raise BadValue(
+                    f"A backfill runs from an earlier time to a later one, both past, in chunks of 1s or more. "
+                    f"This one is {_span_text(first, last, row)}."
+                )
+            known = [
+                each for each in backfills.unfinished(tx, row.name) if (each.span_start, each.span_end) == (first, last)
+            ]
+            backfill = known[0] if known else backfills.add(tx, row.name, first, last, size)
+            if known and size:
+                backfills.set_chunk(tx, backfill.id, size)
+            under_way = [
+                run.id for run in runs.pending_of(tx, [row.name]) if (run.extras or {}).get("backfill") == backfill.id
+            ]
+            run_id = under_way[0] if under_way else self._queue_chunk(tx, row, backfill)
+            return StartedBackfill.of(backfill, resumed=bool(known), run=RunView.from_run(self._run(tx, run_id)))
+
+    def _queue_chunk(self, tx: Tx, row: Row, backfill: Row) -> int:
+        detail = f"{iso(backfill.reached)} to {iso(backfill.span_end)}"
+        self._audit(tx, [AuditEvent("backfill", "task", row.name, row.project, detail)])
+        occasion = RunTrigger("backfill", None, tx.now, tx.now, tx.now, pausable=False)
+        extras = {"backfill": backfill.id, "by": self._actor.name}
+        return enqueue(tx, tx.now, tasks.run_template(row), occasion, extras=extras) or 0
+
+    def _move_watermark(self, tx: Tx, task: str, to: When, *, skip_data: bool, reason: str | None) -> WatermarkView:
+        row = _windowed(self._task(tx, task))
+        standing = task_status.get(tx, row.name, lock=True)
+        assert standing is not None
+        target = instant(to, tx.now, row.timezone)
+        if target > tx.now:
+            raise Refused(f"{local_text(target, row.timezone)} is in the future. A watermark stands at now or before.")
+        # A source that lags behind the watermark would lose its span just the same.
+        unread_from = min([standing.watermark, *task_status.positions_of(tx, row.name).values()])
+        if target > unread_from and not skip_data:
+            raise NeedsConfirmation(
+                f"This would skip the data {_span_text(unread_from, target, row)} for good. "
+                "Pass --skip-data if that is meant."
+            )
+        task_status.move_watermark(tx, row.name, target)
+        detail = f"from {iso(standing.watermark)} to {iso(target)}"
+        self._audit(
+            tx,
+            [AuditEvent("skip data" if target > unread_from else "rewind", "task", row.name, row.project, detail)],
+            reason,
+        )
+        return _view(tx, row, previous=standing.watermark)
+
+
+def _windowed(row: Row) -> Row:
+    if not row.windowed or row.revision is None:
+        raise Refused(f"{row.name} has no deployed window, and so no watermark. Add 'window' to its definition.")
+    return row
+
+
+def _view(tx: Tx, row: Row, previous: Micros | None = None) -> WatermarkView:
+    positions = task_status.positions_of(tx, row.name)
+    return WatermarkView.of(
+        task_status.get(tx, row.name), positions=positions, previous=previous, timezone=row.timezone
+    )
+
+
+def _span_text(start: Micros, end: Micros, row: Row) -> str:
+    return f"from {local_text(start, row.timezone)} to {local_text(end, row.timezone)}"

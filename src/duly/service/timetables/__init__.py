@@ -1,0 +1,1 @@
+"""Operating and reading timetables."""

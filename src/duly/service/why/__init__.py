@@ -1,1 +1,0 @@
-"""Working out why a task runs or does not. Nothing here writes."""

@@ -1,0 +1,1 @@
+"""The audit trail, backups, health checks and metrics."""

@@ -1,0 +1,1 @@
+"""The alert outbox and the queries for monitoring."""

@@ -1,0 +1,1 @@
+"""Tasks, revisions and shared definitions."""

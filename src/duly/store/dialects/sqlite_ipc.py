@@ -1,0 +1,169 @@
+"""How the processes around one SQLite file take turns and wake each other. POSIX only.
+
+SQLite's own busy handler sleeps and retries, which is slow and lets a writer starve; a file lock queues them in
+the kernel. Each listener owns a named pipe for each topic. Nothing in the folder needs to be kept.
+
+Saying why a wait for the turn at a SQLite file goes on. The wait itself is in the kernel, and cannot speak.
+"""
+
+import errno
+import fcntl
+import logging
+import os
+import secrets
+import selectors
+import threading
+import time
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
+from contextlib import contextmanager, suppress
+from pathlib import Path
+
+from duly.store.dialects.base import Topic
+
+
+class LocalSignals:
+    def __init__(self, database: Path) -> None:
+        self._folder = database.with_name(f"{database.name}-signals")
+        self._turn_file, self._next_file = str(self._folder / "turn"), str(self._folder / "next")
+        self._waits = Waits(database, (self._turn_file, self._next_file))
+
+    @contextmanager
+    def turn(self) -> Iterator[None]:
+        # A released lock goes to whoever asks first, which is a busy loop and not the one that it wakes. So the next
+        # in line holds a second lock, and nobody gets past it.
+        next_in_line = self._lock(self._next_file)
+        try:
+            turn = self._lock(self._turn_file)
+        finally:
+            _unlock(next_in_line)
+        try:
+            yield
+        finally:
+            _unlock(turn)
+
+    def _lock(self, path: str) -> int:
+        try:
+            file = os.open(path, os.O_CREAT | os.O_RDONLY, 0o666)
+        except FileNotFoundError:
+            self._folder.mkdir(parents=True, exist_ok=True)
+            file = os.open(path, os.O_CREAT | os.O_RDONLY, 0o666)
+        try:
+            try:
+                fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
+            except BlockingIOError:
+                with self._waits.waiting():
+                    fcntl.flock(file, fcntl.LOCK_EX)
+        except BaseException:
+            _unlock(file)
+            raise
+        return file
+
+    def send(self, topics: Collection[Topic]) -> None:
+        with suppress(OSError), os.scandir(self._folder) as entries:
+            for entry in entries:
+                if entry.name.partition(".")[0] in topics:
+                    _knock(entry.path)
+
+    def listen(self, wakers: Mapping[Topic, Callable[[], None]]) -> "PipeListener":
+        self._folder.mkdir(parents=True, exist_ok=True)
+        return PipeListener(self._folder, wakers)
+
+
+def _unlock(file: int) -> None:
+    fcntl.flock(file, fcntl.LOCK_UN)  # closing is not enough once a forked child shares the file
+    os.close(file)
+
+
+def _knock(path: str) -> None:
+    try:
+        pipe = os.open(path, os.O_WRONLY | os.O_NONBLOCK)
+    except OSError as error:
+        if error.errno == errno.ENXIO:  # its reader was killed
+            Path(path).unlink(missing_ok=True)
+        return
+    with suppress(OSError):
+        os.write(pipe, b"!")
+    os.close(pipe)
+
+
+class PipeListener:
+    def __init__(self, folder: Path, wakers: Mapping[Topic, Callable[[], None]]) -> None:
+        self._selector = selectors.DefaultSelector()
+        self._pipes: dict[Path, int] = {}
+        self._closing = False
+        for topic, wake in wakers.items():
+            path = folder / f"{topic}.{secrets.token_hex(6)}"
+            # Open it under another name first, or a sender could take it for a dead one.
+            unready = path.with_name(f"new.{path.name}")
+            os.mkfifo(unready)
+            self._pipes[path] = os.open(unready, os.O_RDWR | os.O_NONBLOCK)
+            unready.rename(path)
+            self._selector.register(self._pipes[path], selectors.EVENT_READ, wake)
+        self._thread = threading.Thread(target=self._listen, name="duly-listener", daemon=True)
+        self._thread.start()
+
+    def _listen(self) -> None:
+        while not self._closing:
+            for ready, _ in self._selector.select():
+                os.read(ready.fd, 65536)
+                ready.data()
+
+    def close(self) -> None:
+        self._closing = True
+        os.write(next(iter(self._pipes.values())), b"!")
+        self._thread.join()
+        self._selector.close()
+        for path, pipe in self._pipes.items():
+            path.unlink(missing_ok=True)
+            os.close(pipe)
+
+
+log = logging.getLogger(__name__)
+SPEAK_AFTER_SECONDS = 3.0
+
+
+class Waits:
+    """One thread watches all the waits of a process, and ends once there are none."""
+
+    def __init__(self, database: Path, lock_files: Sequence[str]) -> None:
+        self._database = database
+        self._lock_files = lock_files
+        self._since: dict[int, float] = {}
+        self._watcher: threading.Thread | None = None
+
+    @contextmanager
+    def waiting(self) -> Iterator[None]:
+        me = threading.get_ident()
+        self._since[me] = time.monotonic()
+        try:
+            if self._watcher is None or not self._watcher.is_alive():
+                self._watcher = threading.Thread(target=self._watch, name="duly-turn", daemon=True)
+                self._watcher.start()
+            yield
+        finally:
+            del self._since[me]
+
+    def _watch(self) -> None:
+        has_spoken = False
+        while True:
+            time.sleep(SPEAK_AFTER_SECONDS / 3)
+            if (oldest := min(self._since.copy().values(), default=None)) is None:
+                return
+            is_long = time.monotonic() - oldest > SPEAK_AFTER_SECONDS
+            if is_long and not has_spoken:
+                log.warning("Waiting to write to the store %s: %s.", self._database, self._cause())
+            has_spoken = is_long
+
+    def _cause(self) -> str:
+        import psutil
+
+        with suppress(OSError, psutil.Error):  # only Linux tells who holds a lock
+            held = [line.split() for line in Path("/proc/locks").read_text().splitlines()]
+            inodes = [f":{Path(file).stat().st_ino}" for file in self._lock_files]
+            pids = [int(lock[4]) for inode in inodes for lock in held if lock[1] == "FLOCK" and lock[5].endswith(inode)]
+            for pid in pids:
+                if psutil.Process(pid).status() == psutil.STATUS_STOPPED:
+                    return f"process {pid} was stopped at its turn. Let it go on (kill -CONT {pid}), or end it"
+            if pids:
+                return f"{'another thread' if pids[0] == os.getpid() else f'process {pids[0]}'} is still writing"
+        return "another process is still writing. If it has been stopped, let it go on or end it"

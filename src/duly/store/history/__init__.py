@@ -1,0 +1,1 @@
+"""Logs, trends and retention."""

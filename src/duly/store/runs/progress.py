@@ -1,0 +1,60 @@
+"""What a run writes as it goes: log lines, the records of its steps and items, and notes for later attempts."""
+
+from collections.abc import Sequence
+from dataclasses import fields
+from typing import Any, NamedTuple
+
+import sqlalchemy as sa
+
+from duly.model.runs.outcome import Part
+from duly.store.tables.runs import logs, notes, parts
+from duly.store.transaction import Inserts, Tx
+from duly.timing.instants import Micros
+
+
+class LogRow(NamedTuple):
+    run_id: int
+    claim: int
+    line: int | None
+    attempt: int
+    task: str
+    project: str
+    at: Micros
+    level: str
+    text: str
+    step: str | None = None
+    item: str | None = None
+
+
+_ADD_LINES = Inserts(logs, LogRow._fields, "ON CONFLICT DO NOTHING")
+_PART = [field.name for field in fields(Part)]
+
+
+def add_lines(tx: Tx, lines: Sequence[LogRow]) -> None:
+    tx.insert_many(_ADD_LINES, lines)
+
+
+def parts_of(tx: Tx, run_id: int) -> list[Part]:
+    query = sa.select(*(parts.c[name] for name in _PART)).where(parts.c.run_id == run_id)
+    return [Part(*row) for row in tx.all(query.order_by(parts.c.position, parts.c.step, parts.c.item))]
+
+
+def save_parts(tx: Tx, run_id: int, changed: Sequence[Part]) -> None:
+    latest = {(part.step, part.item): part for part in changed}.values()
+    tx.upsert(parts, [{"run_id": run_id, **{name: getattr(part, name) for name in _PART}} for part in latest])
+
+
+def fail_running_parts(tx: Tx, now: Micros, run_id: int, reason: str) -> None:
+    running = sa.and_(parts.c.run_id == run_id, parts.c.state == "running")
+    tx.execute(sa.update(parts).where(running).values(state="failed", reason=reason, ended_at=now))
+
+
+def notes_of(tx: Tx, run_id: int) -> dict[str, Any]:
+    return {row.name: row.value for row in tx.all(sa.select(notes).where(notes.c.run_id == run_id))}
+
+
+def save_note(tx: Tx, run_id: int, name: str, value: Any) -> None:
+    if value is None:
+        tx.execute(sa.delete(notes).where(notes.c.run_id == run_id, notes.c.name == name))
+    else:
+        tx.upsert(notes, [{"run_id": run_id, "name": name, "value": value}])

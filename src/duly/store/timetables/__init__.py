@@ -1,0 +1,1 @@
+"""Timetables, periods and entries."""

@@ -1,0 +1,46 @@
+"""How durations, instants, counts and commands are written for people, the same in every interface."""
+
+import shlex
+from datetime import datetime
+
+from duly.timing.instants import SECOND, Micros, from_micros
+from duly.timing.zones import zone
+
+
+def format_elapsed(seconds: float | None) -> str:
+    """Write a measured duration in at most two units: `40ms`, `1.5s`, `2m5s`, `3d`."""
+    if seconds is None:
+        return ""
+    if seconds < 0.9995:
+        return f"{seconds * 1000:.0f}ms"
+    if seconds < 59.95:
+        return f"{seconds:.1f}".removesuffix(".0") + "s"
+    minutes, rest = divmod(round(seconds), 60)
+    hours, minutes = divmod(minutes, 60)
+    days, hours = divmod(hours, 24)
+    parts = [(days, "d"), (hours, "h"), (minutes, "m"), (rest, "s")]
+    first = next(index for index, (amount, _) in enumerate(parts) if amount)
+    return "".join(f"{amount}{unit}" for amount, unit in parts[first : first + 2] if amount)
+
+
+def format_micros(elapsed: Micros) -> str:
+    """Write a measured duration that is given in microseconds."""
+    return format_elapsed(elapsed / SECOND)
+
+
+def format_instant(at: datetime | Micros | None, timezone: str | None = None, *, short: bool = False) -> str:
+    """Write an instant with its zone, by default the machine's. `short` leaves out seconds that are zero."""
+    if at is None:
+        return ""
+    local = (at if isinstance(at, datetime) else from_micros(at)).astimezone(zone(timezone) if timezone else None)
+    return local.strftime("%Y-%m-%d %H:%M %Z" if short and not local.second else "%Y-%m-%d %H:%M:%S %Z")
+
+
+def plural(count: int, noun: str, many: str | None = None) -> str:
+    """Write a count with its noun: `1 run`, `1,200 runs`."""
+    return f"{count:,} {noun if count == 1 else many or noun + 's'}"
+
+
+def command_line(*words: object) -> str:
+    """Write a `duly` command that can be pasted into a shell."""
+    return shlex.join(["duly", *map(str, words)])

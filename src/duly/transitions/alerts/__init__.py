@@ -1,0 +1,1 @@
+"""Raising alerts and enforcing expectations."""

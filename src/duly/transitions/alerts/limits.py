@@ -1,0 +1,114 @@
+"""Which of its limits a run has passed."""
+
+import json
+from collections.abc import Iterator, Mapping
+from datetime import time, timedelta
+from functools import lru_cache
+from statistics import median_low
+from typing import Any, NamedTuple
+
+from pydantic import ByteSize
+
+from duly.model.alerts.expect import Expect, RuntimeRule, runtime_text
+from duly.model.runs.outcome import Measures
+from duly.store.alerts import monitoring
+from duly.store.transaction import Tx
+from duly.timing.durations import format_duration
+from duly.timing.instants import SECOND, Micros, from_micros, span, to_micros
+from duly.timing.relative_times import format_time_of_day
+from duly.timing.zones import at_local, zone
+from duly.transitions.alerts.alerts import length
+from duly.transitions.alerts.reactions import Breach
+
+# Three times a few milliseconds is noise.
+_SHORTEST_MULTIPLE = SECOND
+ONCE_A_RUN = ("start_within", "finish_by")
+"""A retry cannot meet these any more, so they are not held against it."""
+
+
+class Progress(NamedTuple):
+    """How far a run has come at some instant."""
+
+    run_id: int
+    task: str
+    attempt: int
+    due_at: Micros
+    """Or when its task was resumed, or when it was asked for by hand, if that is later."""
+    started_at: Micros | None
+    peak_memory: int | None
+    timezone: str
+
+
+def in_force(own: Expect | None, origin: str, extras: Mapping[str, Any]) -> Expect | None:
+    """A timetable entry's keys replace the task's. Drafts and backfills are not normal runs, and have no limits."""
+    if origin == "backfill" or "draft" in extras:
+        return None
+    return _merged(own, json.dumps(extras["expect"])) if extras.get("expect") else own
+
+
+@lru_cache(1024)
+def _merged(own: Expect | None, overrides: str) -> Expect:
+    return Expect.model_validate({**(own.to_data() if own else {}), **json.loads(overrides)})
+
+
+def overruns(tx: Tx, at: Micros, expect: Expect, run: Progress) -> Iterator[Breach]:
+    """What can be seen while the run is pending."""
+    if (start := expect.start_within) and run.attempt <= (run.started_at is not None):
+        waited = (run.started_at or at) - run.due_at
+        if waited > span(start.limit):
+            message = f"It did not start within {format_duration(start.limit)} of being due."
+            yield Breach("start_within", start, "did not start in time", message)
+    if (finish := expect.finish_by) and at > _deadline(run.due_at, finish.limit, run.timezone):
+        message = f"It did not finish by {format_time_of_day(finish.limit)} ({run.timezone})."
+        yield Breach("finish_by", finish, "did not finish in time", message)
+    if run.started_at is None:
+        return
+    if expect.max_runtime and (limit := _passed_runtime(tx, expect.max_runtime, run, at - run.started_at)):
+        yield Breach("max_runtime", expect.max_runtime, "ran too long", f"It ran for longer than {limit}.")
+    if (memory := expect.max_memory) and (run.peak_memory or 0) > memory.limit:
+        message = f"It took {_size(run.peak_memory or 0)} of memory, and its limit is {_size(memory.limit)}."
+        yield Breach("max_memory", memory, "took too much memory", message)
+
+
+def shortfalls(expect: Expect, took: Micros, measures: Measures | None) -> Iterator[Breach]:
+    """What shows only once an attempt has succeeded."""
+    if (runtime := expect.min_runtime) and took < span(runtime.limit):
+        message = f"It ended after {length(took)}, and should take at least {format_duration(runtime.limit)}."
+        yield Breach("min_runtime", runtime, "ended too soon", message)
+    written = measures.rows_written if measures else None
+    if (rows := expect.rows_written) and (written or 0) < rows.limit:
+        did = "reported no rows written" if written is None else f"wrote {written:,} row{'s' * (written != 1)}"
+        yield Breach("rows_written", rows, "wrote too few rows", f"It {did}, and should write at least {rows.limit:,}.")
+
+
+def _passed_runtime(tx: Tx, rule: RuntimeRule, run: Progress, took: Micros) -> str | None:
+    if isinstance(rule.limit, timedelta):
+        return format_duration(rule.limit) if took > span(rule.limit) else None
+    usual = usual_time(tx, run.task, run.run_id) if took > _SHORTEST_MULTIPLE else None
+    if usual is None or took <= usual * rule.limit:
+        return None
+    return f"{runtime_text(rule.limit)} its usual {length(usual)}"
+
+
+@lru_cache(4096)
+def _deadline(due_at: Micros, clock: time, timezone: str) -> Micros:
+    local = zone(timezone)
+    day = from_micros(due_at).astimezone(local).date()
+    same_day = to_micros(at_local(day, clock, local))
+    return same_day if same_day > due_at else to_micros(at_local(day + timedelta(days=1), clock, local))
+
+
+def _size(size: int) -> str:
+    return ByteSize(size).human_readable(separator=" ")
+
+
+_FEWEST, _MOST = 3, 20
+
+
+def usual_time(tx: Tx, task: str, run_id: int) -> Micros | None:
+    """The median of the latest successes, if there are enough. Worked out once for a run, however often it is asked."""
+    known: dict[str, tuple[int, Micros | None]] = tx.cache.setdefault("usual times", {})
+    if task not in known or known[task][0] < run_id:
+        durations = monitoring.recent_durations(tx, task, among_last=200)[:_MOST]
+        known[task] = run_id, median_low(durations) if len(durations) >= _FEWEST else None
+    return known[task][1]

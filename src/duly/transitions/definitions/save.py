@@ -1,0 +1,224 @@
+"""Writing reviewed definitions: revisions, routes, plans and links."""
+
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+from duly.model.bundle import Kind
+from duly.model.passwords import hide_passwords
+from duly.model.schedules.spec import ScheduleSpec
+from duly.model.tasks.references import references
+from duly.model.tasks.resources import required_locks_of
+from duly.model.tasks.task import Task
+from duly.model.validation.fields import Definition
+from duly.store import meta
+from duly.store.alerts import alert_state
+from duly.store.definitions import revisions, shared_definitions, tasks
+from duly.store.definitions.revisions import RevisionBody
+from duly.store.definitions.shared_definitions import Link
+from duly.store.definitions.tasks import RevisionPointers, ScheduleCursor, TaskColumns
+from duly.store.runs import backfills, runs, task_status
+from duly.store.runs.events import remove as remove_events
+from duly.store.runs.events import waiting_for
+from duly.store.tables.base import to_json
+from duly.store.transaction import Row, Tx
+from duly.timing.instants import Micros
+from duly.transitions.definitions import catalog
+from duly.transitions.runs import windows
+from duly.transitions.runs.stop import stop_run
+from duly.transitions.schedules import clock_changes, events, triggers
+from duly.transitions.schedules.fire import flush_due
+from duly.transitions.schedules.plan import replan, set_cursors
+from duly.transitions.timetables.advance import on_timetables_saved
+
+
+@dataclass(slots=True)
+class SharedEdit:
+    """A calendar, a connection or the like. With no `spec` it is removed."""
+
+    kind: Kind
+    name: str
+    spec: Definition | None
+    written_by: str
+    old_data: dict[str, Any] | None
+
+
+@dataclass(slots=True)
+class TaskEdit:
+    name: str
+    task: Task
+    body: RevisionBody
+    face: TaskColumns
+    written_by: str
+    zone_implied: bool
+    before: Row | None
+    old_body: RevisionBody | None
+    number: int | None = None
+    """An existing revision to put in force, in place of a new one."""
+    plan: ScheduleCursor | None = None
+    """Given where the timing is new."""
+
+    @property
+    def begins_paused(self) -> bool:
+        is_new = self.before is None or self.before.rule is None
+        return is_new and self.task.schedule is not None and self.task.schedule.paused
+
+
+class StoredSchedule(NamedTuple):
+    """A task's schedule as the scheduler reads it: with its zone, and without `paused`."""
+
+    spec: ScheduleSpec | None = None
+    kind: str | None = None
+    text: str | None = None
+    sentence: str | None = None
+
+    @classmethod
+    def of(cls, written: ScheduleSpec, data: dict[str, Any], timezone: str) -> "StoredSchedule":
+        spec = written if written.timezone else written.model_copy(update={"timezone": timezone})
+        data = {"timezone": timezone, **data}
+        data.pop("paused", None)
+        return cls(spec, spec.kind, to_json(data), spec.describe())
+
+
+def task_columns(task: Task, rule: StoredSchedule, timezone: str) -> TaskColumns:
+    return TaskColumns(
+        task.project,
+        task.category,
+        task.host,
+        task.priority,
+        task.registered,
+        task.one_at_a_time,
+        required_locks_of(task.locks) if task.locks else None,
+        task.window is not None,
+        task.expect is not None,
+        hide_passwords(task.describe())[:300],
+        timezone,
+        rule.kind,
+        rule.text,
+        rule.sentence,
+    )
+
+
+def links_of(kind: Kind, name: str, spec: Definition) -> list[Link]:
+    return [Link(kind, name, each.kind, each.name, each.role) for each in references(spec)]
+
+
+def save_definitions(
+    tx: Tx,
+    now: Micros,
+    actor: str,
+    shared: Sequence[SharedEdit] = (),
+    edits: Sequence[TaskEdit] = (),
+    removed_tasks: Collection[str] = (),
+) -> None:
+    """The caller holds the lock "definitions", and the tasks' rows."""
+    retimed = {edit.name for edit in edits if edit.plan and edit.before}
+    calendars = [edit.name for edit in shared if edit.kind == "calendar" and edit.spec and edit.old_data is not None]
+    followers = {
+        link.owner for link in shared_definitions.links_to(tx, "calendar", calendars) if link.owner_kind == "task"
+    }
+    # What was due until now belongs to the old definitions.
+    flush_due(tx, now, retimed | followers | set(removed_tasks))
+    triggers.deliver_to(
+        tx, now, [edit.name for edit in edits if edit.plan and edit.before and edit.before.kind == "event"]
+    )
+    for edit in shared:
+        _save_shared(tx, now, edit)
+    _remove_tasks(tx, now, removed_tasks)
+    _deploy(tx, now, actor, edits)
+    catalog.changed(tx)
+    replan(tx, now, followers - retimed)
+    on_timetables_saved(tx, now, [edit.name for edit in shared if edit.kind == "timetable"])
+    events.emit_scheduled(tx, now, (edit.name for edit in edits if edit.plan))
+    if meta.read(tx, "zone_rules") is None:
+        meta.write(tx, "zone_rules", clock_changes.installed_zone_rules())
+
+
+def save_drafts(tx: Tx, now: Micros, actor: str, edits: Sequence[TaskEdit]) -> None:
+    """A draft that equals the deployed revision is no draft."""
+    _add_revisions(tx, now, actor, edits)
+    new = [
+        (
+            RevisionPointers(edit.name, None, edit.number, edit.written_by, edit.zone_implied, now),
+            edit.face._replace(kind=None, rule=None, sentence=None, watched=False),
+            ScheduleCursor(),
+        )
+        for edit in edits
+        if edit.before is None
+    ]
+    tasks.add(tx, new)
+    task_status.add(tx, [head.name for head, _, _ in new])
+    for edit in edits:
+        if edit.before:
+            tasks.update(
+                tx, [edit.name], draft=None if edit.number == edit.before.revision else edit.number, changed_at=now
+            )
+
+
+def _save_shared(tx: Tx, now: Micros, edit: SharedEdit) -> None:
+    if edit.spec is None:
+        shared_definitions.delete(tx, edit.kind, edit.name)
+    else:
+        shared_definitions.save(tx, now, edit.kind, edit.name, edit.spec.to_data(), edit.written_by)
+    links = links_of(edit.kind, edit.name, edit.spec) if edit.spec else []
+    shared_definitions.replace_links(tx, edit.kind, [edit.name], links)
+
+
+def _remove_tasks(tx: Tx, now: Micros, names: Collection[str]) -> None:
+    """History and the watermark stay, and a run under way finishes."""
+    if not names:
+        return
+    for run in runs.pending_of(tx, names, lock=True):
+        if run.state == "queued":
+            stop_run(tx, now, run, "cancelled", "removed", "The task was removed.")
+    tasks.delete(tx, names)
+    shared_definitions.replace_links(tx, "task", names, [])
+
+
+def _add_revisions(tx: Tx, now: Micros, actor: str, edits: Sequence[TaskEdit]) -> None:
+    fresh = [edit for edit in edits if edit.number is None]
+    highest = revisions.highest_numbers(tx, [edit.name for edit in fresh])
+    for edit in fresh:
+        edit.number = highest.get(edit.name, 0) + 1
+    revisions.add(tx, now, actor, [(edit.name, edit.number or 0, edit.body) for edit in fresh])
+
+
+def _deploy(tx: Tx, now: Micros, actor: str, edits: Sequence[TaskEdit]) -> None:
+    _add_revisions(tx, now, actor, edits)
+    new: list[tuple[RevisionPointers, TaskColumns, ScheduleCursor]] = []
+    changed: list[tuple[RevisionPointers, TaskColumns, ScheduleCursor]] = []
+    settled = tasks.named(tx, [edit.name for edit in edits if edit.before])
+    for edit in edits:
+        head = RevisionPointers(edit.name, edit.number, None, edit.written_by, edit.zone_implied, now)
+        if row := settled.get(edit.name):
+            changed.append((head, edit.face, edit.plan or tasks.schedule_cursor(row)))
+        else:
+            new.append((head, edit.face, edit.plan or ScheduleCursor()))
+    tasks.add(tx, new)
+    tasks.change(tx, changed)
+    # The plans were made before the old timing was settled, which may just have taken this very instant.
+    taken = [
+        head.name for head, face, plan in changed if face.kind != "once" and _was_taken(now, plan, settled[head.name])
+    ]
+    set_cursors(tx, ((row, now, now) for row in tasks.named(tx, taken).values()))
+    paused = [edit.name for edit in edits if edit.begins_paused]
+    tasks.update(tx, paused, paused_at=now, paused_by=actor, pause_reason="It was saved as paused.")
+    task_status.add(tx, [head.name for head, _, _ in new])
+    windowed = [(edit, edit.task.window) for edit in edits if edit.task.window]
+    task_status.seed_watermarks(
+        tx, [(edit.name, windows.seed(spec, now, edit.face.timezone)) for edit, spec in windowed]
+    )
+    links = [link for edit in edits for link in links_of("task", edit.name, edit.task)]
+    shared_definitions.replace_links(tx, "task", list(settled), links)
+
+
+def _was_taken(now: Micros, plan: ScheduleCursor, settled: Row) -> bool:
+    return plan.epoch == now and plan.cursor == now - 1 and settled.cursor == now
+
+
+def forget_progress(tx: Tx, tasks: Collection[str]) -> None:
+    """A task that takes one of these names later begins afresh."""
+    task_status.forget(tx, tasks)
+    backfills.forget(tx, tasks)
+    remove_events(tx, [event.id for event in waiting_for(tx, tasks)])
+    alert_state.end(tx, "failing", tasks)  # or the newcomer's first failure would count as reported

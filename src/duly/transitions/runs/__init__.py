@@ -1,0 +1,1 @@
+"""The life of a run: enqueue, claim, finish, then retry or end."""

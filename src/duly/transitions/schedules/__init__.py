@@ -1,0 +1,1 @@
+"""Turning due times and events into runs."""

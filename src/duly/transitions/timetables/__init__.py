@@ -1,0 +1,1 @@
+"""Turning timetable entries into runs."""

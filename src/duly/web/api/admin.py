@@ -1,0 +1,74 @@
+"""Nodes, locks and the audit trail."""
+
+from typing import Annotated
+
+from fastapi import APIRouter, Body
+from pydantic import BaseModel
+
+from duly.service.admin.doctor import Finding
+from duly.service.admin.locks import LockView
+from duly.service.admin.nodes import NodeView
+from duly.service.tasks.show import AuditEntry
+from duly.web.api.common import Items, Order, Paging, Reasoned, Why
+from duly.web.auth import Caller
+
+router = APIRouter(tags=["installation"])
+
+
+class Drain(Order):
+    undo: bool = False
+
+
+class Reloading(BaseModel):
+    workers: int
+
+
+class Free(Reasoned):
+    force: bool = False
+    """Also take the lock from the runs that hold it, which go on without it."""
+
+
+@router.get("/nodes")
+def list_nodes(service: Caller, paging: Paging, all: bool = False) -> Items[NodeView]:
+    """With `all`, also those that stopped or were lost in the last day."""
+    return paging.of(service.nodes(all=all))
+
+
+@router.post("/nodes/{node}/drain")
+def drain_node(service: Caller, node: str, body: Annotated[Drain, Body(default_factory=Drain)]) -> NodeView:
+    """Let a node finish its runs and claim no more."""
+    return service.drain(node, undo=body.undo)
+
+
+@router.post("/reload")
+def reload_workers(service: Caller) -> Reloading:
+    """Have every worker replace its warm Python processes."""
+    return Reloading(workers=service.reload())
+
+
+@router.get("/locks")
+def list_locks(service: Caller, paging: Paging) -> Items[LockView]:
+    return paging.of(service.locks())
+
+
+@router.post("/locks/{name}/hold")
+def hold_lock(service: Caller, name: str, body: Why) -> LockView:
+    """Keep every further run off the lock."""
+    return service.hold_lock(name, reason=body.reason)
+
+
+@router.post("/locks/{name}/free")
+def free_lock(service: Caller, name: str, body: Annotated[Free, Body(default_factory=Free)]) -> LockView:
+    return service.free_lock(name, force=body.force, reason=body.reason)
+
+
+@router.get("/audit")
+def list_audit(service: Caller, paging: Paging, name: str | None = None) -> Items[AuditEntry]:
+    """Who changed what, when and why; newest first."""
+    return paging.uncounted(lambda limit, offset: service.audit(name, limit=limit, offset=offset))
+
+
+@router.get("/doctor")
+def list_findings(service: Caller, paging: Paging) -> Items[Finding]:
+    """Each thing that is wrong, with its cause and its cure. Empty when all is well."""
+    return paging.of(service.doctor())

@@ -1,0 +1,50 @@
+"""What will happen, and why something did not."""
+
+from datetime import UTC, datetime
+from typing import Annotated
+
+from fastapi import APIRouter, Query
+
+from duly.app.schedule import Schedule
+from duly.service.context import machine_zone
+from duly.service.explain.forecast import Forecast
+from duly.service.explain.why import Explanation
+from duly.service.tasks.show import MOST_TIMES, NextTimes
+from duly.timing.relative_times import parse_moment
+from duly.timing.zones import zone
+from duly.web.auth import Caller
+
+router = APIRouter(tags=["outlook"])
+Count = Annotated[int, Query(ge=1, le=MOST_TIMES)]
+
+
+class ScheduleTimes(NextTimes):
+    warnings: list[str]
+
+
+@router.get("/next")
+def show_times_of_schedule(
+    schedule: str, timezone: str | None = None, after: str | None = None, count: Count = 5
+) -> ScheduleTimes:
+    """A cron expression, or `every 10s`, in words and with its next times."""
+    local, now = zone(timezone or machine_zone()), datetime.now(UTC)
+    parsed = Schedule(schedule, timezone=local.key)
+    times = parsed.upcoming(parse_moment(after, now=now, zone=local) if after else now, count)
+    return ScheduleTimes(schedule=parsed.describe(), timezone=local.key, times=times, warnings=parsed.warnings())
+
+
+@router.get("/tasks/{name}/next")
+def show_times_of_task(service: Caller, name: str, after: str | None = None, count: Count = 5) -> NextTimes:
+    return service.next(name, after=after, count=count)
+
+
+@router.get("/tasks/{name}/why")
+def explain_task(service: Caller, name: str, at: str | None = None) -> Explanation:
+    """What blocks the task now, or with `at` what became of the occurrence nearest to that time."""
+    return service.why(name, at=at)
+
+
+@router.get("/forecast")
+def show_forecast(service: Caller, span: str = "7d", task: str | None = None, project: str | None = None) -> Forecast:
+    """What will run within the span, if each job succeeds in its usual time."""
+    return service.forecast(span, task=task, project=project)

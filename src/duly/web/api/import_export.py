@@ -1,0 +1,78 @@
+"""Exports as files to download, and imports from a file's contents."""
+
+from base64 import b64decode
+from typing import Annotated, Any, Literal
+
+from fastapi import APIRouter, Query, Response
+from pydantic import Field
+
+from duly.errors import BadValue, NotFound
+from duly.service.definitions.diff import Applied
+from duly.web.api.common import Reasoned
+from duly.web.auth import Caller
+
+router = APIRouter(tags=["definitions"])
+_MEDIA_TYPES = {"yaml": "application/yaml", "json": "application/json", "csv": "text/csv"}
+_A_FILE: dict[int | str, dict[str, Any]] = {200: {"content": {kind: {} for kind in _MEDIA_TYPES.values()}}}
+
+
+class Import(Reasoned):
+    text: str
+    base64: bool = False
+    """`text` holds the file's bytes in Base64, as a file that is not UTF-8 needs."""
+    format: str | None = None
+    """yaml, json, toml, csv, crontab or system-crontab. By default `name` tells it."""
+    name: str = Field(default="upload", max_length=255)
+    """What messages call the file."""
+    dry_run: bool = False
+    overwrite: bool = False
+
+
+@router.post("/import")
+def import_definitions(service: Caller, body: Import) -> Applied:
+    try:
+        data = b64decode("".join(body.text.split()), validate=True) if body.base64 else body.text
+    except ValueError:
+        raise BadValue("The text is not Base64. Encode the file, or leave `base64` out.") from None
+    return service.import_text(
+        data, body.format, body.name, dry_run=body.dry_run, overwrite=body.overwrite, reason=body.reason
+    )
+
+
+@router.get("/export", response_class=Response, responses=_A_FILE)
+def export_definitions(
+    service: Caller,
+    task: Annotated[list[str], Query(default_factory=list)],
+    text: str | None = None,
+    state: str | None = None,
+    project: str | None = None,
+    category: str | None = None,
+    format: Literal["yaml", "json", "csv"] = "yaml",
+) -> Response:
+    """Each `task`, and those that the filters of `/tasks` find, with all that they depend on. By default everything."""
+    if text or state or project or category:
+        found = service.tasks(text, state=state or None, project=project or None, category=category or None)
+        task = [*task, *(each.name for each in found)]
+        if not task:
+            raise NotFound("No task matches these filters, so there is nothing to export.")
+    return _download("tasks", format, service.export(*task, format=format))
+
+
+@router.get("/export/runs", response_class=Response, responses={200: {"content": {"text/csv": {}}}})
+def export_runs(
+    service: Caller,
+    task: str | None = None,
+    state: str | None = None,
+    project: str | None = None,
+    since: str | None = None,
+    until: str | None = None,
+    limit: int | None = None,
+) -> Response:
+    """The runs that `/runs` finds, as CSV."""
+    text = service.export_runs(task, state=state, project=project, since=since, until=until, limit=limit)
+    return _download("runs", "csv", text)
+
+
+def _download(stem: str, format: str, text: str) -> Response:
+    headers = {"Content-Disposition": f'attachment; filename="{stem}.{format}"'}
+    return Response(text, headers=headers, media_type=_MEDIA_TYPES[format])
