@@ -36,7 +36,7 @@ def end_of(rows: int) -> datetime:
 
 
 def copy_here(source: str, target: str, rows: str) -> int:
-    act = import_module("tests.actions.data.harness").Runner(ROOT)
+    act = import_module("tests.support.actions").Runner(ROOT)
     import_module("duly.execution.actions.copy.run")
     options = {"from": source, "to": target, "source": "readings", "time_column": "ts"}
     began = time.perf_counter()

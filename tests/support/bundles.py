@@ -5,7 +5,7 @@ from textwrap import dedent
 
 from duly.formats.task_files import read_text
 
-SAMPLES = Path(__file__).parent.parent / "formats" / "samples"
+SAMPLES = Path(__file__).parent.parent / "unit" / "formats" / "samples"
 
 
 def read(text, format="yaml", **options):

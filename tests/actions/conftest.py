@@ -1,9 +1,0 @@
-import pytest
-
-from tests.actions.rig import Rig
-
-
-@pytest.fixture
-def rig(tmp_path):
-    with Rig(tmp_path) as rig:
-        yield rig

@@ -1,0 +1,74 @@
+"""What the editors stand on, without a browser."""
+
+import pytest
+
+from duly.errors import InvalidDefinition, NeedsConfirmation, Stale
+from duly.web.pages import task_form
+from tests.support.api import Site
+
+
+@pytest.fixture
+def world(sqlite_world):
+    return sqlite_world
+
+
+def test_a_refused_move_saves_and_resumes_nothing(world):
+    world.save(readings={"schedule": "every 1h", "window": {"start": "*-1d"}})
+    world.pause("readings")
+    before, trail = world.show("readings"), world.audit()
+    with pytest.raises(NeedsConfirmation):
+        world.save_schedule(
+            "readings", "every 2h", version=before.version, data_start="*", paused=False, overwrite=True
+        )
+    assert (world.show("readings"), world.audit()) == (before, trail)
+
+
+def test_a_one_time_schedule_that_is_saved_and_resumed_runs(world):
+    world.save(job={"schedule": "0 3 * * *"})
+    world.pause("job")
+    world.after("1m").save_schedule("job", "once", version=world.show("job").version, paused=False, overwrite=True)
+    assert world.work() == ["job"]
+
+
+def test_a_new_task_cannot_take_a_name_that_exists(world):
+    world.save_task("job", "command: date", version=None)
+    with pytest.raises(Stale, match="exists already"):
+        world.save_task(" job ", "command: whoami", version=None)
+    assert (world.show("job").pipeline, world.show("job").source) == ("date", "web")
+
+
+@pytest.mark.parametrize("yaml", ["command: date\ntimout: 1h", "command: date\ncommand: id", "command: date\n\tcwd: x"])
+def test_a_fault_in_the_yaml_names_its_line(world, yaml):
+    with pytest.raises(InvalidDefinition) as raised:
+        world.save_task("job", yaml, version=None)
+    assert [problem.line for problem in raised.value.problems] == [2]
+
+
+@pytest.mark.parametrize(
+    ("yaml", "fields", "expected"),
+    [
+        ("retries: 3", {"retries.delay": "1m"}, "retries:\n  count: 3\n  delay: 1m\n"),
+        ("command: a\nstdin: b", {"action": "python", "python": "a:b"}, "python: a:b\n"),
+        ("window: {lag: 1m}", {"window.lag": ""}, "window: true\n"),
+        ("window: {lag: 1m}", {"window": "", "window.max": "1d"}, ""),
+        ("env: {V: 1.10}", {"priority": "-2"}, 'env:\n  V: "1.10"\npriority: -2\n'),
+    ],
+)
+def test_changed_fields_are_laid_over_the_yaml(yaml, fields, expected):
+    assert task_form.merged(yaml, fields) == expected
+
+
+def test_someone_limited_to_a_project_finds_no_other_on_any_page(world):
+    world.save(mine={"project": "own", "schedule": "every 1h"}, payroll={"project": "secret", "schedule": "every 1h"})
+    world.work("failed")
+    site = Site(world)
+    limited, unlimited = site.client("editor", ["own"]), site.client("editor")
+    for path in ("/?open=mine", "/timeline", "/runs", "/logs", "/tasks", "/audit", "/tasks/mine/schedule"):
+        assert "payroll" in unlimited.get(path).text, path
+        assert "mine" in (text := limited.get(path).text) and "payroll" not in text, path
+    assert limited.get("/tasks/payroll").status_code == 404
+
+
+@pytest.mark.parametrize("onward", ["https://example.com", "//example.com", "/\\example.com", "/\t/example.com"])
+def test_signing_in_never_leads_to_another_site(world, onward):
+    assert 'data-then="/"' in Site(world).stranger().get("/login", params={"next": onward}).text

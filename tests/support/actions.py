@@ -1,0 +1,84 @@
+"""Call data actions with a real Context, whose worker is a few lists."""
+
+from datetime import datetime
+
+import pytest
+import sqlalchemy as sa
+
+from duly.execution.actions.registry import call, finish_transactions
+from duly.execution.context import Context
+from duly.timing.instants import to_micros
+
+
+class Stopped(BaseException):
+    """As TERM raises in a child process."""
+
+
+def micros(text):
+    return to_micros(datetime.fromisoformat(text))
+
+
+class Runner:
+    def __init__(self, folder):
+        self.folder = folder
+        self.lines, self.totals, self.notes, self.connections = [], {}, {}, {}
+        self.previous_result = None
+
+    def context(self, window=None, **facts):
+        due_at = micros("2027-01-05T12:00Z")
+        usual = {"task": "job", "run_id": 1, "attempt": 1, "due_at": due_at, "nominal_at": due_at, "timezone": "UTC"}
+        usual |= {"params": {}, "step": None, "item": None, "folder": str(self.folder), "atomic": False}
+        return Context({**usual, "window": window and tuple(map(micros, window)), **facts}, self)
+
+    def __call__(self, kind, options, operation="run", **facts):
+        self.totals = {}
+        return call(operation, kind, options, self.context(**facts))
+
+    def log(self, level, text):
+        self.lines.append((level, text))
+
+    def warnings(self):
+        return [text for level, text in self.lines if level == "warning"]
+
+    def measure(self, totals):
+        self.totals = totals
+
+    def wait_for_stop(self, seconds):
+        return False
+
+    def ask(self, question, *arguments):
+        return {
+            "previous_result": lambda: self.previous_result,
+            "connection_url": lambda name: self.connections.get(name, name),
+            "note": self.notes.get,
+            "save_note": self.save_note,
+        }[question](*arguments)
+
+    def save_note(self, key, value):
+        self.notes[key] = value
+
+
+class Database:
+    def __init__(self, url):
+        self.url = url
+        self.is_postgres = url.startswith("postgresql")
+        self.engine = sa.create_engine(url.replace("postgresql:", "postgresql+psycopg:"), poolclass=sa.NullPool)
+
+    def __call__(self, *statements):
+        """Run and commit. Gives the last statement's rows."""
+        with self.engine.begin() as connection:
+            for statement in statements:
+                answer = connection.exec_driver_sql(statement.replace("%", "%%") if self.is_postgres else statement)
+            return [tuple(row) for row in answer] if answer.returns_rows else None
+
+    def column(self, query):
+        return [row[0] for row in self(query)]
+
+    def tables(self):
+        return sa.inspect(self.engine).get_table_names()
+
+
+@pytest.fixture
+def act(tmp_path):
+    yield Runner(tmp_path)
+    finish_transactions(False)
