@@ -14,7 +14,7 @@ from unittest import mock
 
 import sqlalchemy as sa
 
-from duly.engine.maintenance.expectation_monitor import Watcher
+from duly.engine.maintenance.expectation_monitor import ExpectationMonitor
 from duly.engine.maintenance.pruner import Pruner
 from duly.engine.maintenance.trend_rollup import TrendAggregator
 from duly.errors import DulyError
@@ -64,7 +64,7 @@ def fill(world):
     world.start_timetable("night")
     first = {claim.order.task: claim for claim in world.tick().claim()}
     world.after("2m")
-    Watcher(world.store, world.settings).step()
+    ExpectationMonitor(world.store, world.settings).step()
     measures, positions = Measures(rows_read=5, rows_written=5), {"line 1": to_micros(world.time("10:00"))}
     world.finish(first["readings"], measures=measures, positions=positions, result={"rows": 5})
     world.finish([first["tick"], first["boot"]], "failed").after("1m")

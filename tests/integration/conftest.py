@@ -3,7 +3,7 @@ from contextlib import closing
 import pytest
 
 from duly.engine.maintenance.alert_sender import AlertSender
-from duly.engine.maintenance.expectation_monitor import Watcher
+from duly.engine.maintenance.expectation_monitor import ExpectationMonitor
 from tests.support.receivers import MailServer, Syslog, WebServer
 
 
@@ -34,7 +34,7 @@ class Upkeep:
         self.restart()
 
     def restart(self):
-        self.watchers = [Watcher(self.world.store, self.world.settings) for _ in range(2)]
+        self.watchers = [ExpectationMonitor(self.world.store, self.world.settings) for _ in range(2)]
         self.couriers = [AlertSender(self.world.store, self.world.settings) for _ in range(2)]
 
     def __call__(self):

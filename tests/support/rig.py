@@ -8,7 +8,7 @@ from copy import deepcopy
 
 import psutil
 
-from duly.execution.execute import perform
+from duly.execution.execute import execute
 from duly.execution.job import Job, Stop
 from duly.execution.launcher import Launcher
 from duly.execution.steps.progress import Fenced
@@ -42,7 +42,7 @@ class Run:
 
     def start(self, undo_only=False, **facts):
         options = {"check_conditions": bool(self.task.when), "undo_only": undo_only}
-        self.future = self.rig.threads.submit(perform, self.task, self.job(**facts), self.rig.launcher, self, **options)
+        self.future = self.rig.threads.submit(execute, self.task, self.job(**facts), self.rig.launcher, self, **options)
         return self
 
     def wait(self):
@@ -83,25 +83,25 @@ class Run:
         self._pass_fence(value)
         self.notes[key] = json.loads(json.dumps(value))
 
-    def began(self):
+    def mark_started(self):
         self.has_begun = True
 
-    def parts(self):
+    def load_parts(self):
         return sorted(deepcopy(list(self.records.values())), key=lambda part: part.position)
 
-    def record(self, parts):
+    def save_parts(self, parts):
         self._pass_fence(parts)
         self.writes += 1
         self.records.update({(part.step, part.item): deepcopy(part) for part in parts})
 
-    def veto(self, measures):
+    def check_expectations(self, measures):
         return None
 
-    def held(self):
+    def steps_on_hold(self):
         self.rig.looks_at_hold += 1
         return self.is_held
 
-    def bundled(self):
+    def subtasks(self):
         return self.rig.bundled
 
     def _pass_fence(self, change):

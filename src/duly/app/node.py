@@ -9,8 +9,8 @@ from typing import Any
 from duly.engine.heartbeat import Heartbeat
 from duly.engine.loop import Loop, stop_all
 from duly.engine.maintenance.alert_sender import AlertSender
-from duly.engine.maintenance.expectation_monitor import Watcher
-from duly.engine.maintenance.monitor_ping import Pinger
+from duly.engine.maintenance.expectation_monitor import ExpectationMonitor
+from duly.engine.maintenance.monitor_ping import MonitorPing
 from duly.engine.maintenance.pruner import Pruner
 from duly.engine.maintenance.rescuer import Rescuer
 from duly.engine.maintenance.trend_rollup import TrendAggregator
@@ -74,7 +74,7 @@ class Node:
         loop = self._worker_loop = Loop("worker", self.worker.step)
         self._loops.append(loop)
         self.worker.wake = loop.wake
-        self.presence.on_change = self.worker.look_for_orders
+        self.presence.on_change = self.worker.check_cancellations
         self._wakers["work"] = self.worker.look_for_work
 
     def _add_upkeep(self, settings: Settings) -> None:
@@ -82,17 +82,17 @@ class Node:
         self._wakers["outbox"] = courier.wake
         self._loops += [
             courier,
-            Loop("watch", Watcher(self._store, settings).step),
+            Loop("watch", ExpectationMonitor(self._store, settings).step),
             Loop("trends", TrendAggregator(self._store).step),
             Loop("retention", Pruner(self._store, settings).step),
         ]
         if settings.heartbeat_url:
-            self._loops.append(Loop("ping", Pinger(settings, self.is_healthy).step))
+            self._loops.append(Loop("ping", MonitorPing(settings, self.is_healthy).step))
 
     def _on_control(self) -> None:
         self._presence_loop.wake()
         if self.worker:
-            self.worker.look_for_orders()
+            self.worker.check_cancellations()
 
     def start(self) -> None:
         """A store that is away just now is no obstacle: each loop keeps trying."""
@@ -138,7 +138,7 @@ class Node:
         began = needed_at = time.monotonic()
         while not worker.drained.wait(0.05):
             now = time.monotonic()
-            if worker.load or not self._worker_loop.trouble():
+            if worker.load or not self._worker_loop.problem():
                 needed_at = now
             elif now - needed_at > self.presence.interval:
                 break
@@ -148,7 +148,7 @@ class Node:
 
     def troubles(self) -> dict[str, str]:
         """What is wrong, by the name of the part."""
-        return {**{loop.name: found for loop in self._loops if (found := loop.trouble())}, **self._other_troubles()}
+        return {**{loop.name: found for loop in self._loops if (found := loop.problem())}, **self._other_troubles()}
 
     def is_healthy(self) -> bool:
         return not self.troubles().keys() - {"ping"}

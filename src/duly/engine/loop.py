@@ -67,7 +67,7 @@ class Loop:
     def stop(self) -> None:
         stop_all([self])
 
-    def trouble(self) -> str | None:
+    def problem(self) -> str | None:
         """What is wrong with the loop just now."""
         began = self._step_began
         if began is not None and time.monotonic() - began > _STUCK_AFTER:

@@ -16,7 +16,7 @@ from duly.execution.process.parent_handler import ChildRequestHandler
 from duly.execution.scope import Scope
 from duly.execution.steps.atomic import all_or_nothing
 from duly.execution.steps.for_each import matches
-from duly.execution.steps.progress import Fenced, Journal
+from duly.execution.steps.progress import AttemptStore, Fenced
 from duly.execution.steps.runner import Runner
 from duly.execution.steps.walk import walk
 from duly.model.runs.outcome import Outcome
@@ -47,8 +47,8 @@ def first_unmet(conditions: Sequence[Condition], scope: Scope, launcher: Launche
     return None
 
 
-def perform(
-    task: Task, job: Job, launcher: Launcher, journal: Journal, *, check_conditions: bool, undo_only: bool = False
+def execute(
+    task: Task, job: Job, launcher: Launcher, journal: AttemptStore, *, check_conditions: bool, undo_only: bool = False
 ) -> Outcome:
     """Blocks, and raises nothing but Fenced.
 
@@ -73,18 +73,20 @@ def perform(
     return attempt.close(outcome)
 
 
-def _from_the_start(task: Task, scope: Scope, launcher: Launcher, journal: Journal, check_conditions: bool) -> Outcome:
+def _from_the_start(
+    task: Task, scope: Scope, launcher: Launcher, journal: AttemptStore, check_conditions: bool
+) -> Outcome:
     if check_conditions:
         if unmet := first_unmet(task.when, scope, launcher):
             return unmet
-        journal.began()
+        journal.mark_started()
         scope = Scope.of(task, scope.attempt)  # the timeout counts from here
     if task.steps or task.for_each or task.atomic:
         return _in_parts(task, scope, launcher, journal, undo_only=False)
     return scope.halt_outcome() if scope.stop.reason else launcher.run(task, scope)
 
 
-def _in_parts(task: Task, scope: Scope, launcher: Launcher, journal: Journal, *, undo_only: bool) -> Outcome:
+def _in_parts(task: Task, scope: Scope, launcher: Launcher, journal: AttemptStore, *, undo_only: bool) -> Outcome:
     if undo_only and not task.atomic:
         return Outcome("failed", "worker_lost", "the worker was lost")
     runner = Runner(task, scope, launcher, journal)

@@ -5,7 +5,7 @@ import pytest
 import yaml
 
 from duly.engine.maintenance.alert_sender import AlertSender
-from duly.engine.maintenance.expectation_monitor import Watcher
+from duly.engine.maintenance.expectation_monitor import ExpectationMonitor
 from tests.support.command_line import Duly
 from tests.support.examples import copy_of
 from tests.support.receivers import MailServer
@@ -27,7 +27,7 @@ def test_the_task_file_has_the_crontabs_commands_and_times(folder):
 
 def test_a_failure_and_a_silence_each_send_one_mail(sqlite_world, folder, monkeypatch):
     world = sqlite_world
-    watcher, courier = Watcher(world.store, world.settings), AlertSender(world.store, world.settings)
+    watcher, courier = ExpectationMonitor(world.store, world.settings), AlertSender(world.store, world.settings)
 
     def mails():
         watcher.step()

@@ -3,7 +3,7 @@ import sqlite3
 from contextlib import closing
 from datetime import timedelta
 
-from duly.engine.maintenance.expectation_monitor import Watcher
+from duly.engine.maintenance.expectation_monitor import ExpectationMonitor
 from tests.support.examples import copy_of
 
 
@@ -37,7 +37,7 @@ def test_the_copy_equals_its_source_after_an_outage_a_rewind_and_a_backfill(sqli
     for _ in range(31):
         task = go_on("10s")
     assert (task.state, task.data_through) == ("error", reached)
-    Watcher(world.store, world.settings).step()
+    ExpectationMonitor(world.store, world.settings).step()
     (folder / "offline").unlink()
     assert go_on("10s").state == "scheduled"
     assert is_copied("2027-01-04 09:00:00")

@@ -21,9 +21,9 @@ RUNS_OF_ONE_TASK_A_DAY = 150
 
 
 @dataclass(slots=True)
-class Cast:
+class TaskSelection:
     budget: int
-    most_of_one: int
+    max_per_task: int
     asked: set[str] = field(default_factory=set)
     """The tasks to report on."""
     played: set[str] = field(default_factory=set)
@@ -36,12 +36,12 @@ class Cast:
     timetables_left_out: list[str] = field(default_factory=list)
 
 
-def choose(tx: Tx, now: Micros, until: Micros, is_asked: Callable[[str, str], bool], *, alone: bool) -> Cast:
+def choose(tx: Tx, now: Micros, until: Micros, is_asked: Callable[[str, str], bool], *, alone: bool) -> TaskSelection:
     """`is_asked` takes a task and its project. A task that is asked about `alone` may use the whole budget."""
     known = catalog.current(tx)
     days = max(1, -((now - until) // DAY))
     budget = min(MOST_RUNS, RUNS_A_DAY * days)
-    cast = Cast(budget, budget // 2 if alone else min(budget // 2, RUNS_OF_ONE_TASK_A_DAY * days))
+    cast = TaskSelection(budget, budget // 2 if alone else min(budget // 2, RUNS_OF_ONE_TASK_A_DAY * days))
     active = {
         name: known.timetables[name]
         for name, state in timetables.everything(tx).items()
@@ -61,12 +61,12 @@ def choose(tx: Tx, now: Micros, until: Micros, is_asked: Callable[[str, str], bo
     for name, spec in sorted(active.items()):
         if any(entry.task in cast.others for entry in spec.entries):
             periods, total = _entry_counts(spec, until - now)
-            fits = periods <= cast.most_of_one and total <= budget
+            fits = periods <= cast.max_per_task and total <= budget
             cast.timetables.add(name) if fits else cast.timetables_left_out.append(name)
             budget -= total * fits
     counts = _counts(tx, now, until, (found[name] for name in cast.others))
     for name in sorted(counts, key=lambda name: (name not in cast.asked, counts[name], name)):
-        if counts[name] <= cast.most_of_one and (cost := counts[name] * weight(name)) <= budget:
+        if counts[name] <= cast.max_per_task and (cost := counts[name] * weight(name)) <= budget:
             budget -= cost
             cast.played.add(name)
         else:

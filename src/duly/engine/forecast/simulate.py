@@ -26,9 +26,9 @@ TOO_MANY = "too_many"
 _STEPS_A_RUN = 6
 
 
-class Play:
+class Simulation:
     def __init__(
-        self, tx: Tx, durations: Mapping[str, Micros], most_of_one: int, sees: Callable[[str], bool] | None
+        self, tx: Tx, durations: Mapping[str, Micros], max_per_task: int, sees: Callable[[str], bool] | None
     ) -> None:
         self.waits: dict[int, WaitReason] = {}
         self.ends: dict[int, Micros] = {}
@@ -38,7 +38,7 @@ class Play:
         """The tasks that turned out too frequent, and when."""
         self._tx = tx
         self._durations = durations
-        self._most_of_one = most_of_one
+        self._max_per_task = max_per_task
         self._sees = sees
         self._workers = [node for node in nodes.everything(tx) if "worker" in node.roles and node.only_task is None]
         self._loads: Counter[str] = Counter()
@@ -46,7 +46,7 @@ class Play:
         self._under_way: list[tuple[Micros, int, str, Claim]] = []
         self._explained_until = 0
 
-    def until(self, now: Micros, end: Micros, budget: int) -> Micros:
+    def run_until(self, now: Micros, end: Micros, budget: int) -> Micros:
         """Tells how far it came."""
         tx = self._tx
         self._adopt_running(now)
@@ -97,7 +97,7 @@ class Play:
             endings.append(AttemptResult(claim, Outcome()))
         finish_attempts(self._tx, now, endings)
         for name in {ending.claim.order.task for ending in endings}:
-            if self._starts[name] > self._most_of_one + 1:
+            if self._starts[name] > self._max_per_task + 1:
                 self._drop(name, now)
 
     def _drop(self, name: str, now: Micros) -> None:

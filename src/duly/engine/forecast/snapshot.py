@@ -5,7 +5,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from statistics import median_low
 
-from duly.engine.forecast.select_tasks import Cast
+from duly.engine.forecast.select_tasks import TaskSelection
 from duly.store import nodes, snapshot
 from duly.store.alerts import monitoring
 from duly.store.database import Store
@@ -23,7 +23,7 @@ _FOREVER = 2**60
 
 
 @dataclass(slots=True)
-class Stage:
+class ForecastInput:
     now: Micros
     rows: Snapshot
     real_ids: set[int]
@@ -35,7 +35,7 @@ class Stage:
     queue_was_cut: bool
 
 
-def read(tx: Tx, cast: Cast) -> Stage:
+def read(tx: Tx, cast: TaskSelection) -> ForecastInput:
     known, alive = catalog.current(tx), nodes.alive(tx, tx.now)
     workers = [
         node.id for node in alive if "worker" in node.roles and node.only_task is None and node.state != "leaving"
@@ -54,7 +54,7 @@ def read(tx: Tx, cast: Cast) -> Stage:
         names.update(known.packings[name].pins)
     names.update(link.target for link in shared_definitions.links_from(tx, "task", names) if link.target_kind == "task")
     ids = {*running, *queued[: cast.budget]}
-    return Stage(
+    return ForecastInput(
         tx.now,
         snapshot.take(tx, names, ids, cast.timetables, workers),
         ids,
@@ -67,7 +67,7 @@ def read(tx: Tx, cast: Cast) -> Stage:
 
 
 @contextmanager
-def sandbox(stage: Stage, cast: Cast, concurrency: int) -> Iterator[Tx]:
+def sandbox(stage: ForecastInput, cast: TaskSelection, concurrency: int) -> Iterator[Tx]:
     store = Store("sqlite://", clock=lambda: stage.now)
     try:
         with store.write() as tx:

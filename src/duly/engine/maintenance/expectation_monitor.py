@@ -19,7 +19,7 @@ _LOOK_FOR_GAPS_EVERY = 5 * SECOND
 _LONGEST_REST = 10.0
 
 
-class Watcher:
+class ExpectationMonitor:
     def __init__(self, store: Store, settings: Settings) -> None:
         self._store = store
         self._interval = min(settings.poll.total_seconds(), 1.0)

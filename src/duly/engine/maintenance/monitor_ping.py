@@ -13,7 +13,7 @@ _TIMEOUT = 5.0
 _SOON = 5.0
 
 
-class Pinger:
+class MonitorPing:
     def __init__(self, settings: Settings, is_healthy: Callable[[], bool]) -> None:
         self._url = settings.heartbeat_url or ""
         self._interval = settings.heartbeat_every.total_seconds()

@@ -19,7 +19,7 @@ _PAGE = 2000
 
 
 @dataclass(slots=True)
-class Sweep:
+class RunRemover:
     """Looks only at runs that had ended by `ended_by`."""
 
     store: Store
@@ -31,7 +31,7 @@ class Sweep:
     kept: dict[str, int] = field(default_factory=dict)
     """By task: how many runs the rule keeps in the larger group."""
 
-    def doomed(self, tasks: Iterable[str]) -> Iterator[list[int]]:
+    def removable(self, tasks: Iterable[str]) -> Iterator[list[int]]:
         """Ids in batches, which span tasks."""
         batch: list[int] = []
         for task in tasks:
@@ -101,7 +101,7 @@ class Pruner:
         with self._store.read() as tx:
             now = tx.now
         rule = Retention.at(now, self._settings)
-        sweep = Sweep(self._store, rule, now - _GRACE)
+        sweep = RunRemover(self._store, rule, now - _GRACE)
         # What had to stay is passed over, and looked at again only now and then.
         if abs(now - self._aging_began) >= min(DAY, span(self._settings.keep_runs_for)):
             self._aged_until, self._aging_began = {}, now
@@ -110,7 +110,7 @@ class Pruner:
         yield from self._count(sweep.ended_by)
         yield from self._by_count(sweep, rule)
 
-    def _by_age(self, sweep: Sweep, before: Micros, *, failures_too: bool) -> Iterator[None]:
+    def _by_age(self, sweep: RunRemover, before: Micros, *, failures_too: bool) -> Iterator[None]:
         until = min(before, sweep.ended_by)
         while True:
             with self._store.read() as tx:
@@ -131,13 +131,13 @@ class Pruner:
                 run_counts.count_until(tx, stop)
             yield
 
-    def _by_count(self, sweep: Sweep, rule: Retention) -> Iterator[None]:
+    def _by_count(self, sweep: RunRemover, rule: Retention) -> Iterator[None]:
         while True:
             with self._store.read() as tx:
                 crowded = dict(run_counts.above(tx, rule.crowded, _TASKS_AT_ONCE))
             if not crowded:
                 return
-            for ids in sweep.doomed(crowded):
+            for ids in sweep.removable(crowded):
                 yield from sweep.remove(ids)
             with self._store.write() as tx:
                 run_counts.correct(tx, [(task, held, sweep.kept.pop(task)) for task, held in crowded.items()])

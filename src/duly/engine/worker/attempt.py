@@ -10,7 +10,7 @@ from typing import Any, TypeVar
 
 from duly.engine.worker.result_buffer import Report, ResultBuffer
 from duly.errors import StoreUnavailable
-from duly.execution.execute import perform
+from duly.execution.execute import execute
 from duly.execution.job import STALE, Job, Reporter, Stop
 from duly.execution.launcher import Launcher
 from duly.execution.steps.progress import Fenced
@@ -57,7 +57,7 @@ class AttemptRunner:
     def __call__(self) -> None:
         claim = self.claim
         try:
-            outcome = perform(
+            outcome = execute(
                 claim.task,
                 job_for(claim, self._connections, self.stop, self),
                 self._launcher,
@@ -86,7 +86,7 @@ class AttemptRunner:
     def save_note(self, key: str, value: Any) -> None:
         self._fenced(lambda tx: progress.save_note(tx, self.claim.order.id, key, value))
 
-    def began(self) -> None:
+    def mark_started(self) -> None:
         def announce(tx: Tx) -> None:
             # The note makes this safe to repeat after a commit whose reply was lost.
             if self.claim.is_live and "began" not in progress.notes_of(tx, self.claim.order.id):
@@ -95,26 +95,26 @@ class AttemptRunner:
 
         self._fenced(announce)
 
-    def parts(self) -> list[Part]:
+    def load_parts(self) -> list[Part]:
         if self.claim.order.claims == 1:
             return []
         return self._fenced(lambda tx: progress.parts_of(tx, self.claim.order.id))
 
-    def record(self, parts: Sequence[Part]) -> None:
+    def save_parts(self, parts: Sequence[Part]) -> None:
         self._fenced(lambda tx: progress.save_parts(tx, self.claim.order.id, parts))
 
-    def held(self) -> bool:
+    def steps_on_hold(self) -> bool:
         if self.claim.order.origin != "timetable":
             return False
         return self._fenced(lambda tx: periods.holds_steps(tx, self.claim.order.id, self.claim.extras))
 
-    def veto(self, measures: Measures | None) -> Outcome | None:
+    def check_expectations(self, measures: Measures | None) -> Outcome | None:
         if not expectations.has_any(self.claim):
             return None
         breach = self._fenced(lambda tx: expectations.veto(tx, tx.now, self.claim, measures))
         return Outcome("failed", breach.expectation, breach.message) if breach else None
 
-    def bundled(self) -> Mapping[str, Task]:
+    def subtasks(self) -> Mapping[str, Task]:
         pins = self.claim.extras.get("pins")
         return self._fenced(lambda tx: pinned_tasks(tx, pins)) if pins else {}
 

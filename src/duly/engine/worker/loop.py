@@ -61,7 +61,7 @@ class Worker:
         self._look_at = 0
         self.wake()
 
-    def look_for_orders(self) -> None:
+    def check_cancellations(self) -> None:
         """Something may have been cancelled, or taken from this worker."""
         self._compare_at = 0
         self.look_for_work()

@@ -31,7 +31,7 @@ def all_or_nothing(runner: Runner, *, undo_only: bool) -> Outcome:
     try:
         outcome = _work(runner)
         if outcome.state == "succeeded":
-            outcome = runner.journal.veto(scope.attempt.measures) or _commit(runner, outcome)
+            outcome = runner.journal.check_expectations(scope.attempt.measures) or _commit(runner, outcome)
     finally:
         if runner.transaction:
             runner.transaction.close()

@@ -59,7 +59,7 @@ class StepGraph:
         has_begun = False
         while True:
             can_start = self._has_next() and len(running) < self._task.parallel
-            is_held = can_start and has_begun and self._runner.journal.held()
+            is_held = can_start and has_begun and self._runner.journal.steps_on_hold()
             while can_start and not is_held and self._ready and len(running) < self._task.parallel:
                 name, has_begun = self._ready.popleft(), True
                 scope = step_scope(self._steps[name], self._scope, self._results)

@@ -17,38 +17,38 @@ class Fenced(Exception):
     """The attempt is no longer this worker's. Whoever catches it does nothing more for the run, not even an undo."""
 
 
-class Journal(Protocol):
+class AttemptStore(Protocol):
     """An attempt's durable records. Safe in any thread. A write waits out an outage, or raises Fenced."""
 
-    def began(self) -> None:
+    def mark_started(self) -> None:
         """The conditions hold and the work starts. Needed only where conditions were checked."""
 
-    def parts(self) -> list[Part]:
+    def load_parts(self) -> list[Part]:
         """What this run has recorded so far, earlier attempts included, by position."""
 
-    def record(self, parts: Sequence[Part]) -> None:
+    def save_parts(self, parts: Sequence[Part]) -> None:
         """Insert or replace, in one transaction."""
 
-    def held(self) -> bool:
+    def steps_on_hold(self) -> bool:
         """Whether later steps must wait, as under a suspended timetable. It asks the store."""
 
-    def veto(self, measures: Measures | None) -> Outcome | None:
+    def check_expectations(self, measures: Measures | None) -> Outcome | None:
         """The failure of work that is done, but has broken an expectation whose reaction is `fail`."""
 
-    def bundled(self) -> Mapping[str, Task]:
+    def subtasks(self) -> Mapping[str, Task]:
         """The pinned revisions of the tasks that `task:` steps name, at any depth."""
 
 
-class Ledger:
+class StepProgress:
     """Safe in any thread. Nothing is durable before `flush` has returned."""
 
-    def __init__(self, journal: Journal, attempt: int) -> None:
+    def __init__(self, journal: AttemptStore, attempt: int) -> None:
         self._journal, self._attempt = journal, attempt
         self._parts: defaultdict[str, dict[str, Part]] = defaultdict(dict)
         self._unwritten: dict[tuple[str, str], Part] = {}
         self._lock = threading.Lock()
         self._writing = threading.Lock()
-        earlier = journal.parts()
+        earlier = journal.load_parts()
         for part in earlier:
             self._parts[part.step][part.item] = copy(part)
         self._positions = itertools.count(max((part.position for part in earlier), default=0) + 1)
@@ -88,6 +88,6 @@ class Ledger:
             with self._lock:
                 batch = dict(self._unwritten)
             if batch:
-                self._journal.record(list(batch.values()))
+                self._journal.save_parts(list(batch.values()))
             with self._lock:  # only now: after a fenced write, every other thread's flush must fail too
                 self._unwritten = {key: part for key, part in self._unwritten.items() if batch.get(key) is not part}

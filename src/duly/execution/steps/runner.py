@@ -11,7 +11,7 @@ from duly.execution.actions.python.call import encode_result
 from duly.execution.job import STALE
 from duly.execution.launcher import Launcher
 from duly.execution.scope import Scope
-from duly.execution.steps.progress import Fenced, Journal, Ledger
+from duly.execution.steps.progress import AttemptStore, Fenced, StepProgress
 from duly.execution.steps.transaction import Transaction
 from duly.model.runs.outcome import LARGEST_RESULT, Outcome
 from duly.model.tasks.steps import Step, Work
@@ -20,9 +20,9 @@ from duly.timing.instants import Micros
 
 
 class Runner:
-    def __init__(self, task: Task, scope: Scope, launcher: Launcher, journal: Journal) -> None:
+    def __init__(self, task: Task, scope: Scope, launcher: Launcher, journal: AttemptStore) -> None:
         self.task, self.scope, self.launcher, self.journal = task, scope, launcher, journal
-        self.ledger = Ledger(journal, scope.attempt.job.attempt)
+        self.ledger = StepProgress(journal, scope.attempt.job.attempt)
         self.resumes = not task.atomic
         """Whether what an earlier attempt did still stands."""
         self.settled: dict[str, Micros] = {}
@@ -31,7 +31,7 @@ class Runner:
 
     @cached_property
     def bundled(self) -> Mapping[str, Task]:
-        return self.journal.bundled() if any(step.task for step in self.task.steps) else {}
+        return self.journal.subtasks() if any(step.task for step in self.task.steps) else {}
 
     def act(self, work: Work, scope: Scope) -> Outcome:
         try:

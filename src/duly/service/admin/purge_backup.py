@@ -4,7 +4,7 @@ from collections.abc import Collection, Iterator
 from datetime import timedelta
 from pathlib import Path
 
-from duly.engine.maintenance.pruner import Sweep
+from duly.engine.maintenance.pruner import RunRemover
 from duly.errors import BadValue, NotFound, Refused
 from duly.model.history.retention import Purge, Retention, RetentionRule
 from duly.service.context import ServiceContext, one_of, storable
@@ -59,8 +59,8 @@ class Housekeeping(ServiceContext):
                 project = (latest[0] if latest else self._task(tx, task)).project
         rule, which = self._purge_rule(now, older_than, keep)
         which = f"{', '.join(states) or 'ended'} runs {which}"
-        sweep = Sweep(self._store, rule, now, states, self._actor.projects)
-        batches = sweep.doomed(self._tasks_with_runs() if task is None else [task])
+        sweep = RunRemover(self._store, rule, now, states, self._actor.projects)
+        batches = sweep.removable(self._tasks_with_runs() if task is None else [task])
         if dry_run:
             return Purged(runs=sum(map(len, batches)), rule=which, dry_run=True)
         with self._changing("editor") as tx:  # first, so that a purge which is cut short is on record too

@@ -6,9 +6,9 @@ from datetime import timedelta
 from typing import Literal
 
 from duly.engine.forecast import select_tasks
-from duly.engine.forecast.select_tasks import Cast
-from duly.engine.forecast.simulate import TOO_MANY, UNMEASURED, Play
-from duly.engine.forecast.snapshot import Stage, read, sandbox
+from duly.engine.forecast.select_tasks import TaskSelection
+from duly.engine.forecast.simulate import TOO_MANY, UNMEASURED, Simulation
+from duly.engine.forecast.snapshot import ForecastInput, read, sandbox
 from duly.errors import BadValue
 from duly.model.runs.state import Origin
 from duly.service.explain.case import HIDDEN_HOLDER
@@ -103,8 +103,8 @@ class Forecasting(TimetableViews):
             summaries, unlisted = _summaries(tx, cast, until)
         sees = None if self._actor.projects is None else self._actor.sees
         with sandbox(stage, cast, self._settings.concurrency) as tx:
-            play = Play(tx, stage.durations, cast.most_of_one, sees)
-            reached = play.until(stage.now, until, cast.budget)
+            play = Simulation(tx, stage.durations, cast.max_per_task, sees)
+            reached = play.run_until(stage.now, until, cast.budget)
             rows = [run for run in snapshot.all_runs(tx) if run.reason != TOO_MANY and run.due_at <= reached]
             play.waits |= play.still_waiting(reached, rows)
             known = tasks.named(tx, {run.task for run in rows})
@@ -126,7 +126,7 @@ class Forecasting(TimetableViews):
         )
 
 
-def _notes(stage: Stage, runs: Sequence[ForecastRun], concurrency: int) -> Iterator[str]:
+def _notes(stage: ForecastInput, runs: Sequence[ForecastRun], concurrency: int) -> Iterator[str]:
     if not stage.has_scheduler:
         yield "No scheduler is alive. This assumes that one starts now."
     if not stage.has_workers:
@@ -143,7 +143,7 @@ def _summary(row: Row, note: str, count: int | None = None) -> ForecastSummary:
     )
 
 
-def _summaries(tx: Tx, cast: Cast, until: Micros) -> tuple[list[ForecastSummary], int]:
+def _summaries(tx: Tx, cast: TaskSelection, until: Micros) -> tuple[list[ForecastSummary], int]:
     """Also tells how many more there would be."""
     known = catalog.current(tx)
     notes = dict.fromkeys(cast.left_out, "Too many runs to list.")
@@ -171,8 +171,8 @@ def _summaries(tx: Tx, cast: Cast, until: Micros) -> tuple[list[ForecastSummary]
 def _runs(
     rows: Sequence[Row],
     known: dict[str, Row],
-    play: Play,
-    stage: Stage,
+    play: Simulation,
+    stage: ForecastInput,
     is_asked: Callable[[str, str], bool],
     sees: Callable[[str], bool] | None,
     timetables: set[str],
@@ -207,7 +207,7 @@ def _runs(
         )
 
 
-def _remark(run: Row, play: Play, *, hide_holder: bool) -> tuple[str | None, str | None]:
+def _remark(run: Row, play: Simulation, *, hide_holder: bool) -> tuple[str | None, str | None]:
     """The ids of foreseen runs mean nothing outside the forecast, so no remark names one."""
     if run.ended_at is not None and run.state != "succeeded":
         reason, words = run.reason, HIDDEN_HOLDER if hide_holder and run.reason == "lock" else run.message

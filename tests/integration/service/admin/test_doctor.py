@@ -4,7 +4,7 @@ from datetime import UTC, datetime
 import pytest
 
 from duly.app.node import Node
-from duly.engine.maintenance.monitor_ping import Pinger
+from duly.engine.maintenance.monitor_ping import MonitorPing
 from duly.model.permissions import Actor
 from duly.model.settings import Settings
 from duly.service.facade import Service
@@ -103,14 +103,14 @@ def test_a_store_that_cannot_be_used_is_a_finding_and_no_error(tmp_path):
 
 def test_the_heartbeat_is_sent_only_while_the_node_is_healthy_and_follows_redirects(web):
     health = [False, True]
-    pinger = Pinger(Settings(heartbeat_url=f"http://{web.address}/moved"), lambda: health.pop(0))
+    pinger = MonitorPing(Settings(heartbeat_url=f"http://{web.address}/moved"), lambda: health.pop(0))
     assert ([pinger.step(), pinger.step()], web.requests) == ([1, 5], [])
     assert (pinger.step(), [path for _, path, _ in web.requests]) == (60, ["/moved", "/here"])
 
 
 def test_a_heartbeat_that_fails_is_logged_once_and_tried_again_soon(web, caplog):
     web.status = 500
-    pinger = Pinger(Settings(heartbeat_url=f"http://{web.address}/ping"), lambda: True)
+    pinger = MonitorPing(Settings(heartbeat_url=f"http://{web.address}/ping"), lambda: True)
     assert [pinger.step() for _ in range(3)] == [1, 5, 5]
     assert caplog.text.count("status 500") == 1
 

@@ -3,7 +3,7 @@ import threading
 
 import pytest
 
-from duly.engine.maintenance.expectation_monitor import Watcher
+from duly.engine.maintenance.expectation_monitor import ExpectationMonitor
 from duly.errors import InvalidDefinition
 from duly.model.alerts.expect import Expect
 from duly.model.runs.outcome import Measures
@@ -218,7 +218,7 @@ def test_a_reaction_runs_its_task_once_with_the_cause_however_many_nodes_race(wo
     run = world.run("job")
     claims = world.claim()
     world.after("2m")
-    threads = [threading.Thread(target=Watcher(world.store, world.settings).step) for _ in range(4)]
+    threads = [threading.Thread(target=ExpectationMonitor(world.store, world.settings).step) for _ in range(4)]
     for thread in threads:
         thread.start()
     for thread in threads:
