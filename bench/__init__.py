@@ -1,1 +1,1 @@
-"""Duly beside its peers. `python -m bench --help` says how to run it."""
+"""Benchmarks of Duly against its peers. `python -m bench --help` says how to run it."""

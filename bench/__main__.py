@@ -7,7 +7,7 @@ from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from bench.rows import Figure, Row, rows
+from bench.comparisons import Comparison, Figure, comparisons
 from bench.trial import Trial
 from tests.support.postgres import Postgres
 
@@ -15,7 +15,7 @@ STORES = {"sqlite": "SQLite", "postgresql": "PostgreSQL"}
 _SCALES = {"ms": 1000, "%": 100}
 
 
-def measure(chosen: Sequence[Row], rounds: int) -> dict[Trial, list[Any]]:
+def measure(chosen: Sequence[Comparison], rounds: int) -> dict[Trial, list[Any]]:
     trials = list(dict.fromkeys(figure.trial for row in chosen for figure in (row.ours, row.peer) if figure))
     results: dict[Trial, list[Any]] = defaultdict(list)
     with Postgres(durable=True) as postgres:
@@ -28,7 +28,7 @@ def measure(chosen: Sequence[Row], rounds: int) -> dict[Trial, list[Any]]:
     return results
 
 
-def line(row: Row, results: Mapping[Trial, list[Any]]) -> tuple[str, bool]:
+def format_row(row: Comparison, results: Mapping[Trial, list[Any]]) -> tuple[str, bool]:
     def median(figure: Figure) -> float:
         return float(statistics.median(each[figure.key] if figure.key else each for each in results[figure.trial]))
 
@@ -38,29 +38,29 @@ def line(row: Row, results: Mapping[Trial, list[Any]]) -> tuple[str, bool]:
 
     ours = median(row.ours)
     judged = ours / median(row.peer) if row.peer else ours
-    holds = row.limit is None or (judged >= row.limit if row.unit == "/s" else judged <= row.limit)
+    is_met = row.limit is None or (judged >= row.limit if row.unit == "/s" else judged <= row.limit)
     peer = (f"{row.peer_name}: {shown(median(row.peer))}", f"{judged:.2f}") if row.peer else ("", "")
     target = ""
     if row.limit is not None:
         target = f"{'≥' if row.unit == '/s' else '≤'} {f'{row.limit:.2f}' if row.peer else shown(row.limit)}"
-    cells = (row.work, STORES[row.ours.trial.store], shown(ours), *peer, target + ("" if holds else ", **missed**"))
-    return f"| {' | '.join(cells)} |", holds
+    cells = (row.work, STORES[row.ours.trial.store], shown(ours), *peer, target + ("" if is_met else ", **missed**"))
+    return f"| {' | '.join(cells)} |", is_met
 
 
 def main() -> int:
-    groups = list(dict.fromkeys(row.group for row in rows("postgresql")))
+    groups = list(dict.fromkeys(row.group for row in comparisons("postgresql")))
     parser = argparse.ArgumentParser(prog="python -m bench", description=__doc__)
     parser.add_argument("--only", nargs="+", choices=groups, default=groups)
     parser.add_argument("--stores", nargs="+", choices=list(STORES), default=list(STORES))
     parser.add_argument("--rounds", type=int, default=3)
     given = parser.parse_args()
-    chosen = [row for store in given.stores for row in rows(store) if row.group in given.only]
+    chosen = [row for store in given.stores for row in comparisons(store) if row.group in given.only]
     chosen.sort(key=lambda row: groups.index(row.group))
     results = measure(chosen, given.rounds)
-    lines = [line(row, results) for row in chosen]
+    lines = [format_row(row, results) for row in chosen]
     print("| Work | Store | Duly | Compared with | Ratio | Target |", "|---|---|--:|---|--:|---|", sep="\n")
     print(*(text for text, _ in lines), sep="\n")
-    return 0 if all(holds for _, holds in lines) else 1
+    return 0 if all(is_met for _, is_met in lines) else 1
 
 
 if __name__ == "__main__":

@@ -1,7 +1,7 @@
-"""The console's pages over HTTP, on a store with 10,000 tasks and a long history.
+"""Times the console's pages over HTTP, on a store with 10,000 tasks and a long history.
 
 The history is written by SQL, since running it would take hours: evenly spread over 30 days, with one run in 199
-failed, a log line for one in seven, and the trends that folding would have made of it.
+failed, a log line for one in seven, and the trends that the rollup would have made of it.
 """
 
 import random
@@ -30,7 +30,7 @@ PAGES = {
 
 
 def _add_history(store: Store, first: int, last: int, total: int, now: int) -> None:
-    """Runs `first` to `last` of `total`."""
+    """Insert the runs `first` to `last` of `total`."""
     gap = 30 * DAY // total
     name = f"'task-' || substr(CAST(1000000 + n % {TASKS} AS TEXT), 2)"
     due, failed = f"{now - 30 * DAY - 10**6} + n * {gap}", "n % 199 = 0"
@@ -50,7 +50,7 @@ def _add_history(store: Store, first: int, last: int, total: int, now: int) -> N
         )
 
 
-def _derive_the_rest(store: Store, now: int) -> None:
+def _add_logs_and_trends(store: Store, now: int) -> None:
     statements = [
         """INSERT INTO duly_logs (run_id, claim, line, attempt, task, project, at, level, text)
         SELECT id, 1, 0, 1, task, project, started_at + 1000, 'info', 'Wrote the rows' FROM duly_runs
@@ -74,7 +74,7 @@ def p95(url: str, runs: int) -> dict[str, float]:
     store, now = Store(url), time.time_ns() // 1000
     for first in range(0, runs, 500_000):
         _add_history(store, first, min(first + 500_000, runs) - 1, runs, now)
-    _derive_the_rest(store, now)
+    _add_logs_and_trends(store, now)
     service = duly.Scheduler(url, port=0)
     service.create_user("admin", "a password for the benchmark", role="admin")
     headers = {"Authorization": f"Bearer {service.create_token('bench', role='admin').secret}"}

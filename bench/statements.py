@@ -1,4 +1,4 @@
-"""What a run costs the database: statements and commits, counted as a real node works."""
+"""Counts the statements and commits that a run costs on a real node."""
 
 import time
 from collections import Counter
@@ -13,8 +13,8 @@ from bench import stopwatch
 from bench.with_duly import IN_THREAD, daily_at, define
 
 
-def _counting(url: str, count: int, spacing: float, concurrency: int) -> dict[str, float]:
-    """Upkeep and idle polling are counted too. BEGIN is not, and COMMIT only as a commit."""
+def _count_per_run(url: str, count: int, spacing: float, concurrency: int) -> dict[str, float]:
+    """Count for each run, with maintenance and idle polling. BEGIN is not counted, and COMMIT only as a commit."""
     counts: Counter[str] = Counter()
 
     def counted(name: str, method: Callable[..., Any]) -> Callable[..., Any]:
@@ -37,7 +37,7 @@ def _counting(url: str, count: int, spacing: float, concurrency: int) -> dict[st
     with scheduler:
         time.sleep(due - 0.1 - time.time())
         counts.clear()
-        stopwatch.await_starts(count)
+        stopwatch.wait_for_starts(count)
     return {name: total / count for name, total in counts.items()}
 
 
@@ -46,8 +46,8 @@ def _iso(instant: float) -> str:
 
 
 def in_a_burst(url: str, count: int) -> dict[str, float]:
-    return _counting(url, count, 0, 256)
+    return _count_per_run(url, count, 0, 256)
 
 
 def one_by_one(url: str, count: int) -> dict[str, float]:
-    return _counting(url, count, 0.025, 16)
+    return _count_per_run(url, count, 0.025, 16)

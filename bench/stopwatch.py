@@ -1,4 +1,4 @@
-"""The job that every contestant runs. It notes its due time and its start, in a file that all processes share."""
+"""The job that every scheduler runs. It records its due time and its start, in a file that all processes share."""
 
 import math
 import os
@@ -20,17 +20,17 @@ def _file() -> int:
     return os.open(os.environ[VARIABLE], os.O_WRONLY | os.O_APPEND)
 
 
-def note(due: float) -> None:
+def record_start(due: float) -> None:
     os.write(_file(), _START.pack(due, time.time()))
 
 
 def job(ctx: "duly.Context") -> None:
-    note(ctx.due_at.timestamp())
+    record_start(ctx.due_at.timestamp())
 
 
-def await_starts(count: int, patience: float = 180) -> list[tuple[float, float]]:
-    """Each is (due, started)."""
-    path, deadline = Path(os.environ[VARIABLE]), time.monotonic() + patience
+def wait_for_starts(count: int, timeout: float = 180) -> list[tuple[float, float]]:
+    """Wait until that many jobs have started, and return (due, started) for each."""
+    path, deadline = Path(os.environ[VARIABLE]), time.monotonic() + timeout
     while (seen := path.stat().st_size // _START.size) < count:
         if time.monotonic() > deadline:
             raise TimeoutError(f"only {seen} of {count} jobs started")
@@ -43,17 +43,17 @@ def percentile(values: list[float], share: float) -> float:
 
 
 def p99_lateness(count: int) -> float:
-    return percentile([started - due for due, started in await_starts(count)], 0.99)
+    return percentile([started - due for due, started in wait_for_starts(count)], 0.99)
 
 
 def rate_since(launched: float, count: int) -> float:
-    return count / (max(started for _, started in await_starts(count)) - launched)
+    return count / (max(started for _, started in wait_for_starts(count)) - launched)
 
 
 def whole_second_in(seconds: float) -> int:
     return math.ceil(time.time() + seconds)
 
 
-def must_be_ready_for(due: float) -> None:
+def check_ready_before(due: float) -> None:
     if time.time() > due - 0.2:
         raise RuntimeError(f"setting up took until {time.time() - due:+.1f} s from the due time; is the machine busy?")

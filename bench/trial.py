@@ -1,4 +1,4 @@
-"""One measurement, in a fresh process, folder and database."""
+"""Takes one measurement, in a fresh process, folder and database."""
 
 import json
 import os

@@ -21,20 +21,20 @@ _ROUNDS: Counter[float] = Counter()
 
 
 def tick(first: float) -> None:
-    """A job is not told its due time, so it counts its rounds."""
-    stopwatch.note(first + 10 * _ROUNDS[first])
+    """Record a start. APScheduler does not pass the due time, so the job counts its rounds."""
+    stopwatch.record_start(first + 10 * _ROUNDS[first])
     _ROUNDS[first] += 1
 
 
-def _paused(url: str) -> tuple[Any, Any]:
+def _paused_scheduler(url: str) -> tuple[Any, Any]:
     if url.startswith("sqlite"):
         with closing(sqlite3.connect(url.removeprefix("sqlite:///"))) as database:
             database.execute("PRAGMA journal_mode=WAL")
     store = (
         MemoryJobStore() if url == "memory" else SQLAlchemyJobStore(url.replace("postgresql:", "postgresql+psycopg:"))
     )
-    patient = {"misfire_grace_time": None, "coalesce": False}
-    scheduler = BackgroundScheduler(jobstores={"default": store}, job_defaults=patient, timezone="UTC")
+    never_drop = {"misfire_grace_time": None, "coalesce": False}
+    scheduler = BackgroundScheduler(jobstores={"default": store}, job_defaults=never_drop, timezone="UTC")
     scheduler.start(paused=True)
     return scheduler, store
 
@@ -45,8 +45,8 @@ def _daily_at(instant: float) -> Any:
 
 
 def _serve(url: str, function: Callable[[float], None], jobs: list[tuple[float, Any]]) -> None:
-    """Setting up is not timed, and add_job commits each by itself, so a database gets its rows in bulk."""
-    scheduler, store = _paused(url)
+    """Add the jobs and start. Setup is not timed and add_job commits each job, so rows are inserted in bulk."""
+    scheduler, store = _paused_scheduler(url)
     if url == "memory":
         for due, trigger in jobs:
             scheduler.add_job(function, trigger, [due])
@@ -64,13 +64,13 @@ def _serve(url: str, function: Callable[[float], None], jobs: list[tuple[float, 
             rows.append({"id": own["id"], "next_run_time": due, "job_state": pickle.dumps(model | own)})
         with store.engine.begin() as connection:
             connection.execute(store.jobs_t.insert(), rows)
-    stopwatch.must_be_ready_for(jobs[0][0])
+    stopwatch.check_ready_before(jobs[0][0])
     scheduler.resume()
 
 
 def burst(url: str, count: int) -> float:
     due = stopwatch.whole_second_in(4)
-    _serve(url, stopwatch.note, [(due, _daily_at(due))] * count)
+    _serve(url, stopwatch.record_start, [(due, _daily_at(due))] * count)
     return stopwatch.p99_lateness(count)
 
 
@@ -82,8 +82,8 @@ def steady(url: str, count: int) -> float:
 
 
 def create(url: str, count: int) -> float:
-    scheduler, _ = _paused(url)
+    scheduler, _ = _paused_scheduler(url)
     first, began = time.time() + 7200, time.perf_counter()
     for number in range(count):
-        scheduler.add_job(stopwatch.note, _daily_at(first + number), [0], id=str(number))
+        scheduler.add_job(stopwatch.record_start, _daily_at(first + number), [0], id=str(number))
     return time.perf_counter() - began

@@ -1,4 +1,4 @@
-"""The workloads on Duly, through `duly serve` and the public Python face. Nothing is tuned but what a row names."""
+"""The workloads on Duly, through `duly serve` and the Python API. Settings are the defaults, unless named."""
 
 import json
 import subprocess
@@ -18,7 +18,7 @@ from bench import stopwatch
 ROOT = str(Path(__file__).parent.parent)
 IN_CHILD = {"python": "bench.stopwatch:job", "folder": ROOT}
 IN_THREAD = {**IN_CHILD, "isolation": "thread"}
-WIDE = ("--concurrency", "256")
+HIGH_CONCURRENCY = ("--concurrency", "256")
 
 
 def daily_at(instant: float) -> str:
@@ -54,12 +54,12 @@ def _burst(url: str, count: int, action: Mapping[str, Any], *flags: str) -> floa
     with serving(url, *flags):
         due = stopwatch.whole_second_in(4)
         define(url, {f"task-{n:06}": {**action, "schedule": daily_at(due)} for n in range(count)})
-        stopwatch.must_be_ready_for(due)
+        stopwatch.check_ready_before(due)
         return stopwatch.p99_lateness(count)
 
 
 def burst(url: str, count: int) -> float:
-    return _burst(url, count, IN_THREAD, *WIDE)
+    return _burst(url, count, IN_THREAD, *HIGH_CONCURRENCY)
 
 
 def burst_by_default(url: str, count: int) -> float:
@@ -75,11 +75,11 @@ def steady(url: str, count: int) -> float:
     with serving(url):
         first = stopwatch.whole_second_in(2)
         define(url, _spread(count, first))
-        stopwatch.must_be_ready_for(first)
+        stopwatch.check_ready_before(first)
         return stopwatch.p99_lateness(2 * count)
 
 
-def queue_up(url: str, count: int) -> None:
+def enqueue(url: str, count: int) -> None:
     define(url, {f"task-{n:06}": {**IN_THREAD, "schedule": "once"} for n in range(count)})
     with duly.Scheduler(url, roles=["scheduler"]) as scheduler:
         while not scheduler.runs(f"task-{count - 1:06}"):
@@ -87,7 +87,7 @@ def queue_up(url: str, count: int) -> None:
 
 
 def drain(url: str, count: int) -> float:
-    queue_up(url, count)
+    enqueue(url, count)
     worker = duly.Scheduler(url, roles=["worker"], concurrency=1000)
     launched = time.time()
     with worker:
@@ -95,11 +95,11 @@ def drain(url: str, count: int) -> float:
 
 
 def commands(url: str, count: int) -> float:
-    """From the due instant to the end of the last."""
+    """The seconds from the due instant to the end of the last command."""
     with serving(url):
         due = stopwatch.whole_second_in(2)
         define(url, {f"task-{n:06}": {"command": ["true"], "schedule": daily_at(due)} for n in range(count)})
-        stopwatch.must_be_ready_for(due)
+        stopwatch.check_ready_before(due)
         scheduler = duly.Scheduler(url)
         time.sleep(due + 1 - time.time())
         while scheduler.runs(state="pending", limit=1):
@@ -109,14 +109,14 @@ def commands(url: str, count: int) -> float:
     return max(ended) - due
 
 
-def _far_off(count: int) -> dict[str, Any]:
-    """Daily, each at a second of its own as far as a day has them, and none within two hours."""
+def _not_due_soon(count: int) -> dict[str, Any]:
+    """Daily tasks, spread over the seconds of the day, with none due within two hours."""
     first = time.time() + 7200
     return {f"task-{n:06}": {**IN_THREAD, "schedule": daily_at(first + n % 72_000)} for n in range(count)}
 
 
 def create(url: str, count: int) -> float:
-    path, scheduler = write_tasks(_far_off(count)), duly.Scheduler(url)
+    path, scheduler = write_tasks(_not_due_soon(count)), duly.Scheduler(url)
     scheduler.tasks()  # the empty store exists, as the peer's does
     began = time.perf_counter()
     scheduler.apply(path)
@@ -124,7 +124,7 @@ def create(url: str, count: int) -> float:
 
 
 def idle(url: str, count: int) -> dict[str, float]:
-    """With that many schedules: their apply, the share of a core, the memory, and the lateness of one more task."""
+    """Measure the apply of that many schedules, then idle CPU and memory, and the lateness of one more task."""
     applying = create(url, count) if count else 0
     with serving(url) as service:
         time.sleep(1)
@@ -135,7 +135,7 @@ def idle(url: str, count: int) -> dict[str, float]:
         memory = sum(process.memory_info().rss for process in processes)
         start = datetime.fromtimestamp(stopwatch.whole_second_in(1), UTC).isoformat()
         duly.Scheduler(url).define({"tasks": {"one": {**IN_THREAD, "schedule": {"every": "40ms", "start": start}}}})
-        late = [started - due for due, started in stopwatch.await_starts(100)]
+        late = [started - due for due, started in stopwatch.wait_for_starts(100)]
     return {"apply": applying, "cpu": share, "memory": memory / 2**20, "lateness": stopwatch.percentile(late, 0.5)}
 
 
@@ -147,24 +147,24 @@ def on_nodes(url: str, nodes: int, count: int = 10_000) -> float:
     """Runs a second, from the due instant to the last start, with that many nodes on one store."""
     with ExitStack() as stack:
         for _ in range(nodes):
-            stack.enter_context(serving(url, *WIDE))
+            stack.enter_context(serving(url, *HIGH_CONCURRENCY))
         while sum(node.worker is not None for node in duly.Scheduler(url).nodes()) < nodes:
             time.sleep(0.1)
         due = stopwatch.whole_second_in(4)
         define(url, {f"task-{n:06}": {**IN_THREAD, "schedule": daily_at(due)} for n in range(count)})
-        stopwatch.must_be_ready_for(due)
+        stopwatch.check_ready_before(due)
         return stopwatch.rate_since(due, count)
 
 
 def command_line(url: str, count: int) -> dict[str, float]:
-    define(url, _far_off(count))
-    contestants = {
+    define(url, _not_due_soon(count))
+    programs = {
         "list": ["-m", "duly", "list", "--db", url],
         "imports": ["-c", "import sqlalchemy, pydantic.main, typer"],
     }
-    seconds: dict[str, list[float]] = {name: [] for name in contestants}
-    for name in [*contestants] * 5:
+    seconds: dict[str, list[float]] = {name: [] for name in programs}
+    for name in [*programs] * 5:
         began = time.perf_counter()
-        subprocess.run([sys.executable, *contestants[name]], check=True, capture_output=True)
+        subprocess.run([sys.executable, *programs[name]], check=True, capture_output=True)
         seconds[name].append(time.perf_counter() - began)
     return {name: stopwatch.percentile(times, 0.5) for name, times in seconds.items()}

@@ -18,12 +18,12 @@ def drain(url: str, count: int) -> float:
 def _huey(path: str, count: int) -> float:
     from huey import SqliteHuey
 
-    enqueue = SqliteHuey(filename=path, fsync=False, results=False).task(name="note")(stopwatch.note)
+    enqueue = SqliteHuey(filename=path, fsync=False, results=False).task(name="note")(stopwatch.record_start)
     for _ in range(count):
         enqueue(0)
     launched = time.time()
     durable = SqliteHuey(filename=path, fsync=True, results=False)
-    durable.task(name="note")(stopwatch.note)
+    durable.task(name="note")(stopwatch.record_start)
     durable.create_consumer(workers=1, periodic=False, initial_delay=0.01, max_delay=0.05).start()
     return stopwatch.rate_since(launched, count)
 
@@ -42,7 +42,7 @@ async def _pgqueuer(url: str, count: int) -> float:
     queuer = PgQueuer(driver)
 
     async def note(_: object) -> None:
-        stopwatch.note(0)
+        stopwatch.record_start(0)
 
     queuer.entrypoint("note")(note)
     launched = time.time()

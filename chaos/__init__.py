@@ -1,1 +1,1 @@
-"""Real nodes under seeded faults, checked against a witness outside the database. See docs/proof.md."""
+"""Chaos test: injects seeded faults into real nodes, then checks the store against a log. See docs/proof.md."""

@@ -1,4 +1,4 @@
-"""The promises, each as a search for its violations."""
+"""Checks Duly's promises against a run's evidence. Each function yields the violations of one."""
 
 import json
 import re
@@ -6,7 +6,7 @@ from collections import Counter, defaultdict
 from collections.abc import Callable, Iterator
 from datetime import datetime
 
-from chaos.evidence import Deed, Evidence, Run
+from chaos.evidence import AuditEvent, Evidence, Run
 from duly.timing.instants import Micros, iso, to_micros
 
 Violations = Iterator[str]
@@ -22,7 +22,7 @@ def nothing_doubled(evidence: Evidence) -> Violations:
             yield f"{task} at {iso(at)} was executed by {n} runs"
     by_task = evidence.runs_by_task()
     for task, interval in evidence.workload.intervals.items():
-        for at, n in Counter(at for run in by_task[task] for at in _covered(run, interval)).items():
+        for at, n in Counter(at for run in by_task[task] for at in _occurrences_of(run, interval)).items():
             if n > 1:
                 yield f"{task} at {iso(at)} has {n} records"
 
@@ -32,18 +32,18 @@ def nothing_unaccounted(evidence: Evidence) -> Violations:
     assert workload.end is not None
     for task, interval in workload.intervals.items():
         every = range(workload.start, workload.end + 1, interval)
-        pauses = list(_pauses(evidence.deeds[task]))
-        owed = {at for at in every if not any(began < at <= ended for began, ended in pauses)}
+        pauses = list(_pauses(evidence.audit[task]))
+        expected_times = {at for at in every if not any(began < at <= ended for began, ended in pauses)}
         covered: set[Micros] = set()
         for run in by_task[task]:
-            span = _covered(run, interval)
+            span = _occurrences_of(run, interval)
             covered.update(span)
             # Skips in a row share a record, even with a pause between them.
-            if span and not len(owed.intersection(span)) <= run.occurrences <= len(span):
+            if span and not len(expected_times.intersection(span)) <= run.occurrences <= len(span):
                 yield f"run {run.id} counts {run.occurrences} occurrences in a span of {len(span)}"
             if run.state in ("failed", "skipped", "missed") and not run.reason:
                 yield f"run {run.id} is {run.state} for no reason"
-        yield from (f"{task} at {iso(at)} has no record" for at in sorted(owed - covered))
+        yield from (f"{task} at {iso(at)} has no record" for at in sorted(expected_times - covered))
         yield from (f"{task} was never due at {iso(at)}" for at in sorted(covered) if (at - every.start) % interval)
     for job in evidence.executions:
         if (job.run_id, job.attempt) not in evidence.attempts:
@@ -51,27 +51,27 @@ def nothing_unaccounted(evidence: Evidence) -> Violations:
 
 
 def no_stale_result_accepted(evidence: Evidence) -> Violations:
-    endings = {(job.run_id, job.attempt): job.ending for job in evidence.executions}
+    outcomes = {(job.run_id, job.attempt): job.outcome for job in evidence.executions}
     latest = {run.id: run.attempt for run in evidence.runs}
     for (run_id, number), attempt in evidence.attempts.items():
-        seen = endings.get((run_id, number))
-        is_unfounded = (
+        seen = outcomes.get((run_id, number))
+        is_unsupported = (
             (attempt.state == "succeeded" and (seen != "ok" or number != latest.get(run_id, number)))
             or (attempt.reason == "exception" and seen != "failed")
-            or attempt.state == "cancelled"  # nobody cancels, so this is the word of a worker that found itself stale
+            or attempt.state == "cancelled"  # nobody cancels, so a stale worker reported this
         )
-        if is_unfounded:
-            yield f"attempt {number} of run {run_id} is {attempt.state} ({attempt.message}); the witness says {seen}"
+        if is_unsupported:
+            yield f"attempt {number} of run {run_id} is {attempt.state} ({attempt.message}); the job logged {seen}"
     for run in evidence.runs:
         if run.result and (author := json.loads(run.result)["attempt"]) != run.attempt:
             yield f"run {run.id} holds the result of attempt {author} for attempt {run.attempt}"
 
 
-def windows_tile(evidence: Evidence) -> Violations:
+def windows_contiguous(evidence: Evidence) -> Violations:
     accepted = {(run.id, run.attempt): run for run in evidence.runs if run.state == "succeeded" and run.window_end}
-    for task in evidence.workload.having("window"):
+    for task in evidence.workload.tasks_with("window"):
         rewinds = [
-            _instant((deed.detail or "").split()[-1]) for deed in evidence.deeds[task] if deed.action == "rewind"
+            _instant((event.detail or "").split()[-1]) for event in evidence.audit[task] if event.action == "rewind"
         ]
         reached = _instant(evidence.workload.tasks[task]["window"]["start"])
         for job in evidence.executions:
@@ -91,7 +91,10 @@ def windows_tile(evidence: Evidence) -> Violations:
 
 
 def no_lock_over_capacity(evidence: Evidence) -> Violations:
-    """A lost attempt is left out: the job of a frozen worker may overlap its successor."""
+    """Finds jobs that overlapped where they must not.
+
+    A lost attempt is left out: the job of a frozen worker may overlap its successor.
+    """
     held = defaultdict(list)
     for job in evidence.executions:
         attempt = evidence.attempts.get((job.run_id, job.attempt))
@@ -117,18 +120,18 @@ def no_event_lost(evidence: Evidence) -> Violations:
         raised = Counter(run.id for run in by_task["upstream"] if run.state == state)
         followed = Counter(json.loads(run.extras or "")["cause"]["run_id"] for run in by_task[f"after-{state}"])
         yield from (f"nothing followed run {run_id}, which {state}" for run_id in raised - followed)
-        yield from (f"run {run_id} set off after-{state} once too often" for run_id in followed - raised)
+        yield from (f"run {run_id} triggered after-{state} once too often" for run_id in followed - raised)
 
 
 def no_alert_lost(evidence: Evidence) -> Violations:
     text = "\n".join(evidence.messages)
-    told = {int(number) for number in re.findall(r"/runs/(\d+)", text)}
+    alerted = {int(number) for number in re.findall(r"/runs/(\d+)", text)}
     # A summary of many alerts names the first fifty, and counts the rest.
     unnamed = sum(int(count.replace(",", "")) for count in re.findall(r"And ([\d,]+) more", text))
-    notifying = evidence.workload.having("notify")
+    notifying = evidence.workload.tasks_with("notify")
     failed = {run.id for run in evidence.runs if run.task in notifying and run.state == "failed"}
-    yield from (f"nobody was told that run {run_id} failed" for run_id in sorted(failed - told)[unnamed:])
-    yield from (f"an alert names run {run_id}, which did not fail" for run_id in sorted(told - failed))
+    yield from (f"no alert says that run {run_id} failed" for run_id in sorted(failed - alerted)[unnamed:])
+    yield from (f"an alert names run {run_id}, which did not fail" for run_id in sorted(alerted - failed))
 
 
 def nothing_left_running(evidence: Evidence) -> Violations:
@@ -140,7 +143,7 @@ CHECKS: tuple[Callable[[Evidence], Violations], ...] = (
     nothing_doubled,
     nothing_unaccounted,
     no_stale_result_accepted,
-    windows_tile,
+    windows_contiguous,
     no_lock_over_capacity,
     no_event_lost,
     no_alert_lost,
@@ -149,12 +152,12 @@ CHECKS: tuple[Callable[[Evidence], Violations], ...] = (
 
 
 def check(evidence: Evidence) -> dict[str, list[str]]:
-    """The violations of each promise that has any."""
+    """Run all checks, and return the violations of each promise that has any."""
     found = {promise.__name__.replace("_", " "): list(promise(evidence)) for promise in CHECKS}
     return {promise: violations for promise, violations in found.items() if violations}
 
 
-def _covered(run: Run, interval: Micros) -> range:
+def _occurrences_of(run: Run, interval: Micros) -> range:
     return (
         range(run.occurrence, (run.last_due_at or run.occurrence) + 1, interval)
         if run.origin == "schedule"
@@ -162,13 +165,16 @@ def _covered(run: Run, interval: Micros) -> range:
     )
 
 
-def _pauses(deeds: list[Deed]) -> Iterator[tuple[Micros, Micros]]:
-    """The clock may be put back within one, so it lasts until the latest time that an edit saw meanwhile."""
+def _pauses(audit: list[AuditEvent]) -> Iterator[tuple[Micros, Micros]]:
+    """Yields the start and end of each pause.
+
+    The clock may be put back within one, so it lasts until the latest time that an edit saw meanwhile.
+    """
     within: list[Micros] = []
-    for deed in deeds:
-        if within or deed.action == "pause":
-            within.append(deed.at)
-        if deed.action == "resume":
+    for event in audit:
+        if within or event.action == "pause":
+            within.append(event.at)
+        if event.action == "resume":
             yield within[0], max(within)
             within = []
 

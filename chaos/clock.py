@@ -6,7 +6,7 @@ import time
 
 
 class Clock:
-    """The offset lives in a file of eight bytes, which every process that follows this clock has mapped."""
+    """The system clock plus an offset, which is shared through a memory-mapped file of eight bytes."""
 
     def __init__(self, path: str | os.PathLike[str]) -> None:
         self.path = os.fspath(path)
@@ -17,7 +17,7 @@ class Clock:
 
     @property
     def offset(self) -> int:
-        """In microseconds."""
+        """The offset in microseconds."""
         return self._offset[0]
 
     def set(self, seconds: float) -> None:
@@ -30,7 +30,8 @@ class Clock:
         return time.clock_gettime_ns(time.CLOCK_REALTIME) // 1000 + self.offset
 
 
-def follow(path: str) -> None:
+def install(path: str) -> None:
+    """Make `time.time` in this process read that clock."""
     clock = Clock(path)
     time.time_ns = lambda: clock.now() * 1000
     time.time = lambda: clock.now() / 1e6

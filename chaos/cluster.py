@@ -1,4 +1,4 @@
-"""The nodes, their store, and what stands between them."""
+"""Starts the nodes, their store, and the proxies between them."""
 
 import signal
 import time
@@ -28,7 +28,7 @@ _STEPPED_CLOCK = """
 
 
 class Cluster:
-    """Around a SQLite file all nodes share one clock. With PostgreSQL each has its own, and a proxy of its own."""
+    """Several nodes on one store. With SQLite they share a clock; with PostgreSQL each has its own clock and proxy."""
 
     def __init__(self, stack: ExitStack, kind: StoreKind, folder: Path, size: int, without: str = "") -> None:
         self.receiver = stack.enter_context(Receiver())
@@ -64,24 +64,24 @@ class Cluster:
         return True
 
     def kill_server(self) -> None:
-        """SIGKILL for all of its processes, with no time to tidy up."""
+        """Send SIGKILL to all PostgreSQL processes, so that none can clean up."""
         lock_file = self.server.data / "postmaster.pid"
         master = psutil.Process(int(lock_file.read_text().split()[0]))
         send(master, signal.SIGSTOP)  # so that it starts no more children
-        family = [*master.children(), master]
-        for process in family:
+        processes = [*master.children(), master]
+        for process in processes:
             send(process, signal.SIGKILL)
-        while any(map(is_alive, family)):
+        while any(map(is_alive, processes)):
             time.sleep(0.01)
         # Until init has reaped it, a new server would take the dead one for alive.
         for stale in lock_file, *self.server.folder.glob(".s.*.lock"):
             stale.unlink()
 
-    def stop(self, patience: float) -> list[str]:
-        """As an operator would. Tells which processes stayed."""
+    def stop(self, timeout: float) -> list[str]:
+        """Stop the nodes with SIGTERM, and return the command lines of the processes that remain."""
         for node in self.nodes:
             node.terminate()
-        deadline = time.monotonic() + patience
+        deadline = time.monotonic() + timeout
         while (left := [each for node in self.nodes for each in node.processes()]) and time.monotonic() < deadline:
             time.sleep(0.1)
         described = []

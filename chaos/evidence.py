@@ -1,11 +1,11 @@
-"""All that the checker looks at. The store is read with plain SQL, past the product's own views of it."""
+"""Collects all that the checker looks at. The store is read with plain SQL, not through the product's own views."""
 
 from collections import defaultdict
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
-from chaos import witness
-from chaos.witness import Execution
+from chaos import execution_log
+from chaos.execution_log import Execution
 from chaos.workload import Workload
 from duly.store.database import Store
 from duly.timing.instants import Micros
@@ -15,7 +15,7 @@ PENDING = {
     "runs that have not ended": "duly_runs WHERE ended_at IS NULL OR state IN ('queued', 'running')",
     "schedules with an occurrence to come": "duly_tasks WHERE next_due IS NOT NULL",
     "locks that are held": "duly_holds",
-    "events on their way": "duly_events",
+    "undelivered events": "duly_events",
     ALERTS: "duly_alerts WHERE state = 'pending'",
 }
 
@@ -43,7 +43,7 @@ class Attempt(NamedTuple):
     worker: str
 
 
-class Deed(NamedTuple):
+class AuditEvent(NamedTuple):
     action: str
     at: Micros
     detail: str | None
@@ -56,7 +56,7 @@ class Evidence:
     messages: list[str]
     runs: list[Run]
     attempts: dict[tuple[int, int], Attempt]
-    deeds: dict[str, list[Deed]]
+    audit: dict[str, list[AuditEvent]]
     watermarks: dict[str, Micros]
     pending: dict[str, int]
     processes_left: list[str] = field(default_factory=list)
@@ -75,24 +75,24 @@ def pending(store: Store) -> dict[str, int]:
 
 
 def gather(store: Store, workload: Workload, messages: list[str]) -> Evidence:
-    ending = "attempt, state, reason, message, worker"
-    deeds = defaultdict(list)
+    attempt_columns = "attempt, state, reason, message, worker"
+    audit = defaultdict(list)
     with store.read() as tx:
         runs = tx.query(f"SELECT {', '.join(Run._fields).replace('occurrences', 'count')} FROM duly_runs ORDER BY id")
         attempts = tx.query(
-            f"SELECT run_id, {ending} FROM duly_attempts "
-            f"UNION ALL SELECT id, {ending} FROM duly_runs WHERE started_at IS NOT NULL"
+            f"SELECT run_id, {attempt_columns} FROM duly_attempts "
+            f"UNION ALL SELECT id, {attempt_columns} FROM duly_runs WHERE started_at IS NOT NULL"
         )
-        for task, *deed in tx.query("SELECT name, action, at, detail FROM duly_audit ORDER BY id"):
-            deeds[task].append(Deed(*deed))
+        for task, *event in tx.query("SELECT name, action, at, detail FROM duly_audit ORDER BY id"):
+            audit[task].append(AuditEvent(*event))
         watermarks = dict(tx.query("SELECT task, watermark FROM duly_standings"))
     return Evidence(
         workload,
-        witness.read(workload.witness),
+        execution_log.read(workload.log_path),
         messages,
         list(map(Run._make, runs)),
         {row[:2]: Attempt._make(row[2:]) for row in attempts},
-        deeds,
+        audit,
         watermarks,
         pending(store),
     )

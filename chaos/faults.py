@@ -1,6 +1,6 @@
-"""The faults. Each is a generator: it does its harm, yields for how many seconds that lasts, and then mends it.
+"""The faults. Each is a generator: it injects the fault, yields its duration in seconds, and then reverts it.
 
-One that finds nothing to harm returns without yielding, and is not counted.
+One that finds no target returns without yielding, and is not counted.
 """
 
 import signal
@@ -10,121 +10,124 @@ from random import Random
 
 import psutil
 
-from chaos import witness
+from chaos import execution_log
 from chaos.cluster import LEASE, Cluster
 from chaos.workload import Workload
 from tests.support.processes import NodeProcess, send
 
-Course = Generator[float, None, None]
+Injection = Generator[float, None, None]
 _COMMITS = (b"INSERT INTO duly_runs", b"SET state = 'running'", b"UPDATE duly_standings", b"UPDATE duly_alerts")
 
 
 @dataclass
-class Strike:
-    """One fault's target and its own dice, so that what it finds does not change the faults after it."""
+class Target:
+    """What one fault acts on. It has its own random generator, so that it does not change the faults after it."""
 
     cluster: Cluster
     workload: Workload
     node: NodeProcess
-    dice: Random
+    rng: Random
     busy: set[str] = field(default_factory=set)
-    """The parts that are under a fault which cannot be laid on twice."""
+    """The parts that are under a fault which cannot be injected twice at once."""
     worker_pid: int | None = None
 
-    def holding(self, part: str, course: Course) -> Course:
+    def exclusively(self, part: str, injection: Injection) -> Injection:
+        """Inject the fault, unless that part is already under one."""
         if part not in self.busy:
             self.busy.add(part)
-            yield from course
+            yield from injection
             self.busy.remove(part)
 
 
-def kill_service(strike: Strike) -> Course:
-    if _working(strike) and strike.node.kill_service():
-        yield strike.dice.uniform(0, 1)
-        strike.node.start()
+def kill_service(target: Target) -> Injection:
+    if _active_worker(target) and target.node.kill_service():
+        yield target.rng.uniform(0, 1)
+        target.node.start()
 
 
-def kill_worker(strike: Strike) -> Course:
-    if (worker := _working(strike)) and send(worker, signal.SIGKILL):
+def kill_worker(target: Target) -> Injection:
+    if (worker := _active_worker(target)) and send(worker, signal.SIGKILL):
         yield 0
 
 
-def kill_job(strike: Strike) -> Course:
-    running = {job.pid for job in witness.under_way(strike.workload.witness)}
-    workers = [worker for node in strike.cluster.nodes if (worker := node.worker())]
+def kill_job(target: Target) -> Injection:
+    running = {job.pid for job in execution_log.running_jobs(target.workload.log_path)}
+    workers = [worker for node in target.cluster.nodes if (worker := node.worker())]
     jobs = [child for worker in workers for child in _children(worker) if child.pid in running]
-    if jobs and send(strike.dice.choice(jobs), signal.SIGKILL):
+    if jobs and send(target.rng.choice(jobs), signal.SIGKILL):
         yield 0
 
 
-def freeze_worker(strike: Strike) -> Course:
-    return strike.holding(f"worker {strike.node.name}", _freeze(strike, _working(strike)))
+def freeze_worker(target: Target) -> Injection:
+    return target.exclusively(f"worker {target.node.name}", _freeze(target, _active_worker(target)))
 
 
-def freeze_service(strike: Strike) -> Course:
-    return strike.holding(f"service {strike.node.name}", _freeze(strike, _working(strike) and strike.node.service))
+def freeze_service(target: Target) -> Injection:
+    return target.exclusively(
+        f"service {target.node.name}", _freeze(target, _active_worker(target) and target.node.service)
+    )
 
 
-def step_store_clock(strike: Strike) -> Course:
-    if strike.cluster.step_clock(strike.dice.uniform(-2 * LEASE, 2.5 * LEASE)):
+def step_store_clock(target: Target) -> Injection:
+    if target.cluster.step_clock(target.rng.uniform(-2 * LEASE, 2.5 * LEASE)):
         yield 0
 
 
-def step_node_clock(strike: Strike) -> Course:
-    strike.cluster.clocks[strike.node.name].set(strike.dice.uniform(-600, 600))
+def step_node_clock(target: Target) -> Injection:
+    target.cluster.clocks[target.node.name].set(target.rng.uniform(-600, 600))
     yield 0
 
 
-def restart_postgres(strike: Strike) -> Course:
-    return strike.holding("server", _take_server_down(strike, strike.cluster.server.stop))
+def restart_postgres(target: Target) -> Injection:
+    return target.exclusively("server", _take_server_down(target, target.cluster.server.stop))
 
 
-def kill_postgres(strike: Strike) -> Course:
-    return strike.holding("server", _take_server_down(strike, strike.cluster.kill_server))
+def kill_postgres(target: Target) -> Injection:
+    return target.exclusively("server", _take_server_down(target, target.cluster.kill_server))
 
 
-def cut_connections(strike: Strike) -> Course:
-    if strike.cluster.proxies[strike.node.name].cut():
+def cut_connections(target: Target) -> Injection:
+    if target.cluster.proxies[target.node.name].cut():
         yield 0
 
 
-def stall_connections(strike: Strike) -> Course:
-    if strike.cluster.proxies[strike.node.name].stall():
+def stall_connections(target: Target) -> Injection:
+    if target.cluster.proxies[target.node.name].stall():
         yield 0
 
 
-def delay_traffic(strike: Strike) -> Course:
-    def course() -> Course:
-        proxy = strike.cluster.proxies[strike.node.name]
+def delay_traffic(target: Target) -> Injection:
+    def injection() -> Injection:
+        proxy = target.cluster.proxies[target.node.name]
         proxy.hold()
-        yield strike.dice.uniform(0.2, 2.5 * LEASE)
+        yield target.rng.uniform(0.2, 2.5 * LEASE)
         proxy.release()
 
-    return strike.holding(f"proxy {strike.node.name}", course())
+    return target.exclusively(f"proxy {target.node.name}", injection())
 
 
-def lose_commit_reply(strike: Strike) -> Course:
-    proxy = strike.cluster.proxies[strike.node.name]
+def lose_commit_reply(target: Target) -> Injection:
+    proxy = target.cluster.proxies[target.node.name]
     if len(proxy.traps) < 3:
-        proxy.lose_reply_to_commit(strike.dice.choice(_COMMITS))
+        proxy.lose_reply_to_commit(target.rng.choice(_COMMITS))
         yield 0
 
 
-def refuse_alerts(strike: Strike) -> Course:
-    def course() -> Course:
-        strike.cluster.receiver.is_down = True
-        yield strike.dice.uniform(0.2, 2)
-        strike.cluster.receiver.is_down = False
+def refuse_alerts(target: Target) -> Injection:
+    def injection() -> Injection:
+        target.cluster.receiver.is_down = True
+        yield target.rng.uniform(0.2, 2)
+        target.cluster.receiver.is_down = False
 
-    return strike.holding("receiver", course())
+    return target.exclusively("receiver", injection())
 
 
-def _working(strike: Strike) -> psutil.Process | None:
-    """The node's worker, once it has had a job. Nodes that were killed faster than they start would prove nothing."""
-    worker = strike.node.worker()
+def _active_worker(target: Target) -> psutil.Process | None:
+    """The node's worker, once it has had a job. Killing nodes faster than they start would prove nothing."""
+    worker = target.node.worker()
     if worker is None or not _children(worker):
         return None
-    strike.worker_pid = worker.pid
+    target.worker_pid = worker.pid
     return worker
 
 
@@ -135,20 +138,20 @@ def _children(process: psutil.Process) -> list[psutil.Process]:
         return []
 
 
-def _freeze(strike: Strike, process: psutil.Process | None) -> Course:
+def _freeze(target: Target, process: psutil.Process | None) -> Injection:
     if process and send(process, signal.SIGSTOP):
-        yield strike.dice.uniform(1.5 * LEASE, 3 * LEASE)
+        yield target.rng.uniform(1.5 * LEASE, 3 * LEASE)
         send(process, signal.SIGCONT)
 
 
-def _take_server_down(strike: Strike, how: Callable[[], None]) -> Course:
+def _take_server_down(target: Target, how: Callable[[], None]) -> Injection:
     how()
-    yield strike.dice.uniform(0, 1.5 * LEASE)
-    strike.cluster.server.start()
+    yield target.rng.uniform(0, 1.5 * LEASE)
+    target.cluster.server.start()
 
 
-Fault = Callable[[Strike], Course]
-# Whatever breaks every node's contact with the store also holds off all rescues, so such faults are the rare ones.
+Fault = Callable[[Target], Injection]
+# Weights. A fault that cuts every node off from the store also delays all rescues, so such faults are rare.
 ON_ANY_STORE: dict[Fault, int] = {
     kill_service: 5,
     kill_worker: 7,

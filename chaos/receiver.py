@@ -15,9 +15,9 @@ class Receiver:
             def do_POST(self) -> None:
                 length = int(self.headers["Content-Length"])
                 body = self.rfile.read(length)
-                if is_taken := not receiver.is_down and len(body) == length:
+                if is_accepted := not receiver.is_down and len(body) == length:
                     receiver.messages.append(body.decode())
-                self.send_response(200 if is_taken else 503)
+                self.send_response(200 if is_accepted else 503)
                 self.end_headers()
 
             def log_message(self, *_: object) -> None:

@@ -1,3 +1,5 @@
+"""Formats the result of a chaos run."""
+
 from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -6,17 +8,17 @@ from statistics import median
 from chaos import recovery
 from chaos.checks import CHECKS
 from chaos.evidence import Evidence
-from chaos.storm import Blow
+from chaos.injector import InjectedFault
 
 
 @dataclass
 class Report:
     title: str
     evidence: Evidence
-    blows: list[Blow]
+    injected: list[InjectedFault]
     violations: dict[str, list[str]]
     seconds: float
-    seconds_to_settle: float
+    seconds_to_drain: float
     stale_workers: int
     tracebacks: list[str]
 
@@ -33,18 +35,19 @@ class Report:
     def _lines(self) -> Iterator[str]:
         evidence = self.evidence
         total = self.occurrences.total()
-        yield f"{self.title}: {len(self.blows):,} faults over {total:,} occurrences in {self.seconds:.0f} s"
-        yield f"  occurrences: {_tally(self.occurrences)}"
+        yield f"{self.title}: {len(self.injected):,} faults over {total:,} occurrences in {self.seconds:.0f} s"
+        yield f"  occurrences: {_format_counts(self.occurrences)}"
         reasons = Counter(attempt.reason or attempt.state for attempt in evidence.attempts.values())
-        yield f"  attempts: {_tally(reasons)}"
-        yield f"  {len(evidence.executions):,} jobs witnessed, {len(evidence.messages):,} alert messages received"
+        yield f"  attempts: {_format_counts(reasons)}"
+        yield f"  {len(evidence.executions):,} jobs executed, {len(evidence.messages):,} alert messages received"
         yield f"  {self.stale_workers:,} times a live process found its lease ended"
         yield "  fault                  count   seconds to the next job: median, worst"
-        times = recovery.times(evidence, self.blows)
-        for kind, count in sorted(Counter(blow.kind for blow in self.blows).items()):
-            yield f"  {kind.replace('_', ' '):22}{count:6}   {_spread(times.get(kind, []))}".rstrip()
-        yield f"  from a worker's kill to its runs' next attempt: {_spread(recovery.rescues(evidence, self.blows))}"
-        yield f"  from the last fault until every run had ended: {self.seconds_to_settle:.1f}"
+        times = recovery.times(evidence, self.injected)
+        for kind, count in sorted(Counter(fault.kind for fault in self.injected).items()):
+            yield f"  {kind.replace('_', ' '):22}{count:6}   {_median_and_worst(times.get(kind, []))}".rstrip()
+        rescues = recovery.rescues(evidence, self.injected)
+        yield f"  from a worker's kill to its runs' next attempt: {_median_and_worst(rescues)}"
+        yield f"  from the last fault until every run had ended: {self.seconds_to_drain:.1f}"
         for promise in (each.__name__.replace("_", " ") for each in CHECKS):
             found = self.violations.get(promise, [])
             yield f"  {promise}: {f'{len(found):,} VIOLATIONS' if found else 'held'}"
@@ -52,9 +55,9 @@ class Report:
         yield from (f"  unexpected error in a node's log: {line}" for line in self.tracebacks[:5])
 
 
-def _tally(counts: Counter[str]) -> str:
+def _format_counts(counts: Counter[str]) -> str:
     return ", ".join(f"{count:,} {what}" for what, count in counts.most_common())
 
 
-def _spread(seconds: list[float]) -> str:
+def _median_and_worst(seconds: list[float]) -> str:
     return f"{median(seconds):.1f}, {max(seconds):.1f}" if seconds else ""

@@ -1,4 +1,4 @@
-"""One chaos run on one store."""
+"""Runs the chaos test on one store."""
 
 import re
 import time
@@ -10,19 +10,19 @@ from pathlib import Path
 from chaos import evidence, sabotage
 from chaos.checks import check
 from chaos.cluster import Cluster, StoreKind
-from chaos.meddling import Operator, insist
+from chaos.injector import FaultInjector
+from chaos.operator_actions import Operator, retry
 from chaos.report import Report
-from chaos.storm import Storm
 from chaos.workload import Workload
 from duly.errors import StoreUnavailable
 from duly.store.transaction import Tx
 from duly.timing.instants import SECOND, Micros
 
-_PATIENCE = 120
+_TIMEOUT = 120
 
 
 @dataclass(frozen=True)
-class Plan:
+class Options:
     seed: int = 1
     faults: int = 550
     pace: float = 0.4
@@ -32,48 +32,48 @@ class Plan:
     without: tuple[str, ...] = ()
 
 
-def run(kind: StoreKind, plan: Plan, folder: Path) -> Report:
+def run(kind: StoreKind, options: Options, folder: Path) -> Report:
     began = time.monotonic()
     with ExitStack() as stack:
-        cluster = Cluster(stack, kind, folder, plan.nodes, ",".join(plan.without))
+        cluster = Cluster(stack, kind, folder, options.nodes, ",".join(options.without))
         cluster.store.open()
-        if "key" in plan.without:
+        if "key" in options.without:
             sabotage.drop_unique_key(cluster.store)
         for node in cluster.nodes:
             node.start()
-        workload = Workload(folder / "witness", cluster.receiver.url, cluster.clock.now(), plan.ticks)
+        workload = Workload(folder / "executions.log", cluster.receiver.url, cluster.clock.now(), options.ticks)
         operator = Operator(cluster.store, workload)
         operator.service.define(workload.definitions())
-        _wait(lambda: sum(view.worker is not None for view in operator.service.nodes()) >= plan.nodes)
+        _wait(lambda: sum(view.worker is not None for view in operator.service.nodes()) >= options.nodes)
 
-        storm = Storm(cluster, workload, operator, plan.seed)
-        storm.rage(plan.faults, plan.pace)
-        calm = time.monotonic()
+        injector = FaultInjector(cluster, workload, operator, options.seed)
+        injector.run(options.faults, options.pace)
+        faults_ended = time.monotonic()
         operator.finish()
-        insist(lambda: _end_schedules(cluster, operator, workload))
+        retry(lambda: _end_schedules(cluster, operator, workload))
         _wait(lambda: evidence.pending(cluster.store).keys() <= {evidence.ALERTS})
-        settled = time.monotonic()
+        drained = time.monotonic()
         # Alerts are paced and retried over minutes, which the clock is made to pass quickly.
         _wait(lambda: not (evidence.pending(cluster.store) and cluster.step_clock(10)))
 
-        left = cluster.stop(_PATIENCE)
+        left = cluster.stop(_TIMEOUT)
         found = evidence.gather(cluster.store, workload, cluster.receiver.messages)
         found.processes_left = left
         logs = "".join(node.log for node in cluster.nodes)
     return Report(
-        f"{kind}, seed {plan.seed}",
+        f"{kind}, seed {options.seed}",
         found,
-        storm.blows,
+        injector.injected,
         check(found),
         time.monotonic() - began,
-        settled - calm,
+        drained - faults_ended,
         logs.count("Joining again under a new name"),
         re.findall(r"^Traceback.*\n(?: .*\n)*(.*)", logs, re.MULTILINE),
     )
 
 
 def _end_schedules(cluster: Cluster, operator: Operator, workload: Workload) -> None:
-    """Beyond every cursor, since the clock may have been put back."""
+    """Give the schedules an end beyond every cursor, since the clock may have been put back."""
     with cluster.store.read() as tx:
         workload.finish_at(max(tx.now, _furthest_cursor(tx)) + SECOND)
     operator.service.define(workload.definitions())
@@ -85,8 +85,8 @@ def _furthest_cursor(tx: Tx) -> Micros:
 
 
 def _wait(condition: Callable[[], bool]) -> None:
-    """Where it stays false, the checker says what is missing."""
-    deadline = time.monotonic() + _PATIENCE
+    """Wait for the condition. A timeout raises nothing, as the checker then says what is missing."""
+    deadline = time.monotonic() + _TIMEOUT
     while time.monotonic() < deadline:
         with suppress(StoreUnavailable):
             if condition():

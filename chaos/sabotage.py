@@ -1,11 +1,11 @@
-"""Taking a guard out of Duly, to show that the checker notices. Nothing here is part of the product."""
+"""Disables a guard in Duly, to show that the checker notices. Nothing here is part of the product."""
 
 import itertools
 import logging
 from collections.abc import Callable, Collection, Sequence
 from typing import Any
 
-from duly.engine.worker import result_buffer as reports
+from duly.engine.worker import result_buffer
 from duly.store.database import Store
 from duly.store.definitions import tasks
 from duly.store.runs import results
@@ -18,14 +18,19 @@ GUARDS = ("fence", "cursor", "key", "outbox")
 Patch = Callable[[Any, str, Any], None]
 
 
-def take_out(guard: str, patch: Patch) -> None:
-    """The key is in the database: see `drop_unique_key`."""
+def disable(guard: str, patch: Patch) -> None:
+    """Patch a guard out of this process. The guard `key` is in the database: see `drop_unique_key`."""
     if guard == "fence":
-        patch(reports, "finish", _finish_unfenced)
+        _replace(patch, result_buffer, "finish_attempts", _finish_unfenced)
     elif guard == "cursor":
-        patch(tasks, "advance", _losing_some(tasks.advance))
+        _replace(patch, tasks, "advance", _lose_every_seventh(tasks.advance))
     elif guard == "outbox":
-        patch(alerts, "post", _send_at_once)
+        _replace(patch, alerts, "post", _send_at_once)
+
+
+def _replace(patch: Patch, module: Any, name: str, replacement: Any) -> None:
+    getattr(module, name)  # after a rename, `setattr` alone would succeed and disable nothing
+    patch(module, name, replacement)
 
 
 def drop_unique_key(store: Store) -> None:
@@ -34,21 +39,21 @@ def drop_unique_key(store: Store) -> None:
         tx.query("CREATE INDEX duly_runs_occurrence ON duly_runs (task, occurrence, source)")
 
 
-def _finish_unfenced(tx: Tx, now: int, endings: Sequence[AttemptResult], *_: object) -> None:
-    """Every worker is taken at its word that the attempt is its own."""
-    for ending in endings:
-        order = ending.claim.order
-        finish_attempts(tx, now, [ending], {order.id: results.RunningRun(order.id, order.claims, now, None)})
+def _finish_unfenced(tx: Tx, now: int, attempts: Sequence[AttemptResult], *_: object) -> None:
+    """Record results without checking the fencing token."""
+    for attempt in attempts:
+        order = attempt.claim.order
+        finish_attempts(tx, now, [attempt], {order.id: results.RunningRun(order.id, order.claims, now, None)})
 
 
-def _losing_some(advance: Callable[[Tx, Any], None]) -> Callable[[Tx, Any], None]:
-    """As if the cursor moved in a transaction of its own, and every seventh of those were lost."""
+def _lose_every_seventh(advance: Callable[[Tx, Any], None]) -> Callable[[Tx, Any], None]:
+    """Drop every seventh move of the cursor, as if it had its own transaction and that were lost."""
     calls = itertools.count(1)
     return lambda tx, rows: advance(tx, rows) if next(calls) % 7 else None
 
 
 def _send_at_once(tx: Tx, now: int, raised: Collection[alerts.Alert]) -> None:
-    """One try, and no record."""
+    """Send alerts once, without the outbox."""
     import apprise
 
     logging.getLogger("apprise").disabled = True

@@ -1,4 +1,4 @@
-"""Many runs through one real node, to see that nothing grows with their number."""
+"""Soak test: puts many runs through one real node, and checks that nothing grows with their number."""
 
 import argparse
 import signal
@@ -22,7 +22,7 @@ from tests.support.processes import NodeProcess, with_hooks
 
 _KEEP_RUNS = 10
 _ROUND_SECONDS = 10
-# From the trends, which outlast pruning, and the samples that are not yet folded into them.
+# From the trends, which outlast pruning, and the samples that are not yet rolled up into them.
 _ATTEMPTS_ENDED = """
     SELECT coalesce(sum(runs), 0) + (SELECT count(*) FROM duly_samples) FROM duly_buckets
     WHERE width = (SELECT max(width) FROM duly_buckets)
@@ -48,9 +48,9 @@ _ALLOWED = {
 }
 
 
-def _tasks(each_second: int) -> dict[str, Any]:
-    """Mostly threads, for numbers, and some of each kind that takes processes, pipes or rows of its own."""
-    function = {"python": "chaos.jobs:chatter"}
+def _tasks(rate: int) -> dict[str, Any]:
+    """Define the tasks: mostly threads, for volume, and some of each kind that uses processes, pipes or extra rows."""
+    function = {"python": "chaos.jobs:log_line"}
     kinds: list[dict[str, Any]] = [
         {"command": "echo one line for the log", "locks": ["commands"]},
         {"python": "chaos.jobs:fail", "isolation": "thread", "retries": {"count": 1, "delay": "10ms"}},
@@ -60,10 +60,10 @@ def _tasks(each_second: int) -> dict[str, Any]:
         *[{**function, "isolation": "thread"}] * 92,
     ]
     schedule = {"every": "1s", "overlap": "queue", "misfire": "run_all"}
-    return {f"task-{n}": {**kinds[n % len(kinds)], "schedule": schedule} for n in range(each_second)}
+    return {f"task-{n}": {**kinds[n % len(kinds)], "schedule": schedule} for n in range(rate)}
 
 
-def soak(kind: StoreKind, runs: int, each_second: int) -> Iterator[Sample]:
+def soak(kind: StoreKind, runs: int, rate: int) -> Iterator[Sample]:
     with ExitStack() as stack:
         folder = Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="duly-soak-")))
         url = f"sqlite:///{folder}/store.db"
@@ -75,7 +75,7 @@ def soak(kind: StoreKind, runs: int, each_second: int) -> Iterator[Sample]:
             url = server.url()
         store = stack.enter_context(closing(Store(url)))
         locks = {"commands": {"capacity": 4}, "children": {"capacity": 4}}
-        definitions = {"defaults": {"cwd": str(folder)}, "locks": locks, "tasks": _tasks(each_second)}
+        definitions = {"defaults": {"cwd": str(folder)}, "locks": locks, "tasks": _tasks(rate)}
         Service(store, Settings(database_url=url)).define(definitions)
         node = NodeProcess(url, folder, env=with_hooks(), keep_runs=_KEEP_RUNS, concurrency=64)
         stack.enter_context(closing(node)).start()
@@ -83,7 +83,7 @@ def soak(kind: StoreKind, runs: int, each_second: int) -> Iterator[Sample]:
         while done < runs:
             time.sleep(2)
             if node.status is not None or "Traceback" in node.log or "Starting another" in node.log:
-                raise RuntimeError(f"The node broke down:\n{node.log}")
+                raise RuntimeError(f"The node failed:\n{node.log}")
             yield (sample := _sample(store, node))
             done = sample.runs
 
@@ -102,7 +102,7 @@ def _sample(store: Store, node: NodeProcess) -> Sample:
 
 
 def quarters(samples: list[Sample]) -> list[Sample]:
-    """The medians of each, with the count of runs at its end."""
+    """The medians of each quarter of the samples, with the count of runs at its end."""
     parts = [samples[len(samples) * n // 4 : len(samples) * (n + 1) // 4] for n in range(4)]
     return [Sample._make(map(median, zip(*part, strict=True)))._replace(runs=part[-1].runs) for part in parts]
 
@@ -118,9 +118,9 @@ def main() -> int:
     parser.add_argument("--rate", type=int, default=1000, help="runs due each second (default: %(default)s)")
     parser.add_argument("--store", choices=get_args(StoreKind), action="append", help="default: each in turn")
     given = parser.parse_args()
-    signal.signal(signal.SIGTERM, signal.default_int_handler)  # so that the node is ended too
+    signal.signal(signal.SIGTERM, signal.default_int_handler)  # so that the node is stopped too
     if not 0 < given.rate * 4 * _ROUND_SECONDS <= given.runs:
-        parser.error(f"--runs must be at least {4 * _ROUND_SECONDS} times --rate, so that pruning has its turns")
+        parser.error(f"--runs must be at least {4 * _ROUND_SECONDS} times --rate, so that pruning runs several times")
     status = 0
     for kind in given.store or get_args(StoreKind):
         began = time.monotonic()

@@ -20,7 +20,7 @@ _RETRIES = {"count": 2, "delay": "200ms"}
 
 @dataclass
 class Workload:
-    witness: Path
+    log_path: Path
     alert_url: str
     start: Micros
     ticks: int
@@ -29,7 +29,7 @@ class Workload:
     tasks: dict[str, dict[str, Any]] = field(default_factory=dict)
 
     def __post_init__(self) -> None:
-        self.witness.touch()
+        self.log_path.touch()
         self.start -= self.start % SECOND
         for n in range(self.ticks):
             self._add(f"tick-{n}", _POLICIES[n % len(_POLICIES)], isolation="thread", retries=_RETRIES)
@@ -58,15 +58,15 @@ class Workload:
     ) -> None:
         self.tasks[name] = {
             **({} if "command" in keys else {"python": "chaos.jobs:work"}),
-            "params": {"witness": str(self.witness), "seconds": seconds, "fails": fails},
+            "params": {"log_path": str(self.log_path), "seconds": seconds, "fails": fails},
             "schedule": {"every": "1s", "start": iso(self.start), **(schedule or {"max_queued": 3})},
             **keys,
         }
 
     def definitions(self, *names: str) -> dict[str, Any]:
-        """Of those tasks, or of all."""
+        """The definitions of those tasks, or of all."""
         return {
-            "defaults": {"timezone": "UTC", "cwd": str(self.witness.parent)},
+            "defaults": {"timezone": "UTC", "cwd": str(self.log_path.parent)},
             "channels": {"hook": {"url": self.alert_url}},
             "locks": {"pool": {"capacity": CAPACITY}},
             "projects": {"serial": {"serial": True}},
@@ -83,15 +83,15 @@ class Workload:
         every = {name: task["schedule"].get("every") for name, task in self.tasks.items()}
         return {name: int(text.removesuffix("s")) * SECOND for name, text in every.items() if text}
 
-    def having(self, key: str) -> list[str]:
+    def tasks_with(self, key: str) -> list[str]:
         return [name for name, task in self.tasks.items() if key in task]
 
     def limits(self) -> dict[str, tuple[int, dict[str, int]]]:
         """For each thing that jobs share: its capacity, and how much of that each task takes."""
-        pool = {name: 1 if self.tasks[name]["locks"] == ["pool"] else CAPACITY for name in self.having("locks")}
+        pool = {name: 1 if self.tasks[name]["locks"] == ["pool"] else CAPACITY for name in self.tasks_with("locks")}
         alone = [name for name, task in self.tasks.items() if task["schedule"].get("overlap") != "allow"]
         return {
             "the lock pool": (CAPACITY, pool),
-            "the serial project": (1, dict.fromkeys(self.having("project"), 1)),
+            "the serial project": (1, dict.fromkeys(self.tasks_with("project"), 1)),
             **{f"the task {name}": (1, {name: 1}) for name in alone},
         }

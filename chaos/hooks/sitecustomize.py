@@ -3,12 +3,12 @@
 import os
 
 if clock := os.environ.get("CHAOS_CLOCK"):
-    from chaos.clock import follow
+    from chaos.clock import install
 
-    follow(clock)
+    install(clock)
 
 if (guards := os.environ.get("CHAOS_WITHOUT")) and "DULY_DATABASE_URL" in os.environ:
-    from chaos.sabotage import take_out
+    from chaos.sabotage import disable
 
     for guard in guards.split(","):
-        take_out(guard, setattr)
+        disable(guard, setattr)

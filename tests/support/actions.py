@@ -1,4 +1,4 @@
-"""Call data actions with a real Context, whose worker is a few lists."""
+"""Call data actions with a real Context, backed by lists in place of a worker."""
 
 from datetime import datetime
 
@@ -65,7 +65,7 @@ class Database:
         self.engine = sa.create_engine(url.replace("postgresql:", "postgresql+psycopg:"), poolclass=sa.NullPool)
 
     def __call__(self, *statements):
-        """Run and commit. Gives the last statement's rows."""
+        """Run and commit. Returns the last statement's rows."""
         with self.engine.begin() as connection:
             for statement in statements:
                 answer = connection.exec_driver_sql(statement.replace("%", "%%") if self.is_postgres else statement)

@@ -28,7 +28,10 @@ class InProcess(httpx.BaseTransport):
 
 
 class Site:
-    """Preparing the routes is slow, so plain sites share one application. `own` is for a second node, or /healthz."""
+    """The web application on a world's store.
+
+    Preparing the routes is slow, so plain sites share one application. `own` is for a second node, or /healthz.
+    """
 
     _shared = None
 
@@ -43,7 +46,7 @@ class Site:
             self.app.state.service = service
 
     def stranger(self, address="192.0.2.1"):
-        """Nothing leaves the process: the address is only what the application is told."""
+        """An anonymous client. Nothing leaves the process: the address is only passed to the application."""
         return httpx.Client(base_url="http://localhost", transport=InProcess(self.app, address))
 
     def client(self, role="admin", projects=None):
@@ -53,7 +56,7 @@ class Site:
         return client
 
     def browser(self, name, password=PASSWORD):
-        """Signed in, and sending the CSRF token as the console does."""
+        """A client that is signed in, and sends the CSRF token as the console does."""
         client = self.stranger()
         assert client.post("/login", json={"name": name, "password": password}).status_code == 200
         client.headers["X-CSRF-Token"] = _signed(client.cookies["duly_session"], "salt")
@@ -61,7 +64,7 @@ class Site:
 
 
 def refusal(response):
-    """The status and the code."""
+    """The HTTP status and the code of an error response."""
     error = response.json()["error"]
     assert error.keys() == {"code", "message", "problems"} and error["message"]
     return response.status_code, error["code"]

@@ -1,4 +1,4 @@
-"""Shared by the tests of the file formats."""
+"""Reads task files for the tests of the file formats."""
 
 from pathlib import Path
 from textwrap import dedent

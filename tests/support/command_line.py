@@ -58,7 +58,7 @@ class Duly:
         with self.process(*words, stdin=theirs, stdout=theirs, stderr=theirs, env=env) as process:
             os.close(theirs)
             os.write(ours, typed.encode())
-            with suppress(OSError):  # Linux tells the end with EIO
+            with suppress(OSError):  # Linux signals the end with EIO
                 while chunk := os.read(ours, 65536):
                     shown += chunk
             os.close(ours)

@@ -25,7 +25,7 @@ def find_programs():
 
 
 class Postgres:
-    """`durable=False` turns fsync off, which only a crash of the machine could show."""
+    """A server in a temporary folder. `durable=False` turns fsync off, which only a crash of the machine could show."""
 
     def __init__(self, durable=False):
         self.programs = find_programs()

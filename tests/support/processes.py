@@ -25,7 +25,7 @@ def is_alive(process: psutil.Process | int) -> bool:
 
 
 def send(process: psutil.Process, number: signal.Signals) -> bool:
-    """False if it had gone already. psutil makes sure that the id has not passed to another process."""
+    """Send a signal; false if the process is gone. psutil makes sure that its id has not been reused."""
     with suppress(psutil.NoSuchProcess):
         if is_alive(process):
             process.send_signal(number)
@@ -34,7 +34,7 @@ def send(process: psutil.Process, number: signal.Signals) -> bool:
 
 
 def with_hooks(**variables: str) -> dict[str, str]:
-    """The variables that make Python processes load chaos/hooks, which shifts their clock or takes a guard out."""
+    """The variables that make Python processes load chaos/hooks, which shifts their clock or disables a guard."""
     path = [str(ROOT / "chaos" / "hooks"), str(ROOT), *filter(None, [os.environ.get("PYTHONPATH")])]
     return {"PYTHONPATH": os.pathsep.join(path), **variables}
 
@@ -100,7 +100,7 @@ class NodeProcess:
         return self._service.poll() if self._service else None
 
     def worker(self) -> psutil.Process | None:
-        """The present service's worker process."""
+        """The current service's worker process."""
         with suppress(psutil.Error):
             return next((child for child in self.service.children() if is_alive(child)), None)
         return None
@@ -115,7 +115,7 @@ class NodeProcess:
         send(self.service, signal.SIGTERM)
 
     def processes(self) -> list[psutil.Process]:
-        """All that descend from any of its services, orphans too. They are known by a variable that they inherit."""
+        """All descendants of its services, orphans too. They are found by a variable that they inherit."""
         found = []
         for process in psutil.process_iter():
             with suppress(psutil.Error):

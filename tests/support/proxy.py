@@ -12,10 +12,10 @@ _BEGIN, _COMMIT = b"BEGIN ISOLATION", b"COMMIT\0"
 
 @dataclass
 class Trap:
-    """For the commit of the next transaction that sends `words`."""
+    """Drops the reply to the commit of the next transaction that sends `marker`."""
 
-    words: bytes
-    sprung: threading.Event
+    marker: bytes
+    triggered: threading.Event
 
 
 class _End(asyncio.Protocol):
@@ -48,10 +48,10 @@ class _Link:
     def joined(self, end: _End) -> None:
         if end is self.client:
             self.proxy.links.add(self)
-            self._dialling = asyncio.ensure_future(self._dial())
+            self._connecting = asyncio.ensure_future(self._connect())
         self.forward()
 
-    async def _dial(self) -> None:
+    async def _connect(self) -> None:
         try:
             await asyncio.get_running_loop().create_connection(lambda: self.server, "127.0.0.1", self.proxy.target)
         except OSError:
@@ -59,11 +59,11 @@ class _Link:
 
     def received(self, end: _End, data: bytes) -> None:
         if end is self.server and self._trap:
-            self._trap.sprung.set()
+            self._trap.triggered.set()
             return self.cut()
         if end is self.client and self.proxy.traps:
             self._sent = data if _BEGIN in data else self._sent + data
-            if _COMMIT in data and (found := [trap for trap in self.proxy.traps if trap.words in self._sent]):
+            if _COMMIT in data and (found := [trap for trap in self.proxy.traps if trap.marker in self._sent]):
                 self._trap = found[0]
                 self.proxy.traps = [trap for trap in self.proxy.traps if trap is not self._trap]
         end.held.append(data)
@@ -119,36 +119,36 @@ class Proxy:
         self._loop.close()
 
     def before(self, url: str) -> str:
-        """The URL of the same database, by way of this proxy."""
+        """The URL of the same database, through this proxy."""
         return url.replace(f":{self.target}/", f":{self.port}/")
 
     def cut(self) -> int:
-        """Close every connection. Tells how many there were."""
+        """Close every connection. Returns how many there were."""
         return self._each(_Link.cut)
 
     def stall(self) -> int:
-        """The present connections fall silent for good, as when a firewall forgets them. New ones work."""
+        """Silence the open connections for good, as when a firewall forgets them. New ones work."""
         return self._each(lambda link: setattr(link, "is_stalled", True))
 
     def hold(self) -> None:
-        """Nothing passes, on old connections or new, until `release`. Then all of it arrives late."""
+        """Buffer all traffic, on old connections and new, until `release`."""
         self.is_holding = True
 
     def release(self) -> None:
         self.is_holding = False
         self._each(_Link.forward)
 
-    def lose_reply_to_commit(self, words: bytes) -> threading.Event:
-        """The server gets the commit and the client a closed connection. The event is set once that has happened."""
-        trap = Trap(words, threading.Event())
+    def lose_reply_to_commit(self, marker: bytes) -> threading.Event:
+        """Pass a commit on, and close the connection in place of the reply. Returns an event that is then set."""
+        trap = Trap(marker, threading.Event())
         self._do(lambda: self.traps.append(trap))
-        return trap.sprung
+        return trap.triggered
 
     def disarm(self) -> int:
-        """Tells how many traps had not sprung."""
-        unsprung = len(self.traps)
+        """Remove the traps, and return how many had not triggered."""
+        untriggered = len(self.traps)
         self._do(lambda: self.traps.clear())
-        return unsprung
+        return untriggered
 
     def _each(self, act: Callable[[_Link], None]) -> int:
         links: list[_Link] = []

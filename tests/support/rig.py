@@ -1,4 +1,4 @@
-"""Stands where the worker does: it hands `perform` a job, and keeps what comes back in memory."""
+"""A fake worker: it passes jobs to `perform`, and keeps their logs and progress in memory."""
 
 import itertools
 import json

@@ -20,7 +20,7 @@ def lines(path):
 
 
 def python(folder, *arguments, **variables):
-    """What it printed. It must end well."""
+    """Run Python, check that it exits with 0, and return what it printed."""
     command = [sys.executable, *map(str, arguments)]
     done = subprocess.run(command, cwd=folder, env=os.environ | variables, capture_output=True, text=True, timeout=120)
     assert done.returncode == 0, done.stdout + done.stderr
@@ -29,7 +29,7 @@ def python(folder, *arguments, **variables):
 
 @contextmanager
 def running(folder, *command, **variables):
-    """Its output goes to output.log, and is shown if the test fails."""
+    """Run a command in the background. Its output goes to output.log, and is shown if the test fails."""
     with (folder / "output.log").open("a") as log:
         process = subprocess.Popen(command, cwd=folder, env=os.environ | variables, stdout=log, stderr=log)
     try:

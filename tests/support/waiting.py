@@ -9,7 +9,7 @@ def wait_for(condition, what="the condition", timeout=60):
     deadline = time.monotonic() + timeout
     while not (value := condition()):
         if time.monotonic() > deadline:
-            pytest.fail(f"waited {timeout} s in vain for {what}")
+            pytest.fail(f"timed out after {timeout} s waiting for {what}")
         time.sleep(0.02)
     return value
 

@@ -7,7 +7,7 @@ import pytest
 from chaos import evidence, sabotage
 from chaos.checks import check
 from chaos.receiver import Receiver
-from chaos.run import Plan, run
+from chaos.run import Options, run
 from chaos.workload import Workload
 from duly.engine.maintenance.alert_sender import AlertSender
 from duly.engine.worker.attempt import AttemptRunner
@@ -20,17 +20,17 @@ from duly.transitions.runs import rescue
 def test_a_short_seeded_run_breaks_no_promise(kind, tmp_path, request):
     if kind == "postgres":
         request.getfixturevalue("postgres")  # skips where there is none
-    report = run(kind, Plan(seed=7, faults=18, ticks=10, nodes=2), tmp_path)
+    report = run(kind, Options(seed=7, faults=18, ticks=10, nodes=2), tmp_path)
     print(report)
     assert (report.violations, report.tracebacks) == ({}, [])
-    assert len({blow.kind for blow in report.blows}) >= 9
+    assert len({fault.kind for fault in report.injected}) >= 9
     assert report.occurrences["succeeded"] > 50
 
 
-def play(world, folder):
-    """The chaos workload on a virtual clock, so that a frozen worker and a refused alert meet every time."""
+def simulate(world, folder):
+    """Run the chaos workload on a virtual clock, so that a worker freezes and an alert is refused every time."""
     with Receiver() as receiver:
-        workload = Workload(folder / "witness", receiver.url, to_micros(world.now), ticks=3)
+        workload = Workload(folder / "executions.log", receiver.url, to_micros(world.now), ticks=3)
         workload.tasks = {name: task for name, task in workload.tasks.items() if task.get("isolation")}
         for task in workload.tasks.values():
             task["params"]["seconds"] = 0
@@ -46,16 +46,16 @@ def play(world, folder):
             tx.query("UPDATE duly_nodes SET state = 'lost' WHERE id = :id", id=frozen.id)
             assert rescue.rescue_runs(tx, tx.now, 0) == 1
 
-        courier = AlertSender(world.store, world.settings)
+        sender = AlertSender(world.store, world.settings)
         for second in range(11):
             receiver.is_down = second < 7
             world.after(timedelta(seconds=1)).work(really=True)
-            courier.flush()
+            sender.flush()
         with world.store.write() as tx:
             late.write(tx, tx.now)
         while evidence.ALERTS in evidence.pending(world.store):
             world.after("10m")
-            courier.flush()
+            sender.flush()
         return evidence.gather(world.store, workload, receiver.messages)
 
 
@@ -77,29 +77,29 @@ def only_for(worker, task):
 def test_the_checker_notices_a_missing_guard(sqlite_world, tmp_path, monkeypatch, guards, broken):
     monkeypatch.setenv("no_proxy", "127.0.0.1")
     for guard in guards:
-        sabotage.take_out(guard, monkeypatch.setattr)
+        sabotage.disable(guard, monkeypatch.setattr)
     if "key" in guards:
         sabotage.drop_unique_key(sqlite_world.store)
-    assert check(play(sqlite_world, tmp_path)).keys() == broken
+    assert check(simulate(sqlite_world, tmp_path)).keys() == broken
 
 
 def test_the_checker_notices_each_kind_of_tampered_evidence(sqlite_world, tmp_path, monkeypatch):
     monkeypatch.setenv("no_proxy", "127.0.0.1")
-    sound = play(sqlite_world, tmp_path)
-    assert check(sound) == {}
+    clean = simulate(sqlite_world, tmp_path)
+    assert check(clean) == {}
 
     def without_a_run_of(task):
-        gone = [run for run in sound.runs if run.task == task and run.state == "succeeded"][1]
-        return replace(sound, runs=[run for run in sound.runs if run is not gone])
+        gone = [run for run in clean.runs if run.task == task and run.state == "succeeded"][1]
+        return replace(clean, runs=[run for run in clean.runs if run is not gone])
 
     def all_at_once(pattern):
-        jobs = [replace(job, began=1, ended=2) if re.match(pattern, job.task) else job for job in sound.executions]
-        return replace(sound, executions=jobs)
+        jobs = [replace(job, began=1, ended=2) if re.match(pattern, job.task) else job for job in clean.executions]
+        return replace(clean, executions=jobs)
 
     assert check(without_a_run_of("tick-1")).keys() == {"nothing unaccounted"}
-    assert "windows tile" in check(without_a_run_of("window-0"))
+    assert "windows contiguous" in check(without_a_run_of("window-0"))
     assert check(without_a_run_of("after-succeeded")).keys() == {"no event lost"}
     assert "the lock pool to 3 of 2" in str(check(all_at_once("pooled")))
     assert "the serial project to 2 of 1" in str(check(all_at_once("serial")))
     sqlite_world.run("tick-0")
-    assert check(replace(sound, pending=evidence.pending(sqlite_world.store))).keys() == {"nothing left running"}
+    assert check(replace(clean, pending=evidence.pending(sqlite_world.store))).keys() == {"nothing left running"}

@@ -1,4 +1,4 @@
-"""What the jobs themselves say happened."""
+"""Reads the execution log: the starts and ends that the jobs record outside the database."""
 
 from collections.abc import Iterable
 from dataclasses import dataclass
@@ -20,7 +20,7 @@ class Execution:
     began: float
     pid: int
     node: str
-    ending: str | None = None
+    outcome: str | None = None
     ended: float | None = None
 
 
@@ -29,12 +29,12 @@ def read(path: Path) -> list[Execution]:
         return _executions(lines)
 
 
-def under_way(path: Path) -> list[Execution]:
-    """Among the latest few hundred."""
+def running_jobs(path: Path) -> list[Execution]:
+    """The jobs that have not ended, among the latest few hundred."""
     with path.open("rb") as file:
         file.seek(max(0, path.stat().st_size - 100_000))
         lines = file.read().decode().split("\n")[1:-1]
-    return [each for each in _executions(lines) if each.ending is None]
+    return [each for each in _executions(lines) if each.outcome is None]
 
 
 def _executions(lines: Iterable[str]) -> list[Execution]:
@@ -49,7 +49,7 @@ def _executions(lines: Iterable[str]) -> list[Execution]:
             latest[key] = job
             found.append(job)
         elif key in latest:
-            latest[key].ending, latest[key].ended = what, float(at)
+            latest[key].outcome, latest[key].ended = what, float(at)
     return found
 
 

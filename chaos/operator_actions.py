@@ -1,4 +1,4 @@
-"""What an operator does meanwhile. It has a thread of its own, since it too must wait for a store under faults."""
+"""Applies, pauses and rewinds during the faults. They run in their own thread, as they may wait for the store."""
 
 import time
 from collections import Counter
@@ -22,56 +22,57 @@ class Operator:
         self.done: Counter[str] = Counter()
         self._workload = workload
         self._thread = ThreadPoolExecutor(1)
-        self._errands: list[Future[None]] = []
+        self._futures: list[Future[None]] = []
         self._paused: list[str] = []
 
-    def meddle(self, how: str, dice: Random) -> None:
-        def errand() -> None:
-            insist(lambda: getattr(self, f"_{how}")(dice))
-            self.done[how] += 1
+    def submit(self, action: str, rng: Random) -> None:
+        def perform() -> None:
+            retry(lambda: getattr(self, f"_{action}")(rng))
+            self.done[action] += 1
 
-        self._errands.append(self._thread.submit(errand))
+        self._futures.append(self._thread.submit(perform))
 
     def finish(self) -> None:
         self._thread.shutdown()
-        for errand in self._errands:
-            errand.result()
-        insist(lambda: self.service.resume(all=True))
+        for future in self._futures:
+            future.result()
+        retry(lambda: self.service.resume(all=True))
 
-    def _some_task(self, dice: Random) -> str:
-        """The few tasks with locks, windows and events are picked as often as the many plain ones."""
-        is_plain = dice.random() < 0.5
-        return dice.choice([name for name in self._workload.intervals if name.startswith("tick") == is_plain])
+    def _pick_task(self, rng: Random) -> str:
+        """Pick a task. The few with locks, windows and events are picked as often as the many plain ones."""
+        is_plain = rng.random() < 0.5
+        return rng.choice([name for name in self._workload.intervals if name.startswith("tick") == is_plain])
 
-    def _apply(self, dice: Random) -> None:
-        names = {self._some_task(dice) for _ in range(4)}
+    def _apply(self, rng: Random) -> None:
+        names = {self._pick_task(rng) for _ in range(4)}
         for task in map(self._workload.tasks.__getitem__, sorted(names)):
-            task["params"]["edition"] = dice.randrange(10**6)
-            if dice.random() < 0.5:  # new timing with the same occurrences: the schedule is planned anew
-                task["schedule"]["end"] = iso(self._workload.start + dice.randint(10, 1000) * DAY)
+            task["params"]["edition"] = rng.randrange(10**6)
+            if rng.random() < 0.5:  # new timing with the same occurrences: the schedule is planned anew
+                task["schedule"]["end"] = iso(self._workload.start + rng.randint(10, 1000) * DAY)
         self.service.define(self._workload.definitions(*names))
 
-    def _pause(self, dice: Random) -> None:
+    def _pause(self, rng: Random) -> None:
         if self._paused:
             self.service.resume(*self._paused)
-        self._paused = [self._some_task(dice) for _ in range(2)]
+        self._paused = [self._pick_task(rng) for _ in range(2)]
         self.service.pause(*self._paused)
 
-    def _rewind(self, dice: Random) -> None:
-        task = dice.choice(self._workload.having("window"))
+    def _rewind(self, rng: Random) -> None:
+        task = rng.choice(self._workload.tasks_with("window"))
         now = to_micros(self.service.watermark(task).watermark)
         # Far enough back to lie before the store's time, wherever its clock has been stepped to.
         for seconds in 5, 30, 120:
             try:
-                self.service.set_watermark(task, from_micros(now - dice.randint(SECOND, seconds * SECOND)))
+                self.service.set_watermark(task, from_micros(now - rng.randint(SECOND, seconds * SECOND)))
             except Refused:
                 continue
             return
         raise RuntimeError(f"Every rewind of {task} was refused.")
 
 
-def insist(work: Callable[[], object], patience: float = 120) -> None:
-    deadline = time.monotonic() + patience
+def retry(work: Callable[[], object], timeout: float = 120) -> None:
+    """Call `work` until the store is reachable."""
+    deadline = time.monotonic() + timeout
     while True:
         try:
             work()

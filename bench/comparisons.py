@@ -1,0 +1,82 @@
+"""Lists the comparisons, and the ratio that each must reach."""
+
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from bench.trial import Trial
+
+PAGES = ("schedules", "schedules by errors", "trends", "logs", "logs of a task", "why")
+
+
+class Figure(NamedTuple):
+    trial: Trial
+    key: str | None = None
+    """Picks one figure, if the trial returns several."""
+
+
+class Comparison(NamedTuple):
+    group: str
+    work: str
+    unit: str
+    ours: Figure
+    peer_name: str = ""
+    peer: Figure | None = None
+    limit: float | None = None
+    """The most for our figure divided by the peer's, or with no peer for the figure itself. For a rate, the least."""
+
+
+def _duly(workload: str, store: str, size: int, key: str | None = None) -> Figure:
+    return Figure(Trial("with_duly", workload, store, size), key)
+
+
+def _peer(module: str, workload: str, store: str, size: int) -> Figure:
+    return Figure(Trial(module, workload, store, size))
+
+
+def comparisons(store: str) -> Iterator[Comparison]:
+    yield from _job_starts(store)
+    yield from _scaling(store)
+    for page in PAGES:
+        full, tenth = (Figure(Trial("pages", "p95", store, runs), page) for runs in (5_000_000, 500_000))
+        yield Comparison("pages", f"Page: {page}, p95", "ms", full, limit=0.2)
+        yield Comparison("pages", f"Page: {page}, p95", "ms", full, "a tenth of the history", tenth, 2)
+    listing, imports = (_duly("command_line", store, 20, key) for key in ("list", "imports"))
+    yield Comparison("cli", "`duly list`", "ms", listing, "three imports", imports, 1.5 if store == "sqlite" else None)
+    for nodes in (1, 2, 4) if store == "postgresql" else ():
+        yield Comparison("nodes", f"10,000 due at once; nodes: {nodes}", "/s", _duly("on_nodes", store, nodes))
+    for workload, size in (("in_a_burst", 10_000), ("one_by_one", 100)):
+        for key in ("statements", "commits"):
+            figure = Figure(Trial("statements", workload, store, size), key)
+            yield Comparison("statements", f"{key.capitalize()} for each run, {workload.replace('_', ' ')}", "", figure)
+
+
+def _job_starts(store: str) -> Iterator[Comparison]:
+    work, ours = "10,000 due at once, in threads; p99 lateness", _duly("burst", store, 10_000)
+    theirs = _peer("with_apscheduler", "burst", store, 10_000)
+    yield Comparison("burst", work, "ms", ours, "APScheduler", theirs, 1 / 10)
+    if store == "sqlite":
+        yield Comparison(
+            "burst", work, "ms", ours, "APScheduler in memory", _peer("with_apscheduler", "burst", "memory", 10_000), 1
+        )
+    yield Comparison("burst", work, "ms", ours, "the baseline", _peer("baseline", "burst", store, 10_000))
+    by_default = _duly("burst_by_default", store, 10_000)
+    yield Comparison("burst", "The same with the default settings", "ms", by_default, "APScheduler", theirs, 1 / 3)
+    ours, theirs = _duly("steady", store, 1000), _peer("with_apscheduler", "steady", store, 1000)
+    yield Comparison("steady", "1,000 every 10 s; p99 lateness", "ms", ours, "APScheduler", theirs, 2)
+    ours, theirs = _duly("drain", store, 10_000), _peer("with_queues", "drain", store, 10_000)
+    yield Comparison(
+        "drain", "Draining 10,000 queued runs", "/s", ours, "huey" if store == "sqlite" else "pgqueuer", theirs, 1
+    )
+    ours, theirs = _duly("commands", store, 1000), _peer("baseline", "commands", store, 1000)
+    yield Comparison("commands", "1,000 commands due at once", "ms", ours, "a bare spawn loop", theirs, 2)
+
+
+def _scaling(store: str) -> Iterator[Comparison]:
+    ours, theirs = _duly("create", store, 10_000), _peer("with_apscheduler", "create", store, 10_000)
+    yield Comparison("create", "Creating 10,000 schedules", "ms", ours, "APScheduler", theirs, 1 / 10)
+    large = Trial("with_duly", "idle", store, 100_000)
+    yield Comparison("scale", "Creating 100,000 schedules", "ms", Figure(large, "apply"), "10,000", ours, 12)
+    yield Comparison("scale", "Idle with 100,000; share of a core", "%", Figure(large, "cpu"), limit=0.01)
+    yield Comparison("scale", "Idle with 100,000; scheduler and worker", "MB", Figure(large, "memory"), limit=200)
+    lateness, alone = Figure(large, "lateness"), _duly("idle", store, 0, "lateness")
+    yield Comparison("scale", "One task among 100,000; median lateness", "ms", lateness, "an empty store", alone, 2)
