@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from duly.formats.schema import KeysAsWritten
+from duly.formats.schema import SchemaGenerator
 from duly.model.settings import Settings
 from tools.reference import values
 from tools.reference.markdown import code, table
@@ -26,7 +26,7 @@ A node reads its settings as it starts. Durations and sizes are written as in [t
 
 
 def blocks() -> Iterator[str]:
-    keys = Settings.model_json_schema(schema_generator=KeysAsWritten)["properties"]
+    keys = Settings.model_json_schema(schema_generator=SchemaGenerator)["properties"]
     yield _OPENING
     yield table(
         ["Setting", "Value", "Default", "Meaning"],

@@ -1,1 +1,1 @@
-"""The files that Duly reads and writes: task files, crontabs and CSV. No store."""
+"""Reads and writes task files, crontabs and CSV. Nothing here uses the store."""

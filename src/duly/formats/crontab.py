@@ -1,4 +1,4 @@
-"""A crontab as paused tasks that do what cron did."""
+"""Imports a crontab as paused tasks that do what cron did."""
 
 import re
 from typing import Any
@@ -6,10 +6,10 @@ from urllib.parse import quote
 
 from duly.errors import BadValue, Problem
 from duly.formats import limits
-from duly.formats.crontab_names import Namer, gist
+from duly.formats.crontab_names import UniqueNames, main_program
 from duly.formats.document import Unreadable, collector_paused, decode
 from duly.formats.sections import SectionReader
-from duly.formats.task_files import refused
+from duly.formats.task_files import unreadable_bundle
 from duly.model.bundle import Bundle, Source
 from duly.model.secrets import REFERENCE
 from duly.timing.text import shown
@@ -30,21 +30,23 @@ _NO_COUNTERPART = ("CONTENT_TYPE", "CONTENT_TRANSFER_ENCODING", "START_HOURS_RAN
 
 
 def read_crontab(data: bytes, *, label: str, system: bool) -> Bundle:
-    """`system` is for /etc/crontab and /etc/cron.d, whose lines name a user. Faults are gathered in the bundle."""
+    """Read a crontab into a bundle, errors included. `system` is for /etc/crontab, whose lines name a user."""
     reader = _Reader(label, system)
     source = Source("import", label, line_of=lambda path: reader.lines.get(path[:2]))
     with collector_paused():
         try:
             reader.read(decode(data))
             bundle = SectionReader(source, None, from_text=True).read(reader.sections if reader.lines else {})
-        except Unreadable as fault:
-            return refused(source, fault)
+        except Unreadable as error:
+            return unreadable_bundle(source, error)
     bundle.problems = sorted(reader.problems + bundle.problems, key=lambda problem: problem.line or 0)
     bundle.warnings += reader.warnings
     return bundle
 
 
 class _Reader:
+    """Turns the lines of a crontab into the sections of a task file."""
+
     def __init__(self, label: str, system: bool) -> None:
         self.label, self.system = label, system
         self.sections: dict[str, dict[str, Any]] = {"channels": {}, "tasks": {}}
@@ -55,11 +57,11 @@ class _Reader:
         self.variables: dict[str, str] = {}
         self.variable_lines: dict[str, int] = {}
         self.channel_by_url: dict[str, str] = {}
-        self.task_names, self.channel_names = Namer(), Namer()
+        self.task_names, self.channel_names = UniqueNames(), UniqueNames()
         self.values = 0
 
     def read(self, text: str) -> None:
-        if text.count("\n") + text.count("\r") > limits.MOST_VALUES:
+        if text.count("\n") + text.count("\r") > limits.MAX_VALUES:
             raise Unreadable(limits.TOO_MANY_VALUES)
         comments: list[str] = []
         for self.line, raw in enumerate(re.split(r"\r\n|[\r\n]", text), 1):
@@ -79,7 +81,7 @@ class _Reader:
             except BadValue as error:
                 self.problems.append(Problem(str(error), "", self.label, self.line))
             comments.clear()
-            if len(self.lines) + len(self.problems) > limits.MOST_DEFINITIONS:
+            if len(self.lines) + len(self.problems) > limits.MAX_DEFINITIONS:
                 raise Unreadable(limits.TOO_MANY_DEFINITIONS, self.line)
 
     def _warn(self, message: str, line: int | None = None) -> None:
@@ -128,7 +130,7 @@ class _Reader:
         self.values += sum(len(name) + len(value) + 16 for name, value in self.variables.items())
         if self.values > limits.MOST_BYTES:
             raise Unreadable(f"with its variables copied into each task, {limits.TOO_LARGE}", self.line)
-        name = self.task_names.unique(gist(command))
+        name = self.task_names.unique(main_program(command))
         self.lines["tasks", name] = self.line
         self.sections["tasks"][name] = {
             "description": description or None,
@@ -171,7 +173,7 @@ class _Reader:
     def _schedule(self, when: str) -> dict[str, Any]:
         if when.lower() == "@reboot":
             return {"at_startup": True, "paused": True}
-        # As cron has it: a late start is not made up, and a job does not wait for its last run.
+        # As in cron: a late start is not caught up, and a job does not wait for its last run.
         schedule = {"cron": " ".join(when.split()), "misfire": "skip", "overlap": "allow", "paused": True}
         if minutes := int(self.variables.get("RANDOM_DELAY") or 0):
             schedule["jitter"] = f"{minutes}m"
@@ -209,7 +211,7 @@ def _mail_url(recipients: list[str], sender: str) -> str:
 
 
 def _split_input(text: str) -> tuple[str, str | None]:
-    """A '%' ends the command, and each further one is a line break in its input. `\\%` is a '%' itself."""
+    """Split a job into its command and stdin at the first '%'. Later ones are line breaks; `\\%` is a '%'."""
     marked = re.sub(r"\\.|%", lambda found: {"%": "\n", "\\%": "%"}.get(found[0], found[0]), text)
     command, _, stdin = marked.partition("\n")
     return command.strip(), stdin.removesuffix("\n") + "\n" if stdin else None

@@ -1,4 +1,4 @@
-"""A readable name for a line of a crontab, from the program that it runs."""
+"""Derives a readable task name for a line of a crontab from the program that it runs."""
 
 import re
 from collections import Counter
@@ -15,18 +15,18 @@ _SCRIPT_SUFFIX = re.compile(r"\.(?:sh|bash|py|php|pl|rb|js|jar)$")
 _NOT_A_PROGRAM = re.compile(
     r"[-<>$&]|[0-9.]+[smhd]?$|[0-9]>|\w+=|.*\.(?:lock|lck|lockfile|pid)$|/(?:var/)?(?:run|lock)/"
 )
-_LONGEST = 60
+_MAX_LENGTH = 60
 
 
-class Namer:
-    """Gives no name twice."""
+class UniqueNames:
+    """Makes valid names from words, numbering any repeats."""
 
     def __init__(self) -> None:
         self._taken: set[str] = set()
         self._uses: Counter[str] = Counter()
 
     def unique(self, words: str) -> str:
-        base = name = re.sub(r"[^\w.]+", "-", words.lower())[:_LONGEST].strip("-._") or "job"
+        base = name = re.sub(r"[^\w.]+", "-", words.lower())[:_MAX_LENGTH].strip("-._") or "job"
         while name in self._taken:
             self._uses[base] += 1
             name = f"{base}-{self._uses[base] + 1}"
@@ -34,8 +34,8 @@ class Namer:
         return name
 
 
-def gist(command: str) -> str:
-    """The first program that does more than prepare, with its subcommand if it has one."""
+def main_program(command: str) -> str:
+    """Return the first program that is no set-up or wrapper, with its subcommand if it has one."""
     for part in re.split(r"&&|\|\||[;|]", command[:2000]):
         words = [word for raw in part.split() if (word := raw.strip("\"'(){}!`"))]
         for index, word in enumerate(words):

@@ -1,4 +1,4 @@
-"""CSV as spreadsheets open and save it."""
+"""Reads and writes CSV as spreadsheets do, and guards against formula injection."""
 
 import csv
 import io
@@ -19,13 +19,13 @@ _STARTS_FORMULA = re.compile(rf"'*+(?:[\t\r]|\s*+{_FORMULA})")
 # A spreadsheet that expects semicolons or tabs starts a new cell after each, whatever our quotes say.
 HIDDEN_FORMULA = re.compile(rf'[;\t\r\n](?=[ "]*+{_FORMULA})')
 _SEPARATORS = ",;\t|"
-_MOST_TITLE_ROWS = 50
+_MAX_TITLE_ROWS = 50
 
 Row = tuple[int, list[str]]
 
 
 def write_rows_csv(columns: Sequence[str], rows: Iterable[Sequence[Any] | Mapping[str, Any]]) -> str:
-    """The text starts with a byte-order mark and has CRLF line ends: write it as UTF-8, with no newline translation."""
+    """Return CSV with a byte-order mark and CRLF line ends. Save it as UTF-8, with no newline translation."""
     out = io.StringIO()
     out.write("\ufeff")  # without it Excel reads the machine's code page
     writer = csv.writer(out)
@@ -51,21 +51,21 @@ def _cell(value: Any) -> str:
 
 
 def cell_text(cell: str) -> str:
-    """Without stray spaces, and without the apostrophe that kept it from being a formula."""
+    """Strip a cell of stray spaces, and of the apostrophe that kept it from being a formula."""
     text = cell.replace("\r\n", "\n").strip(" \t\xa0")
     return text[1:] if text.startswith("'") and _STARTS_FORMULA.match(text, 1) else text
 
 
 def read_table(text: str, score: Callable[[list[str]], int]) -> Iterator[Row] | None:
-    """The header and the rows below it that are not blank. The header is the row that scores highest, above zero."""
-    if max(map(text.count, _SEPARATORS)) + text.count("\n") > 4 * limits.MOST_VALUES:
+    """Return the header and the non-blank rows below it. The header is the row that scores highest, above zero."""
+    if max(map(text.count, _SEPARATORS)) + text.count("\n") > 4 * limits.MAX_VALUES:
         raise Unreadable(limits.TOO_MANY_VALUES)
     csv.field_size_limit(max(csv.field_size_limit(), limits.MOST_BYTES))
     start = text[:100_000]
     best, found = 0, None
     for separator in _SEPARATORS:
         with suppress(Unreadable):
-            for line, cells in islice(_rows(start, separator, 1, strict=False), _MOST_TITLE_ROWS):
+            for line, cells in islice(_rows(start, separator, 1, strict=False), _MAX_TITLE_ROWS):
                 if (points := score(cells)) > best:
                     best, found = points, (separator, line)
     return _rows(text, *found, strict=True) if found else None

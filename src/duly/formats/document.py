@@ -1,4 +1,4 @@
-"""What every reader starts from and arrives at: text, then plain values that can be traced to their lines."""
+"""What all readers share: decoding text, the parsed document, and finding the line of a key."""
 
 import gc
 import re
@@ -20,7 +20,7 @@ _SPECIAL_SPACE = re.compile(r"""[-\w "'.]*+[:=]? *+([\xa0\u2000-\u200b\u202f\u30
 
 
 class Unreadable(DulyError):
-    """A fault after which nothing more can be learnt from the file."""
+    """An error that stops the reading of a file."""
 
     def __init__(self, message: str, line: int | None = None, path: KeyPath = ()) -> None:
         super().__init__(message)
@@ -29,8 +29,8 @@ class Unreadable(DulyError):
 
 
 @dataclass(frozen=True, slots=True)
-class Spelled:
-    """A value such as `1.10` or `True`, which would not read the same if it were turned back into text."""
+class RawScalar:
+    """A parsed value with its source text, where converting it back would differ: `1.10`, `True`."""
 
     text: str
     value: float | bool | None
@@ -38,13 +38,15 @@ class Spelled:
 
 @dataclass
 class Document:
+    """A parsed file: its values, a way to find their lines, and the errors that did not stop the parser."""
+
     data: Any
     find_outline: Callable[[], Outline]
     faults: list[tuple[KeyPath, int, str]] = field(default_factory=list)
 
 
 class Lines:
-    """Finds the lines of keys. The file is gone through a second time only if one is asked for."""
+    """Finds the line of a key path. The file is parsed a second time only if a line is asked for."""
 
     def __init__(self, find_outline: Callable[[], Outline]) -> None:
         self._find_outline = find_outline
@@ -69,11 +71,11 @@ class Lines:
 
 
 def outline_key(key: str) -> str:
-    """Definitions are looked up by their cleaned names."""
+    """Normalize a key as the names of definitions are, so that either spelling finds its line."""
     return unicodedata.normalize("NFC", key.strip())
 
 
-def note_key(outline: dict[str, tuple[int, Any]], key: str, line: int, below: Any) -> None:
+def record_key(outline: dict[str, tuple[int, Any]], key: str, line: int, below: Any) -> None:
     outline[key] = (line, below)
     outline.setdefault(outline_key(key), (line, below))
 
@@ -83,9 +85,9 @@ def repeated_key(key: str, first_line: int | None = None) -> str:
     return f"the key {key!r} is given twice{earlier}. Keep one, or rename the other"
 
 
-def read_float(text: str) -> float | Spelled:
+def read_float(text: str) -> float | RawScalar:
     number = float(text)
-    return number if repr(number) == text else Spelled(text, number)
+    return number if repr(number) == text else RawScalar(text, number)
 
 
 def decode(data: str | bytes) -> str:
@@ -105,17 +107,17 @@ def decode(data: str | bytes) -> str:
     return text
 
 
-def with_hidden_cause(fault: Unreadable, text: str) -> Unreadable:
-    """Pasted text brings along what is hard to see, and a parser may stumble only on the line after it."""
-    if fault.line is None:
-        return fault
-    first = max(fault.line - 1, 1)
-    for line, written in enumerate(text.split("\n", fault.line)[first - 1 : fault.line], first):
+def explain_pasted_text(error: Unreadable, text: str) -> Unreadable:
+    """Blame a code fence or a special space if there is one: a parser may fail only on the line after it."""
+    if error.line is None:
+        return error
+    first = max(error.line - 1, 1)
+    for line, written in enumerate(text.split("\n", error.line)[first - 1 : error.line], first):
         if written.startswith("```"):
             return Unreadable("this line is a Markdown code fence. Remove it, and its twin", line)
         if found := _SPECIAL_SPACE.match(written):
             return Unreadable(f"the line holds the special space U+{ord(found[1]):04X}. Use a plain space", line)
-    return fault
+    return error
 
 
 def line_at(text: str, position: int) -> int:
@@ -124,7 +126,7 @@ def line_at(text: str, position: int) -> int:
 
 @contextmanager
 def collector_paused() -> Iterator[None]:
-    """Reading makes many objects and no cycles, and the collector would go over them again and again."""
+    """Pause garbage collection. Reading makes many objects and no cycles, which it would scan repeatedly."""
     was_enabled = gc.isenabled()
     gc.disable()
     try:

@@ -1,16 +1,16 @@
-"""Definitions as a task file, in one spelling: export, import and export again gives the same bytes."""
+"""Writes definitions as a task file in canonical form: export, import and export again gives the same bytes."""
 
 import json
 from collections.abc import Mapping
 from functools import cache
-from typing import Any, Literal, get_args, get_origin
+from typing import Any, Literal
 
 from pydantic import BaseModel
 
 from duly.formats.document import collector_paused
 from duly.model.actions.spec import ActionSpec
 from duly.model.bundle import MODELS, Kind
-from duly.model.validation.errors import fields_by_key
+from duly.model.validation.errors import fields_by_key, model_in
 
 Definitions = Mapping[Kind, Mapping[str, Mapping[str, Any]]]
 
@@ -20,7 +20,7 @@ _LEADING_IN_ACTIONS = ("name", "description", "task", *_ACTIONS, "steps", "sched
 
 
 def write_definitions(definitions: Definitions, format: Literal["yaml", "json"]) -> str:
-    """`definitions` holds `to_data()` by kind and name."""
+    """Write a task file. `definitions` holds `to_data()` by kind and name."""
     with collector_paused():
         sections = {
             f"{kind}s": {name: as_written(kind, named[name]) for name in sorted(named)}
@@ -33,14 +33,14 @@ def write_definitions(definitions: Definitions, format: Literal["yaml", "json"])
 
 
 def dump_yaml(data: Any) -> str:
-    """Plain values as YAML, with their keys in the order given. `as_written` gives a definition its usual form."""
+    """Write plain values as YAML, with their keys in the order given."""
     from duly.formats.yaml_writer import dump
 
     return dump(data)
 
 
 def as_written(kind: Kind, data: Mapping[str, Any]) -> Any:
-    """One definition as a person would write it: keys in a fixed order, and short forms."""
+    """Return a definition as a person would write it: keys in a fixed order, and short forms."""
     written = _ordered(data, MODELS[kind])
     if kind == "connection" and written.keys() == {"url"}:
         return written["url"]
@@ -59,17 +59,11 @@ def _ordered(value: Any, model: type[BaseModel] | None) -> Any:
 
 @cache
 def _layout(model: type[BaseModel]) -> dict[str, tuple[int, type[BaseModel] | None]]:
-    """Each key's place, and the model below it."""
+    """Return each key's position, and the model below it."""
     fields = fields_by_key(model)
     leading = _LEADING_IN_ACTIONS if issubclass(model, ActionSpec) else ("name", "description")
     keys = dict.fromkeys([*(key for key in leading if key in fields), *fields])
-    return {key: (place, _model_in(fields[key])) for place, key in enumerate(keys)}
-
-
-def _model_in(annotation: Any) -> type[BaseModel] | None:
-    if get_origin(annotation) is None and isinstance(annotation, type) and issubclass(annotation, BaseModel):
-        return annotation
-    return next(filter(None, map(_model_in, get_args(annotation))), None)
+    return {key: (place, model_in(fields[key])) for place, key in enumerate(keys)}
 
 
 def _short_task(task: dict[str, Any]) -> dict[str, Any]:

@@ -1,18 +1,18 @@
-"""JSON by the standard library, which knows neither lines nor repeated keys."""
+"""Parses JSON with the standard library, and adds what that lacks: line numbers and duplicate keys."""
 
 import json
 import re
 from typing import Any
 
 from duly.formats import limits
-from duly.formats.document import Document, Outline, Unreadable, note_key, read_float, repeated_key
+from duly.formats.document import Document, Outline, Unreadable, read_float, record_key, repeated_key
 from duly.model.bundle import KeyPath
 
 _TOKEN = re.compile(r'"(?:[^"\\]++|\\.)*+"|[\[\]{}\n]|[^\s\[\]{},:"]+')
 
 
 def parse_json(text: str) -> Document:
-    if sum(map(text.count, ",:[")) > limits.MOST_VALUES:
+    if sum(map(text.count, ",:[")) > limits.MAX_VALUES:
         raise Unreadable(limits.TOO_MANY_VALUES)
     repeats = False
 
@@ -50,27 +50,25 @@ def _explain(error: json.JSONDecodeError) -> Unreadable:
     elif not rest:
         cause = "the file ends before its brackets are closed"
     else:
-        what = (
-            error.msg.removesuffix(" at").removesuffix(" starting").replace("Extra data", "More text follows its end")
-        )
+        what = re.sub("( starting)? at$", "", error.msg).replace("Extra data", "More text follows its end")
         cause = f"this is not valid JSON: {what[0].lower()}{what[1:]} at column {error.colno}"
     return Unreadable(cause, error.lineno)
 
 
 def _scan(text: str) -> tuple[Outline, list[tuple[KeyPath, int, str]]]:
-    """The outline and the repeated keys of valid JSON."""
+    """Return the outline and the duplicate keys of valid JSON."""
     top: list[tuple[int, Any]] = []
-    open_ones: list[Any] = [top]
+    stack: list[Any] = [top]
     path: list[str | int] = []
     seen: list[dict[str, int]] = [{}]
     repeats = []
     key, key_line, line = None, 0, 1
     for match in _TOKEN.finditer(text):
-        token, within = match[0], open_ones[-1]
+        token, within = match[0], stack[-1]
         if token == "\n":
             line += 1
         elif token in "]}":
-            del open_ones[-1], path[-1], seen[-1]
+            del stack[-1], path[-1], seen[-1]
         elif isinstance(within, dict) and key is None:
             key, key_line = json.loads(token), line
             if key in seen[-1]:
@@ -81,10 +79,10 @@ def _scan(text: str) -> tuple[Outline, list[tuple[KeyPath, int, str]]]:
             if key is None:
                 within.append((line, below))
             else:
-                note_key(within, key, key_line, below)
+                record_key(within, key, key_line, below)
             if below is not None:
                 path.append(len(within) - 1 if key is None else key)
-                open_ones.append(below)
+                stack.append(below)
                 seen.append({})
             key = None
     return top[0][1] if top else None, repeats

@@ -1,4 +1,4 @@
-"""The JSON Schema of a task file, for editors."""
+"""Generates the JSON Schema of a task file, for editors."""
 
 from datetime import timedelta
 from typing import Any
@@ -15,20 +15,24 @@ from duly.timing.durations import format_duration
 _WORD = ["string", "number", "boolean"]
 
 
-class KeysAsWritten(GenerateJsonSchema):
+class SchemaGenerator(GenerateJsonSchema):
+    """Adapts pydantic's JSON Schema to how task files are written."""
+
     def field_title_should_be_set(self, schema: Any) -> bool:
         return False  # an editor would show "Max Queued" above the real description
 
     def encode_default(self, dft: Any) -> Any:
-        """Editors fill defaults in, and pydantic's PT30S is no duration to Duly."""
+        """Write default durations as `30s`: editors fill them in, and Duly rejects pydantic's PT30S."""
         return format_duration(dft) if isinstance(dft, timedelta) else super().encode_default(dft)
 
 
 def json_schema(*, plugins: bool = True) -> dict[str, Any]:
-    """With `plugins`, it knows the actions of the packages that are installed."""
+    """Build the schema. With `plugins`, it includes the actions of the installed packages."""
     added = _plugin_models() if plugins else {}
     models: list[Any] = [Defaults, *MODELS.values(), *added.values()]
-    references, shared = models_json_schema([(model, "validation") for model in models], schema_generator=KeysAsWritten)
+    references, shared = models_json_schema(
+        [(model, "validation") for model in models], schema_generator=SchemaGenerator
+    )
     refer = {model: reference for (model, _), reference in references.items()}
     definitions = shared["$defs"]
 
@@ -69,7 +73,7 @@ def _or_empty(schema: dict[str, Any]) -> dict[str, Any]:
 
 
 def _add_short_forms(definitions: dict[str, Any]) -> None:
-    """Those that validators read without telling pydantic."""
+    """Add the short forms that validators accept without declaring them to pydantic."""
     for definition in definitions.values():
         if command := definition.get("properties", {}).get("command"):
             command["anyOf"] += [{"type": "boolean"}, {"type": "array", "items": {"type": _WORD}}]

@@ -1,4 +1,4 @@
-"""From the plain values of one source to its definitions, with every fault on the way."""
+"""Validates the parsed sections of one source into definitions, collecting every error."""
 
 import os
 from collections.abc import Iterable, Iterator, Mapping, Set
@@ -10,8 +10,8 @@ from pydantic import ValidationError
 
 from duly.errors import BadValue
 from duly.formats import limits
-from duly.formats.document import Spelled, Unreadable
-from duly.formats.values import Settler
+from duly.formats.document import RawScalar, Unreadable
+from duly.formats.values import ValueNormalizer
 from duly.model.actions.plugins import PluginCall, installed_actions
 from duly.model.bundle import MODELS, Bundle, Entry, KeyPath, Kind, Source
 from duly.model.tasks.defaults import Defaults, Merger, written_keys
@@ -32,20 +32,20 @@ class SectionReader:
         self.source = source
         self.folder = folder and _absolute(folder, "")
         self.bundle = Bundle(sources=[source])
-        self.settler = Settler(dates_as_text=from_text)
+        self.normalizer = ValueNormalizer(dates_as_text=from_text)
         self.merger = Merger(Defaults())
         self._absolute = cache(_absolute)
 
     def read(self, data: Any) -> Bundle:
-        """Raises Unreadable where a limit is passed."""
+        """Validate all sections. Raises Unreadable where a limit is passed."""
         if _is_empty(data) or data == {}:
             if self.source.label:
                 self.bundle.warnings.append(self.source.problem((), "the file defines nothing"))
             return self.bundle
         if not isinstance(data, Mapping):
-            raise Unreadable(f"a task file holds sections, such as 'tasks', and this one holds {_shape(data)}")
+            raise Unreadable(f"a task file holds sections, such as 'tasks', and this one holds {_describe_value(data)}")
         sections = {key: body for key, body in data.items() if self._is_section(key, body)}
-        if sum(len(body) for key, body in sections.items() if key != "defaults") > limits.MOST_DEFINITIONS:
+        if sum(len(body) for key, body in sections.items() if key != "defaults") > limits.MAX_DEFINITIONS:
             raise Unreadable(limits.TOO_MANY_DEFINITIONS)
         if "defaults" in sections:
             self.merger = Merger(self._defaults(sections.pop("defaults")))
@@ -53,8 +53,8 @@ class SectionReader:
             self._section(section, definitions)
         return self.bundle
 
-    def _report(self, faults: Iterable[tuple[KeyPath, str]], within: KeyPath = ()) -> None:
-        self.bundle.problems += located(faults, self.source, within)
+    def _report(self, errors: Iterable[tuple[KeyPath, str]], within: KeyPath = ()) -> None:
+        self.bundle.problems += located(errors, self.source, within)
 
     def _is_section(self, key: Any, body: Any) -> bool:
         if key != "defaults" and key not in SECTIONS:
@@ -68,26 +68,28 @@ class SectionReader:
         if not _is_empty(body):
             what = "keys" if key == "defaults" else f"the names of {key}"
             advice = ". Write each name as a key, with no '-' before it" if isinstance(body, list) else ""
-            self._report([((key,), f"must be a mapping of {what} to their values, not {_shape(body)}{advice}")])
+            self._report(
+                [((key,), f"must be a mapping of {what} to their values, not {_describe_value(body)}{advice}")]
+            )
         return False
 
-    def _settled(self, value: Any, path: KeyPath) -> tuple[Any, Set[KeyPath]]:
-        """Also gives the places of the faults that it has reported."""
-        value = self.settler.settle(value, path)
-        if not self.settler.faults:
+    def _normalize(self, value: Any, path: KeyPath) -> tuple[Any, Set[KeyPath]]:
+        """Normalize a value and report its errors. Also returns the paths of those errors."""
+        value = self.normalizer.normalize(value, path)
+        if not self.normalizer.errors:
             return value, frozenset()
-        faults, self.settler.faults = self.settler.faults, []
-        self._report(faults)
-        return value, {place for place, _ in faults}
+        errors, self.normalizer.errors = self.normalizer.errors, []
+        self._report(errors)
+        return value, {place for place, _ in errors}
 
     def _defaults(self, written: Mapping[str, Any] | Defaults) -> Defaults:
-        """Key by key, so that a faulty one is reported here alone and the others still serve."""
-        good = {}
+        """Validate the defaults key by key, so that a bad one is reported once and the others still apply."""
+        valid = {}
         for key, value in (written_keys(written) if isinstance(written, Defaults) else written).items():
-            one, reported = self._settled({key: value}, ("defaults",))
+            one, reported = self._normalize({key: value}, ("defaults",))
             if self._validated(Defaults, _without_empty(one, Defaults), ("defaults",), reported):
-                good.update(_without_empty(one, Defaults))
-        return Defaults.model_validate(good)
+                valid.update(_without_empty(one, Defaults))
+        return Defaults.model_validate(valid)
 
     def _section(self, section: str, definitions: Mapping[Any, Any]) -> None:
         kind = SECTIONS[section]
@@ -110,14 +112,14 @@ class SectionReader:
 
     def _definition(self, kind: Kind, body: Any, path: KeyPath) -> Definition | None:
         model = MODELS[kind]
-        body, reported = self._settled(written_keys(body) if isinstance(body, model) else body, path)
+        body, reported = self._normalize(written_keys(body) if isinstance(body, model) else body, path)
         if body is None:
             body = {}
         elif not isinstance(body, dict) and kind in BARE_KEYS:
             body = {BARE_KEYS[kind]: body}
         elif not isinstance(body, dict):
             example = ", such as 'command: …'" if kind == "task" else ""
-            self._report([(path, f"a {kind} is a mapping of keys to values{example}, not {_shape(body)}")])
+            self._report([(path, f"a {kind} is a mapping of keys to values{example}, not {_describe_value(body)}")])
             return None
         if kind == "task":
             body = self._with_folder(self.merger.task(body))
@@ -125,16 +127,16 @@ class SectionReader:
             body = self.merger.timetable(body)
         body = _without_empty(body, model)
         spec = self._validated(model, body, path, reported)
-        return None if isinstance(spec, Task) and not self._plugins_fit(spec, body, path) else spec
+        return None if isinstance(spec, Task) and not self._check_plugins(spec, body, path) else spec
 
     def _validated(
         self, model: type[Definition], body: Any, path: KeyPath, reported: Set[KeyPath]
     ) -> Definition | None:
-        """Validation may stumble again over a value that is `reported` already."""
+        """Validate a definition and report its errors, except at paths that are `reported` already."""
         try:
             spec = model.model_validate(body)
         except ValidationError as error:
-            self._report([fault for fault in explain(error, model) if (*path, *fault[0]) not in reported], path)
+            self._report([(keys, text) for keys, text in explain(error, model) if (*path, *keys) not in reported], path)
             return None
         return None if reported else spec
 
@@ -146,7 +148,7 @@ class SectionReader:
             task["folder"] = self._absolute(given, self.folder or "")
         return task
 
-    def _plugins_fit(self, task: Task, written: dict[str, Any], path: KeyPath) -> bool:
+    def _check_plugins(self, task: Task, written: dict[str, Any], path: KeyPath) -> bool:
         if not (task.plugin or task.steps or task.undo):
             return True
         count = len(self.bundle.problems)
@@ -184,12 +186,8 @@ def _absolute(folder: str, base: str) -> str:
 
 
 def _without_empty(body: dict[str, Any], model: type[Definition]) -> dict[str, Any]:
-    """`env:` with nothing below it is as good as no `env`. An unknown key stays, to be refused."""
-    for value in body.values():
-        if value is None:
-            never_empty = _never_empty(model)
-            return {key: value for key, value in body.items() if value is not None or key not in never_empty}
-    return body
+    """Drop keys with no value, such as a bare `env:`. An unknown key stays, to be rejected."""
+    return {key: value for key, value in body.items() if value is not None or key not in _never_empty(model)}
 
 
 @cache
@@ -198,8 +196,8 @@ def _never_empty(model: type[Definition]) -> frozenset[str]:
 
 
 def _is_empty(value: Any) -> bool:
-    return value is None or value == [] or (isinstance(value, Spelled) and value.value is None)
+    return value is None or value == [] or (isinstance(value, RawScalar) and value.value is None)
 
 
-def _shape(value: Any) -> str:
-    return shown(value.text if isinstance(value, Spelled) else value)
+def _describe_value(value: Any) -> str:
+    return shown(value.text if isinstance(value, RawScalar) else value)

@@ -1,4 +1,4 @@
-"""Tasks as a table: a row for each, a column for each key. What does not fit in a cell of its own is JSON in `more`."""
+"""Reads and writes tasks as CSV: a row for each, a column for each key, and the rest as JSON in `more`."""
 
 import re
 from collections.abc import Iterator
@@ -12,27 +12,24 @@ from duly.formats.document import Unreadable, collector_paused, decode, outline_
 from duly.formats.export import Definitions, as_written
 from duly.formats.json_reader import parse_json
 from duly.formats.sections import SectionReader
-from duly.formats.task_files import refused
+from duly.formats.task_files import unreadable_bundle
 from duly.model.actions.plugins import installed_actions
 from duly.model.bundle import MODELS, Bundle, Source
 from duly.model.schedules.spec import ScheduleSpec, long_form
 from duly.model.tasks.task import Task
 from duly.model.validation.errors import fields_by_key
-from duly.model.validation.names import did_you_mean
-from duly.timing.text import listed, shown
-
-__all__ = ["read_tasks_csv", "write_rows_csv", "write_tasks_csv"]
+from duly.timing.text import did_you_mean, listed, shown
 
 _FIRST_COLUMNS = ("name", "kind", "description", "command", "schedule")
-_OTHER_NAMES = {"task": "name", "task_name": "name", "time_zone": "timezone"}
+_COLUMN_ALIASES = {"task": "name", "task_name": "name", "time_zone": "timezone"}
 _ALWAYS_TEXT = frozenset({"name", "description", "stdin", "cwd", "folder", "user", "host", "project", "category"})
 _NUMBERS = frozenset({"priority", "retries", "parallel", "timeout", "max_queued", "catchup_limit", "every", "jitter"})
-_MOST_COLUMNS = 16_384  # as many as a spreadsheet has
+_MAX_COLUMNS = 16_384  # as many as a spreadsheet has
 _GROUPED_NUMBER = re.compile(r"[-+]?[1-9][0-9]{0,2}[.,][0-9]{3}")
 
 
 def write_tasks_csv(definitions: Definitions) -> str:
-    """Tasks come first; what they depend on follows in rows of another `kind`."""
+    """Write the tasks first, and then what they depend on in rows of another `kind`."""
     rows = []
     for kind in sorted(MODELS, key=lambda kind: kind != "task"):
         for name, data in sorted(definitions.get(kind, {}).items()):
@@ -61,7 +58,7 @@ def _fits_a_cell(key: str, value: Any) -> bool:
 
 
 def read_tasks_csv(data: bytes, *, label: str, folder: str | None = None) -> Bundle:
-    """Our own export, or a table that someone made. Faults are gathered in the bundle."""
+    """Read an export or a hand-made table into a bundle, errors included."""
     lines: dict[tuple[str | int, ...], int] = {}
     source = Source(
         "import", label, line_of=lambda path: lines.get((*path[:1], *map(outline_key, map(str, path[1:2]))))
@@ -75,11 +72,11 @@ def read_tasks_csv(data: bytes, *, label: str, folder: str | None = None) -> Bun
             if rows is None:
                 raise Unreadable("no row is a header. It needs the column 'name', and others such as 'command'")
             header_line, header = next(rows)
-            if len(header) > _MOST_COLUMNS:
-                raise Unreadable(f"the header has more than the limit of {_MOST_COLUMNS:,} columns", header_line)
+            if len(header) > _MAX_COLUMNS:
+                raise Unreadable(f"the header has more than the limit of {_MAX_COLUMNS:,} columns", header_line)
             columns = [_column(cell) for cell in header]
-            for is_fault, message in _header_remarks(header, columns):
-                (problems if is_fault else warnings).append(Problem(message, "", label, header_line))
+            for is_error, message in _check_header(header, columns):
+                (problems if is_error else warnings).append(Problem(message, "", label, header_line))
             for line, cells in _below_header(rows, columns):
                 try:
                     section, name, body = _definition(columns, cells)
@@ -89,8 +86,8 @@ def read_tasks_csv(data: bytes, *, label: str, folder: str | None = None) -> Bun
                 except BadValue as error:
                     problems.append(Problem(str(error), "", label, line))
             bundle = SectionReader(source, folder, from_text=True).read(sections)
-        except Unreadable as fault:
-            return refused(source, fault)
+        except Unreadable as error:
+            return unreadable_bundle(source, error)
     bundle.problems = sorted(problems + bundle.problems, key=lambda problem: problem.line or 0)
     bundle.warnings += warnings
     return bundle
@@ -105,16 +102,16 @@ def _column(title: str) -> str:
     if title.strip() in installed_actions():
         return title.strip()
     key = "_".join(title.lower().replace("-", " ").split())
-    return _OTHER_NAMES.get(key, key)
+    return _COLUMN_ALIASES.get(key, key)
 
 
 def _header_score(cells: list[str]) -> int:
-    columns = set(map(_column, cells[:_MOST_COLUMNS])) - {""}
+    columns = set(map(_column, cells[:_MAX_COLUMNS])) - {""}
     return len(columns & _known_columns()) if "name" in columns and len(columns) > 1 else 0
 
 
-def _header_remarks(header: list[str], columns: list[str]) -> Iterator[tuple[bool, str]]:
-    """Each with whether it is a fault. People keep notes in further columns, but a near miss is a slip."""
+def _check_header(header: list[str], columns: list[str]) -> Iterator[tuple[bool, str]]:
+    """Yield (is_error, message) for bad columns. People keep notes in extra ones, but a near miss is a typo."""
     seen = set()
     for title, column in zip(header, columns, strict=True):
         if column in seen:
@@ -129,7 +126,7 @@ def _header_remarks(header: list[str], columns: list[str]) -> Iterator[tuple[boo
 
 def _below_header(rows: Iterator[Row], columns: list[str]) -> Iterator[Row]:
     for count, (line, cells) in enumerate(rows):
-        if count >= limits.MOST_DEFINITIONS:
+        if count >= limits.MAX_DEFINITIONS:
             raise Unreadable(limits.TOO_MANY_DEFINITIONS, line)
         if len(cells) != len(columns) or any(_column(cell) != key for cell, key in zip(cells, columns, strict=True)):
             yield line, cells
@@ -161,13 +158,9 @@ def _definition(columns: list[str], cells: list[str]) -> tuple[str, str, dict[st
 
 
 def _with_schedule(body: dict[str, Any]) -> dict[str, Any]:
-    """A key of schedules, such as `paused`, may have a column of its own."""
-    keys = {
-        key: body.pop(key)
-        for key in list(body)
-        if key not in fields_by_key(Task) and key in fields_by_key(ScheduleSpec)
-    }
-    keys = {key: value for key, value in keys.items() if value is not False}
+    """Move the columns that are schedule keys, such as `paused`, under `schedule`."""
+    columns = [key for key in body if key in fields_by_key(ScheduleSpec) and key not in fields_by_key(Task)]
+    keys = {key: value for key in columns if (value := body.pop(key)) is not False}
     if keys and ("schedule" in body or keys.keys() != {"paused"}):
         body["schedule"] = long_form(body.get("schedule", {})) | keys
     return body
@@ -179,12 +172,12 @@ def _value(column: str, text: str) -> Any:
     if text.startswith(("[", "{")):
         try:
             document = parse_json(text)
-        except Unreadable as fault:
+        except Unreadable as error:
             if column == "command" and not text.startswith('["'):
                 return text  # the shell's own brackets
-            raise BadValue(f"the cell in the column {column!r} is read as JSON, and {fault}") from None
-        if document.faults:
-            raise BadValue(f"in the column {column!r}, {document.faults[0][2]}")
+            raise BadValue(f"the cell in the column {column!r} is read as JSON, and {error}") from None
+        for _, _, message in document.faults:
+            raise BadValue(f"in the column {column!r}, {message}")
         return document.data
     if text.lower() in ("true", "false") and column not in ("notify", "locks", "command"):
         return text.lower() == "true"

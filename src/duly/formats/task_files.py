@@ -1,4 +1,4 @@
-"""Task files in YAML, TOML and JSON. Nothing here raises for bad input: the bundle lists every fault."""
+"""Reads task files in YAML, TOML and JSON. Nothing here raises for bad input: the bundle lists every error."""
 
 import hashlib
 import os
@@ -9,7 +9,8 @@ from typing import Any, Literal
 
 from duly.errors import Problem
 from duly.formats import limits
-from duly.formats.document import Document, Lines, Unreadable, collector_paused, decode, with_hidden_cause
+from duly.formats.document import Document, Lines, Unreadable, collector_paused, decode, explain_pasted_text
+from duly.formats.json_reader import parse_json
 from duly.formats.sections import SECTIONS, SectionReader
 from duly.model.bundle import Bundle, Entry, Kind, Source
 from duly.model.validation.errors import located
@@ -19,8 +20,8 @@ FORMATS: dict[str, Format] = {".yaml": "yaml", ".yml": "yaml", ".toml": "toml", 
 
 
 def read_files(paths: Sequence[str | Path]) -> Bundle:
-    """The definitions of all files together. A file that is named twice is read once."""
-    whole = Bundle()
+    """Read files into one bundle. A file that is named twice is read once."""
+    merged = Bundle()
     first: dict[tuple[Kind, str], Entry] = {}
     labels: dict[str, str] = {}
     for path in paths:
@@ -28,29 +29,27 @@ def read_files(paths: Sequence[str | Path]) -> Bundle:
         labels.setdefault(os.path.abspath(path), str(path))  # noqa: PTH100
     for absolute, label in labels.items():
         part = _read_file(Path(absolute), label)
-        whole.sources += part.sources
-        whole.problems += part.problems
-        whole.warnings += part.warnings
-        whole.broken |= part.broken
+        merged.sources += part.sources
+        merged.problems += part.problems
+        merged.warnings += part.warnings
+        merged.broken |= part.broken
         if len(labels) == 1:
-            whole.entries = part.entries
+            merged.entries = part.entries
             break
         for entry in part.entries:
             if (earlier := first.setdefault((entry.kind, entry.name), entry)) is entry:
-                whole.entries.append(entry)
+                merged.entries.append(entry)
             else:
                 place = earlier.problem("")
-                message = (
-                    f"this {entry.kind} is also defined at {place.file}:{place.line}. Keep one, or rename the other"
-                )
-                whole.problems.append(entry.problem(message))
-    return whole
+                message = f"this {entry.kind} is also defined at {place.file}:{place.line}"
+                merged.problems.append(entry.problem(f"{message}. Keep one, or rename the other"))
+    return merged
 
 
 def read_text(
     text: str | bytes, *, format: Format, source_key: str, label: str | None = None, folder: str | None = None
 ) -> Bundle:
-    """`folder` becomes the folder of each task that names none."""
+    """Read the text of one file. `folder` becomes the folder of each task that names none."""
     source = Source(source_key, label)
     with collector_paused():
         try:
@@ -60,33 +59,34 @@ def read_text(
             document = _parse(decoded, format)
             source = replace(source, line_of=Lines(document.find_outline))
             bundle = SectionReader(source, folder, from_text=True).read(document.data)
-        except Unreadable as fault:
-            return refused(source, fault)
+        except Unreadable as error:
+            return unreadable_bundle(source, error)
         for path, line, message in document.faults:
             bundle.problems.append(replace(located([(path, message)], Source(source_key, label))[0], line=line))
-        _set_aside(
-            bundle, {(SECTIONS[str(p[0])], str(p[1])) for p, _, _ in document.faults if p[1:] and p[0] in SECTIONS}
-        )
+            if path[1:] and path[0] in SECTIONS:
+                bundle.broken.add((SECTIONS[str(path[0])], str(path[1])))
+    if document.faults:
+        bundle.entries = [entry for entry in bundle.entries if (entry.kind, entry.name) not in bundle.broken]
     bundle.problems.sort(key=lambda problem: problem.line or 0)
     return bundle
 
 
 def read_data(data: Mapping[str, Any], source: Source, *, folder: str | None = None) -> Bundle:
-    """The same from Python values, which may be definitions already."""
+    """Read Python values, which may be definitions already."""
     with collector_paused():
         try:
             return SectionReader(source, folder, from_text=False).read(data)
-        except Unreadable as fault:
-            return refused(source, fault)
+        except Unreadable as error:
+            return unreadable_bundle(source, error)
 
 
-def refused(source: Source, fault: Unreadable) -> Bundle:
-    problem = located([(fault.path, str(fault))], source)[0]
-    return Bundle(sources=[source], problems=[replace(problem, line=fault.line or problem.line)])
+def unreadable_bundle(source: Source, error: Unreadable) -> Bundle:
+    problem = located([(error.path, str(error))], source)[0]
+    return Bundle(sources=[source], problems=[replace(problem, line=error.line or problem.line)])
 
 
 def read_bytes(path: Path) -> bytes:
-    """Enough of a file to tell that it is past the limit, and no more."""
+    """Read a file, but at most one byte more than the size limit."""
     with path.open("rb") as file:
         return file.read(limits.MOST_BYTES + 1)
 
@@ -101,10 +101,8 @@ def _read_file(path: Path, label: str) -> Bundle:
         elif path.suffix.lower() not in FORMATS and path.exists():
             message = "the name of a task file ends in .yaml, .yml, .toml or .json, which tells its format. Rename it"
         else:
-            data = read_bytes(path)
-            return read_text(
-                data, format=FORMATS[path.suffix.lower()], source_key=key, label=label, folder=str(path.parent)
-            )
+            data, format = read_bytes(path), FORMATS[path.suffix.lower()]
+            return read_text(data, format=format, source_key=key, label=label, folder=str(path.parent))
     except FileNotFoundError:
         message = "there is no such file"
     except OSError as error:
@@ -114,26 +112,14 @@ def _read_file(path: Path, label: str) -> Bundle:
 
 def _parse(text: str, format: Format) -> Document:
     try:
-        return _parse_as(text, format)
-    except Unreadable as fault:
-        raise with_hidden_cause(fault, text) from None
+        if format == "yaml":
+            from duly.formats.yaml_reader import parse_yaml  # PyYAML is slow to import
 
+            return parse_yaml(text)
+        if format == "toml":
+            from duly.formats.toml_reader import parse_toml
 
-def _parse_as(text: str, format: Format) -> Document:
-    if format == "yaml":
-        from duly.formats.yaml_reader import parse_yaml
-
-        return parse_yaml(text)
-    if format == "toml":
-        from duly.formats.toml_reader import parse_toml
-
-        return parse_toml(text)
-    from duly.formats.json_reader import parse_json
-
-    return parse_json(text)
-
-
-def _set_aside(bundle: Bundle, broken: set[tuple[Kind, str]]) -> None:
-    if broken:
-        bundle.broken |= broken
-        bundle.entries = [entry for entry in bundle.entries if (entry.kind, entry.name) not in broken]
+            return parse_toml(text)
+        return parse_json(text)
+    except Unreadable as error:
+        raise explain_pasted_text(error, text) from None

@@ -1,4 +1,4 @@
-"""TOML by the standard library, which does not tell the lines of keys."""
+"""Parses TOML with the standard library, and finds the lines of keys, which that does not report."""
 
 import re
 import tomllib
@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from typing import Any
 
 from duly.formats import limits
-from duly.formats.document import Document, Outline, Unreadable, line_at, note_key, read_float
+from duly.formats.document import Document, Outline, Unreadable, line_at, read_float, record_key
 from duly.timing.text import shown
 
 _STRING = r""" "(?:[^"\\\n]++|\\.)*+" | '[^'\n]*+' """
@@ -28,7 +28,7 @@ _CAUSES = {
 
 
 def parse_toml(text: str) -> Document:
-    if sum(map(text.count, ",=[")) > limits.MOST_VALUES:
+    if sum(map(text.count, ",=[")) > limits.MAX_VALUES:
         raise Unreadable(limits.TOO_MANY_VALUES)
     if long_key := _LONG_KEY.search(text):
         raise Unreadable(limits.TOO_DEEP, line_at(text, long_key.end()))
@@ -43,10 +43,10 @@ def parse_toml(text: str) -> Document:
     return Document(data, lambda: _Scanner(text).outline())
 
 
-def _explain(complaint: str, text: str) -> Unreadable:
-    place = _PLACE.search(complaint)
+def _explain(message: str, text: str) -> Unreadable:
+    place = _PLACE.search(message)
     line = int(place[1]) if place and place[1] else line_at(text, len(text.rstrip()))
-    what = _PLACE.sub("", complaint)
+    what = _PLACE.sub("", message)
     if re.search(r"\r(?!\n)", text):
         return Unreadable("TOML does not allow lines that end in CR alone. Save the file with LF or CRLF", line)
     if what.startswith(("Cannot ", "Duplicate")):
@@ -57,7 +57,7 @@ def _explain(complaint: str, text: str) -> Unreadable:
 
 
 class _Scanner:
-    """Goes over valid TOML."""
+    """Builds the outline of valid TOML."""
 
     def __init__(self, text: str) -> None:
         self.line = 1
@@ -102,7 +102,7 @@ class _Scanner:
             if isinstance(below, list) and below:
                 below = below[-1][1]
             if not isinstance(below, dict):
-                note_key(table, key, self.line, below := {})
+                record_key(table, key, self.line, below := {})
             table = below
         return table
 
@@ -110,11 +110,11 @@ class _Scanner:
         *above, last = self._key(first)
         table, line = self._table(table, above), self.line
         below, end = self._value(next(self.tokens))
-        note_key(table, last, line, below)
+        record_key(table, last, line, below)
         return end
 
     def _value(self, token: str) -> tuple[Outline, str]:
-        """Also gives the token that ends the value."""
+        """Scan a value. Returns its outline and the token that ends it."""
         below: Any = [] if token == "[" else {} if token == "{" else None
         if below is not None:
             token = next(self.tokens)

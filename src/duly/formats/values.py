@@ -1,4 +1,4 @@
-"""One pass over parsed values: it keeps text as it was typed, and finds what the databases cannot hold."""
+"""Normalizes parsed values: keeps text as it was typed, and finds what the databases cannot store."""
 
 import math
 import re
@@ -7,7 +7,7 @@ from datetime import date, time
 from typing import Any
 
 from duly.formats import limits
-from duly.formats.document import Spelled, Unreadable
+from duly.formats.document import RawScalar, Unreadable
 from duly.model.bundle import KeyPath
 from duly.model.validation.fields import Definition
 from duly.timing.text import shown
@@ -24,15 +24,15 @@ def _takes_text(key: str, path: KeyPath) -> bool | None:
     return False if key in _FREE_KEYS else None
 
 
-class Settler:
-    """Copies values, and gathers their faults."""
+class ValueNormalizer:
+    """Copies parsed values in their normal form, and collects their errors."""
 
     def __init__(self, *, dates_as_text: bool) -> None:
         self.dates_as_text = dates_as_text
-        self.faults: list[tuple[KeyPath, str]] = []
+        self.errors: list[tuple[KeyPath, str]] = []
 
-    def settle(self, value: Any, path: KeyPath, as_text: bool | None = None) -> Any:
-        """`as_text` is None until a key on the way has decided it."""
+    def normalize(self, value: Any, path: KeyPath, as_text: bool | None = None) -> Any:
+        """Return a normalized copy. `as_text` is None until a key on the path has decided it."""
         if isinstance(value, Mapping):
             return self._mapping(value, path, as_text)
         if isinstance(value, str):
@@ -40,38 +40,40 @@ class Settler:
         elif isinstance(value, list | tuple):
             if len(path) >= limits.DEEPEST:
                 raise Unreadable(limits.TOO_DEEP, path=path[:3])
-            return [self.settle(item, (*path, index), as_text) for index, item in enumerate(value)]
-        elif isinstance(value, Spelled):
-            return value.text if as_text else self.settle(value.value, path)
+            return [self.normalize(item, (*path, index), as_text) for index, item in enumerate(value)]
+        elif isinstance(value, RawScalar):
+            return value.text if as_text else self.normalize(value.value, path)
         elif isinstance(value, float) and not math.isfinite(value):
-            self.faults.append((path, f"the number {value} cannot be stored. If it is meant as text, put it in quotes"))
+            self.errors.append((path, f"the number {value} cannot be stored. If it is meant as text, put it in quotes"))
             return 0
         elif isinstance(value, int) and value.bit_length() > 1000:
-            self.faults.append((path, "the number has hundreds of digits. Put it in quotes"))
+            self.errors.append((path, "the number has hundreds of digits. Put it in quotes"))
             return 0
         elif isinstance(value, date | time) and self.dates_as_text:
             return value.isoformat()
         elif isinstance(value, Definition):
-            self.settle(value.to_data(), path)
+            self.normalize(value.to_data(), path)
         return value
 
     def _mapping(self, mapping: Mapping[Any, Any], path: KeyPath, as_text: bool | None) -> dict[str, Any]:
         if len(path) >= limits.DEEPEST:
             raise Unreadable(limits.TOO_DEEP, path=path[:3])
-        settled = {}
+        normalized = {}
         for key, value in mapping.items():
             if not isinstance(key, str):
-                self.faults.append((path, f"a key must be text, not {shown(key)}"))
+                self.errors.append((path, f"a key must be text, not {shown(key)}"))
             elif not key.isprintable() and not self._check_text(key, path):
                 continue
             elif type(value) is str and value.isprintable():
-                settled[key] = value
+                normalized[key] = value
             else:
-                settled[key] = self.settle(value, (*path, key), _takes_text(key, path) if as_text is None else as_text)
-        return settled
+                normalized[key] = self.normalize(
+                    value, (*path, key), _takes_text(key, path) if as_text is None else as_text
+                )
+        return normalized
 
     def _check_text(self, text: str, path: KeyPath) -> bool:
         if found := _UNSTORABLE.search(text):
             what = "a NUL character" if found[0] == "\0" else "half of a character (a lone surrogate)"
-            self.faults.append((path, f"{shown(text)} holds {what}, which cannot be stored. Remove it"))
+            self.errors.append((path, f"{shown(text)} holds {what}, which cannot be stored. Remove it"))
         return not found

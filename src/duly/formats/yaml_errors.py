@@ -1,4 +1,4 @@
-"""The YAML parser's complaints, put as what the writer most likely did and how to mend it."""
+"""Rewords the YAML parser's errors as what the writer most likely did, and how to fix it."""
 
 import re
 from collections.abc import Iterable
@@ -7,8 +7,7 @@ import yaml
 
 from duly.formats import limits
 from duly.formats.document import Unreadable
-from duly.model.validation.names import did_you_mean
-from duly.timing.text import shown
+from duly.timing.text import did_you_mean, shown
 
 _QUOTE = "Put the whole value in quotes"
 _LINE_BREAK = re.compile("\r\n|[\r\n\x85\u2028\u2029]")

@@ -1,4 +1,4 @@
-"""YAML with the types of version 1.2, built straight from the events of PyYAML's C parser.
+"""Parses YAML with the types of version 1.2, straight from the events of PyYAML's C parser.
 
 PyYAML's own loader has the types of 1.1 (`NO` is false, `18:30` is 1110), takes repeated keys in silence, and
 recurses in C, so that deep nesting would crash it.
@@ -12,7 +12,7 @@ import yaml
 from yaml.cyaml import CParser  # type: ignore[attr-defined]
 
 from duly.formats import limits
-from duly.formats.document import Document, Spelled, Unreadable, note_key, read_float, repeated_key
+from duly.formats.document import Document, RawScalar, Unreadable, read_float, record_key, repeated_key
 from duly.formats.yaml_errors import explain_syntax, unknown_alias
 from duly.model.bundle import KeyPath
 
@@ -21,25 +21,23 @@ _WORDS: dict[str, Any] = {
     "null": None,
     "true": True,
     "false": False,
-    **{word: Spelled(word, None) for word in ("~", "Null", "NULL")},
-    **{word: Spelled(word, word[0] == "T") for word in ("True", "TRUE", "False", "FALSE")},
-    **{word: Spelled(word, float("nan")) for word in (".nan", ".NaN", ".NAN")},
-    **{sign + word: Spelled(word, float("inf")) for sign in ("", "+", "-") for word in (".inf", ".Inf", ".INF")},
+    **{word: RawScalar(word, None) for word in ("~", "Null", "NULL")},
+    **{word: RawScalar(word, word[0] == "T") for word in ("True", "TRUE", "False", "FALSE")},
+    **{word: RawScalar(word, float("nan")) for word in (".nan", ".NaN", ".NAN")},
+    **{sign + word: RawScalar(word, float("inf")) for sign in ("", "+", "-") for word in (".inf", ".Inf", ".INF")},
 }
 _NUMBER_STARTS = frozenset("0123456789+-.")
 # Digits after a leading zero stay text: they are a postcode or a file mode more often than a number.
 _INTEGER = re.compile(r"[-+]?(?:0|[1-9][0-9]{0,99})|0o[0-7]{1,99}|0x[0-9a-fA-F]{1,99}")
 _FLOAT = re.compile(r"[-+]?(?:(?:\.[0-9]+|[0-9]+\.[0-9]*)(?:[eE][-+]?[0-9]+)?|[0-9]+[eE][-+]?[0-9]+)")
-_HARMLESS_TAGS = frozenset(f"tag:yaml.org,2002:{name}" for name in ("str", "map", "seq"))
+_ALLOWED_TAGS = frozenset(f"tag:yaml.org,2002:{name}" for name in ("str", "map", "seq"))
 
 
 def parse_yaml(text: str) -> Document:
-    if sum(map(text.count, (",", ":", "- "))) > limits.MOST_VALUES:
+    if sum(map(text.count, (",", ":", "- "))) > limits.MAX_VALUES:
         raise Unreadable(limits.TOO_MANY_VALUES)
     builder = _Builder(with_lines=False)
-    document = Document(builder.build(text), lambda: _Builder(with_lines=True).build(text))
-    document.faults = builder.faults
-    return document
+    return Document(builder.build(text), lambda: _Builder(with_lines=True).build(text), builder.errors)
 
 
 def _typed(text: str) -> Any:
@@ -48,7 +46,7 @@ def _typed(text: str) -> Any:
     if text[0] in _NUMBER_STARTS:
         if _INTEGER.fullmatch(text):
             number = int(text, 0)
-            return number if str(number) == text else Spelled(text, number)
+            return number if str(number) == text else RawScalar(text, number)
         if _FLOAT.fullmatch(text):
             return read_float(text)
     return text
@@ -63,7 +61,7 @@ class _Builder:
 
     def __init__(self, *, with_lines: bool) -> None:
         self.with_lines = with_lines
-        self.faults: list[tuple[KeyPath, int, str]] = []
+        self.errors: list[tuple[KeyPath, int, str]] = []
         self.anchors: dict[str, tuple[Any, int, int]] = {}
         self.path: list[str | int] = []
         # Both count what aliases stand for, since whoever reads the result pays for that.
@@ -92,9 +90,9 @@ class _Builder:
             return self._alias(event)
         values, characters = self.values, self.characters
         self.values += 1
-        if values > limits.MOST_VALUES:
+        if values > limits.MAX_VALUES:
             raise Unreadable(limits.TOO_MANY_VALUES, _line(event))
-        if event.tag and event.tag not in _HARMLESS_TAGS:
+        if event.tag and event.tag not in _ALLOWED_TAGS:
             message = "YAML reads a leading '!' as a tag, and task files have none. Put the value in quotes"
             raise Unreadable(message, _line(event))
         if kind is yaml.ScalarEvent:
@@ -118,8 +116,8 @@ class _Builder:
         value, values, characters = self.anchors[event.anchor]
         self.values += values
         self.characters += characters
-        if self.values > limits.MOST_VALUES or self.characters > limits.MOST_BYTES:
-            most = f"{limits.MOST_VALUES:,} keys and values or {limits.MOST_BYTES // 2**20} MiB"
+        if self.values > limits.MAX_VALUES or self.characters > limits.MOST_BYTES:
+            most = f"{limits.MAX_VALUES:,} keys and values or {limits.MOST_BYTES // 2**20} MiB"
             raise Unreadable(f"aliases expand the file past the limit of {most}. Use fewer of them", _line(event))
         return value
 
@@ -139,18 +137,18 @@ class _Builder:
             value = self._value(self.next_event())
             if key == "<<" and event.implicit[0]:
                 if merged is not None:
-                    self._fault(event, "'<<' is given twice. Merge both at once, as in <<: [*first, *second]")
+                    self._record_error(event, "'<<' is given twice. Merge both at once, as in <<: [*first, *second]")
                 merged = self._merged(value, event)
             elif self.with_lines:
-                note_key(mapping, key, _line(event), value)
+                record_key(mapping, key, _line(event), value)
             elif key in mapping:
-                self._fault(event, repeated_key(key))
+                self._record_error(event, repeated_key(key))
             else:
                 mapping[key] = value
         return merged | mapping if merged else mapping
 
     def _key(self, event: Any) -> str:
-        """Keys are text however they look: a task may be named `2027` or `null`."""
+        """Read a key as text however it looks: a task may be named `2027` or `null`."""
         if type(event) is not yaml.ScalarEvent:
             message = "a key must be plain text. If this is a value that starts with '{', '[' or '*', put it in quotes"
             raise Unreadable(message, _line(event))
@@ -168,8 +166,8 @@ class _Builder:
             if isinstance(source, dict):
                 merged.update(source)
             else:
-                self._fault(event, "'<<' merges mappings only. Give it an alias of one, as in <<: *common")
+                self._record_error(event, "'<<' merges mappings only. Give it an alias of one, as in <<: *common")
         return merged
 
-    def _fault(self, event: Any, message: str) -> None:
-        self.faults.append((tuple(self.path[:-1]), _line(event), message))
+    def _record_error(self, event: Any, message: str) -> None:
+        self.errors.append((tuple(self.path[:-1]), _line(event), message))

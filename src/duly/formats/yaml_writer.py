@@ -1,4 +1,4 @@
-"""YAML that readers of version 1.1 and of 1.2 understand alike."""
+"""Writes YAML that parsers of version 1.1 and of 1.2 read alike."""
 
 import re
 from typing import Any
@@ -9,10 +9,12 @@ import yaml
 _MISREAD = re.compile(r"[-+]?(?:[0-9._:]+(?:[eE][-+]?[0-9]+)?|0[ox][0-9a-fA-F_]+)|[yYnN]")
 # A block that ends in an empty line would end the whole document, and the other breaks would be read back as "\n".
 _ODD_BREAK = re.compile(r"[\r\x85\u2028\u2029]|(?:\A|\n)\n\Z")
-_WIDEST_FLOW = 80
+_MAX_FLOW_WIDTH = 80
 
 
 class _Dumper(yaml.CSafeDumper):
+    """A dumper that writes no anchors or aliases."""
+
     def ignore_aliases(self, data: Any) -> bool:
         return True
 
@@ -28,7 +30,7 @@ def _text(dumper: _Dumper, text: str) -> yaml.Node:
 
 def _list(dumper: _Dumper, items: Any) -> yaml.Node:
     is_flat = not any(isinstance(item, dict | list | tuple) or "\n" in str(item) for item in items)
-    in_one_line = is_flat and sum(len(str(item)) + 2 for item in items) <= _WIDEST_FLOW
+    in_one_line = is_flat and sum(len(str(item)) + 2 for item in items) <= _MAX_FLOW_WIDTH
     return dumper.represent_sequence("tag:yaml.org,2002:seq", items, flow_style=in_one_line)
 
 

@@ -1,1 +1,1 @@
-"""Cron, patterns, calendars, plain words and relative times. No I/O and no clock."""
+"""Date and time arithmetic: cron, day patterns, business days, durations and relative times. No I/O and no clock."""

@@ -1,7 +1,4 @@
-"""The days on which a business is open.
-
-Occurrences on closed days, moved to the same time of day on the next or the previous open day.
-"""
+"""Business days, public holidays, and moving occurrences from closed days to business days."""
 
 from bisect import bisect_left
 from collections.abc import Iterable, Iterator
@@ -14,15 +11,17 @@ from zoneinfo import ZoneInfo
 
 from duly.errors import BadValue
 from duly.timing.days import LAST_DAY, day_number, to_date, weekday_of
-from duly.timing.dst import Stretch, day_start, local_day, stretch_at, stretches
+from duly.timing.dst import Segment, day_start, local_day, segment_at, segments
 from duly.timing.instants import DAY, Micros
 from duly.timing.names import WEEKDAY_NAMES
 from duly.timing.rules import Bounded
 from duly.timing.text import did_you_mean, shown, tidy
 
+FURTHEST_MOVE = 366
+
 
 class OpenDays:
-    """An `opened` date is open whatever else is said of it."""
+    """Decides which days are business days. An `opened` date overrides weekdays, holidays and `closed`."""
 
     def __init__(
         self, weekdays: Iterable[int], regions: Iterable[str], closed: Iterable[date], opened: Iterable[date]
@@ -33,22 +32,24 @@ class OpenDays:
         self._opened = frozenset(map(day_number, opened))
         self.opened = sorted(self._opened)
 
-    def why_closed(self, day: int) -> str | None:
+    def holiday(self, day: int) -> str | None:
+        """Return the name of the day's holiday, or `closed date`. None if only its weekday could close it."""
         if day in self._opened:
             return None
         for region in self._regions:
             if name := _holidays(region, to_date(day).year).get(day):
                 return name
-        if day in self._closed:
-            return "closed date"
-        return None if weekday_of(day) in self._weekdays else WEEKDAY_NAMES[weekday_of(day)]
+        return "closed date" if day in self._closed else None
+
+    def why_closed(self, day: int) -> str | None:
+        return None if self.is_open(day) else self.holiday(day) or WEEKDAY_NAMES[weekday_of(day)]
 
     def is_open(self, day: int) -> bool:
         # The weekday comes first, so that a long search need not work out the holidays of each year.
-        return (weekday_of(day) in self._weekdays or day in self._opened) and self.why_closed(day) is None
+        return (weekday_of(day) in self._weekdays or day in self._opened) and self.holiday(day) is None
 
     def first(self, day: int) -> int | None:
-        """The first open day that is not before this one."""
+        """Return the first business day on or after this one."""
         if not self._weekdays:
             index = bisect_left(self.opened, day)
             return self.opened[index] if index < len(self.opened) else None
@@ -58,7 +59,7 @@ class OpenDays:
 
 
 def holiday_region(value: object) -> str:
-    """The code of a country or of a part of one, such as `DE` or `DE-BY`, as the holidays package spells it."""
+    """Parse a country or region into the code that the holidays package uses, such as `DE` or `DE-BY`."""
     if value is False:
         raise BadValue('false is not a country. For Norway, write "NO" in quotes.')
     return _region(tidy(value, "a holiday region"))
@@ -83,8 +84,8 @@ def _region(text: str) -> str:
     parts = {name.upper(): name for name in known.subdivisions}
     parts |= {alias.upper(): name for alias, name in known.subdivisions_aliases.items()}
     if part not in parts:
-        mend = f"Its regions are {', '.join(known.subdivisions)}." if parts else f"Write {code} alone."
-        raise BadValue(f"{code} has no region {shown(part)}. {mend}")
+        advice = f"Its regions are {', '.join(known.subdivisions)}." if parts else f"Write {code} alone."
+        raise BadValue(f"{code} has no region {shown(part)}. {advice}")
     return f"{code}-{parts[part]}"
 
 
@@ -97,11 +98,8 @@ def _holidays(region: str, year: int) -> dict[int, str]:
     return {day_number(day): name for day, name in found.items()}
 
 
-FURTHEST_MOVE = 366
-
-
-class _Lane(NamedTuple):
-    """Occurrences in [begin, end) are delayed by `shift`. If that would put them in a gap, they land at its end."""
+class _Move(NamedTuple):
+    """Shifts the occurrences in [begin, end). Those that would fall in a DST gap go to the gap's end."""
 
     begin: Micros
     end: Micros
@@ -111,6 +109,8 @@ class _Lane(NamedTuple):
 
 @dataclass(frozen=True, slots=True)
 class Moved:
+    """A recurrence whose occurrences on closed days move to the same time on the next or previous business day."""
+
     rule: Bounded
     open_days: OpenDays
     zone: ZoneInfo
@@ -121,55 +121,54 @@ class Moved:
         return found[0] if found else None
 
     def first_with_origin(self, since: Micros) -> tuple[Micros, Micros] | None:
-        """The first instant that is not before this one, and the nearest occurrence that lands on it."""
-        for day in self._landing_days(since):
-            landings = [landing for lane in self._lanes(day) if (landing := self._landing(lane, since))]
-            if landings:
-                return min(landings, key=lambda landing: (landing[0], abs(landing[0] - landing[1])))
+        """Return the first instant at or after `since`, and the nearest occurrence that moves to it."""
+        for day in self._target_days(since):
+            if found := [pair for move in self._moves(day) if (pair := self._first_moved(move, since))]:
+                return min(found, key=lambda pair: (pair[0], abs(pair[0] - pair[1])))
         return None
 
     def count(self, begin: Micros, end: Micros) -> int:
         total = 0
-        for day in self._landing_days(begin):
+        for day in self._target_days(begin):
             since, until = max(begin, day_start(day, self.zone)), min(end, day_start(day + 1, self.zone))
             if since >= end:
                 break
-            if len(self._sources(day)) == 1:
+            if len(self._source_days(day)) == 1:
                 total += self.rule.count(since, until)
             else:
-                total += self._count_merged(self._lanes(day), since, until)
+                total += self._count_merged(self._moves(day), since, until)
         return total
 
-    def _count_merged(self, lanes: list[_Lane], begin: Micros, end: Micros) -> int:
-        # Between these cuts each lane repeats the same times of day or the same step. Two lanes then
-        # either share every instant or none, and their first instants tell which.
+    def _count_merged(self, moves: list[_Move], begin: Micros, end: Micros) -> int:
+        # Between these cuts each move repeats the same times of day or the same step. Two moves then
+        # either share every instant or none, and their first instants show which.
         cuts = {begin, end}
-        for lane in lanes:
-            edges = (lane.begin, lane.end, self.rule.begin, self.rule.end)
-            cuts.update(cut for edge in edges for extra in (0, 1) if begin < (cut := edge + lane.shift + extra) < end)
+        for move in moves:
+            edges = (move.begin, move.end, self.rule.begin, self.rule.end)
+            cuts.update(cut for edge in edges for extra in (0, 1) if begin < (cut := edge + move.shift + extra) < end)
         total = 0
         for since, until in pairwise(sorted(cuts)):
-            by_first = {at[0]: lane for lane in lanes if (at := self._landing(lane, since)) and at[0] < until}
-            for lane in by_first.values():
-                total += 1 if lane.in_gap else self.rule.count(since - lane.shift, until - lane.shift)
+            by_first = {at[0]: move for move in moves if (at := self._first_moved(move, since)) and at[0] < until}
+            for move in by_first.values():
+                total += 1 if move.in_gap else self.rule.count(since - move.shift, until - move.shift)
         return total
 
-    def _landing(self, lane: _Lane, since: Micros) -> tuple[Micros, Micros] | None:
-        origin = self.rule.first(lane.begin if lane.in_gap else max(lane.begin, since - lane.shift))
-        if origin is None or origin >= lane.end:
+    def _first_moved(self, move: _Move, since: Micros) -> tuple[Micros, Micros] | None:
+        origin = self.rule.first(move.begin if move.in_gap else max(move.begin, since - move.shift))
+        if origin is None or origin >= move.end:
             return None
-        at = (lane.end if lane.in_gap else origin) + lane.shift
+        at = (move.end if move.in_gap else origin) + move.shift
         return (at, origin) if at >= since else None
 
-    def _landing_days(self, since: Micros) -> Iterator[int]:
-        """Open days in order, leaving out long runs on which nothing can land."""
+    def _target_days(self, since: Micros) -> Iterator[int]:
+        """Yield business days in order, skipping long ranges to which nothing can move."""
         day = self.open_days.first(local_day(since, self.zone))
         while day is not None:
             if not self._is_open(day):
                 day = self.open_days.first(day + 1)
                 continue
             yield day
-            origin = self.rule.first(day_start(self._sources(day).stop, self.zone))
+            origin = self.rule.first(day_start(self._source_days(day).stop, self.zone))
             if origin is None:
                 return
             earliest = local_day(origin, self.zone)
@@ -181,31 +180,32 @@ class Moved:
         # A zone that crosses the date line leaves out a whole day, and nothing can land there.
         return self.open_days.is_open(day) and day_start(day, self.zone) < day_start(day + 1, self.zone)
 
-    def _sources(self, day: int) -> range:
-        """An open day and the closed days whose occurrences move to it."""
+    def _source_days(self, day: int) -> range:
+        """Return a business day and the closed days whose occurrences move to it."""
         step = -1 if self.forward else 1
         furthest = day
         while abs(furthest - day) < FURTHEST_MOVE and not self._is_open(furthest + step):
             furthest += step
         return range(min(day, furthest), max(day, furthest) + 1)
 
-    def _lanes(self, day: int) -> list[_Lane]:
-        targets = self._stretches(day)
-        lanes = [_Lane(target.begin, target.end, 0) for target in targets]
+    def _moves(self, day: int) -> list[_Move]:
+        """List the time ranges whose occurrences end up on this business day, its own included."""
+        targets = self._segments(day)
+        moves = [_Move(target.begin, target.end, 0) for target in targets]
         midnight = day_start(day + 1, self.zone)
-        if (tomorrow := stretch_at(midnight, self.zone)).begin == midnight and tomorrow.skipped:
+        if (tomorrow := segment_at(midnight, self.zone)).begin == midnight and tomorrow.skipped:
             # A gap may swallow the end of the day. What lands in it stays on this open day, at its last instant.
             targets.append(tomorrow._replace(end=midnight))
-        for closed_day in self._sources(day):
-            for source in self._stretches(closed_day) if closed_day != day else ():
+        for closed_day in self._source_days(day):
+            for source in self._segments(closed_day) if closed_day != day else ():
                 for target in targets:
                     if not target.repeated:
                         shift = (day - closed_day) * DAY + source.offset - target.offset
                         landing = target.begin - shift
-                        lanes.append(_Lane(max(source.begin, landing), min(source.end, target.end - shift), shift))
-                        gap = _Lane(max(source.begin, landing - target.skipped), min(source.end, landing), 0, True)
-                        lanes.append(gap._replace(shift=min(target.begin, midnight - 1) - gap.end))
-        return [lane for lane in lanes if lane.begin < lane.end]
+                        moves.append(_Move(max(source.begin, landing), min(source.end, target.end - shift), shift))
+                        gap = _Move(max(source.begin, landing - target.skipped), min(source.end, landing), 0, True)
+                        moves.append(gap._replace(shift=min(target.begin, midnight - 1) - gap.end))
+        return [move for move in moves if move.begin < move.end]
 
-    def _stretches(self, day: int) -> list[Stretch]:
-        return list(stretches(day_start(day, self.zone), day_start(day + 1, self.zone), self.zone))
+    def _segments(self, day: int) -> list[Segment]:
+        return list(segments(day_start(day, self.zone), day_start(day + 1, self.zone), self.zone))

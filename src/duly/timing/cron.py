@@ -1,4 +1,4 @@
-"""Cron expressions: Debian's with five fields, and Quartz's with six or seven."""
+"""Parses cron expressions: Debian's with five fields, and Quartz's with six or seven."""
 
 import re
 from collections.abc import Sequence
@@ -8,7 +8,7 @@ from typing import NamedTuple
 from zoneinfo import ZoneInfo
 
 from duly.errors import BadValue
-from duly.timing import cron_fields as fields
+from duly.timing import cron_fields
 from duly.timing.days import MonthByMonth, MonthDay, in_month_order, weekday_of
 from duly.timing.instants import HOUR, MINUTE, SECOND
 from duly.timing.names import WEEKDAYS
@@ -41,6 +41,7 @@ class CronDays(NamedTuple):
     """Whether a day needs to match just one of the fields."""
 
     def pick(self, first: int, length: int) -> Sequence[int]:
+        """Return the matching days of the month that begins on the day `first`."""
         if self.dates is None and self.weekdays is None:
             return range(1, length + 1)
         return _pick(self, weekday_of(first), length)
@@ -48,6 +49,8 @@ class CronDays(NamedTuple):
 
 @dataclass(frozen=True, slots=True)
 class Cron:
+    """A parsed cron expression."""
+
     seconds: tuple[int, ...]
     minutes: tuple[int, ...]
     hours: tuple[int, ...]
@@ -88,32 +91,32 @@ def _build(parts: list[str], quartz: bool) -> Cron:
     if quartz:
         parts = [f"*/{part.partition('/')[2]}" if part.startswith(("/", "0/")) else part for part in parts]
     second, minute, hour, date, month, weekday, year = [*parts, "*"][:7] if quartz else ["0", *parts, "*"]
-    seconds = fields.SECOND.read(second, quartz)
-    minutes = fields.MINUTE.read(minute, quartz)
-    hours = fields.HOUR.read(hour, quartz)
+    seconds = cron_fields.SECOND.parse(second, quartz)
+    minutes = cron_fields.MINUTE.parse(minute, quartz)
+    hours = cron_fields.HOUR.parse(hour, quartz)
     days = _quartz_days(date, weekday) if quartz else _debian_days(date, weekday)
-    months = fields.MONTH.read(month, quartz)
-    years = None if year == "*" else fields.YEAR.read(year, quartz)
+    months = cron_fields.MONTH.parse(month, quartz)
+    years = None if year == "*" else cron_fields.YEAR.parse(year, quartz)
     wall = WallTimes(_shared_days(days, months, years), _times(hours, minutes, seconds))
     return Cron(seconds, minutes, hours, days, months, years, "*" not in (minute[0], hour[0]), wall)
 
 
-class _RememberedDays:
-    """Many expressions differ only in their times, and all of them ask about today and tomorrow."""
+class _CachedDays:
+    """Caches day searches: many expressions differ only in their times, and all ask about today and tomorrow."""
 
     def __init__(self, days: CronDays, months: tuple[int, ...], years: tuple[int, ...] | None) -> None:
         self.first = lru_cache(maxsize=4)(MonthByMonth(days.pick, months, years).first)
 
 
-_shared_days = lru_cache(maxsize=1024)(_RememberedDays)
+_shared_days = lru_cache(maxsize=1024)(_CachedDays)
 
 
 @lru_cache(maxsize=1024)
 def _debian_days(date: str, weekday: str) -> CronDays:
     if re.search(r"\?|(?<![A-Z])L|[0-9]W", date) or re.search(r"[?#]|L$", weekday):
         raise BadValue("? L W and # belong to Quartz. Put a field for the seconds first; Sunday is then 1, not 0.")
-    dates = fields.DATE.read(date, quartz=False)
-    weekdays = tuple(sorted({(n - 1) % 7 for n in fields.DEBIAN_WEEKDAY.read(weekday, quartz=False)}))
+    dates = cron_fields.DATE.parse(date, quartz=False)
+    weekdays = tuple(sorted({(n - 1) % 7 for n in cron_fields.DEBIAN_WEEKDAY.parse(weekday, quartz=False)}))
     either = "*" not in (date[0], weekday[0])
     all_dates, all_weekdays = len(dates) == 31, len(weekdays) == 7
     if either and (all_dates or all_weekdays):
@@ -131,18 +134,24 @@ def _quartz_days(date: str, weekday: str) -> CronDays:
     near: set[MonthDay] = set()
     for item in ("*" if date == "?" else date).split(","):
         if special := _SPECIAL_DAY.fullmatch(item):
-            n = fields.DATE.value(special[2]) if special[2] else -1 - fields.DAYS_BACK.value(special[1] or "0")
+            n = (
+                cron_fields.DATE.value(special[2])
+                if special[2]
+                else -1 - cron_fields.DAYS_BACK.value(special[1] or "0")
+            )
             (near if special[3] else dates).add(MonthDay(n))
         else:
-            dates.update(map(MonthDay, fields.DATE.read(item, quartz=True)))
+            dates.update(map(MonthDay, cron_fields.DATE.parse(item, quartz=True)))
     weekdays: set[int] = set()
     nth: set[MonthDay] = set()
     for item in ("*" if weekday == "?" else weekday).split(","):
         if special := _SPECIAL_WEEKDAY.fullmatch(item):
-            n = fields.WEEK.value(special[2]) if special[2] else -1
-            nth.add(MonthDay(n, WEEKDAYS[(fields.QUARTZ_WEEKDAY.value(special[1]) - 2) % 7]))
+            n = cron_fields.WEEK.value(special[2]) if special[2] else -1
+            nth.add(MonthDay(n, WEEKDAYS[(cron_fields.QUARTZ_WEEKDAY.value(special[1]) - 2) % 7]))
         else:
-            weekdays.update((n - 2) % 7 for n in fields.QUARTZ_WEEKDAY.read("7" if item == "L" else item, quartz=True))
+            weekdays.update(
+                (n - 2) % 7 for n in cron_fields.QUARTZ_WEEKDAY.parse("7" if item == "L" else item, quartz=True)
+            )
     if date not in ("*", "?") and weekday not in ("*", "?"):
         raise BadValue("Quartz takes a day of the month or a weekday, not both. Write ? in one of the two fields.")
     return CronDays(
@@ -171,10 +180,10 @@ def _pick(days: CronDays, first_weekday: int, length: int) -> tuple[int, ...]:
 
 
 def _times(hours: tuple[int, ...], minutes: tuple[int, ...], seconds: tuple[int, ...]) -> Sequence[int]:
-    """The times of day in order: a range if they are evenly spaced, and never a long list."""
+    """Return the times of day in order: a range if they are evenly spaced, and never a long list."""
     if len(hours) == len(minutes) == len(seconds) == 1:
         return (hours[0] * HOUR + minutes[0] * MINUTE + seconds[0] * SECOND,)
-    times = _Product(hours, minutes, seconds)
+    times = _LazyTimes(hours, minutes, seconds)
     # Every gap between neighbours is one of these: within a minute, between minutes, between hours.
     steps = (*range(1, len(seconds)), *range(0, len(minutes) * len(seconds), len(seconds)))
     steps += tuple(range(0, len(times), len(minutes) * len(seconds)))
@@ -184,7 +193,9 @@ def _times(hours: tuple[int, ...], minutes: tuple[int, ...], seconds: tuple[int,
     return tuple(times) if len(times) <= 24 else times
 
 
-class _Product(Sequence[int]):
+class _LazyTimes(Sequence[int]):
+    """Every combination of hours, minutes and seconds, computed by index instead of stored."""
+
     def __init__(self, hours: tuple[int, ...], minutes: tuple[int, ...], seconds: tuple[int, ...]) -> None:
         self._fields = hours, minutes, seconds
 

@@ -1,8 +1,8 @@
-"""Which days a rule chooses. A day is a number, counted from 1970-01-01; no time zone is involved."""
+"""Selects days by rule. A day is a number, counted from 1970-01-01; no time zone is involved."""
 
 import re
 from bisect import bisect_left
-from calendar import isleap
+from calendar import monthrange
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from datetime import date
@@ -15,7 +15,6 @@ from duly.timing.relative_times import FIRST_YEAR, LAST_YEAR
 from duly.timing.text import did_you_mean, ordinal, shown, tidy
 
 _EPOCH = date(1970, 1, 1).toordinal()
-_LENGTHS = (31, 28, 31, 30, 31, 30, 31, 31, 30, 31, 30, 31)
 ALL_MONTHS = tuple(range(1, 13))
 YEARS_TO_SEARCH = 41  # every layout of a year, such as "leap, and begins on a Monday", comes round within 40
 
@@ -32,22 +31,20 @@ def weekday_of(day: int) -> int:
     return (day + 3) % 7
 
 
-def month_length(year: int, month: int) -> int:
-    return 29 if month == 2 and isleap(year) else _LENGTHS[month - 1]
-
-
 FIRST_DAY = day_number(date(FIRST_YEAR, 1, 1))
 LAST_DAY = day_number(date(LAST_YEAR, 12, 31))
 
 
 class Days(Protocol):
+    """A set of days that can be searched."""
+
     def first(self, day: int) -> int | None:
-        """The first chosen day that is not before this one."""
+        """Return the first selected day on or after this one."""
 
 
 @dataclass(frozen=True, slots=True)
 class Cycle:
-    """The days at these distances from `anchor`, and again every `period` days, before and after it."""
+    """Selects the days at these offsets from `anchor`, and again every `period` days, before and after it."""
 
     anchor: int
     period: int
@@ -62,7 +59,7 @@ class Cycle:
 
 @dataclass(frozen=True, slots=True)
 class MonthByMonth:
-    """Days that are picked within each month. `pick` gets its first day and its length, and numbers days from 1."""
+    """Selects days within each month. `pick` gets its first day and its length, and numbers days from 1."""
 
     pick: Callable[[int, int], Sequence[int]]
     months: tuple[int, ...] = ALL_MONTHS
@@ -78,7 +75,7 @@ class MonthByMonth:
         for year in years:
             for month in self.months[bisect_left(self.months, since.month) :] if year == since.year else self.months:
                 first = day_number(date(year, month, 1))
-                picked = self.pick(first, month_length(year, month))
+                picked = self.pick(first, monthrange(year, month)[1])
                 index = bisect_left(picked, day - first + 1)
                 if index < len(picked):
                     return first + picked[index] - 1
@@ -101,7 +98,7 @@ class MonthDay(NamedTuple):
         return ordinal(self.n) if self.n > 0 else "last" if self.n == -1 else f"{ordinal(-self.n)} last"
 
     def find(self, first: int, length: int, is_open: Callable[[int], bool] | None = None) -> int | None:
-        """Its number in the month, if that month has one."""
+        """Return its day number in the month, if that month has such a day."""
         days: Sequence[int] = range(1, length + 1)
         if self.kind == "weekday":
             days = [day for day in days if weekday_of(first + day - 1) < 5]
@@ -112,9 +109,9 @@ class MonthDay(NamedTuple):
         return days[self.n - 1 if self.n > 0 else self.n] if abs(self.n) <= len(days) else None
 
 
-_SPELT_OUT = ("first", "second", "third", "fourth", "fifth", "sixth", "seventh", "eighth", "ninth", "tenth")
+_ORDINALS = ("first", "second", "third", "fourth", "fifth", "sixth", "seventh", "eighth", "ninth", "tenth")
 _MONTH_DAY = re.compile(
-    rf"(?:the )?(?:([0-9]+)(?:st|nd|rd|th|\.)?|({'|'.join(_SPELT_OUT)}))? ?((?:to )?last)? ?([a-z]+?)??(?: ?day)?"
+    rf"(?:the )?(?:([0-9]+)(?:st|nd|rd|th|\.)?|({'|'.join(_ORDINALS)}))? ?((?:to )?last)? ?([a-z]+?)??(?: ?day)?"
 )
 _KINDS = {"": "day", "week": "weekday"} | dict.fromkeys(("open", "work", "working", "business"), "open")
 
@@ -134,7 +131,7 @@ def _parse_month_day(text: str) -> MonthDay:
             f"{shown(text)} is not a day of the month.{hint} "
             "Write 1 to 31, last, last weekday, last fri, 2nd tue, 4th open or 2nd last open."
         )
-    n = int(parts[1]) if parts[1] else _SPELT_OUT.index(parts[2] or "first") + 1
+    n = int(parts[1]) if parts[1] else _ORDINALS.index(parts[2] or "first") + 1
     most = 5 if kind in WEEKDAYS else 23 if kind == "weekday" else 31
     if not 1 <= n <= most:
         raise BadValue(f"{shown(text)} is not a day of any month: count from 1 to {most}, or write last")

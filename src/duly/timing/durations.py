@@ -1,4 +1,4 @@
-"""Lengths of time as people write them: `90s`, `1h30m`, `2 days`."""
+"""Parses and writes configured durations: `90s`, `1h30m`, `2 days`."""
 
 import re
 from datetime import timedelta
@@ -10,7 +10,7 @@ from duly.timing.instants import DAY, HOUR, MINUTE, SECOND, span
 from duly.timing.text import did_you_mean, shown, tidy
 
 LONGEST = 36_525 * DAY
-_SPELLINGS = {
+_UNIT_NAMES = {
     1: "us µs microsecond microseconds",
     1000: "ms msec millisecond milliseconds",
     SECOND: "s sec secs second seconds",
@@ -19,7 +19,7 @@ _SPELLINGS = {
     DAY: "d day days",
     7 * DAY: "w wk wks week weeks",
 }
-UNITS = {name: size for size, names in _SPELLINGS.items() for name in names.split()}
+UNITS = {name: size for size, names in _UNIT_NAMES.items() for name in names.split()}
 MONTH_UNITS = dict.fromkeys(("mo", "mos", "month", "months"), 1) | dict.fromkeys(
     ("y", "yr", "yrs", "year", "years"), 12
 )
@@ -31,12 +31,12 @@ _EXAMPLES = "Write a number and a unit (ms, s, m, h, d, w), such as 90s, 1h30m o
 
 
 def parse_duration(text: object) -> timedelta:
-    """From zero to a hundred years. A bare number is seconds."""
+    """Parse a duration from zero to a hundred years. A bare number is seconds."""
     return timedelta(microseconds=measure(text)[0])
 
 
 def measure(value: object) -> tuple[int, bool]:
-    """The length in microseconds, and whether it was written in whole days and weeks alone."""
+    """Parse a duration into microseconds, and whether it was written in whole days and weeks alone."""
     in_days = False
     if isinstance(value, timedelta):
         length = span(value)
@@ -71,7 +71,7 @@ def _measure_text(typed: str) -> tuple[int, bool]:
 
 
 def terms(text: str) -> list[tuple[Decimal, str]]:
-    """The amounts and units of tidy, lower-case text; nothing unless all of it is made of them."""
+    """Split normalized, lower-case text into amounts and units. Empty unless all of it matches."""
     found = []
     position = 0
     while position < len(text):
@@ -84,7 +84,7 @@ def terms(text: str) -> list[tuple[Decimal, str]]:
 
 
 def format_duration(length: timedelta, *, days: bool = True) -> str:
-    """The one spelling of a length, such as `1h30m`. Without `days` the largest unit is the hour."""
+    """Write a duration exactly, so that it parses again: `1h30m`. Without `days` the largest unit is the hour."""
     rest = span(length)
     text = "-" if rest < 0 else ""
     rest = abs(rest)

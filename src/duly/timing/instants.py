@@ -13,11 +13,12 @@ _EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 
 
 def span(length: timedelta) -> int:
+    """Convert a timedelta to microseconds."""
     return (length.days * 86_400 + length.seconds) * SECOND + length.microseconds
 
 
 def to_micros(instant: datetime) -> Micros:
-    """The datetime must be aware."""
+    """Convert an aware datetime to microseconds since the epoch."""
     return span(instant - _EPOCH)
 
 

@@ -1,4 +1,4 @@
-"""The cron builder's presets, to Quartz text and back."""
+"""Converts the presets of the console's cron builder to Quartz text and back."""
 
 from dataclasses import dataclass
 from datetime import time
@@ -34,14 +34,14 @@ class Preset:
 
 
 def to_cron(preset: Preset) -> str:
-    """Quartz text. An advanced expression is checked and kept in its own dialect."""
+    """Write a preset as Quartz text. An advanced expression is checked and kept in its own dialect."""
     at = f"{preset.at.second} {preset.at.minute} {preset.at.hour}"
     match preset.kind:
         case "minutes":
-            every = _within(preset.every, 1, 59, "the number of minutes")
+            every = _checked_int(preset.every, 1, 59, "the number of minutes")
             return f"0 {'*' if every == 1 else f'0/{every}'} * * * ?"
         case "hourly":
-            return f"0 {_within(preset.minute, 0, 59, 'the minute')} * * * ?"
+            return f"0 {_checked_int(preset.minute, 0, 59, 'the minute')} * * * ?"
         case "daily":
             return f"{at} * * ?"
         case "weekly":
@@ -50,7 +50,7 @@ def to_cron(preset: Preset) -> str:
             days = sorted(set(map(weekday_number, preset.weekdays)))
             return f"{at} ? * {','.join(WEEKDAYS[day].upper() for day in days)}"
         case "monthly":
-            return f"{at} {_MONTH_ENDS.get(str(preset.day)) or _within(preset.day, 1, 31, 'the day')} * ?"
+            return f"{at} {_MONTH_ENDS.get(str(preset.day)) or _checked_int(preset.day, 1, 31, 'the day')} * ?"
         case "advanced":
             parse_cron(preset.expression)
             return tidy_cron(preset.expression)
@@ -58,11 +58,11 @@ def to_cron(preset: Preset) -> str:
 
 
 def from_cron(expression: str) -> Preset:
-    """The preset that fires at the same instants, clock changes included; failing that, `advanced`."""
-    return _recognised(parse_cron(expression)) or Preset("advanced", expression=tidy_cron(expression))
+    """Return the preset that fires at the same instants, clock changes included; failing that, `advanced`."""
+    return _matching_preset(parse_cron(expression)) or Preset("advanced", expression=tidy_cron(expression))
 
 
-def _recognised(cron: Cron) -> Preset | None:
+def _matching_preset(cron: Cron) -> Preset | None:
     days = cron.days
     if cron.years or len(cron.months) < 12 or len(cron.seconds) > 1 or days.nth_weekdays:
         return None
@@ -90,7 +90,7 @@ def _recognised(cron: Cron) -> Preset | None:
     return None
 
 
-def _within(value: int | str, low: int, high: int, what: str) -> int:
+def _checked_int(value: int | str, low: int, high: int, what: str) -> int:
     text = str(value).strip() if isinstance(value, str) else shown(value)
     if not (text.isascii() and text.isdigit() and len(text) < 10 and low <= int(text) <= high):
         raise BadValue(f"{what} must be from {low} to {high}, not {shown(value)}")

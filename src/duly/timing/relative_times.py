@@ -1,4 +1,4 @@
-"""Points in time as people write them: `2027-01-05 6:30`, `18:00`, `now`, `*-2mo`."""
+"""Parses absolute and relative times as people write them: `2027-01-05 6:30`, `18:00`, `now`, `*-2mo`."""
 
 import re
 from calendar import monthrange
@@ -26,8 +26,8 @@ _EXAMPLES = "Write 2027-01-05, 2027-01-05 06:30, 2027-01-05T06:30:00+01:00, 06:3
 
 
 def parse_moment(text: str, *, now: datetime, zone: ZoneInfo, end_of_day: bool = False) -> datetime:
-    """The UTC instant that the text names. A bare date is its first instant, or with `end_of_day` its last."""
-    cleaned = _clean(text)
+    """Parse text into a UTC instant. A bare date is its first instant, or with `end_of_day` its last."""
+    cleaned = _normalize(text)
     try:
         instant = _instant(cleaned, now, zone, end_of_day)
     except OverflowError:
@@ -38,30 +38,30 @@ def parse_moment(text: str, *, now: datetime, zone: ZoneInfo, end_of_day: bool =
 
 
 def is_relative(text: str) -> bool:
-    """Whether the moment depends on when it is read: `now`, `*-1d`, `tomorrow` or a bare time of day."""
-    return _STAMP.fullmatch(_clean(text)) is None
+    """Return whether the time depends on when it is read: `now`, `*-1d`, `tomorrow` or a bare time of day."""
+    return _STAMP.fullmatch(_normalize(text)) is None
 
 
 def local_reading(text: str, *, now: datetime, zone: ZoneInfo) -> datetime:
-    """The moment as a naive local date and time. One that a clock change skips stays as it was written."""
-    written = _STAMP.fullmatch(_clean(text))
+    """Parse text into a naive local datetime. One that a clock change skips stays as it was written."""
+    written = _STAMP.fullmatch(_normalize(text))
     if written and not written[5]:
         return datetime.combine(_date(written), parse_time_of_day(written[4] or "00:00"))
     local = parse_moment(text, now=now, zone=zone).astimezone(zone).replace(tzinfo=None)
-    return datetime.combine(local, parse_time_of_day(text)) if _TIME.fullmatch(_clean(text)) else local
+    return datetime.combine(local, parse_time_of_day(text)) if _TIME.fullmatch(_normalize(text)) else local
 
 
 def parse_date(text: str) -> date:
-    """A day of the calendar, with the year first."""
-    stamp = _STAMP.fullmatch(cleaned := _clean(text))
+    """Parse a date that has the year first."""
+    stamp = _STAMP.fullmatch(cleaned := _normalize(text))
     if stamp is None or stamp[4]:
-        _refuse_year_last(cleaned)
+        _reject_year_last(cleaned)
         raise BadValue(f"{shown(text)} is not a date. Write year, month and day, such as 2027-12-24.")
     return _date(stamp)
 
 
 def parse_time_of_day(text: str) -> time:
-    """`6:30`, `06:30:15` or `6:30 pm`."""
+    """Parse `6:30`, `06:30:15` or `6:30 pm`."""
     parts = _TIME.fullmatch(tidy(text, "a time of day").lower())
     if parts is None or not (parts[2] or parts[5]):
         raise BadValue(f"{shown(text)} is not a time of day. Write hours and minutes, such as 06:30 or 18:00:15.")
@@ -80,7 +80,7 @@ def format_time_of_day(clock: time) -> str:
 
 
 def floor_to(instant: datetime, unit: timedelta, zone: ZoneInfo) -> datetime:
-    """The latest UTC instant, not after this one, at which the local clock shows a whole number of units.
+    """Round an instant down to a whole number of units on the local clock, and return it in UTC.
 
     Units under a day count from local midnight. Days count from a Monday, so that `7d` gives whole weeks.
     """
@@ -99,7 +99,7 @@ def floor_to(instant: datetime, unit: timedelta, zone: ZoneInfo) -> datetime:
     return second_pass if first_pass < second_pass <= instant else first_pass
 
 
-def _clean(text: str) -> str:
+def _normalize(text: str) -> str:
     cleaned = tidy(text, "a date or time").lower()
     if compact := _COMPACT.fullmatch(cleaned):
         year, month, day, hour, minute, second, offset = compact.groups("")
@@ -121,7 +121,7 @@ def _instant(text: str, now: datetime, zone: ZoneInfo, end_of_day: bool) -> date
     elif _TIME.fullmatch(text):
         day, clock = now.astimezone(zone).date(), text
     else:
-        _refuse_year_last(text)
+        _reject_year_last(text)
         raise BadValue(f"{shown(text)} is not a date or time. {_EXAMPLES}")
     if clock:
         return at_local(day, parse_time_of_day(clock), zone)
@@ -141,7 +141,7 @@ def _date(stamp: re.Match[str]) -> date:
     return date(year, month, day)
 
 
-def _refuse_year_last(text: str) -> None:
+def _reject_year_last(text: str) -> None:
     if found := _YEAR_LAST.match(text):
         one, other, year = int(found[1]), int(found[3]), found[4].rjust(3, "0").rjust(4, "2")
         readings = dict.fromkeys(f"{year}-{m:02}-{d:02}" for m, d in ((other, one), (one, other)) if m <= 12)
@@ -152,7 +152,7 @@ def _refuse_year_last(text: str) -> None:
 
 
 def _shifted(instant: datetime, shifts: str, zone: ZoneInfo) -> datetime:
-    """Days and larger units keep the local time of day; smaller ones are elapsed time."""
+    """Apply offsets such as `-2d+1h`. Days and larger units keep the local time; smaller ones are elapsed time."""
     for mark, amounts in re.findall(r"([+-])([^+-]+)", shifts):
         sign = -1 if mark == "-" else 1
         parts = terms(amounts.strip())

@@ -1,4 +1,4 @@
-"""Sets of instants that can be searched and counted without being listed. Every range is [begin, end)."""
+"""Recurrence rules: sets of instants that can be searched and counted unlisted. Every range is [begin, end)."""
 
 from bisect import bisect_left
 from collections.abc import Sequence
@@ -7,7 +7,7 @@ from typing import Protocol
 from zoneinfo import ZoneInfo
 
 from duly.timing.days import FIRST_DAY, LAST_DAY, Days
-from duly.timing.dst import stretch_at, stretches
+from duly.timing.dst import segment_at, segments
 from duly.timing.instants import DAY, Micros
 
 DAWN = FIRST_DAY * DAY
@@ -15,13 +15,17 @@ DUSK = (LAST_DAY + 1) * DAY
 
 
 class Recurrence(Protocol):
+    """A set of instants."""
+
     def first(self, since: Micros) -> Micros | None:
-        """The first instant that is not before this one."""
+        """Return the first instant at or after this one."""
 
     def count(self, begin: Micros, end: Micros) -> int: ...
 
 
 class Never:
+    """The empty recurrence."""
+
     def first(self, since: Micros) -> Micros | None:
         return None
 
@@ -31,7 +35,7 @@ class Never:
 
 @dataclass(frozen=True, slots=True)
 class Interval:
-    """`origin + n * step`, in elapsed time."""
+    """Recurs at `origin + n * step`, in elapsed time."""
 
     origin: Micros
     step: int
@@ -45,18 +49,18 @@ class Interval:
 
 @dataclass(frozen=True, slots=True)
 class WallTimes:
-    """Times of day on chosen days, as readings of a clock that never changes."""
+    """Times of day on selected days, in wall-clock time with no zone."""
 
     days: Days
     times: Sequence[int]
-    odd_day: int | None = None
-    """One day that has `odd_times` instead."""
-    odd_times: Sequence[int] = ()
+    first_day: int | None = None
+    """One day that has `first_day_times` instead."""
+    first_day_times: Sequence[int] = ()
 
     def first(self, since: int) -> int | None:
         day = self.days.first(since // DAY)
         while day is not None:
-            times = self.odd_times if day == self.odd_day else self.times
+            times = self.first_day_times if day == self.first_day else self.times
             index = bisect_left(times, since - day * DAY)
             if index < len(times):
                 return day * DAY + times[index]
@@ -67,7 +71,7 @@ class WallTimes:
         total = 0
         day = self.days.first(begin // DAY)
         while day is not None and (midnight := day * DAY) < end:
-            times = self.odd_times if day == self.odd_day else self.times
+            times = self.first_day_times if day == self.first_day else self.times
             total += len(times) if end - midnight >= DAY else bisect_left(times, end - midnight)
             total -= bisect_left(times, begin - midnight) if begin > midnight else 0
             day = self.days.first(day + 1) if midnight + DAY < end else None
@@ -76,7 +80,7 @@ class WallTimes:
 
 @dataclass(frozen=True, slots=True)
 class InZone:
-    """Wall times on a real clock.
+    """Places wall times in a time zone, across its clock changes.
 
     Fixed times fire once: at the end of a gap that skips them, and on the first pass of a repeat.
     The others fire whenever the clock shows them: on both passes, and not in a gap.
@@ -89,37 +93,41 @@ class InZone:
     def first(self, since: Micros) -> Micros | None:
         tomorrow = since + DAY
         while True:
-            begin, end, offset, skipped, repeated = stretch_at(since, self.zone)
-            if self.fixed and repeated:
+            segment = segment_at(since, self.zone)
+            end, offset = segment.end, segment.offset
+            if self.fixed and segment.repeated:
                 since = end
                 continue
-            reading = self.wall.first(since + offset - (skipped if self.fixed and since == begin else 0))
-            if reading is None:
-                if end > tomorrow:  # before that, the clock may yet fall back over the very last reading
+            wall_time = self.wall.first(
+                since + offset - (segment.skipped if self.fixed and since == segment.begin else 0)
+            )
+            if wall_time is None:
+                if end > tomorrow:  # before that, the clock may yet fall back over the very last wall time
                     return None
                 since = end
-            elif reading - offset < end:
-                return max(since, reading - offset)
+            elif wall_time - offset < end:
+                return max(since, wall_time - offset)
             elif end <= tomorrow:
                 since = end
             else:
-                since = max(end, reading - offset - 2 * DAY)  # no offset is further than this from another
+                since = max(end, wall_time - offset - 2 * DAY)  # no offset is further than this from another
 
     def count(self, begin: Micros, end: Micros) -> int:
         total = 0
-        for since, until, offset, skipped, repeated in stretches(begin, end, self.zone):
-            if self.fixed and repeated:
+        for segment in segments(begin, end, self.zone):
+            if self.fixed and segment.repeated:
                 continue
-            if self.fixed and skipped:
+            since = segment.begin + segment.offset
+            if self.fixed and segment.skipped:
                 since += 1
-                total += min(1, self.wall.count(since + offset - skipped - 1, since + offset))
-            total += self.wall.count(since + offset, until + offset)
+                total += min(1, self.wall.count(since - segment.skipped - 1, since))
+            total += self.wall.count(since, segment.end + segment.offset)
         return total
 
 
 @dataclass(frozen=True, slots=True)
 class Bounded:
-    """The instants of a rule from `begin` up to `end`; and `begin` itself, if the rule `opens` with it."""
+    """Limits a recurrence to [begin, end). With `opens`, `begin` itself is an occurrence."""
 
     rule: Recurrence
     begin: Micros

@@ -1,14 +1,16 @@
-"""What every parser of this room does to typed text first, and how it words a refusal."""
+"""Helpers for parsers: normalize typed text, and word error messages."""
 
 from collections.abc import Iterable, Sequence
+from itertools import islice
 
 from duly.errors import BadValue
 
+_MAX_COMPARED = 5000
 _DASHES = str.maketrans(dict.fromkeys("‐‑‒–—−", "-"))
 
 
 def tidy(value: object, what: str, limit: int = 100) -> str:
-    """The text with single spaces and plain dashes, as word processors do not leave it."""
+    """Normalize spaces and the dashes that word processors insert. Rejects other types and overlong text."""
     if not isinstance(value, str):
         raise BadValue(f"{what} must be text, not {shown(value)}")
     if len(value) > limit:
@@ -19,7 +21,7 @@ def tidy(value: object, what: str, limit: int = 100) -> str:
 
 
 def shown(value: object) -> str:
-    """A value as a message quotes it."""
+    """Quote a value for an error message, shortened if need be."""
     if isinstance(value, int) and value.bit_length() > 128:
         return "a huge number"  # Python refuses to print the longest ones
     if isinstance(value, list | tuple | dict):
@@ -28,17 +30,22 @@ def shown(value: object) -> str:
     return text if len(text) <= 60 else f"{text[:50]}…{text[-1]}"
 
 
-def did_you_mean(word: str, choices: Iterable[str]) -> str:
-    """A sentence to append to a message, or nothing when no choice is near."""
+def closest_match(word: str, choices: Iterable[str]) -> str | None:
+    """Return the choice that a misspelt word most likely means, ignoring letter case."""
     from difflib import get_close_matches
 
-    by_lower = {choice.lower(): choice for choice in choices}
-    nearest = get_close_matches(word[:100].lower(), by_lower, n=1)
-    return f" Did you mean {by_lower[nearest[0]]!r}?" if nearest else ""
+    by_lower = {choice.lower(): choice for choice in islice(choices, _MAX_COMPARED)}
+    nearest = get_close_matches(word[:200].lower(), by_lower, n=1)
+    return by_lower[nearest[0]] if nearest else None
+
+
+def did_you_mean(word: str, choices: Iterable[str]) -> str:
+    """Return a sentence to append to an error, with its leading space, or "" when no choice is close."""
+    return f" Did you mean {match!r}?" if (match := closest_match(word, choices)) else ""
 
 
 def listed(words: Sequence[str], joint: str = "and") -> str:
-    """`a`, `a and b`, `a, b and c`."""
+    """Join words as `a`, `a and b` or `a, b and c`."""
     return f"{', '.join(words[:-1])} {joint} {words[-1]}" if len(words) > 1 else "".join(words)
 
 

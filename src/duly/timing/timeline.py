@@ -1,4 +1,4 @@
-"""The occurrences of one saved schedule, with its calendar and its jitter applied."""
+"""Computes the occurrences of one saved schedule, with its calendar and its jitter applied."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass, field
@@ -12,11 +12,13 @@ from duly.timing.dst import day_start, local_day
 from duly.timing.instants import Micros
 from duly.timing.rules import DUSK, Recurrence
 
-_FEW = 8
+_MAX_LISTED = 8
 """Up to this many slots, listing them is cheaper than counting them."""
 
 
 class Slot(NamedTuple):
+    """One occurrence of a schedule."""
+
     at: Micros
     """After calendar moves and before jitter: the occurrence's identity, and the cursor."""
     nominal: Micros
@@ -29,7 +31,7 @@ class Slot(NamedTuple):
 
 @dataclass(slots=True)
 class Backlog:
-    """The latest open slots of a span in full, and the others as counts with their first and last `at`."""
+    """Overdue slots: the latest open ones in full, and the others as counts with their first and last `at`."""
 
     latest: list[Slot] = field(default_factory=list)
     earlier: int = 0
@@ -43,6 +45,8 @@ class Backlog:
 
 @dataclass(frozen=True, slots=True)
 class Timeline:
+    """Finds a schedule's next and overdue occurrences."""
+
     rule: Recurrence
     zone: ZoneInfo
     start: Micros
@@ -53,7 +57,7 @@ class Timeline:
     seed: str = ""
 
     def next_slot(self, after: Micros) -> Slot | None:
-        """The first slot, open or closed, whose `at` is later than `after`."""
+        """Return the first slot, open or closed, whose `at` is later than `after`."""
         since = max(after + 1, self.start)
         if since >= self._stop:
             return None
@@ -66,7 +70,7 @@ class Timeline:
         return Slot(at, nominal, at + self.delay(at), self.is_closed(at))
 
     def next_open(self, after: Micros) -> Slot | None:
-        """The first slot later than `after` that is to run."""
+        """Return the first slot later than `after` that the calendar does not skip."""
         slot = self.next_slot(after)
         if slot is None or not slot.closed or self.open_days is None:
             return slot
@@ -77,24 +81,24 @@ class Timeline:
         return slot
 
     def is_closed(self, at: Micros) -> bool:
-        """Whether an occurrence at this instant is skipped by the calendar. It serves events too."""
+        """Return whether the calendar skips an occurrence at this instant. Events use it too."""
         return self.open_days is not None and not self.open_days.is_open(local_day(at, self.zone))
 
     def delay(self, at: Micros) -> int:
-        """The jitter of an occurrence: the same share, for one seed, of as much as there is room for."""
+        """Return an occurrence's jitter: for one seed, always the same share of the time available."""
         if not self.jitter:
             return 0
         following = self.rule.first(at + 1)
-        room = (self._stop if following is None else min(following, self._stop)) - at - 1
+        available = (self._stop if following is None else min(following, self._stop)) - at - 1
         share = int.from_bytes(blake2b(self.seed.encode(errors="replace"), digest_size=4).digest())
-        return max(0, min(self.jitter, room)) * share >> 32
+        return max(0, min(self.jitter, available)) * share >> 32
 
     def backlog(self, after: Micros, until: Micros, keep: int) -> Backlog:
-        """What is overdue: the slots with `after < at` and `due <= until`, of which `keep` open ones are listed."""
+        """Find the overdue slots, with `after < at` and `due <= until`, and list the last `keep` open ones."""
         few: list[Slot] = []
         slot = self.next_slot(after)
         while slot is not None and slot.due <= until:
-            if len(few) == _FEW:
+            if len(few) == _MAX_LISTED:
                 return self._counted_backlog(few[0].at, until, keep)
             few.append(slot)
             slot = self.next_slot(slot.at)
@@ -128,7 +132,7 @@ class Timeline:
         return backlog
 
     def _spans(self, begin: Micros, end: Micros) -> Iterator[range]:
-        """The range, cut wherever open days give way to closed ones or back."""
+        """Split a range wherever business days change to closed days or back."""
         if self.open_days is not None:
             is_open = self.open_days.is_open
             for day in range(local_day(begin, self.zone) + 1, local_day(end - 1, self.zone) + 1):
@@ -145,10 +149,10 @@ class Timeline:
         return found
 
     def _latest(self, begin: Micros, end: Micros, count: int, wanted: int) -> list[Slot]:
-        """The last `wanted` of the `count` slots in a range. It is narrowed by counting until they can be listed."""
+        """Return the last `wanted` of the `count` slots in a range, narrowing it by counting first."""
         too_late = end
         guess = end - (end - begin) * (wanted + 2) // count  # right at once if they are evenly spaced
-        while count > wanted + _FEW:
+        while count > wanted + _MAX_LISTED:
             within = self.rule.count(guess, end)
             if within >= wanted:
                 begin, count = guess, within

@@ -1,4 +1,4 @@
-"""Time zones by name, and what a clock change does to a local time."""
+"""Looks up time zones by name, and converts local times across clock changes."""
 
 from datetime import UTC, date, datetime, time, timedelta
 from functools import cache, lru_cache
@@ -11,7 +11,7 @@ _SECOND = timedelta(seconds=1)
 
 
 def zone(name: str) -> ZoneInfo:
-    """The IANA zone of that name, in any letter case."""
+    """Return the IANA zone of that name, in any letter case."""
     return _zone(tidy(name, "a time zone"))
 
 
@@ -38,7 +38,7 @@ def _names() -> dict[str, str]:
 
 
 def at_local(day: date, clock: time, zone: ZoneInfo) -> datetime:
-    """The UTC instant of a fixed time of day: the first instant after a gap, the first pass of a repeated time."""
+    """Convert a local time to UTC: the first instant after a gap, the first pass of a repeated time."""
     local = datetime.combine(day, clock, zone).replace(fold=0)
     by_old_offset = local.astimezone(UTC)
     by_new_offset = local.replace(fold=1).astimezone(UTC)
@@ -48,7 +48,7 @@ def at_local(day: date, clock: time, zone: ZoneInfo) -> datetime:
 
 
 def clock_change(before: datetime, after: datetime, zone: ZoneInfo) -> datetime:
-    """The instant at which the offset changes, given two UTC instants on either side of it."""
+    """Find the instant at which the offset changes, given two UTC instants on either side of it."""
     before, after = before.replace(microsecond=0), after.replace(microsecond=0)
     old_offset = before.astimezone(zone).utcoffset()
     while after - before > _SECOND:

@@ -9,9 +9,9 @@ from pydantic import BeforeValidator, Field, PlainSerializer, PlainValidator, Wi
 
 from duly.errors import BadValue
 from duly.model.validation.fields import Definition, PositiveDuration, Size, TimeOfDay, or_just, text_schema
-from duly.model.validation.names import clean_name, did_you_mean
+from duly.model.validation.names import clean_name
 from duly.timing.durations import format_duration, parse_duration
-from duly.timing.text import shown
+from duly.timing.text import did_you_mean, shown
 
 _WORDS = ("notify", "cancel", "fail", "pause")
 _RUN = "run: "

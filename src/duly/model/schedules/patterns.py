@@ -11,7 +11,7 @@ from duly.model.schedules.fields import WEEKS, MonthDays, Months, Weekdays, Week
 from duly.model.validation.fields import Definition
 from duly.timing.business_days import OpenDays
 from duly.timing.days import ALL_MONTHS, Cycle, Days, MonthByMonth, MonthDay, parse_month_day, weekday_of
-from duly.timing.describe import month_day_words, month_words, short_month_warnings, weekday_words
+from duly.timing.describe import describe_month_days, describe_months, describe_weekdays, short_month_warnings
 from duly.timing.names import MONTH_NUMBERS, WEEKDAY_NUMBERS, WEEKDAYS
 from duly.timing.text import listed
 
@@ -44,7 +44,7 @@ class WeeklySpec(Definition):
         return Cycle(start_day - weekday_of(start_day), 7 * self.every, _numbers(self.days))
 
     def describe(self) -> str:
-        days = weekday_words(_numbers(self.days))
+        days = describe_weekdays(_numbers(self.days))
         return f"Every {days}" if self.every == 1 else f"Every {self.every} weeks on {days}"
 
     def warnings(self) -> list[str]:
@@ -84,12 +84,12 @@ class MonthlySpec(Definition):
         return MonthByMonth(partial(_by_weeks, self.weeks or (), _numbers(self.weekdays or ())), self._months)
 
     def describe(self) -> str:
-        words = f"Every {month_words(self._months) if len(self._months) < 12 else 'month'} on "
+        words = f"Every {describe_months(self._months) if len(self._months) < 12 else 'month'} on "
         if self.weeks and self.weekdays:
             weeks = f"{listed(self.weeks)} week{'s' * (len(self.weeks) > 1)}"
-            return f"{words}{weekday_words(_numbers(self.weekdays))} of the {weeks}"
+            return f"{words}{describe_weekdays(_numbers(self.weekdays))} of the {weeks}"
         moved = self.short_months == "last" and any(day.kind == "day" and day.n > 28 for day in self._days)
-        return words + month_day_words(self._days) + (" (or a shorter month's last day)" if moved else "")
+        return words + describe_month_days(self._days) + (" (or a shorter month's last day)" if moved else "")
 
     def warnings(self) -> list[str]:
         if self.weeks and self.weekdays and "last" in self.weeks and self._months != (2,):
@@ -102,8 +102,8 @@ class MonthlySpec(Definition):
         if self.short_months == "last":
             return []
         dates = [day.n for day in self._days if day.kind == "day"]
-        mend = "To run on the month's last day instead, set short_months: last."
-        return short_month_warnings(dates, self._months, mend) + [
+        advice = "To run on the month's last day instead, set short_months: last."
+        return short_month_warnings(dates, self._months, advice) + [
             f"Most months have no 5th {day.kind.title()}, and are passed over. "
             f"For each month's last, write 'last {day.kind}'."
             for day in self._days

@@ -10,7 +10,8 @@ from pydantic import BeforeValidator, Field, JsonValue, model_validator
 from duly.errors import BadValue
 from duly.model.actions.spec import ActionSpec
 from duly.model.validation.fields import Definition, one_or_many
-from duly.model.validation.names import Name, did_you_mean
+from duly.model.validation.names import Name
+from duly.timing.text import did_you_mean
 
 MOST_STEPS = 1000
 MOST_ITEMS = 100_000

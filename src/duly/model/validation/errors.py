@@ -11,8 +11,7 @@ from pydantic_core import ErrorDetails
 
 from duly.errors import Problem
 from duly.model.bundle import KeyPath, Source
-from duly.model.validation.names import did_you_mean
-from duly.timing.text import listed, shown
+from duly.timing.text import did_you_mean, listed, shown
 
 # By the first word of pydantic's error type.
 _EXPECTED = {
@@ -110,6 +109,11 @@ def _printable(key: str | int) -> str:
 
 def _is_model(annotation: Any) -> bool:
     return isinstance(annotation, type) and get_origin(annotation) is None and issubclass(annotation, BaseModel)
+
+
+def model_in(annotation: Any) -> type[BaseModel] | None:
+    """Return the first model within a type annotation."""
+    return annotation if _is_model(annotation) else next(filter(None, map(model_in, get_args(annotation))), None)
 
 
 def _members(annotation: Any) -> list[Any]:

@@ -2,18 +2,15 @@
 
 import re
 import unicodedata
-from collections.abc import Iterable
-from difflib import get_close_matches
-from itertools import islice
 from typing import Annotated
 
 from pydantic import AfterValidator
 
 from duly.errors import BadValue
+from duly.timing.text import did_you_mean as did_you_mean
 
 LONGEST_NAME = 200
 _FORBIDDEN = re.compile(r"[\x00-\x1f\x7f-\x9f\ud800-\udfff/\\:,?#%*\"'<>|]")
-_MOST_COMPARED = 5000
 
 
 def clean_name(text: str) -> str:
@@ -29,10 +26,3 @@ def clean_name(text: str) -> str:
 
 
 Name = Annotated[str, AfterValidator(clean_name)]
-
-
-def did_you_mean(word: str, choices: Iterable[str]) -> str:
-    """A sentence to append to an error, with its leading space, or nothing."""
-    by_lower = {choice.lower(): choice for choice in islice(choices, _MOST_COMPARED)}
-    nearest = get_close_matches(word.lower()[:LONGEST_NAME], by_lower, n=1)
-    return f" Did you mean {by_lower[nearest[0]]!r}?" if nearest else ""

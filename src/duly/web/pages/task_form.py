@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from typing import Any
 
 from duly.errors import BadValue, InvalidDefinition, Problem
-from duly.formats.document import Spelled, Unreadable, decode
+from duly.formats.document import RawScalar, Unreadable, decode
 from duly.formats.export import dump_yaml
 from duly.formats.yaml_reader import parse_yaml
 from duly.web.pages.task_fields import ACTIONS, FIELDS, Field
@@ -59,7 +59,7 @@ def _parsed(yaml: str, path: str) -> Any:
 
 def _plain(value: Any, *, free: bool) -> Any:
     """`1.10` is a number where any value may stand, and text anywhere else."""
-    if isinstance(value, Spelled):
+    if isinstance(value, RawScalar):
         return value.value if free else value.text
     if isinstance(value, dict):
         return {key: _plain(each, free=free or key in _FREE_VALUES) for key, each in value.items()}
