@@ -1,1 +1,1 @@
-"""Wording alerts and handing them to mail servers, services and the event log. Nothing here knows the store."""
+"""Formats alerts and sends them to mail servers, services and the event log. Nothing here knows the store."""

@@ -1,4 +1,4 @@
-"""Sending by one way of a channel, within a hard limit of time."""
+"""Sends messages by one transport of a channel, under a hard timeout."""
 
 import re
 import threading
@@ -16,36 +16,40 @@ TIMEOUT = 30.0
 _TOKEN = re.compile(r"(?<=[/=:@])[\w%~+-]{12,}(?=[/?&#:@]|$)")
 
 
-class Answer(NamedTuple):
+class DeliveryResult(NamedTuple):
+    """Whether a delivery succeeded, and what the server said."""
+
     ok: bool
     text: str
     final: bool = False
     """Trying again would do harm."""
 
 
-def deliver(channel: ChannelSpec, via: str, messages: Sequence[Message], timeout: float = TIMEOUT) -> Answer:
-    """Never raises. The answer has its secrets masked."""
+def deliver(channel: ChannelSpec, via: str, messages: Sequence[Message], timeout: float = TIMEOUT) -> DeliveryResult:
+    """Send the messages. It never raises, and the result has its secrets masked."""
     secrets = Secrets()
     try:
-        answer = within(timeout, lambda: _send(getattr(channel, via), via, messages, secrets))
+        result = call_with_timeout(timeout, lambda: _send(getattr(channel, via), via, messages, secrets))
     except Exception as error:  # any of Apprise's many services may raise anything
-        answer = Answer(False, str(error) if isinstance(error, DulyError | OSError) else repr(error))
-    return answer._replace(text=one_line(secrets.mask(answer.text), 1000))
+        result = DeliveryResult(False, str(error) if isinstance(error, DulyError | OSError) else repr(error))
+    return result._replace(text=one_line(secrets.mask(result.text), 1000))
 
 
-def _send(address: str | bool, via: str, messages: Sequence[Message], secrets: Secrets) -> Answer:
+def _send(address: str | bool, via: str, messages: Sequence[Message], secrets: Secrets) -> DeliveryResult:
     if via == "event_log":
         from duly.channels import event_log
 
-        return Answer(True, event_log.write(secrets.resolve(address) if isinstance(address, str) else None, messages))
+        return DeliveryResult(
+            True, event_log.write(secrets.resolve(address) if isinstance(address, str) else None, messages)
+        )
     from duly.channels import services
 
     (message,) = messages
-    return Answer(*services.notify(resolved_url(str(address), secrets), message))
+    return DeliveryResult(*services.notify(resolved_url(str(address), secrets), message))
 
 
 def resolved_url(written: str, secrets: Secrets) -> str:
-    """Services keep their tokens in any part of a URL, and errors quote those parts alone."""
+    """Resolve a URL's secrets and mask its tokens, which errors quote without the rest of the URL."""
     url = secrets.resolve(written).strip()
     secrets.remember_password(url)
     for token in _TOKEN.findall(url):
@@ -53,10 +57,10 @@ def resolved_url(written: str, secrets: Secrets) -> str:
     return url
 
 
-def within(seconds: float, work: Callable[[], T]) -> T:
-    """Sockets time each read alone and name look-ups not at all, so a server that drips could hold on for ever.
+def call_with_timeout(seconds: float, work: Callable[[], T]) -> T:
+    """Call `work` in a daemon thread, which unlike a pool's does not keep the process from ending.
 
-    The thread is a daemon: unlike a pool's, it does not keep the process from ending.
+    Sockets time each read alone and name look-ups not at all, so a server that drips could hold on for ever.
     """
     future: Future[T] = Future()
 

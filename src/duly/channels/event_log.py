@@ -1,4 +1,4 @@
-"""The system's event log: syslog, or the Application log on Windows."""
+"""Writes alerts to the system's event log: syslog, or the Application log on Windows."""
 
 import logging
 import sys
@@ -13,27 +13,28 @@ LOCAL_SOCKET = "/var/run/syslog" if sys.platform == "darwin" else "/dev/log"
 _LEVELS = {"failure": logging.ERROR, "warning": logging.WARNING}
 
 
-class _Loud(logging.Handler):
+class _RaisingHandler(logging.Handler):
     def handleError(self, record: logging.LogRecord) -> None:
         raise  # a handler would print the error and carry on as if the entry had been written
 
 
-class _Syslog(_Loud, SysLogHandler):
+class _Syslog(_RaisingHandler, SysLogHandler):
     ident = "duly: "
 
 
-class _WindowsLog(_Loud, NTEventLogHandler):
+class _WindowsLog(_RaisingHandler, NTEventLogHandler):
     pass
 
 
 def write(address: str | None, messages: Sequence[Message]) -> str:
+    """Write one entry for each message. Returns a sentence that says where they went."""
     on_windows = address is None and sys.platform == "win32"
     place = "the Application log" if on_windows else address or LOCAL_SOCKET
     try:
         handler = _windows_log() if on_windows else _Syslog(syslog_address(place), SysLogHandler.LOG_DAEMON)
         try:
             for message in messages:
-                level = _LEVELS.get(message.tone, logging.INFO)
+                level = _LEVELS.get(message.severity, logging.INFO)
                 handler.emit(logging.LogRecord("duly", level, "", 0, message.line, None, None))
         finally:
             handler.close()

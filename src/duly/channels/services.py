@@ -1,4 +1,4 @@
-"""Mail and every other service, through Apprise."""
+"""Sends mail and messages to every other service, through Apprise."""
 
 import logging
 import threading
@@ -13,23 +13,23 @@ _SERVER_SAID = ("Socket Exception: ", "Response Details:")
 _sending = threading.local()
 
 
-def _overhear(record: logging.LogRecord) -> bool:
-    """Apprise tells what a server said only in its debug log. A program's own use of Apprise logs as before."""
-    heard: list[logging.LogRecord] | None = getattr(_sending, "heard", None)
-    if heard is None:
+def _capture(record: logging.LogRecord) -> bool:
+    """Collect Apprise's log while we send: only there is the server's reply. Other uses of Apprise log as before."""
+    records: list[logging.LogRecord] | None = getattr(_sending, "records", None)
+    if records is None:
         return record.levelno >= (_CHOSEN_LEVEL or logging.root.level)
-    heard.append(record)
+    records.append(record)
     return False
 
 
-_LOGGER.addFilter(_overhear)
+_LOGGER.addFilter(_capture)
 _LOGGER.setLevel(min(_CHOSEN_LEVEL or logging.DEBUG, logging.DEBUG))
 
 
 def notify(url: str, message: Message) -> tuple[bool, str, bool]:
-    """Whether it went, what was said, and whether some recipients have it although others do not."""
-    heard: list[logging.LogRecord] = []
-    _sending.heard = heard
+    """Send a message. Returns whether it went, the server's reply, and whether only some recipients got it."""
+    records: list[logging.LogRecord] = []
+    _sending.records = records
     try:
         # With a time-out of its own, Apprise sends from a pool whose threads keep the process from ending.
         asset = apprise.AppriseAsset(async_mode=False, service_timeout=0)
@@ -41,15 +41,15 @@ def notify(url: str, message: Message) -> tuple[bool, str, bool]:
             service.redirects = False
         sender = apprise.Apprise(service, asset=asset)
         # Declaring the format makes Apprise escape the text for services that read HTML or Markdown.
-        ok = bool(sender.notify(message.body, message.subject, message.tone, body_format=apprise.NotifyFormat.TEXT))
+        ok = bool(sender.notify(message.body, message.subject, message.severity, body_format=apprise.NotifyFormat.TEXT))
     finally:
-        _sending.heard = None
-    said = [(record.levelno, record.getMessage()) for record in heard]
+        _sending.records = None
+    said = [(record.levelno, record.getMessage()) for record in records]
     sent = [text for level, text in said if level == logging.INFO and text.startswith("Sent ")]
-    faults = [
+    errors = [
         text.removeprefix(_SERVER_SAID[0])
         for level, text in said
         if level >= logging.WARNING or text.startswith(_SERVER_SAID)
     ]
-    text = "; ".join(part.rstrip(".") for part in dict.fromkeys(sent if ok else [*faults, *sent]))
+    text = "; ".join(part.rstrip(".") for part in dict.fromkeys(sent if ok else [*errors, *sent]))
     return ok, f"{text or ('Accepted' if ok else 'Refused, with no reason given')}.", bool(sent) and not ok

@@ -1,1 +1,1 @@
-"""The loops of a node. Each is a thin shell around a step that a test can drive on a virtual clock."""
+"""The loops of a node. Each calls a `step` method, which a test can drive on a virtual clock."""

@@ -1,4 +1,4 @@
-"""A process's row among the nodes, and the heartbeat that keeps its lease."""
+"""Registers this process as a node, and renews its lease."""
 
 import logging
 import os
@@ -22,6 +22,8 @@ _BOOT_ID = Path("/proc/sys/kernel/random/boot_id")
 
 
 class Heartbeat:
+    """Renews the node's lease at each step, and reads back requests to drain or reload."""
+
     def __init__(
         self,
         store: Store,
@@ -73,6 +75,7 @@ class Heartbeat:
         self._leaving = True
 
     def leave(self) -> None:
+        """Mark this node as stopped, and delete the rows of nodes that have been gone for a day."""
         with self._store.write() as tx:
             nodes.set_state(tx, [self.id], "stopped")
             nodes.forget_gone(tx, tx.now - DAY)
@@ -111,7 +114,7 @@ def _new_id(machine: str) -> str:
 
 
 def _boot() -> tuple[str, float]:
-    """What tells this boot from others, and the seconds since. Linux's boot time moves when the clock is set."""
+    """Return an id of this boot and the uptime in seconds. Linux's boot time moves when the clock is set."""
     import psutil
 
     booted = psutil.boot_time()

@@ -1,4 +1,4 @@
-"""The shell around a step: a thread that calls it, sleeps as long as it asks, and outlives its errors."""
+"""A thread that calls a step function again and again, and retries it with backoff when it raises."""
 
 import logging
 import threading
@@ -11,49 +11,49 @@ from duly.store.dialects.base import CommitInDoubt
 log = logging.getLogger(__name__)
 
 _FIRST_BACKOFF = 0.05
-_LONGEST_BACKOFF = 2.0
+_MAX_BACKOFF = 2.0
 _STUCK_AFTER = 60.0
-_LONGEST_GOODBYE = 10.0  # every step is safe to abandon, and one may hang on a dead server
+_STOP_TIMEOUT = 10.0  # every step is safe to abandon, and one may hang on a dead server
 
 
-class _Outage:
-    """All loops of a process meet the same outage. Each of its causes is told once, and so is its end."""
+class _OutageLog:
+    """Logs each cause of a database outage once, and its end, however many loops run into it."""
 
     def __init__(self) -> None:
         self._lock = threading.Lock()
         self._waiting: set[Loop] = set()
-        self._told: set[str] = set()
+        self._logged: set[str] = set()
 
-    def met(self, loop: "Loop", cause: str) -> None:
+    def enter(self, loop: "Loop", cause: str) -> None:
         with self._lock:
             self._waiting.add(loop)
-            if cause not in self._told:
-                self._told.add(cause)
+            if cause not in self._logged:
+                self._logged.add(cause)
                 log.error("%s This node keeps what it has in hand, and keeps trying.", cause)
 
-    def left(self, loop: "Loop", *, works: bool) -> None:
+    def leave(self, loop: "Loop", *, works: bool) -> None:
         with self._lock:
             self._waiting.discard(loop)
-            if self._told and not self._waiting:
-                self._told.clear()
+            if self._logged and not self._waiting:
+                self._logged.clear()
                 if works:
                     log.info("The store works again.")
 
 
-_OUTAGE = _Outage()
+_OUTAGE_LOG = _OutageLog()
 
 
 class Loop:
-    """`step` returns the seconds until it wants to be called again."""
+    """Calls `step` in a thread. `step` returns the seconds until it wants to be called again."""
 
-    def __init__(self, name: str, step: Callable[[], float], longest_backoff: float = _LONGEST_BACKOFF) -> None:
+    def __init__(self, name: str, step: Callable[[], float], max_backoff: float = _MAX_BACKOFF) -> None:
         self.name = name
-        self._longest_backoff = min(longest_backoff, _LONGEST_BACKOFF)
+        self._max_backoff = min(max_backoff, _MAX_BACKOFF)
         self._step = step
         self._woken = threading.Event()
         self._stopping = False
         self._error: str | None = None
-        self._has_complained = False
+        self._has_logged_error = False
         self._step_began: float | None = None
         self._thread = threading.Thread(target=self._run, name=f"duly-{name}", daemon=True)
 
@@ -64,11 +64,19 @@ class Loop:
         if not self._woken.is_set():
             self._woken.set()
 
+    def request_stop(self) -> None:
+        self._stopping = True
+        self._woken.set()
+
+    def join(self, timeout: float) -> None:
+        if self._thread.is_alive():
+            self._thread.join(timeout)
+
     def stop(self) -> None:
         stop_all([self])
 
     def problem(self) -> str | None:
-        """What is wrong with the loop just now."""
+        """Return what is wrong with the loop just now, or None if it is healthy."""
         began = self._step_began
         if began is not None and time.monotonic() - began > _STUCK_AFTER:
             return f"one step has taken more than {_STUCK_AFTER:.0f} s"
@@ -79,40 +87,39 @@ class Loop:
         while True:
             self._woken.clear()
             if self._stopping:
-                return _OUTAGE.left(self, works=False)
+                return _OUTAGE_LOG.leave(self, works=False)
             self._step_began = time.monotonic()
             try:
                 delay = self._step()
             except Exception as error:
-                self._note(error)
-                delay, backoff = backoff, min(backoff * 2, self._longest_backoff)
+                self._log_failure(error)
+                delay, backoff = backoff, min(backoff * 2, self._max_backoff)
             else:
                 if self._error:
-                    _OUTAGE.left(self, works=True)
-                if self._has_complained:
+                    _OUTAGE_LOG.leave(self, works=True)
+                if self._has_logged_error:
                     log.info("The %s loop works again.", self.name)
-                self._error, self._has_complained, backoff = None, False, _FIRST_BACKOFF
+                self._error, self._has_logged_error, backoff = None, False, _FIRST_BACKOFF
             self._step_began = None
             if delay > 0:
                 self._woken.wait(delay)
 
-    def _note(self, error: Exception) -> None:
+    def _log_failure(self, error: Exception) -> None:
         text = str(error) or repr(error)
         if isinstance(error, CommitInDoubt):  # its advice is for people: a loop finds out by itself
             text = "The connection to the store was lost during a commit."
         if isinstance(error, StoreUnavailable):
-            _OUTAGE.met(self, text)
+            _OUTAGE_LOG.enter(self, text)
         elif text != self._error:
-            self._has_complained = True
+            self._has_logged_error = True
             log.error("The %s loop will try again: %s", self.name, text, exc_info=not isinstance(error, DulyError))
         self._error = text
 
 
 def stop_all(loops: Sequence[Loop]) -> None:
+    """Stop the loops, and wait for them under one shared timeout."""
     for loop in loops:
-        loop._stopping = True
-        loop._woken.set()
-    deadline = time.monotonic() + _LONGEST_GOODBYE
+        loop.request_stop()
+    deadline = time.monotonic() + _STOP_TIMEOUT
     for loop in loops:
-        if loop._thread.is_alive():
-            loop._thread.join(max(0, deadline - time.monotonic()))
+        loop.join(max(0, deadline - time.monotonic()))

@@ -1,4 +1,4 @@
-"""Writes a work order for each occurrence as it comes due. Any number of these may run; there is no leader."""
+"""Enqueues a run for each occurrence as it comes due. Any number of schedulers may run; there is no leader."""
 
 import logging
 import time
@@ -16,10 +16,12 @@ from duly.transitions.timetables.advance import advance_timetables
 log = logging.getLogger(__name__)
 
 BATCH = 512
-_WHILE_OTHERS_WORK = 0.01
+_CONTENDED_PAUSE = 0.01
 
 
 class SchedulerStep:
+    """Calls `tick` in a transaction, and works out how long to sleep."""
+
     def __init__(self, store: Store, settings: Settings) -> None:
         self._store = store
         self._poll = settings.poll.total_seconds()
@@ -32,16 +34,17 @@ class SchedulerStep:
             began = time.monotonic()
             if zone_rules:
                 clock_changes.adopt_zone_rules(tx, zone_rules)
-            self._mind_the_clock(tx, tx.now, began)
+            self._check_clock(tx, tx.now, began)
             busy, next_due = tick(tx, tx.now)
         self._last_seen = tx.now, began
         if next_due is None:
             return 0 if busy else self._poll
         if next_due <= tx.now:
-            return 0 if busy else _WHILE_OTHERS_WORK
+            return 0 if busy else _CONTENDED_PAUSE
         return min(self._poll, (next_due - tx.now) / SECOND - (time.monotonic() - began))
 
-    def _mind_the_clock(self, tx: Tx, now: Micros, monotonic: float) -> None:
+    def _check_clock(self, tx: Tx, now: Micros, monotonic: float) -> None:
+        """Log a jump of the clock, and replan the schedules at start or after a large step back."""
         if self._last_seen is not None:
             before, monotonic_before = self._last_seen
             jump = now - before - round((monotonic - monotonic_before) * SECOND)
@@ -53,7 +56,7 @@ class SchedulerStep:
 
 
 def tick(tx: Tx, now: Micros) -> tuple[bool, Micros | None]:
-    """One batch of all that is due. Tells whether there was any, and when something is due next."""
+    """Process one batch of all that is due. Returns whether there was any, and when something is due next."""
     busy = fire_due(tx, now, BATCH) > 0
     known = catalog.current(tx)
     upcoming = [tasks.earliest_due(tx)]

@@ -1,1 +1,1 @@
-"""Playing the real rules forward, on a copy of the store and a virtual clock."""
+"""Forecasts runs by applying the real rules to a copy of the store, on a virtual clock."""

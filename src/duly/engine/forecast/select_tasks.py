@@ -1,4 +1,4 @@
-"""Choosing which tasks a forecast plays. The rarest go first, so that frequent ones crowd out no nightly one."""
+"""Chooses the tasks that a forecast simulates. The rarest go first, so that frequent ones crowd out no nightly one."""
 
 from collections import defaultdict
 from collections.abc import Callable, Collection, Iterable
@@ -16,18 +16,20 @@ from duly.timing.instants import DAY, Micros, span
 from duly.transitions.definitions import catalog, parsed
 
 RUNS_A_DAY = 1000
-MOST_RUNS = 5000
+MAX_RUNS = 5000
 RUNS_OF_ONE_TASK_A_DAY = 150
 
 
 @dataclass(slots=True)
 class TaskSelection:
+    """The tasks and timetables that a forecast simulates within its budget of runs, and those left out."""
+
     budget: int
     max_per_task: int
     asked: set[str] = field(default_factory=set)
     """The tasks to report on."""
-    played: set[str] = field(default_factory=set)
-    """Those whose own schedule is played. Some are there only because they set off or hold up an asked one."""
+    simulated: set[str] = field(default_factory=set)
+    """Those whose own schedule is simulated. Some are there only because they set off or hold up an asked one."""
     timetables: set[str] = field(default_factory=set)
     others: set[str] = field(default_factory=set)
     """Those whose queued runs count."""
@@ -37,11 +39,11 @@ class TaskSelection:
 
 
 def choose(tx: Tx, now: Micros, until: Micros, is_asked: Callable[[str, str], bool], *, alone: bool) -> TaskSelection:
-    """`is_asked` takes a task and its project. A task that is asked about `alone` may use the whole budget."""
+    """Select the tasks. `is_asked` takes a task and its project; a task asked about `alone` gets more runs."""
     known = catalog.current(tx)
     days = max(1, -((now - until) // DAY))
-    budget = min(MOST_RUNS, RUNS_A_DAY * days)
-    cast = TaskSelection(budget, budget // 2 if alone else min(budget // 2, RUNS_OF_ONE_TASK_A_DAY * days))
+    budget = min(MAX_RUNS, RUNS_A_DAY * days)
+    selection = TaskSelection(budget, budget // 2 if alone else min(budget // 2, RUNS_OF_ONE_TASK_A_DAY * days))
     active = {
         name: known.timetables[name]
         for name, state in timetables.everything(tx).items()
@@ -51,30 +53,33 @@ def choose(tx: Tx, now: Micros, until: Micros, is_asked: Callable[[str, str], bo
     more = {*snapshot.queued_tasks(tx), *(entry.task for spec in active.values() for entry in spec.entries)}
     for name, row in tasks.named(tx, more - found.keys()).items():
         found[name] = Candidate(name, row.project, row.needs, None, None, None)
-    cast.asked = {name for name, each in found.items() if is_asked(name, each.project)}
-    upstream, downstream = _chains(tx)
-    cast.others = _related(tx, cast.asked, found, upstream)
+    selection.asked = {name for name, each in found.items() if is_asked(name, each.project)}
+    upstream, downstream = _dependencies(tx)
+    selection.others = _related(tx, selection.asked, found, upstream)
 
     def weight(name: str) -> int:
-        return 1 + len(catalog.reachable(downstream, name) & cast.others) if name in downstream else 1
+        return 1 + len(catalog.reachable(downstream, name) & selection.others) if name in downstream else 1
 
     for name, spec in sorted(active.items()):
-        if any(entry.task in cast.others for entry in spec.entries):
+        if any(entry.task in selection.others for entry in spec.entries):
             periods, total = _entry_counts(spec, until - now)
-            fits = periods <= cast.max_per_task and total <= budget
-            cast.timetables.add(name) if fits else cast.timetables_left_out.append(name)
-            budget -= total * fits
-    counts = _counts(tx, now, until, (found[name] for name in cast.others))
-    for name in sorted(counts, key=lambda name: (name not in cast.asked, counts[name], name)):
-        if counts[name] <= cast.max_per_task and (cost := counts[name] * weight(name)) <= budget:
+            if periods <= selection.max_per_task and total <= budget:
+                budget -= total
+                selection.timetables.add(name)
+            else:
+                selection.timetables_left_out.append(name)
+    counts = _counts(tx, now, until, (found[name] for name in selection.others))
+    for name in sorted(counts, key=lambda name: (name not in selection.asked, counts[name], name)):
+        if counts[name] <= selection.max_per_task and (cost := counts[name] * weight(name)) <= budget:
             budget -= cost
-            cast.played.add(name)
+            selection.simulated.add(name)
         else:
-            cast.left_out.append(name)
-    return cast
+            selection.left_out.append(name)
+    return selection
 
 
-def _chains(tx: Tx) -> tuple[dict[str, set[str]], dict[str, set[str]]]:
+def _dependencies(tx: Tx) -> tuple[dict[str, set[str]], dict[str, set[str]]]:
+    """Return the upstream and the downstream tasks of each task."""
     upstream: dict[str, set[str]] = defaultdict(set)
     downstream: dict[str, set[str]] = defaultdict(set)
     for link in shared_definitions.links_between_tasks(tx, "event"):
@@ -87,14 +92,15 @@ def _chains(tx: Tx) -> tuple[dict[str, set[str]], dict[str, set[str]]]:
 
 
 def _related(tx: Tx, asked: set[str], found: dict[str, Candidate], upstream: dict[str, set[str]]) -> set[str]:
+    """Return the asked tasks with all that trigger them or compete with them for a lock."""
     if len(asked) == len(found):
         return set(asked)
     known = catalog.current(tx)
 
     def locks_of(name: str) -> Collection[str]:
-        each, packing = found[name], known.packings.get(name)
+        each, subtasks = found[name], known.packings.get(name)
         serial = [project_lock(each.project)] if each.project in known.serial_projects else []
-        needs = (*decode_locks(each.needs), *decode_locks(packing.needs if packing else None))
+        needs = (*decode_locks(each.needs), *decode_locks(subtasks.needs if subtasks else None))
         return [*serial, task_lock(name), *(need.lock for need in needs)]
 
     def with_causes(names: set[str]) -> set[str]:
@@ -106,14 +112,14 @@ def _related(tx: Tx, asked: set[str], found: dict[str, Candidate], upstream: dic
 
 
 def _entry_counts(spec: TimetableSpec, length: Micros) -> tuple[int, int]:
-    """About how many periods and runs the span holds."""
+    """Estimate how many periods and runs of a timetable the span holds."""
     periods = length // span(spec.period) + 1
     daily = sum(parse_start_time(entry.at).offset is None for entry in spec.entries)
     return periods, (len(spec.entries) - daily) * periods + daily * min(periods, max(1, length // DAY))
 
 
 def _counts(tx: Tx, now: Micros, until: Micros, chosen: Iterable[Candidate]) -> dict[str, int]:
-    """Equal rules are counted once, which is near enough for a ranking."""
+    """Count each task's occurrences. Equal rules are counted once, which is near enough for a ranking."""
     calendars = catalog.current(tx).calendars
     by_rule: dict[str, int] = {}
     counts = {}
@@ -126,7 +132,7 @@ def _counts(tx: Tx, now: Micros, until: Micros, chosen: Iterable[Candidate]) -> 
                 end = min(until, timeline.end or until) + 1
                 begin = min(end, max(now, timeline.start))
                 by_rule[each.rule] = 0 if each.kind == "event" else max(1, timeline.rule.count(begin, end))
-            except (ValueError, LookupError):  # the scheduler records that, here as in earnest
+            except (ValueError, LookupError):  # the scheduler records that, here as in the real store
                 by_rule[each.rule] = 1
         counts[each.name] = by_rule[each.rule]
     return counts

@@ -1,4 +1,4 @@
-"""Driving the scheduler, the claims and the results from one event to the next. Every job succeeds."""
+"""Simulates the scheduler and the workers from one event to the next. Every job succeeds."""
 
 import heapq
 from collections import Counter
@@ -23,10 +23,12 @@ from duly.transitions.schedules import events
 UNMEASURED = SECOND
 """The duration of a task that has never succeeded. It is short, so that no wait or overlap is invented."""
 TOO_MANY = "too_many"
-_STEPS_A_RUN = 6
+_STEPS_PER_RUN = 6
 
 
 class Simulation:
+    """Advances a sandbox store through time, and notes when each run starts, ends or has to wait."""
+
     def __init__(
         self, tx: Tx, durations: Mapping[str, Micros], max_per_task: int, sees: Callable[[str], bool] | None
     ) -> None:
@@ -43,22 +45,22 @@ class Simulation:
         self._workers = [node for node in nodes.everything(tx) if "worker" in node.roles and node.only_task is None]
         self._loads: Counter[str] = Counter()
         self._starts: Counter[str] = Counter()
-        self._under_way: list[tuple[Micros, int, str, Claim]] = []
+        self._running: list[tuple[Micros, int, str, Claim]] = []
         self._explained_until = 0
 
     def run_until(self, now: Micros, end: Micros, budget: int) -> Micros:
-        """Tells how far it came."""
+        """Simulate up to `end`, or until the budget of runs is spent. Returns the time reached."""
         tx = self._tx
         self._adopt_running(now)
-        for _ in range(budget * _STEPS_A_RUN):
+        for _ in range(budget * _STEPS_PER_RUN):
             tx.now = now
             self._finish(now)
             _, next_due = tick(tx, now)
             started = self._start(now)
             if not (started and catalog.current(tx).subscribers) and not (next_due is not None and next_due <= now):
                 self._explain(now)
-                ending = self._under_way[0][0] if self._under_way else None
-                ahead = [at for at in (next_due, ending, queue.next_delayed(tx, now)) if at is not None]
+                next_end = self._running[0][0] if self._running else None
+                ahead = [at for at in (next_due, next_end, queue.next_delayed(tx, now)) if at is not None]
                 if not ahead or min(ahead) > end:
                     return end
                 if len(self.started) > 2 * budget:
@@ -84,24 +86,22 @@ class Simulation:
         # Expectations would judge made-up measures.
         extras = {key: value for key, value in claim.extras.items() if key != "expect"}
         task = claim.task.model_copy(update={"expect": None}) if claim.task.expect else claim.task
-        heapq.heappush(
-            self._under_way, (self.ends[order.id], order.id, worker, replace(claim, task=task, extras=extras))
-        )
+        heapq.heappush(self._running, (self.ends[order.id], order.id, worker, replace(claim, task=task, extras=extras)))
         self._loads[worker] += 1
 
     def _finish(self, now: Micros) -> None:
-        endings = []
-        while self._under_way and self._under_way[0][0] <= now:
-            _, _, worker, claim = heapq.heappop(self._under_way)
+        ended = []
+        while self._running and self._running[0][0] <= now:
+            _, _, worker, claim = heapq.heappop(self._running)
             self._loads[worker] -= 1
-            endings.append(AttemptResult(claim, Outcome()))
-        finish_attempts(self._tx, now, endings)
-        for name in {ending.claim.order.task for ending in endings}:
+            ended.append(AttemptResult(claim, Outcome()))
+        finish_attempts(self._tx, now, ended)
+        for name in {result.claim.order.task for result in ended}:
             if self._starts[name] > self._max_per_task + 1:
                 self._drop(name, now)
 
     def _drop(self, name: str, now: Micros) -> None:
-        """A long catch-up shows only as it runs."""
+        """Stop simulating a task that runs too often. A long catch-up shows only as it runs."""
         self.dropped.setdefault(name, now)
         tasks.update(self._tx, [name], next_due=None, kind=None)
         catalog.changed(self._tx)
@@ -127,7 +127,7 @@ class Simulation:
         return started
 
     def _explain(self, now: Micros) -> None:
-        """Each run that could not start at once is asked why, once."""
+        """Note, once for each run that could not start at once, what it waits for."""
         if ids := snapshot.queued_after(self._tx, self._explained_until):
             self._explained_until = max(ids)
             self.waits |= self.still_waiting(now, runs.queued(self._tx, ids))

@@ -1,4 +1,4 @@
-"""Reading from the real store what a forecast needs, and setting it up in one that lives in memory."""
+"""Copies what a forecast needs from the real store into one that lives in memory."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -24,26 +24,29 @@ _FOREVER = 2**60
 
 @dataclass(slots=True)
 class ForecastInput:
+    """The rows and typical durations that a forecast starts from."""
+
     now: Micros
     rows: Snapshot
     real_ids: set[int]
     durations: dict[str, Micros]
-    unplayed: set[str]
+    unscheduled: set[str]
     """Tasks that are copied without their schedules."""
     has_scheduler: bool
     has_workers: bool
     queue_was_cut: bool
 
 
-def read(tx: Tx, cast: TaskSelection) -> ForecastInput:
+def read(tx: Tx, selection: TaskSelection) -> ForecastInput:
+    """Read the selected tasks, with their pending runs and the live workers."""
     known, alive = catalog.current(tx), nodes.alive(tx, tx.now)
     workers = [
         node.id for node in alive if "worker" in node.roles and node.only_task is None and node.state != "leaving"
     ]
     running = dict(snapshot.running(tx))
-    queued = snapshot.queued(tx, cast.others & set(snapshot.queued_tasks(tx)), cast.budget + 1)
-    names = cast.played | set(running.values()) | set(snapshot.tasks_of(tx, queued))
-    for name in cast.timetables:
+    queued = snapshot.queued(tx, selection.others & set(snapshot.queued_tasks(tx)), selection.budget + 1)
+    names = selection.simulated | set(running.values()) | set(snapshot.tasks_of(tx, queued))
+    for name in selection.timetables:
         names.update(entry.task for entry in known.timetables[name].entries)
         names.update(row.task for row in entries.waiting(tx, name))
     durations = {}
@@ -53,40 +56,41 @@ def read(tx: Tx, cast: TaskSelection) -> ForecastInput:
     for name in names & known.packings.keys():
         names.update(known.packings[name].pins)
     names.update(link.target for link in shared_definitions.links_from(tx, "task", names) if link.target_kind == "task")
-    ids = {*running, *queued[: cast.budget]}
+    ids = {*running, *queued[: selection.budget]}
     return ForecastInput(
         tx.now,
-        snapshot.take(tx, names, ids, cast.timetables, workers),
+        snapshot.take(tx, names, ids, selection.timetables, workers),
         ids,
         durations,
-        names - cast.played,
+        names - selection.simulated,
         has_scheduler=any("scheduler" in node.roles for node in alive),
         has_workers=bool(workers),
-        queue_was_cut=len(queued) > cast.budget,
+        queue_was_cut=len(queued) > selection.budget,
     )
 
 
 @contextmanager
-def sandbox(stage: ForecastInput, cast: TaskSelection, concurrency: int) -> Iterator[Tx]:
-    store = Store("sqlite://", clock=lambda: stage.now)
+def sandbox(source: ForecastInput, selection: TaskSelection, concurrency: int) -> Iterator[Tx]:
+    """Open a transaction on an in-memory store that holds the copied rows."""
+    store = Store("sqlite://", clock=lambda: source.now)
     try:
         with store.write() as tx:
-            snapshot.load(tx, stage.rows)
-            tasks.update(tx, stage.unplayed, next_due=None, kind=None)
-            # What is too frequent to play counts as having just succeeded, for those that have it as a condition.
-            frequent = stage.unplayed.intersection(cast.left_out)
-            task_status.note(tx, [Latest(name, 0, "succeeded", stage.now, _FOREVER, None, 0) for name in frequent])
-            if not stage.has_workers:
-                _imagine_workers(tx, concurrency)
+            snapshot.load(tx, source.rows)
+            tasks.update(tx, source.unscheduled, next_due=None, kind=None)
+            # What is too frequent to simulate counts as having just succeeded, for those that have it as a condition.
+            frequent = source.unscheduled.intersection(selection.left_out)
+            task_status.note(tx, [Latest(name, 0, "succeeded", source.now, _FOREVER, None, 0) for name in frequent])
+            if not source.has_workers:
+                _add_assumed_workers(tx, concurrency)
             yield tx
     finally:
         store.dialect.engine.dispose()
 
 
-def _imagine_workers(tx: Tx, concurrency: int) -> None:
+def _add_assumed_workers(tx: Tx, concurrency: int) -> None:
     rows = tasks.named(tx, tasks.names(tx)).values()
     for host in sorted({row.host for row in rows if row.host}) or ["anywhere"]:
-        facts = {"id": host, "host": host, "roles": ["worker"], "concurrency": concurrency, "state": "active"}
+        worker = {"id": host, "host": host, "roles": ["worker"], "concurrency": concurrency, "state": "active"}
         times = dict.fromkeys(("booted_at", "started_at", "heartbeat_at"), tx.now)
-        nodes.join(tx, {**facts, **times, "pid": 0, "version": "", "boot_id": "", "lease": _FOREVER})
+        nodes.join(tx, {**worker, **times, "pid": 0, "version": "", "boot_id": "", "lease": _FOREVER})
         nodes.register(tx, host, [row.name for row in rows if row.registered])

@@ -1,4 +1,4 @@
-"""Delivering alerts, outside any transaction. Each way of each channel has a thread, so none waits for another."""
+"""Sends the alerts in the outbox, outside any transaction. Each destination has a thread, so none waits for another."""
 
 import logging
 import threading
@@ -6,8 +6,8 @@ from collections.abc import Collection, Sequence
 from typing import NamedTuple
 
 from duly.channels import delivery, message
-from duly.channels.delivery import Answer
-from duly.channels.message import Facts, Message
+from duly.channels.delivery import DeliveryResult
+from duly.channels.message import AlertDetails, Message
 from duly.errors import StoreUnavailable
 from duly.model.alerts.notify import ChannelSpec
 from duly.model.settings import Settings
@@ -16,8 +16,8 @@ from duly.store.alerts.outbox import Destination
 from duly.store.database import Store
 from duly.store.definitions import tasks
 from duly.store.transaction import Row, Tx
-from duly.timing.instants import HOUR, SECOND, Micros, from_micros, span
-from duly.timing.zones import zone
+from duly.text import format_instant
+from duly.timing.instants import HOUR, SECOND, Micros, span
 from duly.transitions.alerts import deliveries
 from duly.transitions.definitions import catalog
 
@@ -25,15 +25,17 @@ log = logging.getLogger(__name__)
 
 BURST = 20
 PACE = 15 * SECOND
-"""After a burst, a lane takes one message in this time. What waits beyond its allowance goes as one summary."""
-_MOST_IN_SUMMARY = 10_000
-_MOST_ENTRIES = 200
-_MOST_KEPT = 100_000
-_PRUNED_AT_ONCE = 1000
+"""After a burst, a destination takes one message in this time. What waits beyond its allowance goes as one summary."""
+_MAX_IN_SUMMARY = 10_000
+_MAX_LOG_ENTRIES = 200
+_MAX_KEPT = 100_000
+_PRUNE_BATCH = 1000
 
 
 class AlertBatch(NamedTuple):
-    lane: Destination
+    """Leased outbox rows for one destination, and the messages made from them."""
+
+    destination: Destination
     channel: ChannelSpec | None
     rows: Sequence[Row]
     leased_until: Micros
@@ -41,14 +43,16 @@ class AlertBatch(NamedTuple):
 
 
 class AlertSender:
+    """Leases due alerts from the outbox, delivers them under a rate limit and records the results."""
+
     def __init__(self, store: Store, settings: Settings, *, timeout: float = delivery.TIMEOUT) -> None:
         self._store = store
         self._settings = settings
         self._timeout = timeout
         self._sending: dict[Destination, threading.Thread] = {}
         self._failing: set[Destination] = set()
-        self._rested_at: dict[Destination, Micros] = {}
-        """When each lane will have its whole burst again."""
+        self._refilled_at: dict[Destination, Micros] = {}
+        """When each destination will have its whole burst again."""
         self._pruned_at: Micros = 0
 
     def step(self) -> float:
@@ -58,88 +62,90 @@ class AlertSender:
         return 0.1 if self._sending else self._settings.poll.total_seconds()
 
     def flush(self) -> None:
-        """Try what is due once, and wait for the answers. A lane that fails is not tried with its further alerts."""
+        """Send what is due, once, and wait for the results. A destination that fails gets no further alerts."""
         self._failing = set()
         while True:
-            self._dispatch(passing_over=self._failing)
+            self._dispatch(skip=self._failing)
             if not self._sending:
                 return
             for thread in self._sending.values():
                 thread.join()
 
-    def _dispatch(self, passing_over: Collection[Destination] = ()) -> Micros:
-        self._sending = {lane: thread for lane, thread in self._sending.items() if thread.is_alive()}
+    def _dispatch(self, skip: Collection[Destination] = ()) -> Micros:
+        """Start a sending thread for each idle destination that has alerts waiting. Returns the store's time."""
+        self._sending = {destination: thread for destination, thread in self._sending.items() if thread.is_alive()}
         with self._store.read() as tx:
             waiting = outbox.waiting(tx, tx.now)
-        for lane, count in waiting.items():
-            if lane in self._sending or lane in passing_over or not (size := self._parcel_size(tx.now, lane, count)):
+        for destination, count in waiting.items():
+            if destination in self._sending or destination in skip:
                 continue
-            if parcel := self._pack(lane, size):
-                self._sending[lane] = threading.Thread(target=self._send, args=[parcel], name="duly-alert", daemon=True)
-                self._sending[lane].start()
+            size = self._batch_size(tx.now, destination, count)
+            if size and (batch := self._take_batch(destination, size)):
+                thread = threading.Thread(target=self._send, args=[batch], name="duly-alert", daemon=True)
+                self._sending[destination] = thread
+                thread.start()
         return tx.now
 
-    def _parcel_size(self, now: Micros, lane: Destination, waiting: int) -> int:
-        if lane.via == "event_log":  # read by programs, which want every entry
-            return _MOST_ENTRIES
-        owed = min(max(self._rested_at.get(lane, now) - now, 0), BURST * PACE)
+    def _batch_size(self, now: Micros, destination: Destination, waiting: int) -> int:
+        """Return how many rows to send now, by a token bucket: none, one, or all as a summary."""
+        if destination.via == "event_log":  # read by programs, which want every entry
+            return _MAX_LOG_ENTRIES
+        owed = min(max(self._refilled_at.get(destination, now) - now, 0), BURST * PACE)
         allowance = (BURST * PACE - owed) // PACE
-        self._rested_at[lane] = now + owed + (PACE if allowance else 0)
-        return 0 if not allowance else 1 if waiting <= allowance else _MOST_IN_SUMMARY
+        self._refilled_at[destination] = now + owed + (PACE if allowance else 0)
+        return 0 if not allowance else 1 if waiting <= allowance else _MAX_IN_SUMMARY
 
-    def _pack(self, lane: Destination, size: int) -> AlertBatch | None:
+    def _take_batch(self, destination: Destination, size: int) -> AlertBatch | None:
         with self._store.write() as tx:
             until = tx.now + deliveries.LEASE
-            rows = outbox.take(tx, tx.now, lane, size, until)
+            rows = outbox.take(tx, tx.now, destination, size, until)
         if not rows:
             return None
         with self._store.read() as tx:
-            channel = catalog.current(tx).channels.get(lane.channel)
+            channel = catalog.current(tx).channels.get(destination.channel)
             console = message.console_address(self._settings)
-            if lane.via == "event_log" or len(rows) == 1:
-                messages = [message.about(_full_facts(tx, row), console) for row in rows]
+            if destination.via == "event_log" or len(rows) == 1:
+                messages = [message.for_alert(_details(tx, row), console) for row in rows]
             else:
-                facts = [Facts(row.kind, row.subject, row.task, row.cause, "", run_id=row.run_id) for row in rows]
-                messages = [message.summary(facts, console)]
-        return AlertBatch(lane, channel, rows, until, messages)
+                alerts = [AlertDetails(r.kind, r.subject, r.task, r.cause, "", run_id=r.run_id) for r in rows]
+                messages = [message.summary(alerts, console)]
+        return AlertBatch(destination, channel, rows, until, messages)
 
-    def _send(self, parcel: AlertBatch) -> None:
-        lane = parcel.lane
-        if parcel.channel and lane.via in parcel.channel.media():
-            answer = delivery.deliver(parcel.channel, lane.via, parcel.messages, self._timeout)
+    def _send(self, batch: AlertBatch) -> None:
+        destination = batch.destination
+        if batch.channel and destination.via in batch.channel.media():
+            result = delivery.deliver(batch.channel, destination.via, batch.messages, self._timeout)
         else:
-            answer = Answer(False, f"The channel was removed, or no longer has {lane.via!r}.", final=True)
-        if not answer.ok:
-            self._failing.add(lane)
-            log.warning("An alert did not reach the channel %s (%s): %s", *lane, answer.text)
+            result = DeliveryResult(
+                False, f"The channel was removed, or no longer has {destination.via!r}.", final=True
+            )
+        if not result.ok:
+            self._failing.add(destination)
+            log.warning("An alert did not reach the channel %s (%s): %s", *destination, result.text)
         try:
             with self._store.write() as tx:
-                if answer.ok:
-                    deliveries.delivered(tx, tx.now, parcel.rows)
+                if result.ok:
+                    deliveries.delivered(tx, tx.now, batch.rows)
                 else:
-                    deliveries.failed(tx, tx.now, parcel.rows, parcel.leased_until, answer.text, final=answer.final)
+                    deliveries.failed(tx, tx.now, batch.rows, batch.leased_until, result.text, final=result.final)
         except StoreUnavailable as error:
             log.warning("%s The alert will be sent again once its lease has run out.", error)
 
     def _prune(self) -> bool:
-        """Tells whether there is more to prune."""
+        """Delete a batch of old outbox rows and alert state. Returns whether there is more."""
         keep, keep_failed = span(self._settings.keep_runs_for), span(self._settings.keep_failures_for)
         with self._store.write() as tx:
-            pruned = outbox.prune(tx, tx.now - keep, tx.now - keep_failed, _MOST_KEPT, _PRUNED_AT_ONCE)
-            pruned += alert_state.prune(tx, tx.now, _PRUNED_AT_ONCE)
-        if pruned < _PRUNED_AT_ONCE:
+            pruned = outbox.prune(tx, tx.now - keep, tx.now - keep_failed, _MAX_KEPT, _PRUNE_BATCH)
+            pruned += alert_state.prune(tx, tx.now, _PRUNE_BATCH)
+        if pruned < _PRUNE_BATCH:
             self._pruned_at = tx.now
-        return pruned >= _PRUNED_AT_ONCE
+        return pruned >= _PRUNE_BATCH
 
 
-def _full_facts(tx: Tx, row: Row) -> Facts:
+def _details(tx: Tx, row: Row) -> AlertDetails:
     task = tasks.get(tx, row.task)
-    local = zone(task.timezone if task else "UTC")
-
-    def shown(at: Micros) -> str:
-        return from_micros(at).astimezone(local).strftime("%Y-%m-%d %H:%M:%S %Z")
-
-    quoted = row.claim and row.via != "event_log"
-    tail = outbox.log_tail(tx, row.run_id, row.claim, message.LOG_LINES) if quoted else []
-    due = shown(row.due_at) if row.due_at is not None else None
-    return Facts(row.kind, row.subject, row.task, row.cause, shown(row.at), due, row.node, row.run_id, tail)
+    timezone = task.timezone if task else "UTC"
+    quotes_log = row.claim and row.via != "event_log"
+    tail = outbox.log_tail(tx, row.run_id, row.claim, message.LOG_LINES) if quotes_log else []
+    at, due = format_instant(row.at, timezone), format_instant(row.due_at, timezone) or None
+    return AlertDetails(row.kind, row.subject, row.task, row.cause, at, due, row.node, row.run_id, tail)

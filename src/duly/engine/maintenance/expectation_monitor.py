@@ -1,4 +1,4 @@
-"""Noticing what does not happen. Any number of nodes may watch: the store lets one of them react."""
+"""Detects overdue runs, missing workers and tasks that have stopped succeeding."""
 
 import heapq
 import time
@@ -13,78 +13,86 @@ from duly.transitions.alerts import alerts, expectations, no_worker, success_eve
 from duly.transitions.alerts.no_worker import MissingWorker
 
 GRACE = MINUTE
-"""How long work may be unserved before that is reported, so that a worker can restart in peace."""
+"""How long runs may lack a worker before that is reported, so that a worker can restart in peace."""
 _BATCH = 200
-_LOOK_FOR_GAPS_EVERY = 5 * SECOND
-_LONGEST_REST = 10.0
+_CHECK_WORKERS_EVERY = 5 * SECOND
+_MAX_INTERVAL = 10.0
 
 
 class ExpectationMonitor:
+    """Checks expectations on a timer. Any number of nodes may do so: the store lets one of them react."""
+
     def __init__(self, store: Store, settings: Settings) -> None:
         self._store = store
         self._interval = min(settings.poll.total_seconds(), 1.0)
-        self._unserved_since: dict[MissingWorker, Micros] = {}
-        self._gaps_seen_at: Micros = 0
+        self._missing_since: dict[MissingWorker, Micros] = {}
+        self._workers_checked_at: Micros = 0
         self._generation: str | None = None
-        self._agenda: list[tuple[Micros, str]] = []
+        self._next_checks: list[tuple[Micros, str]] = []
         """A heap of when to look at each task with `success_every`."""
 
     def step(self) -> float:
         began = time.thread_time()
         try:
-            busy = self._watch()
+            busy = self._check()
         except Exception:
-            # After an outage every worker looks gone, and the agenda may have lost what was taken from it.
-            self._unserved_since, self._generation = {}, None
+            # After an outage every worker looks gone, and the heap may have lost what was taken from it.
+            self._missing_since, self._generation = {}, None
             raise
         # A very long queue is looked at less often, so that watching takes no more than a tenth of a core.
-        return 0 if busy else min(max(self._interval, 10 * (time.thread_time() - began)), _LONGEST_REST)
+        return 0 if busy else min(max(self._interval, 10 * (time.thread_time() - began)), _MAX_INTERVAL)
 
-    def _watch(self) -> bool:
-        """Tells whether more is due. With all in order, it takes one transaction."""
+    def _check(self) -> bool:
+        """Run the checks that are due, and return whether more are. With all in order, it takes one transaction."""
         with self._store.read() as tx:
-            suspects = expectations.overdue_runs(tx, tx.now)
+            overdue = expectations.overdue_runs(tx, tx.now)
             generation = meta.read(tx, "generation")
             reminders_due = alert_state.any_due(tx, tx.now, "failing")
-        self._enforce(suspects)
-        if not 0 <= tx.now - self._gaps_seen_at < _LOOK_FOR_GAPS_EVERY:
-            self._watch_gaps()
-        has_agenda = generation != self._generation or bool(self._agenda and self._agenda[0][0] < tx.now)
-        return (has_agenda and self._watch_successes()) | (reminders_due and self._remind())
+        self._enforce(overdue)
+        if not 0 <= tx.now - self._workers_checked_at < _CHECK_WORKERS_EVERY:
+            self._check_workers()
+        checks_due = generation != self._generation or bool(self._next_checks and self._next_checks[0][0] < tx.now)
+        return (checks_due and self._check_success_deadlines()) | (reminders_due and self._remind())
 
-    def _enforce(self, suspects: Sequence[int]) -> None:
-        for start in range(0, len(suspects), _BATCH):
+    def _enforce(self, overdue: Sequence[int]) -> None:
+        for start in range(0, len(overdue), _BATCH):
             with self._store.write() as tx:
-                expectations.enforce(tx, tx.now, suspects[start : start + _BATCH])
+                expectations.enforce(tx, tx.now, overdue[start : start + _BATCH])
 
-    def _watch_gaps(self) -> None:
+    def _check_workers(self) -> None:
+        """Report the workers that have been missing for `GRACE`, and clear the reports of those that are back."""
         with self._store.read() as tx:
-            gaps, reported = no_worker.gaps(tx, tx.now), no_worker.reported(tx, tx.now)
-        self._gaps_seen_at = now = tx.now
-        self._unserved_since = {gap: min(now, self._unserved_since.get(gap, now)) for gap in gaps}
-        lasting = [gap for gap, since in self._unserved_since.items() if now - since >= GRACE and gap not in reported]
-        served = [gap for gap, is_served in reported.items() if is_served]
-        if lasting or served:
+            missing, reported = no_worker.gaps(tx, tx.now), no_worker.reported(tx, tx.now)
+        self._workers_checked_at = now = tx.now
+        self._missing_since = {worker: min(now, self._missing_since.get(worker, now)) for worker in missing}
+        to_report = [
+            worker for worker, since in self._missing_since.items() if now - since >= GRACE and worker not in reported
+        ]
+        served = [worker for worker, is_served in reported.items() if is_served]
+        if to_report or served:
             with self._store.write() as tx:
                 no_worker.forget(tx, served)
-                for gap in lasting:
-                    no_worker.report(tx, tx.now, gap, gaps[gap])
-            self._unserved_since |= dict.fromkeys(lasting, now)  # nobody may have wanted to hear of it
+                for worker in to_report:
+                    no_worker.report(tx, tx.now, worker, missing[worker])
+            self._missing_since |= dict.fromkeys(to_report, now)  # nobody may have wanted to hear of it
 
-    def _watch_successes(self) -> bool:
-        """Tells whether more are due."""
+    def _check_success_deadlines(self) -> bool:
+        """Check `success_every` for a batch of tasks. Returns whether more are due."""
         with self._store.read() as tx:
             if (generation := meta.read(tx, "generation")) != self._generation:
-                self._generation, self._agenda = generation, sorted((0, name) for name in success_every.candidates(tx))
+                self._generation, self._next_checks = (
+                    generation,
+                    sorted((0, name) for name in success_every.candidates(tx)),
+                )
             due: list[str] = []
-            while self._agenda and self._agenda[0][0] < tx.now and len(due) < _BATCH:
-                due.append(heapq.heappop(self._agenda)[1])
-            outlooks = list(success_every.outlooks(tx, tx.now, due)) if due else []
-        for each in outlooks:
-            heapq.heappush(self._agenda, (each.look_again_at, each.record.task))
-        if dry := [each.record.task for each in outlooks if each.broken]:
+            while self._next_checks and self._next_checks[0][0] < tx.now and len(due) < _BATCH:
+                due.append(heapq.heappop(self._next_checks)[1])
+            deadlines = list(success_every.outlooks(tx, tx.now, due)) if due else []
+        for each in deadlines:
+            heapq.heappush(self._next_checks, (each.look_again_at, each.record.task))
+        if breached := [each.record.task for each in deadlines if each.broken]:
             with self._store.write() as tx:
-                success_every.enforce(tx, tx.now, dry)
+                success_every.enforce(tx, tx.now, breached)
         return len(due) == _BATCH
 
     def _remind(self) -> bool:

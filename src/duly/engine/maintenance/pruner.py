@@ -1,7 +1,4 @@
-"""Removing runs in short transactions. Each generator yields between two of them, so that its caller sets the pace.
-
-Pruning history by age and by count, a small batch at a time.
-"""
+"""Deletes old runs in short transactions. Each generator yields between two of them, so its caller sets the pace."""
 
 from collections import Counter
 from collections.abc import Collection, Iterable, Iterator
@@ -16,11 +13,16 @@ from duly.timing.instants import DAY, SECOND, Micros, span
 
 BATCH = 500
 _PAGE = 2000
+_INTERVAL = 10.0
+_BATCH_PAUSE = 0.01  # lets other writers in between two batches
+_GRACE = 10 * SECOND  # whoever waits for a run must get to see how it ended
+_RUNS_COUNTED_AT_ONCE = 2000
+_TASKS_AT_ONCE = 50
 
 
 @dataclass(slots=True)
 class RunRemover:
-    """Looks only at runs that had ended by `ended_by`."""
+    """Finds and deletes the runs that a retention rule does not keep, among those that had ended by `ended_by`."""
 
     store: Store
     rule: RetentionRule
@@ -32,12 +34,12 @@ class RunRemover:
     """By task: how many runs the rule keeps in the larger group."""
 
     def removable(self, tasks: Iterable[str]) -> Iterator[list[int]]:
-        """Ids in batches, which span tasks."""
+        """Yield the ids of the runs to delete, in batches that span tasks."""
         batch: list[int] = []
         for task in tasks:
             seen, kept = Counter[str](), Counter[str]()
             for run in self._runs_of(task):
-                if run.ended_at is None or run.ended_at > self.ended_by or not self._concerns(run):
+                if run.ended_at is None or run.ended_at > self.ended_by or not self._matches(run):
                     continue
                 group = self.rule.group(run.state)
                 if not self.rule.dooms(run.state, run.ended_at, seen[group]):
@@ -59,7 +61,7 @@ class RunRemover:
             self.removed += gone
             yield
 
-    def _concerns(self, run: PastRun) -> bool:
+    def _matches(self, run: PastRun) -> bool:
         return (not self.states or run.state in self.states) and (self.projects is None or run.project in self.projects)
 
     def _runs_of(self, task: str) -> Iterator[PastRun]:
@@ -73,15 +75,8 @@ class RunRemover:
             before = page[-1].occurrence, page[-1].id
 
 
-_REST = 10.0
-_BREATH = 0.01  # lets other writers in between two batches
-_GRACE = 10 * SECOND  # whoever waits for a run must get to see how it ended
-_RUNS_COUNTED_AT_ONCE = 2000
-_TASKS_AT_ONCE = 50
-
-
 class Pruner:
-    """Any number of nodes may prune at once: each removal checks again, under a lock, that the run may go."""
+    """Applies retention by age and by count. Any number of nodes may: each removal checks again under a lock."""
 
     def __init__(self, store: Store, settings: Settings) -> None:
         self._store = store
@@ -94,34 +89,35 @@ class Pruner:
         work, self._round = self._round or self._one_round(), None  # a round that raises is begun anew
         for _ in work:
             self._round = work
-            return _BREATH
-        return _REST
+            return _BATCH_PAUSE
+        return _INTERVAL
 
     def _one_round(self) -> Iterator[None]:
         with self._store.read() as tx:
             now = tx.now
         rule = Retention.at(now, self._settings)
-        sweep = RunRemover(self._store, rule, now - _GRACE)
+        remover = RunRemover(self._store, rule, now - _GRACE)
         # What had to stay is passed over, and looked at again only now and then.
         if abs(now - self._aging_began) >= min(DAY, span(self._settings.keep_runs_for)):
             self._aged_until, self._aging_began = {}, now
-        yield from self._by_age(sweep, rule.runs_before, failures_too=False)
-        yield from self._by_age(sweep, rule.failures_before, failures_too=True)
-        yield from self._count(sweep.ended_by)
-        yield from self._by_count(sweep, rule)
+        yield from self._by_age(remover, rule.runs_before, failures_too=False)
+        yield from self._by_age(remover, rule.failures_before, failures_too=True)
+        yield from self._count(remover.ended_by)
+        yield from self._by_count(remover, rule)
 
-    def _by_age(self, sweep: RunRemover, before: Micros, *, failures_too: bool) -> Iterator[None]:
-        until = min(before, sweep.ended_by)
+    def _by_age(self, remover: RunRemover, before: Micros, *, failures_too: bool) -> Iterator[None]:
+        until = min(before, remover.ended_by)
         while True:
             with self._store.read() as tx:
                 after = self._aged_until.get(failures_too, (0, 0))
                 old = retention.ended_between(tx, tx.now, after, until, BATCH, failures_too=failures_too)
-            yield from sweep.remove([run_id for _, run_id in old])
+            yield from remover.remove([run_id for _, run_id in old])
             self._aged_until[failures_too] = old[-1] if len(old) == BATCH else (until, 0)
             if len(old) < BATCH:
                 return
 
     def _count(self, until: Micros) -> Iterator[None]:
+        """Bring the count of each task's runs up to date."""
         while True:
             with self._store.read() as tx:
                 stop = run_counts.next_stop(tx, until, _RUNS_COUNTED_AT_ONCE)
@@ -131,14 +127,14 @@ class Pruner:
                 run_counts.count_until(tx, stop)
             yield
 
-    def _by_count(self, sweep: RunRemover, rule: Retention) -> Iterator[None]:
+    def _by_count(self, remover: RunRemover, rule: Retention) -> Iterator[None]:
         while True:
             with self._store.read() as tx:
                 crowded = dict(run_counts.above(tx, rule.crowded, _TASKS_AT_ONCE))
             if not crowded:
                 return
-            for ids in sweep.removable(crowded):
-                yield from sweep.remove(ids)
+            for ids in remover.removable(crowded):
+                yield from remover.remove(ids)
             with self._store.write() as tx:
-                run_counts.correct(tx, [(task, held, sweep.kept.pop(task)) for task, held in crowded.items()])
+                run_counts.correct(tx, [(task, held, remover.kept.pop(task)) for task, held in crowded.items()])
             yield

@@ -1,3 +1,5 @@
+"""Takes over the runs of nodes whose lease has expired."""
+
 from duly.engine.heartbeat import BEATS_PER_LEASE
 from duly.model.settings import Settings
 from duly.store.database import Store
@@ -6,7 +8,7 @@ from duly.transitions.runs import rescue
 
 
 class Rescuer:
-    """Takes over from dead nodes, but only after a whole lease of unbroken contact with the store.
+    """Rescues the runs of dead nodes, but only after a whole lease of unbroken contact with the store.
 
     After an outage, a sleep or a step of the clock, every node looks silent. Any of those breaks the contact, so
     the healthy ones get their time to be heard.

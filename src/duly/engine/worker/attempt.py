@@ -1,4 +1,4 @@
-"""One claimed run on its way through a job thread: the job's link to the store."""
+"""Runs one attempt of a claimed run in a job thread, and connects the job to the store."""
 
 import itertools
 import json
@@ -8,7 +8,7 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from typing import Any, TypeVar
 
-from duly.engine.worker.result_buffer import Report, ResultBuffer
+from duly.engine.worker.result_buffer import JobUpdate, ResultBuffer
 from duly.errors import StoreUnavailable
 from duly.execution.execute import execute
 from duly.execution.job import STALE, Job, Reporter, Stop
@@ -32,9 +32,9 @@ _OUTAGE_PAUSE = 0.5
 
 
 class AttemptRunner:
-    """Both the job's Reporter and its Journal."""
+    """Executes a claim when it is called. It is both the job's `Reporter` and its `AttemptStore`."""
 
-    __slots__ = ("_connections", "_launcher", "_numbers", "_reports", "_store", "_wake", "claim", "stop")
+    __slots__ = ("_buffer", "_connections", "_launcher", "_line_numbers", "_store", "_wake", "claim", "stop")
 
     def __init__(
         self,
@@ -42,7 +42,7 @@ class AttemptRunner:
         connections: Mapping[str, str],
         store: Store,
         launcher: Launcher,
-        reports: ResultBuffer,
+        buffer: ResultBuffer,
         wake: Callable[[], None],
     ) -> None:
         self.claim = claim
@@ -50,9 +50,9 @@ class AttemptRunner:
         self._connections = connections
         self._store = store
         self._launcher = launcher
-        self._reports = reports
+        self._buffer = buffer
         self._wake = wake
-        self._numbers = itertools.count()
+        self._line_numbers = itertools.count()
 
     def __call__(self) -> None:
         claim = self.claim
@@ -72,28 +72,28 @@ class AttemptRunner:
         except BaseException as error:
             log.exception("Run %d broke down outside its job", claim.order.id)
             outcome = Outcome("failed", "could_not_start", f"Duly itself failed with {type(error).__name__}.")
-        self._reports.add(Report(claim, time.monotonic(), outcome))
+        self._buffer.add(JobUpdate(claim, time.monotonic(), outcome))
         self._wake()
 
     def log(self, lines: Sequence[LogLine]) -> None:
         now = time.monotonic()
         for line in lines:
-            self._reports.add(Report(self.claim, now, line, next(self._numbers)))
+            self._buffer.add(JobUpdate(self.claim, now, line, next(self._line_numbers)))
 
     def measure(self, measures: Measures) -> None:
-        self._reports.add(Report(self.claim, time.monotonic(), replace(measures)))
+        self._buffer.add(JobUpdate(self.claim, time.monotonic(), replace(measures)))
 
     def save_note(self, key: str, value: Any) -> None:
         self._fenced(lambda tx: progress.save_note(tx, self.claim.order.id, key, value))
 
     def mark_started(self) -> None:
-        def announce(tx: Tx) -> None:
+        def emit_once(tx: Tx) -> None:
             # The note makes this safe to repeat after a commit whose reply was lost.
             if self.claim.is_live and "began" not in progress.notes_of(tx, self.claim.order.id):
                 progress.save_note(tx, self.claim.order.id, "began", True)
                 events.emit_started(tx, tx.now, [self.claim.order])
 
-        self._fenced(announce)
+        self._fenced(emit_once)
 
     def load_parts(self) -> list[Part]:
         if self.claim.order.claims == 1:
@@ -119,6 +119,7 @@ class AttemptRunner:
         return self._fenced(lambda tx: pinned_tasks(tx, pins)) if pins else {}
 
     def _fenced(self, work: Callable[[Tx], T]) -> T:
+        """Call `work` in a transaction, retrying through an outage. Raises Fenced if the claim is no longer ours."""
         order = self.claim.order
         while True:
             try:
@@ -132,11 +133,13 @@ class AttemptRunner:
 
 
 def pinned_tasks(tx: Tx, pins: Mapping[str, int]) -> dict[str, Task]:
+    """Load tasks at the given revision numbers."""
     bodies = {name: revisions.get(tx, name, number) for name, number in pins.items()}
     return {name: Task.model_validate(body.data()) for name, body in bodies.items() if body}
 
 
 def job_for(claim: Claim, connections: Mapping[str, str], stop: Stop, reporter: Reporter) -> Job:
+    """Build the description of a claimed run that its action gets."""
     order, task = claim.order, claim.task
     params = json.loads(order.params) if order.params else {}
     if order.own_params:

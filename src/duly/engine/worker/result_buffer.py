@@ -1,4 +1,4 @@
-"""What jobs have to tell the store. It is kept until a commit has taken it, however long the store is away."""
+"""Buffers the log lines, measures and outcomes of jobs until a commit has stored them, through any outage."""
 
 import logging
 import time
@@ -18,77 +18,82 @@ from duly.transitions.runs.finish import AttemptResult, finish_attempts
 log = logging.getLogger(__name__)
 
 
-class Report(NamedTuple):
+class JobUpdate(NamedTuple):
+    """One log line, set of measures or outcome from a running job."""
+
     claim: Claim
     at: float
     """Monotonic, since this machine's clock may differ from the store's."""
-    news: Outcome | Measures | LogLine
-    line: int = 0
+    payload: Outcome | Measures | LogLine
+    line_number: int = 0
 
 
 class ResultBuffer:
-    """Any thread may add; only the worker's loop writes."""
+    """The updates that are not yet committed. Any thread may add; only the worker's loop writes."""
 
-    _MOST_AT_ONCE = 5000
+    _MAX_PER_COMMIT = 5000
 
     def __init__(self) -> None:
-        self._incoming: deque[Report] = deque()
-        self._in_hand: list[Report] = []
+        self._incoming: deque[JobUpdate] = deque()
+        self._uncommitted: list[JobUpdate] = []
         self.add = self._incoming.append
 
     def __bool__(self) -> bool:
-        return bool(self._incoming or self._in_hand)
+        return bool(self._incoming or self._uncommitted)
 
     def write(self, tx: Tx, now: Micros) -> list[Claim]:
-        """Returns the claims that have ended. Call `written` once the transaction has committed."""
-        room = min(len(self._incoming), self._MOST_AT_ONCE - len(self._in_hand))
-        self._in_hand += [self._incoming.popleft() for _ in range(room)]
-        return _write(tx, now, self._in_hand)
+        """Write the updates and return the claims that have ended. Call `written` after the commit."""
+        room = min(len(self._incoming), self._MAX_PER_COMMIT - len(self._uncommitted))
+        self._uncommitted += [self._incoming.popleft() for _ in range(room)]
+        return _write(tx, now, self._uncommitted)
 
     def written(self) -> None:
-        self._in_hand = []
+        self._uncommitted = []
 
-    def write_apart(self, store: Store) -> None:
-        """After a batch failed for a reason other than an outage: write each run alone, so that one harms no other."""
-        by_run: dict[int, list[Report]] = defaultdict(list)
-        for report in self._in_hand:
-            by_run[report.claim.order.id].append(report)
+    def write_separately(self, store: Store) -> None:
+        """Write each run's updates in a transaction of their own, so that one bad value does not block the others."""
+        by_run: dict[int, list[JobUpdate]] = defaultdict(list)
+        for update in self._uncommitted:
+            by_run[update.claim.order.id].append(update)
         kept = []
-        for run_id, reports in by_run.items():
-            endings = [report for report in reports if isinstance(report.news, Outcome)]
+        for run_id, updates in by_run.items():
+            ended = [update for update in updates if isinstance(update.payload, Outcome)]
             try:
                 with store.write() as tx:
-                    _write(tx, tx.now, reports)
+                    _write(tx, tx.now, updates)
             except StoreUnavailable:
                 raise
             except Exception as error:
                 log.exception("What run %d reported cannot be stored", run_id)
                 failure = Outcome("failed", "not_recorded", f"Its result could not be stored: {error!a:.300}")
-                endings = [report._replace(news=failure) for report in endings]
-            kept += endings  # the next step frees their slots; those that were written just now are fenced off
-        self._in_hand = kept
+                ended = [update._replace(payload=failure) for update in ended]
+            kept += ended  # the next step frees their slots; those that were written just now are fenced off
+        self._uncommitted = kept
 
 
-def _write(tx: Tx, now: Micros, reports: list[Report]) -> list[Claim]:
-    if not reports:
+def _write(tx: Tx, now: Micros, updates: list[JobUpdate]) -> list[Claim]:
+    """Store the updates whose fencing token is still valid. Returns the claims that have ended."""
+    if not updates:
         return []
-    in_force = results.in_force(tx, {report.claim.order.id for report in reports})
+    running = results.in_force(tx, {update.claim.order.id for update in updates})
     monotonic = time.monotonic()
     lines: list[LogRow] = []
     measures: dict[int, Measures] = {}
-    endings: list[AttemptResult] = []
-    for claim, at, news, number in reports:
+    ended: list[AttemptResult] = []
+    for claim, at, payload, number in updates:
         order, ago = claim.order, round((monotonic - at) * SECOND)
-        if type(news) is Outcome:
-            endings.append(AttemptResult(claim, news, ago))
-        elif (run := in_force.get(order.id)) is None or run.claims != order.claims:
+        if type(payload) is Outcome:
+            ended.append(AttemptResult(claim, payload, ago))
+        elif (run := running.get(order.id)) is None or run.claims != order.claims:
             continue
-        elif isinstance(news, LogLine):
+        elif isinstance(payload, LogLine):
             when = max(now - ago, run.started_at)
-            lines.append(LogRow(order.id, order.claims, number, order.attempt, order.task, order.project, when, *news))
-        elif isinstance(news, Measures):
-            measures[order.id] = news
+            lines.append(
+                LogRow(order.id, order.claims, number, order.attempt, order.task, order.project, when, *payload)
+            )
+        elif isinstance(payload, Measures):
+            measures[order.id] = payload
     progress.add_lines(tx, lines)
     results.measure(tx, list(measures.items()))
-    finish_attempts(tx, now, endings, in_force)
-    return [ending.claim for ending in endings]
+    finish_attempts(tx, now, ended, running)
+    return [result.claim for result in ended]

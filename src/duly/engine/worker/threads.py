@@ -1,3 +1,5 @@
+"""The threads in which a worker's jobs run."""
+
 import threading
 from collections import deque
 from collections.abc import Callable, Iterator, Sequence
@@ -5,11 +7,11 @@ from contextlib import suppress
 from queue import Empty, SimpleQueue
 
 _IDLE_SECONDS = 60
-_LANES = 2  # one thread works while the other waits for its child; more only fight over the GIL
+_BATCH_THREADS = 2  # one thread works while the other waits for its child; more only fight over the GIL
 
 
 class JobThreads:
-    """A thread for each job under way. The worker bounds their number by what it claims.
+    """A thread pool that grows on demand. The worker bounds its size by what it claims.
 
     Threads are added one by one, and only while jobs wait with none free, so a flood of short jobs is worked off
     by a few. A ThreadPoolExecutor would start one for each, and make a Future too.
@@ -19,7 +21,7 @@ class JobThreads:
         self._jobs: SimpleQueue[Callable[[], None] | None] = SimpleQueue()
         self._lock = threading.Lock()
         self._free = 0
-        self._lined_up: deque[Callable[[], None]] = deque()
+        self._batch: deque[Callable[[], None]] = deque()
 
     def run(self, jobs: Sequence[Callable[[], None]]) -> None:
         for job in jobs:
@@ -27,27 +29,27 @@ class JobThreads:
         with self._lock:
             self._keep_one_free()
 
-    def run_in_lanes(self, jobs: Sequence[Callable[[], None]]) -> None:
-        """One after another, which is the fastest way for short jobs. Call `spread` soon, in case they are not."""
-        self._lined_up.extend(jobs)
-        self.run([self._work_a_lane] * _LANES)
+    def run_batch(self, jobs: Sequence[Callable[[], None]]) -> None:
+        """Run jobs in turn, which is fastest if they are short. Call `spread_batch` soon, in case they are not."""
+        self._batch.extend(jobs)
+        self.run([self._work_through_batch] * _BATCH_THREADS)
 
-    def spread(self) -> None:
-        """Give each job that still waits for a lane a thread of its own."""
-        if self._lined_up:
-            self.run(list(self._take_lined_up()))
-
-    def _work_a_lane(self) -> None:
-        for job in self._take_lined_up():
-            job()
-
-    def _take_lined_up(self) -> Iterator[Callable[[], None]]:
-        with suppress(IndexError):
-            while True:
-                yield self._lined_up.popleft()
+    def spread_batch(self) -> None:
+        """Give each job of the batch that has not started yet a thread of its own."""
+        if self._batch:
+            self.run(list(self._take_from_batch()))
 
     def close(self) -> None:
         self._jobs.put(None)
+
+    def _work_through_batch(self) -> None:
+        for job in self._take_from_batch():
+            job()
+
+    def _take_from_batch(self) -> Iterator[Callable[[], None]]:
+        with suppress(IndexError):
+            while True:
+                yield self._batch.popleft()
 
     def _keep_one_free(self) -> None:
         if not self._free and not self._jobs.empty():

@@ -1,0 +1,39 @@
+"""Lets a batch of short jobs finish together, so that one commit records them all."""
+
+import time
+from collections.abc import Callable
+
+WAIT = 0.005
+WAIT_PER_JOB = 0.0001
+
+
+class BatchWindow:
+    """The few milliseconds for which the worker puts off its next commit. It closes when the batch has finished.
+
+    `job_ended` is called from the job threads with no lock: a lost update only lets the window run out.
+    """
+
+    def __init__(self, clock: Callable[[], float] = time.monotonic) -> None:
+        self._clock = clock
+        self._unfinished = 0
+        self._deadline = 0.0
+
+    def open(self, jobs: int) -> None:
+        """Wait for this many jobs. Call it before any of them starts."""
+        self._unfinished = jobs
+        self._deadline = self._clock() + WAIT + WAIT_PER_JOB * jobs
+
+    def job_ended(self) -> bool:
+        """Count one job as finished. Returns whether the worker should be woken."""
+        self._unfinished -= 1
+        return self._unfinished <= 0
+
+    def is_open(self) -> bool:
+        return self._unfinished > 0
+
+    def remaining(self) -> float:
+        """Return the seconds still to wait, or close the window and return 0."""
+        if self._unfinished > 0 and (left := self._deadline - self._clock()) > 0:
+            return left
+        self._unfinished = 0
+        return 0
