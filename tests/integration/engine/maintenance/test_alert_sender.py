@@ -90,7 +90,7 @@ def test_a_hanging_server_does_not_keep_the_process_from_ending(web):
     script = f"""
 import threading
 from duly.channels import delivery, message, services
-from duly.model.notify import ChannelSpec
+from duly.model.alerts.notify import ChannelSpec
 channel = ChannelSpec(url="json://{web.address}/in")
 threading.Thread(target=delivery.deliver, args=(channel, "url", [message.trial("a", "b", "c")]), daemon=True).start()
 input()
