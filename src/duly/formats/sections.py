@@ -14,7 +14,7 @@ from duly.formats.document import RawScalar, Unreadable
 from duly.formats.values import ValueNormalizer
 from duly.model.actions.plugins import PluginCall, installed_actions
 from duly.model.bundle import MODELS, Bundle, Entry, KeyPath, Kind, Source
-from duly.model.tasks.defaults import Defaults, Merger, written_keys
+from duly.model.tasks.defaults import Defaults, DefaultsMerger, written_keys
 from duly.model.tasks.task import Task
 from duly.model.validation.errors import UnknownKey, explain, fields_by_key, located, unknown_key
 from duly.model.validation.fields import Definition
@@ -33,7 +33,7 @@ class SectionReader:
         self.folder = folder and _absolute(folder, "")
         self.bundle = Bundle(sources=[source])
         self.normalizer = ValueNormalizer(dates_as_text=from_text)
-        self.merger = Merger(Defaults())
+        self.merger = DefaultsMerger(Defaults())
         self._absolute = cache(_absolute)
 
     def read(self, data: Any) -> Bundle:
@@ -48,7 +48,7 @@ class SectionReader:
         if sum(len(body) for key, body in sections.items() if key != "defaults") > limits.MAX_DEFINITIONS:
             raise Unreadable(limits.TOO_MANY_DEFINITIONS)
         if "defaults" in sections:
-            self.merger = Merger(self._defaults(sections.pop("defaults")))
+            self.merger = DefaultsMerger(self._defaults(sections.pop("defaults")))
         for section, definitions in sections.items():
             self._section(section, definitions)
         return self.bundle
@@ -60,7 +60,7 @@ class SectionReader:
         if key != "defaults" and key not in SECTIONS:
             if key != "$schema" and not str(key).startswith("x-"):
                 is_task = isinstance(body, Mapping) and any(name in body for name in ("command", "python", "schedule"))
-                message = unknown_key(str(key), ["defaults", *SECTIONS], "tasks" if is_task else None)
+                message, _ = unknown_key(str(key), ["defaults", *SECTIONS], "tasks" if is_task else None)
                 self._report([((UnknownKey(key),), message)])
             return False
         if isinstance(body, Mapping) or (key == "defaults" and isinstance(body, Defaults)):

@@ -17,7 +17,7 @@ from duly.model.actions.plugins import installed_actions
 from duly.model.bundle import MODELS, Bundle, Source
 from duly.model.schedules.spec import ScheduleSpec, long_form
 from duly.model.tasks.task import Task
-from duly.model.validation.errors import fields_by_key
+from duly.model.validation.errors import INTERNAL_KEYS, fields_by_key
 from duly.timing.text import did_you_mean, listed, shown
 
 _FIRST_COLUMNS = ("name", "kind", "description", "command", "schedule")
@@ -118,7 +118,7 @@ def _check_header(header: list[str], columns: list[str]) -> Iterator[tuple[bool,
             yield True, f"the column {column!r} is given twice. Keep one"
         elif column in _known_columns():
             seen.add(column)
-        elif nearest := column and did_you_mean(column, sorted(_known_columns())):
+        elif nearest := column and did_you_mean(column, sorted(_known_columns() - INTERNAL_KEYS)):
             yield True, f"unknown column {shown(title.strip())}.{nearest}"
         elif column:
             yield False, f"the column {shown(title.strip())} is not a key of tasks, and is left out"

@@ -1,4 +1,4 @@
-"""Definitions on their way into the store, with the places that they came from."""
+"""Parsed definitions that are yet to be saved, with their sources and errors."""
 
 from collections.abc import Callable
 from dataclasses import dataclass, field
@@ -29,14 +29,14 @@ MODELS: dict[Kind, type[Definition]] = {
 
 @dataclass(frozen=True, slots=True)
 class Source:
-    """Who wrote a set of definitions."""
+    """Where a set of definitions came from."""
 
     key: str
     """What the store records: `file:/absolute/path`, `program`, `import` or `web`."""
     label: str | None = None
     """The file as the user named it, for messages."""
     digest: str | None = None
-    """Of a file's bytes, so that a restart can pass over what it has applied."""
+    """Of a file's bytes, so that a restart can skip what it has applied."""
     line_of: Callable[[KeyPath], int | None] | None = None
     """The line of a key, or of the nearest key above it. It may be slow the first time."""
 
@@ -46,6 +46,8 @@ class Source:
 
 @dataclass(frozen=True, slots=True)
 class Entry:
+    """One valid definition and its source."""
+
     kind: Kind
     name: str
     spec: Definition
@@ -57,11 +59,11 @@ class Entry:
 
 @dataclass(slots=True)
 class Bundle:
-    """Faults are gathered, not raised, so that those which only the store can find are reported with them."""
+    """Definitions and their errors. Errors are collected, so that those which need the store are reported too."""
 
     sources: list[Source] = field(default_factory=list)
     entries: list[Entry] = field(default_factory=list)
     problems: list[Problem] = field(default_factory=list)
     warnings: list[Problem] = field(default_factory=list)
     broken: set[tuple[Kind, str]] = field(default_factory=set)
-    """Named but not valid. A reference to one of these is no further fault."""
+    """Named but not valid. A reference to one of these is no further error."""

@@ -1,4 +1,4 @@
-"""Who asks, and what they may do."""
+"""Access roles and permission checks."""
 
 import getpass
 import os
@@ -13,6 +13,8 @@ ACCESS_ROLES: tuple[AccessRole, ...] = get_args(AccessRole)
 
 @dataclass(frozen=True, slots=True)
 class Actor:
+    """The user or token that makes a request, with its role and projects."""
+
     name: str
     role: AccessRole = "admin"
     projects: frozenset[str] | None = None
@@ -20,7 +22,7 @@ class Actor:
 
     @classmethod
     def local(cls) -> "Actor":
-        """Whoever can open the store can do anything to it."""
+        """Return the operating system's user as an admin: whoever can open the store can do anything to it."""
         try:
             return cls(getpass.getuser())
         except (KeyError, OSError):  # a container's user may have no name

@@ -1,4 +1,4 @@
-"""`${env:NAME}` and `${file:PATH}`: resolved where they are used, and masked wherever they come back."""
+"""Resolves `${env:NAME}` and `${file:PATH}` where they are used, and masks their values in output."""
 
 import json
 import os
@@ -35,11 +35,12 @@ class Verbatim(str):
 
 
 def verbatim(value: Any) -> Any:
+    """Mark all text in a JSON value so that references in it are not resolved."""
     return map_text(value, Verbatim)
 
 
 def map_text(value: Any, change: Callable[[str], str], *, keys: bool = False) -> Any:
-    """A copy of a JSON value with each text in it changed."""
+    """Copy a JSON value with `change` applied to each string."""
     if isinstance(value, str):
         return change(value)
     if isinstance(value, Mapping):
@@ -50,7 +51,7 @@ def map_text(value: Any, change: Callable[[str], str], *, keys: bool = False) ->
 
 
 def hide_password(url_text: str) -> str:
-    """An unresolved URL as it may be shown. A password that is only a reference gives nothing away, and stays."""
+    """Mask the password of an unresolved URL. One that is only a reference gives nothing away, and stays."""
 
     def hide(found: re.Match[str]) -> str:
         return found[0] if REFERENCE.fullmatch(found[2]) else found[1] + MASK + found.string[found.end(2) : found.end()]
@@ -65,10 +66,10 @@ class Secrets:
         self._folder = folder
         self._lock = threading.Lock()
         self._seen: set[str] = set()
-        self._forms: list[str] = []
+        self._variants: list[str] = []
 
     def resolve(self, text: str, folder: str | None = None) -> str:
-        """Plain text with the values in it. `folder` stands in for the constructor's as the base of relative files."""
+        """Replace references with their values. `folder` overrides the base of relative files."""
         if isinstance(text, Verbatim) or "${" not in text:
             return str(text)
         return REFERENCE.sub(lambda found: self._look_up(found, folder) if found[1] else "${", text)
@@ -81,21 +82,21 @@ class Secrets:
             if value not in self._seen:
                 self._seen.add(value)
                 # The longest goes first, or a secret that holds another would be left half shown.
-                self._forms = sorted({*self._forms, *_forms_of(value)}, key=len, reverse=True)
+                self._variants = sorted({*self._variants, *_variants_of(value)}, key=len, reverse=True)
 
     def remember_password(self, url: str) -> None:
         for password in _passwords_in(url):
             self.remember(password)
 
     def mask(self, text: str) -> str:
-        for form in self._forms:
-            text = text.replace(form, MASK)
+        for variant in self._variants:
+            text = text.replace(variant, MASK)
         return _URL_PASSWORD.sub(rf"\1{MASK}@", text) if "://" in text else text
 
     @property
     def reach(self) -> int:
-        """How much of an unfinished text may turn out to be the beginning of a secret."""
-        return max(_LONGEST_URL_LOGIN, len(self._forms[0]) if self._forms else 0)
+        """How many characters at the end of an unfinished text may be the beginning of a secret."""
+        return max(_LONGEST_URL_LOGIN, len(self._variants[0]) if self._variants else 0)
 
     def _look_up(self, found: re.Match[str], folder: str | None) -> str:
         name = found[2].strip()
@@ -127,10 +128,14 @@ def _passwords_in(url: str) -> list[str]:
     return [*written, *map(unquote, written)]
 
 
-def _forms_of(value: str) -> set[str]:
-    """The ways in which a value is likely to be printed. Output is masked by the line, so each line counts too."""
-    forms = {line.strip() for line in value.splitlines()}
+def _variants_of(value: str) -> set[str]:
+    """Return how a value may be spelt in output. Output is masked by the line, so each line counts too."""
+    variants = {line.strip() for line in value.splitlines()}
     for text in (value, *_passwords_in(value)):
         raw = text.encode(errors="surrogateescape")
-        forms |= {text, quote(raw), quote(raw, safe=""), quote_plus(raw), repr(text)[1:-1], json.dumps(text)[1:-1]}
-    return {form for form in forms if len(form.strip()) >= SHORTEST_MASKED} if len(value) >= SHORTEST_MASKED else set()
+        variants |= {text, quote(raw), quote(raw, safe=""), quote_plus(raw), repr(text)[1:-1], json.dumps(text)[1:-1]}
+    return (
+        {variant for variant in variants if len(variant.strip()) >= SHORTEST_MASKED}
+        if len(value) >= SHORTEST_MASKED
+        else set()
+    )

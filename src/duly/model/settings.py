@@ -1,4 +1,4 @@
-"""How a node and its store are set up."""
+"""The settings of a node and its store."""
 
 import re
 import socket
@@ -33,7 +33,7 @@ COMMA_SEPARATED = BeforeValidator(_split)
 
 
 class Settings(Definition):
-    """Each comes from a flag, a `DULY_*` variable or the settings file, in that order."""
+    """A node's settings. Each comes from a flag, a `DULY_*` variable or the settings file, in that order."""
 
     database_url: str | None = None
     """The store. By default a SQLite file in the user's data folder."""

@@ -1,8 +1,10 @@
 import json
+import re
 
 import pytest
 
 from duly.formats import limits
+from duly.formats.spreadsheet import read_tasks_csv
 from duly.formats.task_files import read_data, read_files
 from duly.model.bundle import Source
 from tests.support.bundles import faults, read, tasks_of
@@ -181,3 +183,30 @@ def test_python_values_that_hold_themselves_are_refused():
 def test_an_anchor_may_serve_thousands_of_tasks():
     text = "x-c: &c {command: x, schedule: every 1m}\ntasks:\n" + "".join(f"  t{n}: {{<<: *c}}\n" for n in range(3000))
     assert len(tasks_of(read(text))) == 3000
+
+
+@pytest.mark.parametrize("key", ["foldr", "Folder", "plugins", "registerd", "options", "zzz"])
+@pytest.mark.parametrize("task", ["{command: x, %s: 1}", "{steps: [{name: a, command: x, %s: 1}]}"])
+def test_internal_keys_are_never_suggested(task, key):
+    (problem,) = read(f"tasks: {{job: {task % key}}}").problems
+    assert problem.message.startswith(f"unknown key {key!r}.")
+    assert not re.search("plugin|folder|registered", problem.message.partition(".")[2])
+
+
+def test_internal_keys_are_not_suggested_for_a_column():
+    bundle = read_tasks_csv(b"name,command,registerd\njob,x,true", label="tasks.csv")
+    assert [each.message for each in bundle.problems + bundle.warnings] == [
+        "the column 'registerd' is not a key of tasks, and is left out"
+    ]
+
+
+def test_internal_keys_are_accepted():
+    (entry,) = read("tasks: {job: {python: 'jobs:run', folder: /srv/jobs, registered: true}}").entries
+    assert (entry.spec.folder, entry.spec.registered) == ("/srv/jobs", True)
+    (problem,) = read("tasks: {job: {plugin: {name: absent}}}").problems
+    assert "no installed package offers the action 'absent'" in problem.message
+
+
+def test_the_folder_of_the_files_action_is_still_suggested():
+    (problem,) = read("tasks: {job: {files: {action: delete, glob: '*', foldr: /srv}}}").problems
+    assert problem.message == "unknown key 'foldr'. Did you mean 'folder'?"

@@ -1,4 +1,4 @@
-"""What is normal for a task, and what to do otherwise."""
+"""Expectations: the limits that a task should keep, and the reactions to a breach."""
 
 import re
 from collections.abc import Iterator, Mapping
@@ -13,7 +13,7 @@ from duly.model.validation.names import clean_name
 from duly.timing.durations import format_duration, parse_duration
 from duly.timing.text import did_you_mean, shown
 
-_WORDS = ("notify", "cancel", "fail", "pause")
+_REACTIONS = ("notify", "cancel", "fail", "pause")
 _RUN = "run: "
 _MULTIPLE = re.compile(r"\s*([0-9]{1,6}(?:\.[0-9]{1,6})?)\s*[x×]\s*", re.IGNORECASE)
 
@@ -25,9 +25,9 @@ def _reaction(value: Any) -> str:
     word = word.strip().lower()
     if word == "run" and colon:
         return _RUN + clean_name(task)
-    if word in _WORDS and not colon:
+    if word in _REACTIONS and not colon:
         return word
-    hint = did_you_mean(word, _WORDS) or f" Use {', '.join(_WORDS)} or {{run: TASK}}."
+    hint = did_you_mean(word, _REACTIONS) or f" Use {', '.join(_REACTIONS)} or {{run: TASK}}."
     raise BadValue(f"{shown(value)} is not a reaction.{hint}")
 
 
@@ -55,7 +55,7 @@ def runtime_text(limit: timedelta | float) -> str:
 
 
 _ONE_REACTION = [
-    {"enum": list(_WORDS)},
+    {"enum": list(_REACTIONS)},
     {"type": "string", "pattern": "^run:"},
     {"type": "object", "properties": {"run": {"type": "string"}}, "required": ["run"], "additionalProperties": False},
 ]
@@ -73,6 +73,8 @@ _Runtime = Annotated[
 
 
 class ExpectationRule(Definition):
+    """One expectation's reactions. Subclasses add its limit."""
+
     then: _Reactions = ("notify",)
     """What to do on a breach: notify, cancel, fail, pause or `{run: TASK}`, or a list of them."""
 
@@ -82,6 +84,7 @@ class ExpectationRule(Definition):
 
     @property
     def ending(self) -> Literal["failed", "cancelled"] | None:
+        """The state in which a breach ends the run, if it does."""
         return "failed" if "fail" in self.then else "cancelled" if "cancel" in self.then else None
 
 

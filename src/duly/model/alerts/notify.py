@@ -1,4 +1,4 @@
-"""Who is told, and of what."""
+"""Alert channels, and the settings that choose which events go to them."""
 
 import re
 from typing import Annotated, Literal, Self, get_args
@@ -10,22 +10,22 @@ from duly.model.schedules.fields import one_of
 from duly.model.validation.fields import Definition, one_or_many, or_just
 from duly.model.validation.names import Name
 
-News = Literal["failure", "every_failure", "reminder", "recovery", "success", "cancelled", "missed", "unserved"]
+Event = Literal["failure", "every_failure", "reminder", "recovery", "success", "cancelled", "missed", "unserved"]
 AlertKind = Literal["failure", "reminder", "recovery", "success", "cancelled", "missed", "unserved", "breach"]
 Medium = Literal["mail", "url", "event_log"]
 MEDIA: tuple[Medium, ...] = get_args(Medium)
 
-_News = Annotated[News, one_of(*get_args(News))]
+_Events = Annotated[tuple[Annotated[Event, one_of(*get_args(Event))], ...], one_or_many(Event)]
 _HOST_AND_PORT = re.compile(r"\[?([\w.:-]+?)\]?:([0-9]{1,5})")
 
 
 class Notify(Definition):
-    """Who is told, and of what."""
+    """Which channels get alerts, and for which events."""
 
     to: Annotated[tuple[Name, ...], one_or_many(str)] = ("default",)
-    """The channels. An empty list tells nobody."""
-    on: Annotated[tuple[_News, ...], one_or_many(News)] = ("failure", "reminder", "recovery", "missed", "unserved")
-    """What they are told of. An expectation's own `notify` needs no entry here."""
+    """The channels. An empty list notifies nobody."""
+    on: _Events = ("failure", "reminder", "recovery", "missed", "unserved")
+    """The events that raise an alert. An expectation's own `notify` needs no entry here."""
 
 
 NotifyField = Annotated[Notify, or_just("to", Notify | str | list[str])]
@@ -45,6 +45,7 @@ def _any_url(text: str) -> str:
 
 
 def syslog_address(text: str) -> str | tuple[str, int]:
+    """Parse a socket's path or `host:port` into the address that SysLogHandler takes."""
     if text.startswith("/") and "\0" not in text:
         return text
     if (found := _HOST_AND_PORT.fullmatch(text)) and 0 < int(found[2]) < 2**16:
@@ -59,7 +60,7 @@ def _event_log(value: bool | str) -> bool | str:
 
 
 class ChannelSpec(Definition):
-    """Where alerts go. Each of its ways is tried, and tried again, on its own."""
+    """Where alerts go. Each of its transports is tried and retried on its own."""
 
     mail: Annotated[str, AfterValidator(_mail_url)] | None = None
     """A mail server and recipients, as `mailtos://user:password@smtp.example.com?to=ops@example.com`."""
@@ -69,7 +70,7 @@ class ChannelSpec(Definition):
     """True for the system's own log; or a syslog socket's path, or `host:port` for UDP."""
 
     @model_validator(mode="after")
-    def _check_some_way(self) -> Self:
+    def _check_any_transport(self) -> Self:
         if not self.media():
             raise BadValue("a channel needs 'mail', 'url' or 'event_log'")
         return self

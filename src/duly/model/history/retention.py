@@ -1,4 +1,4 @@
-"""Which of a task's ended runs have been kept long enough."""
+"""Rules that decide which of a task's ended runs to delete."""
 
 from dataclasses import dataclass
 from typing import Protocol, Self
@@ -12,16 +12,18 @@ TIMETABLE_RUNS_STAY = 35 * DAY
 
 
 class RetentionRule(Protocol):
+    """Decides whether to delete a run."""
+
     def group(self, state: str) -> str:
-        """The runs of one group are counted together."""
+        """Return the group in which runs of this state are counted."""
 
     def dooms(self, state: str, ended_at: Micros, newer: int) -> bool:
-        """`newer` is how many later runs its group has."""
+        """Return whether to delete the run. `newer` is how many later runs its group has."""
 
 
 @dataclass(frozen=True, slots=True)
 class Retention:
-    """A run goes when it is too old or one too many."""
+    """The automatic rule: delete a run that is too old, or beyond the number to keep."""
 
     keep: int
     runs_before: Micros
@@ -34,7 +36,7 @@ class Retention:
 
     @property
     def crowded(self) -> int:
-        """Counting a task's runs means reading them all, so that is done once for a tenth of them, not for each."""
+        """The run count that triggers pruning. Counting reads every run, so it waits for a tenth more than `keep`."""
         return self.keep + self.keep // 10
 
     def group(self, state: str) -> str:
@@ -46,7 +48,7 @@ class Retention:
 
 @dataclass(frozen=True, slots=True)
 class Purge:
-    """By hand, a run goes only when it is both old enough and not among those to keep."""
+    """The manual rule: delete a run only when it is both old enough and beyond the number to keep."""
 
     keep: int
     before: Micros

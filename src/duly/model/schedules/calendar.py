@@ -50,7 +50,7 @@ class CalendarSpec(Definition):
         return self.open_days.is_open(day_number(day))
 
     def why_closed(self, day: date) -> str | None:
-        """The holiday's name, `closed date` or the weekday's name; None if the day is open."""
+        """Return the holiday's name, `closed date` or the weekday's name; None if the day is open."""
         return self.open_days.why_closed(day_number(day))
 
 

@@ -26,11 +26,12 @@ _WEEKDAY_GROUPS = {"weekdays": "mon-fri", "weekend": "sat-sun", "weekends": "sat
 
 
 def one_of(*choices: str) -> BeforeValidator:
+    """Make a validator that accepts these words in any letter case."""
     return BeforeValidator(lambda value: _choice(value, choices))
 
 
 def _choice(value: object, choices: tuple[str, ...]) -> str:
-    """Reads `Run Once` and `run-once` as `run_once`."""
+    """Normalize a choice, reading `Run Once` and `run-once` as `run_once`."""
     word = re.sub("[ -]", "_", tidy(value, "a choice").lower()) if isinstance(value, str) else ""
     if word not in choices:
         raise BadValue(f"{shown(value)} is not valid here.{did_you_mean(word, choices)} Use {listed(choices, 'or')}.")
@@ -38,7 +39,7 @@ def _choice(value: object, choices: tuple[str, ...]) -> str:
 
 
 def items(value: object, *, may_be_empty: bool = False) -> list[Any]:
-    """A list, a single value, or text with commas or semicolons."""
+    """Read a list, a single value, or text with commas or semicolons as a list."""
     if isinstance(value, str):
         value = re.split("[,;]", value)
     found = list(value) if isinstance(value, list | tuple | set | frozenset) else [value]
@@ -55,6 +56,7 @@ def list_schema(*examples: object, of: tuple[str, ...] = ("string",)) -> WithJso
 
 
 def _named(values: Iterable[object], number: Callable[[object], int], names: tuple[str, ...]) -> tuple[str, ...]:
+    """Expand names and ranges such as `fri-mon`, which may wrap around, into sorted names."""
     chosen: set[int] = set()
     for value in values:
         for word in re.sub(" ?- ?| to ", "-", tidy(value, "a name")).split() if isinstance(value, str) else [value]:
@@ -110,6 +112,7 @@ def _cron(value: object) -> str:
 
 
 def read_between(value: object) -> tuple[time, time]:
+    """Parse a span of the day, such as `08:00-18:00`, into its two ends."""
     if isinstance(value, str) and (found := _RANGE.fullmatch(tidy(value, "a span of the day").replace(" and ", "-"))):
         value = found.groups()
     if not isinstance(value, list | tuple) or len(value) != 2:

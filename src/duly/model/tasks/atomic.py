@@ -1,4 +1,4 @@
-"""Whether, and how, each part of an atomic task can be taken back."""
+"""Checks that every part of an atomic task can be rolled back or undone."""
 
 from collections.abc import Iterator, Mapping
 
@@ -7,43 +7,43 @@ from duly.model.tasks.steps import Step, Work
 from duly.model.tasks.task import Task
 
 
-def why_not_atomic(task: Task, bundled: Mapping[str, Task]) -> list[str]:
-    """What stands in the way of all or nothing. Ask it of every task: a plain one may bundle an atomic one."""
+def why_not_atomic(task: Task, subtasks: Mapping[str, Task]) -> list[str]:
+    """List what breaks atomicity. Call it for every task: a plain one may have an atomic one as a step."""
     if not task.atomic:
         return [
             f"{where} bundles the atomic task {work.task!r}. Make this task atomic too"
-            for where, work in _works(task, bundled)
-            if isinstance(work, Step) and work.task and work.task in bundled and bundled[work.task].atomic
+            for where, work in _walk(task, subtasks)
+            if isinstance(work, Step) and work.task and work.task in subtasks and subtasks[work.task].atomic
         ]
-    faults = []
-    for where, work in _works(task, bundled):
+    errors = []
+    for where, work in _walk(task, subtasks):
         if isinstance(work, Step) and work.continue_on_error:
-            faults.append(f"{where} has 'continue_on_error', which is not all or nothing. Remove one of the two")
+            errors.append(f"{where} has 'continue_on_error', which is not all or nothing. Remove one of the two")
         is_bundle = isinstance(work, Step) and work.task
         if not (is_bundle or work.undo or connection_of(work) or (work.data_action and work.data_action.undoes_itself)):
-            faults.append(f"{where} cannot be taken back. Give it an 'undo', or drop 'atomic'")
-    if len(connections := _connections(task, bundled)) > 1:
+            errors.append(f"{where} cannot be taken back. Give it an 'undo', or drop 'atomic'")
+    if len(connections := _connections(task, subtasks)) > 1:
         names = " and ".join(map(shown_connection, connections))
-        faults.append(f"one transaction cannot cover {names}. Give an 'undo' to the steps on all but one of them")
-    return faults
+        errors.append(f"one transaction cannot cover {names}. Give an 'undo' to the steps on all but one of them")
+    return errors
 
 
 def connection_of(work: Work) -> str | None:
     return work.data_action.transaction_connection if work.data_action else None
 
 
-def shared_connection(task: Task, bundled: Mapping[str, Task]) -> str | None:
-    """The connection of the task's one transaction. All SQL on it joins that, and needs no undo."""
-    return next(iter(_connections(task, bundled)), None)
+def shared_connection(task: Task, subtasks: Mapping[str, Task]) -> str | None:
+    """Return the connection of the task's one transaction. All SQL on it joins that, and needs no undo."""
+    return next(iter(_connections(task, subtasks)), None)
 
 
-def _connections(task: Task, bundled: Mapping[str, Task]) -> list[str]:
-    found = (connection_of(work) for _, work in _works(task, bundled) if not work.undo)
+def _connections(task: Task, subtasks: Mapping[str, Task]) -> list[str]:
+    found = (connection_of(work) for _, work in _walk(task, subtasks) if not work.undo)
     return list(dict.fromkeys(filter(None, found)))
 
 
-def _works(task: Task, bundled: Mapping[str, Task]) -> Iterator[tuple[str, Work]]:
-    """Each with the words that place it. A bundled task is entered once, and not at all under an atomic task's undo."""
+def _walk(task: Task, subtasks: Mapping[str, Task]) -> Iterator[tuple[str, Work]]:
+    """Yield each action with a label for messages. A subtask is entered once, and never under an atomic task's undo."""
     entered = set()
     pending = [(task, "")]
     for current, path in pending:
@@ -52,6 +52,6 @@ def _works(task: Task, bundled: Mapping[str, Task]) -> Iterator[tuple[str, Work]
         for step in current.steps:
             name = f"{path}/{step.name}" if path else step.name
             yield f"step {name!r}", step
-            if step.task and step.task in bundled and step.task not in entered and not (task.atomic and step.undo):
+            if step.task and step.task in subtasks and step.task not in entered and not (task.atomic and step.undo):
                 entered.add(step.task)
-                pending.append((bundled[step.task], name))
+                pending.append((subtasks[step.task], name))

@@ -1,3 +1,5 @@
+"""The `when` conditions of a task."""
+
 from datetime import timedelta
 from typing import Self
 
@@ -44,6 +46,5 @@ class Condition(Definition):
         if self.command:
             words = self.command if isinstance(self.command, str) else " ".join(self.command)
             return f"the command `{words}` does not exit with 0"
-        return f"{self.succeeded} has not succeeded" + (
-            f" within {format_duration(self.within)}" if self.within else ""
-        )
+        within = f" within {format_duration(self.within)}" if self.within else ""
+        return f"{self.succeeded} has not succeeded{within}"

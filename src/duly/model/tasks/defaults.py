@@ -34,14 +34,14 @@ class Defaults(Definition):
     retries: RetriesField | None = None
     """How often a failed run is tried again."""
     notify: NotifyField | None = None
-    """Who is told, and of what."""
+    """Which channels get alerts, and for which events."""
     misfire: Annotated[Misfire, one_of(*get_args(Misfire))] | None = None
     """What each schedule does about overdue occurrences."""
     overlap: Annotated[Overlap, one_of(*get_args(Overlap))] | None = None
     """What each schedule does while an earlier run has not ended. `allow` is left out for tasks with a window."""
 
 
-class Merger:
+class DefaultsMerger:
     """Adds one file's defaults to its tasks, and validates equal schedules once."""
 
     def __init__(self, defaults: Defaults) -> None:
@@ -51,7 +51,7 @@ class Merger:
         self._schedules: dict[tuple[str, bool], Any] = {}
 
     def task(self, own: Mapping[str, Any]) -> dict[str, Any]:
-        """The task's keys, yet to be validated. What is wrong in them stays, for validation to find."""
+        """Return the task's keys with the defaults added. Bad values stay, for validation to find."""
         task = {**self._for_task, **own}
         if task.get("window") is False:
             del task["window"]
@@ -82,7 +82,7 @@ class Merger:
 
 
 def written_keys(definition: BaseModel) -> dict[str, Any]:
-    """Unlike `to_data`, this keeps a key that was set to its default value."""
+    """Return the keys that were set. Unlike `to_data`, this keeps one that was set to its default value."""
     fields = type(definition).model_fields
     return {fields[name].alias or name: value for name, value in definition if name in definition.model_fields_set}
 

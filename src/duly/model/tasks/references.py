@@ -1,4 +1,4 @@
-"""What a definition names."""
+"""Finds the other definitions that a definition refers to."""
 
 from collections.abc import Iterator
 from typing import Literal, NamedTuple
@@ -10,6 +10,8 @@ from duly.model.validation.fields import Definition
 
 
 class Reference(NamedTuple):
+    """A use of another definition's name, with the path of its key."""
+
     kind: Kind
     name: str
     path: KeyPath
@@ -20,7 +22,12 @@ def references(spec: Definition) -> Iterator[Reference]:
     if isinstance(spec, Task):
         yield from _of_task(spec)
     elif isinstance(spec, TimetableSpec):
-        yield from (Reference(kind, name, path) for kind, name, path in spec.references())
+        for index, entry in enumerate(spec.entries):
+            yield Reference("task", entry.task, ("entries", index, "task"))
+            if entry.calendar:
+                yield Reference("calendar", entry.calendar, ("entries", index, "calendar"))
+            for name in entry.expect.tasks_to_run() if entry.expect else ():
+                yield Reference("task", name, ("entries", index, "expect"))
 
 
 def _of_task(task: Task) -> Iterator[Reference]:

@@ -1,7 +1,4 @@
-"""What tasks share: connections, locks and projects.
-
-A run's locks as one piece of text, so that all runs that need the same can be passed over at once.
-"""
+"""What tasks share: connections, locks and projects."""
 
 import json
 from collections.abc import Iterable
@@ -49,6 +46,8 @@ class ProjectSpec(Definition):
 
 
 class RequiredLock(NamedTuple):
+    """A lock that a run needs, as the store records it."""
+
     lock: str
     mode: str = "shared"
     if_busy: str = "wait"
@@ -59,12 +58,12 @@ class RequiredLock(NamedTuple):
 
 
 def project_lock(project: str) -> str:
-    """The lock behind a serial project. No user's name holds a colon."""
+    """Name the lock behind a serial project. No user's name holds a colon."""
     return f"project:{project}"
 
 
 def task_lock(task: str) -> str:
-    """The lock that keeps a task from running both by itself and as a step."""
+    """Name the lock that keeps a task from running both by itself and as a step."""
     return f"task:{task}"
 
 
@@ -72,12 +71,13 @@ def required_locks_of(locks: Iterable[LockUse]) -> str | None:
     return encode_locks(RequiredLock(use.name, use.mode, use.if_busy) for use in locks)
 
 
-def encode_locks(needs: Iterable[RequiredLock]) -> str | None:
-    """Where a lock is named twice, the exclusive use stands."""
-    by_lock = {need.lock: need for need in sorted(needs, key=lambda need: (need.lock, need.exclusive))}
+def encode_locks(locks: Iterable[RequiredLock]) -> str | None:
+    """Encode locks as canonical text, so that all runs that need the same ones can be skipped at once."""
+    # Where a lock is named twice, the exclusive use wins.
+    by_lock = {use.lock: use for use in sorted(locks, key=lambda use: (use.lock, use.exclusive))}
     return json.dumps(list(by_lock.values()), separators=(",", ":")) if by_lock else None
 
 
 @lru_cache(4096)
 def decode_locks(text: str | None) -> tuple[RequiredLock, ...]:
-    return tuple(RequiredLock(*need) for need in json.loads(text)) if text else ()
+    return tuple(RequiredLock(*use) for use in json.loads(text)) if text else ()

@@ -1,3 +1,5 @@
+"""A task's retry policy, with exponential backoff."""
+
 from datetime import timedelta
 
 from pydantic import Field

@@ -1,4 +1,4 @@
-"""Work in parts: the steps of a package, and the items of `for_each`."""
+"""The steps of a task, and the items of `for_each`."""
 
 from collections import Counter
 from collections.abc import Mapping, Sequence
@@ -13,7 +13,7 @@ from duly.model.validation.fields import Definition, one_or_many
 from duly.model.validation.names import Name
 from duly.timing.text import did_you_mean
 
-MOST_STEPS = 1000
+MAX_STEPS = 1000
 MOST_ITEMS = 100_000
 Parallel = Annotated[int, Field(ge=1, le=256)]
 
@@ -85,7 +85,7 @@ class Step(Work):
 
 
 def step_graph(steps: Sequence[Step]) -> dict[str, tuple[str, ...]]:
-    """What each step waits for."""
+    """Map each step to the steps that it waits for."""
     if any(step.needs is not None for step in steps):
         return {step.name: step.needs or () for step in steps}
     return {step.name: (steps[index - 1].name,) if index else () for index, step in enumerate(steps)}

@@ -1,3 +1,5 @@
+"""The definition of a task."""
+
 from collections.abc import Iterator
 from typing import Annotated, Any, ClassVar, Self
 
@@ -11,7 +13,7 @@ from duly.model.schedules.spec import ScheduleSpec
 from duly.model.tasks.conditions import Condition
 from duly.model.tasks.resources import LockUse
 from duly.model.tasks.retries import Retries
-from duly.model.tasks.steps import MOST_STEPS, Parallel, Step, Work, check_steps
+from duly.model.tasks.steps import MAX_STEPS, Parallel, Step, Work, check_steps
 from duly.model.tasks.window import WindowSpec
 from duly.model.validation.fields import ZoneName, one_or_many, or_just
 from duly.model.validation.names import Name
@@ -28,7 +30,7 @@ class Task(Work):
 
     description: str | None = None
     """What the task is for."""
-    steps: Annotated[tuple[Step, ...], Field(max_length=MOST_STEPS), AfterValidator(check_steps)] = ()
+    steps: Annotated[tuple[Step, ...], Field(max_length=MAX_STEPS), AfterValidator(check_steps)] = ()
     """Named actions, in order or as a graph."""
     parallel: Parallel = 4
     """How many steps of a graph run at a time."""
@@ -57,7 +59,7 @@ class Task(Work):
     expect: Expect | None = None
     """What is normal for the task, and what to do otherwise."""
     notify: NotifyField | None = None
-    """Who is told, and of what."""
+    """Which channels get alerts, and for which events."""
     folder: ProcessText | None = None
     """The base of a relative `cwd`, and on a Python task's import path. By default the task file's folder."""
     registered: bool = False
@@ -65,8 +67,8 @@ class Task(Work):
 
     @model_validator(mode="after")
     def _check_combinations(self) -> Self:
-        if faults := list(self._bad_combinations()):
-            raise BadValue("; ".join(faults))
+        if errors := list(self._bad_combinations()):
+            raise BadValue("; ".join(errors))
         return self
 
     def _bad_combinations(self) -> Iterator[str]:
@@ -89,7 +91,7 @@ class Task(Work):
         return super().describe()
 
     def actions(self) -> Iterator[ActionSpec]:
-        """Every action that is written in the task, undos included."""
+        """Yield every action that is written in the task, undos included."""
         works: tuple[Work, ...] = self.steps or (self,)
         for work in works:
             yield work
@@ -97,4 +99,5 @@ class Task(Work):
                 yield work.undo
 
     def changed(self, **keys: Any) -> "Task":
+        """Return a validated copy with these keys replaced."""
         return Task.model_validate({**self.to_data(), **keys})

@@ -1,4 +1,4 @@
-"""Which span of data a run reads."""
+"""Data windows: the span of data that a run reads."""
 
 from datetime import timedelta
 from zoneinfo import ZoneInfo
@@ -24,17 +24,18 @@ class WindowSpec(Definition):
 
 
 def horizon(spec: WindowSpec, now: Micros, zone: ZoneInfo) -> Micros:
-    """The latest instant that a window may reach."""
+    """Return the latest instant that a window may reach."""
     return _aligned(spec, now - span(spec.lag), zone)
 
 
 def chunk_end(spec: WindowSpec, start: Micros, goal: Micros, zone: ZoneInfo) -> Micros:
+    """Return where the next window from `start` ends: at `goal`, or earlier if `max` limits it."""
     if spec.max is None or start + span(spec.max) >= goal:
         return goal
-    reach = start + span(spec.max)
-    # `max` may fall short of the next boundary, as on a local day of 25 hours: reach on until it holds one.
-    while (end := _aligned(spec, reach, zone)) <= start:
-        reach += span(spec.align or spec.max) // 2
+    limit = start + span(spec.max)
+    # `max` may fall short of the next boundary, as on a local day of 25 hours: extend it until it holds one.
+    while (end := _aligned(spec, limit, zone)) <= start:
+        limit += span(spec.align or spec.max) // 2
     return min(end, goal)
 
 

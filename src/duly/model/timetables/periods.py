@@ -1,4 +1,4 @@
-"""Where a timetable's periods begin and end, and where a start time falls within one."""
+"""Computes where a timetable's periods begin and end, and where a start time falls within one."""
 
 import re
 from datetime import date, time, timedelta
@@ -61,14 +61,14 @@ class Bounds(NamedTuple):
 
 
 class Grid(NamedTuple):
-    """Whole days keep the local time. Shorter periods count elapsed time, and begin anew at each day's turnaround."""
+    """Divides time into periods. Whole days keep the local time; shorter periods restart at each day's turnaround."""
 
     length: timedelta
     turnaround: StartTime
     zone: ZoneInfo
 
     def around(self, instant: Micros, known_day: date | None = None) -> Bounds:
-        """The period that holds the instant. Periods of several days keep in step with `known_day`."""
+        """Return the period that holds the instant. Periods of several days keep in step with `known_day`."""
         day = from_micros(instant).astimezone(self.zone).date() + timedelta(1)
         while self._local(day, self.turnaround.clock) > instant:
             day -= timedelta(1)
@@ -84,7 +84,7 @@ class Grid(NamedTuple):
         return Bounds(day, begin, end)
 
     def place(self, at: StartTime, period: Bounds) -> Micros | None:
-        """None if this period does not hold that time."""
+        """Return the instant of a start time within a period, or None if the period does not hold it."""
         if at.offset is not None:
             due = period.begin + span(at.offset)
             return due if due < period.end else None
@@ -99,6 +99,7 @@ class Grid(NamedTuple):
         return due if is_last or period.begin <= due < period.end else None
 
     def check(self, at: StartTime) -> None:
+        """Reject a start time that no period can hold."""
         length = format_duration(self.length)
         if at.offset is not None and at.offset >= self.length:
             raise BadValue(f"'{at}' lies beyond the period of {length}. Write a shorter distance")

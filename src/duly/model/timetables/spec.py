@@ -1,8 +1,8 @@
-"""A list of tasks with start times that repeats each period."""
+"""The definition of a timetable."""
 
 from collections import Counter
 from datetime import timedelta
-from typing import Annotated, Literal, Self
+from typing import Annotated, Self
 
 from pydantic import AfterValidator, BeforeValidator, Field, model_validator
 
@@ -15,8 +15,7 @@ from duly.model.validation.names import Name
 from duly.timing.durations import format_duration
 from duly.timing.zones import zone
 
-MOST_ENTRIES = 5000
-Named = tuple[Literal["task", "calendar", "channel"], str, tuple[str | int, ...]]
+MAX_ENTRIES = 5000
 
 
 def _check_period(length: timedelta) -> timedelta:
@@ -67,7 +66,7 @@ class TimetableSpec(Definition):
     """The zone of all its times. By default the machine's, fixed on saving."""
     grace: PositiveDuration | None = None
     """How late an entry may still start. By default a minute, or a quarter of the period if that is less."""
-    entries: Annotated[tuple[EntrySpec, ...], Field(max_length=MOST_ENTRIES)] = ()
+    entries: Annotated[tuple[EntrySpec, ...], Field(max_length=MAX_ENTRIES)] = ()
     """What starts when."""
 
     @model_validator(mode="after")
@@ -100,13 +99,3 @@ class TimetableSpec(Definition):
 
     def describe(self) -> str:
         return f"Every {format_duration(self.period)} from {self.grid.turnaround}"
-
-    def references(self) -> list[Named]:
-        found: list[Named] = []
-        for index, entry in enumerate(self.entries):
-            found.append(("task", entry.task, ("entries", index, "task")))
-            if entry.calendar:
-                found.append(("calendar", entry.calendar, ("entries", index, "calendar")))
-            for name in entry.expect.tasks_to_run() if entry.expect else ():
-                found.append(("task", name, ("entries", index, "expect")))
-        return found

@@ -1,4 +1,4 @@
-"""pydantic's findings in plain words, each at the key that the user wrote."""
+"""Rewords pydantic's errors as plain messages, each at the key that the user wrote."""
 
 import re
 from collections.abc import Iterable, Mapping, Sequence
@@ -10,9 +10,13 @@ from pydantic import BaseModel, ValidationError
 from pydantic_core import ErrorDetails
 
 from duly.errors import Problem
+from duly.model.actions.spec import ActionSpec
 from duly.model.bundle import KeyPath, Source
-from duly.timing.text import did_you_mean, listed, shown
+from duly.timing.text import closest_match, did_you_mean, listed, shown
 
+# Duly writes these keys of a task or step itself. It accepts them, as exports hold them, but never suggests them.
+INTERNAL_KEYS = frozenset({"plugin", "folder", "registered"})
+_EMPTY = "must not be empty"
 # By the first word of pydantic's error type.
 _EXPECTED = {
     "string": "text",
@@ -33,35 +37,41 @@ _BOUNDS = {
 
 
 class UnknownKey(str):
-    """Ends the path of a key that is not allowed. The message names it, so a shown path can leave it out."""
+    """Marks the last part of a path as an unknown key. The message names it, so the shown path leaves it out."""
 
 
 def explain(error: ValidationError, model: type[BaseModel]) -> list[tuple[KeyPath, str]]:
-    """Each fault with its path within `model`."""
-    faults: list[tuple[KeyPath, str]] = []
+    """Reword a validation error as messages, each with its path within `model`."""
+    errors: list[tuple[KeyPath, str]] = []
     expected: dict[KeyPath, tuple[Any, list[str]]] = {}
-    found = [(details, *_follow(model, details["loc"])) for details in error.errors(include_url=False)]
-    for details, path, owner in found:
+    # A misspelt key is also a missing one, and a list whose only item is bad is also an empty one.
+    redundant: set[tuple[KeyPath, str]] = set()
+    for details in error.errors(include_url=False):
+        path, owner = _follow(model, details["loc"])
         if wanted := _expected(details):
             expected.setdefault(path, (details["input"], []))[1].append(wanted)
         elif details["type"] == "extra_forbidden":
             key = str(details["loc"][-1])
-            faults.append(((*path[:-1], UnknownKey(key)), _unknown_key_of(key, owner)))
+            message, meant = _unknown_key_of(key, owner)
+            errors.append(((*path[:-1], UnknownKey(key)), message))
+            if meant:
+                redundant.add((path[:-1], _missing(meant)))
         elif details["type"] == "missing":
-            faults.append((path[:-1], _missing(details["loc"][-1])))
+            errors.append((path[:-1], _missing(details["loc"][-1])))
         else:
-            faults.append((path, _sentence(details)))
-    # A union fails once for each member: the one that got furthest tells the cause.
-    reached = {path[:end] for path, _ in faults for end in range(len(path) + 1)}
+            errors.append((path, _message(details)))
+    # A union fails once for each member: the one that got furthest names the cause.
+    reached = {path[:end] for path, _ in errors for end in range(len(path) + 1)}
     reached |= {path[:end] for path in expected for end in range(len(path))}
-    faults += [(path, _wrong_type(*wrong)) for path, wrong in expected.items() if path not in reached]
-    return _without_echoes(faults)
+    errors += [(path, _wrong_type(*wrong)) for path, wrong in expected.items() if path not in reached]
+    redundant |= {(path[:end], _EMPTY) for path, _ in errors for end in range(len(path))}
+    return [each for each in dict.fromkeys(errors) if each not in redundant]
 
 
-def located(faults: Iterable[tuple[KeyPath, str]], source: Source, within: KeyPath = ()) -> list[Problem]:
-    """Faults with their file and line."""
+def located(errors: Iterable[tuple[KeyPath, str]], source: Source, within: KeyPath = ()) -> list[Problem]:
+    """Turn errors into problems with their file and line."""
     problems = []
-    for keys, message in faults:
+    for keys, message in errors:
         path = (*within, *keys)
         line = source.line_of(path) if source.line_of else None
         named = path[:-1] if path and isinstance(path[-1], UnknownKey) else path
@@ -69,38 +79,45 @@ def located(faults: Iterable[tuple[KeyPath, str]], source: Source, within: KeyPa
     return problems
 
 
-def unknown_key(key: str, valid: Sequence[str], home: str | None = None) -> str:
-    """`home` is the key below which this one would be right."""
+def unknown_key(key: str, valid: Sequence[str], parent: str | None = None) -> tuple[str, str | None]:
+    """Return the message for an unknown key, and the key that it suggests. `parent` is where the key would be valid."""
     start = f"unknown key {shown(key)}."
     if key[:1].isspace() and key[0] != " ":
-        return f"{start} It starts with the special space U+{ord(key[0]):04X}. Indent with plain spaces"
-    if key.strip().lower() in valid:
-        return f"{start} Keys are in lower case, with no spaces around them. Did you mean {key.strip().lower()!r}?"
+        return f"{start} It starts with the special space U+{ord(key[0]):04X}. Indent with plain spaces", None
+    if (lower := key.strip().lower()) in valid:
+        return f"{start} Keys are in lower case, with no spaces around them. Did you mean {lower!r}?", lower
     if ":" in key and key.partition(":")[0] in valid:
-        return f"{start} Put a space after the colon"
-    if home:
-        return f"{start} It belongs under {home!r}"
-    return start + (did_you_mean(key, valid) or (f" The keys here are {listed(valid)}" if valid else " Remove it"))
+        return f"{start} Put a space after the colon", None
+    if parent:
+        return f"{start} It belongs under {parent!r}", None
+    if meant := closest_match(key, valid):
+        return f"{start} Did you mean {meant!r}?", meant
+    return start + (f" The keys here are {listed(valid)}" if valid else " Remove it"), None
 
 
 @cache
 def fields_by_key(model: type[BaseModel]) -> dict[str, Any]:
-    """The keys that users write, with their types."""
+    """Map the keys of a model, as they are written, to their types."""
     return {field.alias or name: field.annotation for name, field in model.model_fields.items()}
 
 
 @lru_cache(maxsize=256)
-def _unknown_key_of(key: str, owner: type[BaseModel] | None) -> str:
-    fields = fields_by_key(owner) if owner else {}
-    homes = [
+def _unknown_key_of(key: str, owner: type[BaseModel] | None) -> tuple[str, str | None]:
+    fields = _suggested_fields(owner) if owner else {}
+    parents = [
         name
         for name, annotation in fields.items()
         for member in _members(annotation)
-        if _is_model(member) and key in fields_by_key(member)
+        if _is_model(member) and key in _suggested_fields(member)
     ]
-    if len(homes) > 1:
-        homes = ["schedule"] if "schedule" in homes else []
-    return unknown_key(key, list(fields), homes[0] if homes else None)
+    if len(parents) > 1:
+        parents = ["schedule"] if "schedule" in parents else []
+    return unknown_key(key, list(fields), parents[0] if parents else None)
+
+
+def _suggested_fields(model: type[BaseModel]) -> dict[str, Any]:
+    hidden = INTERNAL_KEYS if issubclass(model, ActionSpec) else ()  # the `files` action has a `folder` of its own
+    return {key: annotation for key, annotation in fields_by_key(model).items() if key not in hidden}
 
 
 def _printable(key: str | int) -> str:
@@ -126,7 +143,7 @@ def _members(annotation: Any) -> list[Any]:
 
 
 def _follow(model: type[BaseModel], location: KeyPath) -> tuple[KeyPath, type[BaseModel] | None]:
-    """The location without pydantic's labels for union members, and the model that its last key is in."""
+    """Return an error's path without pydantic's labels for union members, and the model that its last key is in."""
     path: list[str | int] = []
     members: list[Any] = [model]
     owner = None
@@ -178,7 +195,7 @@ def _missing(key: str | int) -> str:
     return f"the key {key!r} is missing" if isinstance(key, str) else "the list has too few items"
 
 
-def _sentence(details: ErrorDetails) -> str:
+def _message(details: ErrorDetails) -> str:
     kind, value, context = details["type"], details["input"], details.get("ctx", {})
     if kind in ("value_error", "assertion_error"):
         return str(context.get("error", details["msg"]))
@@ -190,7 +207,7 @@ def _sentence(details: ErrorDetails) -> str:
         return f"{shown(value)} is {_BOUNDS[kind]} {next(iter(context.values()))}"
     unit = "characters" if kind.startswith("string") else "items"
     if kind.endswith("too_short"):
-        return "must not be empty" if context["min_length"] == 1 else f"needs at least {context['min_length']} {unit}"
+        return _EMPTY if context["min_length"] == 1 else f"needs at least {context['min_length']} {unit}"
     if kind.endswith("too_long"):
         return f"has more than the limit of {context['max_length']:,} {unit}"
     if kind == "string_unicode":
@@ -199,12 +216,3 @@ def _sentence(details: ErrorDetails) -> str:
         return f"a key must be text, not {shown(value)}"
     message = re.sub(r"^(Input|String|Value) should", "must", details["msg"])
     return message[:1].lower() + message[1:]
-
-
-def _without_echoes(faults: list[tuple[KeyPath, str]]) -> list[tuple[KeyPath, str]]:
-    """A misspelt key is also a missing one, and a list whose only item is bad is also an empty one."""
-    echoes = {(path[:end], "must not be empty") for path, _ in faults for end in range(len(path))}
-    for path, message in faults:
-        if path and isinstance(path[-1], UnknownKey) and (meant := re.search(r"Did you mean '(\w+)'", message)):
-            echoes.add((path[:-1], _missing(meant[1])))
-    return [fault for fault in dict.fromkeys(faults) if fault not in echoes]

@@ -1,9 +1,7 @@
-"""Short ways to write a value. Before-validators keep each fault at its own key, which unions would not.
+"""The base class of definitions, and field types that read values as typed and write them in one spelling."""
 
-Field types that read values as people type them, and write them back in one spelling.
-"""
-
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
+from contextlib import suppress
 from datetime import UTC, date, datetime, time, timedelta
 from functools import cache
 from typing import Annotated, Any
@@ -25,9 +23,11 @@ from duly.timing.relative_times import format_time_of_day, parse_date, parse_mom
 from duly.timing.text import shown, tidy
 from duly.timing.zones import zone
 
+_ANY_NOW = datetime(2030, 1, 1, tzinfo=UTC)
+
 
 class Definition(BaseModel):
-    """Something that users write. Immutable, and strict about keys."""
+    """The base of everything that users define. Immutable, and strict about keys."""
 
     model_config = ConfigDict(
         frozen=True,
@@ -39,13 +39,14 @@ class Definition(BaseModel):
     )
 
     def to_data(self) -> dict[str, Any]:
-        """Plain JSON values without the defaults. Equal definitions give equal data, and it validates again."""
+        """Return JSON values without the defaults. Equal definitions give equal data, and it validates again."""
         return self.model_dump(mode="json", exclude_defaults=True)
 
 
 def or_just(key: str, accepted: Any) -> BeforeValidator:
-    """A bare value stands for `{key: value}`. `accepted` is the union that the JSON Schema shows."""
+    """Accept a bare value for `{key: value}`. `accepted` is the union that the JSON Schema shows."""
 
+    # Not a union: a before-validator keeps each error at its own key.
     def expand(value: Any) -> Any:
         return value if isinstance(value, Mapping | BaseModel) else {key: value}
 
@@ -53,7 +54,7 @@ def or_just(key: str, accepted: Any) -> BeforeValidator:
 
 
 def one_or_many(item: Any) -> BeforeValidator:
-    """A single item stands for a list of one."""
+    """Accept a single item for a list of one."""
 
     def expand(value: Any) -> Any:
         return value if isinstance(value, list | tuple) else (value,)
@@ -67,23 +68,12 @@ def _scalar_as_text(value: Any) -> Any:
     return str(value) if isinstance(value, int | float) else value
 
 
-def _as_keyword(value: Any) -> Any:
-    return value.strip().lower() if isinstance(value, str) else value
-
-
 SCALAR_AS_TEXT = BeforeValidator(_scalar_as_text, json_schema_input_type=str | float | bool)
-ANY_CASE = BeforeValidator(_as_keyword)
-
-
-_ANY_NOW = datetime(2030, 1, 1, tzinfo=UTC)
+ANY_CASE = BeforeValidator(lambda value: value.strip().lower() if isinstance(value, str) else value)
 
 
 def text_schema(*examples: object, also: str | None = None) -> WithJsonSchema:
     return WithJsonSchema({"type": ["string", also] if also else "string", "examples": list(examples)})
-
-
-def _as_text(write: Callable[[Any], str]) -> PlainSerializer:
-    return PlainSerializer(lambda value: write(value), return_type=str, when_used="json")
 
 
 def _positive_duration(value: object) -> timedelta:
@@ -109,7 +99,7 @@ def _zone_name(value: Any) -> str:
     return zone(getattr(value, "key", value)).key
 
 
-def _moment(value: object) -> str:
+def _time_text(value: object) -> str:
     text = value.isoformat() if isinstance(value, date | time) else tidy(value, "a date or time")
     parse_moment(text, now=_ANY_NOW, zone=zone("UTC"))
     return text
@@ -121,31 +111,25 @@ def _byte_sizes() -> TypeAdapter[ByteSize]:
 
 
 def _size(value: object) -> int:
-    try:
-        size = int(_byte_sizes().validate_python(_whole_size(value)))
-    except (ValidationError, ArithmeticError):
-        size = -1
-    if not 0 <= size < 2**63:
-        raise BadValue(f"{shown(value)} is not a size. Write bytes, or a number and a unit, such as 512MB or 2GiB.")
-    return size
+    written = tidy(value, "a size") if isinstance(value, str) else value
+    # ByteSize reads the start of the text and ignores the rest, so that `1,5GB` would be one byte.
+    if ByteSize.byte_string_re.fullmatch(written) if isinstance(written, str) else not isinstance(written, bool):
+        with suppress(ValidationError, ArithmeticError):
+            if 0 <= (size := int(_byte_sizes().validate_python(written))) < 2**63:
+                return size
+    raise BadValue(f"{shown(value)} is not a size. Write bytes, or a number and a unit, such as 512MB or 2GiB.")
 
 
-def _whole_size(value: object) -> object:
-    """ByteSize reads the start of the text and passes over the rest, so that `1,5GB` would be one byte."""
-    if not isinstance(value, str):
-        return None if isinstance(value, bool) else value
-    text = tidy(value, "a size")
-    return text if ByteSize.byte_string_re.fullmatch(text) else None
-
-
+_DURATION_TEXT = PlainSerializer(lambda length: format_duration(length), return_type=str, when_used="json")
 _DURATION_SCHEMA = text_schema("90s", "1h30m", "2d", also="number")
+_TIME_TEXT = PlainSerializer(format_time_of_day, return_type=str, when_used="json")
 
-Duration = Annotated[timedelta, BeforeValidator(parse_duration), _as_text(format_duration), _DURATION_SCHEMA]
-PositiveDuration = Annotated[
-    timedelta, BeforeValidator(_positive_duration), _as_text(format_duration), _DURATION_SCHEMA
-]
-TimeOfDay = Annotated[time, BeforeValidator(read_time_of_day), _as_text(format_time_of_day), text_schema("06:30")]
+Duration = Annotated[timedelta, BeforeValidator(parse_duration), _DURATION_TEXT, _DURATION_SCHEMA]
+PositiveDuration = Annotated[timedelta, BeforeValidator(_positive_duration), _DURATION_TEXT, _DURATION_SCHEMA]
+TimeOfDay = Annotated[time, BeforeValidator(read_time_of_day), _TIME_TEXT, text_schema("06:30")]
 Day = Annotated[date, BeforeValidator(_day), text_schema("2027-12-24")]
 ZoneName = Annotated[str, BeforeValidator(_zone_name), text_schema("Europe/Berlin", "UTC")]
-Moment = Annotated[str, BeforeValidator(_moment), text_schema("2027-01-05 06:30", "2027-01-05T06:30:00+01:00", "*-1d")]
+Moment = Annotated[
+    str, BeforeValidator(_time_text), text_schema("2027-01-05 06:30", "2027-01-05T06:30:00+01:00", "*-1d")
+]
 Size = Annotated[int, BeforeValidator(_size), text_schema("512MB", "2GiB", also="integer")]

@@ -1,4 +1,4 @@
-"""Names of tasks and other definitions, and the nearest one to a misspelling."""
+"""Validates the names of tasks and other definitions."""
 
 import re
 import unicodedata
@@ -14,6 +14,7 @@ _FORBIDDEN = re.compile(r"[\x00-\x1f\x7f-\x9f\ud800-\udfff/\\:,?#%*\"'<>|]")
 
 
 def clean_name(text: str) -> str:
+    """Trim and normalize a name, and reject one that a path or URL could not hold."""
     # macOS writes an accent as two characters, and most editors as one.
     name = unicodedata.normalize("NFC", text.strip())
     if not 0 < len(name) <= LONGEST_NAME:
