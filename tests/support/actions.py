@@ -5,7 +5,7 @@ from datetime import datetime
 import pytest
 import sqlalchemy as sa
 
-from duly.execution.actions.registry import call, finish_transactions
+from duly.execution.actions.dispatch import call, finish_transactions
 from duly.execution.context import Context
 from duly.timing.instants import to_micros
 

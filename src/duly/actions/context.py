@@ -1,4 +1,4 @@
-"""A released import path."""
+"""The released import path of `Context` and `Window`, which live in `duly.execution.context`."""
 
 from duly.execution.context import Context, Window
 

@@ -17,13 +17,12 @@ from duly.execution.process.orphan_reaper import OrphanReaper
 from duly.execution.process.parent_handler import ChildRequestHandler
 from duly.execution.process.pool import Pool, PoolKey, WarmChild
 from duly.execution.scope import Scope
-from duly.model.actions.spec import ActionSpec
+from duly.model.actions.spec import DATA_ACTIONS, ActionSpec
 from duly.model.runs.outcome import Outcome
 
 __all__ = ["Launcher", "Operation", "in_warm_child", "why_not_importable"]
 
 Operation = Literal["run", "preview", "undo", "commit"]
-_SQL_TEXT = {"sql": "run", "copy": "query"}
 
 
 def in_warm_child() -> bool:
@@ -80,12 +79,11 @@ class Launcher:
 
     def run_data(self, operation: Operation, spec: ActionSpec, scope: Scope, child: WarmChild | None = None) -> Outcome:
         def details() -> Any:
-            assert spec.data_action is not None
-            kind = next(name.rstrip("_") for name in spec.ACTION_FIELDS if getattr(spec, name))
-            options = {
-                key: value if key == _SQL_TEXT.get(kind) else scope.resolve_all(value)
-                for key, value in spec.data_action.to_data().items()
-            }
+            action = spec.data_action
+            assert action is not None
+            kind = next(key for key, cls in DATA_ACTIONS.items() if isinstance(action, cls))
+            options = action.to_data()
+            options |= {key: scope.resolve_all(value) for key, value in options.items() if key not in action.sql_keys}
             return operation, kind, options
 
         return self._in_child("data", details, scope, child)

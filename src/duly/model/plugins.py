@@ -1,4 +1,4 @@
-"""A released import path."""
+"""The documented import path of `Action`, which lives in `duly.model.actions.plugins`."""
 
 from duly.model.actions.plugins import Action
 

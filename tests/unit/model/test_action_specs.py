@@ -1,7 +1,7 @@
 import pytest
 from pydantic import ValidationError
 
-from duly.model.actions.spec import ActionSpec
+from duly.model.actions.spec import DATA_ACTIONS, ActionSpec
 
 COPY = {"from": "plant", "to": "warehouse", "source": "readings"}
 
@@ -54,3 +54,9 @@ def test_an_action_says_what_it_needs():
     assert not action(sql={"connection": "db", "run": "select ':window_end' -- :window_start"}).needs_window
     assert action(http={"url": "http://example.com", "json": {"a": "{window_end}"}}).needs_window
     assert not action(http={"url": "http://example.com", "method": "post"}).undoes_itself
+
+
+def test_the_table_of_actions_follows_from_the_fields():
+    assert list(DATA_ACTIONS) == ["sql", "copy", "http", "files", "celery", "plugin"]
+    with pytest.raises(ValidationError, match="Give one of: command, python, sql, copy, http, files, celery "):
+        ActionSpec.model_validate({})

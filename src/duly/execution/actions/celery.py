@@ -18,7 +18,8 @@ from typing import Any
 from duly.execution.actions.errors import ActionFailed
 from duly.execution.actions.templating import as_json
 from duly.execution.context import Context
-from duly.model.actions.builtin import CelerySpec, shown_connection
+from duly.model.actions.base import shown_connection
+from duly.model.actions.celery import CelerySpec
 
 # Celery lets these win over the URLs that it is given, at every use.
 _OVERRIDES = ("CELERY_BROKER_URL", "CELERY_BROKER_READ_URL", "CELERY_BROKER_WRITE_URL", "CELERY_RESULT_BACKEND")

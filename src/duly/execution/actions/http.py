@@ -12,7 +12,8 @@ import httpx
 from duly.execution.actions.errors import ActionFailed
 from duly.execution.actions.templating import LARGEST_KEPT, PLACEHOLDER, as_json, fill, run_values
 from duly.execution.context import Context
-from duly.model.actions.builtin import HttpSpec, shown_connection
+from duly.model.actions.base import shown_connection
+from duly.model.actions.http import HttpSpec
 from duly.timing.durations import format_duration
 from duly.timing.instants import DAY, SECOND, Micros, span
 

@@ -71,10 +71,10 @@ class Child:
             if kind == "python":
                 value = self._call(details, facts)
             else:
-                from duly.execution.child.data import call_data
+                from duly.execution.actions import dispatch
 
                 logging.root.addHandler(self._handler)
-                value = call_data(kind, details, Context(facts, self._link))
+                value = dispatch.handle(kind, details, Context(facts, self._link))
         except Stopped:
             raise
         except BaseException as error:

@@ -10,7 +10,7 @@ from duly.execution.steps.runner import Runner
 from duly.execution.steps.transaction import Transaction
 from duly.execution.steps.undo import let_stand, undo_all
 from duly.execution.steps.walk import walk
-from duly.model.actions.builtin import shown_connection
+from duly.model.actions.base import shown_connection
 from duly.model.runs.outcome import Outcome
 from duly.model.tasks.atomic import shared_connection
 

@@ -58,7 +58,7 @@ def undo_all(runner: Runner) -> Outcome | None:
 def let_stand(runner: Runner) -> None:
     """Let the actions that undo themselves drop what they kept for that."""
     for part, work, scope in _find(runner, runner.task, runner.scope):
-        if (work.files or work.plugin) and not work.undo:
+        if work.data_action and work.data_action.keeps_undo_data and not work.undo:
             outcome = runner.launcher.run_data("commit", work, _unhurried(scope, work.timeout))
             if outcome.state != "succeeded":
                 scope.log("warning", f"Could not clear up after {_name(part)}: {outcome.message}")

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any
 from pydantic import BaseModel, Field, JsonValue
 
 from duly.errors import BadValue
+from duly.model.actions.base import DataAction
 from duly.model.validation.fields import Definition
 
 if TYPE_CHECKING:
@@ -47,13 +48,16 @@ class Action(Definition):
 
 @cache
 def installed_actions() -> "dict[str, EntryPoint]":
+    """Return the entry points of the installed plugins, by name."""
     from importlib.metadata import entry_points
 
     return {point.name: point for point in entry_points(group="duly.actions")}
 
 
-class PluginCall(Definition):
+class PluginCall(DataAction):
     """An added action. A stored one can be read without its package; only saving and running need that."""
+
+    keeps_undo_data = True
 
     name: str
     """The name of its entry point."""
@@ -61,7 +65,7 @@ class PluginCall(Definition):
     """The action's own keys."""
 
     def load(self) -> Action:
-        """Raises pydantic's ValidationError where the options do not fit."""
+        """Import the plugin and build its action. Raises pydantic's ValidationError if the options do not fit."""
         if self.name not in installed_actions():
             raise BadValue(f"no installed package offers the action {self.name!r}. Install it beside Duly")
         try:
@@ -77,10 +81,6 @@ class PluginCall(Definition):
     def connections(self) -> tuple[str, ...]:
         action = self._loaded()
         return () if action is None else action.connections()
-
-    @property
-    def transaction_connection(self) -> str | None:
-        return None
 
     @property
     def undoes_itself(self) -> bool:

@@ -1,15 +1,21 @@
-"""One action, and how its process is set up. Tasks, steps and undos all have these keys."""
+"""The table of actions, and the keys that say how one is run. Tasks, steps and undos all have these keys."""
 
 import re
 import shlex
 from collections.abc import Iterator
-from typing import Annotated, Any, ClassVar, Literal, Self
+from operator import attrgetter
+from typing import Annotated, Any, ClassVar, Literal, Self, get_args
 
 from pydantic import AfterValidator, BeforeValidator, Field, JsonValue, model_validator
 
 from duly.errors import BadValue
-from duly.model.actions.builtin import CelerySpec, CopySpec, FilesSpec, HttpSpec, SqlSpec
+from duly.model.actions.base import DataAction
+from duly.model.actions.celery import CelerySpec
+from duly.model.actions.copy import CopySpec
+from duly.model.actions.files import FilesSpec
+from duly.model.actions.http import HttpSpec
 from duly.model.actions.plugins import PluginCall, take_plugin_key
+from duly.model.actions.sql import SqlSpec
 from duly.model.validation.fields import ANY_CASE, SCALAR_AS_TEXT, Definition, PositiveDuration
 
 _FUNCTION = re.compile(r"[^\W\d][\w.]*:[^\W\d][\w.<>]*")
@@ -52,22 +58,13 @@ ProcessText = Annotated[str, AfterValidator(_without_nul), SCALAR_AS_TEXT]
 VariableName = Annotated[str, AfterValidator(_check_variable)]
 Environment = dict[VariableName, ProcessText]
 Params = dict[VariableName, JsonValue]
-DataAction = SqlSpec | CopySpec | HttpSpec | FilesSpec | CelerySpec | PluginCall
 
 
 class ActionSpec(Definition):
     """Exactly one action, with the keys that say how it is run."""
 
-    ACTION_FIELDS: ClassVar[tuple[str, ...]] = (
-        "command",
-        "python",
-        "sql",
-        "copy_",
-        "http",
-        "files",
-        "celery",
-        "plugin",
-    )
+    ACTION_FIELDS: ClassVar[tuple[str, ...]]
+    """The fields of which exactly one must be given. It is set below the class."""
 
     command: Command | None = None
     """Text goes to the shell; a list is a program and its arguments."""
@@ -118,11 +115,12 @@ class ActionSpec(Definition):
             raise BadValue(f"there is nothing to run. Give one of: {choices}")
         if len(given) > 1:
             raise BadValue(f"{' and '.join(given)} cannot stand together. Keep one, or make them steps")
-        if faults := list(self._misplaced_keys(given[0])):
-            raise BadValue("; ".join(faults))
+        if errors := list(self._misplaced_keys(given[0])):
+            raise BadValue("; ".join(errors))
         return self
 
     def _misplaced_keys(self, kind: str) -> Iterator[str]:
+        """Yield an error for each key that does not apply to this kind of action."""
         if self.isolation == "thread":
             if kind != "python":
                 yield "'isolation: thread' is for a python action only"
@@ -136,12 +134,25 @@ class ActionSpec(Definition):
 
     @property
     def data_action(self) -> DataAction | None:
-        return self.sql or self.copy_ or self.http or self.files or self.celery or self.plugin
+        """The action's options, unless it is a command or a function."""
+        return next(filter(None, _data_fields(self)), None)
 
     def describe(self) -> str:
-        """The action in a short line, which `list` shows as the pipeline."""
+        """Return the action in a short line, which `list` shows as the pipeline."""
         if action := self.data_action:
             return action.describe()
         if isinstance(self.command, tuple):
             return shlex.join(self.command)
         return " ".join((self.command or self.python or "").split())
+
+
+_DATA_FIELDS = {
+    name: member
+    for name, field in ActionSpec.model_fields.items()
+    for member in get_args(field.annotation)
+    if isinstance(member, type) and issubclass(member, DataAction)
+}
+_data_fields = attrgetter(*_DATA_FIELDS)
+ActionSpec.ACTION_FIELDS = ("command", "python", *_DATA_FIELDS)
+DATA_ACTIONS = {name.rstrip("_"): options for name, options in _DATA_FIELDS.items()}
+"""The class of each data action's options, by the key that users write."""

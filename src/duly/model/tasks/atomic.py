@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Mapping
 
-from duly.model.actions.builtin import shown_connection
+from duly.model.actions.base import shown_connection
 from duly.model.tasks.steps import Step, Work
 from duly.model.tasks.task import Task
 

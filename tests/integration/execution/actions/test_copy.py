@@ -9,7 +9,7 @@ from duly.execution.actions.copy.source import Source
 from duly.execution.actions.copy.timestamps import Bounds
 from duly.execution.actions.errors import ActionFailed
 from duly.execution.actions.sql import connections
-from duly.model.actions.builtin import CopySpec
+from duly.model.actions.copy import CopySpec
 from tests.support.actions import Runner
 
 COPY = {"from": "plant", "to": "warehouse", "source": "readings", "time_column": "ts"}

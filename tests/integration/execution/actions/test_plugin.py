@@ -1,11 +1,13 @@
 import subprocess
 import sys
+from importlib import import_module
 
 import pytest
 
+import duly
 from duly.execution.actions.errors import ActionFailed
 from duly.model.actions.plugins import PluginCall, installed_actions
-from duly.model.actions.spec import ActionSpec
+from duly.model.actions.spec import DATA_ACTIONS, ActionSpec
 
 
 @pytest.fixture
@@ -39,3 +41,18 @@ def test_an_action_whose_package_is_gone_can_be_listed_but_not_run(act):
     assert PluginCall(name="gone").describe() == "gone"
     with pytest.raises(ActionFailed, match="no installed package offers the action 'gone'"):
         act("plugin", {"name": "gone"})
+
+
+@pytest.mark.parametrize(
+    ("module", "name"),
+    [("duly.actions.context", "Context"), ("duly.actions.context", "Window"), ("duly.model.plugins", "Action")],
+)
+def test_a_released_import_path_gives_the_public_class(module, name):
+    assert getattr(import_module(module), name) is getattr(duly, name)
+
+
+@pytest.mark.parametrize("key", sorted(DATA_ACTIONS.keys() - {"plugin"}))
+def test_a_built_in_action_has_the_functions_that_its_options_promise(key):
+    options = DATA_ACTIONS[key]
+    found = {name for name in ("run", "preview", "undo", "commit") if hasattr(import_module(options.module), name)}
+    assert found == {"run", "preview"} | ({"undo", "commit"} if options.keeps_undo_data else set())

@@ -1,7 +1,8 @@
 import pytest
 
+from duly.execution.actions.dispatch import finish_transactions
 from duly.execution.actions.errors import ActionFailed
-from duly.execution.actions.registry import finish_transactions, query_items
+from duly.execution.actions.sql.run import query_items
 from duly.execution.actions.sql.split import split
 
 

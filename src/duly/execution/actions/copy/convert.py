@@ -18,9 +18,7 @@ import sqlalchemy as sa
 
 from duly.execution.actions.copy.source import Rows
 from duly.execution.actions.copy.tables import Column
-from duly.execution.actions.copy.timestamps import (
-    parse_time,
-)
+from duly.execution.actions.copy.timestamps import parse_time
 from duly.execution.actions.errors import ActionFailed
 from duly.execution.actions.templating import as_json, as_text
 

@@ -17,7 +17,8 @@ from duly.execution.actions.errors import ActionFailed
 from duly.execution.actions.sql import connections
 from duly.execution.actions.templating import fill
 from duly.execution.context import Context
-from duly.model.actions.builtin import CopySpec, shown_connection
+from duly.model.actions.base import shown_connection
+from duly.model.actions.copy import CopySpec
 
 
 class _Flow:

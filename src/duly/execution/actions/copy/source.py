@@ -15,7 +15,8 @@ from duly.execution.actions.sql import connections
 from duly.execution.actions.sql.split import one_query
 from duly.execution.actions.templating import fill
 from duly.execution.context import Context
-from duly.model.actions.builtin import CopySpec, shown_connection
+from duly.model.actions.base import shown_connection
+from duly.model.actions.copy import CopySpec
 from duly.model.validation.names import did_you_mean
 
 Rows = Sequence[Sequence[Any]]

@@ -23,7 +23,7 @@ from duly.execution.actions.copy.timestamps import Bounds
 from duly.execution.actions.errors import ActionFailed
 from duly.execution.actions.templating import OF_THE_RUN, PLACEHOLDER, as_json, as_text, fill_name, local_path
 from duly.execution.context import Context
-from duly.model.actions.builtin import CopySpec
+from duly.model.actions.copy import CopySpec
 from duly.timing.instants import to_micros
 
 Keep = Callable[[Any], bool]

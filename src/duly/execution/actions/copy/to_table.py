@@ -12,7 +12,8 @@ from duly.execution.actions.copy.tables import Column, quoted
 from duly.execution.actions.copy.timestamps import Bounds
 from duly.execution.actions.errors import ActionFailed
 from duly.execution.context import Context
-from duly.model.actions.builtin import CopySpec, shown_connection
+from duly.model.actions.base import shown_connection
+from duly.model.actions.copy import CopySpec
 
 
 class _Named(sa.types.UserDefinedType[Any]):

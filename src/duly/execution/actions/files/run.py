@@ -17,7 +17,7 @@ from duly.execution.actions.files.select import choose, inside
 from duly.execution.actions.files.undo import Trash
 from duly.execution.actions.templating import PLACEHOLDER, fill_name, local_path
 from duly.execution.context import Context
-from duly.model.actions.builtin import ARCHIVES, FilesSpec
+from duly.model.actions.files import ARCHIVES, FilesSpec
 
 MOST_PREVIEWED = 50
 _TAR_MODES: dict[str, Any] = {".tar": "w", ".gz": "w:gz", ".tgz": "w:gz", ".xz": "w:xz"}

@@ -11,7 +11,7 @@ from duly.execution.actions.atomic_write import OURS
 from duly.execution.actions.errors import ActionFailed
 from duly.execution.actions.templating import fill_name, local_path, name_part
 from duly.execution.context import Context
-from duly.model.actions.builtin import FilesSpec
+from duly.model.actions.files import FilesSpec
 
 
 def _matching(folder: Path, parts: Sequence[str]) -> Iterator[Path]:

@@ -15,7 +15,7 @@ from duly.execution.actions.errors import ActionFailed
 from duly.execution.actions.sql.split import Statement
 from duly.execution.actions.templating import local_path, no_such_value, run_values
 from duly.execution.context import Context
-from duly.model.actions.builtin import shown_connection
+from duly.model.actions.base import shown_connection
 
 # The last setting ends a long statement once we are killed. Servers on Windows refuse it, and old ones lack it.
 _POSTGRES_SETTINGS = sa.text("""

@@ -12,7 +12,8 @@ from duly.execution.actions.sql import connections
 from duly.execution.actions.sql.split import Statement, one_query, split
 from duly.execution.actions.templating import LARGEST_KEPT, as_json, as_text, local_path, run_values
 from duly.execution.context import Context
-from duly.model.actions.builtin import SqlSpec, shown_connection
+from duly.model.actions.base import shown_connection
+from duly.model.actions.sql import SqlSpec
 from duly.model.tasks.steps import MOST_ITEMS
 
 MOST_RESULT_ROWS = 100

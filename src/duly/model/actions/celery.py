@@ -1,0 +1,32 @@
+"""The options of the `celery` action."""
+
+from pydantic import Field, JsonValue
+
+from duly.model.actions.base import DataAction, Text, connection_names, shown_connection
+
+
+class CelerySpec(DataAction):
+    """A task to hand to a Celery fleet, and to follow to its result."""
+
+    module = "duly.execution.actions.celery"
+
+    task: Text
+    """The name that the fleet knows it by. It gets `params`, `window_start`, `window_end` and `item` as keywords."""
+    broker: Text
+    """The fleet's broker: a connection's name, or a URL."""
+    backend: Text | None = None
+    """The fleet's result backend. By default the broker, if that is Redis."""
+    queue: Text = "celery"
+    """The queue to send to."""
+    args: tuple[JsonValue, ...] = ()
+    """Positional arguments."""
+    wait: bool = True
+    """Follow the task to its result. Otherwise the run succeeds once the task is sent, as with celery beat."""
+    settings: dict[str, JsonValue] = Field(default_factory=dict)
+    """Further Celery settings that the fleet needs, such as `broker_transport_options`."""
+
+    def describe(self) -> str:
+        return f"celery {self.task} → {shown_connection(self.broker)}"
+
+    def connections(self) -> tuple[str, ...]:
+        return connection_names(self.broker, self.backend)
