@@ -33,7 +33,7 @@ __all__ = [
 ]
 
 # Loaded on first use, so that a job which only names Context, and a command which needs no store, start at once.
-_HOMES = {
+_MODULES = {
     "Action": "duly.model.actions.plugins",
     "Actor": "duly.model.permissions",
     "Applied": "duly.service.definitions.diff",
@@ -78,8 +78,8 @@ else:  # a type checker that saw __getattr__ would accept any misspelt name
         if name not in __all__:
             raise AttributeError(f"module 'duly' has no attribute {name!r}")
         if name == "Scheduler":
-            return import_module("duly.app.app_loader").scheduler_class()
-        return getattr(import_module(_HOMES.get(name, "duly.errors")), name)
+            return import_module("duly.app.lazy_scheduler").scheduler_class()
+        return getattr(import_module(_MODULES.get(name, "duly.errors")), name)
 
 
 def __dir__() -> list[str]:

@@ -1,11 +1,11 @@
-"""The errors that Duly raises on purpose. Fronts show their text and no traceback."""
+"""The errors that Duly raises on purpose. The interfaces show their text and no traceback."""
 
 from collections.abc import Iterable
 from dataclasses import dataclass
 
 
 class DulyError(Exception):
-    """Says where, what and how to mend it."""
+    """The base of Duly's errors. The text says where, what and how to fix it."""
 
 
 class BadValue(DulyError, ValueError):
@@ -38,7 +38,7 @@ class StoreUnavailable(DulyError):
 
 @dataclass(frozen=True, slots=True)
 class Problem:
-    """One fault in a definition."""
+    """One mistake in a definition."""
 
     message: str
     path: str = ""
@@ -51,7 +51,7 @@ class Problem:
 
 
 class InvalidDefinition(DulyError, ValueError):
-    """Every fault that was found, one a line."""
+    """Definitions are invalid. The text lists every problem that was found, one a line."""
 
     def __init__(self, problems: Iterable[Problem]) -> None:
         self.problems = tuple(problems)

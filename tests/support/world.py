@@ -10,7 +10,7 @@ from duly.execution.launcher import Launcher
 from duly.model.permissions import Actor
 from duly.model.runs.outcome import Outcome
 from duly.model.settings import Settings
-from duly.service.facade import Service
+from duly.service.compat import CompatibleService
 from duly.store.database import Store
 from duly.store.runs.queue import Claimant
 from duly.timing.durations import parse_duration
@@ -20,7 +20,7 @@ from duly.transitions.runs.claim import claim_runs
 from duly.transitions.runs.finish import AttemptResult, finish_attempts
 
 
-class World(Service):
+class World(CompatibleService):
     """Has all of the service's methods. It begins on Monday 2027-01-04 at 10:00 UTC, with one worker alive."""
 
     def __init__(self, url, **settings):

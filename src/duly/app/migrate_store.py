@@ -14,6 +14,8 @@ _LONGEST_IDLE = 600
 
 
 class Copied(View):
+    """The result of copying a store."""
+
     tables: dict[str, int]
     """The rows of each table, all read back and compared."""
     rows: int

@@ -1,4 +1,4 @@
-"""The loops of one process, assembled from its roles."""
+"""A node: the loops of one process, assembled from its roles."""
 
 import logging
 import time
@@ -27,7 +27,7 @@ log = logging.getLogger(__name__)
 
 
 class Node:
-    """`service` names the node whose worker process this is; that one does the upkeep."""
+    """Starts and stops the loops. `service` names the node whose worker process this is, which does the maintenance."""
 
     def __init__(
         self,
@@ -39,17 +39,17 @@ class Node:
         import_path: Sequence[str] = (),
         service: str | None = None,
         only_task: str | None = None,
-        other_troubles: Callable[[], Mapping[str, str]] = dict,
+        other_health: Callable[[], Mapping[str, str]] = dict,
     ) -> None:
         self._store = store
-        self._other_troubles = other_troubles
+        self._other_health = other_health
         self._resources = ExitStack()
-        self.presence = Heartbeat(
+        self.heartbeat = Heartbeat(
             store, settings, roles, service=service, registered=list(functions or ()), only_task=only_task
         )
         # After an outage its next try must come well within the lease that the rescuers grant.
-        self._presence_loop = Loop("heartbeat", self.presence.step, self.presence.interval)
-        self._loops = [self._presence_loop, Loop("rescue", Rescuer(store, settings).step)]
+        self._heartbeat_loop = Loop("heartbeat", self.heartbeat.step, self.heartbeat.interval)
+        self._loops = [self._heartbeat_loop, Loop("rescue", Rescuer(store, settings).step)]
         self._wakers: dict[Topic, Callable[[], None]] = {"control": self._on_control}
         self._scheduler_loop: Loop | None = None
         self.worker: Worker | None = None
@@ -60,7 +60,7 @@ class Node:
         if "worker" in roles:
             self._add_worker(settings, functions or {}, import_path)
         if service is None and only_task is None:
-            self._add_upkeep(settings)
+            self._add_maintenance(settings)
 
     def _add_worker(self, settings: Settings, functions: Mapping[str, Callable[..., Any]], path: Sequence[str]) -> None:
         launcher = Launcher(
@@ -70,18 +70,18 @@ class Node:
             kill_after=settings.kill_after.total_seconds(),
             store_url=self._store.url,
         )
-        self.worker = Worker(self._store, settings, self.presence, launcher)
+        self.worker = Worker(self._store, settings, self.heartbeat, launcher)
         loop = self._worker_loop = Loop("worker", self.worker.step)
         self._loops.append(loop)
         self.worker.wake = loop.wake
-        self.presence.on_change = self.worker.check_cancellations
+        self.heartbeat.on_change = self.worker.check_cancellations
         self._wakers["work"] = self.worker.look_for_work
 
-    def _add_upkeep(self, settings: Settings) -> None:
-        courier = Loop("outbox", AlertSender(self._store, settings).step)
-        self._wakers["outbox"] = courier.wake
+    def _add_maintenance(self, settings: Settings) -> None:
+        sender = Loop("outbox", AlertSender(self._store, settings).step)
+        self._wakers["outbox"] = sender.wake
         self._loops += [
-            courier,
+            sender,
             Loop("watch", ExpectationMonitor(self._store, settings).step),
             Loop("trends", TrendAggregator(self._store).step),
             Loop("retention", Pruner(self._store, settings).step),
@@ -90,14 +90,14 @@ class Node:
             self._loops.append(Loop("ping", MonitorPing(settings, self.is_healthy).step))
 
     def _on_control(self) -> None:
-        self._presence_loop.wake()
+        self._heartbeat_loop.wake()
         if self.worker:
             self.worker.check_cancellations()
 
     def start(self) -> None:
-        """A store that is away just now is no obstacle: each loop keeps trying."""
+        """Start the loops. The database may be unreachable just now: each loop keeps trying."""
         try:
-            self.presence.step()
+            self.heartbeat.step()
         except StoreUnavailable as error:
             log.error("%s Waiting for it.", error)
         try:
@@ -108,15 +108,15 @@ class Node:
             loop.start()
 
     def begin_stop(self) -> None:
-        """Write no more orders and claim none. Running jobs go on, and the lease is kept."""
+        """Stop enqueueing and claiming runs. Running jobs go on, and the lease is kept."""
         if self._scheduler_loop:
             self._scheduler_loop.stop()
             self._loops.remove(self._scheduler_loop)
             self._scheduler_loop = None
         if self.worker:
             self.worker.drain()
-        self.presence.announce_leaving()
-        self._presence_loop.wake()
+        self.heartbeat.announce_leaving()
+        self._heartbeat_loop.wake()
 
     def stop(self, timeout: float | None = None) -> bool:
         """Wait for the running jobs, then leave. False if they outlast `timeout`: then the node goes on draining."""
@@ -128,27 +128,27 @@ class Node:
         if self.worker:
             self.worker.close()
         try:
-            self.presence.leave()
+            self.heartbeat.leave()
         except StoreUnavailable as error:
             log.warning("%s Other nodes will see this one's lease run out.", error)
         return True
 
     def _drain(self, worker: Worker, timeout: float | None) -> bool:
-        """With no job and no result in hand, there is no reason to wait for a store that stays away."""
+        """Wait until the worker is idle. With no job or result in hand, don't wait for an unreachable database."""
         began = needed_at = time.monotonic()
         while not worker.drained.wait(0.05):
             now = time.monotonic()
             if worker.load or not self._worker_loop.problem():
                 needed_at = now
-            elif now - needed_at > self.presence.interval:
+            elif now - needed_at > self.heartbeat.interval:
                 break
             if timeout is not None and now - began > timeout:
                 return False
         return True
 
-    def troubles(self) -> dict[str, str]:
-        """What is wrong, by the name of the part."""
-        return {**{loop.name: found for loop in self._loops if (found := loop.problem())}, **self._other_troubles()}
+    def health(self) -> dict[str, str]:
+        """Return what is wrong, by the name of the part."""
+        return {**{loop.name: found for loop in self._loops if (found := loop.problem())}, **self._other_health()}
 
     def is_healthy(self) -> bool:
-        return not self.troubles().keys() - {"ping"}
+        return not self.health().keys() - {"ping"}

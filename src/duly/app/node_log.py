@@ -1,8 +1,10 @@
+"""The log of a node's own process."""
+
 import logging
 
 
 def log_to_stderr() -> None:
-    """Only Duly's own logger: a job's logging belongs in the job's log."""
+    """Send Duly's own logger to standard error, and no other: a job's logging belongs in the job's log."""
     handler = logging.StreamHandler()
     handler.setFormatter(logging.Formatter("%(asctime)s %(levelname)-7s %(message)s", "%Y-%m-%d %H:%M:%S"))
     logger = logging.getLogger("duly")

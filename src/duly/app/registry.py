@@ -44,12 +44,14 @@ class TaskKeys(TypedDict, total=False):
 
 
 class Registry:
+    """The declared functions, and their definitions as a bundle."""
+
     def __init__(self) -> None:
         self.functions: dict[str, Callable[..., Any]] = {}
         self._bundle = Bundle([SOURCE])
 
     def add(self, function: Callable[..., Any], name: str | None, keys: TaskKeys) -> None:
-        """A fault is raised here, where the traceback points at the decorator."""
+        """Declare a function as a task. A mistake is raised here, where the traceback points at the decorator."""
         if not callable(function):
             raise BadValue(f"{shown(function)} is not a function. Name each key, as in task(schedule='every 10s').")
         label = getattr(function, "__name__", "<unnamed>") if name is None else name
@@ -78,7 +80,7 @@ class Registry:
 
 
 def with_plain_schedules(definitions: Mapping[str, Any]) -> Mapping[str, Any]:
-    """Each task's Schedule as its keys. A calendar that one holds becomes a definition named after the task."""
+    """Replace each Schedule by its keys. A calendar that one holds becomes a definition named after the task."""
     if not isinstance(definitions, Mapping):
         return definitions
     tasks, calendars = definitions.get("tasks"), definitions.get("calendars") or {}

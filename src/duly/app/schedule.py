@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from datetime import UTC, date, datetime, time, timedelta
+from itertools import islice
 from typing import Any, Literal, TypedDict, TypeVar, Unpack
 from zoneinfo import ZoneInfo
 
@@ -14,6 +15,7 @@ from duly.model.schedules.calendar import CalendarSpec
 from duly.model.schedules.spec import ScheduleSpec, long_form
 from duly.model.validation.errors import explain, located
 from duly.model.validation.fields import Definition
+from duly.service.tasks.slots import open_slots
 from duly.timing.instants import from_micros, to_micros
 from duly.timing.text import shown
 from duly.timing.timeline import Timeline
@@ -24,6 +26,8 @@ _INLINE = "its calendar"
 
 
 class ScheduleKeys(TypedDict, total=False):
+    """The keys of a schedule, as in a task file."""
+
     every: _Length
     cron: str
     once: bool
@@ -94,12 +98,9 @@ class Schedule:
         """The first `count` times strictly later than an aware instant; fewer if the schedule ends."""
         if not isinstance(after, datetime) or after.utcoffset() is None:
             raise BadValue(f"{shown(after)} is not an aware datetime. Give it a zone, as datetime.now(UTC) has.")
-        timeline, cursor = self._timeline(), to_micros(after)
-        found: list[datetime] = []
-        while len(found) < count and (slot := timeline.next_open(cursor)):
-            cursor = slot.at
-            found.append(from_micros(cursor).astimezone(timeline.zone))
-        return found
+        timeline = self._timeline()
+        slots = islice(open_slots(timeline, to_micros(after)), max(count, 0))
+        return [from_micros(slot.at).astimezone(timeline.zone) for slot in slots]
 
     def _timeline(self) -> Timeline:
         if self._planned is None:

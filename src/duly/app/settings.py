@@ -18,7 +18,7 @@ def settings_file() -> Path:
 
 
 def load_settings(**flags: Any) -> Settings:
-    """A flag that is None was not given."""
+    """Merge and check the settings. A flag that is None was not given."""
     variables = {name: os.environ.get(f"DULY_{name.upper()}") or None for name in Settings.model_fields}
     path = settings_file()
     layers = {str(path): _read(path), "environment": variables, "": flags}
@@ -53,6 +53,6 @@ def _read(path: Path) -> dict[str, Any]:
 
 
 def open_store(settings: Settings) -> Store:
-    """It connects on first use."""
+    """Make the store that the settings name. It connects on first use."""
     longest_idle = settings.lease.total_seconds() * 2 / 3
     return Store(settings.database_url or "", schema=settings.db_schema, longest_idle=longest_idle)

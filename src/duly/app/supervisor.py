@@ -11,10 +11,12 @@ from duly.model.settings import Settings
 
 log = logging.getLogger(__name__)
 _LONGEST_PAUSE = 30.0
-_SETTLED_AFTER = 10.0
+_STABLE_AFTER = 10.0
 
 
 class WorkerSupervisor:
+    """Starts the worker process, and restarts it with a backoff when it ends."""
+
     def __init__(self, settings: Settings, app: str | None) -> None:
         self._settings = settings
         self._app = app
@@ -26,32 +28,33 @@ class WorkerSupervisor:
     def keep_alive(self, service: str) -> None:
         now = time.monotonic()
         if self._process and (status := self._process.poll()) is not None:
-            self.dismiss()
+            self.ask_to_stop()
             self._process = None
-            self._pause = 0 if now - self._started_at > _SETTLED_AFTER else min(self._pause * 2 + 0.25, _LONGEST_PAUSE)
+            self._pause = 0 if now - self._started_at > _STABLE_AFTER else min(self._pause * 2 + 0.25, _LONGEST_PAUSE)
             self._start_at = now + self._pause
             log.warning("The worker process ended with status %d. Starting another.", status)
         if self._process is None and now >= self._start_at:
             self._start(service)
 
-    def dismiss(self) -> None:
+    def ask_to_stop(self) -> None:
+        """Close the worker's standard input, upon which it finishes its jobs and exits."""
         if self._process and self._process.stdin:
             with suppress(BrokenPipeError):
                 self._process.stdin.close()
 
-    def has_gone(self) -> bool:
+    def has_exited(self) -> bool:
         return self._process is None or self._process.poll() is not None
 
-    def troubles(self) -> dict[str, str]:
-        return {"worker": "its process is not running"} if self.has_gone() else {}
+    def health(self) -> dict[str, str]:
+        return {"worker": "its process is not running"} if self.has_exited() else {}
 
     def _start(self, service: str) -> None:
         self._started_at = time.monotonic()
         command = [sys.executable, "-P", "-m", "duly.app.worker_process"]
         self._process = subprocess.Popen(command, stdin=subprocess.PIPE, start_new_session=True)
         # Through the pipe, since the store's URL must show neither in `ps` nor in a job's environment.
-        told = {"settings": self._settings.to_data(), "app": self._app, "service": service}
+        instructions = {"settings": self._settings.to_data(), "app": self._app, "service": service}
         assert self._process.stdin is not None
         with suppress(BrokenPipeError):
-            self._process.stdin.write(json.dumps(told).encode() + b"\n")
+            self._process.stdin.write(json.dumps(instructions).encode() + b"\n")
             self._process.stdin.flush()

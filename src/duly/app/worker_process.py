@@ -1,6 +1,6 @@
 """The worker of `duly serve`: a process in a session of its own, so that it outlives the service.
 
-Its standard input is its lifeline. The first line holds its instructions; the end of input means that the service
+The first line of its standard input holds its instructions; the end of input means that the service
 has gone, or wants it to go. Then it claims nothing more, finishes what is running, records it and exits.
 """
 
@@ -16,8 +16,8 @@ from typing import Any
 
 from duly.app.node import Node
 from duly.app.node_log import log_to_stderr
-from duly.app.serve import stop_requests
 from duly.app.settings import open_store
+from duly.app.signals import stop_requests
 from duly.model.settings import Settings
 
 _OBJECTS_OF_A_BATCH = 10_000  # they die with their batch, so collecting sooner finds nothing
@@ -25,24 +25,29 @@ _OBJECTS_OF_A_BATCH = 10_000  # they die with their batch, so collecting sooner 
 
 def main() -> None:
     log_to_stderr()
-    # Jobs in threads must not read the lifeline as their input.
-    lifeline = os.fdopen(os.dup(0), "rb", buffering=0)
+    # Jobs in threads must not read the pipe as their input.
+    pipe = os.fdopen(os.dup(0), "rb", buffering=0)
     os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
     with stop_requests() as requests:
-        if not (line := lifeline.readline()):
+        if not (line := pipe.readline()):
             return
-        told = json.loads(line)
-        settings = Settings.model_validate(told["settings"])
+        instructions = json.loads(line)
+        settings = Settings.model_validate(instructions["settings"])
         functions: Mapping[str, Callable[..., Any]] = {}
-        if told["app"]:
+        if instructions["app"]:
             from duly.app.app_loader import load_program
 
-            functions = load_program(told["app"]).declared
+            functions = load_program(instructions["app"]).declared
         path = sys.path if functions else ()
         node = Node(
-            open_store(settings), settings, ["worker"], functions=functions, import_path=path, service=told["service"]
+            open_store(settings),
+            settings,
+            ["worker"],
+            functions=functions,
+            import_path=path,
+            service=instructions["service"],
         )
-        threading.Thread(target=_watch, args=(lifeline, requests), daemon=True).start()
+        threading.Thread(target=_wait_for_eof, args=(pipe, requests), daemon=True).start()
         gc.freeze()  # going over all that was imported would hold up a run now and then
         gc.set_threshold(_OBJECTS_OF_A_BATCH)
         node.start()
@@ -50,8 +55,8 @@ def main() -> None:
         node.stop()
 
 
-def _watch(lifeline: io.FileIO, requests: SimpleQueue[int]) -> None:
-    lifeline.read()
+def _wait_for_eof(pipe: io.FileIO, requests: SimpleQueue[int]) -> None:
+    pipe.read()
     requests.put(0)
 
 

@@ -1,5 +1,6 @@
 """From a command's flags to the one part of the service that it needs."""
 
+from collections.abc import Callable
 from typing import TYPE_CHECKING, Any, TypeVar
 
 import typer
@@ -10,7 +11,7 @@ from duly.errors import DulyError, Refused
 if TYPE_CHECKING:
     from duly.service.context import ServiceContext
 
-Topic = TypeVar("Topic", bound="ServiceContext")
+Topic = TypeVar("Topic")
 
 
 def remember(ctx: typer.Context, param: typer.CallbackParam, value: Any) -> Any:
@@ -24,15 +25,16 @@ def store_flags(ctx: typer.Context) -> dict[str, Any]:
     return {name: ctx.meta.get(f"duly.{name}") for name in ("database_url", "db_schema")}
 
 
-def service(ctx: typer.Context, topic: type[Topic]) -> Topic:
+def service(ctx: typer.Context, topic: Callable[["ServiceContext"], Topic]) -> Topic:
     if "duly.store" not in ctx.meta:
         from duly.app.settings import load_settings, open_store
+        from duly.service.context import ServiceContext
 
         settings = load_settings(**store_flags(ctx))
         store = open_store(settings)
-        ctx.meta["duly.store"] = store, settings
+        ctx.meta["duly.store"] = ServiceContext(store, settings)
         ctx.find_root().call_on_close(store.close)
-    return topic(*ctx.meta["duly.store"])
+    return topic(ctx.meta["duly.store"])
 
 
 def confirm(ctx: typer.Context, loss: str) -> None:
@@ -54,14 +56,14 @@ def warn_if_unserved(ctx: typer.Context) -> None:
     if ctx.meta.get("duly.needs_no_node"):
         return
     from duly.model.passwords import hide_passwords
-    from duly.service.admin.nodes import Nodes
+    from duly.service.admin.nodes import NodeService
 
-    nodes = service(ctx, Nodes)
+    nodes = service(ctx, NodeService)
     try:
         roles = nodes.live_roles()
     except DulyError:  # the change is committed, and must not be reported as failed
         return
-    store = hide_passwords(nodes.settings.database_url or "")
+    store = hide_passwords(nodes.ctx.settings.database_url or "")
     if not roles & {"scheduler", "worker"}:
         warn(f"No node serves {store}, so nothing will run. Start one with `duly serve`.")
     elif "worker" not in roles:

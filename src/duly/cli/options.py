@@ -24,17 +24,17 @@ def completing(names: Callable[[typer.Context, str], list[str]]) -> Callable[[ty
 
 @completing
 def task_names(ctx: typer.Context, incomplete: str) -> list[str]:
-    from duly.service.tasks.list import Listing
+    from duly.service.tasks.list import TaskListService
 
-    return [task.name for task in service(ctx, Listing).task_page(incomplete, limit=1000).items]
+    return [task.name for task in service(ctx, TaskListService).task_page(incomplete, limit=1000).items]
 
 
 def names_of(kind: str) -> Callable[[typer.Context, str], list[str]]:
     @completing
     def shared_names(ctx: typer.Context, incomplete: str) -> list[str]:
-        from duly.service.tasks.show import Showing
+        from duly.service.tasks.show import TaskService
 
-        return [each.name for each in service(ctx, Showing).definitions(kind)]
+        return [each.name for each in service(ctx, TaskService).definitions(kind)]
 
     return shared_names
 

@@ -1,1 +1,1 @@
-"""What a person can ask for, with permissions and audit."""
+"""The operations that users can ask for, with permission checks and the audit trail."""

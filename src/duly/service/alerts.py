@@ -1,4 +1,4 @@
-"""The alerts that were raised, how their delivery stands, and trying a channel."""
+"""Listing, resending and dismissing alerts, and testing a channel."""
 
 from collections.abc import Sequence
 from typing import Literal, get_args
@@ -6,7 +6,7 @@ from typing import Literal, get_args
 from duly.errors import BadValue, NotFound, Refused
 from duly.model.alerts.notify import AlertKind, Medium
 from duly.model.validation.names import did_you_mean
-from duly.service.context import ServiceContext, checked_page, one_of, storable
+from duly.service.context import TopicService, checked_page, one_of, storable
 from duly.service.views import Instant, View
 from duly.store.admin.audit import AuditEvent
 from duly.store.alerts import outbox
@@ -19,7 +19,7 @@ _UNDELIVERED = ("pending", "failed")
 
 
 class AlertView(View):
-    """One alert on one way of one channel."""
+    """One alert on one transport of one channel."""
 
     id: int
     at: Instant
@@ -41,35 +41,41 @@ class AlertView(View):
 
 
 class ChannelAnswer(View):
+    """What one transport's server answered to a test message."""
+
     via: Medium
     ok: bool
     answer: str
-    """What the server said, with secrets masked."""
+    """What the server results, with secrets masked."""
 
 
 class ChannelTrial(View):
+    """The result of testing a channel."""
+
     channel: str
     ok: bool
-    """Whether each of the channel's ways took the message."""
+    """Whether each of the channel's transports took the message."""
     answers: list[ChannelAnswer]
 
 
-class Alerting(ServiceContext):
+class AlertService(TopicService):
+    """Lists and resends alerts, and tests channels."""
+
     def test_channel(self, name: str) -> ChannelTrial:
-        """Send a real message from this process by each of the channel's ways, and report the answers."""
+        """Send a real message from this process by each of the channel's transports, and report the answers."""
         from duly.channels import delivery, message
 
-        self._actor.require_all_projects()
+        self.ctx.actor.require_all_projects()
         name = storable(name, "The channel's name")
-        with self._changing("operator") as tx:
+        with self.ctx.write("operator") as tx:
             channels = catalog.current(tx).channels
             if name not in channels:
                 hint = did_you_mean(name, channels) or " Define one under `channels:` in a task file."
                 raise NotFound(f"There is no channel {name!r}.{hint}")
-            self._audit(tx, [AuditEvent("test", "channel", name)])
-        trial = [message.trial(name, self._actor.name, self._settings.machine)]
-        said = {via: delivery.deliver(channels[name], via, trial) for via in channels[name].media()}
-        answers = [ChannelAnswer(via=via, ok=answer.ok, answer=answer.text) for via, answer in said.items()]
+            self.ctx.audit(tx, "test", "channel", name)
+        trial = [message.trial(name, self.ctx.actor.name, self.ctx.settings.machine)]
+        results = {via: delivery.deliver(channels[name], via, trial) for via in channels[name].media()}
+        answers = [ChannelAnswer(via=via, ok=answer.ok, answer=answer.text) for via, answer in results.items()]
         return ChannelTrial(channel=name, ok=all(answer.ok for answer in answers), answers=answers)
 
     def alerts(
@@ -81,39 +87,39 @@ class Alerting(ServiceContext):
         limit: int = 50,
         offset: int = 0,
     ) -> list[AlertView]:
-        """Newest first. `undelivered` keeps those that are still being tried or were given up."""
+        """List alerts, newest first. `undelivered` keeps those that are still being tried or were given up."""
         checked_page(limit, offset)
-        states = [one_of(state, ALERT_STATES, "state of an alert")] if state else None
+        states: Sequence[str] | None = [one_of(state, ALERT_STATES, "state of an alert")] if state else None
         if undelivered:
             states = [each for each in states or _UNDELIVERED if each in _UNDELIVERED]
         task = task and storable(task, "The task's name")
-        with self._reading() as tx:
-            rows = outbox.search(tx, projects=self._projects(), task=task, states=states, limit=limit, offset=offset)
+        with self.ctx.read() as tx:
+            rows = outbox.search(tx, projects=self.ctx.projects(), task=task, states=states, limit=limit, offset=offset)
             if task and not rows:
-                self._task(tx, task)
+                self.ctx.task(tx, task)
         return [AlertView.of(row) for row in rows]
 
     def resend_alerts(self, *ids: int, all: bool = False) -> list[AlertView]:
         """Try undelivered alerts again now, with a fresh count of tries. `all` takes each one that has an error."""
-        with self._changing("operator") as tx:
+        with self.ctx.write("operator") as tx:
             rows = self._chosen_alerts(tx, ids, all, (*_UNDELIVERED, "dismissed"))
             tx.signal("outbox")
-            return self._change_alerts(tx, rows, "resend", state="pending", tries=0, next_try_at=tx.now)
+            return self._update(tx, rows, "resend", state="pending", tries=0, next_try_at=tx.now)
 
     def dismiss_alerts(self, *ids: int, all: bool = False) -> list[AlertView]:
         """Stop trying undelivered alerts, and stop `doctor` from counting them. They stay in the list."""
-        with self._changing("operator") as tx:
+        with self.ctx.write("operator") as tx:
             rows = self._chosen_alerts(tx, ids, all, _UNDELIVERED)
-            return self._change_alerts(tx, rows, "dismiss", state="dismissed", next_try_at=None)
+            return self._update(tx, rows, "dismiss", state="dismissed", next_try_at=None)
 
     def _chosen_alerts(self, tx: Tx, ids: Sequence[int], everything: bool, states: Sequence[str]) -> Sequence[Row]:
         if bool(ids) == everything:
             raise BadValue("Name some alerts by their ids, or ask for all: one of the two.")
         if everything:
-            undelivered = outbox.search(tx, projects=self._projects(), states=_UNDELIVERED, lock=True)
+            undelivered = outbox.search(tx, projects=self.ctx.projects(), states=_UNDELIVERED, lock=True)
             return [row for row in undelivered if row.error]
         possible = [each for each in ids if 0 < each < 2**63]
-        rows = {row.id: row for row in outbox.search(tx, projects=self._projects(), ids=possible, lock=True)}
+        rows = {row.id: row for row in outbox.search(tx, projects=self.ctx.projects(), ids=possible, lock=True)}
         for each in ids:
             if each not in rows:
                 raise NotFound(f"There is no alert {each}; it may have been pruned.")
@@ -122,7 +128,7 @@ class Alerting(ServiceContext):
                 raise Refused(f"Alert {each} {what}. Choose one that is pending or has failed.")
         return list(rows.values())
 
-    def _change_alerts(self, tx: Tx, rows: Sequence[Row], action: str, **values: object) -> list[AlertView]:
+    def _update(self, tx: Tx, rows: Sequence[Row], action: str, **values: object) -> list[AlertView]:
         outbox.update(tx, [row.id for row in rows], leased_until=None, **values)
-        self._audit(tx, [AuditEvent(action, "task", row.task, row.project, f"alert {row.id}") for row in rows])
+        self.ctx.audit_all(tx, [AuditEvent(action, "task", row.task, row.project, f"alert {row.id}") for row in rows])
         return [AlertView.of(row, **values) for row in rows]

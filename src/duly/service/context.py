@@ -1,12 +1,12 @@
-"""What every part of the service stands on: the store, the caller, and the checks of both."""
+"""What all services share: the store, the settings, the caller, and the checks of the caller's arguments."""
 
-import copy
 import re
 import unicodedata
-from collections.abc import Collection, Sequence
+from collections.abc import Callable, Collection, Sequence
 from contextlib import AbstractContextManager
+from dataclasses import dataclass, field
 from datetime import datetime
-from typing import Self
+from typing import TypeVar, cast
 
 from duly.errors import BadValue, NotFound
 from duly.model.permissions import AccessRole, Actor
@@ -24,72 +24,97 @@ When = datetime | str
 """An aware instant, or text such as `2027-01-05 06:30` or `*-2d`."""
 
 
+_Word = TypeVar("_Word", bound=str)
+
+
+@dataclass(frozen=True, slots=True)
 class ServiceContext:
-    def __init__(self, store: Store, settings: Settings, actor: Actor | None = None) -> None:
-        self._store = store
-        self._settings = settings
-        self._actor = actor or Actor.local()
+    """One caller's access to the store. Its lookups treat what the caller may not see as missing."""
+
+    store: Store
+    settings: Settings
+    actor: Actor = field(default_factory=Actor.local)
 
     @property
-    def settings(self) -> Settings:
-        return self._settings
+    def project_filter(self) -> Callable[[str], bool] | None:
+        """The test of whether the caller sees a project, or None if they see all."""
+        return None if self.actor.projects is None else self.actor.sees
 
-    @property
-    def actor(self) -> Actor:
-        return self._actor
+    def read(self, role: AccessRole = "viewer") -> AbstractContextManager[Tx]:
+        """Check the caller's role, and open a read transaction."""
+        self.actor.require(role)
+        return self.store.read()
 
-    def acting_as(self, actor: Actor) -> Self:
-        """The same store, with this caller's permissions and name in the audit trail."""
-        other = copy.copy(self)
-        other._actor = actor
-        return other
+    def write(self, role: AccessRole, *, dry_run: bool = False) -> AbstractContextManager[Tx]:
+        """Check the caller's role, and open a write transaction; for a dry run, a read transaction."""
+        self.actor.require(role)
+        return self.store.read() if dry_run else self.store.write()
 
-    def _reading(self, role: AccessRole = "viewer") -> AbstractContextManager[Tx]:
-        self._actor.require(role)
-        return self._store.read()
+    def audit(
+        self,
+        tx: Tx,
+        action: str,
+        kind: str,
+        name: str,
+        project: str | None = None,
+        detail: str | None = None,
+        *,
+        reason: str | None = None,
+    ) -> None:
+        """Add one event to the audit trail, under the caller's name."""
+        self.audit_all(tx, [AuditEvent(action, kind, name, project, detail)], reason)
 
-    def _changing(self, role: AccessRole) -> AbstractContextManager[Tx]:
-        self._actor.require(role)
-        return self._store.write()
+    def audit_all(self, tx: Tx, events: Sequence[AuditEvent], reason: str | None = None) -> None:
+        audit.record(tx, tx.now, self.actor.name, events, reason and storable(reason, "The reason"))
 
-    def _audit(self, tx: Tx, deeds: Sequence[AuditEvent], reason: str | None = None) -> None:
-        audit.record(tx, tx.now, self._actor.name, deeds, reason and storable(reason, "The reason"))
+    def task(self, tx: Tx, name: str, *, lock: bool = False) -> Row:
+        return self.tasks(tx, [name], lock=lock)[0]
 
-    def _task(self, tx: Tx, name: str, *, lock: bool = False) -> Row:
-        return self._tasks(tx, [name], lock=lock)[0]
-
-    def _tasks(self, tx: Tx, names: Collection[str], *, lock: bool = False) -> list[Row]:
-        """A task that the caller may not see does not exist."""
+    def tasks(self, tx: Tx, names: Collection[str], *, lock: bool = False) -> list[Row]:
+        """Look tasks up by name, or raise NotFound."""
         names = list(dict.fromkeys(storable(name, "The task's name") for name in names))
         found = tasks.named(tx, names, lock=lock)
         for name in names:
-            if name not in found or not self._actor.sees(found[name].project):
-                hint = did_you_mean(name, tasks.names(tx, projects=self._actor.projects))
+            if name not in found or not self.actor.sees(found[name].project):
+                hint = did_you_mean(name, tasks.names(tx, projects=self.actor.projects))
                 raise NotFound(f"There is no task {name!r}.{hint or ' `duly list` shows them all.'}")
         return [found[name] for name in names]
 
-    def _run(self, tx: Tx, run_id: int, *, lock: bool = False) -> Row:
+    def project_of_history(self, tx: Tx, task: str) -> str:
+        """Return a task's project. A removed task's history stays, so only a name with no runs is a mistake."""
+        latest = runs.search(tx, runs.RunFilter(task, projects=self.actor.projects), 1)
+        project: str = (latest[0] if latest else self.task(tx, task)).project
+        return project
+
+    def run(self, tx: Tx, run_id: int, *, lock: bool = False) -> Row:
         run = runs.get(tx, run_id, lock=lock)
-        if run is None or not self._actor.sees(run.project):
+        if run is None or not self.actor.sees(run.project):
             raise NotFound(f"There is no run {run_id}; it may have been pruned. `duly runs` shows the latest.")
         return run
 
-    def _projects(self, project: str | None = None) -> Collection[str] | None:
-        """The projects to show, or None for all."""
+    def projects(self, project: str | None = None) -> Collection[str] | None:
+        """Return the projects to show, or None for all."""
         if project is None:
-            return self._actor.projects
-        return [storable(project, "The project's name")] if self._actor.sees(project) else []
+            return self.actor.projects
+        return [storable(project, "The project's name")] if self.actor.sees(project) else []
+
+
+class TopicService:
+    """The operations on one topic. Each topic has a module of its own, so that a command loads only what it uses."""
+
+    def __init__(self, ctx: ServiceContext) -> None:
+        self.ctx = ctx
 
 
 def storable(text: str, what: str) -> str:
-    """Also in one spelling: macOS writes an accent as two characters."""
+    """Check that the store can hold the text, and normalize it: macOS writes an accent as two characters."""
     if len(text) > 2000 or re.search("[\0\ud800-\udfff]", text):
         raise BadValue(f"{what} is longer than 2,000 characters, or holds one that is not text. Type it again.")
     return unicodedata.normalize("NFC", text)
 
 
 def instant(when: When, now: Micros, timezone: str | None = None, *, end_of_day: bool = False) -> Micros:
-    """Text without an offset is read in `timezone`, or else in the machine's."""
+    """Convert a time to microseconds. Text without an offset is read in `timezone`, or else in the machine's."""
     if isinstance(when, datetime):
         if when.utcoffset() is None:
             raise BadValue(f"{when} has no time zone. Give an aware datetime, or text.")
@@ -107,20 +132,19 @@ def machine_zone() -> str:
     return tzlocal.get_localzone_name() or "UTC"
 
 
-def local_text(at: Micros, timezone: str) -> str:
-    """For a sentence."""
-    from duly.timing.zones import zone
-
-    return from_micros(at).astimezone(zone(timezone)).strftime("%Y-%m-%d %H:%M:%S %Z")
-
-
 def checked_page(limit: int | None, offset: int = 0) -> None:
     if not (0 <= offset < 2**31 and (limit is None or 0 < limit < 2**31)):
         raise BadValue(f"A limit is 1 or more, and an offset 0 or more; these are {limit} and {offset}.")
 
 
-def one_of(word: str, choices: tuple[str, ...], what: str) -> str:
+def one_of(word: str, choices: Collection[_Word], what: str) -> _Word:
+    """Return the choice that the word names, whatever its letter case, or raise BadValue."""
     if (tidy := word.strip().lower().replace(" ", "_")) not in choices:
         hint = did_you_mean(word, choices) or f" Use one of: {', '.join(choices)}."
         raise BadValue(f"{word!r} is not a {what}.{hint}")
-    return tidy
+    return cast(_Word, tidy)
+
+
+def split_words(words: str | Collection[str] | None) -> Collection[str]:
+    """Accept a list of words, or one text with commas between them."""
+    return words.split(",") if isinstance(words, str) else words or ()

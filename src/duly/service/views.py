@@ -1,4 +1,4 @@
-"""What the service answers with. The command line, the API and Python all show these same fields."""
+"""The base of the service's results. The command line, the API and Python all show the same fields."""
 
 from datetime import datetime
 from typing import Annotated, Any, Generic, Self, TypeVar
@@ -24,10 +24,12 @@ class View(BaseModel):
 
     @classmethod
     def of(cls, row: Any = None, /, **fields: Any) -> Self:
-        """From a row of the store, whose instants are microseconds, and further fields."""
+        """Build the view from a row of the store, whose instants are microseconds, and further fields."""
         return cls.model_validate({**row._mapping, **fields} if row is not None else fields)
 
 
 class Page(View, Generic[T]):
+    """One page of a list, with the length of the whole list."""
+
     items: list[T]
     total: int

@@ -26,7 +26,7 @@ def serve_demo(flags: Mapping[str, Any]) -> None:
         shutil.copytree(_JOBS, folder, dirs_exist_ok=True)
         _leave_the_installation_alone(folder)
         settings = {"machine": "demo", **flags, "database_url": f"sqlite:///{folder / 'duly.db'}"}
-        serve([folder / "tasks.yaml"], flags=settings, front=_signed_in_front)
+        serve([folder / "tasks.yaml"], flags=settings, web=_signed_in_front)
 
 
 def _leave_the_installation_alone(folder: Path) -> None:

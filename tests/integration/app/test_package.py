@@ -1,3 +1,5 @@
+import inspect
+import pydoc
 import re
 import subprocess
 import sys
@@ -24,11 +26,27 @@ def test_every_public_name_is_what_it_says():
 
 
 def test_the_scheduler_hides_nothing_of_the_service_by_accident():
-    from duly.app.wait_for_run import RunWaiter
     from duly.service.facade import Service
 
-    own = {*vars(duly.Scheduler), *vars(RunWaiter), *vars(duly.Scheduler("sqlite://"))}
+    own = {*vars(duly.Scheduler), *vars(duly.Scheduler("sqlite://"))}
     assert {name for name in own if hasattr(Service, name) and not name.startswith("__")} == {"define", "run"}
+
+
+def test_the_methods_of_the_facade_are_ordinary_ones():
+    class Counting(duly.Scheduler):
+        calls = 0
+
+        def pause(self, *names, **keys):
+            self.calls += 1
+            return super().pause(*names, **keys)
+
+    scheduler = Counting("sqlite://")
+    scheduler.define(definitions={"tasks": {"job": {"command": "true"}}})
+    other = scheduler.acting_as(duly.Actor("ann"))
+    assert (other.pause("job"), other.calls, type(other)) == (["job"], 1, Counting)
+    assert scheduler.show(task="job").paused_by == "ann" != scheduler.actor.name
+    assert list(inspect.signature(scheduler.cancel).parameters) == ["run_id", "reason"]
+    assert "Cancel a run." in pydoc.render_doc(duly.Scheduler)
 
 
 def test_mypy_sees_the_types_from_a_users_program(tmp_path):
@@ -54,6 +72,8 @@ def test_mypy_sees_the_types_from_a_users_program(tmp_path):
         assert_type(bare("south"), str)
         assert_type(nightly.next_after(datetime.now(UTC)), datetime | None)
         bare(1)  # wrong
+        assert_type(scheduler.cancel(1, reason="no need"), duly.RunView)
+        scheduler.cancel(1, reson="no need")  # wrong
         duly.Sheduler  # wrong
         duly.Schedule(evry="1h")  # wrong
         scheduler.task(isolation="threads")  # wrong

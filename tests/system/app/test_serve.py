@@ -22,5 +22,5 @@ def test_no_new_schedule_waits_for_the_console_to_be_built(tmp_path, sqlite_stor
         return listen(service)
 
     with pytest.raises(InterruptedError):
-        serving.serve([file], flags={"database_url": sqlite_store_url}, front=build)
+        serving.serve([file], flags={"database_url": sqlite_store_url}, web=build)
     assert tasks_known == {"building": 0, "listening": 1}

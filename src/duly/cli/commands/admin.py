@@ -32,9 +32,9 @@ def purge(
     Without --older-than and --keep, the retention settings decide. Pending runs, watermarks, trends and each task's
     last result always stay.
     """
-    from duly.service.admin.purge_backup import Housekeeping
+    from duly.service.admin.purge_backup import StorageService
 
-    housekeeping = service(ctx, Housekeeping)
+    housekeeping = service(ctx, StorageService)
     wanted: dict[str, Any] = {"older_than": older_than, "keep": keep, "state": ",".join(states or ()) or None}
     purged = housekeeping.purge(task, dry_run=True, **wanted)
     if purged.runs and not dry_run:
@@ -58,9 +58,9 @@ def backup(
     as_json: AsJson = False,
 ) -> None:
     """Copy a SQLite store safely, also while nodes serve it."""
-    from duly.service.admin.purge_backup import Housekeeping
+    from duly.service.admin.purge_backup import StorageService
 
-    made = service(ctx, Housekeeping).backup(file)
+    made = service(ctx, StorageService).backup(file)
     if as_json:
         show_json(made)
     else:

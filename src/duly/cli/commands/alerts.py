@@ -35,9 +35,9 @@ def alerts(
     """List alerts and their delivery, or send them again."""
     if ctx.invoked_subcommand:
         return
-    from duly.service.alerts import Alerting
+    from duly.service.alerts import AlertService
 
-    found = service(ctx, Alerting).alerts(task, undelivered=undelivered, limit=limit)
+    found = service(ctx, AlertService).alerts(task, undelivered=undelivered, limit=limit)
     if as_json:
         show_json(found)
         return
@@ -50,19 +50,19 @@ def alerts(
 @alerts.add("duly alerts resend 7", "duly alerts resend --all", kind=Changing)
 def resend(ctx: typer.Context, ids: Ids = None, everything: Everything = False, as_json: AsJson = False) -> None:
     """Try undelivered alerts again now."""
-    from duly.service.alerts import Alerting
+    from duly.service.alerts import AlertService
 
     _check_choice(ctx, ids, everything)
-    _report("Queued", service(ctx, Alerting).resend_alerts(*ids or (), all=everything), as_json)
+    _report("Queued", service(ctx, AlertService).resend_alerts(*ids or (), all=everything), as_json)
 
 
 @alerts.add("duly alerts dismiss 7", kind=Writing)
 def dismiss(ctx: typer.Context, ids: Ids = None, everything: Everything = False, as_json: AsJson = False) -> None:
     """Stop trying undelivered alerts. They stay in the list."""
-    from duly.service.alerts import Alerting
+    from duly.service.alerts import AlertService
 
     _check_choice(ctx, ids, everything)
-    _report("Dismissed", service(ctx, Alerting).dismiss_alerts(*ids or (), all=everything), as_json)
+    _report("Dismissed", service(ctx, AlertService).dismiss_alerts(*ids or (), all=everything), as_json)
 
 
 @commands.group("duly channel", "duly channel test ops", has_default=True)
@@ -70,12 +70,12 @@ def channel(ctx: typer.Context, as_json: AsJson = False) -> None:
     """List the channels that alerts go to, or test one."""
     if ctx.invoked_subcommand:
         return
-    from duly.service.tasks.show import Showing
+    from duly.service.tasks.show import TaskService
 
     # Not their URLs, which may hold a token in any part.
     found = [
         {"name": each.name, "ways": [way for way, value in each.definition.items() if value], "source": each.source}
-        for each in service(ctx, Showing).definitions("channel")
+        for each in service(ctx, TaskService).definitions("channel")
     ]
     if as_json:
         show_json(found)
@@ -94,9 +94,9 @@ def test(
     as_json: AsJson = False,
 ) -> None:
     """Send a real message, and report the server's answer."""
-    from duly.service.alerts import Alerting
+    from duly.service.alerts import AlertService
 
-    trial = service(ctx, Alerting).test_channel(name)
+    trial = service(ctx, AlertService).test_channel(name)
     if as_json:
         show_json(trial)
     else:

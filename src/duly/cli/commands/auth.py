@@ -44,9 +44,9 @@ def user(ctx: typer.Context, as_json: AsJson = False) -> None:
 @user.add("duly user list", name="list")
 def list_users(ctx: typer.Context, as_json: AsJson = False) -> None:
     """List the users."""
-    from duly.service.auth.accounts import Accounts
+    from duly.service.auth.accounts import AccountService
 
-    users = service(ctx, Accounts).users()
+    users = service(ctx, AccountService).users()
     if as_json:
         show_json(users)
         return
@@ -71,10 +71,12 @@ def create(
 
     The password is asked for, or read from standard input.
     """
-    from duly.service.auth.accounts import Accounts
+    from duly.service.auth.accounts import AccountService
 
     _report(
-        "Added", service(ctx, Accounts).create_user(name, _password(), role=role, projects=projects or None), as_json
+        "Added",
+        service(ctx, AccountService).create_user(name, _password(), role=role, projects=projects or None),
+        as_json,
     )
 
 
@@ -90,22 +92,24 @@ def update(
     as_json: AsJson = False,
 ) -> None:
     """Change a user's role, projects or password."""
-    from duly.service.auth.accounts import Accounts
+    from duly.service.auth.accounts import AccountService
 
     if not (role or projects or password):
         ctx.fail("Say what to change: --role, --project or --password.")
     new = _password() if password else None
     _report(
-        "Changed", service(ctx, Accounts).update_user(name, password=new, role=role, projects=projects or None), as_json
+        "Changed",
+        service(ctx, AccountService).update_user(name, password=new, role=role, projects=projects or None),
+        as_json,
     )
 
 
 @user.add("duly user delete bo", kind=Writing)
 def delete(ctx: typer.Context, name: User, as_json: AsJson = False) -> None:
     """Remove a user, and end their sessions."""
-    from duly.service.auth.accounts import Accounts
+    from duly.service.auth.accounts import AccountService
 
-    accounts = service(ctx, Accounts)
+    accounts = service(ctx, AccountService)
     known = accounts.update_user(name)  # changes nothing; a wrong name is refused before the question
     confirm(ctx, f"This removes the user {known.name} for good.")
     _report("Removed", accounts.delete_user(name), as_json)
@@ -121,9 +125,9 @@ def token(ctx: typer.Context, as_json: AsJson = False) -> None:
 @token.add("duly token list", name="list")
 def list_tokens(ctx: typer.Context, as_json: AsJson = False) -> None:
     """List the tokens, without their secrets."""
-    from duly.service.auth.accounts import Accounts
+    from duly.service.auth.accounts import AccountService
 
-    tokens = service(ctx, Accounts).tokens()
+    tokens = service(ctx, AccountService).tokens()
     if as_json:
         show_json(tokens)
         return
@@ -154,9 +158,9 @@ def create_token(
     as_json: AsJson = False,
 ) -> None:
     """Make a token, and print it alone on standard output, this once."""
-    from duly.service.auth.accounts import Accounts
+    from duly.service.auth.accounts import AccountService
 
-    made = service(ctx, Accounts).create_token(name, role=role, projects=projects or None, expires_in=expires_in)
+    made = service(ctx, AccountService).create_token(name, role=role, projects=projects or None, expires_in=expires_in)
     if as_json:
         show_json(made)
     else:
@@ -168,9 +172,9 @@ def create_token(
 @token.add("duly token revoke ci", kind=Writing)
 def revoke(ctx: typer.Context, name: Token, as_json: AsJson = False) -> None:
     """Have every node refuse a token from now on."""
-    from duly.service.auth.accounts import Accounts
+    from duly.service.auth.accounts import AccountService
 
-    _report("Revoked", service(ctx, Accounts).revoke_token(name), as_json)
+    _report("Revoked", service(ctx, AccountService).revoke_token(name), as_json)
 
 
 def _password() -> str:

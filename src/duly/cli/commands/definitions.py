@@ -95,9 +95,9 @@ def apply(
     as_json: AsJson = False,
 ) -> None:
     """Make the store match task files, all or nothing."""
-    from duly.service.definitions.apply import Applying
+    from duly.service.definitions.apply import DefinitionService
 
-    applied = service(ctx, Applying).apply(
+    applied = service(ctx, DefinitionService).apply(
         *files, dry_run=dry_run, draft=draft, prune=prune, overwrite=overwrite, reason=reason
     )
     show_applied(applied, as_json)
@@ -106,9 +106,9 @@ def apply(
 @commands.add("duly validate tasks.yaml")
 def validate(ctx: typer.Context, files: Files, as_json: AsJson = False) -> None:
     """Check task files, and name every fault."""
-    from duly.service.definitions.apply import Applying
+    from duly.service.definitions.apply import DefinitionService
 
-    checked = service(ctx, Applying).validate(*files)
+    checked = service(ctx, DefinitionService).validate(*files)
     if as_json:
         show_json(checked)
     else:
@@ -130,17 +130,19 @@ def deploy(
     as_json: AsJson = False,
 ) -> None:
     """Put drafts in force, or go back to an earlier revision."""
-    from duly.service.definitions.apply import Applying
+    from duly.service.definitions.apply import DefinitionService
 
-    show_applied(service(ctx, Applying).deploy(*tasks, revision=revision, dry_run=dry_run, reason=reason), as_json)
+    show_applied(
+        service(ctx, DefinitionService).deploy(*tasks, revision=revision, dry_run=dry_run, reason=reason), as_json
+    )
 
 
 @commands.add("duly unschedule report", kind=Changing)
 def unschedule(ctx: typer.Context, tasks: Tasks, reason: Reason = None, as_json: AsJson = False) -> None:
     """Take tasks' schedules away. They can still be run by hand."""
-    from duly.service.definitions.apply import Applying
+    from duly.service.definitions.apply import DefinitionService
 
-    show_applied(service(ctx, Applying).unschedule(*tasks, reason=reason), as_json)
+    show_applied(service(ctx, DefinitionService).unschedule(*tasks, reason=reason), as_json)
 
 
 @commands.add("duly schema > duly.schema.json")
@@ -163,9 +165,9 @@ def clone(
     as_json: AsJson = False,
 ) -> None:
     """Copy a task, paused."""
-    from duly.service.definitions.clone_delete import Managing
+    from duly.service.definitions.clone_delete import CloneDeleteService
 
-    applied = service(ctx, Managing).clone(task, new_name, reason=reason)
+    applied = service(ctx, CloneDeleteService).clone(task, new_name, reason=reason)
     show_applied(applied, as_json)
     for change in applied.changes:
         if change.schedule and not applied.draft:
@@ -187,9 +189,9 @@ def delete(
 
     A task loses its watermark and its queued runs. Its history stays until it is pruned.
     """
-    from duly.service.definitions.clone_delete import Managing
+    from duly.service.definitions.clone_delete import CloneDeleteService
 
-    managing = service(ctx, Managing)
+    managing = service(ctx, CloneDeleteService)
     applied = managing.delete(*names, kind=kind, dry_run=True)
     if not dry_run:
         doomed = [f"the {change.kind} {change.name}" for change in applied.changes if change.action == "remove"]

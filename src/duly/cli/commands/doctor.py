@@ -13,9 +13,9 @@ commands = Commands()
 @commands.add("duly doctor", "duly doctor --json")
 def doctor(ctx: typer.Context, as_json: AsJson = False) -> None:
     """Check the installation, and exit 1 with causes and cures."""
-    from duly.service.admin.doctor import Doctor
+    from duly.service.admin.doctor import DoctorService
 
-    findings = service(ctx, Doctor).doctor()
+    findings = service(ctx, DoctorService).doctor()
     if as_json:
         show_json(findings)
     elif not findings:

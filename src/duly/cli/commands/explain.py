@@ -92,10 +92,10 @@ def _of_schedule(schedule: "Schedule", after: str | None, count: int) -> Upcomin
 
 
 def _of_task(ctx: typer.Context, task: str, timezone: str | None, after: str | None, count: int) -> Upcoming:
-    from duly.service.tasks.show import Showing
+    from duly.service.tasks.show import TaskService
     from duly.timing.zones import zone
 
-    found = service(ctx, Showing).next(task, after=after, count=count)
+    found = service(ctx, TaskService).next(task, after=after, count=count)
     times = [at.astimezone(zone(timezone)) for at in found.times] if timezone else found.times
     return Upcoming(found.schedule, found.timezone, times, found.paused)
 
@@ -114,9 +114,9 @@ def why(
     as_json: AsJson = False,
 ) -> None:
     """Say what blocks a task, or what became of an occurrence."""
-    from duly.service.explain.why import Explaining
+    from duly.service.explain.why import ExplainService
 
-    found = service(ctx, Explaining).why(task, at=at)
+    found = service(ctx, ExplainService).why(task, at=at)
     if as_json:
         show_json(found)
         return
@@ -134,9 +134,9 @@ def forecast(
     as_json: AsJson = False,
 ) -> None:
     """Show what will run, with the waits and skips to expect."""
-    from duly.service.explain.forecast import Forecasting
+    from duly.service.explain.forecast import ForecastService
 
-    found = service(ctx, Forecasting).forecast(span, task=task, project=project)
+    found = service(ctx, ForecastService).forecast(span, task=task, project=project)
     if as_json:
         show_json(found)
         return

@@ -40,11 +40,13 @@ def export(
 
     References to secrets stay unresolved.
     """
-    from duly.service.definitions.import_export import Transfer
+    from duly.service.definitions.import_export import ImportExportService
 
     if as_json and format not in (None, "json"):
         ctx.fail("Give --json or --format, not both.")
-    _write(service(ctx, Transfer).export(*tasks or (), format=format or _format_for(output, as_json)), output)
+    _write(
+        service(ctx, ImportExportService).export(*tasks or (), format=format or _format_for(output, as_json)), output
+    )
 
 
 @commands.add(
@@ -79,11 +81,11 @@ def import_(
     Tasks from a crontab begin paused, so that nothing runs twice while cron still has it.
     """
     from duly.formats.limits import MOST_BYTES
-    from duly.service.definitions.import_export import Transfer
+    from duly.service.definitions.import_export import ImportExportService
 
     if len(files) > 1 and (output or _STDIN in files):
         ctx.fail("--output and standard input each go with one file.")
-    transfer = service(ctx, Transfer)
+    transfer = service(ctx, ImportExportService)
     if output:
         _convert(ctx, files[0], format, _STDIN if dry_run else output, _format_for(output, as_json))
         return
@@ -98,10 +100,12 @@ def import_(
 
 
 def _convert(ctx: typer.Context, file: Path, format: str | None, output: Path, to: str) -> None:
-    from duly.service.definitions.import_export import Transfer
+    from duly.service.definitions.import_export import ImportExportService
 
     needs_no_node(ctx)
-    text = service(ctx, Transfer).convert("/dev/stdin" if file == _STDIN else file, format, to=to, on_warning=warn)
+    text = service(ctx, ImportExportService).convert(
+        "/dev/stdin" if file == _STDIN else file, format, to=to, on_warning=warn
+    )
     if output != _STDIN and output.is_file() and output.stat().st_size:
         confirm(ctx, f"This replaces the file {output}.")
     _write(text, output)

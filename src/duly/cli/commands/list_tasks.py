@@ -44,9 +44,11 @@ def list_(
 
     Errors are those of the last 24 hours.
     """
-    from duly.service.tasks.list import Listing
+    from duly.service.tasks.list import TaskListService
 
-    tasks = service(ctx, Listing).tasks(text, state=in_state, project=project, category=category, sort=sort or "name")
+    tasks = service(ctx, TaskListService).tasks(
+        text, state=in_state, project=project, category=category, sort=sort or "name"
+    )
     if as_json:
         show_json(tasks)
     elif tasks:

@@ -24,9 +24,9 @@ def lock(ctx: typer.Context, as_json: AsJson = False) -> None:
     """List who holds and awaits each lock, or hold one by hand."""
     if ctx.invoked_subcommand:
         return
-    from duly.service.admin.locks import Locking
+    from duly.service.admin.locks import LockService
 
-    locks = service(ctx, Locking).locks()
+    locks = service(ctx, LockService).locks()
     if as_json:
         show_json(locks)
         return
@@ -39,9 +39,9 @@ def lock(ctx: typer.Context, as_json: AsJson = False) -> None:
 @lock.add("duly lock hold warehouse-db --reason 'index rebuild'", kind=Changing)
 def hold(ctx: typer.Context, name: Lock, reason: Reason = None, as_json: AsJson = False) -> None:
     """Keep further runs off a lock, as for maintenance."""
-    from duly.service.admin.locks import Locking
+    from duly.service.admin.locks import LockService
 
-    view = service(ctx, Locking).hold_lock(name, reason=reason)
+    view = service(ctx, LockService).hold_lock(name, reason=reason)
     if as_json:
         show_json(view)
     else:
@@ -61,9 +61,9 @@ def free(
     as_json: AsJson = False,
 ) -> None:
     """End a hold by hand."""
-    from duly.service.admin.locks import Locking
+    from duly.service.admin.locks import LockService
 
-    view = service(ctx, Locking).free_lock(name, force=force, reason=reason)
+    view = service(ctx, LockService).free_lock(name, force=force, reason=reason)
     if as_json:
         show_json(view)
     else:

@@ -54,7 +54,7 @@ def logs(
 
     A run's lines read downward. In --json the newest line comes first, and --follow prints one object a line.
     """
-    from duly.service.history.logs import Logs
+    from duly.service.history.logs import LogService
 
     wanted: dict[str, Any] = {
         "run": run, "step": step, "project": project, "since": since, "levels": _levels(level), "text": text
@@ -63,9 +63,9 @@ def logs(
     if follow:
         if until:
             ctx.fail("--follow has no end. Leave out --until or --follow.")
-        _show(service(ctx, Logs).follow_logs(task, tail=most, **wanted), run is None, as_json)
+        _show(service(ctx, LogService).follow_logs(task, tail=most, **wanted), run is None, as_json)
         return
-    lines = service(ctx, Logs).logs(task, until=until, limit=most, **wanted)
+    lines = service(ctx, LogService).logs(task, until=until, limit=most, **wanted)
     if as_json:
         show_json(lines)
         return

@@ -19,9 +19,9 @@ commands = Commands()
 
 @completing
 def _node_ids(ctx: typer.Context, incomplete: str) -> list[str]:
-    from duly.service.admin.nodes import Nodes
+    from duly.service.admin.nodes import NodeService
 
-    return [node.id for node in service(ctx, Nodes).nodes()]
+    return [node.id for node in service(ctx, NodeService).nodes()]
 
 
 @commands.group("duly nodes", "duly nodes drain db2", has_default=True)
@@ -33,9 +33,9 @@ def nodes(
     """List the nodes that serve the store, or drain one."""
     if ctx.invoked_subcommand:
         return
-    from duly.service.admin.nodes import Nodes
+    from duly.service.admin.nodes import NodeService
 
-    found = service(ctx, Nodes).nodes(all=everything)
+    found = service(ctx, NodeService).nodes(all=everything)
     if as_json:
         show_json(found)
         return
@@ -53,9 +53,9 @@ def drain(
     as_json: AsJson = False,
 ) -> None:
     """Let a node finish its runs and take no more."""
-    from duly.service.admin.nodes import Nodes
+    from duly.service.admin.nodes import NodeService
 
-    view = service(ctx, Nodes).drain(node, undo=undo)
+    view = service(ctx, NodeService).drain(node, undo=undo)
     if as_json:
         show_json(view)
     elif undo:
@@ -68,9 +68,9 @@ def drain(
 @commands.add("duly reload", kind=Changing)
 def reload(ctx: typer.Context, as_json: AsJson = False) -> None:
     """Replace the workers' warm Python processes, so that jobs see new code."""
-    from duly.service.admin.nodes import Nodes
+    from duly.service.admin.nodes import NodeService
 
-    workers = service(ctx, Nodes).reload()
+    workers = service(ctx, NodeService).reload()
     if as_json:
         show_json({"workers": workers})
     else:

@@ -29,10 +29,10 @@ def pause(
 
     Running jobs finish, and a task can still be run by hand.
     """
-    from duly.service.tasks.pause import Pausing
+    from duly.service.tasks.pause import PauseService
 
     _check_choice(ctx, tasks, everything, project)
-    names = service(ctx, Pausing).pause(*tasks or (), project=project, all=everything, reason=reason)
+    names = service(ctx, PauseService).pause(*tasks or (), project=project, all=everything, reason=reason)
     _report(names, tasks, "Paused", "Paused already", as_json)
 
 
@@ -49,10 +49,10 @@ def resume(
 
     What came due during the pause is not made up.
     """
-    from duly.service.tasks.pause import Pausing
+    from duly.service.tasks.pause import PauseService
 
     _check_choice(ctx, tasks, everything, project)
-    names = service(ctx, Pausing).resume(*tasks or (), project=project, all=everything, reason=reason)
+    names = service(ctx, PauseService).resume(*tasks or (), project=project, all=everything, reason=reason)
     _report(names, tasks, "Resumed", "Not paused", as_json)
 
 

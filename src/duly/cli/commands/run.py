@@ -29,7 +29,7 @@ INTERRUPTED = 130
 
 def attend(ctx: typer.Context, run_id: int) -> Generator["RunView", None, None]:
     """The run and its further chunks, until they end. Ctrl-C cancels what runs here, and leaves alone what does not."""
-    from duly.app.serve import stop_requests
+    from duly.app.signals import stop_requests
     from duly.app.wait_for_run import RunWaiter
 
     needs_no_node(ctx)
@@ -46,29 +46,29 @@ def attend(ctx: typer.Context, run_id: int) -> Generator["RunView", None, None]:
 
 
 def _cancel_here(ctx: typer.Context, run: "RunView") -> bool:
-    from duly.service.admin.nodes import Nodes
-    from duly.service.runs.commands import Running
-    from duly.service.runs.queries import RunViews
+    from duly.service.admin.nodes import NodeService
+    from duly.service.runs.commands import RunService
+    from duly.service.runs.queries import RunQueryService
 
-    nodes = service(ctx, Nodes)
-    ours = {node.id for node in nodes.nodes() if (node.host, node.pid) == (nodes.settings.machine, os.getpid())}
+    nodes = service(ctx, NodeService)
+    ours = {node.id for node in nodes.nodes() if (node.host, node.pid) == (nodes.ctx.settings.machine, os.getpid())}
     if not ours or (run.state == "running" and run.worker not in ours):
         return False
-    running = [each.id for each in service(ctx, RunViews).runs(run.task, state="running") if each.worker in ours]
+    running = [each.id for each in service(ctx, RunQueryService).runs(run.task, state="running") if each.worker in ours]
     for run_id in dict.fromkeys([run.id, *running]):
         with suppress(Refused):  # it has ended by itself meanwhile
-            service(ctx, Running).cancel(run_id, reason="interrupted")
+            service(ctx, RunService).cancel(run_id, reason="interrupted")
     return True
 
 
 def stream(ctx: typer.Context, started: "RunView", as_json: bool, follower: "LogFollower | None" = None) -> None:
     """The job's output goes to standard output, unless JSON does. `follower` leaves out earlier attempts."""
-    from duly.service.history.logs import Logs
+    from duly.service.history.logs import LogService
 
     run, next_try = started, None
     with closing(attend(ctx, started.id)) as views:
         for run in views:
-            follower = follower or service(ctx, Logs).log_follower(run=run.id, tail=WHOLE_RUN)
+            follower = follower or service(ctx, LogService).log_follower(run=run.id, tail=WHOLE_RUN)
             _show_output(follower.poll(), err=as_json)
             if run.ended_at:
                 say(state(run.state, ending(run)), err=True)
@@ -140,18 +140,18 @@ def run(
     if dry_run:
         _preview(ctx, task, params, draft, as_json)
         return
-    from duly.service.runs.commands import Running
+    from duly.service.runs.commands import RunService
 
-    started = service(ctx, Running).run(task, params=params, due=due, force=force, draft=draft)
+    started = service(ctx, RunService).run(task, params=params, due=due, force=force, draft=draft)
     _see_off(ctx, started, wait, as_json)
 
 
 @commands.add("duly cancel 42 --reason 'wrong input file'", kind=Changing)
 def cancel(ctx: typer.Context, run_id: RunId, reason: Reason = None, as_json: AsJson = False) -> None:
     """End a queued or running run."""
-    from duly.service.runs.commands import Running
+    from duly.service.runs.commands import RunService
 
-    run = service(ctx, Running).cancel(run_id, reason=reason)
+    run = service(ctx, RunService).cancel(run_id, reason=reason)
     if as_json:
         show_json(run)
     elif run.ended_at:
@@ -169,11 +169,11 @@ def retry(
     as_json: AsJson = False,
 ) -> None:
     """Try an ended run again, from its failed step or items on."""
-    from duly.service.history.logs import Logs
-    from duly.service.runs.commands import Running
+    from duly.service.history.logs import LogService
+    from duly.service.runs.commands import RunService
 
-    from_now_on = service(ctx, Logs).log_follower(run=run_id) if wait else None
-    _see_off(ctx, service(ctx, Running).retry(run_id, latest=latest), wait, as_json, from_now_on)
+    from_now_on = service(ctx, LogService).log_follower(run=run_id) if wait else None
+    _see_off(ctx, service(ctx, RunService).retry(run_id, latest=latest), wait, as_json, from_now_on)
 
 
 def _see_off(
@@ -190,9 +190,9 @@ def _see_off(
 
 
 def _preview(ctx: typer.Context, task: str, params: dict[str, Any], draft: bool, as_json: bool) -> None:
-    from duly.service.runs.preview import Previewing
+    from duly.service.runs.preview import PreviewService
 
-    preview = service(ctx, Previewing).preview(task, params=params, draft=draft)
+    preview = service(ctx, PreviewService).preview(task, params=params, draft=draft)
     if as_json:
         show_json(preview)
         return

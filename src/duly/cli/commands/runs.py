@@ -46,7 +46,7 @@ def runs(
 
     `duly show --run ID` shows one in full.
     """
-    from duly.service.runs.queries import RunViews
+    from duly.service.runs.queries import RunQueryService
 
     wanted: dict[str, Any] = {
         "state": ",".join(states or ()) or None,
@@ -55,13 +55,13 @@ def runs(
         "until": until,
     }
     if format == "csv":
-        from duly.service.definitions.import_export import Transfer
+        from duly.service.definitions.import_export import ImportExportService
 
         if as_json:
             ctx.fail("Give --json or --format csv, not both.")
-        show_file(service(ctx, Transfer).export_runs(task, limit=limit, **wanted))
+        show_file(service(ctx, ImportExportService).export_runs(task, limit=limit, **wanted))
         return
-    found = service(ctx, RunViews).runs(task, limit=limit or 50, **wanted)
+    found = service(ctx, RunQueryService).runs(task, limit=limit or 50, **wanted)
     if as_json or format == "json":
         show_json(found)
     elif found:
@@ -115,9 +115,9 @@ _ORIGINS = {
 
 
 def show_run(ctx: typer.Context, run_id: int, wants_json: bool) -> None:
-    from duly.service.runs.queries import RunViews
+    from duly.service.runs.queries import RunQueryService
 
-    run = service(ctx, RunViews).show_run(run_id)
+    run = service(ctx, RunQueryService).show_run(run_id)
     if wants_json:
         show_json(run)
         return

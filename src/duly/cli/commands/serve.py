@@ -56,7 +56,7 @@ def serve(
         "port": port,
     }
     long_lived()
-    serving.serve(files or (), app=app, overwrite=overwrite, flags=flags, on_applied=show_applied, front=_web)
+    serving.serve(files or (), app=app, overwrite=overwrite, flags=flags, on_applied=show_applied, web=_web)
 
 
 @commands.add("duly demo", "duly demo --port 8080")

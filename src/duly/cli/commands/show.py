@@ -104,11 +104,11 @@ def show(
 
 
 def _show_task(ctx: typer.Context, name: str, over: str, as_json: bool) -> None:
-    from duly.service.history.trends import Trends
-    from duly.service.tasks.show import Showing
+    from duly.service.history.trends import TrendService
+    from duly.service.tasks.show import TaskService
 
-    task = service(ctx, Showing).show(name)
-    trend, hints = service(ctx, Trends).trends(name, over), service(ctx, Trends).hints(name)
+    task = service(ctx, TaskService).show(name)
+    trend, hints = service(ctx, TrendService).trends(name, over), service(ctx, TrendService).hints(name)
     if as_json:
         show_json({**task.model_dump(mode="json"), "hints": hints, "trend": trend})
         return
@@ -168,9 +168,9 @@ def _show_standing(task: "TaskDetail") -> None:
 
 
 def _show_history(ctx: typer.Context, task: str, as_json: bool) -> None:
-    from duly.service.definitions.apply import Applying
+    from duly.service.definitions.apply import DefinitionService
 
-    revisions = service(ctx, Applying).history(task)
+    revisions = service(ctx, DefinitionService).history(task)
     if as_json:
         show_json(revisions)
         return
@@ -191,9 +191,9 @@ def audit(
     as_json: AsJson = False,
 ) -> None:
     """Show who changed what, when and why, newest first."""
-    from duly.service.tasks.show import Showing
+    from duly.service.tasks.show import TaskService
 
-    entries = service(ctx, Showing).audit(name, limit=limit)
+    entries = service(ctx, TaskService).audit(name, limit=limit)
     if as_json:
         show_json(entries)
         return

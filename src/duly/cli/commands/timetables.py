@@ -120,9 +120,9 @@ def timetable(ctx: typer.Context, as_json: AsJson = False) -> None:
     """List timetables, or operate one."""
     if ctx.invoked_subcommand:
         return
-    from duly.service.timetables.queries import TimetableViews
+    from duly.service.timetables.queries import TimetableQueryService
 
-    (show_json if as_json else show_timetables)(service(ctx, TimetableViews).timetables())
+    (show_json if as_json else show_timetables)(service(ctx, TimetableQueryService).timetables())
 
 
 @timetable.add("duly timetable show night", "duly timetable show night --period 12")
@@ -133,33 +133,33 @@ def show(
     as_json: AsJson = False,
 ) -> None:
     """Show the live state of each entry."""
-    from duly.service.timetables.queries import TimetableViews
+    from duly.service.timetables.queries import TimetableQueryService
 
-    (show_json if as_json else show_timetable)(service(ctx, TimetableViews).show_timetable(name, period))
+    (show_json if as_json else show_timetable)(service(ctx, TimetableQueryService).show_timetable(name, period))
 
 
 @timetable.add("duly timetable periods night")
 def periods(ctx: typer.Context, name: Name, limit: Limit = 50, as_json: AsJson = False) -> None:
     """List the periods, newest first."""
-    from duly.service.timetables.queries import TimetableViews
+    from duly.service.timetables.queries import TimetableQueryService
 
-    (show_json if as_json else show_periods)(service(ctx, TimetableViews).timetable_periods(name, limit=limit))
+    (show_json if as_json else show_periods)(service(ctx, TimetableQueryService).timetable_periods(name, limit=limit))
 
 
 @timetable.add("duly timetable start night", kind=Changing)
 def start(ctx: typer.Context, name: Name, reason: Reason = None, as_json: AsJson = False) -> None:
     """Make it active. Entries whose time has passed are missed."""
-    from duly.service.timetables.commands import Timetables
+    from duly.service.timetables.commands import TimetableService
 
-    (show_json if as_json else show_timetable)(service(ctx, Timetables).start_timetable(name, reason=reason))
+    (show_json if as_json else show_timetable)(service(ctx, TimetableService).start_timetable(name, reason=reason))
 
 
 @timetable.add("duly timetable stop night", kind=Changing)
 def stop(ctx: typer.Context, name: Name, reason: Reason = None, as_json: AsJson = False) -> None:
     """End the period at once. Its runs go on as runs of their own."""
-    from duly.service.timetables.commands import Timetables
+    from duly.service.timetables.commands import TimetableService
 
-    (show_json if as_json else show_timetable)(service(ctx, Timetables).stop_timetable(name, reason=reason))
+    (show_json if as_json else show_timetable)(service(ctx, TimetableService).stop_timetable(name, reason=reason))
 
 
 @timetable.add("duly timetable suspend night --recursive --reason 'bad input'", kind=Changing)
@@ -173,18 +173,18 @@ def suspend(
     as_json: AsJson = False,
 ) -> None:
     """Start no further entries until it is resumed."""
-    from duly.service.timetables.commands import Timetables
+    from duly.service.timetables.commands import TimetableService
 
-    detail = service(ctx, Timetables).suspend_timetable(name, recursive=recursive, reason=reason)
+    detail = service(ctx, TimetableService).suspend_timetable(name, recursive=recursive, reason=reason)
     (show_json if as_json else show_timetable)(detail)
 
 
 @timetable.add("duly timetable resume night", kind=Changing)
 def resume(ctx: typer.Context, name: Name, reason: Reason = None, as_json: AsJson = False) -> None:
     """End a suspension. Entries whose time came meanwhile start now."""
-    from duly.service.timetables.commands import Timetables
+    from duly.service.timetables.commands import TimetableService
 
-    (show_json if as_json else show_timetable)(service(ctx, Timetables).resume_timetable(name, reason=reason))
+    (show_json if as_json else show_timetable)(service(ctx, TimetableService).resume_timetable(name, reason=reason))
 
 
 @timetable.add("duly timetable set night backup --at 23:30", "duly timetable set night backup --skip", kind=Changing)
@@ -205,10 +205,10 @@ def set_(
     as_json: AsJson = False,
 ) -> None:
     """Change an entry for this period."""
-    from duly.service.timetables.commands import Timetables
+    from duly.service.timetables.commands import TimetableService
 
     params = parameters(param, param_json)
-    view = service(ctx, Timetables).set_timetable_entry(
+    view = service(ctx, TimetableService).set_timetable_entry(
         name, entry, at=at, params=params, calendar=calendar, skip=skip, keep=keep, reason=reason
     )
     (show_json if as_json else show_entry)(view)
@@ -217,14 +217,18 @@ def set_(
 @timetable.add("duly timetable reset night backup", kind=Changing)
 def reset(ctx: typer.Context, name: Name, entry: Entry, reason: Reason = None, as_json: AsJson = False) -> None:
     """Run an entry at once that was missed or skipped, or has ended."""
-    from duly.service.timetables.commands import Timetables
+    from duly.service.timetables.commands import TimetableService
 
-    (show_json if as_json else show_entry)(service(ctx, Timetables).reset_timetable_entry(name, entry, reason=reason))
+    (show_json if as_json else show_entry)(
+        service(ctx, TimetableService).reset_timetable_entry(name, entry, reason=reason)
+    )
 
 
 @timetable.add("duly timetable run night backup", kind=Changing)
 def run(ctx: typer.Context, name: Name, entry: Entry, reason: Reason = None, as_json: AsJson = False) -> None:
     """Start an entry now, whatever its state and conditions."""
-    from duly.service.timetables.commands import Timetables
+    from duly.service.timetables.commands import TimetableService
 
-    (show_json if as_json else show_entry)(service(ctx, Timetables).run_timetable_entry(name, entry, reason=reason))
+    (show_json if as_json else show_entry)(
+        service(ctx, TimetableService).run_timetable_entry(name, entry, reason=reason)
+    )

@@ -34,15 +34,15 @@ def watermark(
 
     A rewind deletes no output: the next run reads that span again.
     """
-    from duly.service.tasks.watermarks import Watermarks
+    from duly.service.tasks.watermarks import WatermarkService
 
     if to is None:
         if skip_data:
             ctx.fail("--skip-data goes with --set TIME.")
         needs_no_node(ctx)
-        view = service(ctx, Watermarks).watermark(task)
+        view = service(ctx, WatermarkService).watermark(task)
     else:
-        view = service(ctx, Watermarks).set_watermark(task, to, skip_data=skip_data, reason=reason)
+        view = service(ctx, WatermarkService).set_watermark(task, to, skip_data=skip_data, reason=reason)
     if as_json:
         show_json(view)
     elif view.previous:
@@ -68,9 +68,9 @@ def backfill(
 
     The same span again goes on where it stopped.
     """
-    from duly.service.tasks.watermarks import Watermarks
+    from duly.service.tasks.watermarks import WatermarkService
 
-    started = service(ctx, Watermarks).backfill(task, start, end, chunk=chunk)
+    started = service(ctx, WatermarkService).backfill(task, start, end, chunk=chunk)
     if started.resumed:
         note(f"Going on from {moment(started.reached)}.")
     if wait:

@@ -1,20 +1,20 @@
-"""What is wrong with the installation, asked from outside: a dead scheduler cannot say so itself."""
+"""Health checks of the installation, made from outside: a dead scheduler cannot report itself."""
 
 import shutil
 from collections.abc import Collection, Iterator, Sequence
 from typing import Literal
 
 from duly.errors import StoreUnavailable
-from duly.service.context import ServiceContext
+from duly.service.context import TopicService
 from duly.service.views import View
 from duly.store import nodes
 from duly.store.admin import health
 from duly.store.alerts import outbox
 from duly.store.runs import lock_holders
 from duly.store.transaction import Row, Tx
+from duly.text import format_micros, plural
 from duly.timing.instants import DAY, HOUR, MINUTE, SECOND, Micros, span
 from duly.transitions.alerts import no_worker
-from duly.transitions.alerts.alerts import length
 from duly.transitions.alerts.limits import usual_time
 from duly.transitions.definitions import catalog, parsed
 
@@ -43,29 +43,38 @@ _MIB = 2**20
 
 
 class Finding(View):
+    """One problem of the installation, and how to fix it."""
+
     check: Check
     cause: str
     cure: str
 
 
-class Doctor(ServiceContext):
-    def doctor(self) -> list[Finding]:
-        """Each thing that is wrong, with its cause and its cure, the gravest first. Empty when all is well."""
-        self._actor.require("viewer")
-        projects = self._actor.projects
-        try:
-            with self._reading() as tx:
-                alive = nodes.alive(tx, tx.now)
-                found = [*_roles(alive), *_work(tx, alive, projects), *_alerts(tx, projects), *_clocks(alive)]
-                found += _left_behind(tx, projects)
-        except StoreUnavailable as error:
-            cure = "Nothing runs and nothing alerts until it is back. Check its server, and --db or DULY_DATABASE_URL."
-            found = [Finding(check="store", cause=str(error), cure=cure)]
-        return [*found, *self._disk_findings()]
+class DoctorService(TopicService):
+    """Runs the health checks."""
 
-    def _disk_findings(self) -> Iterator[Finding]:
-        """A server's disk cannot be seen from here."""
-        path = self._store.dialect.path
+    def doctor(self) -> list[Finding]:
+        """List each thing that is wrong, with its cause and its fix, the most serious first. Empty when all is well."""
+        self.ctx.actor.require("viewer")
+        projects = self.ctx.actor.projects
+        try:
+            with self.ctx.read() as tx:
+                alive = nodes.alive(tx, tx.now)
+                found = [
+                    *_check_roles(alive),
+                    *_check_runs(tx, alive, projects),
+                    *_check_alerts(tx, projects),
+                    *_check_clocks(alive),
+                ]
+                found += _check_forgotten(tx, projects)
+        except StoreUnavailable as error:
+            fix = "Nothing runs and nothing alerts until it is back. Check its server, and --db or DULY_DATABASE_URL."
+            found = [Finding(check="store", cause=str(error), cure=fix)]
+        return [*found, *self._check_disk()]
+
+    def _check_disk(self) -> Iterator[Finding]:
+        """Check the free space beside a SQLite store. A server's disk cannot be seen from here."""
+        path = self.ctx.store.dialect.path
         if path and path.parent.is_dir():
             total, _, free = shutil.disk_usage(path.parent)
             if free < max(200 * _MIB, min(total // 20, 5120 * _MIB)):
@@ -73,7 +82,7 @@ class Doctor(ServiceContext):
                 yield Finding(check="disk", cause=cause, cure="Free some space. `duly purge` drops old history.")
 
 
-def _roles(alive: Sequence[Row]) -> Iterator[Finding]:
+def _check_roles(alive: Sequence[Row]) -> Iterator[Finding]:
     serving = [node for node in alive if node.only_task is None and node.state != "leaving"]
     if not serving:
         cause = "No node serves this store, so nothing runs and nothing alerts."
@@ -83,23 +92,23 @@ def _roles(alive: Sequence[Row]) -> Iterator[Finding]:
         cause = "No node is a scheduler, so nothing becomes due."
         yield Finding(check="no_scheduler", cause=cause, cure="Start one: duly serve --roles scheduler")
     if not any("worker" in node.roles and node.state == "active" for node in serving):
-        cure = "Start one: duly serve --roles worker. `duly nodes` shows whether one is draining."
-        yield Finding(check="no_worker", cause="No worker takes runs.", cure=cure)
+        fix = "Start one: duly serve --roles worker. `duly nodes` shows whether one is draining."
+        yield Finding(check="no_worker", cause="No worker takes runs.", cure=fix)
 
 
-def _work(tx: Tx, alive: Sequence[Row], projects: Projects) -> Iterator[Finding]:
+def _check_runs(tx: Tx, alive: Sequence[Row], projects: Projects) -> Iterator[Finding]:
     gaps = no_worker.gaps(tx, tx.now, projects)
     for gap, backlogs in gaps.items():
         cause = f"{gap.describe()}, and {no_worker.waiting_words(backlogs)}."
         yield Finding(check="unserved", cause=cause, cure=gap.cure())
     if late := health.overdue_schedules(tx, projects, tx.now - MINUTE):
-        cause = f"No run was written for schedules that were due over a minute ago: {_some(late)}."
+        cause = f"No run was written for schedules that were due over a minute ago: {_abridged(late)}."
         yield Finding(check="overdue_schedules", cause=cause, cure="Start a scheduler. If one runs, read its log.")
     leased = {node.id for node in alive}
     running = health.running_since(tx, projects, tx.now - MINUTE)
-    if stuck := [f"run {run.id} of {run.task} {why}" for run in running if (why := _stuck(tx, run, leased))]:
-        cure = "Read `duly logs --run ID`, and end it with `duly cancel ID`. Any live node ends a dead worker's runs."
-        yield Finding(check="stuck_runs", cause=f"Runs seem stuck: {_some(stuck)}.", cure=cure)
+    if stuck := [f"run {run.id} of {run.task} {why}" for run in running if (why := _why_stuck(tx, run, leased))]:
+        fix = "Read `duly logs --run ID`, and end it with `duly cancel ID`. Any live node ends a dead worker's runs."
+        yield Finding(check="stuck_runs", cause=f"Runs seem stuck: {_abridged(stuck)}.", cure=fix)
     explained = {(each.category, each.host, each.registered_task) for backlogs in gaps.values() for each in backlogs}
     overdue = [
         f"run {run.id} of {run.task}"
@@ -107,62 +116,66 @@ def _work(tx: Tx, alive: Sequence[Row], projects: Projects) -> Iterator[Finding]
         if (run.category, run.host, run.task if run.registered else None) not in explained
     ]
     if overdue:
-        cause = f"Runs have been queued for over 15 minutes: {_some(overdue)}."
-        cure = "`duly why TASK` tells what each waits for. If the workers are full, add one or raise --concurrency."
-        yield Finding(check="overdue_runs", cause=cause, cure=cure)
+        cause = f"Runs have been queued for over 15 minutes: {_abridged(overdue)}."
+        fix = "`duly why TASK` tells what each waits for. If the workers are full, add one or raise --concurrency."
+        yield Finding(check="overdue_runs", cause=cause, cure=fix)
 
 
-def _stuck(tx: Tx, run: Row, leased: Collection[str]) -> str | None:
+def _why_stuck(tx: Tx, run: Row, leased: Collection[str]) -> str | None:
     age: Micros = tx.now - run.started_at
     if run.worker not in leased:
         return f"is with the silent worker {run.worker}"
     timeout = parsed.definition(run.work).timeout
     if timeout:
-        return f"has outlived its timeout by {length(age - span(timeout))}" if age > span(timeout) + MINUTE else None
+        return (
+            f"has outlived its timeout by {format_micros(age - span(timeout))}"
+            if age > span(timeout) + MINUTE
+            else None
+        )
     usual = usual_time(tx, run.task, run.id) if age > HOUR else None
     if usual is None:
-        return f"has run for {length(age)}" if age > DAY else None
-    return f"has run for {length(age)} and usually takes {length(usual)}" if age > 10 * usual else None
+        return f"has run for {format_micros(age)}" if age > DAY else None
+    return f"has run for {format_micros(age)} and usually takes {format_micros(usual)}" if age > 10 * usual else None
 
 
-def _alerts(tx: Tx, projects: Projects) -> Iterator[Finding]:
+def _check_alerts(tx: Tx, projects: Projects) -> Iterator[Finding]:
     for channel, via, count, latest_id in outbox.stuck(tx, tx.now - 5 * MINUTE, projects):
         (latest,) = outbox.search(tx, projects=projects, ids=[latest_id])
-        cause = f"{count:,} {'alert has' if count == 1 else 'alerts have'} not reached the channel {channel} ({via}): "
-        cure = f"Mend it until `duly channel test {channel}` passes. Then send the alerts again, or dismiss them."
+        cause = f"{plural(count, 'alert has', 'alerts have')} not reached the channel {channel} ({via}): "
+        fix = f"Mend it until `duly channel test {channel}` passes. Then send the alerts again, or dismiss them."
         if latest.error is None:
-            cure = "Start a node, which sends them: duly serve"
-        yield Finding(check="undelivered_alerts", cause=cause + (latest.error or "no node has tried."), cure=cure)
+            fix = "Start a node, which sends them: duly serve"
+        yield Finding(check="undelivered_alerts", cause=cause + (latest.error or "no node has tried."), cure=fix)
     channels = catalog.current(tx).channels
-    cure = "Define a channel called default under `channels:`, and try it: duly channel test default"
+    fix = "Define a channel called default under `channels:`, and try it: duly channel test default"
     if not channels:
-        yield Finding(check="no_channel", cause="There is no channel, so nobody is told of a failure.", cure=cure)
-    elif "default" not in channels and (unheard := health.relying_on_default(tx, projects)):
-        cause = f"There is no default channel, so nobody is told of a failure of: {_some(unheard)}."
-        yield Finding(check="no_channel", cause=cause, cure=cure)
+        yield Finding(check="no_channel", cause="There is no channel, so nobody is told of a failure.", cure=fix)
+    elif "default" not in channels and (uncovered := health.relying_on_default(tx, projects)):
+        cause = f"There is no default channel, so nobody is told of a failure of: {_abridged(uncovered)}."
+        yield Finding(check="no_channel", cause=cause, cure=fix)
 
 
-def _clocks(alive: Sequence[Row]) -> Iterator[Finding]:
+def _check_clocks(alive: Sequence[Row]) -> Iterator[Finding]:
     for host, skew in {node.host: node.clock_skew for node in alive if abs(node.clock_skew) > _MOST_SKEW}.items():
-        cause = f"The clock of {host} is {length(abs(skew))} {'ahead of' if skew > 0 else 'behind'} the store's."
-        cure = "Turn on time synchronisation (NTP) on both. Runs go by the store's clock, but jobs see their own."
-        yield Finding(check="clock_skew", cause=cause, cure=cure)
+        cause = f"The clock of {host} is {format_micros(abs(skew))} {'ahead of' if skew > 0 else 'behind'} the store's."
+        fix = "Turn on time synchronisation (NTP) on both. Runs go by the store's clock, but jobs see their own."
+        yield Finding(check="clock_skew", cause=cause, cure=fix)
 
 
-def _left_behind(tx: Tx, projects: Projects) -> Iterator[Finding]:
+def _check_forgotten(tx: Tx, projects: Projects) -> Iterator[Finding]:
     if drafts := health.drafts(tx, projects):
-        cause = f"Changes were saved but not deployed, so they do not run: {_some(drafts)}."
+        cause = f"Changes were saved but not deployed, so they do not run: {_abridged(drafts)}."
         yield Finding(check="undeployed", cause=cause, cure="Deploy them: duly deploy TASK")
     for hold in lock_holders.everything(tx):
         if hold.run_id is None and tx.now - hold.since > 4 * HOUR:
-            cause = f"{hold.holder} has held the lock {hold.lock} by hand for {length(tx.now - hold.since)}."
+            cause = f"{hold.holder} has held the lock {hold.lock} by hand for {format_micros(tx.now - hold.since)}."
             yield Finding(check="held_lock", cause=cause, cure=f"If that work is done: duly lock free {hold.lock}")
     if ahead := health.watermarks_after(tx, projects, tx.now + MINUTE):
-        cause = f"A watermark lies in the future, so nothing is read until then: {_some(ahead)}."
+        cause = f"A watermark lies in the future, so nothing is read until then: {_abridged(ahead)}."
         yield Finding(check="future_watermark", cause=cause, cure="Move it back: duly watermark TASK --set TIME")
 
 
-def _some(names: Sequence[str]) -> str:
+def _abridged(names: Sequence[str]) -> str:
     rest = len(names) - _MOST_NAMED
     more = f" and {'at least ' if len(names) == health.MOST else ''}{rest} more" if rest > 0 else ""
     return ", ".join(names[:_MOST_NAMED]) + more

@@ -1,13 +1,12 @@
-"""Who holds and who awaits each lock, and holding one by hand for maintenance."""
+"""Listing locks, and holding one by hand for maintenance."""
 
 from collections import defaultdict
 
 from duly.errors import NotFound, Refused
 from duly.model.tasks.resources import decode_locks
 from duly.model.validation.names import did_you_mean
-from duly.service.context import ServiceContext, storable
+from duly.service.context import TopicService, storable
 from duly.service.views import Instant, View
-from duly.store.admin.audit import AuditEvent
 from duly.store.definitions import shared_definitions
 from duly.store.runs import lock_holders, runs
 from duly.store.runs.lock_holders import BY_HAND, LockHolder
@@ -19,6 +18,8 @@ _HIDDEN = "(another project)"
 
 
 class LockUser(View):
+    """A run or a person that holds a lock or waits for it."""
+
     run_id: int | None
     """None for a hold by hand."""
     name: str
@@ -29,33 +30,38 @@ class LockUser(View):
 
 
 class LockView(View):
+    """A lock, with its holders and waiters."""
+
     name: str
     capacity: int
     holders: list[LockUser]
     waiters: list[LockUser]
 
 
-class Locking(ServiceContext):
+class LockService(TopicService):
+    """Lists, holds and frees locks."""
+
     def locks(self) -> list[LockView]:
-        with self._reading() as tx:
+        """List the locks, with who holds and who awaits each."""
+        with self.ctx.read() as tx:
             return self._lock_views(tx)
 
     def hold_lock(self, name: str, *, reason: str | None = None) -> LockView:
         """Keep every further run off the lock. Those that hold it now finish."""
-        self._actor.require_all_projects()
-        with self._changing("operator") as tx:
+        self.ctx.actor.require_all_projects()
+        with self.ctx.write("operator") as tx:
             name = _known_lock(tx, name)
-            if mine := [hold for hold in lock_holders.everything(tx) if (hold.lock, hold.place) == (name, BY_HAND)]:
-                raise Refused(f"{mine[0].holder} holds the lock {name} already. Free it with: duly lock free {name}")
+            if by_hand := [hold for hold in lock_holders.everything(tx) if (hold.lock, hold.place) == (name, BY_HAND)]:
+                raise Refused(f"{by_hand[0].holder} holds the lock {name} already. Free it with: duly lock free {name}")
             reason = reason and storable(reason, "The reason")
-            lock_holders.add(tx, [LockHolder(name, BY_HAND, True, None, self._actor.name, reason, tx.now)])
-            self._audit(tx, [AuditEvent("hold", "lock", name)], reason)
+            lock_holders.add(tx, [LockHolder(name, BY_HAND, True, None, self.ctx.actor.name, reason, tx.now)])
+            self.ctx.audit(tx, "hold", "lock", name, reason=reason)
             return next(view for view in self._lock_views(tx) if view.name == name)
 
     def free_lock(self, name: str, *, force: bool = False, reason: str | None = None) -> LockView:
         """End a hold by hand. `force` also takes the lock from the runs that hold it, which go on without it."""
-        self._actor.require_all_projects()
-        with self._changing("operator") as tx:
+        self.ctx.actor.require_all_projects()
+        with self.ctx.write("operator") as tx:
             name = _known_lock(tx, name)
             held = [hold for hold in lock_holders.everything(tx) if hold.lock == name]
             freed = [hold for hold in held if force or hold.run_id is None]
@@ -64,7 +70,7 @@ class Locking(ServiceContext):
                 raise Refused(f"Nobody holds the lock {name} by hand.{by_runs if held else ''}")
             for hold in freed:
                 lock_holders.remove(tx, hold)
-            self._audit(tx, [AuditEvent("free", "lock", name, None, ", ".join(hold.holder for hold in freed))], reason)
+            self.ctx.audit(tx, "free", "lock", name, None, ", ".join(hold.holder for hold in freed), reason=reason)
             tx.signal("work")
             nobody = LockView(name=name, capacity=1, holders=[], waiters=[])
             return next((view for view in self._lock_views(tx) if view.name == name), nobody)
@@ -73,12 +79,12 @@ class Locking(ServiceContext):
         holders: dict[str, list[LockUser]] = defaultdict(list)
         waiters: dict[str, list[LockUser]] = defaultdict(list)
         for hold in lock_holders.everything(tx):
-            run = runs.get(tx, hold.run_id) if hold.run_id and self._actor.projects is not None else None
-            hidden = run is not None and not self._actor.sees(run.project)
+            run = runs.get(tx, hold.run_id) if hold.run_id and self.ctx.actor.projects is not None else None
+            hidden = run is not None and not self.ctx.actor.sees(run.project)
             fields = {**hold._asdict(), "name": hold.holder, **({"name": _HIDDEN, "run_id": 0} if hidden else {})}
             holders[hold.lock].append(LockUser.of(**fields))
         for run in runs.contended(tx, MOST_WAITERS):
-            for need in decode_locks(run.needs) if self._actor.sees(run.project) else ():
+            for need in decode_locks(run.needs) if self.ctx.actor.sees(run.project) else ():
                 waiter = LockUser.of(run_id=run.id, name=run.task, exclusive=need.exclusive, since=run.due_at)
                 waiters[need.lock].append(waiter)
         capacities = catalog.current(tx).capacities
@@ -90,6 +96,7 @@ class Locking(ServiceContext):
 
 
 def _known_lock(tx: Tx, name: str) -> str:
+    """Take the lock on all locks, and check that this one exists."""
     tx.lock("locks")
     name = storable(name, "The lock's name")
     known = {

@@ -1,11 +1,11 @@
-"""The figures behind `/metrics`, from the store, so that every node tells the same."""
+"""The figures behind `/metrics`. They come from the store, so that every node reports the same."""
 
 from collections.abc import Sequence
 from typing import NamedTuple, get_args
 
 from duly.model.runs.state import Role, TaskState
-from duly.service.context import ServiceContext
-from duly.service.tasks.list import timetabled, with_timetables
+from duly.service.facade import Service, context_of
+from duly.service.tasks.list import timetable_starts, with_timetables
 from duly.store import nodes
 from duly.store.admin import metrics
 from duly.store.definitions import task_list, tasks
@@ -18,20 +18,27 @@ _ENDINGS = ("succeeded", "failed", "cancelled", "skipped", "missed")
 
 
 class Gauge(NamedTuple):
+    """One Prometheus gauge, with a value for each combination of labels."""
+
     name: str
     meaning: str
     labels: Sequence[str]
     values: dict[tuple[str, ...], float]
 
 
-def read_gauges(service: ServiceContext, *, each_task: bool) -> list[Gauge]:
+def read_gauges(service: Service, *, each_task: bool) -> list[Gauge]:
+    """Read the gauges of the caller's projects. `each_task` adds those that have a series for each task."""
     projects = service.actor.projects
-    with service._reading() as tx:
-        return [*_of_the_whole(tx, projects), *_of_runs(tx, projects), *(_of_tasks(tx, projects) if each_task else ())]
+    with context_of(service).read() as tx:
+        return [
+            *_of_installation(tx, projects),
+            *_of_runs(tx, projects),
+            *(_of_tasks(tx, projects) if each_task else ()),
+        ]
 
 
-def _of_the_whole(tx: Tx, projects: metrics.Projects) -> list[Gauge]:
-    states = task_list.count_by_state(tx, tx.now, with_timetables(TaskFilter(projects=projects), timetabled(tx)))
+def _of_installation(tx: Tx, projects: metrics.Projects) -> list[Gauge]:
+    states = task_list.count_by_state(tx, tx.now, with_timetables(TaskFilter(projects=projects), timetable_starts(tx)))
     alive = [node for node in nodes.alive(tx, tx.now) if node.only_task is None]
     lag = max(0, tx.now - (metrics.earliest_due(tx, projects) or tx.now)) / SECOND
     return [

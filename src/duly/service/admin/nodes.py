@@ -1,4 +1,4 @@
-"""The nodes that serve the store."""
+"""Listing, draining and reloading nodes."""
 
 from collections.abc import Sequence
 from typing import Literal
@@ -6,7 +6,7 @@ from typing import Literal
 from duly.errors import NotFound
 from duly.model.runs.state import Role
 from duly.model.validation.names import did_you_mean
-from duly.service.context import ServiceContext
+from duly.service.context import TopicService
 from duly.service.views import Instant, Seconds, View
 from duly.store import nodes
 from duly.store.admin.audit import AuditEvent
@@ -14,6 +14,8 @@ from duly.store.transaction import Row, Tx
 
 
 class NodeView(View):
+    """A node that serves the store, or did."""
+
     id: str
     host: str
     pid: int
@@ -33,22 +35,24 @@ class NodeView(View):
     clock_skew: Seconds
 
 
-class Nodes(ServiceContext):
+class NodeService(TopicService):
+    """Lists, drains and reloads nodes."""
+
     def nodes(self, *, all: bool = False) -> list[NodeView]:
-        """With `all`, also those that stopped or were lost in the last day."""
-        with self._reading() as tx:
+        """List the nodes. With `all`, also those that stopped or were lost in the last day."""
+        with self.ctx.read() as tx:
             return _views(tx, with_gone=all)
 
     def live_roles(self) -> set[Role]:
-        """The roles that some node fills right now."""
-        with self._reading() as tx:
+        """Return the roles that some node fills right now."""
+        with self.ctx.read() as tx:
             working = [node for node in nodes.alive(tx, tx.now) if node.state != "leaving" and node.only_task is None]
         return {role for node in working for role in node.roles if role != "worker" or node.state == "active"}
 
     def drain(self, node: str, *, undo: bool = False) -> NodeView:
         """Let a node finish its runs and claim no more, until `undo` or its restart. A host's name will do."""
-        self._actor.require_all_projects()
-        with self._changing("admin") as tx:
+        self.ctx.actor.require_all_projects()
+        with self.ctx.write("admin") as tx:
             views = _views(tx)
             found = [view for view in views if node in (view.id, view.worker)] or [
                 view for view in views if node == view.host and view.worker
@@ -58,17 +62,17 @@ class Nodes(ServiceContext):
                 raise NotFound(f"{node!r} names {len(found) or 'no'} nodes.{hint}")
             ids = {found[0].id, found[0].worker or found[0].id}
             nodes.set_state(tx, ids, "active" if undo else "draining", only_from=("active", "draining"))
-            self._audit(tx, [AuditEvent("undrain" if undo else "drain", "node", found[0].id)])
+            self.ctx.audit(tx, "undrain" if undo else "drain", "node", found[0].id)
             tx.signal("control")
             return next(view for view in _views(tx) if view.id == found[0].id)
 
     def reload(self) -> int:
-        """Have every worker replace its warm Python processes, so that jobs see new code. Tells how many will."""
-        self._actor.require_all_projects()
-        with self._changing("operator") as tx:
+        """Have every worker replace its warm Python processes, so that jobs see new code. Returns how many will."""
+        self.ctx.actor.require_all_projects()
+        with self.ctx.write("operator") as tx:
             workers = [node.id for node in nodes.alive(tx, tx.now) if "worker" in node.roles]
             nodes.ask_to_reload(tx, workers)
-            self._audit(tx, [AuditEvent("reload", "node", worker) for worker in workers])
+            self.ctx.audit_all(tx, [AuditEvent("reload", "node", worker) for worker in workers])
             tx.signal("control")
         return len(workers)
 

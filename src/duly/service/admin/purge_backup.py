@@ -7,12 +7,10 @@ from pathlib import Path
 from duly.engine.maintenance.pruner import RunRemover
 from duly.errors import BadValue, NotFound, Refused
 from duly.model.history.retention import Purge, Retention, RetentionRule
-from duly.service.context import ServiceContext, one_of, storable
+from duly.service.context import TopicService, one_of, split_words, storable
 from duly.service.views import View
 from duly.store.admin.audit import AuditEvent
 from duly.store.history import retention
-from duly.store.runs import runs
-from duly.store.runs.runs import RunFilter
 from duly.timing.durations import format_duration, parse_duration
 from duly.timing.instants import Micros, span
 
@@ -20,6 +18,8 @@ _ENDED = ("succeeded", "failed", "cancelled", "skipped", "missed")
 
 
 class Purged(View):
+    """The result of a purge."""
+
     runs: int
     """How many were removed, or would be."""
     rule: str
@@ -28,11 +28,15 @@ class Purged(View):
 
 
 class Backup(View):
+    """A backup file, with its size in bytes."""
+
     path: str
     size: int
 
 
-class Housekeeping(ServiceContext):
+class StorageService(TopicService):
+    """Purges history and backs up the store."""
+
     def purge(
         self,
         task: str | None = None,
@@ -48,24 +52,20 @@ class Housekeeping(ServiceContext):
         With neither, the retention settings decide. Pending runs, watermarks, trends, each task's last result and
         the recent runs of timetables always stay.
         """
-        words = state.split(",") if isinstance(state, str) else state or ()
-        states = [one_of(word, (*_ENDED, "ended"), "state of an ended run") for word in words]
+        states = [one_of(word, (*_ENDED, "ended"), "state of an ended run") for word in split_words(state)]
         states = [] if "ended" in states else states
         task = None if task is None else storable(task, "The task's name")
-        with self._reading("editor") as tx:
-            now, project = tx.now, None
-            if task is not None:  # a removed task's history can be purged too
-                latest = runs.search(tx, RunFilter(task, projects=self._actor.projects), 1)
-                project = (latest[0] if latest else self._task(tx, task)).project
+        with self.ctx.read("editor") as tx:
+            now, project = tx.now, None if task is None else self.ctx.project_of_history(tx, task)
         rule, which = self._purge_rule(now, older_than, keep)
         which = f"{', '.join(states) or 'ended'} runs {which}"
-        sweep = RunRemover(self._store, rule, now, states, self._actor.projects)
+        sweep = RunRemover(self.ctx.store, rule, now, states, self.ctx.actor.projects)
         batches = sweep.removable(self._tasks_with_runs() if task is None else [task])
         if dry_run:
             return Purged(runs=sum(map(len, batches)), rule=which, dry_run=True)
-        with self._changing("editor") as tx:  # first, so that a purge which is cut short is on record too
-            projects = [project] if task or self._actor.projects is None else sorted(self._actor.projects)
-            self._audit(tx, [AuditEvent("purge", "task", task or "*", each, which) for each in projects], reason)
+        with self.ctx.write("editor") as tx:  # first, so that a purge which is cut short is on record too
+            projects = [project] if task or self.ctx.actor.projects is None else sorted(self.ctx.actor.projects)
+            self.ctx.audit_all(tx, [AuditEvent("purge", "task", task or "*", each, which) for each in projects], reason)
         for ids in batches:
             for _ in sweep.remove(ids):
                 pass
@@ -75,22 +75,22 @@ class Housekeeping(ServiceContext):
         """Copy a SQLite store to a new file, also while nodes serve it. The copy is a store that `--db` can name."""
         from duly.store.admin.backup import write_backup
 
-        self._actor.require("admin")
-        self._actor.require_all_projects()
-        if self._store.dialect.name != "sqlite":
-            only = f" --schema={self._settings.db_schema}" if self._settings.db_schema else ""
+        self.ctx.actor.require("admin")
+        self.ctx.actor.require_all_projects()
+        if self.ctx.store.dialect.name != "sqlite":
+            only = f" --schema={self.ctx.settings.db_schema}" if self.ctx.settings.db_schema else ""
             raise Refused(f"This store is PostgreSQL. Back it up with: pg_dump --format=custom{only} --file=FILE URL")
-        if (source := self._store.dialect.path) and not source.exists():
+        if (source := self.ctx.store.dialect.path) and not source.exists():
             raise NotFound(f"There is no store at {source}. Check --db.")
         target = Path(path).absolute()
-        write_backup(self._store, target)
+        write_backup(self.ctx.store, target)
         return Backup(path=str(target), size=target.stat().st_size)
 
     def _purge_rule(
         self, now: Micros, older_than: timedelta | str | None, keep: int | None
     ) -> tuple[RetentionRule, str]:
         if older_than is None and keep is None:
-            return Retention.at(now, self._settings), "past the retention settings"
+            return Retention.at(now, self.ctx.settings), "past the retention settings"
         age = older_than if isinstance(older_than, timedelta) else parse_duration(older_than) if older_than else None
         if (older_than is not None and (age is None or age < timedelta(0))) or (keep or 0) < 0:
             raise BadValue("`older_than` is a duration such as 30d, and `keep` a number of runs. Neither is below 0.")
@@ -101,7 +101,7 @@ class Housekeeping(ServiceContext):
     def _tasks_with_runs(self) -> Iterator[str]:
         task: str | None = ""
         while task is not None:
-            with self._store.read() as tx:
+            with self.ctx.store.read() as tx:
                 task = retention.next_task(tx, task)
             if task is not None:
                 yield task

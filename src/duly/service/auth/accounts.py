@@ -1,4 +1,4 @@
-"""Users and tokens."""
+"""Managing users and tokens."""
 
 from collections.abc import Collection, Sequence
 from datetime import timedelta
@@ -8,18 +8,19 @@ from duly.errors import BadValue, Forbidden, NotFound, Refused
 from duly.model.permissions import ACCESS_ROLES, AccessRole
 from duly.model.validation.names import clean_name, did_you_mean
 from duly.service.auth.credentials import digest, hash_password, name_subject, new_secret
-from duly.service.context import ServiceContext, one_of, storable
+from duly.service.context import TopicService, one_of, storable
 from duly.service.views import Instant, View
-from duly.store.admin.audit import AuditEvent
 from duly.store.auth import accounts, sessions
 from duly.store.transaction import Row, Tx
 from duly.timing.durations import parse_duration
 
 ALL_PROJECTS = "*"
-_LONGEST_LIFE = timedelta(days=36_500)
+_LONGEST_LIFETIME = timedelta(days=36_500)
 
 
 class UserView(View):
+    """A person who can sign in to the console."""
+
     name: str
     role: AccessRole
     projects: list[str] | None
@@ -29,6 +30,8 @@ class UserView(View):
 
 
 class TokenView(View):
+    """A bearer token for the API, without its secret."""
+
     name: str
     role: AccessRole
     projects: list[str] | None
@@ -39,28 +42,30 @@ class TokenView(View):
 
 
 class NewToken(TokenView):
+    """A token that was just created, with its secret."""
+
     secret: str
     """Shown this once. The store keeps only its hash."""
 
 
-class Accounts(ServiceContext):
-    """An admin who is limited to projects sees and manages only the accounts that lie within them."""
+class AccountService(TopicService):
+    """Manages users and tokens. An admin who is limited to projects sees only the accounts within them."""
 
     def users(self) -> list[UserView]:
-        """The people who can sign in to the console."""
-        with self._reading("admin") as tx:
+        """List the people who can sign in to the console."""
+        with self.ctx.read("admin") as tx:
             return [UserView.of(row) for row in self._manageable(accounts.all_users(tx))]
 
     def create_user(
         self, name: str, password: str, *, role: str = "viewer", projects: Collection[str] | None = None
     ) -> UserView:
         """Add a user, with access to all projects unless some are named."""
-        self._actor.require("admin")
+        self.ctx.actor.require("admin")
         name, grant = clean_name(name), {"role": _role(role), "projects": self._grantable(projects)}
         password_hash = hash_password(password)
-        with self._changing("admin") as tx:
+        with self.ctx.write("admin") as tx:
             tx.lock("accounts")
-            return self._add_user(tx, name, password_hash, grant)
+            return self.add_user(tx, name, password_hash, grant)
 
     def update_user(
         self,
@@ -71,7 +76,7 @@ class Accounts(ServiceContext):
         projects: Collection[str] | None = None,
     ) -> UserView:
         """Change what is given; `projects="*"` means all. A new password signs the user out everywhere."""
-        self._actor.require("admin")
+        self.ctx.actor.require("admin")
         changes: dict[str, Any] = {}
         if role is not None:
             changes["role"] = _role(role)
@@ -79,14 +84,14 @@ class Accounts(ServiceContext):
             changes["projects"] = self._grantable(projects)
         if password is not None:
             changes["password_hash"] = hash_password(password)
-        with self._changing("admin") as tx:
+        with self.ctx.write("admin") as tx:
             tx.lock("accounts")
             before = self._user(tx, name)
             if not changes:
                 return UserView.of(before)
             accounts.change_user(tx, before.name, **changes)
             after = self._user(tx, name)
-            _keep_an_admin(tx, before)
+            _require_an_admin_left(tx, before)
             if password is not None:
                 sessions.end_all(tx, before.name)
                 sessions.forget_tries(tx, name_subject(before.name))
@@ -95,18 +100,18 @@ class Accounts(ServiceContext):
 
     def delete_user(self, name: str) -> UserView:
         """Remove a user, and end their sessions. Tokens that they created stay."""
-        with self._changing("admin") as tx:
+        with self.ctx.write("admin") as tx:
             tx.lock("accounts")
             row = self._user(tx, name)
             accounts.remove_user(tx, row.name)
-            _keep_an_admin(tx, row)
+            _require_an_admin_left(tx, row)
             sessions.end_all(tx, row.name)
             self._audit_account(tx, "delete", "user", row)
             return UserView.of(row)
 
     def tokens(self) -> list[TokenView]:
-        """The bearer tokens, without their secrets."""
-        with self._reading("admin") as tx:
+        """List the bearer tokens, without their secrets."""
+        with self.ctx.read("admin") as tx:
             return [TokenView.of(row) for row in self._manageable(accounts.all_tokens(tx))]
 
     def create_token(
@@ -118,31 +123,32 @@ class Accounts(ServiceContext):
         expires_in: timedelta | str | None = None,
     ) -> NewToken:
         """Make a bearer token for the API. Its `secret` cannot be read again."""
-        self._actor.require("admin")
+        self.ctx.actor.require("admin")
         name, grant = clean_name(name), {"role": _role(role), "projects": self._grantable(projects)}
-        life, secret = _life(expires_in), f"duly_{new_secret()}"
-        with self._changing("admin") as tx:
+        lifetime, secret = _lifetime(expires_in), f"duly_{new_secret()}"
+        with self.ctx.write("admin") as tx:
             tx.lock("accounts")
             if accounts.token(tx, name):
                 raise Refused(f"There is already a token {name!r}. Revoke it first, or choose another name.")
-            expires_at = life and tx.now + life
+            expires_at = lifetime and tx.now + lifetime
             accounts.add_token(
-                tx, name=name, digest=digest(secret), created_by=self._actor.name, expires_at=expires_at, **grant
+                tx, name=name, digest=digest(secret), created_by=self.ctx.actor.name, expires_at=expires_at, **grant
             )
             row = self._token(tx, name)
             self._audit_account(tx, "create", "token", row)
             return NewToken.of(row, secret=secret)
 
     def revoke_token(self, name: str) -> TokenView:
-        """From now on, every node refuses the token."""
-        with self._changing("admin") as tx:
+        """Revoke a token. From now on, every node refuses it."""
+        with self.ctx.write("admin") as tx:
             tx.lock("accounts")
             row = self._token(tx, name)
             accounts.remove_token(tx, row.name)
             self._audit_account(tx, "revoke", "token", row)
             return TokenView.of(row)
 
-    def _add_user(self, tx: Tx, name: str, password_hash: str, grant: dict[str, Any]) -> UserView:
+    def add_user(self, tx: Tx, name: str, password_hash: str, grant: dict[str, Any]) -> UserView:
+        """Insert a user. The caller holds the lock on accounts."""
         if accounts.user(tx, name):
             raise Refused(f"There is already a user {name!r}. Change that one, or choose another name.")
         accounts.add_user(tx, name, password_hash=password_hash, **grant)
@@ -164,38 +170,39 @@ class Accounts(ServiceContext):
         return row
 
     def _manageable(self, rows: Sequence[Row]) -> list[Row]:
-        own = self._actor.projects
+        own = self.ctx.actor.projects
         return [row for row in rows if own is None or (row.projects is not None and own.issuperset(row.projects))]
 
     def _grantable(self, projects: Collection[str] | None) -> list[str] | None:
+        """Check that the caller may give access to these projects. None stands for all."""
         names = [projects] if isinstance(projects, str) else projects
         if names is None or list(names) == [ALL_PROJECTS]:
-            if self._actor.projects is not None:
-                own = ", ".join(sorted(self._actor.projects))
-                raise Forbidden(f"{self._actor.name} cannot give access to all projects. Name some of: {own}.")
+            if self.ctx.actor.projects is not None:
+                own = ", ".join(sorted(self.ctx.actor.projects))
+                raise Forbidden(f"{self.ctx.actor.name} cannot give access to all projects. Name some of: {own}.")
             return None
         if not names:
             raise BadValue(f"The list of projects is empty. Name at least one, or {ALL_PROJECTS!r} for all.")
         cleaned = sorted({clean_name(name) for name in names})
         for name in cleaned:
-            self._actor.require_project(name)
+            self.ctx.actor.require_project(name)
         return cleaned
 
     def _audit_account(self, tx: Tx, action: str, kind: str, row: Row, more: str = "") -> None:
         projects = row.projects or []
         detail = f"{row.role} of {', '.join(projects) or 'all projects'}{more}"
-        self._audit(tx, [AuditEvent(action, kind, row.name, None, detail)])
+        self.ctx.audit(tx, action, kind, row.name, None, detail)
 
 
 def _role(word: str) -> str:
     return one_of(word, ACCESS_ROLES, "role")
 
 
-def _life(expires_in: timedelta | str | None) -> int | None:
+def _lifetime(expires_in: timedelta | str | None) -> int | None:
     if expires_in is None:
         return None
     length = expires_in if isinstance(expires_in, timedelta) else parse_duration(expires_in)
-    if not timedelta(seconds=1) <= length <= _LONGEST_LIFE:
+    if not timedelta(seconds=1) <= length <= _LONGEST_LIFETIME:
         raise BadValue("A token lasts from a second to 100 years. Give no expiry for one that lasts until revoked.")
     return length // timedelta(microseconds=1)
 
@@ -205,11 +212,11 @@ def _no_such(kind: str, name: str, rows: Sequence[Row]) -> NotFound:
     return NotFound(f"There is no {kind} {name!r}.{hint}")
 
 
-def _keep_an_admin(tx: Tx, changed: Row) -> None:
-    """Called after the change, which the refusal takes back."""
-    if _rules_all(changed) and not any(map(_rules_all, accounts.all_users(tx))):
+def _require_an_admin_left(tx: Tx, changed: Row) -> None:
+    """Refuse to lose the last admin. Call it after the change, which the refusal rolls back."""
+    if _is_full_admin(changed) and not any(map(_is_full_admin, accounts.all_users(tx))):
         raise Refused(f"{changed.name} is the last admin of all projects. Make another user one first.")
 
 
-def _rules_all(user: Row) -> bool:
+def _is_full_admin(user: Row) -> bool:
     return user.role == "admin" and user.projects is None

@@ -1,16 +1,14 @@
-"""Passwords and secrets. Hashing a password takes long on purpose, so never do it inside a transaction.
-
-Finding out who calls: logins, sessions, tokens and the first admin. For the web front, and no public API.
-"""
+"""Authentication for the web interface: logins, sessions, tokens and the first admin. It is no public API."""
 
 from math import ceil
 
 from duly.errors import BadValue, DulyError, Forbidden, Refused
 from duly.model.permissions import Actor
 from duly.model.validation.names import clean_name
-from duly.service.auth.accounts import Accounts
+from duly.service.auth.accounts import AccountService
 from duly.service.auth.credentials import digest, hash_password, name_subject, new_secret, password_matches
 from duly.service.context import ServiceContext
+from duly.service.facade import Service, context_of
 from duly.store.admin import audit
 from duly.store.admin.audit import AuditEvent
 from duly.store.auth import accounts, sessions
@@ -25,20 +23,22 @@ TRIES_BY_ADDRESS = 20
 
 
 class NotSignedIn(DulyError):
-    """Nothing says who the caller is, or what says so is wrong."""
+    """The request has no credentials, or wrong ones."""
 
 
 class Throttled(Refused):
+    """There were too many wrong passwords for this name or from this address."""
+
     def __init__(self, seconds: int) -> None:
         super().__init__(f"Too many wrong passwords. Try again in {seconds} s.")
         self.seconds = seconds
 
 
 class Authenticator:
-    """Nothing is cached, so a revocation or a new role holds from the next request on, on every node."""
+    """Identifies callers. Nothing is cached, so a revocation or a new role holds at once, on every node."""
 
-    def __init__(self, service: ServiceContext) -> None:
-        self._store = service._store
+    def __init__(self, service: Service) -> None:
+        self._store = context_of(service).store
         self._settings = service.settings
 
     def token_holder(self, secret: str) -> Actor | None:
@@ -52,11 +52,11 @@ class Authenticator:
         return _actor(row.name, row) if row else None
 
     def sign_in(self, name: str, password: str, address: str) -> str:
-        """The secret of a new session."""
+        """Check the password, and return the secret of a new session."""
         wrong = NotSignedIn("The name or the password is wrong.")
-        user = self._proven(name, password, address, wrong)
+        user = self._check_password(name, password, address, wrong)
         with self._store.write() as tx:
-            self._admit(tx, user, address, wrong)
+            self._accept_login(tx, user, address, wrong)
             return _begin_session(tx, user.name, address)
 
     def sign_out(self, secret: str) -> None:
@@ -65,15 +65,15 @@ class Authenticator:
                 sessions.end(tx, digest(secret))
 
     def change_password(self, session: str, current: str, new: str, address: str) -> None:
-        """Ends the user's other sessions."""
+        """Change the password of the session's user, and end their other sessions."""
         holder = self.session_holder(session)
         if holder is None:
             raise Forbidden("A token has no password. Sign in as the user, or ask an admin to set one.")
         wrong = BadValue("The current password is wrong. Type it again, or ask an admin to set a new one.")
         password_hash = hash_password(new)
-        user = self._proven(holder.name, current, address, wrong)
+        user = self._check_password(holder.name, current, address, wrong)
         with self._store.write() as tx:
-            self._admit(tx, user, address, wrong)
+            self._accept_login(tx, user, address, wrong)
             accounts.change_user(tx, user.name, password_hash=password_hash)
             sessions.end_all(tx, user.name, but=digest(session))
             audit.record(tx, tx.now, user.name, [AuditEvent("update", "user", user.name, None, "new password")])
@@ -83,7 +83,7 @@ class Authenticator:
             return not accounts.any_user(tx)
 
     def new_setup_code(self) -> str | None:
-        """None once there is a user."""
+        """Create a code for adding the first admin, or return None once there is a user."""
         with self._store.write() as tx:
             tx.lock("accounts")
             if accounts.any_user(tx):
@@ -93,20 +93,20 @@ class Authenticator:
             return code
 
     def set_up(self, code: str, name: str, password: str, address: str) -> str:
-        """Create the first admin, and tell the secret of their session."""
+        """Create the first admin, and return the secret of their session."""
         with self._store.read() as tx:
             _require_setup_code(tx, code)
         name, password_hash = clean_name(name), hash_password(password)
         with self._store.write() as tx:
             tx.lock("accounts")
             _require_setup_code(tx, code)
-            first = Accounts(self._store, self._settings, Actor(name))
-            first._add_user(tx, name, password_hash, {"role": "admin", "projects": None})
+            first = AccountService(ServiceContext(self._store, self._settings, Actor(name)))
+            first.add_user(tx, name, password_hash, {"role": "admin", "projects": None})
             return _begin_session(tx, name, address)
 
-    def _proven(self, name: str, password: str, address: str, wrong: DulyError) -> Row:
+    def _check_password(self, name: str, password: str, address: str, wrong: DulyError) -> Row:
         limits = {name_subject(name): TRIES_BY_NAME, address: TRIES_BY_ADDRESS}
-        with self._store.read() as tx:  # a flood of refused tries never takes the turn to write
+        with self._store.read() as tx:  # a flood of refused tries never takes the write lock
             _require_tries_left(tx, limits)
         with self._store.write() as tx:  # counted before the check, or guesses sent at once would all pass
             tx.lock("accounts")
@@ -117,7 +117,7 @@ class Authenticator:
             raise wrong
         return user
 
-    def _admit(self, tx: Tx, user: Row, address: str, wrong: DulyError) -> None:
+    def _accept_login(self, tx: Tx, user: Row, address: str, wrong: DulyError) -> None:
         tx.lock("accounts")
         now = accounts.user(tx, user.name)
         if now is None or now.password_hash != user.password_hash:  # changed while we were hashing

@@ -1,4 +1,4 @@
-"""Passwords and tokens."""
+"""Hashing passwords and secrets. A password's hash is slow on purpose, so never make one inside a transaction."""
 
 import hashlib
 import secrets
@@ -18,12 +18,12 @@ def new_secret() -> str:
 
 
 def digest(text: str) -> str:
-    """Enough for a random secret, which cannot be guessed from a list."""
+    """Hash a secret with SHA-256, which is enough for a random one that cannot be guessed from a list."""
     return hashlib.sha256(_encoded(text)).hexdigest()
 
 
 def name_subject(name: str) -> str:
-    """What failed logins under this name are counted by. Hashed, since people type their password there."""
+    """Return the key that counts failed logins under this name. Hashed, since people type their password there."""
     return digest(f"name {name.strip().casefold()}")
 
 
@@ -40,11 +40,11 @@ def hash_password(password: str) -> str:
 
 
 def password_matches(password_hash: str | None, password: str) -> bool:
-    """Takes as long for a user who does not exist, so that the time tells nothing."""
+    """Check a password. It takes as long for a user who does not exist, so that the time reveals nothing."""
     from argon2 import PasswordHasher
     from argon2.exceptions import VerificationError
 
-    expected = password_hash or _hash_of_nothing()
+    expected = password_hash or _dummy_hash()
     try:
         with _HASHING:
             return PasswordHasher().verify(expected, _encoded(password))
@@ -53,7 +53,7 @@ def password_matches(password_hash: str | None, password: str) -> bool:
 
 
 @cache
-def _hash_of_nothing() -> str:
+def _dummy_hash() -> str:
     return hash_password(new_secret())
 
 

@@ -6,8 +6,8 @@ from collections.abc import Collection, Sequence
 from duly.errors import BadValue, NotFound, Refused
 from duly.model.bundle import MODELS, Bundle, Entry, Kind, Source
 from duly.model.validation.names import clean_name, did_you_mean
-from duly.service.context import one_of, storable
-from duly.service.definitions.apply import Applying
+from duly.service.context import TopicService, one_of, storable
+from duly.service.definitions.apply import apply_bundle, task_revision, write_review
 from duly.service.definitions.diff import Applied, describe
 from duly.service.definitions.validate import ApplyOptions, Review
 from duly.store.admin.audit import AuditEvent
@@ -20,27 +20,29 @@ from duly.transitions.schedules.pause import pause_tasks
 _MOST_NAMED = 20
 
 
-class Managing(Applying):
+class CloneDeleteService(TopicService):
+    """Copies tasks and deletes definitions."""
+
     def clone(self, task: str, new_name: str, *, reason: str | None = None) -> Applied:
         """Copy a task, paused. The copy has no history, and a watermark of its own from its `window.start`."""
         name = clean_name(new_name)
-        with self._changing("editor") as tx:
+        with self.ctx.write("editor") as tx:
             tx.lock("definitions")
-            row = self._task(tx, task)
+            row = self.ctx.task(tx, task)
             if row.registered:
                 raise Refused(f"{row.name} runs only in the program that declares it. Declare the copy there.")
             if tasks.get(tx, name):
                 raise Refused(f"The name {name!r} is taken. Choose another.")
-            spec = self._definition(tx, row.name, row.revision or row.draft)
+            spec = task_revision(tx, row.name, row.revision or row.draft)
             if spec.schedule:
                 spec = spec.changed(schedule={**spec.schedule.to_data(), "paused": True})
             forget_progress(tx, [name])  # what a pruned task of this name left behind
             bundle = Bundle(entries=[Entry("task", name, spec, Source("clone"))])
-            applied = self._apply(tx, bundle, ApplyOptions(draft=row.revision is None), reason=reason)
-            deeds = [AuditEvent("clone", "task", name, row.project, f"from {row.name}")]
-            if row.revision and pause_tasks(tx, tx.now, [name], self._actor.name, "It is a new copy."):
-                deeds.append(AuditEvent("pause", "task", name, row.project, "a new copy"))
-            self._audit(tx, deeds, reason)
+            applied = apply_bundle(self.ctx, tx, bundle, ApplyOptions(draft=row.revision is None), reason=reason)
+            events = [AuditEvent("clone", "task", name, row.project, f"from {row.name}")]
+            if row.revision and pause_tasks(tx, tx.now, [name], self.ctx.actor.name, "It is a new copy."):
+                events.append(AuditEvent("pause", "task", name, row.project, "a new copy"))
+            self.ctx.audit_all(tx, events, reason)
         return applied
 
     def delete(self, *names: str, kind: str = "task", dry_run: bool = False, reason: str | None = None) -> Applied:
@@ -48,15 +50,14 @@ class Managing(Applying):
 
         A task loses its watermark, backfills and queued runs. Its history stays until it is pruned.
         """
-        word = one_of(kind, tuple(MODELS), "kind of definition")
-        chosen = next(each for each in MODELS if each == word)
+        chosen = one_of(kind, MODELS, "kind of definition")
         if not names:
             raise BadValue(f"Name the {chosen} to delete.")
-        with self._reading("editor") if dry_run else self._changing("editor") as tx:
+        with self.ctx.write("editor", dry_run=dry_run) as tx:
             if not dry_run:
                 tx.lock("definitions")
             if chosen == "task":
-                rows = self._tasks(tx, names, lock=not dry_run)
+                rows = self.ctx.tasks(tx, names, lock=not dry_run)
                 review = Review(removed_tasks=rows)
             else:
                 rows = self._shared_rows(tx, chosen, names)
@@ -64,20 +65,20 @@ class Managing(Applying):
             gone = [row.name for row in rows]
             obstacles = self._dependents(tx, chosen, gone)
             if chosen == "task":
-                obstacles += _under_way(runs.pending_of(tx, gone, lock=not dry_run))
+                obstacles += _runs_in_the_way(runs.pending_of(tx, gone, lock=not dry_run))
             if obstacles:
                 raise Refused("\n".join(obstacles))
             described = describe(tx, review, draft=False)
             if not dry_run:
-                self._write(tx, review, draft=False)
+                write_review(self.ctx, tx, review, draft=False)
                 if chosen == "task":
                     forget_progress(tx, gone)
-                deeds = [AuditEvent("remove", chosen, row.name, row._mapping.get("project")) for row in rows]
-                self._audit(tx, deeds, reason)
-        return Applied(changes=described, unchanged=0, warnings=_comebacks(rows), dry_run=dry_run)
+                events = [AuditEvent("remove", chosen, row.name, row._mapping.get("project")) for row in rows]
+                self.ctx.audit_all(tx, events, reason)
+        return Applied(changes=described, unchanged=0, warnings=_file_warnings(rows), dry_run=dry_run)
 
     def _shared_rows(self, tx: Tx, kind: Kind, names: Collection[str]) -> list[Row]:
-        self._actor.require_all_projects()
+        self.ctx.actor.require_all_projects()
         known = {row.name: row for row in shared_definitions.everything(tx) if row.kind == kind}
         wanted = dict.fromkeys(storable(name, "The name") for name in names)
         for name in wanted:
@@ -86,43 +87,47 @@ class Managing(Applying):
         return [known[name] for name in wanted]
 
     def _dependents(self, tx: Tx, kind: Kind, names: Collection[str]) -> list[str]:
+        """Return a message for each of these that another definition still uses."""
         gone = {(kind, name) for name in names}
         links = [it for it in shared_definitions.links_to(tx, kind, names) if (it.owner_kind, it.owner) not in gone]
         owners = tasks.named(tx, {link.owner for link in links if link.owner_kind == "task"})
         users: dict[str, set[str]] = defaultdict(set)
         for link in links:
-            seen = self._actor.sees(owners[link.owner].project) if link.owner_kind == "task" else None
-            if seen or self._actor.projects is None:
+            seen = self.ctx.actor.sees(owners[link.owner].project) if link.owner_kind == "task" else None
+            if seen or self.ctx.actor.projects is None:
                 users[link.target].add(f"{link.owner_kind} {link.owner}")
             else:
                 users[link.target].add(f"a {link.owner_kind} outside your projects")
         for name in names if kind == "project" else ():
             users[name].update(f"task {member}" for member in tasks.names(tx, projects=[name]))
         return [
-            f"The {kind} {name!r} cannot be deleted: it is used by {_some(found)}. Change or delete that first."
+            f"The {kind} {name!r} cannot be deleted: it is used by {_abridged(found)}. Change or delete that first."
             for name, found in sorted(users.items())
             if found
         ]
 
 
-def _under_way(pending: Sequence[Row]) -> list[str]:
-    faults = []
+def _runs_in_the_way(pending: Sequence[Row]) -> list[str]:
+    obstacles = []
     for run in pending:
         if run.state == "running":
-            faults.append(f"{run.task} is running. Wait for it, or stop it with `duly cancel {run.id}`.")
+            obstacles.append(f"{run.task} is running. Wait for it, or stop it with `duly cancel {run.id}`.")
         elif (run.extras or {}).get("undo_only"):
-            faults.append(f"{run.task} has yet to undo run {run.id}. Let a worker do that first.")
-    return faults[:_MOST_NAMED]
+            obstacles.append(f"{run.task} has yet to undo run {run.id}. Let a worker do that first.")
+    return obstacles[:_MOST_NAMED]
 
 
-def _comebacks(rows: Sequence[Row]) -> list[str]:
+def _file_warnings(rows: Sequence[Row]) -> list[str]:
+    """Warn of the task files that would bring these definitions back."""
     by_file: dict[str, list[str]] = defaultdict(list)
     for row in rows:
         if row.written_by.startswith("file:"):
             by_file[row.written_by.removeprefix("file:")].append(row.name)
-    return [f"Take {_some(names)} out of {file} too, or applying it undoes this." for file, names in by_file.items()]
+    return [
+        f"Take {_abridged(names)} out of {file} too, or applying it undoes this." for file, names in by_file.items()
+    ]
 
 
-def _some(names: Collection[str]) -> str:
+def _abridged(names: Collection[str]) -> str:
     rest = len(names) - _MOST_NAMED
     return ", ".join(sorted(names)[:_MOST_NAMED]) + (f" and {rest:,} more" if rest > 0 else "")

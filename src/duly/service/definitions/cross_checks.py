@@ -1,4 +1,4 @@
-"""The faults that show only when definitions are seen together: unknown names, cycles, packages that cannot work."""
+"""Checks that span definitions: unknown names, removals of what is used, cycles, and packages that cannot work."""
 
 from collections import defaultdict
 from collections.abc import Collection, Mapping, Sequence
@@ -18,7 +18,9 @@ from duly.transitions.definitions.save import SharedEdit, TaskEdit
 _MOST_HINTS = 50  # each costs a look at every name
 
 
-class Checks:
+class CrossChecks:
+    """Checks the edits against each other and the store. `run` fills `problems` and `warnings`."""
+
     def __init__(
         self,
         tx: Tx,
@@ -62,8 +64,8 @@ class Checks:
                 message = f"the lock {each.name!r} is not defined, so it has a capacity of 1.{hint}"
                 self.warnings.append(entry.problem(message, *each.path))
             else:
-                mend = hint or f" Define it under '{each.kind}s'."
-                self.problems.append(entry.problem(f"unknown {each.kind} {each.name!r}.{mend}", *each.path))
+                fix = hint or f" Define it under '{each.kind}s'."
+                self.problems.append(entry.problem(f"unknown {each.kind} {each.name!r}.{fix}", *each.path))
 
     def _hint(self, wanted: Reference, known: Collection[tuple[str, str]]) -> str:
         if len(self.problems) + len(self.warnings) > _MOST_HINTS:
@@ -91,18 +93,19 @@ class Checks:
         return edges
 
     def _check_cycles(self, role: str, relation: str, removed: Collection[tuple[str, str]]) -> bool:
+        """Report a cycle among the links of this role. Returns whether there is none."""
         try:
             TopologicalSorter(self._edges(role, removed)).prepare()
         except CycleError as error:
-            ring: list[str] = error.args[1]
-            entry, each = next(pair for pair in self._references if pair[0].name in ring and pair[1].role == role)
-            message = f"these tasks {relation} in a cycle: {' → '.join(ring)}. Take one link out."
+            cycle: list[str] = error.args[1]
+            entry, each = next(pair for pair in self._references if pair[0].name in cycle and pair[1].role == role)
+            message = f"these tasks {relation} in a cycle: {' → '.join(cycle)}. Take one link out."
             self.problems.append(entry.problem(message, *each.path))
             return False
         return True
 
     def _check_packages(self) -> None:
-        """Also the stored packages that bundle a task which changes."""
+        """Check the packages that change, and the stored ones that have a changing task as a step."""
         edges = self._edges("step")
         changing = {edit.name: edit.task for edit in self._edits}
         inside = {name: catalog.reachable(edges, name) for name in list(edges)}
@@ -113,22 +116,22 @@ class Checks:
         for name in [*changing, *(owners - changing.keys())]:
             members = inside.get(name, ())
             if all(member in known for member in members):
-                for message in _package_faults(known[name], {member: known[member] for member in members}):
+                for message in _package_problems(known[name], {member: known[member] for member in members}):
                     entry = self._entries.get(("task", name))
                     self.problems.append(entry.problem(message) if entry else Problem(message, f"tasks.{name}"))
 
 
-def _package_faults(task: Task, bundled: Mapping[str, Task]) -> list[str]:
-    faults = why_not_atomic(task, bundled) if task.atomic or bundled else []
+def _package_problems(task: Task, bundled: Mapping[str, Task]) -> list[str]:
+    problems = why_not_atomic(task, bundled) if task.atomic or bundled else []
     if not task.window and any(each.data_action and each.data_action.needs_window for each in task.actions()):
-        faults.append("it reads or writes by window, and has none. Add 'window', such as window: {start: \"*-1d\"}.")
+        problems.append("it reads or writes by window, and has none. Add 'window', such as window: {start: \"*-1d\"}.")
     for name, member in sorted(bundled.items()):
         if member.window and not task.window:
-            faults.append(
+            problems.append(
                 f"its step {name!r} reads by window, and a step gets the package's. Give this task a 'window'."
             )
         if member.registered and not task.registered:
-            faults.append(
+            problems.append(
                 f"its step {name!r} runs only in the program that declares it. Set it off by an event instead."
             )
-    return faults
+    return problems

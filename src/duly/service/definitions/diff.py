@@ -1,12 +1,13 @@
-"""Telling what an apply changes: a diff for each definition, and what happens to its next times."""
+"""Describing what an apply changes: a diff for each definition, and what happens to its next times."""
 
 import difflib
-from collections.abc import Iterator
+from itertools import islice
 from typing import Any, Literal
 
 from duly.model.passwords import hide_passwords
 from duly.model.schedules.calendar import CalendarSpec
 from duly.service.definitions.validate import Review
+from duly.service.tasks.slots import open_slots
 from duly.service.views import Instant, View
 from duly.store.definitions import shared_definitions, tasks
 from duly.store.definitions.tasks import ScheduleCursor
@@ -16,9 +17,12 @@ from duly.transitions.definitions import catalog, parsed
 from duly.transitions.definitions.save import TaskEdit
 
 _TIMES_SHOWN = 3
+Calendars = dict[str, CalendarSpec]
 
 
 class Change(View):
+    """What an apply does to one definition."""
+
     kind: str
     name: str
     action: Literal["add", "change", "remove", "replan"]
@@ -35,6 +39,8 @@ class Change(View):
 
 
 class Applied(View):
+    """The result of applying definitions."""
+
     changes: list[Change]
     unchanged: int
     warnings: list[str]
@@ -43,6 +49,7 @@ class Applied(View):
 
 
 def diff(old: dict[str, Any] | None, new: dict[str, Any] | None) -> str:
+    """Compare two definitions as YAML, with passwords hidden."""
     from duly.formats.export import dump_yaml
 
     before, after = (hide_passwords(dump_yaml(data)).splitlines() if data else [] for data in (old, new))
@@ -51,6 +58,7 @@ def diff(old: dict[str, Any] | None, new: dict[str, Any] | None) -> str:
 
 
 def describe(tx: Tx, review: Review, *, draft: bool) -> list[Change]:
+    """List a review's changes, and the tasks whose times move because their calendar changes."""
     old_calendars = catalog.current(tx).calendars
     edited = {edit.name: edit.spec for edit in review.shared if isinstance(edit.spec, CalendarSpec)}
     calendars = old_calendars, {**old_calendars, **edited}
@@ -69,9 +77,7 @@ def describe(tx: Tx, review: Review, *, draft: bool) -> list[Change]:
         link.owner for link in shared_definitions.links_to(tx, "calendar", edited) if link.owner_kind == "task"
     }
     for row in tasks.named(tx, followers - {change.name for change in changes if change.kind == "task"}).values():
-        before, after = (
-            list(_times(tx.now, row.name, row.rule, tasks.schedule_cursor(row), each)) for each in calendars
-        )
+        before, after = (_times(tx.now, row.name, row.rule, tasks.schedule_cursor(row), each) for each in calendars)
         if before != after:
             fields = {"schedule": row.sentence, "timezone": row.timezone, "next_run": after[0] if after else None}
             changes.append(
@@ -80,7 +86,7 @@ def describe(tx: Tx, review: Review, *, draft: bool) -> list[Change]:
     return changes
 
 
-def _task_change(now: Micros, edit: TaskEdit, calendars: tuple[dict[str, CalendarSpec], ...], draft: bool) -> Change:
+def _task_change(now: Micros, edit: TaskEdit, calendars: tuple[Calendars, Calendars], draft: bool) -> Change:
     before = edit.before
     fields: dict[str, Any] = {"schedule": edit.face.sentence, "timezone": edit.face.timezone}
     if before:
@@ -91,23 +97,16 @@ def _task_change(now: Micros, edit: TaskEdit, calendars: tuple[dict[str, Calenda
         fields["starts_now"] = edit.plan is not None and next_run is not None and next_run <= now
         fields["paused"] = edit.begins_paused or (before is not None and before.paused_at is not None)
     if before and before.rule and edit.plan:
-        fields["times_before"] = list(_times(now, edit.name, before.rule, tasks.schedule_cursor(before), calendars[0]))
-        fields["times_after"] = list(_times(now, edit.name, edit.face.rule, edit.plan, calendars[1]))
+        fields["times_before"] = _times(now, edit.name, before.rule, tasks.schedule_cursor(before), calendars[0])
+        fields["times_after"] = _times(now, edit.name, edit.face.rule, edit.plan, calendars[1])
     return Change.of(kind="task", name=edit.name, action="change" if before else "add", **fields)
 
 
-def _times(
-    now: Micros, name: str, rule: str | None, plan: ScheduleCursor, calendars: dict[str, CalendarSpec]
-) -> Iterator[Micros]:
+def _times(now: Micros, name: str, rule: str | None, plan: ScheduleCursor, calendars: Calendars) -> list[Micros]:
     if rule is None or plan.anchor is None:
-        return
+        return []
     try:
         timeline = parsed.timeline(name, rule, plan.anchor, calendars)
-    except (ValueError, LookupError):  # a broken rule that this change mends
-        return
-    after = max(plan.cursor or 0, now - 1)
-    for _ in range(_TIMES_SHOWN):
-        if (slot := timeline.next_open(after)) is None:
-            return
-        yield slot.due
-        after = slot.at
+    except (ValueError, LookupError):  # a broken rule that this change fixes
+        return []
+    return [slot.due for slot in islice(open_slots(timeline, max(plan.cursor or 0, now - 1)), _TIMES_SHOWN)]

@@ -1,23 +1,29 @@
 """Saving one task from a form, and showing beforehand what that would do."""
 
 from collections.abc import Mapping
+from itertools import islice
 from typing import Any
 
 from duly.errors import InvalidDefinition, Problem, Refused, Stale
+from duly.formats.document import Lines, Unreadable, decode
+from duly.formats.sections import SectionReader
+from duly.formats.task_files import read_data
+from duly.formats.yaml_reader import parse_yaml
 from duly.model.bundle import Bundle, Source
 from duly.model.tasks.task import Task
-from duly.service.context import When, instant, local_text, storable
-from duly.service.definitions.apply import Applying
+from duly.service.context import ServiceContext, TopicService, When, instant, storable
+from duly.service.definitions.apply import apply_bundle, task_revision
 from duly.service.definitions.diff import Applied, Change
 from duly.service.definitions.validate import ApplyOptions, Reviewer
-from duly.service.tasks.watermarks import Watermarks, WatermarkView
+from duly.service.tasks.slots import open_slots
+from duly.service.tasks.watermarks import WatermarkView, move_watermark
 from duly.service.views import Instant, View
-from duly.store.admin.audit import AuditEvent
 from duly.store.definitions import tasks
 from duly.store.definitions.tasks import ScheduleCursor
 from duly.store.runs import task_status
 from duly.store.transaction import Row, Tx
-from duly.timing.instants import Micros, from_micros, to_micros
+from duly.text import format_instant
+from duly.timing.instants import Micros, from_micros
 from duly.timing.zones import zone
 from duly.transitions.definitions import catalog, parsed
 from duly.transitions.schedules.pause import pause_tasks, resume_tasks
@@ -27,6 +33,8 @@ _TIMES_SHOWN = 5
 
 
 class SavedTask(View):
+    """The result of saving a task or its schedule."""
+
     task: str
     change: Change | None
     """None if the definition is the same as before."""
@@ -39,6 +47,8 @@ class SavedTask(View):
 
 
 class ScheduleReview(View):
+    """What saving a schedule would do."""
+
     schedule: str | None
     """In words."""
     timezone: str
@@ -51,7 +61,9 @@ class ScheduleReview(View):
     skips_data: bool
 
 
-class Editing(Applying, Watermarks):
+class EditService(TopicService):
+    """Saves what the console's forms send."""
+
     def save_task(
         self,
         name: str,
@@ -64,22 +76,22 @@ class Editing(Applying, Watermarks):
         reason: str | None = None,
     ) -> SavedTask:
         """Add or replace one task, given as values or as YAML. `version` is the one last seen; None adds a new task."""
-        self._actor.require("editor")
+        self.ctx.actor.require("editor")
         bundle = _bundle(storable(name.strip(), "The task's name"), definition)
         name = bundle.entries[0].name if bundle.entries else name
-        terms = ApplyOptions(draft=draft, overwrite=overwrite, versions={name: version})
-        with self._reading("editor") if dry_run else self._changing("editor") as tx:
-            applied = self._apply(tx, bundle, terms, dry_run=dry_run, reason=reason)
+        options = ApplyOptions(draft=draft, overwrite=overwrite, versions={name: version})
+        with self.ctx.write("editor", dry_run=dry_run) as tx:
+            applied = apply_bundle(self.ctx, tx, bundle, options, dry_run=dry_run, reason=reason)
             return _saved(name, applied, tasks.get(tx, name), [])
 
     def review_schedule(
         self, task: str, schedule: Mapping[str, Any] | str | None, *, data_start: When | None = None
     ) -> ScheduleReview:
-        """What `save_schedule` would make of these: the sentence, the next times and the warnings."""
-        with self._reading("editor") as tx:
-            row = self._task(tx, task)
-            bundle = self._rescheduled(tx, row, schedule)
-            review = Reviewer(tx, self._actor, bundle, ApplyOptions(overwrite=True), lock=False).review()
+        """Show what `save_schedule` would make of these: the sentence, the next times and the warnings."""
+        with self.ctx.read("editor") as tx:
+            row = self.ctx.task(tx, task)
+            bundle = _rescheduled(self.ctx, tx, row, schedule)
+            review = Reviewer(tx, self.ctx.actor, bundle, ApplyOptions(overwrite=True), lock=False).review()
             edit = review.tasks[0] if review.tasks else None
             rule = edit.face.rule if edit else row.rule
             spec = parsed.schedule(rule) if rule else None
@@ -87,7 +99,7 @@ class Editing(Applying, Watermarks):
             warnings = [*(spec.warnings() if spec else ()), *(each.message for each in review.warnings)]
             if edit and row.draft:
                 warnings.append(f"This sets the draft aside. It stays in the history as revision {row.draft}.")
-            moved, skips = _move_in_words(tx, row, data_start) if data_start else (None, False)
+            moved, skips = _describe_move(tx, row, data_start) if data_start else (None, False)
         timezone = (spec and spec.timezone) or row.timezone
         return ScheduleReview(
             schedule=spec.describe() if spec else None,
@@ -112,49 +124,47 @@ class Editing(Applying, Watermarks):
         reason: str | None = None,
     ) -> SavedTask:
         """Deploy a schedule, move the watermark to `data_start`, and pause or resume: all of it, or nothing."""
-        with self._changing("editor") as tx:
+        with self.ctx.write("editor") as tx:
             tx.lock("definitions")
-            row = self._task(tx, task, lock=True)
+            row = self.ctx.task(tx, task, lock=True)
             if version != row.changed_at:
                 raise Stale(f"{row.name} has changed since you opened it. Look at it again, and then make your change.")
-            bundle = self._rescheduled(tx, row, schedule)
+            bundle = _rescheduled(self.ctx, tx, row, schedule)
             # Before saving: a resume makes nothing up, and would pass over a run that is due on being saved.
-            deeds = self._hold(tx, row, paused, reason)
+            remarks = self._set_paused(tx, row, paused, reason)
             applied = Applied(changes=[], unchanged=1, warnings=[])
             # A rewind alone neither takes the task from its file nor sets a draft aside.
-            if bundle.problems or bundle.entries[0].spec.to_data() != self._deployed(tx, row).to_data():
-                applied = self._apply(tx, bundle, ApplyOptions(overwrite=overwrite), reason=reason)
+            if bundle.problems or bundle.entries[0].spec.to_data() != _deployed(tx, row).to_data():
+                applied = apply_bundle(self.ctx, tx, bundle, ApplyOptions(overwrite=overwrite), reason=reason)
             moved = None
             if data_start:
-                moved = self._move_watermark(tx, row.name, data_start, skip_data=skip_data, reason=reason)
-                deeds.append(f"Its data now starts at {local_text(to_micros(moved.watermark), row.timezone)}.")
-            return _saved(row.name, applied, tasks.get(tx, row.name), deeds, moved)
+                moved = move_watermark(self.ctx, tx, row.name, data_start, skip_data=skip_data, reason=reason)
+                remarks.append(f"Its data now starts at {format_instant(moved.watermark, row.timezone)}.")
+            return _saved(row.name, applied, tasks.get(tx, row.name), remarks, moved)
 
-    def _hold(self, tx: Tx, row: Row, paused: bool | None, reason: str | None) -> list[str]:
+    def _set_paused(self, tx: Tx, row: Row, paused: bool | None, reason: str | None) -> list[str]:
+        """Pause or resume the task if that is a change. Returns the sentences for the summary."""
         if paused is None or paused == (row.paused_at is not None):
             return []
         if paused:
-            pause_tasks(tx, tx.now, [row.name], self._actor.name, reason and storable(reason, "The reason"))
+            pause_tasks(tx, tx.now, [row.name], self.ctx.actor.name, reason and storable(reason, "The reason"))
         else:
             resume_tasks(tx, tx.now, [row.name])
-        self._audit(tx, [AuditEvent("pause" if paused else "resume", "task", row.name, row.project)], reason)
+        self.ctx.audit(tx, "pause" if paused else "resume", "task", row.name, row.project, reason=reason)
         return [] if paused else ["It is resumed."]
 
-    def _deployed(self, tx: Tx, row: Row) -> Task:
-        if row.revision is None:
-            raise Refused(f"{row.name} is only a draft. Deploy it first, or give the draft its schedule.")
-        return self._definition(tx, row.name, row.revision)
 
-    def _rescheduled(self, tx: Tx, row: Row, schedule: Mapping[str, Any] | str | None) -> Bundle:
-        return _bundle(row.name, {**self._deployed(tx, row).to_data(), "schedule": schedule})
+def _deployed(tx: Tx, row: Row) -> Task:
+    if row.revision is None:
+        raise Refused(f"{row.name} is only a draft. Deploy it first, or give the draft its schedule.")
+    return task_revision(tx, row.name, row.revision)
+
+
+def _rescheduled(ctx: ServiceContext, tx: Tx, row: Row, schedule: Mapping[str, Any] | str | None) -> Bundle:
+    return _bundle(row.name, {**_deployed(tx, row).to_data(), "schedule": schedule})
 
 
 def _bundle(name: str, definition: Mapping[str, Any] | str) -> Bundle:
-    from duly.formats.document import Lines, Unreadable, decode
-    from duly.formats.sections import SectionReader
-    from duly.formats.task_files import read_data
-    from duly.formats.yaml_reader import parse_yaml
-
     if not isinstance(definition, str):
         return read_data({"tasks": {name: definition}}, Source(_SOURCE))
     try:
@@ -169,48 +179,45 @@ def _bundle(name: str, definition: Mapping[str, Any] | str) -> Bundle:
 
 
 def _times(tx: Tx, name: str, rule: str | None, plan: ScheduleCursor) -> list[Micros]:
-    """An overdue occurrence, if there is one, and then those ahead."""
+    """Return an overdue occurrence, if there is one, and then those ahead."""
     if rule is None or plan.anchor is None:
         return []
     timeline = parsed.timeline(name, rule, plan.anchor, catalog.current(tx).calendars)
     first = timeline.next_open(plan.cursor or 0)
     overdue = [first.due] if first and first.due <= tx.now else []
-    ahead: list[Micros] = []
-    after = max(plan.cursor or 0, tx.now)
-    while len(ahead) < _TIMES_SHOWN and (slot := timeline.next_open(after)):
-        ahead.append(slot.due)
-        after = slot.at
-    return overdue + ahead
+    ahead = islice(open_slots(timeline, max(plan.cursor or 0, tx.now)), _TIMES_SHOWN)
+    return overdue + [slot.due for slot in ahead]
 
 
-def _move_in_words(tx: Tx, row: Row, to: When) -> tuple[str, bool]:
-    standing = task_status.get(tx, row.name)
-    if not row.windowed or standing is None:
+def _describe_move(tx: Tx, row: Row, to: When) -> tuple[str, bool]:
+    """Describe moving the watermark there, and say whether that skips data."""
+    status = task_status.get(tx, row.name)
+    if not row.windowed or status is None:
         raise Refused(f"{row.name} has no window, and so no data start. Add 'window' to its definition.")
     target = instant(to, tx.now, row.timezone)
-    there = local_text(target, row.timezone)
+    there = format_instant(target, row.timezone)
     if target > tx.now:
         raise Refused(f"{there} is in the future. Data starts at now or before.")
-    unread_from = min([standing.watermark, *task_status.positions_of(tx, row.name).values()])
+    unread_from = min([status.watermark, *task_status.positions_of(tx, row.name).values()])
     if target > unread_from:
-        return f"The data from {local_text(unread_from, row.timezone)} to {there} is skipped for good.", True
+        return f"The data from {format_instant(unread_from, row.timezone)} to {there} is skipped for good.", True
     return f"The data from {there} on is read again. Nothing is deleted.", False
 
 
 def _saved(
-    name: str, applied: Applied, row: Row | None, deeds: list[str], moved: WatermarkView | None = None
+    name: str, applied: Applied, row: Row | None, remarks: list[str], moved: WatermarkView | None = None
 ) -> SavedTask:
     change = next((each for each in applied.changes if each.name == name), None)
     paused = row is not None and row.paused_at is not None
     if change is None:
-        said = f"The definition of {name} is unchanged."
+        headline = f"The definition of {name} is unchanged."
     elif applied.dry_run:
-        said = f"This would {change.action} {name}."
+        headline = f"This would {change.action} {name}."
     elif applied.draft:
-        said = f"Saved a draft of {name}. It runs by schedule only once it is deployed."
+        headline = f"Saved a draft of {name}. It runs by schedule only once it is deployed."
     else:
-        said = f"Saved {name}: {change.schedule}." if change.schedule else f"Saved {name}, with no schedule."
-    summary = " ".join([said, *deeds, *(["It stays paused."] if paused and not applied.dry_run else [])])
+        headline = f"Saved {name}: {change.schedule}." if change.schedule else f"Saved {name}, with no schedule."
+    summary = " ".join([headline, *remarks, *(["It stays paused."] if paused and not applied.dry_run else [])])
     return SavedTask(
         task=name, change=change, warnings=applied.warnings, watermark=moved, paused=paused, summary=summary
     )

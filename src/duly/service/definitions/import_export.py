@@ -1,7 +1,4 @@
-"""Reading what people import, whatever its format. Faults are gathered in the bundle.
-
-Taking definitions and runs out of the store, and bringing definitions in.
-"""
+"""Exporting definitions and runs, and importing definitions from task files, tables and crontabs."""
 
 from collections import defaultdict
 from collections.abc import Callable, Collection, Iterable, Mapping
@@ -16,68 +13,18 @@ from duly.formats.task_files import FORMATS, read_bytes, read_text
 from duly.model.bundle import Bundle, Entry, Kind
 from duly.model.tasks.references import references
 from duly.model.tasks.task import Task
-from duly.service.context import When, one_of
-from duly.service.definitions.apply import Applying
+from duly.service.context import TopicService, When, one_of
+from duly.service.definitions.apply import apply_bundle
 from duly.service.definitions.diff import Applied
 from duly.service.definitions.validate import ApplyOptions
-from duly.service.runs.queries import RunViews
-from duly.service.tasks.show import Showing
+from duly.service.runs.queries import RunQueryService
+from duly.service.tasks.show import may_read, redacted
 from duly.store.definitions import revisions, shared_definitions
 from duly.store.definitions import tasks as stored_tasks
 from duly.store.transaction import Tx
 
 IMPORT_FORMATS = ("yaml", "json", "toml", "csv", "crontab", "system-crontab")
 _BY_SUFFIX = {**FORMATS, ".csv": "csv", ".tsv": "csv", ".cron": "crontab", ".crontab": "crontab"}
-
-
-def format_of(name: str, format: str | None) -> str:
-    if format:
-        return one_of(format.replace("_", "-"), IMPORT_FORMATS, "format to import")
-    if found := _BY_SUFFIX.get(Path(name).suffix.lower()):
-        return found
-    raise BadValue(
-        f"The name {name!r} does not tell its format. Pass --format with one of: {', '.join(IMPORT_FORMATS)}."
-    )
-
-
-def read(data: bytes | str, format: str, label: str, folder: str | None = None) -> Bundle:
-    """`folder` serves a task file. Where a table or a crontab lies says nothing of where its jobs run."""
-    raw = data.encode(errors="surrogatepass") if isinstance(data, str) else data
-    label = label.encode(errors="replace").decode()
-    if task_file := FORMATS.get(f".{format}"):
-        return read_text(raw, format=task_file, source_key="import", label=label, folder=folder)
-    if format == "csv":
-        return read_tasks_csv(raw, label=label)
-    return read_crontab(raw, label=label, system=format == "system-crontab")
-
-
-def read_file(path: str | Path, format: str) -> Bundle:
-    try:
-        data = read_bytes(Path(path))
-    except (OSError, ValueError) as error:
-        cause = getattr(error, "strerror", None) or str(error)
-        return Bundle(problems=[Problem(f"the file cannot be read: {cause.lower()}", file=str(path))])
-    return read(data, format, str(path), str(Path(path).absolute().parent))
-
-
-def merged(parts: Iterable[Bundle]) -> Bundle:
-    """Each export carries what its tasks depend on, so a definition may come twice if it is the same."""
-    whole = Bundle()
-    first: dict[tuple[Kind, str], Entry] = {}
-    for part in parts:
-        whole.sources += part.sources
-        whole.problems += part.problems
-        whole.warnings += part.warnings
-        whole.broken |= part.broken
-        for entry in part.entries:
-            earlier = first.setdefault((entry.kind, entry.name), entry)
-            if earlier is not entry and earlier.spec.to_data() != entry.spec.to_data():
-                place = str(replace(earlier.problem(""), path=""))
-                whole.problems.append(entry.problem(f"{place} defines it differently. Keep one, or rename the other"))
-    whole.entries = list(first.values())
-    return whole
-
-
 MOST_RUNS = 100_000
 _EXPORT_FORMATS = ("yaml", "json", "csv")
 _RUN_COLUMNS = (
@@ -88,26 +35,31 @@ _RUN_COLUMNS = (
 Definitions = dict[Kind, dict[str, Mapping[str, Any]]]
 
 
-class Transfer(Applying, RunViews, Showing):
+class ImportExportService(TopicService):
+    """Imports and exports definitions, and exports runs."""
+
     def export(self, *tasks: str, format: str = "yaml") -> str:
-        """These tasks and all that they depend on, or every definition, as YAML, JSON or CSV.
+        """Export these tasks and all that they depend on, or every definition, as YAML, JSON or CSV.
 
         References to secrets stay unresolved, and what the caller may not see is left out. Write the text as UTF-8
         with no translation of line ends.
         """
         format = one_of(format, _EXPORT_FORMATS, "format to export")
         found: Definitions = defaultdict(dict)
-        with self._reading() as tx:
-            names = [row.name for row in self._tasks(tx, tasks)] or stored_tasks.names(
-                tx, projects=self._actor.projects
-            )
+        with self.ctx.read() as tx:
+            names = [row.name for row in self.ctx.tasks(tx, tasks)]
+            names = names or stored_tasks.names(tx, projects=self.ctx.actor.projects)
             needed = self._gather_tasks(tx, names, found["task"])
             for row in shared_definitions.everything(tx):
-                hidden = row.kind == "timetable" or (row.kind == "project" and not self._actor.sees(row.name))
+                hidden = row.kind == "timetable" or (row.kind == "project" and not self.ctx.actor.sees(row.name))
                 wanted = (row.kind, row.name) in needed or not tasks
-                if wanted and self._may_read(row.kind) and not (hidden and self._actor.projects is not None):
-                    found[row.kind][row.name] = self._shown(row.body)
-        return _written(found, format)
+                if (
+                    wanted
+                    and may_read(self.ctx.actor, row.kind)
+                    and not (hidden and self.ctx.actor.projects is not None)
+                ):
+                    found[row.kind][row.name] = redacted(self.ctx.actor, row.body)
+        return _as_text(found, format)
 
     def export_runs(
         self,
@@ -119,13 +71,14 @@ class Transfer(Applying, RunViews, Showing):
         until: When | None = None,
         limit: int | None = None,
     ) -> str:
-        """The runs that `runs` finds, newest first, as CSV for a spreadsheet. More than 100,000 are refused."""
+        """Export the runs that `runs` finds, newest first, as CSV for a spreadsheet. More than 100,000 are refused."""
         from duly.formats.csv_table import write_rows_csv
 
         wanted: dict[str, Any] = {"state": state, "project": project, "since": since, "until": until}
-        if (limit is None or limit > MOST_RUNS) and self.runs(task, **wanted, limit=1, offset=MOST_RUNS):
+        runs = RunQueryService(self.ctx).runs
+        if (limit is None or limit > MOST_RUNS) and runs(task, **wanted, limit=1, offset=MOST_RUNS):
             raise Refused(f"These are more than {MOST_RUNS:,} runs. Name a task or a span of time, or give a limit.")
-        views = self.runs(task, **wanted, limit=MOST_RUNS if limit is None else limit)
+        views = runs(task, **wanted, limit=MOST_RUNS if limit is None else limit)
         return write_rows_csv(_RUN_COLUMNS, ([getattr(view, name) for name in _RUN_COLUMNS] for view in views))
 
     def import_files(
@@ -138,14 +91,13 @@ class Transfer(Applying, RunViews, Showing):
     ) -> Applied:
         """Import all of these files or none, in any order.
 
-        `format` is yaml, json, toml, csv, crontab or system-crontab. By default each file's name tells it.
+        `format` is yaml, json, toml, csv, crontab or system-crontab. By default each file's name decides.
         """
-
-        self._actor.require("editor")
+        self.ctx.actor.require("editor")
         if not paths:
             raise BadValue("Name the files to import.")
-        formats = {path: format_of(str(path), format) for path in paths}
-        bundle = merged(read_file(path, each) for path, each in formats.items())
+        formats = {path: _format_of(str(path), format) for path in paths}
+        bundle = _merged(_read_file(path, each) for path, each in formats.items())
         return self._import(bundle, formats[paths[0]], dry_run, overwrite, reason)
 
     def import_text(
@@ -158,11 +110,10 @@ class Transfer(Applying, RunViews, Showing):
         overwrite: bool = False,
         reason: str | None = None,
     ) -> Applied:
-        """Import the contents of one file. `label` is its name, which tells the `format` if that is not given."""
-
-        self._actor.require("editor")
-        format = format_of(label, format)
-        return self._import(read(data, format, label), format, dry_run, overwrite, reason)
+        """Import the contents of one file. `label` is its name, which decides the `format` if that is not given."""
+        self.ctx.actor.require("editor")
+        format = _format_of(label, format)
+        return self._import(_read(data, format, label), format, dry_run, overwrite, reason)
 
     def convert(
         self,
@@ -172,14 +123,13 @@ class Transfer(Applying, RunViews, Showing):
         to: str = "yaml",
         on_warning: Callable[[str], None] | None = None,
     ) -> str:
-        """What importing the file would define, as the text of a task file. The store is not touched.
+        """Return what importing the file would define, as the text of a task file. The store is not touched.
 
-        `on_warning` is told of each thing that cannot be carried over. In YAML these also head the text, as comments.
+        `on_warning` is called for each thing that cannot be carried over. In YAML these also head the text as comments.
         """
-
-        self._actor.require("editor")
+        self.ctx.actor.require("editor")
         to = one_of(to, _EXPORT_FORMATS, "format to write")
-        bundle = read_file(path, format_of(str(path), format))
+        bundle = _read_file(path, _format_of(str(path), format))
         if bundle.problems:
             raise InvalidDefinition(bundle.problems)
         found: Definitions = defaultdict(dict)
@@ -190,7 +140,7 @@ class Transfer(Applying, RunViews, Showing):
             comments += f"# {''.join(mark if mark.isprintable() else ' ' for mark in warning)}\n"
             if on_warning:
                 on_warning(warning)
-        return (comments if to == "yaml" else "") + _written(found, to)
+        return (comments if to == "yaml" else "") + _as_text(found, to)
 
     def _gather_tasks(
         self, tx: Tx, names: Collection[str], found: dict[str, Mapping[str, Any]]
@@ -198,7 +148,9 @@ class Transfer(Applying, RunViews, Showing):
         """Add these tasks to `found`, and those that they name. Returns all that they use."""
         needed: set[tuple[str, str]] = set()
         while names:
-            rows = {name: row for name, row in stored_tasks.named(tx, names).items() if self._actor.sees(row.project)}
+            rows = {
+                name: row for name, row in stored_tasks.named(tx, names).items() if self.ctx.actor.sees(row.project)
+            }
             bodies = {name: body.data() for name, body in revisions.deployed(tx, rows).items()}
             used = {(link.target_kind, link.target) for link in shared_definitions.links_from(tx, "task", rows)}
             for name, body in revisions.drafts(tx, rows.keys() - bodies.keys()).items():
@@ -207,14 +159,16 @@ class Transfer(Applying, RunViews, Showing):
                 if "schedule" in data:  # it was never deployed here, so it must not start by being imported
                     data["schedule"]["paused"] = True
             # With no `folder` at all, a task would take that of the exported file.
-            found |= {name: self._shown({"folder": None, **data}) for name, data in bodies.items()}
+            found |= {name: redacted(self.ctx.actor, {"folder": None, **data}) for name, data in bodies.items()}
             needed |= used | {("project", row.project) for row in rows.values()}
             names = {name for kind, name in used if kind == "task"} - found.keys()
         return needed
 
     def _import(self, bundle: Bundle, format: str, dry_run: bool, overwrite: bool, reason: str | None) -> Applied:
-        with self._reading("editor") if dry_run else self._changing("editor") as tx:
-            applied = self._apply(tx, bundle, ApplyOptions(overwrite=overwrite), dry_run=dry_run, reason=reason)
+        with self.ctx.write("editor", dry_run=dry_run) as tx:
+            applied = apply_bundle(
+                self.ctx, tx, bundle, ApplyOptions(overwrite=overwrite), dry_run=dry_run, reason=reason
+            )
             # A crontab's names are made up, so the same name may well be another job from another crontab.
             replaced = {(change.kind, change.name) for change in applied.changes if change.action == "change"}
             if replaced and format.endswith("crontab") and not overwrite:
@@ -223,7 +177,7 @@ class Transfer(Applying, RunViews, Showing):
         return applied
 
 
-def _written(found: Definitions, format: str) -> str:
+def _as_text(found: Definitions, format: str) -> str:
     if format == "csv":
         from duly.formats.spreadsheet import write_tasks_csv
 
@@ -231,3 +185,53 @@ def _written(found: Definitions, format: str) -> str:
     from duly.formats.export import write_definitions
 
     return write_definitions(found, "json" if format == "json" else "yaml")
+
+
+def _format_of(name: str, format: str | None) -> str:
+    if format:
+        return one_of(format.replace("_", "-"), IMPORT_FORMATS, "format to import")
+    if found := _BY_SUFFIX.get(Path(name).suffix.lower()):
+        return found
+    raise BadValue(
+        f"The name {name!r} does not tell its format. Pass --format with one of: {', '.join(IMPORT_FORMATS)}."
+    )
+
+
+def _read(data: bytes | str, format: str, label: str, folder: str | None = None) -> Bundle:
+    """Parse one file's contents. `folder` is for a task file: a table's or crontab's place says nothing of its jobs."""
+    raw = data.encode(errors="surrogatepass") if isinstance(data, str) else data
+    label = label.encode(errors="replace").decode()
+    if task_file := FORMATS.get(f".{format}"):
+        return read_text(raw, format=task_file, source_key="import", label=label, folder=folder)
+    if format == "csv":
+        return read_tasks_csv(raw, label=label)
+    return read_crontab(raw, label=label, system=format == "system-crontab")
+
+
+def _read_file(path: str | Path, format: str) -> Bundle:
+    try:
+        data = read_bytes(Path(path))
+    except (OSError, ValueError) as error:
+        cause = getattr(error, "strerror", None) or str(error)
+        return Bundle(problems=[Problem(f"the file cannot be read: {cause.lower()}", file=str(path))])
+    return _read(data, format, str(path), str(Path(path).absolute().parent))
+
+
+def _merged(parts: Iterable[Bundle]) -> Bundle:
+    """Join bundles. Each export carries what its tasks depend on, so a definition may come twice if it is the same."""
+    combined = Bundle()
+    first: dict[tuple[Kind, str], Entry] = {}
+    for part in parts:
+        combined.sources += part.sources
+        combined.problems += part.problems
+        combined.warnings += part.warnings
+        combined.broken |= part.broken
+        for entry in part.entries:
+            earlier = first.setdefault((entry.kind, entry.name), entry)
+            if earlier is not entry and earlier.spec.to_data() != entry.spec.to_data():
+                place = str(replace(earlier.problem(""), path=""))
+                combined.problems.append(
+                    entry.problem(f"{place} defines it differently. Keep one, or rename the other")
+                )
+    combined.entries = list(first.values())
+    return combined

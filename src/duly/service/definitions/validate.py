@@ -1,11 +1,7 @@
-"""Working out each new timing's plan, which is also how a schedule is found to be sound.
-
-What applying a bundle would change, and whether it may. Nothing is written here.
-"""
+"""Finding what applying a bundle would change, and whether it may. Nothing is written here."""
 
 import json
-import shlex
-from collections.abc import Collection, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from typing import Any
 
@@ -17,18 +13,47 @@ from duly.model.schedules.spec import ScheduleSpec
 from duly.model.tasks.task import Task
 from duly.model.tasks.window import WindowSpec
 from duly.service.context import machine_zone
-from duly.service.definitions.cross_checks import Checks
+from duly.service.definitions.cross_checks import CrossChecks
 from duly.store.definitions import revisions, shared_definitions, tasks
 from duly.store.definitions.revisions import RevisionBody
 from duly.store.definitions.tasks import ScheduleCursor
 from duly.store.transaction import Row, Tx
+from duly.text import command_line
 from duly.timing.instants import Micros, from_micros
 from duly.transitions.definitions import catalog
 from duly.transitions.definitions.save import SharedEdit, StoredSchedule, TaskEdit, task_columns
 from duly.transitions.schedules.plan import on_saving, same_timing
 
 
-class Planner:
+@dataclass(frozen=True, slots=True)
+class ApplyOptions:
+    """How a bundle is applied."""
+
+    draft: bool = False
+    prune: bool = False
+    overwrite: bool = False
+    versions: Mapping[str, int | None] = field(default_factory=dict)
+    """Each task's `version` as the caller last saw it; None for one that must not exist yet."""
+    numbers: Mapping[str, int] = field(default_factory=dict)
+    """The existing revisions that the bundle's tasks were read from."""
+
+
+@dataclass(slots=True)
+class Review:
+    """The changes that applying a bundle would make."""
+
+    shared: list[SharedEdit] = field(default_factory=list)
+    tasks: list[TaskEdit] = field(default_factory=list)
+    removed_tasks: list[Row] = field(default_factory=list)
+    taken_over: list[Entry] = field(default_factory=list)
+    """Unchanged but for who wrote them."""
+    unchanged: int = 0
+    warnings: list[Problem] = field(default_factory=list)
+
+
+class _Planner:
+    """Computes the cursor of each new or changed schedule, which also finds one that never fires."""
+
     def __init__(self, now: Micros, calendars: dict[str, CalendarSpec]) -> None:
         self._now = now
         self._saved_at = from_micros(now)
@@ -36,7 +61,7 @@ class Planner:
         self._of_new_tasks: dict[str | None, tuple[ScheduleCursor, list[str]]] = {}
 
     def plan(self, edit: TaskEdit, schedule: ScheduleSpec | None) -> list[str]:
-        """Sets `edit.plan` if the timing is new, and returns the warnings. `schedule` has its zone filled in."""
+        """Set `edit.plan` if the timing is new, and return the warnings. `schedule` has its zone filled in."""
         before, rule = edit.before, edit.face.rule
         if same_timing(before.rule if before else None, rule):
             return []
@@ -46,15 +71,15 @@ class Planner:
         if schedule.calendar and schedule.calendar not in self._calendars:
             return []  # reported as unknown or broken
         if before or schedule.jitter:
-            edit.plan, warnings = self._work_out(edit, schedule)
+            edit.plan, warnings = self._compute(edit, schedule)
         else:
-            alike = edit.body.schedule and edit.body.schedule + edit.face.timezone
-            if alike not in self._of_new_tasks:
-                self._of_new_tasks[alike] = self._work_out(edit, schedule)
-            edit.plan, warnings = self._of_new_tasks[alike]
+            key = edit.body.schedule and edit.body.schedule + edit.face.timezone
+            if key not in self._of_new_tasks:
+                self._of_new_tasks[key] = self._compute(edit, schedule)
+            edit.plan, warnings = self._of_new_tasks[key]
         return warnings
 
-    def _work_out(self, edit: TaskEdit, schedule: ScheduleSpec) -> tuple[ScheduleCursor, list[str]]:
+    def _compute(self, edit: TaskEdit, schedule: ScheduleSpec) -> tuple[ScheduleCursor, list[str]]:
         calendar = self._calendars[schedule.calendar] if schedule.calendar else None
         timeline = schedule.timeline(saved_at=self._saved_at, calendar=calendar, seed=edit.name)
         paused = edit.begins_paused or (edit.before is not None and edit.before.paused_at is not None)
@@ -68,34 +93,14 @@ class Planner:
         return plan, warnings
 
 
-@dataclass(frozen=True, slots=True)
-class ApplyOptions:
-    draft: bool = False
-    prune: bool = False
-    overwrite: bool = False
-    versions: Mapping[str, int | None] = field(default_factory=dict)
-    """Each task's `version` as the caller last saw it; None for one that must not exist yet."""
-    numbers: Mapping[str, int] = field(default_factory=dict)
-    """The existing revisions that the bundle's tasks were read from."""
-
-
-@dataclass(slots=True)
-class Review:
-    shared: list[SharedEdit] = field(default_factory=list)
-    tasks: list[TaskEdit] = field(default_factory=list)
-    removed_tasks: list[Row] = field(default_factory=list)
-    taken_over: list[Entry] = field(default_factory=list)
-    """Unchanged but for who wrote them."""
-    unchanged: int = 0
-    warnings: list[Problem] = field(default_factory=list)
-
-
 class Reviewer:
-    def __init__(self, tx: Tx, actor: Actor, bundle: Bundle, terms: ApplyOptions, *, lock: bool) -> None:
+    """Compares a bundle with the store, and checks it."""
+
+    def __init__(self, tx: Tx, actor: Actor, bundle: Bundle, options: ApplyOptions, *, lock: bool) -> None:
         self._tx = tx
         self._actor = actor
         self._bundle = bundle
-        self._terms = terms
+        self._options = options
         self._lock = lock
         self._sources = {source.key for source in bundle.sources}
         self._problems = list(bundle.problems)
@@ -103,15 +108,15 @@ class Reviewer:
         self._review = Review(warnings=list(bundle.warnings))
 
     def review(self) -> Review:
-        """Raises InvalidDefinition with every fault at once."""
+        """Return the changes, or raise InvalidDefinition with every problem at once."""
         entries = self._bundle.entries
         for entry in entries:
             if entry.kind != "task":
                 self._review_shared(entry)
         self._review_tasks([entry for entry in entries if entry.kind == "task"])
-        if self._terms.prune and not self._problems:
+        if self._options.prune and not self._problems:
             self._find_removals()
-        checks = Checks(self._tx, self._bundle, self._shared, self._review.shared, self._review.tasks)
+        checks = CrossChecks(self._tx, self._bundle, self._shared, self._review.shared, self._review.tasks)
         checks.run({row.name for row in self._review.removed_tasks})
         if problems := [*self._problems, *checks.problems]:
             raise InvalidDefinition(sorted(problems, key=lambda problem: (problem.file or "", problem.line or 0)))
@@ -127,7 +132,7 @@ class Reviewer:
             self._note_unchanged(entry, before.written_by)
             return
         self._actor.require_all_projects()
-        if before and self._terms.draft:
+        if before and self._options.draft:
             message = "only tasks have drafts, so this change would be live at once. Apply it without --draft."
             self._problems.append(entry.problem(message))
         elif before is None or self._may_replace(entry, before.written_by):
@@ -141,7 +146,7 @@ class Reviewer:
         drafts = revisions.drafts(self._tx, [name for name, row in rows.items() if row.draft])
         local_zone = machine_zone()
         edited = {edit.name: edit.spec for edit in self._review.shared if isinstance(edit.spec, CalendarSpec)}
-        planner = Planner(self._tx.now, {**catalog.current(self._tx).calendars, **edited})
+        planner = _Planner(self._tx.now, {**catalog.current(self._tx).calendars, **edited})
         rules: dict[tuple[str | None, str], StoredSchedule] = {}
         for entry in entries:
             name, task, before = entry.name, entry.spec, rows.get(entry.name)
@@ -152,23 +157,22 @@ class Reviewer:
             data = task.to_data()
             data["timezone"] = data.pop("timezone", timezone)  # in one place, whether it was written or not
             body = RevisionBody.of(data)
-            number = self._terms.numbers.get(name)
+            number = self._options.numbers.get(name)
             if before and number is None:
                 known = {before.revision: deployed.get(name), before.draft: drafts.get(name)}
                 number = next((number for number, old in known.items() if old and _same_body(old, body)), None)
-            if before and number and number == ((self._terms.draft and before.draft) or before.revision):
+            if before and number and number == ((self._options.draft and before.draft) or before.revision):
                 self._note_unchanged(entry, before.written_by)
-            elif before is None or name in self._terms.numbers or self._may_replace(entry, before.written_by):
-                implied = before.zone_implied if before and name in self._terms.numbers else written_zone is None
-                if (rule := rules.get((body.schedule, timezone))) is None:
-                    rule = (
-                        StoredSchedule.of(task.schedule, data["schedule"], timezone)
-                        if task.schedule
-                        else StoredSchedule()
-                    )
-                    rules[body.schedule, timezone] = rule
-                face = task_columns(task, rule, timezone)
-                edit = TaskEdit(name, task, body, face, entry.source.key, implied, before, deployed.get(name), number)
+            elif before is None or name in self._options.numbers or self._may_replace(entry, before.written_by):
+                implied = before.zone_implied if before and name in self._options.numbers else written_zone is None
+                key = body.schedule, timezone
+                if task.schedule and key not in rules:
+                    rules[key] = StoredSchedule.of(task.schedule, data["schedule"], timezone)
+                rule = rules.get(key, StoredSchedule())
+                columns = task_columns(task, rule, timezone)
+                edit = TaskEdit(
+                    name, task, body, columns, entry.source.key, implied, before, deployed.get(name), number
+                )
                 self._review.tasks.append(edit)
                 self._plan(planner, entry, edit, rule)
                 self._warn_of_a_new_data_start(entry, edit)
@@ -178,11 +182,11 @@ class Reviewer:
             return
         old = json.loads(edit.old_body.work).get("window")
         if old is not None and WindowSpec.model_validate(old).start != edit.task.window.start:
-            command = shlex.join(["duly", "watermark", edit.name, "--set", edit.task.window.start])
+            command = command_line("watermark", edit.name, "--set", edit.task.window.start)
             message = f"a new start does not move the watermark that the task has. To read from there: {command}"
             self._review.warnings.append(entry.problem(message, "window", "start"))
 
-    def _plan(self, planner: Planner, entry: Entry, edit: TaskEdit, rule: StoredSchedule) -> None:
+    def _plan(self, planner: _Planner, entry: Entry, edit: TaskEdit, rule: StoredSchedule) -> None:
         try:
             for warning in planner.plan(edit, rule.spec):
                 self._review.warnings.append(entry.problem(warning, "schedule"))
@@ -193,19 +197,19 @@ class Reviewer:
         self._actor.require_project(task.project)
         if before and not self._actor.sees(before.project):
             raise Forbidden(f"The name {name!r} is taken in a project that you have no access to. Choose another.")
-        if name in self._terms.versions and self._terms.versions[name] != (before.changed_at if before else None):
-            what = "exists already" if self._terms.versions[name] is None else "has changed since you opened it"
+        if name in self._options.versions and self._options.versions[name] != (before.changed_at if before else None):
+            what = "exists already" if self._options.versions[name] is None else "has changed since you opened it"
             raise Stale(f"The task {name!r} {what}. Look at it again, and then make your change.")
 
     def _note_unchanged(self, entry: Entry, written_by: str) -> None:
         self._review.unchanged += 1
-        if written_by != entry.source.key and (self._terms.overwrite or written_by in self._sources):
+        if written_by != entry.source.key and (self._options.overwrite or written_by in self._sources):
             if entry.kind != "task":
                 self._actor.require_all_projects()
             self._review.taken_over.append(entry)
 
     def _may_replace(self, entry: Entry, written_by: str) -> bool:
-        if self._terms.overwrite or written_by in self._sources or written_by == entry.source.key:
+        if self._options.overwrite or written_by in self._sources or written_by == entry.source.key:
             return True
         message = f"this {entry.kind} was written by {source_words(written_by)}. Pass --overwrite to replace it."
         self._problems.append(entry.problem(message))
@@ -213,9 +217,7 @@ class Reviewer:
 
     def _find_removals(self) -> None:
         kept = {(entry.kind, entry.name) for entry in self._bundle.entries}
-        gone: Collection[str] = [
-            name for name in tasks.names(self._tx, written_by=self._sources) if ("task", name) not in kept
-        ]
+        gone = [name for name in tasks.names(self._tx, written_by=self._sources) if ("task", name) not in kept]
         self._review.removed_tasks = list(tasks.named(self._tx, gone, lock=self._lock).values())
         for row in self._review.removed_tasks:
             self._actor.require_project(row.project)
@@ -226,12 +228,13 @@ class Reviewer:
 
 
 def source_words(written_by: str) -> str:
+    """Say in words where a definition came from."""
     words = {"program": "a program", "import": "an import", "clone": "a clone", "web": "the console or the API"}
     return f"the file {written_by[5:]}" if written_by.startswith("file:") else words.get(written_by, written_by)
 
 
 def _same(one: Any, other: Any) -> bool:
-    """As JSON, where 1 is not true, and whatever the order of keys."""
+    """Compare as JSON, where 1 is not true, and whatever the order of keys."""
     return json.dumps(one, sort_keys=True) == json.dumps(other, sort_keys=True)
 
 

@@ -1,4 +1,4 @@
-"""One task under examination, and the words for what became of its runs."""
+"""What `why` knows of one task, and the sentences for what became of its runs."""
 
 from collections.abc import Callable
 from functools import cached_property
@@ -10,18 +10,20 @@ from duly.model.timetables.spec import TimetableSpec
 from duly.store.definitions import shared_definitions
 from duly.store.timetables import timetables
 from duly.store.transaction import Row, Tx
+from duly.text import command_line, format_instant, format_micros
 from duly.timing.instants import Micros, from_micros
 from duly.timing.timeline import Timeline
 from duly.timing.zones import zone
-from duly.transitions.alerts.alerts import length
 from duly.transitions.definitions import catalog, parsed
-from duly.transitions.runs.waits import WaitExplainer, duly, moment
+from duly.transitions.runs.waits import WaitExplainer
 from duly.transitions.timetables import periods
 
 HIDDEN_HOLDER = "A lock that it needs was busy."
 
 
 class Finding(NamedTuple):
+    """An explanation: a keyword, a text, the command that helps, and the run that it is about."""
+
     cause: str
     text: str
     command: str | None = None
@@ -32,6 +34,8 @@ class Finding(NamedTuple):
 
 
 class Case:
+    """The task that `why` is asked about, with its schedule, as one caller may see it."""
+
     def __init__(self, tx: Tx, task: Row, actor: Actor, sees_timetable: Callable[[str], bool]) -> None:
         self.tx = tx
         self.now = tx.now
@@ -40,7 +44,7 @@ class Case:
         self.actor = actor
         self.waits = WaitExplainer(tx, tx.now, None if actor.projects is None else actor.sees)
         self.sees_timetable = sees_timetable
-        self.fault: str | None = None
+        self.schedule_error: str | None = None
         self.spec: ScheduleSpec | None = None
         self.timeline: Timeline | None = None
         """For a schedule that goes by the clock."""
@@ -49,21 +53,21 @@ class Case:
             if self.spec and task.kind not in ("event", "at_startup"):
                 self.timeline = parsed.timeline(task.name, task.rule, task.anchor, catalog.current(tx).calendars)
         except (ValueError, LookupError) as error:
-            self.fault = repr(error)
+            self.schedule_error = repr(error)
         self.timezone: str = (self.spec and self.spec.timezone) or task.timezone
 
     def when(self, at: Micros) -> str:
-        return moment(at, self.timezone)
+        return format_instant(at, self.timezone, short=True)
 
-    def typed(self, at: Micros) -> str:
+    def iso_time(self, at: Micros) -> str:
         return from_micros(at).astimezone(zone(self.timezone)).isoformat(timespec="seconds")
 
     def run_command(self, due_at: Micros) -> str:
-        return duly("run", self.name, "--due", self.typed(due_at))
+        return command_line("run", self.name, "--due", self.iso_time(due_at))
 
     @cached_property
     def timetables(self) -> dict[str, TimetableSpec]:
-        """Those that have an entry for the task."""
+        """The timetables that have an entry for the task."""
         known = catalog.current(self.tx).timetables
         return {name: spec for name, spec in known.items() if any(each.task == self.name for each in spec.entries)}
 
@@ -75,17 +79,17 @@ class Case:
         return f"the timetable {name}" if self.sees_timetable(name) else "its timetable"
 
     def timetable_command(self, verb: str, name: str, *more: str) -> str | None:
-        return duly("timetable", verb, name, *more) if self.sees_timetable(name) else None
+        return command_line("timetable", verb, name, *more) if self.sees_timetable(name) else None
 
     def closed_on(self, at: Micros) -> str | None:
-        """Completes "Because"."""
+        """Say why the calendar is closed on that day, in words that follow "because"."""
         calendar = catalog.current(self.tx).calendars.get((self.spec and self.spec.calendar) or "")
         day = from_micros(at).astimezone(zone(self.timezone)).date()
         cause = calendar.why_closed(day) if calendar else None
         return f"the calendar {self.spec.calendar} is closed on {day} ({cause})" if cause and self.spec else None
 
     def of_run(self, run: Row, due_at: Micros | None = None) -> Finding:
-        """`due_at` is the one that was asked about, among those that a record stands for."""
+        """Explain a run. `due_at` is the occurrence that was asked about, among those that a record stands for."""
         subject = f"Run {run.id} of {self.name}, due at {self.when(run.due_at)},"
         if run.state == "queued":
             wait = self.waits.of(run)
@@ -96,21 +100,21 @@ class Case:
         if run.state == "running":
             return self._running(run, subject)
         if run.state == "succeeded":
-            took = length(run.ended_at - run.started_at)
+            took = format_micros(run.ended_at - run.started_at)
             return Finding(
                 "succeeded", f"{subject} started at {self.when(run.started_at)} and succeeded in {took}.", None, run
             )
         message = self.message_of(run) or f"The reason: {run.reason}."
         if run.state == "failed":
             tries = f" after {run.attempt} attempts" if run.attempt > 1 else ""
-            mend = None if run.reason == "bad_schedule" else duly("retry", run.id)
-            return Finding("failed", f"{subject} failed{tries} ({run.reason}). {message}", mend, run)
+            fix = None if run.reason == "bad_schedule" else command_line("retry", run.id)
+            return Finding("failed", f"{subject} failed{tries} ({run.reason}). {message}", fix, run)
         if run.state == "cancelled":
-            return Finding("cancelled", f"{subject} was cancelled. {message}", duly("retry", run.id), run)
-        return self._unrun(run, due_at, message)
+            return Finding("cancelled", f"{subject} was cancelled. {message}", command_line("retry", run.id), run)
+        return self._skipped(run, due_at, message)
 
     def message_of(self, run: Row) -> str | None:
-        """A skip for a lock names its holder, who may be in any project."""
+        """Return the run's message, unless it names a lock's holder, who may be in any project."""
         return HIDDEN_HOLDER if run.reason == "lock" and self.actor.projects is not None else run.message
 
     def _running(self, run: Row, subject: str) -> Finding:
@@ -119,9 +123,9 @@ class Case:
             name = run.extras["timetable"]["name"]
             text += f" Its later steps wait, since {self.timetable_words(name)} is suspended."
             return Finding("timetable_suspended", text, self.timetable_command("resume", name), run)
-        return Finding("running", text, duly("logs", "--run", run.id, "--follow"), run)
+        return Finding("running", text, command_line("logs", "--run", run.id, "--follow"), run)
 
-    def _unrun(self, run: Row, due_at: Micros | None, message: str) -> Finding:
+    def _skipped(self, run: Row, due_at: Micros | None, message: str) -> Finding:
         count = run._mapping["count"]
         due_at = due_at or run.last_due_at or run.due_at
         text = f"The occurrence of {self.name} at {self.when(due_at)} was {run.state}"
@@ -132,10 +136,10 @@ class Case:
         origin = (run.extras or {}).get("timetable")
         state = timetables.get(self.tx, origin["name"]) if origin else None
         if origin and state and state.period_id == origin["period"]:
-            mend = self.timetable_command("reset", origin["name"], origin["entry"])
+            fix = self.timetable_command("reset", origin["name"], origin["entry"])
         elif origin or run.reason in ("condition", "lock"):
-            mend = duly("retry", run.id)
+            fix = command_line("retry", run.id)
         else:
-            mend = self.run_command(due_at)
+            fix = self.run_command(due_at)
         cause = {"misfire": "missed", "suspended": "timetable_suspended"}.get(run.reason, run.reason)
-        return Finding(cause or run.state, f"{text}. {message}", None if run.reason == "empty_window" else mend, run)
+        return Finding(cause or run.state, f"{text}. {message}", None if run.reason == "empty_window" else fix, run)

@@ -1,4 +1,4 @@
-"""What will run, by the real rules."""
+"""The forecast: what will run, simulated with the real rules on a copy of the store."""
 
 import re
 from collections.abc import Callable, Iterator, Sequence
@@ -11,20 +11,22 @@ from duly.engine.forecast.simulate import TOO_MANY, UNMEASURED, Simulation
 from duly.engine.forecast.snapshot import ForecastInput, read, sandbox
 from duly.errors import BadValue
 from duly.model.runs.state import Origin
+from duly.service.context import TopicService
 from duly.service.explain.case import HIDDEN_HOLDER
-from duly.service.timetables.queries import TimetableViews
+from duly.service.timetables.queries import sees_timetable
 from duly.service.views import Instant, View
 from duly.store import snapshot
 from duly.store.definitions import shared_definitions, tasks
 from duly.store.transaction import Row, Tx
+from duly.text import format_instant, format_micros
 from duly.timing.durations import measure
 from duly.timing.instants import DAY, Micros
-from duly.transitions.alerts.alerts import length
 from duly.transitions.definitions import catalog, parsed
-from duly.transitions.runs.waits import moment
 
 
 class ForecastRun(View):
+    """A run that the forecast expects, or an occurrence that it expects to be skipped."""
+
     task: str
     project: str
     state: Literal["runs", "running", "skipped", "missed", "failed", "blocked"]
@@ -65,6 +67,8 @@ class ForecastSummary(View):
 
 
 class Forecast(View):
+    """What will run within a span of time."""
+
     since: Instant
     until: Instant
     """Earlier than was asked for if the forecast had to be cut off."""
@@ -76,64 +80,65 @@ class Forecast(View):
     """What was assumed, and what was left out."""
 
 
-__all__ = ["Forecast", "ForecastRun", "ForecastSummary", "Forecasting"]
-
 LONGEST_SPAN = 400 * DAY
 MOST_SUMMARIES = 200
 
 
-class Forecasting(TimetableViews):
+class ForecastService(TopicService):
+    """Makes forecasts."""
+
     def forecast(
         self, span: str | timedelta = "7d", *, task: str | None = None, project: str | None = None
     ) -> Forecast:
-        """Everything that will run within the span if each job succeeds in its usual time. It changes nothing."""
+        """List what will run within the span if each job succeeds in its usual time. It changes nothing."""
         reach = measure(span)[0]
         if not 0 < reach <= LONGEST_SPAN:
             raise BadValue(f"A forecast covers up to 400 days, and {span} is out of range. Write a span such as 7d.")
-        with self._reading() as tx:
-            name, projects = None if task is None else self._task(tx, task).name, self._projects(project)
+        with self.ctx.read() as tx:
+            name, projects = None if task is None else self.ctx.task(tx, task).name, self.ctx.projects(project)
             until = tx.now + reach
 
             def is_asked(each: str, its_project: str) -> bool:
                 return name in (None, each) and (projects is None or its_project in projects)
 
-            cast = select_tasks.choose(tx, tx.now, until, is_asked, alone=name is not None)
-            stage = read(tx, cast)
-            timetables = {each for each in catalog.current(tx).timetables if self._sees_timetable(tx, each)}
-            summaries, unlisted = _summaries(tx, cast, until)
-        sees = None if self._actor.projects is None else self._actor.sees
-        with sandbox(stage, cast, self._settings.concurrency) as tx:
-            play = Simulation(tx, stage.durations, cast.max_per_task, sees)
-            reached = play.run_until(stage.now, until, cast.budget)
+            selection = select_tasks.choose(tx, tx.now, until, is_asked, alone=name is not None)
+            initial = read(tx, selection)
+            timetables = {each for each in catalog.current(tx).timetables if sees_timetable(self.ctx, tx, each)}
+            summaries, unlisted = _summaries(tx, selection, until)
+        sees = self.ctx.project_filter
+        with sandbox(initial, selection, self.ctx.settings.concurrency) as tx:
+            simulation = Simulation(tx, initial.durations, selection.max_per_task, sees)
+            reached = simulation.run_until(initial.now, until, selection.budget)
             rows = [run for run in snapshot.all_runs(tx) if run.reason != TOO_MANY and run.due_at <= reached]
-            play.waits |= play.still_waiting(reached, rows)
+            simulation.waits |= simulation.still_waiting(reached, rows)
             known = tasks.named(tx, {run.task for run in rows})
-        runs = list(_runs(rows, known, play, stage, is_asked, sees, timetables))
-        for each in sorted(play.dropped.keys() & known.keys()):
+        runs = list(_runs(rows, known, simulation, initial, is_asked, sees, timetables))
+        for each in sorted(simulation.dropped.keys() & known.keys()):
             if is_asked(each, known[each].project):
-                note = f"Its runs are listed only until {moment(play.dropped[each], known[each].timezone)}."
-                summaries.append(_summary(known[each], note))
-        complete = not (summaries or stage.queue_was_cut or reached < until)
-        notes = list(_notes(stage, runs, self._settings.concurrency))
+                cutoff = format_instant(simulation.dropped[each], known[each].timezone, short=True)
+                summaries.append(_summary(known[each], f"Its runs are listed only until {cutoff}."))
+        complete = not (summaries or initial.queue_was_cut or reached < until)
+        notes = list(_notes(initial, runs, self.ctx.settings.concurrency))
         if summaries:
             notes.append("Frequent tasks are summarised, and the waits that they cause are not foreseen.")
         if unlisted:
             notes.append(f"{unlisted:,} more tasks are left out. Ask for one project or one task.")
         if reached < until:
-            notes.append(f"The forecast is cut off at {moment(reached, 'UTC')}. Ask for one project or one task.")
+            cutoff = format_instant(reached, "UTC", short=True)
+            notes.append(f"The forecast is cut off at {cutoff}. Ask for one project or one task.")
         return Forecast.of(
-            since=stage.now, until=reached, complete=complete, runs=runs, summaries=summaries, notes=notes
+            since=initial.now, until=reached, complete=complete, runs=runs, summaries=summaries, notes=notes
         )
 
 
-def _notes(stage: ForecastInput, runs: Sequence[ForecastRun], concurrency: int) -> Iterator[str]:
-    if not stage.has_scheduler:
+def _notes(initial: ForecastInput, runs: Sequence[ForecastRun], concurrency: int) -> Iterator[str]:
+    if not initial.has_scheduler:
         yield "No scheduler is alive. This assumes that one starts now."
-    if not stage.has_workers:
+    if not initial.has_workers:
         yield f"No worker is alive. This assumes one with {concurrency} slots for each host."
     if any(run.starts_at and not run.measured for run in runs):
-        yield f"A task with no recent success is taken to need {length(UNMEASURED)}."
-    if stage.queue_was_cut:
+        yield f"A task with no recent success is taken to need {format_micros(UNMEASURED)}."
+    if initial.queue_was_cut:
         yield "Of the runs that are queued already, only the oldest are included."
 
 
@@ -143,26 +148,24 @@ def _summary(row: Row, note: str, count: int | None = None) -> ForecastSummary:
     )
 
 
-def _summaries(tx: Tx, cast: TaskSelection, until: Micros) -> tuple[list[ForecastSummary], int]:
-    """Also tells how many more there would be."""
+def _summaries(tx: Tx, selection: TaskSelection, until: Micros) -> tuple[list[ForecastSummary], int]:
+    """Summarize the tasks with too many runs to list. Also returns how many more there would be."""
     known = catalog.current(tx)
-    notes = dict.fromkeys(cast.left_out, "Too many runs to list.")
-    for name in cast.timetables_left_out:
+    notes = dict.fromkeys(selection.left_out, "Too many runs to list.")
+    for name in selection.timetables_left_out:
         notes |= {entry.task: "Its timetable has too many runs to list." for entry in known.timetables[name].entries}
     ahead = set(notes)
     while ahead:
-        ahead = {
-            link.owner for link in shared_definitions.links_to(tx, "task", ahead) if link.role == "event"
-        } - notes.keys()
+        links = shared_definitions.links_to(tx, "task", ahead)
+        ahead = {link.owner for link in links if link.role == "event"} - notes.keys()
         notes |= dict.fromkeys(sorted(ahead), "It is set off by a task that has too many runs to list.")
-    names = [name for name in notes if name in cast.asked]
+    names = [name for name in notes if name in selection.asked]
     summaries = []
     for name, row in tasks.named(tx, names[:MOST_SUMMARIES]).items():
         count = None
         if row.next_due is not None:
-            backlog = parsed.timeline(name, row.rule, row.anchor, known.calendars).backlog(
-                max(row.cursor, tx.now - 1), until, 1
-            )
+            timeline = parsed.timeline(name, row.rule, row.anchor, known.calendars)
+            backlog = timeline.backlog(max(row.cursor, tx.now - 1), until, 1)
             count = backlog.earlier + len(backlog.latest)
         summaries.append(_summary(row, notes[name], count))
     return summaries, len(names) - len(summaries)
@@ -171,13 +174,13 @@ def _summaries(tx: Tx, cast: TaskSelection, until: Micros) -> tuple[list[Forecas
 def _runs(
     rows: Sequence[Row],
     known: dict[str, Row],
-    play: Simulation,
-    stage: ForecastInput,
+    simulation: Simulation,
+    initial: ForecastInput,
     is_asked: Callable[[str, str], bool],
     sees: Callable[[str], bool] | None,
     timetables: set[str],
 ) -> Iterator[ForecastRun]:
-    conditional = set(play.conditional)
+    conditional = set(simulation.conditional)
     for run in sorted(rows, key=lambda run: run.id):
         if not conditional.isdisjoint((run.extras or {}).get("cause", {}).get("runs", {}).values()):
             conditional.add(run.id)
@@ -185,34 +188,34 @@ def _runs(
         if not is_asked(run.task, run.project) or (run.state == "cancelled" and run.started_at is None):
             continue
         extras, task = run.extras or {}, known.get(run.task)
-        reason, words = _remark(run, play, hide_holder=sees is not None)
+        reason, words = _remark(run, simulation, hide_holder=sees is not None)
         after, timetable = extras.get("cause", {}).get("task"), extras.get("timetable", {}).get("name")
         remarks = [f"After {after}." if after else None, _move(run, task) if task else None, words]
         if run.id in conditional:
             remarks.append("Only if a condition holds.")
-        is_under_way = run.started_at is not None and run.id not in play.started
+        is_under_way = run.started_at is not None and run.id not in simulation.started
         state = "running" if is_under_way else "runs" if run.started_at is not None else run.state
         yield ForecastRun.of(
             run,
             state="blocked" if state == "queued" else state,
             starts_at=run.started_at,
-            ends_at=play.ends.get(run.id),
-            measured=run.task in stage.durations,
+            ends_at=simulation.ends.get(run.id),
+            measured=run.task in initial.durations,
             reason=reason,
             note=" ".join(filter(None, remarks)) or None,
             conditional=run.id in conditional,
             after=after,
             timetable=timetable if timetable in timetables else None,
-            run_id=run.id if run.id in stage.real_ids else None,
+            run_id=run.id if run.id in initial.real_ids else None,
         )
 
 
-def _remark(run: Row, play: Simulation, *, hide_holder: bool) -> tuple[str | None, str | None]:
-    """The ids of foreseen runs mean nothing outside the forecast, so no remark names one."""
+def _remark(run: Row, simulation: Simulation, *, hide_holder: bool) -> tuple[str | None, str | None]:
+    """Return why a run is skipped or waits. Simulated runs' ids mean nothing outside, so no text names one."""
     if run.ended_at is not None and run.state != "succeeded":
         reason, words = run.reason, HIDDEN_HOLDER if hide_holder and run.reason == "lock" else run.message
-    elif (wait := play.waits.get(run.id)) and wait.cause not in ("starting", "not_yet"):
-        how_long = f" {length(run.started_at - run.due_at)}" if run.started_at else ""
+    elif (wait := simulation.waits.get(run.id)) and wait.cause not in ("starting", "not_yet"):
+        how_long = f" {format_micros(run.started_at - run.due_at)}" if run.started_at else ""
         reason, words = wait.cause, f"Waits{how_long} for {wait.text}."
     else:
         return None, None
@@ -222,4 +225,4 @@ def _remark(run: Row, play: Simulation, *, hide_holder: bool) -> tuple[str | Non
 def _move(run: Row, task: Row) -> str | None:
     if run.origin != "schedule" or run.nominal_at == run.occurrence:
         return None
-    return f"Moved from {moment(run.nominal_at, task.timezone)}, a closed day."
+    return f"Moved from {format_instant(run.nominal_at, task.timezone, short=True)}, a closed day."

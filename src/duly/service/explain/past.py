@@ -1,4 +1,4 @@
-"""What became of the occurrence at a given time, or will."""
+"""`why --at`: what became of the occurrence at a given time, or will."""
 
 from collections import Counter
 from typing import NamedTuple
@@ -10,17 +10,18 @@ from duly.store.admin import audit
 from duly.store.runs import runs
 from duly.store.timetables import entries, timetables
 from duly.store.transaction import Row
+from duly.text import command_line
 from duly.timing.instants import DAY, HOUR, MINUTE, Micros
 from duly.timing.text import listed
 from duly.timing.timeline import Slot
-from duly.transitions.runs.waits import duly, pause_words
+from duly.transitions.runs.waits import pause_words
 from duly.transitions.timetables.periods import bounds_of
 
 _MOST_READ = 500
 _LOOK_BACK = 100
 
 
-class Asked(NamedTuple):
+class TimeRange(NamedTuple):
     """All that the typed time may mean: a second, a minute or a day."""
 
     first: Micros
@@ -30,11 +31,12 @@ class Asked(NamedTuple):
     def is_day(self) -> bool:
         return self.last - self.first > HOUR
 
-    def holds(self, instant: Micros) -> bool:
+    def contains(self, instant: Micros) -> bool:
         return self.first <= instant <= self.last
 
 
-def at(case: Case, asked: Asked) -> Finding:
+def at(case: Case, asked: TimeRange) -> Finding:
+    """Explain the occurrence in that range of time, or why there is none."""
     slot = _next_slot(case, asked.first - 1)
     if slot and slot.at > asked.last:
         slot = None
@@ -50,12 +52,13 @@ def _next_slot(case: Case, after: Micros) -> Slot | None:
     return case.timeline.next_slot(after) if case.timeline else None
 
 
-def _recorded(case: Case, asked: Asked, slot: Slot | None) -> Finding | None:
+def _recorded(case: Case, asked: TimeRange, slot: Slot | None) -> Finding | None:
+    """Explain by the run records of that time, if there are any."""
     rows = list(runs.since(case.tx, case.name, asked.first, _MOST_READ, last=asked.last))
     if slot and not any(row.occurrence == slot.at for row in rows) and (span := _covering(case, slot.at, slot)):
         return case.of_run(span, slot.at)
     if not rows and slot is None:
-        # Under an earlier schedule, or for events, nothing tells which instants a record stands for.
+        # Under an earlier schedule, or for events, nothing says which instants a record stands for.
         span = _covering(case, asked.first, None)
         if span and span.origin == "schedule" and span.source != f"s{case.task.epoch or 0:x}":
             return case.of_run(span)
@@ -63,20 +66,20 @@ def _recorded(case: Case, asked: Asked, slot: Slot | None) -> Finding | None:
     if not own and (not rows or slot):
         return None
     rows = own or rows
-    # A later run for the same instant, as after a reset, has the last word.
-    last_words = list({row.occurrence: row for row in rows}.values())
-    troubled = next((row for row in last_words if row.state != "succeeded"), None)
-    chosen = (troubled or last_words[-1]) if asked.is_day else last_words[0]
+    # A later run for the same instant, as after a reset, is the one that counts.
+    latest_rows = list({row.occurrence: row for row in rows}.values())
+    unsuccessful = next((row for row in latest_rows if row.state != "succeeded"), None)
+    chosen = (unsuccessful or latest_rows[-1]) if asked.is_day else latest_rows[0]
     found = case.of_run(chosen, chosen.due_at)
-    if asked.is_day and len(last_words) > 1:
-        counts = Counter(row.state for row in last_words)
+    if asked.is_day and len(latest_rows) > 1:
+        counts = Counter(row.state for row in latest_rows)
         scope = f"Of its first {_MOST_READ} records" if len(rows) == _MOST_READ else "Of its records"
         found = found.also(f"{scope} that day: {', '.join(f'{count} {state}' for state, count in counts.items())}.")
     return found
 
 
 def _covering(case: Case, instant: Micros, slot: Slot | None) -> Row | None:
-    """After an outage, the record of the missed days and that of the closed ones span each other."""
+    """Find the record of skips that covers the instant. After an outage, missed and closed days' records overlap."""
     for row in runs.until(case.tx, case.name, instant, _LOOK_BACK):
         if (
             row.last_due_at
@@ -88,15 +91,18 @@ def _covering(case: Case, instant: Micros, slot: Slot | None) -> Row | None:
 
 
 def _paused_then(case: Case, instant: Micros) -> Finding | None:
-    deeds = audit.search(case.tx, name=case.name, kind="task", actions=("pause", "resume"), until=instant - 1, limit=1)
-    if not deeds or deeds[0].action != "pause" or deeds[0].at < case.task.created_at:
+    events = audit.search(case.tx, name=case.name, kind="task", actions=("pause", "resume"), until=instant - 1, limit=1)
+    if not events or events[0].action != "pause" or events[0].at < case.task.created_at:
         return None
-    words = pause_words(deeds[0].actor, deeds[0].at, deeds[0].reason, case.timezone)
+    words = pause_words(events[0].actor, events[0].at, events[0].reason, case.timezone)
     text = f"{case.name} was paused at {case.when(instant)}: it had been {words}. A pause is not made up afterwards."
-    return Finding("paused", text, duly("resume", case.name) if case.task.paused_at else case.run_command(instant))
+    return Finding(
+        "paused", text, command_line("resume", case.name) if case.task.paused_at else case.run_command(instant)
+    )
 
 
 def _unrecorded(case: Case, slot: Slot) -> Finding | None:
+    """Explain an occurrence that has no record."""
     task, when = case.task, case.when(slot.at)
     if slot.at <= case.now and (paused := _paused_then(case, slot.at)):
         return paused
@@ -106,18 +112,22 @@ def _unrecorded(case: Case, slot: Slot) -> Finding | None:
     if slot.at > task.cursor:
         if task.paused_at is not None:
             words = pause_words(task.paused_by, task.paused_at, task.pause_reason, case.timezone)
-            return Finding("paused", f"{case.name} would be due at {when}, but was {words}.", duly("resume", case.name))
+            return Finding(
+                "paused", f"{case.name} would be due at {when}, but was {words}.", command_line("resume", case.name)
+            )
         if slot.due > case.now:
             return Finding("not_yet", f"{case.name} is due at {case.when(slot.due)}, which is still ahead.")
         if not case.waits.has_scheduler:
-            return Finding("no_scheduler", f"{case.name} was due at {when}, but no scheduler is alive.", duly("serve"))
+            return Finding(
+                "no_scheduler", f"{case.name} was due at {when}, but no scheduler is alive.", command_line("serve")
+            )
         return Finding("starting", f"{case.name} was due at {when}, and the scheduler has not come to it yet.")
     if slot.at < task.anchor - 1 and task.anchor > task.created_at:
         return None  # the schedule has been edited since, so this slot never was one
     return Finding("pruned", f"{case.name} was due at {when}, but the record of that has been pruned or purged.")
 
 
-def _in_timetable(case: Case, asked: Asked) -> Finding | None:
+def _in_timetable(case: Case, asked: TimeRange) -> Finding | None:
     for entry in entries.of_task(case.tx, case.name, asked.first, asked.last, 1):
         return _of_entry(case, entry)
     for name, spec in case.timetables.items():
@@ -128,7 +138,9 @@ def _in_timetable(case: Case, asked: Asked) -> Finding | None:
             due
             for bounds in {grid.around(instant, known_day) for instant in asked}
             for entry in spec.entries
-            if entry.task == case.name and (due := grid.place(parse_start_time(entry.at), bounds)) and asked.holds(due)
+            if entry.task == case.name
+            and (due := grid.place(parse_start_time(entry.at), bounds))
+            and asked.contains(due)
         ]
         if not dues or (then and min(dues) < (then.closed_at or then.ends_at)):
             continue
@@ -137,12 +149,12 @@ def _in_timetable(case: Case, asked: Asked) -> Finding | None:
         if then is None and (oldest := timetables.oldest_period(case.tx, name)) and oldest.opened_by is None:
             return Finding("pruned", f"{subject}, whose records from that time have been pruned.")
         if then is None or then.closed_at is not None:
-            mend = case.run_command(min(dues)) if is_active else case.timetable_command("start", name)
+            fix = case.run_command(min(dues)) if is_active else case.timetable_command("start", name)
             verb = "was" if min(dues) <= case.now else "is"
-            return Finding("timetable_stopped", f"{subject}, which {verb} not active.", mend)
+            return Finding("timetable_stopped", f"{subject}, which {verb} not active.", fix)
         if min(dues) > case.now:
             return Finding("not_yet", f"{subject}, in a period that is still ahead.")
-        return Finding("no_scheduler", f"{subject}, but no scheduler has come to that period.", duly("serve"))
+        return Finding("no_scheduler", f"{subject}, but no scheduler has come to that period.", command_line("serve"))
     return None
 
 
@@ -157,10 +169,10 @@ def _of_entry(case: Case, entry: Row) -> Finding:
     if entry.state == "waiting" and state and period:
         subject = f"{case.name} has its time at {case.when(entry.due_at)} in {words}"
         if state.suspended_at:
-            mend = case.timetable_command("resume", entry.timetable)
-            return Finding("timetable_suspended", f"{subject}, which is suspended.", mend)
+            fix = case.timetable_command("resume", entry.timetable)
+            return Finding("timetable_suspended", f"{subject}, which is suspended.", fix)
         if entry.due_at <= case.now and not case.waits.has_scheduler:
-            return Finding("no_scheduler", f"{subject}, but no scheduler is alive.", duly("serve"))
+            return Finding("no_scheduler", f"{subject}, but no scheduler is alive.", command_line("serve"))
         return present.of_waiting_entry(case, period, entry)
     ending = entry.state if entry.state in ("succeeded", "failed") else f"was {entry.state}"
     text = f"The entry of {case.name} at {case.when(entry.due_at)} in {words} {ending}."
@@ -170,13 +182,13 @@ def _of_entry(case: Case, entry: Row) -> Finding:
     return Finding(entry.state if entry.started_at or not cause else cause, text)
 
 
-def _nothing_due(case: Case, asked: Asked) -> Finding:
+def _nothing_due(case: Case, asked: TimeRange) -> Finding:
     task = case.task
     when = f"on {case.when(asked.first)[:10]}" if asked.is_day else f"at {case.when(asked.first)}"
     before, after = _previous_slot(case, asked.first), _next_slot(case, asked.last)
     for slot in (before, after):
-        if slot and slot.nominal != slot.at and asked.holds(slot.nominal):
-            found = at(case, Asked(slot.at, slot.at))
+        if slot and slot.nominal != slot.at and asked.contains(slot.nominal):
+            found = at(case, TimeRange(slot.at, slot.at))
             moved = f"It was moved to {case.when(slot.at)}, since {case.closed_on(slot.nominal)}."
             return found._replace(cause="moved", text=f"{case.name} is not due {when}. {moved} {found.text}")
     near = [*runs.until(case.tx, case.name, asked.first, 1), *runs.since(case.tx, case.name, asked.last, 1)]
@@ -191,11 +203,13 @@ def _nothing_due(case: Case, asked: Asked) -> Finding:
         return paused
     if task.ends_at is not None and asked.first > task.ends_at:
         text = f"{case.name} is not due {when}: its schedule ends at {case.when(task.ends_at)}."
-        return Finding("ended", text, duly("run", case.name))
+        return Finding("ended", text, command_line("run", case.name))
     return _not_due(case, asked, when, near, (before, after))
 
 
-def _not_due(case: Case, asked: Asked, when: str, near: list[Row], slots: tuple[Slot | None, Slot | None]) -> Finding:
+def _not_due(
+    case: Case, asked: TimeRange, when: str, near: list[Row], slots: tuple[Slot | None, Slot | None]
+) -> Finding:
     was = "was" if asked.first <= case.now else "is"
     text = f"{case.name} {was} not due {when}"
     if closed := case.closed_on(asked.first):
@@ -207,13 +221,13 @@ def _not_due(case: Case, asked: Asked, when: str, near: list[Row], slots: tuple[
         text = f"{case.name} has no record {when}, and its schedule has been edited since"
     times = [row.due_at for row in near] if edited or not any(slots) else [slot.at for slot in slots if slot]
     if not times:
-        return Finding("not_due", f"{text}. {present.outlook(case).text}")
+        return Finding("not_due", f"{text}. {present.next_start(case).text}")
     closest = min(times, key=lambda instant: abs(instant - asked.first))
     text += (
         f". The nearest {'times are' if len(times) > 1 else 'time is'} {listed([case.when(each) for each in times])}."
     )
     run = next((row for row in near if closest in (row.occurrence, row.due_at)), None)
-    found = Finding("not_due", text, duly("why", case.name, "--at", case.typed(closest)), run)
+    found = Finding("not_due", text, command_line("why", case.name, "--at", case.iso_time(closest)), run)
     return found.also(case.of_run(run, closest).text) if run else found
 
 

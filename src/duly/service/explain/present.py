@@ -6,9 +6,10 @@ from duly.store.definitions import tasks
 from duly.store.runs import events, runs
 from duly.store.timetables import entries, timetables
 from duly.store.transaction import Row
+from duly.text import command_line
 from duly.timing.instants import MINUTE, span
 from duly.timing.text import listed
-from duly.transitions.runs.waits import duly, pause_words
+from duly.transitions.runs.waits import pause_words
 from duly.transitions.timetables.entries import objection
 
 _EVENT_WORDS = {
@@ -18,10 +19,11 @@ _EVENT_WORDS = {
     "started_on_schedule": "to start on schedule",
     "scheduled": "to be scheduled",
 }
-_ON_ITS_WAY = ("scheduled", "waiting_for_event", "calendar")
+_WILL_RUN = ("scheduled", "waiting_for_event", "calendar")
 
 
 def now(case: Case) -> Finding:
+    """Explain the task's present state."""
     tx, task = case.tx, case.task
     paused = task.paused_at is not None
     pending = runs.running_of(tx, case.name) or runs.first_pending(tx, case.name, case.now, paused=paused)
@@ -33,16 +35,18 @@ def now(case: Case) -> Finding:
             skips = "the next occurrence was" if count == 1 else f"{count:,} later occurrences were"
             found = found.also(f"As it has not ended, {skips} skipped ({latest.reason}).")
             if found.cause == "running":
-                found = found._replace(cause="overlap", command=duly("cancel", run.id))
+                found = found._replace(cause="overlap", command=command_line("cancel", run.id))
         return found
     if task.revision is None:
         return Finding(
-            "draft", f"{case.name} is only a draft, and a draft never runs by itself.", duly("deploy", case.name)
+            "draft",
+            f"{case.name} is only a draft, and a draft never runs by itself.",
+            command_line("deploy", case.name),
         )
     if paused:
         words = pause_words(task.paused_by, task.paused_at, task.pause_reason, case.timezone)
-        return Finding("paused", f"{case.name} was {words}.", duly("resume", case.name))
-    ahead = outlook(case)
+        return Finding("paused", f"{case.name} was {words}.", command_line("resume", case.name))
+    ahead = next_start(case)
     overdue = task.next_due is not None and task.next_due <= case.now and ahead.cause == "no_scheduler"
     if latest is None or latest.ended_at is None or overdue or ahead.cause == "bad_schedule":
         return ahead
@@ -52,22 +56,22 @@ def now(case: Case) -> Finding:
     return ahead.also(last.text)._replace(run=latest)
 
 
-def outlook(case: Case) -> Finding:
-    """What will set the task off next, and whether anyone is there to do so."""
-    if case.fault:
-        return Finding("bad_schedule", f"The schedule of {case.name} cannot be worked out: {case.fault}.")
+def next_start(case: Case) -> Finding:
+    """Explain what will start the task next, and whether a node is there to do so."""
+    if case.schedule_error:
+        return Finding("bad_schedule", f"The schedule of {case.name} cannot be worked out: {case.schedule_error}.")
     own = _by_schedule(case)
     found = [*([own] if own else []), *(_by_timetable(case, name) for name in case.timetables)]
-    best = next((each for each in found if each.cause in _ON_ITS_WAY), found[-1] if found else _by_hand(case))
-    if best.cause not in _ON_ITS_WAY:
+    best = next((each for each in found if each.cause in _WILL_RUN), found[-1] if found else _by_hand(case))
+    if best.cause not in _WILL_RUN:
         return best
     if not case.waits.has_scheduler:
         due = case.task.next_due
         if due is not None and due <= case.now:
             best = best._replace(text=f"{case.name} has been due since {case.when(due)}.")
-        return Finding("no_scheduler", f"{best.text[:-1]}, but no scheduler is alive.", duly("serve"))
-    if lack := case.waits.no_worker(case.task, case.name):
-        return Finding(lack.cause, f"{best.text[:-1]}, and will then wait for {lack.text}.", lack.command)
+        return Finding("no_scheduler", f"{best.text[:-1]}, but no scheduler is alive.", command_line("serve"))
+    if missing := case.waits.no_worker(case.task, case.name):
+        return Finding(missing.cause, f"{best.text[:-1]}, and will then wait for {missing.text}.", missing.command)
     return best
 
 
@@ -82,12 +86,12 @@ def _by_schedule(case: Case) -> Finding | None:
     if task.next_run is None:
         if spec.once:
             text = f"{case.name} was to run once, and that time has passed."
-            return Finding("completed", text, duly("run", case.name))
+            return Finding("completed", text, command_line("run", case.name))
         end = f"ended at {case.when(task.ends_at)}" if task.ends_at and task.ends_at < case.now else "has no time left"
-        return Finding("ended", f"The schedule of {case.name} {end}.", duly("run", case.name))
+        return Finding("ended", f"The schedule of {case.name} {end}.", command_line("run", case.name))
     text = f"{case.name} is next due at {case.when(task.next_run)}"
     if task.next_due != task.next_run and (closed := case.closed_on(task.next_due)):
-        return Finding("calendar", f"{text}, since {closed}.", duly("run", case.name))
+        return Finding("calendar", f"{text}, since {closed}.", command_line("run", case.name))
     return Finding("scheduled", f"{text}.")
 
 
@@ -101,8 +105,8 @@ def _by_event(case: Case, event: EventSpec) -> Finding:
     text = f"{case.name} waits for {listed(missing, 'and' if event.all else 'or')} {_EVENT_WORDS[event.type]}"
     text += f" (it has heard from {listed(arrived)})." if arrived else "."
     upstream = tasks.get(case.tx, missing[0])
-    mend = duly("why", missing[0]) if upstream and case.actor.sees(upstream.project) else None
-    return Finding("waiting_for_event", text, mend)
+    fix = command_line("why", missing[0]) if upstream and case.actor.sees(upstream.project) else None
+    return Finding("waiting_for_event", text, fix)
 
 
 def _by_timetable(case: Case, name: str) -> Finding:
@@ -129,13 +133,14 @@ def _by_timetable(case: Case, name: str) -> Finding:
 
 
 def of_waiting_entry(case: Case, period: Row, entry: Row) -> Finding:
+    """Explain a timetable's entry that has not started yet."""
     name = entry.timetable
     verb = "was" if entry.due_at < case.now - MINUTE else "is next"
     text = f"{case.name} {verb} due at {case.when(entry.due_at)} in {case.timetable_words(name)}"
     if against := objection(case.tx, period, entry, case.task):
-        how = against[1].replace(" was ", " is ", 1)
-        mend = case.timetable_command("run", name, entry.name)
-        return Finding(against[0], f"{text}, and will be skipped: {how[0].lower()}{how[1:]}", mend)
+        cause, message = against
+        how, fix = message.replace(" was ", " is ", 1), case.timetable_command("run", name, entry.name)
+        return Finding(cause, f"{text}, and will be skipped: {how[0].lower()}{how[1:]}", fix)
     return Finding("scheduled", f"{text}.")
 
 
@@ -143,5 +148,7 @@ def _by_hand(case: Case) -> Finding:
     packages = [name for name, row in tasks.named(case.tx, case.packages).items() if case.actor.sees(row.project)]
     if packages:
         text = f"{case.name} has no schedule of its own, and runs as a step of {listed(packages[:5])}."
-        return Finding("unscheduled", text, duly("why", packages[0]))
-    return Finding("unscheduled", f"{case.name} has no schedule, so it runs only by hand.", duly("run", case.name))
+        return Finding("unscheduled", text, command_line("why", packages[0]))
+    return Finding(
+        "unscheduled", f"{case.name} has no schedule, so it runs only by hand.", command_line("run", case.name)
+    )

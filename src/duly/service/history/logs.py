@@ -7,20 +7,28 @@ from contextlib import suppress
 from duly.errors import BadValue, NotFound, StoreUnavailable
 from duly.model.runs.log import LogEntry, LogFilter, Place
 from duly.model.runs.state import LEVELS, USUAL_LEVELS, Level
-from duly.service.context import ServiceContext, When, checked_page, instant, one_of, storable
+from duly.service.context import (
+    TopicService,
+    When,
+    checked_page,
+    instant,
+    one_of,
+    split_words,
+    storable,
+)
 from duly.service.views import Instant, View
 from duly.store.database import Store
 from duly.store.history import log_search
 from duly.store.history.log_tail import LogTail
-from duly.store.runs import runs
-from duly.store.runs.runs import RunFilter
 from duly.store.transaction import Tx
 
 Levels = str | Collection[str] | None
-_LOOK_EVERY = 0.2
+_POLL_SECONDS = 0.2
 
 
 class LogView(View):
+    """One line of a run's log."""
+
     cursor: str
     """Names the line for good. Pass it as `before` or `after`."""
     at: Instant
@@ -54,14 +62,16 @@ class LogFollower:
         return self._run is not None and not self._tail.pending and not self._backlog
 
     def poll(self) -> list[LogView]:
-        """The lines since the last poll, oldest first. It does not wait."""
+        """Return the lines since the last poll, oldest first. It does not wait."""
         with self._store.read() as tx:
             self._backlog += self._tail.read(tx)
         found, self._backlog = self._backlog, []
         return _views(found)
 
 
-class Logs(ServiceContext):
+class LogService(TopicService):
+    """Searches and follows the log."""
+
     def logs(
         self,
         task: str | None = None,
@@ -78,7 +88,7 @@ class Logs(ServiceContext):
         before: str | None = None,
         after: str | None = None,
     ) -> list[LogView]:
-        """Newest first. `levels` names each level to show, or is `all`; by default debug and trace are hidden.
+        """List log lines, newest first. `levels` names those to show, or is `all`; by default not debug or trace.
 
         `before` takes the last line's cursor, and gives the next page. `after` is for polling one `run`: it takes
         the newest cursor so far, and gives the `limit` lines that come next.
@@ -86,7 +96,7 @@ class Logs(ServiceContext):
         checked_page(limit, offset)
         if after is not None and (run is None or before is not None or offset):
             raise BadValue("`after` goes with one run, and not with `before` or `offset`. Or follow the log instead.")
-        with self._reading() as tx:
+        with self.ctx.read() as tx:
             wanted = self._log_filter(tx, task, run, step, project, levels, text, since, until)
             if after is not None:
                 return _views(log_search.following(tx, wanted, limit, Place.parse(after))[::-1])
@@ -107,9 +117,9 @@ class Logs(ServiceContext):
     ) -> LogFollower:
         """Follow the log from now on, at your own pace. The first poll begins with the last `tail` lines."""
         checked_page(tail or None)
-        with self._reading() as tx:
+        with self.ctx.read() as tx:
             wanted = self._log_filter(tx, task, run, step, project, levels, text, since, None)
-            return LogFollower(self._store, tx, wanted, tail)
+            return LogFollower(self.ctx.store, tx, wanted, tail)
 
     def follow_logs(
         self,
@@ -144,16 +154,15 @@ class Logs(ServiceContext):
     ) -> LogFilter:
         task = storable(task, "The task's name") if task else None
         if run is not None:
-            if task not in (None, owner := self._run(tx, run).task):
+            if task not in (None, owner := self.ctx.run(tx, run).task):
                 raise NotFound(f"Run {run} belongs to {owner}, not to {task}. Name the run alone.")
-        elif task and not runs.search(tx, RunFilter(task, projects=self._actor.projects), 1):
-            self._task(tx, task)  # a removed task's history stays, so only a name with no runs is a mistake
-        words = levels.split(",") if isinstance(levels, str) else levels or ()
-        chosen = [one_of(word, (*LEVELS, "all"), "log level") for word in words if word]
+        elif task:
+            self.ctx.project_of_history(tx, task)
+        chosen = [one_of(word, (*LEVELS, "all"), "log level") for word in split_words(levels) if word]
         return LogFilter(
             task,
             run,
-            projects=self._projects(project),
+            projects=self.ctx.projects(project),
             step=storable(step, "The step's name") if step else None,
             since=None if since is None else instant(since, tx.now),
             until=None if until is None else instant(until, tx.now, end_of_day=True),
@@ -168,4 +177,4 @@ def _lines(follower: LogFollower) -> Generator[LogView, None, None]:
             yield from follower.poll()
         if follower.ended:
             return
-        time.sleep(_LOOK_EVERY)
+        time.sleep(_POLL_SECONDS)

@@ -1,6 +1,6 @@
-"""How a task has done over time, and what that suggests."""
+"""A task's measures over time, and the hints that follow from them."""
 
-from itertools import pairwise
+from itertools import islice, pairwise
 from statistics import median_high
 
 from duly.model.history.trends import (
@@ -15,7 +15,8 @@ from duly.model.history.trends import (
     hints,
     pauses,
 )
-from duly.service.context import ServiceContext, one_of
+from duly.service.context import TopicService, one_of
+from duly.service.tasks.slots import open_slots
 from duly.service.views import Instant, Seconds, View
 from duly.store.history import trends
 from duly.store.runs import runs
@@ -43,12 +44,16 @@ class TrendPoint(View):
 
 
 class PauseSpan(View):
+    """A time during which the task was paused."""
+
     start: Instant
     end: Instant | None
     """None while it lasts."""
 
 
 class Trend(View):
+    """A task's measures over one range of time."""
+
     task: str
     range: RangeName
     start: Instant
@@ -60,17 +65,21 @@ class Trend(View):
 
 
 class Hint(View):
+    """A suggestion that follows from a task's measures."""
+
     kind: HintKind
     text: str
 
 
-class Trends(ServiceContext):
+class TrendService(TopicService):
+    """Reads trends and hints."""
+
     def trends(self, task: str, range: str = "24h") -> Trend:
-        """Rows, times, errors and duration over 10m, 1h, 24h, 7d or 30d. They outlive pruned runs."""
-        word = one_of(range, tuple(RANGES), "range of the trends")
-        chosen = next(each for name, each in RANGES.items() if name == word)
-        with self._reading() as tx:
-            row, now = self._task(tx, task), tx.now
+        """Return rows, times, errors and duration over 10m, 1h, 24h, 7d or 30d. They outlive pruned runs."""
+        word = one_of(range, RANGES, "range of the trends")
+        chosen = RANGES[word]
+        with self.ctx.read() as tx:
+            row, now = self.ctx.task(tx, task), tx.now
             first = chosen.first(now)
             totals = gathered(trends.sums_of(tx, now, row.name, chosen), chosen.step)
             spans = [span for span in pauses(trends.pause_deeds(tx, row.name, first)) if (span[1] or now) > first]
@@ -86,10 +95,10 @@ class Trends(ServiceContext):
         )
 
     def hints(self, task: str) -> list[Hint]:
-        """What the measures of the latest successful runs suggest. Usually nothing."""
-        with self._reading() as tx:
-            row = self._task(tx, task)
-            latest = runs.search(tx, RunFilter(row.name, ["succeeded"], self._actor.projects), 2 * RUNS_CONSIDERED)
+        """Return what the measures of the latest successful runs suggest. Usually nothing."""
+        with self.ctx.read() as tx:
+            row = self.ctx.task(tx, task)
+            latest = runs.search(tx, RunFilter(row.name, ["succeeded"], self.ctx.actor.projects), 2 * RUNS_CONSIDERED)
             interval = _interval(tx, row)
         measured = [
             Measured(run.ended_at - run.started_at, run.rows_read, run.rows_written, run.read_time, run.write_time)
@@ -117,14 +126,12 @@ def _points(
 
 
 def _interval(tx: Tx, row: Row) -> Micros | None:
+    """Return the usual time between the task's next occurrences."""
     if row.rule is None:
         return None
     try:
         timeline = parsed.timeline(row.name, row.rule, row.anchor, catalog.current(tx).calendars)
-    except (ValueError, LookupError):  # a broken rule has no interval, and `why` tells of it
+    except (ValueError, LookupError):  # a broken rule has no interval, and `why` reports it
         return None
-    times = [tx.now]
-    while len(times) < 9 and (slot := timeline.next_open(times[-1])):
-        times.append(slot.at)
-    gaps = [later - earlier for earlier, later in pairwise(times[1:])]
+    gaps = [later.at - earlier.at for earlier, later in pairwise(islice(open_slots(timeline, tx.now), 8))]
     return median_high(gaps) if gaps else None

@@ -6,7 +6,8 @@ from typing import Any
 
 from duly.errors import Refused
 from duly.service.auth.credentials import digest
-from duly.service.runs.commands import Running, StartedRun
+from duly.service.facade import Service, context_of
+from duly.service.runs.commands import StartedRun, start_run
 from duly.store.runs import idempotency
 from duly.timing.instants import SECOND
 
@@ -18,17 +19,18 @@ class KeyReused(Refused):
 
 
 def start_once(
-    service: Running, key: str, task: str, *, params: Mapping[str, Any], due: str | None, force: bool, draft: bool
+    service: Service, key: str, task: str, *, params: Mapping[str, Any], due: str | None, force: bool, draft: bool
 ) -> tuple[StartedRun, bool]:
-    """The run, and whether an earlier request with this caller's key had started it."""
+    """Start a run, or find it again. Also returns whether an earlier request with this caller's key had started it."""
+    ctx = context_of(service)
     name = digest(json.dumps([service.actor.name, key]))
     request = digest(json.dumps([task, params, due, force, draft], sort_keys=True))
-    with service._changing("editor" if draft else "operator") as tx:
+    with ctx.write("editor" if draft else "operator") as tx:
         tx.lock(f"idempotency {name}")
         if earlier := idempotency.find(tx, name):
             if earlier.request != request:
                 raise KeyReused("This Idempotency-Key was used for another request. Send a new key with each one.")
-            return service._started(tx, earlier.run_id, []), True
-        started = service._start_run(tx, task, params=params, due=due, force=force, draft=draft)
+            return StartedRun.from_run(ctx.run(tx, earlier.run_id), notes=[]), True
+        started = start_run(ctx, tx, task, params=params, due=due, force=force, draft=draft)
         idempotency.remember(tx, name, request, started.id, tx.now + KEY_SECONDS * SECOND)
         return started, False

@@ -1,4 +1,4 @@
-"""What a run would do, without running it."""
+"""Previewing what a run would do, without running it."""
 
 from collections.abc import Mapping
 from contextlib import closing
@@ -6,7 +6,7 @@ from typing import Any
 
 from duly.errors import Refused
 from duly.model.tasks.task import Task
-from duly.service.context import ServiceContext
+from duly.service.context import TopicService
 from duly.service.runs.commands import checked_params
 from duly.service.views import Instant, View
 from duly.store.definitions import revisions
@@ -16,6 +16,8 @@ from duly.transitions.runs import windows
 
 
 class Preview(View):
+    """What a run would do."""
+
     task: str
     revision: int
     window_start: Instant | None
@@ -25,22 +27,24 @@ class Preview(View):
     lines: list[str]
 
 
-class Previewing(ServiceContext):
+class PreviewService(TopicService):
+    """Previews runs."""
+
     def preview(self, task: str, *, params: Mapping[str, Any] | None = None, draft: bool = False) -> Preview:
-        """The window, and what would be read or touched, as seen from this machine. It runs no command or function."""
+        """Show the window and what would be read or touched, as seen from here. It runs no command or function."""
         from duly.execution.job import Job, Stop
         from duly.execution.launcher import Launcher
         from duly.execution.preview import preview
         from duly.execution.steps.transaction import NullReporter
         from duly.model.secrets import verbatim
 
-        with self._reading("editor" if draft else "operator") as tx:
-            row = self._task(tx, task)
+        with self.ctx.read("editor" if draft else "operator") as tx:
+            row = self.ctx.task(tx, task)
             number = row.draft if draft else row.revision
             if number is None or (body := revisions.get(tx, row.name, number)) is None:
                 raise Refused(f"{row.name} has no draft." if draft else f"{row.name} is only a draft. Pass --draft.")
             spec = Task.model_validate(body.data())
-            known, standing = catalog.current(tx), task_status.get(tx, row.name)
+            known, status = catalog.current(tx), task_status.get(tx, row.name)
             members = {step.task for step in spec.steps if step.task}
             members = members.union(*(known.packings[name].pins for name in members & known.packings.keys()))
             bundled = {name: Task.model_validate(each.data()) for name, each in revisions.deployed(tx, members).items()}
@@ -52,16 +56,13 @@ class Previewing(ServiceContext):
         )
         shown: dict[str, Any] = {"window_start": None, "window_end": None, "chunks_until": None}
         if spec.window:
-            window = windows.upcoming(tx.now, spec, standing.watermark if standing else None)
+            window = windows.upcoming(tx.now, spec, status.watermark if status else None)
             if isinstance(window, str):
                 return Preview.of(task=row.name, revision=number, lines=[window], **shown)
             job.window, job.lookback = (window.start, window.end), window.basis["watermark"] - window.start
             goal = window.basis["goal"]
-            shown = {
-                "window_start": window.start,
-                "window_end": window.end,
-                "chunks_until": goal if goal > window.end else None,
-            }
-        with closing(Launcher(store_url=self._store.url)) as launcher:
+            shown = {"window_start": window.start, "window_end": window.end}
+            shown["chunks_until"] = goal if goal > window.end else None
+        with closing(Launcher(store_url=self.ctx.store.url)) as launcher:
             lines = preview(spec, job, launcher, bundled)
         return Preview.of(task=row.name, revision=number, lines=lines, **shown)

@@ -1,10 +1,18 @@
-"""Looking at runs."""
+"""Listing and showing runs."""
 
 from collections.abc import Collection, Sequence
 from typing import Any, Self, get_args
 
 from duly.model.runs.state import PENDING, Origin, RunState
-from duly.service.context import ServiceContext, When, checked_page, instant, one_of, storable
+from duly.service.context import (
+    TopicService,
+    When,
+    checked_page,
+    instant,
+    one_of,
+    split_words,
+    storable,
+)
 from duly.service.views import Instant, Seconds, View
 from duly.store.definitions import revisions
 from duly.store.runs import runs
@@ -18,6 +26,8 @@ _GROUPS = {"pending": PENDING, "ended": tuple(state for state in _STATES if stat
 
 
 class RunView(View):
+    """A run, or a record of skipped or missed occurrences."""
+
     id: int
     task: str
     state: RunState
@@ -56,7 +66,7 @@ class RunView(View):
     progress: float | None
     """Of this run, from 0 to 1."""
     catch_up: float | None
-    """Of the whole way that this window is a chunk of, from 0 to 1."""
+    """Of the whole span that this window is a chunk of, from 0 to 1."""
     waiting: str | None = None
     """What keeps a queued run from starting."""
 
@@ -87,6 +97,8 @@ def _catch_up(run: Row, basis: dict[str, int] | None) -> float | None:
 
 
 class AttemptView(View):
+    """One attempt of a run."""
+
     attempt: int
     revision: int
     state: RunState
@@ -114,6 +126,8 @@ class PartView(View):
 
 
 class RunDetail(RunView):
+    """A run with its parameters, result, attempts, steps and items."""
+
     params: dict[str, Any]
     result: Any
     attempts: list[AttemptView]
@@ -121,7 +135,9 @@ class RunDetail(RunView):
     items: list[PartView]
 
 
-class RunViews(ServiceContext):
+class RunQueryService(TopicService):
+    """Lists and shows runs."""
+
     def runs(
         self,
         task: str | None = None,
@@ -133,29 +149,28 @@ class RunViews(ServiceContext):
         limit: int = 50,
         offset: int = 0,
     ) -> list[RunView]:
-        """Newest first. Besides the states of a run, `state` takes `pending` and `ended`."""
+        """List runs, newest first. Besides the states of a run, `state` takes `pending` and `ended`."""
         checked_page(limit, offset)
-        words = state.split(",") if isinstance(state, str) else state or ()
-        chosen = [one_of(word, (*_STATES, *_GROUPS), "state of a run") for word in words]
-        with self._reading() as tx:
+        chosen = [one_of(word, (*_STATES, *_GROUPS), "state of a run") for word in split_words(state)]
+        task = task and storable(task, "The task's name")
+        with self.ctx.read() as tx:
             wanted = RunFilter(
-                task=task and storable(task, "The task's name"),
+                task=task,
                 states=[each for word in chosen for each in _GROUPS.get(word, (word,))],
-                projects=self._projects(project),
+                projects=self.ctx.projects(project),
                 since=None if since is None else instant(since, tx.now),
                 until=None if until is None else instant(until, tx.now, end_of_day=True),
             )
             rows = runs.search(tx, wanted, limit, offset)
-            # A removed task's history stays, so only a name with no runs at all is a mistake.
-            if task and not rows and not runs.search(tx, RunFilter(wanted.task, projects=self._actor.projects), 1):
-                self._task(tx, task)
+            if task and not rows:
+                self.ctx.project_of_history(tx, task)
             waits = self._waits(tx, rows)
         return [RunView.from_run(row, waiting=waits.get(row.id)) for row in rows]
 
     def show_run(self, run_id: int) -> RunDetail:
-        """One run with its attempts, steps and items."""
-        with self._reading() as tx:
-            run = self._run(tx, run_id)
+        """Return one run with its attempts, steps and items."""
+        with self.ctx.read() as tx:
+            run = self.ctx.run(tx, run_id)
             body = revisions.get(tx, run.task, run.revision)
             attempts = [*runs.earlier_attempts(tx, run.id), *([run] if run.started_at else [])]
             parts = [PartView.model_validate(part) for part in parts_of(tx, run.id)]
@@ -170,9 +185,10 @@ class RunViews(ServiceContext):
         )
 
     def _waits(self, tx: Tx, rows: Sequence[Row]) -> dict[int, str]:
+        """Say what each queued run waits for, by its id."""
         if not (queued := [row for row in rows if row.state == "queued"]):
             return {}
         from duly.transitions.runs.waits import WaitExplainer
 
-        reasons = WaitExplainer(tx, tx.now, None if self._actor.projects is None else self._actor.sees).of_all(queued)
+        reasons = WaitExplainer(tx, tx.now, self.ctx.project_filter).of_all(queued)
         return {run_id: f"Waits for {each.text}." for run_id, each in reasons.items() if each.cause != "starting"}

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Literal, get_args
 
 from duly.model.permissions import Actor
 from duly.model.runs.state import RunState, TaskState
-from duly.service.context import ServiceContext, checked_page, one_of, storable
+from duly.service.context import TopicService, checked_page, one_of, storable
 from duly.service.views import Instant, Page, View
 from duly.store.definitions import shared_definitions, task_list, tasks
 from duly.store.definitions.task_list import TaskFilter
@@ -14,7 +14,7 @@ from duly.store.transaction import Row, Tx
 from duly.timing.instants import span
 
 if TYPE_CHECKING:
-    from duly.service.timetables.next_starts import Timetabled
+    from duly.service.timetables.next_starts import TimetableStarts
 
 SortKey = Literal[
     "name", "pipeline", "mode", "schedule", "state", "last_run", "errors", "next_run", "data_through", "project",
@@ -23,6 +23,8 @@ SortKey = Literal[
 
 
 class TaskView(View):
+    """A task as the list shows it."""
+
     name: str
     state: TaskState
     schedule: str | None
@@ -51,24 +53,28 @@ class TaskView(View):
 
 
 class Facets(View):
+    """The values that the list of tasks can be filtered by."""
+
     states: dict[str, int]
     projects: list[str]
     categories: list[str]
 
 
-def timetabled(tx: Tx) -> "Timetabled | None":
+def timetable_starts(tx: Tx) -> "TimetableStarts | None":
+    """Load when timetables start each task, or return None if there is no timetable."""
     if not shared_definitions.any_of(tx, "timetable"):
         return None
-    from duly.service.timetables.next_starts import Timetabled
+    from duly.service.timetables.next_starts import TimetableStarts
 
-    return Timetabled(tx)
+    return TimetableStarts(tx)
 
 
-def with_timetables(wanted: TaskFilter, planned: "Timetabled | None") -> TaskFilter:
+def with_timetables(wanted: TaskFilter, planned: "TimetableStarts | None") -> TaskFilter:
     return replace(wanted, timetabled=planned.active()) if planned else wanted
 
 
-def task_fields(row: Row, planned: "Timetabled | None", actor: Actor) -> dict[str, object]:
+def task_fields(row: Row, planned: "TimetableStarts | None", actor: Actor) -> dict[str, object]:
+    """Return the fields of a TaskView that are not columns of the row."""
     fields = {"undeployed": row.draft is not None, "source": row.written_by, "version": row.changed_at}
     if planned and row.name in planned and row.revision is not None:
         words = planned.words(row.name, named=actor.projects is None)
@@ -78,7 +84,9 @@ def task_fields(row: Row, planned: "Timetabled | None", actor: Actor) -> dict[st
     return fields
 
 
-class Listing(ServiceContext):
+class TaskListService(TopicService):
+    """Lists tasks."""
+
     def tasks(
         self,
         text: str | None = None,
@@ -88,7 +96,7 @@ class Listing(ServiceContext):
         category: str | None = None,
         sort: str = "name",
     ) -> list[TaskView]:
-        """The tasks whose name holds `text`. A `sort` key with a leading minus sorts downward."""
+        """List the tasks whose name holds `text`. A `sort` key with a leading minus sorts downward."""
         return self.task_page(text, state=state, project=project, category=category, sort=sort, limit=None).items
 
     def task_page(
@@ -103,16 +111,17 @@ class Listing(ServiceContext):
         limit: int | None = 50,
         offset: int = 0,
     ) -> Page[TaskView]:
+        """Return one page of `tasks`, with the total."""
         checked_page(limit, offset)
         wanted = TaskFilter(
             text=text and storable(text, "The text"),
             state=state and one_of(state, get_args(TaskState), "state"),
-            projects=self._projects(project),
+            projects=self.ctx.projects(project),
             category=category and storable(category, "The category"),
         )
         key = one_of(sort.removeprefix("-"), get_args(SortKey), "sort key")
-        with self._reading() as tx:
-            since, planned = tx.now - span(errors_within), timetabled(tx)
+        with self.ctx.read() as tx:
+            since, planned = tx.now - span(errors_within), timetable_starts(tx)
             wanted = with_timetables(wanted, planned)
             starts = planned.first_starts() if planned and key == "next_run" else None
             rows = task_list.page(
@@ -127,14 +136,16 @@ class Listing(ServiceContext):
                 starts=starts,
             )
             total = len(rows) if limit is None and not offset else task_list.count(tx, tx.now, wanted)
-            return Page(items=[TaskView.of(row, **task_fields(row, planned, self._actor)) for row in rows], total=total)
+            return Page(
+                items=[TaskView.of(row, **task_fields(row, planned, self.ctx.actor)) for row in rows], total=total
+            )
 
     def facets(self) -> Facets:
-        """What the list can be filtered by."""
-        with self._reading() as tx:
-            projects = self._actor.projects
+        """Return the values that the list can be filtered by."""
+        with self.ctx.read() as tx:
+            projects = self.ctx.actor.projects
             states = task_list.count_by_state(
-                tx, tx.now, with_timetables(TaskFilter(projects=projects), timetabled(tx))
+                tx, tx.now, with_timetables(TaskFilter(projects=projects), timetable_starts(tx))
             )
             pairs = tasks.projects_and_categories(tx, projects)
         return Facets(

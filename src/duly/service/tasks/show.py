@@ -1,15 +1,16 @@
-"""One task in full, its next times, the shared definitions and the audit trail."""
+"""Showing one task in full, its next times, the shared definitions and the audit trail."""
 
-from datetime import datetime
 from itertools import islice
 from typing import Any
 
 from duly.errors import Refused
 from duly.model.bundle import MODELS
 from duly.model.passwords import hide_passwords
+from duly.model.permissions import Actor
 from duly.model.secrets import map_text
-from duly.service.context import ServiceContext, When, checked_page, instant, one_of, storable
-from duly.service.tasks.list import TaskView, task_fields, timetabled, with_timetables
+from duly.service.context import TopicService, When, checked_page, instant, one_of, storable
+from duly.service.tasks.list import TaskView, task_fields, timetable_starts, with_timetables
+from duly.service.tasks.slots import open_slots
 from duly.service.views import Instant, View
 from duly.store.admin import audit
 from duly.store.definitions import revisions, shared_definitions, task_list
@@ -23,6 +24,8 @@ MOST_TIMES = 10_000
 
 
 class BackfillView(View):
+    """A backfill, and how far it has come."""
+
     id: int
     task: str
     span_start: Instant
@@ -31,6 +34,8 @@ class BackfillView(View):
 
 
 class TaskDetail(TaskView):
+    """A task with its definition and status."""
+
     description: str | None
     definition: dict[str, Any]
     """The deployed revision as a task file would hold it, or the draft if there is nothing else."""
@@ -45,6 +50,8 @@ class TaskDetail(TaskView):
 
 
 class NextTimes(View):
+    """A schedule in words, and its next times."""
+
     schedule: str
     timezone: str
     times: list[Instant]
@@ -53,6 +60,8 @@ class NextTimes(View):
 
 
 class SharedDefinition(View):
+    """A definition that is not a task, such as a calendar or a connection."""
+
     kind: str
     name: str
     definition: dict[str, Any]
@@ -61,6 +70,8 @@ class SharedDefinition(View):
 
 
 class AuditEntry(View):
+    """One event of the audit trail."""
+
     id: int
     at: Instant
     actor: str
@@ -71,44 +82,52 @@ class AuditEntry(View):
     reason: str | None
 
 
-class Showing(ServiceContext):
+class TaskService(TopicService):
+    """Shows tasks, shared definitions and the audit trail."""
+
     def show(self, task: str) -> TaskDetail:
-        with self._reading() as tx:
-            name = self._task(tx, task).name
-            planned = timetabled(tx)
+        """Return a task with its definition and status."""
+        with self.ctx.read() as tx:
+            name = self.ctx.task(tx, task).name
+            planned = timetable_starts(tx)
             row = task_list.page(
                 tx, tx.now, with_timetables(TaskFilter(names=[name]), planned), errors_since=tx.now - DAY
             )[0]
             draft = revisions.drafts(tx, [name]).get(name)
             body = revisions.deployed(tx, [name]).get(name) or draft
-            definition = self._shown(body.data()) if body else {}
-            standing = task_status.get(tx, name)
-            users = shared_definitions.links_to(tx, "task", [name]) if self._actor.projects is None else []
+            definition = redacted(self.ctx.actor, body.data()) if body else {}
+            status = task_status.get(tx, name)
+            users = shared_definitions.links_to(tx, "task", [name]) if self.ctx.actor.projects is None else []
             return TaskDetail.of(
                 row,
-                **task_fields(row, planned, self._actor),
+                **task_fields(row, planned, self.ctx.actor),
                 description=definition.get("description"),
                 definition=definition,
-                draft_definition=self._shown(draft.data()) if draft else None,
-                failures_in_a_row=standing.failures if standing else 0,
-                last_success=standing.last_success_at if standing else None,
-                last_result=standing.last_result if standing else None,
+                draft_definition=redacted(self.ctx.actor, draft.data()) if draft else None,
+                failures_in_a_row=status.failures if status else 0,
+                last_success=status.last_success_at if status else None,
+                last_result=status.last_result if status else None,
                 positions=task_status.positions_of(tx, name),
                 backfills=[BackfillView.of(each) for each in backfills.unfinished(tx, name)],
                 used_by=sorted({f"{link.owner_kind} {link.owner}" for link in users}),
             )
 
     def next(self, task: str, *, after: When | None = None, count: int = 5) -> NextTimes:
-        """The task's schedule in words, and its next times; without one, its timetables'. A paused task has none."""
+        """Return the schedule in words and its next times; without one, its timetables'. A paused task has none."""
         if not 0 < count <= MOST_TIMES:
             raise Refused(f"Ask for 1 to {MOST_TIMES:,} times, not {count}.")
-        with self._reading() as tx:
-            row = self._task(tx, task)
-            if row.rule is None and row.revision is not None and (planned := timetabled(tx)) and row.name in planned:
+        with self.ctx.read() as tx:
+            row = self.ctx.task(tx, task)
+            if (
+                row.rule is None
+                and row.revision is not None
+                and (planned := timetable_starts(tx))
+                and row.name in planned
+            ):
                 local = zone(planned.timezone(row.name))
                 starts = planned.starts(row.name, tx.now if after is None else instant(after, tx.now, local.key))
                 return NextTimes(
-                    schedule=planned.words(row.name, named=self._actor.projects is None),
+                    schedule=planned.words(row.name, named=self.ctx.actor.projects is None),
                     timezone=local.key,
                     times=[] if row.paused_at else [from_micros(at).astimezone(local) for at in islice(starts, count)],
                     paused=bool(row.paused_at),
@@ -119,37 +138,39 @@ class Showing(ServiceContext):
             since = tx.now if after is None else instant(after, tx.now, timeline.zone.key)
         # From a little earlier, for an occurrence that waits only for its jitter.
         cursor = max(since - timeline.jitter, row.cursor if after is None else 0)
-        times: list[datetime] = []
-        while row.paused_at is None and len(times) < count and (slot := timeline.next_open(cursor)):
-            cursor = slot.at
-            if slot.due > since:
-                times.append(from_micros(slot.due).astimezone(timeline.zone))
+        ahead = (slot.due for slot in open_slots(timeline, cursor) if slot.due > since) if row.paused_at is None else ()
+        times = [from_micros(due).astimezone(timeline.zone) for due in islice(ahead, count)]
         return NextTimes(schedule=row.sentence, timezone=timeline.zone.key, times=times, paused=bool(row.paused_at))
 
     def definitions(self, kind: str | None = None) -> list[SharedDefinition]:
-        """Calendars, connections, channels, locks, projects and timetables."""
+        """List the calendars, connections, channels, locks, projects and timetables."""
         kind = kind and one_of(kind, tuple(each for each in MODELS if each != "task"), "kind of shared definition")
-        with self._reading() as tx:
+        with self.ctx.read() as tx:
             rows = [row for row in shared_definitions.everything(tx) if kind in (None, row.kind)]
-        unlimited = self._actor.projects is None
+        unlimited = self.ctx.actor.projects is None
         return [
             # A URL may hold a token in any part, so only those who could change it get to read it.
-            SharedDefinition.of(row, source=row.written_by, definition=row.body if self._may_read(row.kind) else {})
+            SharedDefinition.of(
+                row, source=row.written_by, definition=row.body if may_read(self.ctx.actor, row.kind) else {}
+            )
             for row in rows
-            if unlimited or (row.kind != "timetable" and (row.kind != "project" or self._actor.sees(row.name)))
+            if unlimited or (row.kind != "timetable" and (row.kind != "project" or self.ctx.actor.sees(row.name)))
         ]
 
     def audit(self, name: str | None = None, *, limit: int = 100, offset: int = 0) -> list[AuditEntry]:
-        """Who changed what, when and why; newest first."""
+        """List who changed what, when and why; newest first."""
         checked_page(limit, offset)
         name = name and storable(name, "The name")
-        with self._reading() as tx:
-            rows = audit.search(tx, name=name, projects=self._actor.projects, limit=limit, offset=offset)
+        with self.ctx.read() as tx:
+            rows = audit.search(tx, name=name, projects=self.ctx.actor.projects, limit=limit, offset=offset)
         return [AuditEntry.of(row) for row in rows]
 
-    def _may_read(self, kind: str) -> bool:
-        return kind not in ("connection", "channel") or (self._actor.can("editor") and self._actor.projects is None)
 
-    def _shown(self, data: dict[str, Any]) -> dict[str, Any]:
-        """An editor gets it as written, since what is saved again must not lose a password."""
-        return data if self._actor.can("editor") else dict(map_text(data, hide_passwords))
+def may_read(actor: Actor, kind: str) -> bool:
+    """Say whether the caller may read the body of this kind of definition."""
+    return kind not in ("connection", "channel") or (actor.can("editor") and actor.projects is None)
+
+
+def redacted(actor: Actor, data: dict[str, Any]) -> dict[str, Any]:
+    """Hide passwords, except from an editor: what is saved again must not lose one."""
+    return data if actor.can("editor") else dict(map_text(data, hide_passwords))

@@ -3,21 +3,23 @@
 from datetime import timedelta
 
 from duly.errors import BadValue, NeedsConfirmation, Refused
-from duly.service.context import ServiceContext, When, instant, local_text
+from duly.service.context import ServiceContext, TopicService, When, instant
 from duly.service.runs.queries import RunView
 from duly.service.tasks.show import BackfillView
 from duly.service.views import Instant, View
-from duly.store.admin.audit import AuditEvent
 from duly.store.definitions import tasks
 from duly.store.runs import backfills, runs, task_status
 from duly.store.runs.new_runs import RunTrigger
 from duly.store.transaction import Row, Tx
+from duly.text import format_instant
 from duly.timing.durations import parse_duration
 from duly.timing.instants import SECOND, Micros, iso, span
 from duly.transitions.runs.enqueue import enqueue
 
 
 class WatermarkView(View):
+    """Up to when a task has read its data."""
+
     task: str
     watermark: Instant
     previous: Instant | None = None
@@ -27,28 +29,36 @@ class WatermarkView(View):
 
 
 class StartedBackfill(BackfillView):
+    """A backfill that was just started or resumed."""
+
     resumed: bool
     run: RunView
     """Its next chunk. Each chunk that succeeds queues the one after it."""
 
 
-class Watermarks(ServiceContext):
+class WatermarkService(TopicService):
+    """Reads and moves watermarks, and starts backfills."""
+
     def watermark(self, task: str) -> WatermarkView:
-        with self._reading() as tx:
-            return _view(tx, _windowed(self._task(tx, task)))
+        """Return up to when the task has read its data."""
+        with self.ctx.read() as tx:
+            return _view(tx, _windowed(self.ctx.task(tx, task)))
 
     def set_watermark(
         self, task: str, to: When, *, skip_data: bool = False, reason: str | None = None
     ) -> WatermarkView:
-        """Rewinding deletes no output. Moving forward skips data for good, and needs `skip_data`."""
-        with self._changing("operator") as tx:
-            return self._move_watermark(tx, task, to, skip_data=skip_data, reason=reason)
+        """Move the watermark.
+
+        Rewinding deletes no output. Moving forward skips data for good, and needs `skip_data`.
+        """
+        with self.ctx.write("operator") as tx:
+            return move_watermark(self.ctx, tx, task, to, skip_data=skip_data, reason=reason)
 
     def backfill(self, task: str, start: When, end: When, *, chunk: timedelta | str | None = None) -> StartedBackfill:
         """Run exactly `[start, end)` in chunks, leaving the watermark alone. The same span again goes on with it."""
         size = span(parse_duration(chunk) if isinstance(chunk, str) else chunk) if chunk is not None else None
-        with self._changing("operator") as tx:
-            row = _windowed(self._task(tx, task, lock=True))
+        with self.ctx.write("operator") as tx:
+            row = _windowed(self.ctx.task(tx, task, lock=True))
             first, last = instant(start, tx.now, row.timezone), instant(end, tx.now, row.timezone)
             if not first < last <= tx.now or (size is not None and size < SECOND):
                 raise BadValue(
@@ -61,41 +71,43 @@ class Watermarks(ServiceContext):
             backfill = known[0] if known else backfills.add(tx, row.name, first, last, size)
             if known and size:
                 backfills.set_chunk(tx, backfill.id, size)
-            under_way = [
+            pending = [
                 run.id for run in runs.pending_of(tx, [row.name]) if (run.extras or {}).get("backfill") == backfill.id
             ]
-            run_id = under_way[0] if under_way else self._queue_chunk(tx, row, backfill)
-            return StartedBackfill.of(backfill, resumed=bool(known), run=RunView.from_run(self._run(tx, run_id)))
+            run_id = pending[0] if pending else self._queue_chunk(tx, row, backfill)
+            return StartedBackfill.of(backfill, resumed=bool(known), run=RunView.from_run(self.ctx.run(tx, run_id)))
 
     def _queue_chunk(self, tx: Tx, row: Row, backfill: Row) -> int:
         detail = f"{iso(backfill.reached)} to {iso(backfill.span_end)}"
-        self._audit(tx, [AuditEvent("backfill", "task", row.name, row.project, detail)])
-        occasion = RunTrigger("backfill", None, tx.now, tx.now, tx.now, pausable=False)
-        extras = {"backfill": backfill.id, "by": self._actor.name}
-        return enqueue(tx, tx.now, tasks.run_template(row), occasion, extras=extras) or 0
+        self.ctx.audit(tx, "backfill", "task", row.name, row.project, detail)
+        trigger = RunTrigger("backfill", None, tx.now, tx.now, tx.now, pausable=False)
+        extras = {"backfill": backfill.id, "by": self.ctx.actor.name}
+        return enqueue(tx, tx.now, tasks.run_template(row), trigger, extras=extras) or 0
 
-    def _move_watermark(self, tx: Tx, task: str, to: When, *, skip_data: bool, reason: str | None) -> WatermarkView:
-        row = _windowed(self._task(tx, task))
-        standing = task_status.get(tx, row.name, lock=True)
-        assert standing is not None
-        target = instant(to, tx.now, row.timezone)
-        if target > tx.now:
-            raise Refused(f"{local_text(target, row.timezone)} is in the future. A watermark stands at now or before.")
-        # A source that lags behind the watermark would lose its span just the same.
-        unread_from = min([standing.watermark, *task_status.positions_of(tx, row.name).values()])
-        if target > unread_from and not skip_data:
-            raise NeedsConfirmation(
-                f"This would skip the data {_span_text(unread_from, target, row)} for good. "
-                "Pass --skip-data if that is meant."
-            )
-        task_status.move_watermark(tx, row.name, target)
-        detail = f"from {iso(standing.watermark)} to {iso(target)}"
-        self._audit(
-            tx,
-            [AuditEvent("skip data" if target > unread_from else "rewind", "task", row.name, row.project, detail)],
-            reason,
+
+def move_watermark(
+    ctx: ServiceContext, tx: Tx, task: str, to: When, *, skip_data: bool, reason: str | None
+) -> WatermarkView:
+    """Move the watermark within the caller's transaction, and audit that."""
+    row = _windowed(ctx.task(tx, task))
+    status = task_status.get(tx, row.name, lock=True)
+    assert status is not None
+    target = instant(to, tx.now, row.timezone)
+    if target > tx.now:
+        raise Refused(f"{format_instant(target, row.timezone)} is in the future. A watermark stands at now or before.")
+    # A source that lags behind the watermark would lose its span just the same.
+    unread_from = min([status.watermark, *task_status.positions_of(tx, row.name).values()])
+    if target > unread_from and not skip_data:
+        raise NeedsConfirmation(
+            f"This would skip the data {_span_text(unread_from, target, row)} for good. "
+            "Pass --skip-data if that is meant."
         )
-        return _view(tx, row, previous=standing.watermark)
+    task_status.move_watermark(tx, row.name, target)
+    detail = f"from {iso(status.watermark)} to {iso(target)}"
+    ctx.audit(
+        tx, "skip data" if target > unread_from else "rewind", "task", row.name, row.project, detail, reason=reason
+    )
+    return _view(tx, row, previous=status.watermark)
 
 
 def _windowed(row: Row) -> Row:
@@ -112,4 +124,4 @@ def _view(tx: Tx, row: Row, previous: Micros | None = None) -> WatermarkView:
 
 
 def _span_text(start: Micros, end: Micros, row: Row) -> str:
-    return f"from {local_text(start, row.timezone)} to {local_text(end, row.timezone)}"
+    return f"from {format_instant(start, row.timezone)} to {format_instant(end, row.timezone)}"

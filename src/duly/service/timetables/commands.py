@@ -1,4 +1,4 @@
-"""Operating timetables."""
+"""Starting, stopping and suspending timetables, and changing their entries."""
 
 import json
 from collections.abc import Mapping
@@ -12,68 +12,68 @@ from duly.model.secrets import map_text
 from duly.model.timetables.periods import parse_start_time
 from duly.model.timetables.spec import EntrySpec, TimetableSpec
 from duly.model.validation.names import did_you_mean
-from duly.service.context import local_text, storable
+from duly.service.context import TopicService, storable
 from duly.service.runs.commands import checked_params
-from duly.service.timetables.queries import EntryView, TimetableDetail, TimetableViews
-from duly.store.admin.audit import AuditEvent
+from duly.service.timetables.queries import EntryView, TimetableDetail, timetable_detail, timetable_name
 from duly.store.definitions import shared_definitions
-from duly.store.timetables import entries
-from duly.store.timetables import timetables as records
+from duly.store.timetables import entries, timetables
 from duly.store.transaction import Row, Tx
+from duly.text import format_instant
 from duly.transitions.definitions import catalog
 from duly.transitions.definitions.save import SharedEdit, save_definitions
-from duly.transitions.timetables import advance as timetables
-from duly.transitions.timetables import periods
+from duly.transitions.timetables import advance, periods
 from duly.transitions.timetables.entries import closed_day, new_row, start_by_hand, timing_of
 
-_UNRUN = ("waiting", "missed", "skipped")
+_NOT_STARTED = ("waiting", "missed", "skipped")
 
 
-class Timetables(TimetableViews):
+class TimetableService(TopicService):
+    """Operates timetables."""
+
     def start_timetable(self, name: str, *, reason: str | None = None) -> TimetableDetail:
         """Begin a period. Entries whose time has passed are recorded as missed. An active timetable stays as it is."""
-        with self._changing("operator") as tx:
-            name = self._timetable(tx, name)
-            state = records.lock(tx, name)
+        with self.ctx.write("operator") as tx:
+            name = timetable_name(self.ctx, tx, name)
+            state = timetables.lock(tx, name)
             if state.suspended_at:
                 raise Refused(f"The timetable {name} is suspended. To go on: duly timetable resume {quote(name)}")
             if state.period_id is None:
-                timetables.start_timetable(tx, tx.now, state, _definition(tx, name), self._actor.name)
-                timetables.catch_up(tx, tx.now, name)
-                self._audit(tx, [AuditEvent("start", "timetable", name)], reason)
-            return self._detail(tx, name)
+                advance.start_timetable(tx, tx.now, state, _definition(tx, name), self.ctx.actor.name)
+                advance.catch_up(tx, tx.now, name)
+                self.ctx.audit(tx, "start", "timetable", name, reason=reason)
+            return timetable_detail(self.ctx, tx, name)
 
     def stop_timetable(self, name: str, *, reason: str | None = None) -> TimetableDetail:
         """End the period at once. Its runs go on as runs of their own."""
-        with self._changing("operator") as tx:
-            name = self._timetable(tx, name)
-            if records.lock(tx, name).period_id is not None:
-                timetables.stop_timetable(tx, tx.now, name, self._actor.name)
-                self._audit(tx, [AuditEvent("stop", "timetable", name)], reason)
-            return self._detail(tx, name)
+        with self.ctx.write("operator") as tx:
+            name = timetable_name(self.ctx, tx, name)
+            if timetables.lock(tx, name).period_id is not None:
+                advance.stop_timetable(tx, tx.now, name, self.ctx.actor.name)
+                self.ctx.audit(tx, "stop", "timetable", name, reason=reason)
+            return timetable_detail(self.ctx, tx, name)
 
     def suspend_timetable(self, name: str, *, recursive: bool = False, reason: str | None = None) -> TimetableDetail:
         """Start no further entries. With `recursive`, packages under way also stop before their next step."""
         reason = reason and storable(reason, "The reason")
-        with self._changing("operator") as tx:
+        with self.ctx.write("operator") as tx:
             state, _ = self._active(tx, name)
             if state.suspended_at is None or (recursive and not state.holds_steps):
                 since = state.suspended_at or tx.now
-                who = {"suspended_by": self._actor.name, "suspend_reason": reason or state.suspend_reason}
-                records.update(tx, state.name, suspended_at=since, holds_steps=recursive, **who)
+                who = {"suspended_by": self.ctx.actor.name, "suspend_reason": reason or state.suspend_reason}
+                timetables.update(tx, state.name, suspended_at=since, holds_steps=recursive, **who)
                 detail = "recursive" if recursive else None
-                self._audit(tx, [AuditEvent("suspend", "timetable", state.name, None, detail)], reason)
-            return self._detail(tx, state.name)
+                self.ctx.audit(tx, "suspend", "timetable", state.name, None, detail, reason=reason)
+            return timetable_detail(self.ctx, tx, state.name)
 
     def resume_timetable(self, name: str, *, reason: str | None = None) -> TimetableDetail:
-        """The entries of this period whose time came during the suspension start now."""
-        with self._changing("operator") as tx:
+        """End a suspension. The entries of this period whose time came during the suspension start now."""
+        with self.ctx.write("operator") as tx:
             state, period = self._active(tx, name)
             if state.suspended_at is not None:
-                timetables.resume_timetable(tx, tx.now, state, period)
-                timetables.catch_up(tx, tx.now, state.name)
-                self._audit(tx, [AuditEvent("resume", "timetable", state.name)], reason)
-            return self._detail(tx, state.name)
+                advance.resume_timetable(tx, tx.now, state, period)
+                advance.catch_up(tx, tx.now, state.name)
+                self.ctx.audit(tx, "resume", "timetable", state.name, reason=reason)
+            return timetable_detail(self.ctx, tx, state.name)
 
     def reset_timetable_entry(self, name: str, entry: str, *, reason: str | None = None) -> EntryView:
         """Run an entry at once that was missed or skipped, or has ended. The task's conditions apply."""
@@ -103,47 +103,49 @@ class Timetables(TimetableViews):
         `params` are added to the entry's own, and an empty `calendar` takes the calendar away. An entry that was
         missed or skipped waits again if its time is ahead.
         """
-        with self._changing("operator") as tx:
-            name, entry = self._timetable(tx, name), storable(entry, "The entry's name")
+        with self.ctx.write("operator") as tx:
+            name, entry = timetable_name(self.ctx, tx, name), storable(entry, "The entry's name")
             changes = _changes(tx, at, params, calendar, skip)
             if keep:
                 tx.lock("definitions")
-            if keep and records.lock(tx, name).period_id is None:
-                view = self._keep(tx, name, entry, changes)
+            if keep and timetables.lock(tx, name).period_id is None:
+                view = self._change_definition(tx, name, entry, changes)
             else:
                 state, period = self._active(tx, name)
                 row = _own_entry(tx, period, entry)
-                kept = self._keep(tx, name, entry, changes) if keep else None
+                kept = self._change_definition(tx, name, entry, changes) if keep else None
                 if row is not None:
-                    self._change(tx, state, period, row, changes, keep)
-                    timetables.catch_up(tx, tx.now, name)
+                    self._change_in_period(tx, state, period, row, changes, keep)
+                    advance.catch_up(tx, tx.now, name)
                 elif kept is None:
                     raise _no_entry(tx, name, entry, period)
                 view = kept if kept and row is None else self._entry(tx, name, entry)
             what = ", ".join(f"{key} {list(it) if key == 'params' else it}" for key, it in changes.items())
-            self._audit(
-                tx, [AuditEvent("set", "timetable", name, None, f"{entry}: {what}{', kept' * keep}"[:500])], reason
-            )
+            self.ctx.audit(tx, "set", "timetable", name, None, f"{entry}: {what}{', kept' * keep}"[:500], reason=reason)
             return view
 
     def _active(self, tx: Tx, name: str) -> tuple[Row, Row]:
-        """The timetable, locked and up to date, and its current period."""
-        state = timetables.catch_up(tx, tx.now, self._timetable(tx, name))
-        period = records.period(tx, state.name, state.period_id or 0)
+        """Lock the timetable and bring it up to date. Returns it and its current period."""
+        state = advance.catch_up(tx, tx.now, timetable_name(self.ctx, tx, name))
+        period = timetables.period(tx, state.name, state.period_id or 0)
         if period is None:
             raise Refused(f"The timetable {name} is not active. Start it: duly timetable start {quote(name)}")
         return state, period
 
     def _entry(self, tx: Tx, name: str, entry: str) -> EntryView:
-        return next(view for view in self._detail(tx, name).entries if view.name == entry and not view.carried_from)
+        return next(
+            view
+            for view in timetable_detail(self.ctx, tx, name).entries
+            if view.name == entry and not view.carried_from
+        )
 
     def _start_entry(self, name: str, entry: str, action: str, reason: str | None) -> EntryView:
         entry = storable(entry, "The entry's name")
-        with self._changing("operator") as tx:
+        with self.ctx.write("operator") as tx:
             state, period = self._active(tx, name)
             row = _own_entry(tx, period, entry)
             if row is None and action == "run" and (spec := _definition(tx, state.name).entry(entry)):
-                entries.add(tx, [new_row(tx, period, spec, tx.now, self._task(tx, spec.task).project)])
+                entries.add(tx, [new_row(tx, period, spec, tx.now, self.ctx.task(tx, spec.task).project)])
                 row = _own_entry(tx, period, entry)
             if row is None:
                 raise _no_entry(tx, state.name, entry, period)
@@ -152,27 +154,27 @@ class Timetables(TimetableViews):
                     f"The entry {entry} is {row.state}, so there is nothing to reset. "
                     f"To start it now all the same: duly timetable run {quote(state.name)} {quote(entry)}"
                 )
-            task = self._task(tx, row.task)
+            task = self.ctx.task(tx, row.task)
             if task.revision is None:
                 raise Refused(f"{task.name} is only a draft. Deploy it: duly deploy {quote(task.name)}")
-            run_id = start_by_hand(tx, tx.now, state, row, task, self._actor.name, unconditional=action == "run")
-            self._audit(tx, [AuditEvent(action, "timetable", state.name, None, f"{entry}: run {run_id}")], reason)
+            run_id = start_by_hand(tx, tx.now, state, row, task, self.ctx.actor.name, unconditional=action == "run")
+            self.ctx.audit(tx, action, "timetable", state.name, None, f"{entry}: run {run_id}", reason=reason)
             return self._entry(tx, state.name, entry)
 
-    def _change(self, tx: Tx, state: Row, period: Row, row: Row, changes: dict[str, Any], keep: bool) -> None:
+    def _change_in_period(self, tx: Tx, state: Row, period: Row, row: Row, changes: dict[str, Any], keep: bool) -> None:
         timing = timing_of(period)
         # An operator must not read a secret by naming it, and the definition's own references must still resolve.
         literal = bool(row.verbatim) or ("params" in changes and not _names_secret(row.spec.get("params")))
         spec = _changed(row.spec, changes if literal else _escaped(changes))
-        values: dict[str, Any] = {"spec": spec.to_data(), "changed_by": self._actor.name, "verbatim": literal}
+        values: dict[str, Any] = {"spec": spec.to_data(), "changed_by": self.ctx.actor.name, "verbatim": literal}
         due_at: int | None = row.due_at
         if "at" in changes:
             timing.grid.check(parse_start_time(spec.at))
             due_at = timing.grid.place(parse_start_time(spec.at), periods.bounds_of(period))
         ahead = due_at is not None and due_at >= tx.now
-        movable = row.state in _UNRUN and row.started_by is None
+        movable = row.state in _NOT_STARTED and row.started_by is None
         if "at" in changes and not keep and not (ahead and movable):
-            ends = local_text(period.ends_at, timing.timezone or "UTC")
+            ends = format_instant(period.ends_at, timing.timezone or "UTC")
             why = f"{spec.at} is not ahead in this period, which ends at {ends}" if movable else f"It is {row.state}"
             raise Refused(
                 f"The entry {row.name} cannot be moved. {why}. Pass --keep to change later periods, "
@@ -185,10 +187,10 @@ class Timetables(TimetableViews):
             values["closed_day"] = closed_day(tx, period, spec.calendar, due_at, earlier)
         entries.update(tx, row.id, **values)
         if due_at != row.due_at and not ahead:
-            message = f"{self._actor.name} moved it to a time that had passed."
-            timetables.miss_quietly(tx, tx.now, state, period, message, only=row.id)
+            message = f"{self.ctx.actor.name} moved it to a time that had passed."
+            advance.miss_quietly(tx, tx.now, state, period, message, only=row.id)
 
-    def _keep(self, tx: Tx, name: str, entry: str, changes: dict[str, Any]) -> EntryView:
+    def _change_definition(self, tx: Tx, name: str, entry: str, changes: dict[str, Any]) -> EntryView:
         tx.memo.pop("catalog", None)  # it was read before the lock on definitions
         spec = _definition(tx, name)
         if (old := spec.entry(entry)) is None:
@@ -198,7 +200,7 @@ class Timetables(TimetableViews):
         edited = spec.model_copy(update={"entries": tuple(new if each is old else each for each in spec.entries)})
         stored = next(row for row in shared_definitions.everything(tx) if (row.kind, row.name) == ("timetable", name))
         edit = SharedEdit("timetable", name, edited, stored.written_by, stored.body)
-        save_definitions(tx, tx.now, self._actor.name, [edit])
+        save_definitions(tx, tx.now, self.ctx.actor.name, [edit])
         return EntryView.of(**{**new.to_data(), "name": entry})
 
 
@@ -259,5 +261,5 @@ def _names_secret(params: Mapping[str, Any] | None) -> bool:
 
 
 def _escaped(changes: Mapping[str, Any]) -> dict[str, Any]:
-    """For parameters that join those of a definition, where `${` begins a secret's name."""
+    """Escape `${` in parameters that join those of a definition, where it begins a secret's name."""
     return {**changes, "params": map_text(changes.get("params", {}), lambda text: text.replace("${", "$${"))}

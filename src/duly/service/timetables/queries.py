@@ -1,4 +1,4 @@
-"""Looking at timetables and their periods."""
+"""Listing and showing timetables and their periods."""
 
 from bisect import bisect_left, bisect_right
 from collections import Counter
@@ -8,7 +8,7 @@ from typing import Any, Literal
 from duly.errors import NotFound
 from duly.model.timetables.spec import TimetableSpec
 from duly.model.validation.names import did_you_mean
-from duly.service.context import ServiceContext, checked_page, storable
+from duly.service.context import ServiceContext, TopicService, checked_page, storable
 from duly.service.views import Instant, Seconds, View
 from duly.store.definitions import tasks
 from duly.store.timetables import entries, timetables
@@ -23,6 +23,8 @@ EntryState = Literal[
 
 
 class EntryView(View):
+    """One entry of a timetable, in one period."""
+
     name: str
     task: str
     at: str
@@ -49,6 +51,8 @@ class EntryView(View):
 
 
 class PeriodView(View):
+    """One period of a timetable."""
+
     id: int
     timetable: str
     state: Literal["current", "ended", "stopped"]
@@ -64,6 +68,8 @@ class PeriodView(View):
 
 
 class TimetableView(View):
+    """A timetable, with its current or last period."""
+
     name: str
     state: Literal["stopped", "active", "suspended"]
     description: str | None
@@ -85,30 +91,32 @@ class TimetableView(View):
 
 
 class TimetableDetail(TimetableView):
+    """A timetable with the entries of one period."""
+
     entries: list[EntryView]
 
 
-class TimetableViews(ServiceContext):
-    """A timetable exists only for those who may see all of its tasks."""
+class TimetableQueryService(TopicService):
+    """Lists and shows timetables."""
 
     def timetables(self) -> list[TimetableView]:
-        """Each timetable, with its current or last period."""
-        with self._reading() as tx:
-            details = [self._detail(tx, name) for name in self._timetable_names(tx)]
+        """List the timetables, each with its current or last period."""
+        with self.ctx.read() as tx:
+            details = [timetable_detail(self.ctx, tx, name) for name in _visible_names(self.ctx, tx)]
         return [TimetableView.model_validate(dict(detail)) for detail in details]
 
     def show_timetable(self, name: str, period: int | None = None) -> TimetableDetail:
-        """The live state of each entry, in the current period or in the one with that id."""
-        with self._reading() as tx:
-            return self._detail(tx, self._timetable(tx, name), period)
+        """Return the live state of each entry, in the current period or in the one with that id."""
+        with self.ctx.read() as tx:
+            return timetable_detail(self.ctx, tx, timetable_name(self.ctx, tx, name), period)
 
     def timetable_periods(self, name: str, *, limit: int = 50, offset: int = 0) -> list[PeriodView]:
-        """Newest first."""
+        """List a timetable's periods, newest first."""
         checked_page(limit, offset)
-        with self._reading() as tx:
-            name = self._timetable(tx, name)
+        with self.ctx.read() as tx:
+            name = timetable_name(self.ctx, tx, name)
             found = timetables.periods_of(tx, name, limit, offset)
-            rows = self._seen(entries.of_periods(tx, name, found[-1].id, found[0].id)) if found else []
+            rows = _visible_entries(self.ctx, entries.of_periods(tx, name, found[-1].id, found[0].id)) if found else []
         states: dict[int, list[str]] = {period.id: [] for period in found}
         ids = sorted(states)
         for row in rows:
@@ -116,62 +124,69 @@ class TimetableViews(ServiceContext):
                 states[period_id].append(row.state)
         return [_period_view(period, states[period.id]) for period in found]
 
-    def _timetable(self, tx: Tx, name: str) -> str:
-        name = storable(name, "The timetable's name")
-        if not self._sees_timetable(tx, name):
-            hint = did_you_mean(name, self._timetable_names(tx))
-            raise NotFound(f"There is no timetable {name!r}.{hint or ' Define it under `timetables:` and apply it.'}")
-        return name
 
-    def _timetable_names(self, tx: Tx) -> list[str]:
-        active = {name for name, state in timetables.everything(tx).items() if state.period_id}
-        return [name for name in sorted({*catalog.current(tx).timetables, *active}) if self._sees_timetable(tx, name)]
+def timetable_name(ctx: ServiceContext, tx: Tx, name: str) -> str:
+    """Return the name as it is stored, or raise NotFound."""
+    name = storable(name, "The timetable's name")
+    if not sees_timetable(ctx, tx, name):
+        hint = did_you_mean(name, _visible_names(ctx, tx))
+        raise NotFound(f"There is no timetable {name!r}.{hint or ' Define it under `timetables:` and apply it.'}")
+    return name
 
-    def _sees_timetable(self, tx: Tx, name: str) -> bool:
-        spec, state = catalog.current(tx).timetables.get(name), timetables.get(tx, name)
-        if self._actor.projects is None or spec is None:
-            return self._actor.projects is None and (spec is not None or state is not None)
-        current = entries.of_periods(tx, name, state.period_id, state.period_id) if state and state.period_id else ()
-        names = {entry.task for entry in spec.entries} | {row.task for row in current}
-        return all(self._actor.sees(row.project) for row in tasks.named(tx, names).values())
 
-    def _seen(self, rows: Sequence[Row]) -> list[Row]:
-        """An earlier period may hold tasks that the timetable no longer has."""
-        return [row for row in rows if row.project is None or self._actor.sees(row.project)]
+def _visible_names(ctx: ServiceContext, tx: Tx) -> list[str]:
+    active = {name for name, state in timetables.everything(tx).items() if state.period_id}
+    return [name for name in sorted({*catalog.current(tx).timetables, *active}) if sees_timetable(ctx, tx, name)]
 
-    def _detail(self, tx: Tx, name: str, period_id: int | None = None) -> TimetableDetail:
-        state = timetables.get(tx, name)
-        latest = next(iter(timetables.periods_of(tx, name, 1)), None)
-        period = latest if period_id is None else timetables.period(tx, name, period_id)
-        if period is None and period_id is not None:
-            raise NotFound(f"The timetable {name} has no period {period_id}. `duly timetable periods` lists them.")
-        spec = catalog.current(tx).timetables.get(name) or _timing(latest, TimetableSpec())
-        suspended = state is not None and state.suspended_at is not None
-        if period is None:
-            views = [EntryView.of(**{**entry.to_data(), "name": entry.key}) for entry in spec.entries]
-        else:
-            rows = self._seen(entries.of_periods(tx, name, period.id, period.id))
-            known = tasks.named(tx, {row.task for row in rows if row.state == "waiting"})
-            views = [_entry_view(tx, period, row, known.get(row.task), suspended) for row in rows]
-        timing = _timing(period, spec) if period and period.closed_at is None else spec
-        starts = [view.due_at for view in views if view.state == "waiting" and view.due_at and not view.reason]
-        return TimetableDetail.of(
-            state,
-            name=name,
-            state="suspended" if suspended else "active" if state and state.period_id else "stopped",
-            description=spec.description,
-            schedule=timing.describe(),
-            length=span(timing.period),
-            timezone=timing.timezone or "UTC",
-            period=_period_view(period, (view.state for view in views)) if period else None,
-            next_start=None if suspended else min(starts, default=None),
-            recursive=bool(state and state.holds_steps),
-            entries=views,
-        )
+
+def sees_timetable(ctx: ServiceContext, tx: Tx, name: str) -> bool:
+    """Say whether the timetable exists for the caller, who must see all of its tasks."""
+    spec, state = catalog.current(tx).timetables.get(name), timetables.get(tx, name)
+    if ctx.actor.projects is None or spec is None:
+        return ctx.actor.projects is None and (spec is not None or state is not None)
+    current = entries.of_periods(tx, name, state.period_id, state.period_id) if state and state.period_id else ()
+    names = {entry.task for entry in spec.entries} | {row.task for row in current}
+    return all(ctx.actor.sees(row.project) for row in tasks.named(tx, names).values())
+
+
+def _visible_entries(ctx: ServiceContext, rows: Sequence[Row]) -> list[Row]:
+    """Drop the entries of other projects: an earlier period may hold tasks that the timetable no longer has."""
+    return [row for row in rows if row.project is None or ctx.actor.sees(row.project)]
+
+
+def timetable_detail(ctx: ServiceContext, tx: Tx, name: str, period_id: int | None = None) -> TimetableDetail:
+    state = timetables.get(tx, name)
+    latest = next(iter(timetables.periods_of(tx, name, 1)), None)
+    period = latest if period_id is None else timetables.period(tx, name, period_id)
+    if period is None and period_id is not None:
+        raise NotFound(f"The timetable {name} has no period {period_id}. `duly timetable periods` lists them.")
+    spec = catalog.current(tx).timetables.get(name) or _timing(latest, TimetableSpec())
+    suspended = state is not None and state.suspended_at is not None
+    if period is None:
+        views = [EntryView.of(**{**entry.to_data(), "name": entry.key}) for entry in spec.entries]
+    else:
+        rows = _visible_entries(ctx, entries.of_periods(tx, name, period.id, period.id))
+        known = tasks.named(tx, {row.task for row in rows if row.state == "waiting"})
+        views = [_entry_view(tx, period, row, known.get(row.task), suspended) for row in rows]
+    timing = _timing(period, spec) if period and period.closed_at is None else spec
+    starts = [view.due_at for view in views if view.state == "waiting" and view.due_at and not view.reason]
+    return TimetableDetail.of(
+        state,
+        name=name,
+        state="suspended" if suspended else "active" if state and state.period_id else "stopped",
+        description=spec.description,
+        schedule=timing.describe(),
+        length=span(timing.period),
+        timezone=timing.timezone or "UTC",
+        period=_period_view(period, (view.state for view in views)) if period else None,
+        next_start=None if suspended else min(starts, default=None),
+        recursive=bool(state and state.holds_steps),
+        entries=views,
+    )
 
 
 def _timing(period: Row | None, otherwise: TimetableSpec) -> TimetableSpec:
-    """A record that cannot be read must not keep the list from showing its fault."""
+    """Return a period's timing. A record that cannot be read must not keep the list from showing its fault."""
     try:
         return timing_of(period) if period else otherwise
     except ValueError:
@@ -187,7 +202,8 @@ def _entry_view(tx: Tx, period: Row, row: Row, task: Row | None, suspended: bool
     more = {key: row.spec[key] for key in ("at", "calendar", "params", "skip") if key in row.spec}
     if row.state == "waiting":
         if against := objection(tx, period, row, task):
-            more |= {"reason": against[0], "message": f"It will be skipped. {against[1].replace(' was ', ' is ', 1)}"}
+            reason, message = against
+            more |= {"reason": reason, "message": f"It will be skipped. {message.replace(' was ', ' is ', 1)}"}
         elif suspended and row.due_at <= tx.now:
             more |= {"state": "held", "message": "It starts when the timetable is resumed."}
     return EntryView.of(

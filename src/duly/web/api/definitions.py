@@ -9,9 +9,10 @@ from duly.formats.schema import json_schema
 from duly.formats.task_files import Format
 from duly.model.validation.names import did_you_mean
 from duly.service.context import storable
-from duly.service.definitions.apply import Validated, apply_text, validate_text
+from duly.service.definitions.apply import DefinitionService, Validated
 from duly.service.definitions.diff import Applied
 from duly.service.definitions.validate import ApplyOptions
+from duly.service.facade import context_of
 from duly.service.tasks.show import SharedDefinition
 from duly.web.api.common import Items, Order, Paging, Reasoned
 from duly.web.auth import Caller
@@ -37,12 +38,14 @@ class Apply(TaskFile, Reasoned):
 def apply(service: Caller, body: Apply) -> Applied:
     """Save the definitions in a task file's text: all or nothing."""
     terms = ApplyOptions(draft=body.draft, prune=body.prune, overwrite=body.overwrite)
-    return apply_text(service, body.text, body.format, terms, dry_run=body.dry_run, reason=body.reason)
+    return DefinitionService(context_of(service)).apply_text(
+        body.text, body.format, terms, dry_run=body.dry_run, reason=body.reason
+    )
 
 
 @router.post("/validate")
 def validate(service: Caller, body: TaskFile) -> Validated:
-    return validate_text(service, body.text, body.format)
+    return DefinitionService(context_of(service)).validate_text(body.text, body.format)
 
 
 @router.get("/schema")

@@ -7,7 +7,8 @@ from fastapi import APIRouter
 from pydantic import BaseModel, ConfigDict, Field
 
 from duly.errors import BadValue, InvalidDefinition, Refused
-from duly.service.definitions.edit import SavedTask, ScheduleReview
+from duly.service.definitions.edit import EditService, SavedTask, ScheduleReview
+from duly.service.facade import context_of
 from duly.timing.presets import Preset, PresetKind, to_cron
 from duly.timing.relative_times import parse_time_of_day
 from duly.web.auth import Caller
@@ -97,7 +98,7 @@ def review_schedule(body: ScheduleForm, service: Caller) -> ScheduleCheck:
     try:
         schedule = body.built()
         check.cron = str(schedule["cron"]) if schedule and body.preset else None
-        check.review = service.review_schedule(body.task, schedule, data_start=body.data_start)
+        check.review = EditService(context_of(service)).review_schedule(body.task, schedule, data_start=body.data_start)
         check.times = [_reading(at) for at in check.review.times]
     except (BadValue, InvalidDefinition, Refused) as error:
         check.problems = _faults(error, body.task)
@@ -109,7 +110,7 @@ def save_schedule(body: ScheduleSaving, service: Caller) -> SavedTask:
     """Deploy a schedule, move the watermark, and pause or resume, in one transaction."""
     service.actor.require("editor")
     terms = body.model_dump(exclude={"task", "schedule", "preset"})
-    return service.save_schedule(body.task, body.built(), **terms)
+    return EditService(context_of(service)).save_schedule(body.task, body.built(), **terms)
 
 
 @router.post("/task/review")
@@ -120,7 +121,7 @@ def review_task(body: TaskForm, service: Caller) -> TaskCheck:
     try:
         check.yaml = task_form.merged(body.yaml, body.fields)
         check.fields = task_form.values(check.yaml)
-        check.review = service.save_task(
+        check.review = EditService(context_of(service)).save_task(
             body.name, check.yaml, version=body.version, overwrite=body.overwrite, dry_run=True
         )
     except (BadValue, InvalidDefinition, Refused) as error:
@@ -133,7 +134,7 @@ def save_task(body: TaskSaving, service: Caller) -> SavedTask:
     """Add or replace one task, or save a draft of it."""
     service.actor.require("editor")
     terms = body.model_dump(exclude={"name", "yaml", "fields"})
-    return service.save_task(body.name, task_form.merged(body.yaml, body.fields), **terms)
+    return EditService(context_of(service)).save_task(body.name, task_form.merged(body.yaml, body.fields), **terms)
 
 
 def _reading(at: datetime) -> str:

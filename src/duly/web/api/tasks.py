@@ -7,7 +7,8 @@ from pydantic import BaseModel, Field
 
 from duly.service.definitions.apply import RevisionView
 from duly.service.definitions.diff import Applied
-from duly.service.tasks.list import Facets, TaskView
+from duly.service.facade import context_of
+from duly.service.tasks.list import Facets, TaskListService, TaskView
 from duly.service.tasks.show import TaskDetail
 from duly.timing.durations import parse_duration
 from duly.web.api.common import Items, Paging, Reasoned, Why
@@ -51,7 +52,7 @@ def list_tasks(
     errors_within: str = "1d",
 ) -> Items[TaskView]:
     """The tasks whose name holds `text`. A `sort` key with a leading minus sorts downward."""
-    page = service.task_page(
+    page = TaskListService(context_of(service)).task_page(
         text,
         state=state,
         project=project,
@@ -67,7 +68,7 @@ def list_tasks(
 @router.get("/facets")
 def show_facets(service: Caller) -> Facets:
     """How many tasks are in each state, and the projects and categories that there are."""
-    return service.facets()
+    return TaskListService(context_of(service)).facets()
 
 
 @router.get("/tasks/{name}")

@@ -9,9 +9,9 @@ from fastapi import APIRouter, Request, Response
 from fastapi.responses import RedirectResponse
 
 from duly.formats.export import as_written, dump_yaml
-from duly.service.context import local_text
-from duly.service.facade import Service
-from duly.timing.instants import to_micros
+from duly.service.facade import Service, context_of
+from duly.service.tasks.list import TaskListService
+from duly.text import format_instant
 from duly.timing.names import MONTHS, WEEKDAYS
 from duly.timing.presets import Preset, from_cron
 from duly.timing.relative_times import format_time_of_day
@@ -44,7 +44,7 @@ def edit_schedule(request: Request, service: Caller, name: str) -> Response:
     if task.revision is None:
         return RedirectResponse(link(request, "tasks", name, "edit"), 303)
     schedule = task.definition.get("schedule") or {}
-    others = service.task_page(limit=500)
+    others = TaskListService(context_of(service)).task_page(limit=500)
     return render(
         request,
         "schedule_editor",
@@ -53,7 +53,7 @@ def edit_schedule(request: Request, service: Caller, name: str) -> Response:
         kind=_kind(schedule),
         preset=_preset(schedule.get("cron")),
         calendars={each.name: each.name for each in service.definitions("calendar")},
-        watermark=task.data_through and local_text(to_micros(task.data_through), task.timezone),
+        watermark=task.data_through and format_instant(task.data_through, task.timezone),
         task_names=[each.name for each in others.items if each.name != task.name],
         crowded=others.total > PAGE_SIZE,
         zones=_zones(),
@@ -63,7 +63,7 @@ def edit_schedule(request: Request, service: Caller, name: str) -> Response:
 
 
 def _task_editor(request: Request, service: Service, task: object, yaml: str) -> Response:
-    facets = service.facets()
+    facets = TaskListService(context_of(service)).facets()
     names = {"project": facets.projects, "category": facets.categories}
     for each in service.definitions():
         if each.kind in ("connection", "channel", "lock"):

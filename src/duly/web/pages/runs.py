@@ -5,7 +5,8 @@ from typing import Any
 from fastapi import APIRouter, Request, Response
 
 from duly.errors import BadValue, NotFound
-from duly.service.facade import Service
+from duly.service.facade import Service, context_of
+from duly.service.tasks.list import TaskListService
 from duly.web.auth import Caller
 from duly.web.pages.rendering import PAGE_SIZE, offset_of, render
 
@@ -53,4 +54,7 @@ def run_page(request: Request, service: Caller, run_id: int, levels: str = "", s
 
 def choices(service: Service) -> dict[str, Any]:
     """What the filters of runs and logs offer."""
-    return {"projects": service.facets().projects, "names": [task.name for task in service.task_page(limit=200).items]}
+    return {
+        "projects": TaskListService(context_of(service)).facets().projects,
+        "names": [task.name for task in TaskListService(context_of(service)).task_page(limit=200).items],
+    }

@@ -5,7 +5,8 @@ from typing import Any
 from fastapi import APIRouter, Request, Response
 
 from duly.model.history.trends import RANGES, RangeName
-from duly.service.facade import Service
+from duly.service.facade import Service, context_of
+from duly.service.tasks.list import TaskListService
 from duly.timing.durations import parse_duration
 from duly.web.auth import Caller
 from duly.web.pages.assets import plotly_version
@@ -27,7 +28,7 @@ def schedules_page(
     open: str = "",
     page: int = 1,
 ) -> Response:
-    found = service.task_page(
+    found = TaskListService(context_of(service)).task_page(
         text.strip() or None,
         state=state or None,
         project=project or None,
@@ -46,7 +47,7 @@ def schedules_page(
         sort=sort,
         range=range,
         ranges=RANGES,
-        facets=service.facets(),
+        facets=TaskListService(context_of(service)).facets(),
         absent=[role for role in ("scheduler", "worker") if role not in alive],
         insight=insight_of(service, open, range) if any(task.name == open for task in found.items) else None,
     )

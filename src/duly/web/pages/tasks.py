@@ -5,6 +5,8 @@ from fastapi import APIRouter, Request, Response
 from duly.formats.export import as_written
 from duly.model.history.trends import RANGES, RangeName
 from duly.service.definitions.diff import diff
+from duly.service.facade import context_of
+from duly.service.tasks.list import TaskListService
 from duly.web.auth import Caller
 from duly.web.pages.rendering import PAGE_SIZE, offset_of, render
 from duly.web.pages.schedules import insight_of
@@ -16,14 +18,14 @@ router = APIRouter()
 def tasks_page(
     request: Request, service: Caller, text: str = "", project: str = "", category: str = "", page: int = 1
 ) -> Response:
-    found = service.task_page(
+    found = TaskListService(context_of(service)).task_page(
         text.strip() or None,
         project=project or None,
         category=category or None,
         offset=offset_of(page),
         limit=PAGE_SIZE,
     )
-    return render(request, "tasks", found=found, page=page, facets=service.facets())
+    return render(request, "tasks", found=found, page=page, facets=TaskListService(context_of(service)).facets())
 
 
 @router.get("/tasks/{name}")

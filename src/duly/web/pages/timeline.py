@@ -8,9 +8,9 @@ from datetime import UTC, datetime, timedelta
 from fastapi import APIRouter, Request, Response
 
 from duly.service.explain.forecast import Forecast
-from duly.service.facade import Service
+from duly.service.facade import Service, context_of
 from duly.service.runs.queries import RunView
-from duly.service.tasks.list import TaskView
+from duly.service.tasks.list import TaskListService, TaskView
 from duly.web.auth import Caller
 from duly.web.pages.filters import lasting, words
 from duly.web.pages.rendering import offset_of, render
@@ -40,7 +40,9 @@ def timeline_page(
 ) -> Response:
     now = datetime.now(UTC)
     offset = offset_of(page, _LANES)
-    found = service.task_page(text.strip() or None, project=project or None, limit=_LANES, offset=offset)
+    found = TaskListService(context_of(service)).task_page(
+        text.strip() or None, project=project or None, limit=_LANES, offset=offset
+    )
     names = [task.name for task in found.items]
     unrun = {name: service.runs(name, state=_UNRUN, since=now - _DAY, limit=_RUNS_A_LANE) for name in names}
     ahead = _planned(service, found.items, now + _DAY)
@@ -59,7 +61,7 @@ def timeline_page(
         total=found.total,
         page=page,
         size=_LANES,
-        projects=service.facets().projects,
+        projects=TaskListService(context_of(service)).facets().projects,
         hours=[(now + timedelta(hours=n)).replace(minute=0) for n in (-18, -12, -6, 6, 12, 18)],
     )
 
