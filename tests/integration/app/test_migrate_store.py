@@ -4,11 +4,11 @@ from datetime import UTC, datetime
 
 import pytest
 
+from duly.app import migrate_store
 from duly.app.migrate_store import copy_store
 from duly.engine.maintenance.trend_rollup import TrendAggregator
 from duly.errors import BadValue, NotFound, Refused, StoreUnavailable
 from duly.model.runs.outcome import Measures
-from duly.store.admin import copy_store as copying
 from duly.store.database import Store
 from duly.store.tables import metadata
 from tests.support.world import World
@@ -68,12 +68,12 @@ def test_a_source_that_a_node_serves_is_refused(source, postgres_url):
 
 
 def test_a_write_during_the_copy_takes_it_back(source, postgres_url, monkeypatch):
-    def copy_table(old, new, table, real=copying.copy_table):
+    def copy_table(old, new, table, real=migrate_store.copy_table):
         if table.name == "duly_tasks":
             source.pause("reader")
         return real(old, new, table)
 
-    monkeypatch.setattr(copying, "copy_table", copy_table)
+    monkeypatch.setattr(migrate_store, "copy_table", copy_table)
     with pytest.raises(Refused, match="changed during the copy"):
         copy_store(source.store.url, postgres_url)
     assert task_count(postgres_url) == 0
