@@ -1,7 +1,4 @@
-"""How `--help` reads: plain text, with commands under headings and examples that can be pasted.
-
-What commands have in common: the store's flags, `--yes`, examples, and the warning that nothing serves.
-"""
+"""The command classes: the store's flags, `--yes`, and a plain `--help` with headings and examples."""
 
 from collections import defaultdict
 from collections.abc import Callable
@@ -12,17 +9,14 @@ from typer.core import TyperCommand, TyperGroup
 
 from duly.cli.context import remember, warn_if_unserved
 
+Function = TypeVar("Function", bound=Callable[..., None])
+
 
 def examples(*lines: str) -> str:
     return "\n".join(["Examples:" if lines[1:] else "Example:", *(f"  {line}" for line in lines)])
 
 
-def usage_pieces(command: Any) -> list[str]:
-    arguments = [param for param in command.params if param.param_type_name == "argument"]
-    return ["[OPTIONS]", *(param.metavar if param.required else f"[{param.metavar}]" for param in arguments)]
-
-
-def write_parameters(command: Any, ctx: Any, formatter: Any) -> None:
+def _write_parameters(command: Any, ctx: Any, formatter: Any) -> None:
     sections = defaultdict(list)
     for param in command.get_params(ctx):
         if param.param_type_name == "argument":
@@ -33,7 +27,7 @@ def write_parameters(command: Any, ctx: Any, formatter: Any) -> None:
     _write(formatter, dict(sorted(sections.items())))
 
 
-def write_commands(group: Any, formatter: Any) -> None:
+def _write_commands(group: Any, formatter: Any) -> None:
     sections = defaultdict(list)
     widest = max(map(len, group.commands))
     for name, command in group.commands.items():
@@ -43,71 +37,72 @@ def write_commands(group: Any, formatter: Any) -> None:
     _write(formatter, sections)
 
 
-def write_examples(command: Any, formatter: Any) -> None:
-    formatter.write(f"\n{command.epilog}\n")
-
-
 def _write(formatter: Any, sections: dict[str, list[tuple[str, str]]]) -> None:
     for title, rows in sections.items():
         with formatter.section(title):
             formatter.write_dl(rows)
 
 
-Function = TypeVar("Function", bound=Callable[..., None])
-
-
-def _kept(*names: str, **settings: Any) -> Any:
+def _shared_option(*names: str, **settings: Any) -> Any:
     return typer.Option(*names, callback=remember, expose_value=False, **settings)
 
 
 def _common_options(
     database_url: Annotated[
         str | None,
-        _kept("--db", metavar="URL", help="The store. By default DULY_DATABASE_URL, or a file in your data folder."),
+        _shared_option(
+            "--db", metavar="URL", help="The store. By default DULY_DATABASE_URL, or a file in your data folder."
+        ),
     ] = None,
     db_schema: Annotated[
-        str | None, _kept("--db-schema", metavar="NAME", help="The PostgreSQL schema that holds Duly's tables.")
+        str | None,
+        _shared_option("--db-schema", metavar="NAME", help="The PostgreSQL schema that holds Duly's tables."),
     ] = None,
-    yes: Annotated[bool, _kept("--yes", "-y", help="Answer any question with yes.")] = False,
+    yes: Annotated[bool, _shared_option("--yes", "-y", help="Answer any question with yes.")] = False,
 ) -> None:
     """Never called: Typer builds the options from this signature."""
 
 
-_carrier = typer.Typer(add_completion=False)
-_carrier.command()(_common_options)
-*_STORE_OPTIONS, _YES = typer.main.get_command(_carrier).params
+_template = typer.Typer(add_completion=False)
+_template.command()(_common_options)
+*_STORE_OPTIONS, _YES = typer.main.get_command(_template).params
 
 
 class Group(TyperGroup):
+    """A group of commands that takes the store's flags."""
+
     def __init__(self, **settings: Any) -> None:
         super().__init__(**settings)
         self.params += _STORE_OPTIONS
 
     def format_options(self, ctx: Any, formatter: Any) -> None:
-        write_commands(self, formatter)
-        write_parameters(self, ctx, formatter)
+        _write_commands(self, formatter)
+        _write_parameters(self, ctx, formatter)
 
     def format_epilog(self, ctx: Any, formatter: Any) -> None:
-        write_examples(self, formatter)
+        formatter.write(f"\n{self.epilog}\n")
 
 
 class Command(TyperCommand):
+    """A command that takes the store's flags."""
+
     def __init__(self, name: str | None, **settings: Any) -> None:
         super().__init__(name, **settings)
         self.params += _STORE_OPTIONS
 
     def collect_usage_pieces(self, ctx: Any) -> list[str]:
-        return usage_pieces(self)
+        arguments: list[Any] = [param for param in self.params if param.param_type_name == "argument"]
+        return ["[OPTIONS]", *(param.metavar if param.required else f"[{param.metavar}]" for param in arguments)]
 
     def format_options(self, ctx: Any, formatter: Any) -> None:
-        write_parameters(self, ctx, formatter)
+        _write_parameters(self, ctx, formatter)
 
     def format_epilog(self, ctx: Any, formatter: Any) -> None:
-        write_examples(self, formatter)
+        formatter.write(f"\n{self.epilog}\n")
 
 
 class Writing(Command):
-    """Changes something that needs no node to take effect."""
+    """A command that changes something, and so takes `--yes`."""
 
     def __init__(self, name: str | None, **settings: Any) -> None:
         super().__init__(name, **settings)
@@ -115,7 +110,7 @@ class Writing(Command):
 
 
 class Changing(Writing):
-    """Changes something that a node acts on."""
+    """A command whose change a node acts on. It warns if no node serves the store."""
 
     def invoke(self, ctx: Any) -> Any:
         super().invoke(ctx)
@@ -130,7 +125,7 @@ class Commands:
         self._typer = typer.Typer()
 
     def add(self, *lines: str, name: str = "", kind: type[Command] = Command) -> Callable[[Function], Function]:
-        """`lines` are the examples for `--help`."""
+        """Register a function as a command. `lines` are the examples for `--help`."""
 
         def register(function: Function) -> Function:
             return self._typer.command(name or _name(function), cls=kind, epilog=examples(*lines))(function)
@@ -155,6 +150,7 @@ class Commands:
         return any(each.name == name for each in commands) or any(each.name == name for each in groups)
 
     def join(self, app: typer.Typer, panel: str) -> None:
+        """Add these commands to the application, under a heading of its `--help`."""
         for command in self._typer.registered_commands:
             command.rich_help_panel = panel
         for group in self._typer.registered_groups:

@@ -1,40 +1,19 @@
-"""From a command's flags to the one part of the service that it needs."""
+"""What a command keeps in Typer's context: shared flags, confirmation, and the warning that no node serves."""
 
-from collections.abc import Callable
-from typing import TYPE_CHECKING, Any, TypeVar
+from typing import Any
 
 import typer
 
 from duly.cli.output.terminal import has_keyboard, plain, warn
+from duly.cli.services import Services
 from duly.errors import DulyError, Refused
-
-if TYPE_CHECKING:
-    from duly.service.context import ServiceContext
-
-Topic = TypeVar("Topic")
 
 
 def remember(ctx: typer.Context, param: typer.CallbackParam, value: Any) -> Any:
-    """`meta` is shared along the command line, so a flag counts wherever it stands, and the last one wins."""
+    """Keep a flag in `meta`, which the whole command line shares: it counts wherever it stands, and the last wins."""
     if value is not None:
         ctx.meta[f"duly.{param.name}"] = value
     return value
-
-
-def store_flags(ctx: typer.Context) -> dict[str, Any]:
-    return {name: ctx.meta.get(f"duly.{name}") for name in ("database_url", "db_schema")}
-
-
-def service(ctx: typer.Context, topic: Callable[["ServiceContext"], Topic]) -> Topic:
-    if "duly.store" not in ctx.meta:
-        from duly.app.settings import load_settings, open_store
-        from duly.service.context import ServiceContext
-
-        settings = load_settings(**store_flags(ctx))
-        store = open_store(settings)
-        ctx.meta["duly.store"] = ServiceContext(store, settings)
-        ctx.find_root().call_on_close(store.close)
-    return topic(ctx.meta["duly.store"])
 
 
 def confirm(ctx: typer.Context, loss: str) -> None:
@@ -48,22 +27,22 @@ def confirm(ctx: typer.Context, loss: str) -> None:
 
 
 def needs_no_node(ctx: typer.Context) -> None:
-    """For a changing command that, this time, only looks or does the work itself."""
+    """Skip the warning about missing nodes, for a command that this time only reads or does the work itself."""
     ctx.meta["duly.needs_no_node"] = True
 
 
 def warn_if_unserved(ctx: typer.Context) -> None:
+    """Warn if no live node would act on the change."""
     if ctx.meta.get("duly.needs_no_node"):
         return
     from duly.model.passwords import hide_passwords
-    from duly.service.admin.nodes import NodeService
 
-    nodes = service(ctx, NodeService)
+    services = Services(ctx)
     try:
-        roles = nodes.live_roles()
+        roles = services.nodes.live_roles()
     except DulyError:  # the change is committed, and must not be reported as failed
         return
-    store = hide_passwords(nodes.ctx.settings.database_url or "")
+    store = hide_passwords(services.context.settings.database_url or "")
     if not roles & {"scheduler", "worker"}:
         warn(f"No node serves {store}, so nothing will run. Start one with `duly serve`.")
     elif "worker" not in roles:

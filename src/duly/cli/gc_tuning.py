@@ -1,16 +1,20 @@
-"""A command's process is mostly imports, which leave no garbage. Looking for some would take a quarter of its time."""
+"""Tuning the garbage collector.
+
+A command's process is mostly imports, which leave no garbage. Looking for some would take a quarter of its time.
+"""
 
 import gc
 from collections.abc import Iterator
 from contextlib import contextmanager
 
-_USUAL = gc.get_threshold()
-_SELDOM = 300_000
+_DEFAULT_THRESHOLDS = gc.get_threshold()
+_HIGH_THRESHOLD = 300_000
 
 
 @contextmanager
 def short_lived() -> Iterator[None]:
-    gc.set_threshold(_SELDOM)
+    """Collect seldom while the block lasts."""
+    gc.set_threshold(_HIGH_THRESHOLD)
     try:
         yield
     finally:
@@ -18,6 +22,6 @@ def short_lived() -> Iterator[None]:
 
 
 def long_lived() -> None:
-    """For a command that stays, or runs jobs."""
+    """Restore normal collection, for a command that keeps running or runs jobs."""
     gc.freeze()
-    gc.set_threshold(*_USUAL)
+    gc.set_threshold(*_DEFAULT_THRESHOLDS)

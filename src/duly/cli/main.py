@@ -1,4 +1,4 @@
-"""`duly` itself, and the order of its commands in `--help`."""
+"""The root command, and the order of the commands in `--help`."""
 
 from typing import Annotated, Any
 
@@ -25,7 +25,7 @@ from duly.cli.commands import (
     watermarks,
 )
 from duly.cli.common import Group, examples
-from duly.cli.output.terminal import complain, say
+from duly.cli.output.terminal import say, show_error
 from duly.errors import DulyError
 from duly.version import __version__
 
@@ -39,11 +39,13 @@ _PANELS = {
 
 
 class _Root(Group):
+    """The root group, which shows Duly's errors as text and exits with 1."""
+
     def invoke(self, ctx: Any) -> Any:
         try:
             return super().invoke(ctx)
         except DulyError as error:
-            complain(str(error))
+            show_error(str(error))
             raise typer.Exit(1) from None
 
 
@@ -58,11 +60,11 @@ def duly(
         bool, typer.Option("--version", callback=_show_version, is_eager=True, help="Show the version and exit.")
     ] = False,
 ) -> None:
-    """Duly runs work when it is due and auth for every occurrence."""
+    """Duly runs work when it is due and accounts for every occurrence."""
 
 
 def assemble(only: str = "") -> typer.Typer:
-    """Where `only` names a command, the other files' commands are left out, as Typer would build every one."""
+    """Build the application. If `only` names a command, other files' are left out, as Typer would build them all."""
     app = typer.Typer(
         name="duly",
         cls=_Root,

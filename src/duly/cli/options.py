@@ -6,12 +6,12 @@ from typing import Annotated, Any
 
 import typer
 
-from duly.cli.context import service
+from duly.cli.services import Services
 from duly.errors import DulyError
 
 
 def completing(names: Callable[[typer.Context, str], list[str]]) -> Callable[[typer.Context, str], list[str]]:
-    """A store that cannot be read completes nothing, rather than spill an error over the prompt."""
+    """Wrap a completer, so that an unreadable store completes nothing rather than spill an error over the prompt."""
 
     def complete(ctx: typer.Context, incomplete: str) -> list[str]:
         try:
@@ -24,22 +24,21 @@ def completing(names: Callable[[typer.Context, str], list[str]]) -> Callable[[ty
 
 @completing
 def task_names(ctx: typer.Context, incomplete: str) -> list[str]:
-    from duly.service.tasks.list import TaskListService
-
-    return [task.name for task in service(ctx, TaskListService).task_page(incomplete, limit=1000).items]
+    return [task.name for task in Services(ctx).task_list.task_page(incomplete, limit=1000).items]
 
 
 def names_of(kind: str) -> Callable[[typer.Context, str], list[str]]:
+    """Make a completer for the shared definitions of one kind."""
+
     @completing
     def shared_names(ctx: typer.Context, incomplete: str) -> list[str]:
-        from duly.service.tasks.show import TaskService
-
-        return [each.name for each in service(ctx, TaskService).definitions(kind)]
+        return [each.name for each in Services(ctx).tasks.definitions(kind)]
 
     return shared_names
 
 
 def words(*choices: str) -> Callable[[], list[str]]:
+    """Make a completer for a fixed list of words."""
     return lambda: list(choices)
 
 
@@ -75,6 +74,7 @@ JsonParams = Annotated[
 
 
 def parameters(texts: list[str] | None, jsons: list[str] | None) -> dict[str, Any]:
+    """Merge the values of `--param` and `--param-json`."""
     values: dict[str, Any] = dict(_pair(each, "--param") for each in texts or ())
     for name, text in (_pair(each, "--param-json") for each in jsons or ()):
         try:

@@ -5,12 +5,14 @@ import shlex
 import signal
 import subprocess
 import sys
+from types import SimpleNamespace
 
 import pytest
 import typer
 
 from duly import __version__
 from duly.cli import app
+from duly.cli.services import Services
 
 
 def walk(command, path=()):
@@ -52,6 +54,12 @@ def test_commands_with_a_reason_or_a_dry_run_accept_yes():
     changing = [path for path in COMMANDS if flags(path) & {"--reason", "--dry-run"}]
     assert len(changing) > 10
     assert [path for path in changing if "--yes" not in flags(path)] == []
+
+
+def test_each_lazy_service_is_the_class_that_its_annotation_names():
+    services = Services(SimpleNamespace(meta={"duly.context": None}))
+    found = {name: type(getattr(services, name)).__name__ for name in Services.__annotations__}
+    assert found == Services.__annotations__
 
 
 def test_version(duly):

@@ -5,8 +5,9 @@ import re
 import pytest
 
 from duly.cli.commands.show import sparkline
-from duly.cli.output.format import length, typed
+from duly.cli.output.format import backticked
 from duly.cli.output.terminal import plain
+from duly.text import format_elapsed
 from tests.support.command_line import row, without_colour
 
 LONG = "nightly-export-of-every-warehouse-table"
@@ -72,11 +73,11 @@ def test_control_characters_are_dropped_or_spelled_out(text, shown):
     [(0, "0ms"), (0.9999, "1s"), (1.26, "1.3s"), (59.99, "1m"), (3599.9, "1h"), (3725, "1h2m"), (90_000, "1d1h")],
 )
 def test_lengths_keep_two_units_and_round_into_the_next(seconds, shown):
-    assert length(seconds) == shown
+    assert format_elapsed(seconds) == shown
 
 
 def test_a_suggested_command_quotes_names_for_the_shell():
-    assert typed("run", "a $b") == "`duly run 'a $b'`"
+    assert backticked("run", "a $b") == "`duly run 'a $b'`"
 
 
 def test_a_sparkline_tells_a_gap_from_a_zero():

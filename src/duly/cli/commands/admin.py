@@ -1,4 +1,4 @@
-"""`purge` and `db`."""
+"""The commands `purge` and `db`."""
 
 from pathlib import Path
 from typing import Annotated, Any
@@ -6,10 +6,12 @@ from typing import Annotated, Any
 import typer
 
 from duly.cli.common import Commands, Writing
-from duly.cli.context import confirm, service, store_flags
+from duly.cli.context import confirm
 from duly.cli.options import AnyTask, AsJson, DryRun, Reason
-from duly.cli.output.format import counted, size
-from duly.cli.output.terminal import note, say, show_json
+from duly.cli.output.format import size
+from duly.cli.output.terminal import note, show_result
+from duly.cli.services import Services, store_flags
+from duly.text import plural
 
 commands = Commands()
 
@@ -32,18 +34,14 @@ def purge(
     Without --older-than and --keep, the retention settings decide. Pending runs, watermarks, trends and each task's
     last result always stay.
     """
-    from duly.service.admin.purge_backup import StorageService
-
-    housekeeping = service(ctx, StorageService)
+    storage = Services(ctx).storage
     wanted: dict[str, Any] = {"older_than": older_than, "keep": keep, "state": ",".join(states or ()) or None}
-    purged = housekeeping.purge(task, dry_run=True, **wanted)
+    purged = storage.purge(task, dry_run=True, **wanted)
     if purged.runs and not dry_run:
-        confirm(ctx, f"This removes {counted(purged.runs, 'run')} with their logs for good: {purged.rule}.")
-        purged = housekeeping.purge(task, reason=reason, **wanted)
-    if as_json:
-        show_json(purged.model_copy(update={"dry_run": dry_run}))
-    else:
-        say(f"{'Would remove' if dry_run else 'Removed'} {counted(purged.runs, 'run')}: {purged.rule}.")
+        confirm(ctx, f"This removes {plural(purged.runs, 'run')} with their logs for good: {purged.rule}.")
+        purged = storage.purge(task, reason=reason, **wanted)
+    text = f"{'Would remove' if dry_run else 'Removed'} {plural(purged.runs, 'run')}: {purged.rule}."
+    show_result(purged.model_copy(update={"dry_run": dry_run}), as_json, text)
 
 
 @commands.group("duly db backup duly-backup.db")
@@ -58,13 +56,8 @@ def backup(
     as_json: AsJson = False,
 ) -> None:
     """Copy a SQLite store safely, also while nodes serve it."""
-    from duly.service.admin.purge_backup import StorageService
-
-    made = service(ctx, StorageService).backup(file)
-    if as_json:
-        show_json(made)
-    else:
-        say(f"Backed up to {made.path} ({size(made.size)}).")
+    made = Services(ctx).storage.backup(file)
+    show_result(made, as_json, f"Backed up to {made.path} ({size(made.size)}).")
 
 
 @db.add("duly db copy sqlite:///duly.db postgresql://duly@db.example.com/duly", kind=Writing)
@@ -82,8 +75,6 @@ def copy(
     from duly.app.settings import load_settings
 
     copied = copy_store(source, target, schema=load_settings(**store_flags(ctx)).db_schema)
-    if as_json:
-        show_json(copied)
-    else:
-        say(f"Copied and checked {counted(copied.rows, 'row')} in {counted(len(copied.tables), 'table')}.")
+    text = f"Copied and checked {plural(copied.rows, 'row')} in {plural(len(copied.tables), 'table')}."
+    show_result(copied, as_json, text)
     note("Point --db or DULY_DATABASE_URL at the new store, and start the nodes again.")

@@ -1,15 +1,16 @@
-"""`alerts` and `channel`."""
+"""The commands `alerts` and `channel`."""
 
 from typing import TYPE_CHECKING, Annotated
 
 import typer
 
 from duly.cli.common import Changing, Commands, Writing
-from duly.cli.context import service
 from duly.cli.options import AsJson, Limit, names_of, task_names
-from duly.cli.output.format import Clock, counted, joined
-from duly.cli.output.tables import Cell, table
-from duly.cli.output.terminal import note, say, show_json, state
+from duly.cli.output.format import Clock, joined
+from duly.cli.output.tables import Cell, show_list
+from duly.cli.output.terminal import say, show_json, show_result, state
+from duly.cli.services import Services
+from duly.text import plural
 
 if TYPE_CHECKING:
     from duly.service.alerts import AlertView
@@ -35,34 +36,25 @@ def alerts(
     """List alerts and their delivery, or send them again."""
     if ctx.invoked_subcommand:
         return
-    from duly.service.alerts import AlertService
-
-    found = service(ctx, AlertService).alerts(task, undelivered=undelivered, limit=limit)
-    if as_json:
-        show_json(found)
-        return
-    if not found:
-        note("No alert is undelivered." if undelivered else "No alert has been raised.")
-    clock = Clock()
-    table((_row(alert, clock) for alert in found), fold=("error", "subject", "channel"))
+    found = Services(ctx).alerts.alerts(task, undelivered=undelivered, limit=limit)
+    empty = "No alert is undelivered." if undelivered else "No alert has been raised."
+    show_list(found, as_json, _row, empty, fold=("error", "subject", "channel"))
 
 
 @alerts.add("duly alerts resend 7", "duly alerts resend --all", kind=Changing)
 def resend(ctx: typer.Context, ids: Ids = None, everything: Everything = False, as_json: AsJson = False) -> None:
     """Try undelivered alerts again now."""
-    from duly.service.alerts import AlertService
-
     _check_choice(ctx, ids, everything)
-    _report("Queued", service(ctx, AlertService).resend_alerts(*ids or (), all=everything), as_json)
+    changed = Services(ctx).alerts.resend_alerts(*ids or (), all=everything)
+    show_result(changed, as_json, f"Queued {plural(len(changed), 'alert')}.")
 
 
 @alerts.add("duly alerts dismiss 7", kind=Writing)
 def dismiss(ctx: typer.Context, ids: Ids = None, everything: Everything = False, as_json: AsJson = False) -> None:
     """Stop trying undelivered alerts. They stay in the list."""
-    from duly.service.alerts import AlertService
-
     _check_choice(ctx, ids, everything)
-    _report("Dismissed", service(ctx, AlertService).dismiss_alerts(*ids or (), all=everything), as_json)
+    changed = Services(ctx).alerts.dismiss_alerts(*ids or (), all=everything)
+    show_result(changed, as_json, f"Dismissed {plural(len(changed), 'alert')}.")
 
 
 @commands.group("duly channel", "duly channel test ops", has_default=True)
@@ -70,19 +62,13 @@ def channel(ctx: typer.Context, as_json: AsJson = False) -> None:
     """List the channels that alerts go to, or test one."""
     if ctx.invoked_subcommand:
         return
-    from duly.service.tasks.show import TaskService
-
     # Not their URLs, which may hold a token in any part.
     found = [
         {"name": each.name, "ways": [way for way, value in each.definition.items() if value], "source": each.source}
-        for each in service(ctx, TaskService).definitions("channel")
+        for each in Services(ctx).tasks.definitions("channel")
     ]
-    if as_json:
-        show_json(found)
-        return
-    if not found:
-        note("There is no channel, so nobody is told of a failure. Define one under `channels:` in a task file.")
-    table({"name": str(each["name"]), "ways": ", ".join(each["ways"])} for each in found)
+    empty = "There is no channel, so nobody is told of a failure. Define one under `channels:` in a task file."
+    show_list(found, as_json, lambda each, _: {"name": str(each["name"]), "ways": ", ".join(each["ways"])}, empty)
 
 
 @channel.add("duly channel test ops", kind=Writing)
@@ -94,9 +80,7 @@ def test(
     as_json: AsJson = False,
 ) -> None:
     """Send a real message, and report the server's answer."""
-    from duly.service.alerts import AlertService
-
-    trial = service(ctx, AlertService).test_channel(name)
+    trial = Services(ctx).alerts.test_channel(name)
     if as_json:
         show_json(trial)
     else:
@@ -111,15 +95,8 @@ def _check_choice(ctx: typer.Context, ids: list[int] | None, everything: bool) -
         ctx.fail("Give the ids of alerts, or --all: one of the two.")
 
 
-def _report(done: str, changed: list["AlertView"], as_json: bool) -> None:
-    if as_json:
-        show_json(changed)
-    else:
-        say(f"{done} {counted(len(changed), 'alert')}.")
-
-
 def _row(alert: "AlertView", clock: Clock) -> dict[str, Cell]:
-    tries = f"after {counted(alert.tries, 'try', 'tries')}" if alert.tries else None
+    tries = f"after {plural(alert.tries, 'try', 'tries')}" if alert.tries else None
     again = f"next at {clock(alert.next_try_at)}" if alert.state == "pending" and alert.next_try_at else None
     return {
         "id": alert.id,

@@ -1,4 +1,4 @@
-"""`user` and `token`."""
+"""The commands `user` and `token`."""
 
 import sys
 from typing import TYPE_CHECKING, Annotated
@@ -6,12 +6,14 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from duly.cli.common import Commands, Writing
-from duly.cli.context import confirm, service
+from duly.cli.context import confirm
 from duly.cli.options import AsJson, words
-from duly.cli.output.format import Clock, moment
-from duly.cli.output.tables import table
-from duly.cli.output.terminal import has_keyboard, note, say, show_json
+from duly.cli.output.format import Clock
+from duly.cli.output.tables import Cell, show_list
+from duly.cli.output.terminal import has_keyboard, note, show_result
+from duly.cli.services import Services
 from duly.errors import Refused
+from duly.text import format_instant
 
 if TYPE_CHECKING:
     from duly.service.auth.accounts import TokenView, UserView
@@ -44,19 +46,8 @@ def user(ctx: typer.Context, as_json: AsJson = False) -> None:
 @user.add("duly user list", name="list")
 def list_users(ctx: typer.Context, as_json: AsJson = False) -> None:
     """List the users."""
-    from duly.service.auth.accounts import AccountService
-
-    users = service(ctx, AccountService).users()
-    if as_json:
-        show_json(users)
-        return
-    if not users:
-        note("There is no user yet. Add one with `duly user create NAME --role admin`.")
-    clock = Clock()
-    table(
-        {"name": each.name, "role": each.role, "projects": _scope(each), "last login": clock(each.last_login_at)}
-        for each in users
-    )
+    empty = "There is no user yet. Add one with `duly user create NAME --role admin`."
+    show_list(Services(ctx).accounts.users(), as_json, _user_row, empty)
 
 
 @user.add("duly user create ada --role admin", "duly user create bo --project finance < password.txt", kind=Writing)
@@ -71,13 +62,8 @@ def create(
 
     The password is asked for, or read from standard input.
     """
-    from duly.service.auth.accounts import AccountService
-
-    _report(
-        "Added",
-        service(ctx, AccountService).create_user(name, _password(), role=role, projects=projects or None),
-        as_json,
-    )
+    view = Services(ctx).accounts.create_user(name, _password(), role=role, projects=projects or None)
+    _report("Added", view, as_json)
 
 
 @user.add("duly user update bo --role operator", "duly user update bo --password", kind=Writing)
@@ -92,24 +78,17 @@ def update(
     as_json: AsJson = False,
 ) -> None:
     """Change a user's role, projects or password."""
-    from duly.service.auth.accounts import AccountService
-
     if not (role or projects or password):
         ctx.fail("Say what to change: --role, --project or --password.")
     new = _password() if password else None
-    _report(
-        "Changed",
-        service(ctx, AccountService).update_user(name, password=new, role=role, projects=projects or None),
-        as_json,
-    )
+    view = Services(ctx).accounts.update_user(name, password=new, role=role, projects=projects or None)
+    _report("Changed", view, as_json)
 
 
 @user.add("duly user delete bo", kind=Writing)
 def delete(ctx: typer.Context, name: User, as_json: AsJson = False) -> None:
     """Remove a user, and end their sessions."""
-    from duly.service.auth.accounts import AccountService
-
-    accounts = service(ctx, AccountService)
+    accounts = Services(ctx).accounts
     known = accounts.update_user(name)  # changes nothing; a wrong name is refused before the question
     confirm(ctx, f"This removes the user {known.name} for good.")
     _report("Removed", accounts.delete_user(name), as_json)
@@ -125,27 +104,8 @@ def token(ctx: typer.Context, as_json: AsJson = False) -> None:
 @token.add("duly token list", name="list")
 def list_tokens(ctx: typer.Context, as_json: AsJson = False) -> None:
     """List the tokens, without their secrets."""
-    from duly.service.auth.accounts import AccountService
-
-    tokens = service(ctx, AccountService).tokens()
-    if as_json:
-        show_json(tokens)
-        return
-    if not tokens:
-        note("There is no token yet. Make one with `duly token create NAME --role ROLE`.")
-    clock = Clock()
-    rows = (
-        {
-            "name": each.name,
-            "role": each.role,
-            "projects": _scope(each),
-            "created": clock(each.created_at),
-            "by": each.created_by,
-            "expires": clock(each.expires_at),
-        }
-        for each in tokens
-    )
-    table(rows, fold=("by", "created", "projects"))
+    empty = "There is no token yet. Make one with `duly token create NAME --role ROLE`."
+    show_list(Services(ctx).accounts.tokens(), as_json, _token_row, empty, fold=("by", "created", "projects"))
 
 
 @token.add("duly token create ci --role operator --expires-in 90d", name="create", kind=Writing)
@@ -158,27 +118,20 @@ def create_token(
     as_json: AsJson = False,
 ) -> None:
     """Make a token, and print it alone on standard output, this once."""
-    from duly.service.auth.accounts import AccountService
-
-    made = service(ctx, AccountService).create_token(name, role=role, projects=projects or None, expires_in=expires_in)
-    if as_json:
-        show_json(made)
-    else:
-        say(made.secret)
-    until = f", until {moment(made.expires_at)}" if made.expires_at else ""
+    made = Services(ctx).accounts.create_token(name, role=role, projects=projects or None, expires_in=expires_in)
+    show_result(made, as_json, made.secret)
+    until = f", until {format_instant(made.expires_at)}" if made.expires_at else ""
     note(f"The token {made.name} is {made.role} of {_scope(made)}{until}. Keep it now: it cannot be shown again.")
 
 
 @token.add("duly token revoke ci", kind=Writing)
 def revoke(ctx: typer.Context, name: Token, as_json: AsJson = False) -> None:
     """Have every node refuse a token from now on."""
-    from duly.service.auth.accounts import AccountService
-
-    _report("Revoked", service(ctx, AccountService).revoke_token(name), as_json)
+    _report("Revoked", Services(ctx).accounts.revoke_token(name), as_json)
 
 
 def _password() -> str:
-    """Never from a flag, which other users of the machine could read."""
+    """Prompt for a password, or read it from standard input. Other users of the machine could read a flag."""
     if has_keyboard():
         return str(typer.prompt("Password", hide_input=True, confirmation_prompt=True, err=True))
     if password := sys.stdin.readline().rstrip("\r\n"):
@@ -186,12 +139,24 @@ def _password() -> str:
     raise Refused("There is no terminal to ask for the password. Pass it as one line on standard input.")
 
 
+def _user_row(user: "UserView", clock: Clock) -> dict[str, Cell]:
+    return {"name": user.name, "role": user.role, "projects": _scope(user), "last login": clock(user.last_login_at)}
+
+
+def _token_row(token: "TokenView", clock: Clock) -> dict[str, Cell]:
+    return {
+        "name": token.name,
+        "role": token.role,
+        "projects": _scope(token),
+        "created": clock(token.created_at),
+        "by": token.created_by,
+        "expires": clock(token.expires_at),
+    }
+
+
 def _scope(account: "UserView | TokenView") -> str:
     return ", ".join(account.projects or ()) or "all projects"
 
 
 def _report(done: str, account: "UserView | TokenView", as_json: bool) -> None:
-    if as_json:
-        show_json(account)
-    else:
-        say(f"{done} {account.name}, {account.role} of {_scope(account)}.")
+    show_result(account, as_json, f"{done} {account.name}, {account.role} of {_scope(account)}.")

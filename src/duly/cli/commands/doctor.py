@@ -1,11 +1,11 @@
-"""`doctor`."""
+"""The command `doctor`."""
 
 import typer
 
 from duly.cli.common import Commands
-from duly.cli.context import service
 from duly.cli.options import AsJson
 from duly.cli.output.terminal import say, show_json, state
+from duly.cli.services import Services
 
 commands = Commands()
 
@@ -13,9 +13,7 @@ commands = Commands()
 @commands.add("duly doctor", "duly doctor --json")
 def doctor(ctx: typer.Context, as_json: AsJson = False) -> None:
     """Check the installation, and exit 1 with causes and cures."""
-    from duly.service.admin.doctor import DoctorService
-
-    findings = service(ctx, DoctorService).doctor()
+    findings = Services(ctx).doctor.doctor()
     if as_json:
         show_json(findings)
     elif not findings:

@@ -1,7 +1,4 @@
-"""`next`. For a schedule it touches no store.
-
-`why` and `forecast`.
-"""
+"""The commands `next`, `why` and `forecast`. Given a schedule, `next` touches no store."""
 
 import re
 from datetime import UTC, datetime
@@ -10,20 +7,24 @@ from typing import TYPE_CHECKING, Annotated, NamedTuple
 import typer
 
 from duly.cli.common import Commands
-from duly.cli.context import service
 from duly.cli.options import AnyTask, AsJson, Project, Task, task_names, time_option
-from duly.cli.output.format import Clock, length, moment, typed
+from duly.cli.output.format import Clock, backticked
 from duly.cli.output.tables import Cell, heading, table
 from duly.cli.output.terminal import Styled, note, say, show_json, state, warn
+from duly.cli.services import Services
+from duly.text import format_elapsed, format_instant
 
 if TYPE_CHECKING:
     from duly.app.schedule import Schedule
+    from duly.service.explain.forecast import ForecastRun, ForecastSummary
 
 commands = Commands()
 _MEANT_AS_SCHEDULE = re.compile(r"(?i)[*?,/#]|^\s*(@|every\s|\d\S*\s+\d)")
 
 
 class Upcoming(NamedTuple):
+    """What `next` shows, whether it comes from a task or from a schedule."""
+
     schedule: str
     timezone: str
     times: list[datetime]
@@ -62,14 +63,58 @@ def next_(
         for at in found.times:
             say(f"  {at:%a %Y-%m-%d %H:%M:%S %Z}")
     if found.paused:
-        note(f"{text} is paused, so it has no next time. {typed('resume', text)} lets it go on.")
+        note(f"{text} is paused, so it has no next time. {backticked('resume', text)} lets it go on.")
     elif not found.times:
         note("No time of this schedule lies ahead.")
     for warning in schedule.warnings() if schedule else ():
         warn(warning)
 
 
+@commands.add("duly why backup", "duly why backup --at '2027-01-05 02:30'")
+def why(
+    ctx: typer.Context,
+    task: Task,
+    at: Annotated[
+        str | None, time_option("--at", "Ask about the occurrence at this time or on this day, in the task's zone.")
+    ] = None,
+    as_json: AsJson = False,
+) -> None:
+    """Say what blocks a task, or what became of an occurrence."""
+    found = Services(ctx).explain.why(task, at=at)
+    if as_json:
+        show_json(found)
+        return
+    say(found.text)
+    if found.command:
+        say("  ", Styled(found.command, "bold"))
+
+
+@commands.add("duly forecast", "duly forecast --for 30d --project finance")
+def forecast(
+    ctx: typer.Context,
+    task: AnyTask = None,
+    span: Annotated[str, typer.Option("--for", metavar="SPAN", help="How far to look ahead, up to 400d.")] = "7d",
+    project: Project = None,
+    as_json: AsJson = False,
+) -> None:
+    """Show what will run, with the waits and skips to expect."""
+    found = Services(ctx).forecast.forecast(span, task=task, project=project)
+    if as_json:
+        show_json(found)
+        return
+    clock = Clock()
+    table((_run_row(run, clock) for run in found.runs), fold=("note", "starts"))
+    if found.summaries:
+        heading("Not listed one by one")
+        table((_summary_row(each, clock) for each in found.summaries), fold=("note", "schedule"))
+    if not (found.runs or found.summaries):
+        note(f"Nothing will run until {format_instant(found.until)}. `duly list` shows what is due when.")
+    for text in found.notes:
+        note(text)
+
+
 def _as_schedule(text: str, timezone: str | None) -> "Schedule | None":
+    """Parse the text as a schedule, or return None if it seems to be a task's name."""
     from tzlocal import get_localzone_name
 
     from duly.app.schedule import Schedule
@@ -92,78 +137,26 @@ def _of_schedule(schedule: "Schedule", after: str | None, count: int) -> Upcomin
 
 
 def _of_task(ctx: typer.Context, task: str, timezone: str | None, after: str | None, count: int) -> Upcoming:
-    from duly.service.tasks.show import TaskService
     from duly.timing.zones import zone
 
-    found = service(ctx, TaskService).next(task, after=after, count=count)
+    found = Services(ctx).tasks.next(task, after=after, count=count)
     times = [at.astimezone(zone(timezone)) for at in found.times] if timezone else found.times
     return Upcoming(found.schedule, found.timezone, times, found.paused)
 
 
-if TYPE_CHECKING:
-    from duly.service.explain.forecast import ForecastRun, ForecastSummary
-
-
-@commands.add("duly why backup", "duly why backup --at '2027-01-05 02:30'")
-def why(
-    ctx: typer.Context,
-    task: Task,
-    at: Annotated[
-        str | None, time_option("--at", "Ask about the occurrence at this time or on this day, in the task's zone.")
-    ] = None,
-    as_json: AsJson = False,
-) -> None:
-    """Say what blocks a task, or what became of an occurrence."""
-    from duly.service.explain.why import ExplainService
-
-    found = service(ctx, ExplainService).why(task, at=at)
-    if as_json:
-        show_json(found)
-        return
-    say(found.text)
-    if found.command:
-        say("  ", Styled(found.command, "bold"))
-
-
-@commands.add("duly forecast", "duly forecast --for 30d --project finance")
-def forecast(
-    ctx: typer.Context,
-    task: AnyTask = None,
-    span: Annotated[str, typer.Option("--for", metavar="SPAN", help="How far to look ahead, up to 400d.")] = "7d",
-    project: Project = None,
-    as_json: AsJson = False,
-) -> None:
-    """Show what will run, with the waits and skips to expect."""
-    from duly.service.explain.forecast import ForecastService
-
-    found = service(ctx, ForecastService).forecast(span, task=task, project=project)
-    if as_json:
-        show_json(found)
-        return
-    clock = Clock()
-    table((_run(run, clock) for run in found.runs), fold=("note", "starts"))
-    if found.summaries:
-        heading("Not listed one by one")
-        table((_summary(each, clock) for each in found.summaries), fold=("note", "schedule"))
-    if not (found.runs or found.summaries):
-        note(f"Nothing will run until {moment(found.until)}. `duly list` shows what is due when.")
-    for text in found.notes:
-        note(text)
-
-
-def _run(run: "ForecastRun", clock: Clock) -> dict[str, Cell]:
+def _run_row(run: "ForecastRun", clock: Clock) -> dict[str, Cell]:
     seconds = (run.ends_at - run.starts_at).total_seconds() if run.starts_at and run.ends_at else None
     return {
         "due": clock(run.due_at),
         "task": run.task,
         "state": state(run.state, f"{run.state} ×{run.count:,}" if run.count > 1 else run.state),
         "starts": clock(run.starts_at) if run.starts_at != run.due_at else None,
-        "takes": length(seconds) if run.measured else None,
+        "takes": format_elapsed(seconds) if run.measured else None,
         "note": run.note,
     }
 
 
-def _summary(summary: "ForecastSummary", clock: Clock) -> dict[str, Cell]:
+def _summary_row(summary: "ForecastSummary", clock: Clock) -> dict[str, Cell]:
     return {
         "task": summary.task,
         "schedule": summary.schedule,

@@ -1,4 +1,4 @@
-"""`export` and `import`."""
+"""The commands `export` and `import`."""
 
 import sys
 from pathlib import Path
@@ -8,10 +8,11 @@ import typer
 
 from duly.cli.commands.definitions import show_applied
 from duly.cli.common import Changing, Commands
-from duly.cli.context import confirm, needs_no_node, service
+from duly.cli.context import confirm, needs_no_node
 from duly.cli.options import AnyTasks, AsJson, DryRun, Overwrite, Reason, words
-from duly.cli.output.format import typed
+from duly.cli.output.format import backticked
 from duly.cli.output.terminal import note, show_file, warn
+from duly.cli.services import Services
 from duly.errors import Refused
 
 commands = Commands()
@@ -40,13 +41,9 @@ def export(
 
     References to secrets stay unresolved.
     """
-    from duly.service.definitions.import_export import ImportExportService
-
     if as_json and format not in (None, "json"):
         ctx.fail("Give --json or --format, not both.")
-    _write(
-        service(ctx, ImportExportService).export(*tasks or (), format=format or _format_for(output, as_json)), output
-    )
+    _write(Services(ctx).import_export.export(*tasks or (), format=format or _format_for(output, as_json)), output)
 
 
 @commands.add(
@@ -81,36 +78,32 @@ def import_(
     Tasks from a crontab begin paused, so that nothing runs twice while cron still has it.
     """
     from duly.formats.limits import MOST_BYTES
-    from duly.service.definitions.import_export import ImportExportService
 
     if len(files) > 1 and (output or _STDIN in files):
         ctx.fail("--output and standard input each go with one file.")
-    transfer = service(ctx, ImportExportService)
+    service = Services(ctx).import_export
     if output:
         _convert(ctx, files[0], format, _STDIN if dry_run else output, _format_for(output, as_json))
         return
     if files == [_STDIN]:
         data = sys.stdin.buffer.read(MOST_BYTES + 1)
-        applied = transfer.import_text(data, format, "stdin", dry_run=dry_run, overwrite=overwrite, reason=reason)
+        applied = service.import_text(data, format, "stdin", dry_run=dry_run, overwrite=overwrite, reason=reason)
     else:
-        applied = transfer.import_files(*files, format=format, dry_run=dry_run, overwrite=overwrite, reason=reason)
+        applied = service.import_files(*files, format=format, dry_run=dry_run, overwrite=overwrite, reason=reason)
     show_applied(applied, as_json)
     if applied.changes and not dry_run and (format or "").lower().endswith("crontab"):
         note("The tasks are paused. Take each line out of the crontab, and then `duly resume` its task.")
 
 
 def _convert(ctx: typer.Context, file: Path, format: str | None, output: Path, to: str) -> None:
-    from duly.service.definitions.import_export import ImportExportService
-
     needs_no_node(ctx)
-    text = service(ctx, ImportExportService).convert(
-        "/dev/stdin" if file == _STDIN else file, format, to=to, on_warning=warn
-    )
+    text = Services(ctx).import_export.convert("/dev/stdin" if file == _STDIN else file, format, to=to, on_warning=warn)
     if output != _STDIN and output.is_file() and output.stat().st_size:
         confirm(ctx, f"This replaces the file {output}.")
     _write(text, output)
     if output != _STDIN:
-        note(f"Nothing was imported. Look it over, and then run {typed('import' if to == 'csv' else 'apply', output)}.")
+        command = backticked("import" if to == "csv" else "apply", output)
+        note(f"Nothing was imported. Look it over, and then run {command}.")
 
 
 def _format_for(output: Path | None, as_json: bool) -> str:

@@ -1,15 +1,15 @@
-"""`list`."""
+"""The command `list`."""
 
 from typing import TYPE_CHECKING, Annotated, get_args
 
 import typer
 
 from duly.cli.common import Commands
-from duly.cli.context import service
 from duly.cli.options import AsJson, Project, task_names, words
 from duly.cli.output.format import Clock
 from duly.cli.output.tables import Cell, table
 from duly.cli.output.terminal import Styled, note, show_json, state
+from duly.cli.services import Services
 from duly.model.runs.state import TaskState
 
 if TYPE_CHECKING:
@@ -44,11 +44,7 @@ def list_(
 
     Errors are those of the last 24 hours.
     """
-    from duly.service.tasks.list import TaskListService
-
-    tasks = service(ctx, TaskListService).tasks(
-        text, state=in_state, project=project, category=category, sort=sort or "name"
-    )
+    tasks = Services(ctx).task_list.tasks(text, state=in_state, project=project, category=category, sort=sort or "name")
     if as_json:
         show_json(tasks)
     elif tasks:

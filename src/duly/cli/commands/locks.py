@@ -1,15 +1,15 @@
-"""`lock`."""
+"""The command `lock`."""
 
 from typing import TYPE_CHECKING, Annotated
 
 import typer
 
 from duly.cli.common import Changing, Commands
-from duly.cli.context import service
 from duly.cli.options import AsJson, Reason, names_of
-from duly.cli.output.format import Clock, joined, listed, typed
+from duly.cli.output.format import Clock, backticked, joined, listed
 from duly.cli.output.tables import Cell, table
-from duly.cli.output.terminal import Styled, note, say, show_json
+from duly.cli.output.terminal import Styled, note, show_json, show_result
+from duly.cli.services import Services
 
 if TYPE_CHECKING:
     from duly.service.admin.locks import LockUser, LockView
@@ -24,9 +24,7 @@ def lock(ctx: typer.Context, as_json: AsJson = False) -> None:
     """List who holds and awaits each lock, or hold one by hand."""
     if ctx.invoked_subcommand:
         return
-    from duly.service.admin.locks import LockService
-
-    locks = service(ctx, LockService).locks()
+    locks = Services(ctx).locks.locks()
     if as_json:
         show_json(locks)
         return
@@ -39,13 +37,8 @@ def lock(ctx: typer.Context, as_json: AsJson = False) -> None:
 @lock.add("duly lock hold warehouse-db --reason 'index rebuild'", kind=Changing)
 def hold(ctx: typer.Context, name: Lock, reason: Reason = None, as_json: AsJson = False) -> None:
     """Keep further runs off a lock, as for maintenance."""
-    from duly.service.admin.locks import LockService
-
-    view = service(ctx, LockService).hold_lock(name, reason=reason)
-    if as_json:
-        show_json(view)
-    else:
-        say(f"Holding {view.name} until {typed('lock', 'free', view.name)}.")
+    view = Services(ctx).locks.hold_lock(name, reason=reason)
+    show_result(view, as_json, f"Holding {view.name} until {backticked('lock', 'free', view.name)}.")
     if runs := [_who(holder) for holder in view.holders if holder.run_id is not None]:
         note(f"Still under way with it: {listed(runs)}.")
 
@@ -61,13 +54,8 @@ def free(
     as_json: AsJson = False,
 ) -> None:
     """End a hold by hand."""
-    from duly.service.admin.locks import LockService
-
-    view = service(ctx, LockService).free_lock(name, force=force, reason=reason)
-    if as_json:
-        show_json(view)
-    else:
-        say(f"Freed {view.name}.")
+    view = Services(ctx).locks.free_lock(name, force=force, reason=reason)
+    show_result(view, as_json, f"Freed {view.name}.")
 
 
 def _rows(view: "LockView", clock: Clock) -> list[dict[str, Cell]]:
@@ -77,13 +65,13 @@ def _rows(view: "LockView", clock: Clock) -> list[dict[str, Cell]]:
         {
             "lock": view.name,
             "capacity": view.capacity,
-            "state": standing,
+            "state": label,
             "by": _who(user) if user else None,
             "mode": ("exclusive" if user.exclusive else "shared") if user else None,
             "since": clock(user.since) if user else None,
             "reason": user.reason if user else None,
         }
-        for standing, user in users or [(Styled("free", "green"), None)]
+        for label, user in users or [(Styled("free", "green"), None)]
     ]
 
 

@@ -1,4 +1,4 @@
-"""`logs`."""
+"""The command `logs`."""
 
 from collections.abc import Iterable
 from itertools import chain
@@ -7,10 +7,10 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 from duly.cli.common import Commands
-from duly.cli.context import service
 from duly.cli.options import AnyTask, AsJson, Project, Since, Until, words
 from duly.cli.output.format import Clock, joined
 from duly.cli.output.terminal import Styled, note, say, show_json, state
+from duly.cli.services import Services
 from duly.model.runs.state import LEVELS
 
 if TYPE_CHECKING:
@@ -54,8 +54,6 @@ def logs(
 
     A run's lines read downward. In --json the newest line comes first, and --follow prints one object a line.
     """
-    from duly.service.history.logs import LogService
-
     wanted: dict[str, Any] = {
         "run": run, "step": step, "project": project, "since": since, "levels": _levels(level), "text": text
     }  # fmt: skip
@@ -63,9 +61,9 @@ def logs(
     if follow:
         if until:
             ctx.fail("--follow has no end. Leave out --until or --follow.")
-        _show(service(ctx, LogService).follow_logs(task, tail=most, **wanted), run is None, as_json)
+        _show(Services(ctx).logs.follow_logs(task, tail=most, **wanted), run is None, as_json)
         return
-    lines = service(ctx, LogService).logs(task, until=until, limit=most, **wanted)
+    lines = Services(ctx).logs.logs(task, until=until, limit=most, **wanted)
     if as_json:
         show_json(lines)
         return
@@ -80,13 +78,14 @@ def logs(
         note(f"These are the last {most:,} lines. --limit shows more.")
 
 
-def part_of(line: "LogView") -> str:
-    """The step and the item, as a prefix."""
+def step_prefix(line: "LogView") -> str:
+    """Return the line's step and item, as a prefix."""
     return f"[{joined(line.step, line.item, by=' ')}] " if line.step or line.item else ""
 
 
-def _levels(typed: list[str] | None) -> list[str] | None:
-    chosen = [word.strip().lower() for each in typed or () for word in each.split(",")]
+def _levels(given: list[str] | None) -> list[str] | None:
+    """Parse `--level`. A single level also selects the more severe ones."""
+    chosen = [word.strip().lower() for each in given or () for word in each.split(",")]
     if len(chosen) == 1 and chosen[0] in LEVELS:
         return list(LEVELS[: LEVELS.index(chosen[0]) + 1])
     return chosen or None
@@ -100,4 +99,4 @@ def _show(lines: Iterable["LogView"], name_runs: bool, as_json: bool) -> None:
             continue
         source = f"{line.task} #{line.run_id} " if name_runs else ""
         level = state(line.level, f"{line.level:8}")
-        say(Styled(f"{clock(line.at)} ", "dim"), level, Styled(source + part_of(line), "dim"), line.text)
+        say(Styled(f"{clock(line.at)} ", "dim"), level, Styled(source + step_prefix(line), "dim"), line.text)

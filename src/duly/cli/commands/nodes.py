@@ -1,15 +1,16 @@
-"""`nodes` and `reload`."""
+"""The commands `nodes` and `reload`."""
 
 from typing import TYPE_CHECKING, Annotated
 
 import typer
 
 from duly.cli.common import Changing, Commands
-from duly.cli.context import service
 from duly.cli.options import AsJson, completing
-from duly.cli.output.format import Clock, counted, length, seconds_since, typed
-from duly.cli.output.tables import Cell, table
-from duly.cli.output.terminal import note, say, show_json, state
+from duly.cli.output.format import Clock, backticked, seconds_since
+from duly.cli.output.tables import Cell, show_list
+from duly.cli.output.terminal import note, say, show_json, show_result, state
+from duly.cli.services import Services
+from duly.text import format_elapsed, plural
 
 if TYPE_CHECKING:
     from duly.service.admin.nodes import NodeView
@@ -19,9 +20,7 @@ commands = Commands()
 
 @completing
 def _node_ids(ctx: typer.Context, incomplete: str) -> list[str]:
-    from duly.service.admin.nodes import NodeService
-
-    return [node.id for node in service(ctx, NodeService).nodes()]
+    return [node.id for node in Services(ctx).nodes.nodes()]
 
 
 @commands.group("duly nodes", "duly nodes drain db2", has_default=True)
@@ -33,16 +32,9 @@ def nodes(
     """List the nodes that serve the store, or drain one."""
     if ctx.invoked_subcommand:
         return
-    from duly.service.admin.nodes import NodeService
-
-    found = service(ctx, NodeService).nodes(all=everything)
-    if as_json:
-        show_json(found)
-        return
-    if not found:
-        note("No node serves this store. Start one with `duly serve`.")
-    clock = Clock()
-    table((_row(node, clock) for node in found), fold=("started", "host", "categories", "version", "roles"))
+    found = Services(ctx).nodes.nodes(all=everything)
+    empty = "No node serves this store. Start one with `duly serve`."
+    show_list(found, as_json, _row, empty, fold=("started", "host", "categories", "version", "roles"))
 
 
 @nodes.add("duly nodes drain db2", "duly nodes drain db2 --undo", kind=Changing)
@@ -53,28 +45,22 @@ def drain(
     as_json: AsJson = False,
 ) -> None:
     """Let a node finish its runs and take no more."""
-    from duly.service.admin.nodes import NodeService
-
-    view = service(ctx, NodeService).drain(node, undo=undo)
+    view = Services(ctx).nodes.drain(node, undo=undo)
     if as_json:
         show_json(view)
     elif undo:
         say(f"{view.id} takes runs again.")
     else:
         say(f"{view.id} takes no more runs, and has {view.load or 'none'} under way.")
-        note(f"That holds until its restart, or {typed('nodes', 'drain', view.id, '--undo')}.")
+        note(f"That holds until its restart, or {backticked('nodes', 'drain', view.id, '--undo')}.")
 
 
 @commands.add("duly reload", kind=Changing)
 def reload(ctx: typer.Context, as_json: AsJson = False) -> None:
     """Replace the workers' warm Python processes, so that jobs see new code."""
-    from duly.service.admin.nodes import NodeService
-
-    workers = service(ctx, NodeService).reload()
-    if as_json:
-        show_json({"workers": workers})
-    else:
-        say(f"Asked {counted(workers, 'worker')} to reload." if workers else "There is no worker to reload.")
+    workers = Services(ctx).nodes.reload()
+    text = f"Asked {plural(workers, 'worker')} to reload." if workers else "There is no worker to reload."
+    show_result({"workers": workers}, as_json, text)
 
 
 def _row(node: "NodeView", clock: Clock) -> dict[str, Cell]:
@@ -84,7 +70,7 @@ def _row(node: "NodeView", clock: Clock) -> dict[str, Cell]:
         "state": state(node.state),
         "roles": ",".join(node.roles),
         "load": f"{node.load}/{node.concurrency}" if node.worker else None,
-        "heartbeat": f"{length(max(1, round(seconds_since(node.heartbeat_at))))} ago",
+        "heartbeat": f"{format_elapsed(max(1, round(seconds_since(node.heartbeat_at))))} ago",
         "categories": ",".join(node.categories or ()),
         "version": node.version,
         "started": clock(node.started_at),

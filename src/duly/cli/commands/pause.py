@@ -1,14 +1,14 @@
-"""`pause` and `resume`."""
+"""The commands `pause` and `resume`."""
 
 from typing import Annotated
 
 import typer
 
 from duly.cli.common import Changing, Commands
-from duly.cli.context import service
 from duly.cli.options import AnyTasks, AsJson, Reason
 from duly.cli.output.format import listed
-from duly.cli.output.terminal import note, say, show_json
+from duly.cli.output.terminal import note, show_result
+from duly.cli.services import Services
 
 commands = Commands()
 
@@ -29,10 +29,8 @@ def pause(
 
     Running jobs finish, and a task can still be run by hand.
     """
-    from duly.service.tasks.pause import PauseService
-
     _check_choice(ctx, tasks, everything, project)
-    names = service(ctx, PauseService).pause(*tasks or (), project=project, all=everything, reason=reason)
+    names = Services(ctx).pause.pause(*tasks or (), project=project, all=everything, reason=reason)
     _report(names, tasks, "Paused", "Paused already", as_json)
 
 
@@ -49,10 +47,8 @@ def resume(
 
     What came due during the pause is not made up.
     """
-    from duly.service.tasks.pause import PauseService
-
     _check_choice(ctx, tasks, everything, project)
-    names = service(ctx, PauseService).resume(*tasks or (), project=project, all=everything, reason=reason)
+    names = Services(ctx).pause.resume(*tasks or (), project=project, all=everything, reason=reason)
     _report(names, tasks, "Resumed", "Not paused", as_json)
 
 
@@ -61,10 +57,7 @@ def _check_choice(ctx: typer.Context, tasks: list[str] | None, everything: bool,
         ctx.fail("Give task names, or --project NAME, or --all: one of the three.")
 
 
-def _report(changed: list[str], named: list[str] | None, done: str, needless: str, as_json: bool) -> None:
-    if as_json:
-        show_json(changed)
-    else:
-        say(f"{done} {listed(changed)}." if changed else "Nothing to change.")
+def _report(changed: list[str], named: list[str] | None, done: str, unchanged: str, as_json: bool) -> None:
+    show_result(changed, as_json, f"{done} {listed(changed)}." if changed else "Nothing to change.")
     if untouched := sorted({*(named or ())} - {*changed}):
-        note(f"{needless}: {listed(untouched)}.")
+        note(f"{unchanged}: {listed(untouched)}.")

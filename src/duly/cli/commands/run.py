@@ -1,7 +1,4 @@
-"""Staying with a run: its output, its end, and Ctrl-C.
-
-`run`, `cancel` and `retry`.
-"""
+"""The commands `run`, `cancel` and `retry`, and following a run to its end."""
 
 import os
 from collections.abc import Generator
@@ -10,103 +7,25 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from duly.cli.commands.logs import WHOLE_RUN, part_of
+from duly.cli.commands.logs import WHOLE_RUN, step_prefix
 from duly.cli.common import Changing, Commands
-from duly.cli.context import needs_no_node, service
+from duly.cli.context import needs_no_node
 from duly.cli.gc_tuning import long_lived
 from duly.cli.options import AsJson, JsonParams, Params, Reason, RunId, Task, parameters, time_option
-from duly.cli.output.format import joined, length, moment, typed
-from duly.cli.output.tables import facts
+from duly.cli.output.format import backticked, joined
+from duly.cli.output.tables import show_fields
 from duly.cli.output.terminal import Styled, note, say, show_json, state
+from duly.cli.services import Services
 from duly.errors import Refused
+from duly.text import format_elapsed, format_instant
 
 if TYPE_CHECKING:
     from duly.service.history.logs import LogFollower, LogView
+    from duly.service.runs.commands import StartedRun
     from duly.service.runs.queries import RunView
 
-INTERRUPTED = 130
-
-
-def attend(ctx: typer.Context, run_id: int) -> Generator["RunView", None, None]:
-    """The run and its further chunks, until they end. Ctrl-C cancels what runs here, and leaves alone what does not."""
-    from duly.app.signals import stop_requests
-    from duly.app.wait_for_run import RunWaiter
-
-    needs_no_node(ctx)
-    long_lived()
-    # A KeyboardInterrupt inside `follow` would wait for the job before we could cancel it.
-    with stop_requests() as requests, closing(service(ctx, RunWaiter).follow(run_id)) as views:
-        for run in views:
-            yield run
-            if not requests.empty() and not run.ended_at and not run.stopping and not _cancel_here(ctx, run):
-                note(f"Run {run.id} of {run.task} goes on. {typed('cancel', run.id)} ends it.")
-                break
-        if not requests.empty():
-            raise typer.Exit(INTERRUPTED)
-
-
-def _cancel_here(ctx: typer.Context, run: "RunView") -> bool:
-    from duly.service.admin.nodes import NodeService
-    from duly.service.runs.commands import RunService
-    from duly.service.runs.queries import RunQueryService
-
-    nodes = service(ctx, NodeService)
-    ours = {node.id for node in nodes.nodes() if (node.host, node.pid) == (nodes.ctx.settings.machine, os.getpid())}
-    if not ours or (run.state == "running" and run.worker not in ours):
-        return False
-    running = [each.id for each in service(ctx, RunQueryService).runs(run.task, state="running") if each.worker in ours]
-    for run_id in dict.fromkeys([run.id, *running]):
-        with suppress(Refused):  # it has ended by itself meanwhile
-            service(ctx, RunService).cancel(run_id, reason="interrupted")
-    return True
-
-
-def stream(ctx: typer.Context, started: "RunView", as_json: bool, follower: "LogFollower | None" = None) -> None:
-    """The job's output goes to standard output, unless JSON does. `follower` leaves out earlier attempts."""
-    from duly.service.history.logs import LogService
-
-    run, next_try = started, None
-    with closing(attend(ctx, started.id)) as views:
-        for run in views:
-            follower = follower or service(ctx, LogService).log_follower(run=run.id, tail=WHOLE_RUN)
-            _show_output(follower.poll(), err=as_json)
-            if run.ended_at:
-                say(state(run.state, ending(run)), err=True)
-                follower = None
-            elif run.state == "queued" and run.not_before not in (None, next_try):
-                next_try = run.not_before
-                why = run.message and run.message.removesuffix(".")
-                note(joined(f"Run {run.id} waits until {moment(next_try)}", why, by=": ") + ".")
-    if as_json:
-        show_json(run)
-    if not went_well(run):
-        raise typer.Exit(1)
-
-
-def _show_output(lines: list["LogView"], *, err: bool) -> None:
-    from duly.model.runs.log import OUTPUT, Place
-
-    for line in lines:
-        if Place.parse(line.cursor).rank == OUTPUT:
-            say(Styled(part_of(line), "dim"), state(line.level, line.text), err=err)
-
-
-def went_well(run: "RunView") -> bool:
-    return run.state == "succeeded" or (run.state, run.reason) == ("skipped", "empty_window")
-
-
-def ending(run: "RunView") -> str:
-    verb = run.state if run.state in ("succeeded", "failed") else f"was {run.state}"
-    took = run.duration is not None and f"{'in' if run.state == 'succeeded' else 'after'} {length(run.duration)}"
-    head = joined(f"Run {run.id} of {run.task} {verb}", took or None, run.reason and f"({run.reason})", by=" ")
-    return f"{head}: {run.message}" if run.message else f"{head}."
-
-
-if TYPE_CHECKING:
-    from duly.service.history.logs import LogFollower
-    from duly.service.runs.commands import StartedRun
-
 commands = Commands()
+INTERRUPTED = 130
 
 Wait = Annotated[
     bool,
@@ -140,18 +59,14 @@ def run(
     if dry_run:
         _preview(ctx, task, params, draft, as_json)
         return
-    from duly.service.runs.commands import RunService
-
-    started = service(ctx, RunService).run(task, params=params, due=due, force=force, draft=draft)
-    _see_off(ctx, started, wait, as_json)
+    started = Services(ctx).runs.run(task, params=params, due=due, force=force, draft=draft)
+    _report_queued(ctx, started, wait, as_json)
 
 
 @commands.add("duly cancel 42 --reason 'wrong input file'", kind=Changing)
 def cancel(ctx: typer.Context, run_id: RunId, reason: Reason = None, as_json: AsJson = False) -> None:
     """End a queued or running run."""
-    from duly.service.runs.commands import RunService
-
-    run = service(ctx, RunService).cancel(run_id, reason=reason)
+    run = Services(ctx).runs.cancel(run_id, reason=reason)
     if as_json:
         show_json(run)
     elif run.ended_at:
@@ -169,14 +84,11 @@ def retry(
     as_json: AsJson = False,
 ) -> None:
     """Try an ended run again, from its failed step or items on."""
-    from duly.service.history.logs import LogService
-    from duly.service.runs.commands import RunService
-
-    from_now_on = service(ctx, LogService).log_follower(run=run_id) if wait else None
-    _see_off(ctx, service(ctx, RunService).retry(run_id, latest=latest), wait, as_json, from_now_on)
+    from_now_on = Services(ctx).logs.log_follower(run=run_id) if wait else None
+    _report_queued(ctx, Services(ctx).runs.retry(run_id, latest=latest), wait, as_json, from_now_on)
 
 
-def _see_off(
+def _report_queued(
     ctx: typer.Context, run: "StartedRun", wait: bool, as_json: bool, follower: "LogFollower | None" = None
 ) -> None:
     for text in run.notes:
@@ -186,19 +98,89 @@ def _see_off(
     elif as_json:
         show_json(run)
     else:
-        say(f"Queued run {run.id} of {run.task}. Follow it with {typed('logs', '--run', run.id, '--follow')}.")
+        say(f"Queued run {run.id} of {run.task}. Follow it with {backticked('logs', '--run', run.id, '--follow')}.")
 
 
 def _preview(ctx: typer.Context, task: str, params: dict[str, Any], draft: bool, as_json: bool) -> None:
-    from duly.service.runs.preview import PreviewService
-
-    preview = service(ctx, PreviewService).preview(task, params=params, draft=draft)
+    preview = Services(ctx).preview.preview(task, params=params, draft=draft)
     if as_json:
         show_json(preview)
         return
     say(f"Dry run of {preview.task}, revision {preview.revision}. Nothing is run.")
     if preview.window_end:
-        window = f"{moment(preview.window_start)} → {moment(preview.window_end)}"
-        facts({"Window": window, "Further chunks up to": moment(preview.chunks_until)})
+        window = f"{format_instant(preview.window_start)} → {format_instant(preview.window_end)}"
+        show_fields({"Window": window, "Further chunks up to": format_instant(preview.chunks_until)})
     for line in preview.lines:
         say(line)
+
+
+def follow_run(ctx: typer.Context, run_id: int) -> Generator["RunView", None, None]:
+    """Yield the run and its further chunks until they end. Ctrl-C cancels only what runs in this process."""
+    from duly.app.signals import stop_requests
+    from duly.app.wait_for_run import RunWaiter
+
+    needs_no_node(ctx)
+    long_lived()
+    # A KeyboardInterrupt inside `follow` would wait for the job before we could cancel it.
+    with stop_requests() as requests, closing(RunWaiter(Services(ctx).context).follow(run_id)) as views:
+        for run in views:
+            yield run
+            if not requests.empty() and not run.ended_at and not run.stopping and not _cancel_here(ctx, run):
+                note(f"Run {run.id} of {run.task} goes on. {backticked('cancel', run.id)} ends it.")
+                break
+        if not requests.empty():
+            raise typer.Exit(INTERRUPTED)
+
+
+def _cancel_here(ctx: typer.Context, run: "RunView") -> bool:
+    """Cancel the run if this process is its worker. Returns whether it did."""
+    services = Services(ctx)
+    here = services.context.settings.machine, os.getpid()
+    ours = {node.id for node in services.nodes.nodes() if (node.host, node.pid) == here}
+    if not ours or (run.state == "running" and run.worker not in ours):
+        return False
+    running = [each.id for each in services.run_queries.runs(run.task, state="running") if each.worker in ours]
+    for run_id in dict.fromkeys([run.id, *running]):
+        with suppress(Refused):  # it has ended by itself meanwhile
+            services.runs.cancel(run_id, reason="interrupted")
+    return True
+
+
+def stream(ctx: typer.Context, started: "RunView", as_json: bool, follower: "LogFollower | None" = None) -> None:
+    """Print the job's output, to standard error with JSON, until the run ends. `follower` skips earlier attempts."""
+    run, next_try = started, None
+    with closing(follow_run(ctx, started.id)) as views:
+        for run in views:
+            follower = follower or Services(ctx).logs.log_follower(run=run.id, tail=WHOLE_RUN)
+            _show_output(follower.poll(), err=as_json)
+            if run.ended_at:
+                say(state(run.state, describe_end(run)), err=True)
+                follower = None
+            elif run.state == "queued" and run.not_before not in (None, next_try):
+                next_try = run.not_before
+                why = run.message and run.message.removesuffix(".")
+                note(joined(f"Run {run.id} waits until {format_instant(next_try)}", why, by=": ") + ".")
+    if as_json:
+        show_json(run)
+    if not is_success(run):
+        raise typer.Exit(1)
+
+
+def _show_output(lines: list["LogView"], *, err: bool) -> None:
+    from duly.model.runs.log import OUTPUT, Place
+
+    for line in lines:
+        if Place.parse(line.cursor).rank == OUTPUT:
+            say(Styled(step_prefix(line), "dim"), state(line.level, line.text), err=err)
+
+
+def is_success(run: "RunView") -> bool:
+    return run.state == "succeeded" or (run.state, run.reason) == ("skipped", "empty_window")
+
+
+def describe_end(run: "RunView") -> str:
+    verb = run.state if run.state in ("succeeded", "failed") else f"was {run.state}"
+    preposition = "in" if run.state == "succeeded" else "after"
+    took = run.duration is not None and f"{preposition} {format_elapsed(run.duration)}"
+    head = joined(f"Run {run.id} of {run.task} {verb}", took or None, run.reason and f"({run.reason})", by=" ")
+    return f"{head}: {run.message}" if run.message else f"{head}."

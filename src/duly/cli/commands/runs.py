@@ -1,25 +1,33 @@
-"""`runs`.
-
-One run with its attempts, steps and items.
-"""
+"""The command `runs`, and the output of `show --run`."""
 
 from typing import TYPE_CHECKING, Annotated, Any, Literal, get_args
 
 import typer
 
 from duly.cli.common import Commands
-from duly.cli.context import service
 from duly.cli.options import AnyTask, AsJson, Project, Since, Until, words
-from duly.cli.output.format import Clock, as_json, joined, length, moment, seconds_since, size, typed, with_distance
-from duly.cli.output.tables import Cell, facts, heading, table
+from duly.cli.output.format import Clock, backticked, joined, json_text, seconds_since, size, with_distance
+from duly.cli.output.tables import Cell, heading, show_fields, show_list, table
 from duly.cli.output.terminal import Styled, note, say, show_file, show_json, state
+from duly.cli.services import Services
 from duly.model.runs.state import RunState
+from duly.text import format_elapsed, format_instant
 
 if TYPE_CHECKING:
-    from duly.service.runs.queries import RunView
+    from duly.service.runs.queries import AttemptView, PartView, RunDetail, RunView
 
 commands = Commands()
 _STATES = (*get_args(RunState), "pending", "ended")
+_MOST_ITEMS = 100
+_ORIGINS = {
+    "schedule": "its schedule",
+    "event": "an event",
+    "timetable": "a timetable",
+    "hand": "hand",
+    "catch_up": "the chunk before it",
+    "backfill": "a backfill",
+    "reaction": "a broken expectation",
+}
 
 
 @commands.add("duly runs", "duly runs backup --state failed --since '*-7d'", "duly runs --state pending")
@@ -46,36 +54,25 @@ def runs(
 
     `duly show --run ID` shows one in full.
     """
-    from duly.service.runs.queries import RunQueryService
-
-    wanted: dict[str, Any] = {
-        "state": ",".join(states or ()) or None,
-        "project": project,
-        "since": since,
-        "until": until,
-    }
+    state_list = ",".join(states or ()) or None
+    wanted: dict[str, Any] = {"state": state_list, "project": project, "since": since, "until": until}
     if format == "csv":
-        from duly.service.definitions.import_export import ImportExportService
-
         if as_json:
             ctx.fail("Give --json or --format csv, not both.")
-        show_file(service(ctx, ImportExportService).export_runs(task, limit=limit, **wanted))
+        show_file(Services(ctx).import_export.export_runs(task, limit=limit, **wanted))
         return
-    found = service(ctx, RunQueryService).runs(task, limit=limit or 50, **wanted)
-    if as_json or format == "json":
-        show_json(found)
-    elif found:
-        clock = Clock()
-        table((_row(run, clock) for run in found), fold=("detail", "window", "written", "read", "attempt"))
-    elif states or project or since or until:
-        note("No run matches.")
+    found = Services(ctx).run_queries.runs(task, limit=limit or 50, **wanted)
+    if states or project or since or until:
+        empty = "No run matches."
     elif task:
-        note(f"{task} has not run yet. {typed('why', task)} tells why, and {typed('run', task)} starts it now.")
+        why, start = backticked("why", task), backticked("run", task)
+        empty = f"{task} has not run yet. {why} tells why, and {start} starts it now."
     else:
-        note("Nothing has run yet. `duly list` shows what is due when.")
+        empty = "Nothing has run yet. `duly list` shows what is due when."
+    show_list(found, as_json or format == "json", _row, empty, fold=("detail", "window", "written", "read", "attempt"))
 
 
-def progress_of(run: "RunView") -> str:
+def _progress(run: "RunView") -> str:
     return joined(
         "stopping" if run.stopping else None,
         f"{run.progress:.0%} done" if run.progress is not None and run.state == "running" else None,
@@ -90,39 +87,23 @@ def _row(run: "RunView", clock: Clock) -> dict[str, Cell]:
         "task": run.task,
         "state": state(run.state, f"{run.state} ×{run.count:,}" if run.count > 1 else run.state),
         "due": clock(run.due_at),
-        "took": length(run.duration if running_for is None else running_for),
+        "took": format_elapsed(run.duration if running_for is None else running_for),
         "attempt": run.attempt if run.attempt > 1 else None,
         "read": run.rows_read,
         "written": run.rows_written,
         "window": clock.span(run.window_start, run.window_end),
-        "detail": joined("draft" if run.draft else None, progress_of(run), run.waiting or run.message or run.reason),
+        "detail": joined("draft" if run.draft else None, _progress(run), run.waiting or run.message or run.reason),
     }
 
 
-if TYPE_CHECKING:
-    from duly.service.runs.queries import AttemptView, PartView, RunDetail
-
-_MOST_ITEMS = 100
-_ORIGINS = {
-    "schedule": "its schedule",
-    "event": "an event",
-    "timetable": "a timetable",
-    "hand": "hand",
-    "catch_up": "the chunk before it",
-    "backfill": "a backfill",
-    "reaction": "a broken expectation",
-}
-
-
-def show_run(ctx: typer.Context, run_id: int, wants_json: bool) -> None:
-    from duly.service.runs.queries import RunQueryService
-
-    run = service(ctx, RunQueryService).show_run(run_id)
-    if wants_json:
+def show_run(ctx: typer.Context, run_id: int, as_json: bool) -> None:
+    """Print one run with its attempts, steps and items."""
+    run = Services(ctx).run_queries.show_run(run_id)
+    if as_json:
         show_json(run)
         return
     say(Styled(f"Run {run.id} of {run.task}", "bold"))
-    _show_facts(run)
+    _show_details(run)
     clock = Clock()
     if len(run.attempts) > 1:
         heading("Attempts")
@@ -140,45 +121,48 @@ def show_run(ctx: typer.Context, run_id: int, wants_json: bool) -> None:
         if len(run.items) > _MOST_ITEMS:
             note(f"These are {_MOST_ITEMS} of {len(run.items):,} items, failed ones first. --json has them all.")
     if run.state == "failed":
-        note(f"\n{typed('logs', '--run', run.id)} shows its output, and {typed('retry', run.id)} tries it again.")
+        logs, retry = backticked("logs", "--run", run.id), backticked("retry", run.id)
+        note(f"\n{logs} shows its output, and {retry} tries it again.")
 
 
-def _show_facts(run: "RunDetail") -> None:
-    several = f"{run.count:,}, the last due {moment(run.last_due_at)}" if run.count > 1 else None
-    facts(
+def _show_details(run: "RunDetail") -> None:
+    several = f"{run.count:,}, the last due {format_instant(run.last_due_at)}" if run.count > 1 else None
+    show_fields(
         {
             "State": state(run.state, joined(run.state, run.reason and f"({run.reason})", by=" ")),
             "Message": run.message,
             "Waiting": run.waiting,
-            "Progress": progress_of(run),
+            "Progress": _progress(run),
             "Started by": joined(
                 _ORIGINS.get(run.origin, run.origin), run.started_by and f"({run.started_by})", by=" "
             ),
             "Cause": ", ".join(f"{key} {value}" for key, value in (run.cause or {}).items()),
             "Due": with_distance(run.due_at),
-            "Nominal time": moment(run.nominal_at) if run.nominal_at != run.due_at else None,
+            "Nominal time": format_instant(run.nominal_at) if run.nominal_at != run.due_at else None,
             "Occurrences": several,
             "Next try": with_distance(run.not_before) if run.state == "queued" else None,
-            "Started": moment(run.started_at),
-            "Ended": moment(run.ended_at),
-            "Duration": length(run.duration),
-            "Window": f"{moment(run.window_start)} → {moment(run.window_end)}" if run.window_end else None,
+            "Started": format_instant(run.started_at),
+            "Ended": format_instant(run.ended_at),
+            "Duration": format_elapsed(run.duration),
+            "Window": f"{format_instant(run.window_start)} → {format_instant(run.window_end)}"
+            if run.window_end
+            else None,
             "Read": _rows(run.rows_read, run.read_time),
             "Written": _rows(run.rows_written, run.write_time),
             "Errors": run.errors or None,
             "Exit code": run.exit_code,
-            "CPU time": length(run.cpu_time),
+            "CPU time": format_elapsed(run.cpu_time),
             "Peak memory": size(run.peak_memory),
             "Worker": run.worker,
             "Revision": f"{run.revision}{' (draft)' * run.draft}",
-            "Parameters": as_json(run.params or None),
-            "Result": as_json(run.result),
+            "Parameters": json_text(run.params or None),
+            "Result": json_text(run.result),
         }
     )
 
 
 def _rows(count: int | None, seconds: float | None) -> str:
-    return joined(None if count is None else f"{count:,} rows", length(seconds), by=" in ")
+    return joined(None if count is None else f"{count:,} rows", format_elapsed(seconds), by=" in ")
 
 
 def _outcome(each: "AttemptView | PartView", clock: Clock) -> dict[str, Cell]:
@@ -186,10 +170,10 @@ def _outcome(each: "AttemptView | PartView", clock: Clock) -> dict[str, Cell]:
     return {
         "state": state(each.state),
         "started": clock(each.started_at),
-        "took": length(took),
+        "took": format_elapsed(took),
         "detail": each.message or each.reason,
     }
 
 
 def _part(part: "PartView", clock: Clock) -> dict[str, Cell]:
-    return {**_outcome(part, clock), "result": as_json(part.result)}
+    return {**_outcome(part, clock), "result": json_text(part.result)}

@@ -1,4 +1,4 @@
-"""`serve` and `demo`."""
+"""The commands `serve` and `demo`."""
 
 from collections.abc import Callable, Mapping
 from contextlib import AbstractContextManager
@@ -9,9 +9,9 @@ import typer
 
 from duly.cli.commands.definitions import show_applied
 from duly.cli.common import Commands, Writing
-from duly.cli.context import store_flags
 from duly.cli.gc_tuning import long_lived
 from duly.cli.options import Overwrite
+from duly.cli.services import store_flags
 
 if TYPE_CHECKING:
     from duly.service.facade import Service
@@ -45,7 +45,7 @@ def serve(
 
     Ctrl-C or SIGTERM starts nothing more and waits for running jobs. A file that was applied before is passed over.
     """
-    from duly.app import serve as serving
+    from duly.app.serve import serve as serve_node
 
     flags: dict[str, Any] = {
         **store_flags(ctx),
@@ -56,7 +56,7 @@ def serve(
         "port": port,
     }
     long_lived()
-    serving.serve(files or (), app=app, overwrite=overwrite, flags=flags, on_applied=show_applied, web=_web)
+    serve_node(files or (), app=app, overwrite=overwrite, flags=flags, on_applied=show_applied, web=_web)
 
 
 @commands.add("duly demo", "duly demo --port 8080")
@@ -70,8 +70,8 @@ def demo(ctx: typer.Context, host: Host = None, port: Port = None) -> None:
     serve_demo({name: value for name, value in {"host": host, "port": port}.items() if value is not None})
 
 
-def _web(service: "Service", troubles: Callable[[], Mapping[str, str]]) -> AbstractContextManager[str]:
-    """Called only for the web role, so that other nodes never load it."""
+def _web(service: "Service", health: Callable[[], Mapping[str, str]]) -> AbstractContextManager[str]:
+    """Build the web server. It is called only for the web role, so that other nodes never load it."""
     from duly.web.server import front
 
-    return front(service, troubles)
+    return front(service, health)

@@ -1,7 +1,4 @@
-"""A task's trends, drawn small.
-
-`show` and `audit`.
-"""
+"""The commands `show` and `audit`."""
 
 from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING, Annotated
@@ -11,65 +8,21 @@ import typer
 from duly.cli.commands.definitions import show_diff
 from duly.cli.commands.runs import show_run
 from duly.cli.common import Commands
-from duly.cli.context import service
 from duly.cli.options import AsJson, Limit, task_names, words
-from duly.cli.output.format import Clock, counted, joined, length, moment, typed, with_distance
-from duly.cli.output.format import as_json as json_text
-from duly.cli.output.tables import facts, heading, table
-from duly.cli.output.terminal import Styled, note, say, show_json, state
+from duly.cli.output.format import Clock, backticked, joined, json_text, with_distance
+from duly.cli.output.tables import Cell, heading, show_fields, show_list
+from duly.cli.output.terminal import Styled, say, show_json, state
+from duly.cli.services import Services
 from duly.model.history.trends import RANGES
+from duly.text import format_elapsed, format_instant, plural
 
 if TYPE_CHECKING:
     from duly.service.history.trends import Trend, TrendPoint
+    from duly.service.tasks.show import AuditEntry, TaskDetail
 
 _BARS = "▁▂▃▄▅▆▇█"
 _WIDEST = 49
 
-
-def show_trend(trend: "Trend") -> None:
-    if not any(point.runs for point in trend.points):
-        return
-    step = -(-len(trend.points) // _WIDEST)
-    groups = [trend.points[start : start + step] for start in range(0, len(trend.points), step)]
-
-    def line(field: str, measure: Callable[[Sequence["TrendPoint"], str], float], words: Callable[[float], str]) -> str:
-        if not any(getattr(point, field) for point in trend.points) and field != "written":
-            return ""
-        if all(getattr(point, field) is None for point in trend.points):
-            return ""
-        values = [measure(group, field) if any(point.runs is not None for point in group) else None for group in groups]
-        return f"▕{sparkline(values)}▏ {words(measure(trend.points, field))}"
-
-    counts = {"Runs": "runs", "Errors": "errors", "Read": "read", "Written": "written"}
-    times = {"Duration": "duration", "Read time": "read_time", "Write time": "write_time"}
-    heading(f"Last {trend.range}")
-    facts(
-        {label: line(field, _total, "{:,.0f}".format) for label, field in counts.items()}
-        | {label: line(field, _mean, lambda mean: f"mean {length(mean)}") for label, field in times.items()}
-    )
-
-
-def sparkline(values: Sequence[float | None]) -> str:
-    """A gap, such as a pause, is blank, and a zero is a dot."""
-    top = max((value or 0 for value in values), default=0)
-    return "".join(
-        " " if value is None else "·" if value <= 0 else _BARS[round(value / top * (len(_BARS) - 1))]
-        for value in values
-    )
-
-
-def _total(points: Sequence["TrendPoint"], field: str) -> float:
-    return sum(getattr(point, field) or 0 for point in points)
-
-
-def _mean(points: Sequence["TrendPoint"], field: str) -> float:
-    measured = [(getattr(point, field), point.runs) for point in points if getattr(point, field) is not None]
-    runs = sum(count or 0 for _, count in measured)
-    return float(sum(value * count for value, count in measured) / runs) if runs else 0
-
-
-if TYPE_CHECKING:
-    from duly.service.tasks.show import TaskDetail
 
 commands = Commands()
 
@@ -104,11 +57,8 @@ def show(
 
 
 def _show_task(ctx: typer.Context, name: str, over: str, as_json: bool) -> None:
-    from duly.service.history.trends import TrendService
-    from duly.service.tasks.show import TaskService
-
-    task = service(ctx, TaskService).show(name)
-    trend, hints = service(ctx, TrendService).trends(name, over), service(ctx, TrendService).hints(name)
+    task = Services(ctx).tasks.show(name)
+    trend, hints = Services(ctx).trends.trends(name, over), Services(ctx).trends.hints(name)
     if as_json:
         show_json({**task.model_dump(mode="json"), "hints": hints, "trend": trend})
         return
@@ -117,7 +67,7 @@ def _show_task(ctx: typer.Context, name: str, over: str, as_json: bool) -> None:
     from duly.service.definitions.diff import diff
 
     say(Styled(task.name, "bold"))
-    _show_standing(task)
+    _show_status(task)
     show_trend(trend)
     if hints:
         heading("Hints")
@@ -127,15 +77,15 @@ def _show_task(ctx: typer.Context, name: str, over: str, as_json: bool) -> None:
     for line in hide_passwords(dump_yaml(as_written("task", task.definition))).splitlines():
         say("  ", line)
     if task.draft_definition and task.revision:
-        heading(f"Undeployed changes, which {typed('deploy', task.name)} puts in force")
+        heading(f"Undeployed changes, which {backticked('deploy', task.name)} puts in force")
         show_diff(diff(task.definition, task.draft_definition))
 
 
-def _show_standing(task: "TaskDetail") -> None:
-    paused = f"by {task.paused_by} at {moment(task.paused_at)}" if task.paused_at else None
+def _show_status(task: "TaskDetail") -> None:
+    paused = f"by {task.paused_by} at {format_instant(task.paused_at)}" if task.paused_at else None
     last = f"{with_distance(task.last_run)}, {task.last_state}, run {task.last_run_id}" if task.last_run else "never"
     failures = task.failures_in_a_row
-    facts(
+    show_fields(
         {
             "Description": task.description,
             "State": state(task.state),
@@ -148,12 +98,13 @@ def _show_standing(task: "TaskDetail") -> None:
             "Last result": json_text(task.last_result),
             "Errors": joined(
                 f"{task.errors:,} in the last 24h" if task.errors else None,
-                f"{counted(failures, 'failure')} in a row" if failures else None,
+                f"{plural(failures, 'failure')} in a row" if failures else None,
             ),
             "Data through": with_distance(task.data_through),
-            "Positions": "\n".join(f"{key}: {moment(at)}" for key, at in task.positions.items()),
+            "Positions": "\n".join(f"{key}: {format_instant(at)}" for key, at in task.positions.items()),
             "Backfills": "\n".join(
-                f"{moment(each.span_start)} → {moment(each.span_end)}, done up to {moment(each.reached)}"
+                f"{format_instant(each.span_start)} → {format_instant(each.span_end)}, "
+                f"done up to {format_instant(each.reached)}"
                 for each in task.backfills
             ),
             "Project": task.project,
@@ -168,15 +119,14 @@ def _show_standing(task: "TaskDetail") -> None:
 
 
 def _show_history(ctx: typer.Context, task: str, as_json: bool) -> None:
-    from duly.service.definitions.apply import DefinitionService
-
-    revisions = service(ctx, DefinitionService).history(task)
+    revisions = Services(ctx).definitions.history(task)
     if as_json:
         show_json(revisions)
         return
     for each in revisions:
         mark = Styled(" (deployed)", "green") if each.deployed else Styled(" (draft)" * each.draft, "yellow")
-        say(Styled(f"Revision {each.number}", "bold"), mark, f", saved by {each.saved_by} at {moment(each.saved_at)}")
+        saved = f", saved by {each.saved_by} at {format_instant(each.saved_at)}"
+        say(Styled(f"Revision {each.number}", "bold"), mark, saved)
         show_diff(each.diff)
 
 
@@ -191,24 +141,60 @@ def audit(
     as_json: AsJson = False,
 ) -> None:
     """Show who changed what, when and why, newest first."""
-    from duly.service.tasks.show import TaskService
+    entries = Services(ctx).tasks.audit(name, limit=limit)
+    empty = f"The audit trail has nothing about {name!r}." if name else "Nothing has been changed yet."
+    show_list(entries, as_json, _audit_row, empty, fold=("detail", "reason"))
 
-    entries = service(ctx, TaskService).audit(name, limit=limit)
-    if as_json:
-        show_json(entries)
+
+def _audit_row(entry: "AuditEntry", clock: Clock) -> dict[str, Cell]:
+    return {
+        "when": clock(entry.at),
+        "who": entry.actor,
+        "action": entry.action,
+        "what": f"{entry.kind} {entry.name}",
+        "reason": entry.reason,
+        "detail": entry.detail,
+    }
+
+
+def show_trend(trend: "Trend") -> None:
+    """Print a task's trends as sparklines."""
+    if not any(point.runs for point in trend.points):
         return
-    if not entries:
-        note(f"The audit trail has nothing about {name!r}." if name else "Nothing has been changed yet.")
-    clock = Clock()
-    rows = (
-        {
-            "when": clock(each.at),
-            "who": each.actor,
-            "action": each.action,
-            "what": f"{each.kind} {each.name}",
-            "reason": each.reason,
-            "detail": each.detail,
-        }
-        for each in entries
+    step = -(-len(trend.points) // _WIDEST)
+    groups = [trend.points[start : start + step] for start in range(0, len(trend.points), step)]
+
+    def line(field: str, measure: Callable[[Sequence["TrendPoint"], str], float], words: Callable[[float], str]) -> str:
+        if not any(getattr(point, field) for point in trend.points) and field != "written":
+            return ""
+        if all(getattr(point, field) is None for point in trend.points):
+            return ""
+        values = [measure(group, field) if any(point.runs is not None for point in group) else None for group in groups]
+        return f"▕{sparkline(values)}▏ {words(measure(trend.points, field))}"
+
+    counts = {"Runs": "runs", "Errors": "errors", "Read": "read", "Written": "written"}
+    times = {"Duration": "duration", "Read time": "read_time", "Write time": "write_time"}
+    heading(f"Last {trend.range}")
+    show_fields(
+        {label: line(field, _total, "{:,.0f}".format) for label, field in counts.items()}
+        | {label: line(field, _mean, lambda mean: f"mean {format_elapsed(mean)}") for label, field in times.items()}
     )
-    table(rows, fold=("detail", "reason"))
+
+
+def sparkline(values: Sequence[float | None]) -> str:
+    """Draw the values as bars. A gap, such as a pause, is blank, and a zero is a dot."""
+    top = max((value or 0 for value in values), default=0)
+    return "".join(
+        " " if value is None else "·" if value <= 0 else _BARS[round(value / top * (len(_BARS) - 1))]
+        for value in values
+    )
+
+
+def _total(points: Sequence["TrendPoint"], field: str) -> float:
+    return sum(getattr(point, field) or 0 for point in points)
+
+
+def _mean(points: Sequence["TrendPoint"], field: str) -> float:
+    measured = [(getattr(point, field), point.runs) for point in points if getattr(point, field) is not None]
+    runs = sum(count or 0 for _, count in measured)
+    return float(sum(value * count for value, count in measured) / runs) if runs else 0

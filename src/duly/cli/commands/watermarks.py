@@ -1,17 +1,19 @@
-"""`watermark` and `backfill`."""
+"""The commands `watermark` and `backfill`."""
 
 from contextlib import closing
 from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from duly.cli.commands.run import attend, ending, went_well
+from duly.cli.commands.run import describe_end, follow_run, is_success
 from duly.cli.common import Changing, Commands
-from duly.cli.context import needs_no_node, service
+from duly.cli.context import needs_no_node
 from duly.cli.options import AsJson, Reason, Task, time_option
-from duly.cli.output.format import counted, joined, moment, typed, with_distance
-from duly.cli.output.tables import facts
-from duly.cli.output.terminal import complain, note, say, show_json
+from duly.cli.output.format import backticked, joined, with_distance
+from duly.cli.output.tables import show_fields
+from duly.cli.output.terminal import note, say, show_error, show_json
+from duly.cli.services import Services
+from duly.text import format_instant, plural
 
 if TYPE_CHECKING:
     from duly.service.tasks.watermarks import StartedBackfill
@@ -34,22 +36,21 @@ def watermark(
 
     A rewind deletes no output: the next run reads that span again.
     """
-    from duly.service.tasks.watermarks import WatermarkService
-
     if to is None:
         if skip_data:
             ctx.fail("--skip-data goes with --set TIME.")
         needs_no_node(ctx)
-        view = service(ctx, WatermarkService).watermark(task)
+        view = Services(ctx).watermarks.watermark(task)
     else:
-        view = service(ctx, WatermarkService).set_watermark(task, to, skip_data=skip_data, reason=reason)
+        view = Services(ctx).watermarks.set_watermark(task, to, skip_data=skip_data, reason=reason)
     if as_json:
         show_json(view)
     elif view.previous:
-        say(f"Moved the watermark of {view.task} from {moment(view.previous)} to {moment(view.watermark)}.")
+        before, after = format_instant(view.previous), format_instant(view.watermark)
+        say(f"Moved the watermark of {view.task} from {before} to {after}.")
     else:
         say(f"{view.task} has read through {with_distance(view.watermark)}.")
-        facts({f"  {key!r}": moment(at) for key, at in view.positions.items()})
+        show_fields({f"  {key!r}": format_instant(at) for key, at in view.positions.items()})
 
 
 @commands.add("duly backfill readings --from 2026-01-01 --to 2026-02-01 --chunk 1d", kind=Changing)
@@ -68,20 +69,19 @@ def backfill(
 
     The same span again goes on where it stopped.
     """
-    from duly.service.tasks.watermarks import WatermarkService
-
-    started = service(ctx, WatermarkService).backfill(task, start, end, chunk=chunk)
+    started = Services(ctx).watermarks.backfill(task, start, end, chunk=chunk)
     if started.resumed:
-        note(f"Going on from {moment(started.reached)}.")
+        note(f"Going on from {format_instant(started.reached)}.")
     if wait:
         _follow(ctx, started, as_json)
     elif as_json:
         show_json(started)
     else:
-        say(f"Queued a backfill of {_span(started)}. {typed('runs', started.task)} shows its progress.")
+        say(f"Queued a backfill of {_span(started)}. {backticked('runs', started.task)} shows its progress.")
 
 
 def _follow(ctx: typer.Context, started: "StartedBackfill", as_json: bool) -> None:
+    """Follow a backfill's chunks, with a progress bar."""
     from rich.console import Console
     from rich.progress import BarColumn, Progress, TaskProgressColumn, TextColumn, TimeRemainingColumn
 
@@ -91,29 +91,31 @@ def _follow(ctx: typer.Context, started: "StartedBackfill", as_json: bool) -> No
     try:
         with (
             Progress(*columns, console=console, transient=True, disable=not console.is_terminal) as progress,
-            closing(attend(ctx, run.id)) as views,
+            closing(follow_run(ctx, run.id)) as views,
         ):
             bar = progress.add_task("", total=1)
             for run in views:
                 if run.state == "succeeded" and run.window_end:
                     reached, chunks, written = run.window_end, chunks + 1, written + (run.rows_written or 0)
                 done = (reached - started.span_start) / (started.span_end - started.span_start)
-                progress.update(bar, completed=done, description=f"through {moment(reached)}")
+                progress.update(bar, completed=done, description=f"through {format_instant(reached)}")
                 if run.state == "succeeded" and not console.is_terminal:
-                    note(f"{done:4.0%}  through {moment(reached)}")
+                    note(f"{done:4.0%}  through {format_instant(reached)}")
     finally:
-        if run.ended_at and not went_well(run):
-            complain(ending(run))
+        if run.ended_at and not is_success(run):
+            show_error(describe_end(run))
             span = "--from", started.span_start.isoformat(), "--to", started.span_end.isoformat()
-            note(f"It is done up to {moment(reached)}. Go on with {typed('backfill', started.task, *span)}.")
+            note(
+                f"It is done up to {format_instant(reached)}. Go on with {backticked('backfill', started.task, *span)}."
+            )
     if as_json:
         show_json(started.model_copy(update={"reached": reached, "run": run}))
-    if not went_well(run):
+    if not is_success(run):
         raise typer.Exit(1)
     if not as_json:
-        rows = f"{counted(written, 'row')} written" if written else None
-        say(f"Backfilled {_span(started)}: {joined(counted(chunks, 'chunk'), rows)}.")
+        rows = f"{plural(written, 'row')} written" if written else None
+        say(f"Backfilled {_span(started)}: {joined(plural(chunks, 'chunk'), rows)}.")
 
 
 def _span(backfill: "StartedBackfill") -> str:
-    return f"{backfill.task} from {moment(backfill.span_start)} to {moment(backfill.span_end)}"
+    return f"{backfill.task} from {format_instant(backfill.span_start)} to {format_instant(backfill.span_end)}"

@@ -1,33 +1,36 @@
 """Tables that cut nothing off. They are laid out here, as Rich takes many seconds over ten thousand rows."""
 
 import textwrap
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from typing import TypeVar
 
 import typer
 
-from duly.cli.output.terminal import Styled, has_colour, painted, plain, say, width
+from duly.cli.output.format import Clock
+from duly.cli.output.terminal import Styled, colourize, has_colour, note, plain, say, show_json, width
 
+T = TypeVar("T")
 Cell = str | int | None
 _GAP = "  "
 
 
 def table(rows: Iterable[Mapping[str, Cell]], *, fold: Sequence[str] = (), keep: Sequence[str] = ()) -> None:
-    """Each row maps the same headers to its cells. A column with nothing in it is left out, unless in `keep`.
+    """Print rows that map the same headers to their cells. An empty column is left out, unless in `keep`.
 
-    While the terminal is too narrow, the columns in `fold` give way, in that order: their cells move below the row.
+    While the terminal is too narrow, the columns in `fold` are folded, in that order: their cells move below the row.
     """
     rows = list(rows)
     if not rows:
         return
     cells = {header: [_text(row[header]) for row in rows] for header in rows[0]}
     cells = {header: column for header, column in cells.items() if any(column) or header in keep}
-    room, colour = width(), has_colour()
-    widths = _widths(cells, fold, room)
+    max_width, colour = width(), has_colour()
+    widths = _widths(cells, fold, max_width)
     numeric = {header for header in widths if any(isinstance(row[header], int) for row in rows)}
 
     def padded(header: str, text: str, style: str | None) -> str:
         space = " " * (widths[header] - _length(text))
-        text = painted(text, style) if colour else text
+        text = colourize(text, style) if colour else text
         return space + text if header in numeric else text + space
 
     lines = [_GAP.join(padded(header, header.upper(), "bold") for header in widths).rstrip()]
@@ -35,22 +38,41 @@ def table(rows: Iterable[Mapping[str, Cell]], *, fold: Sequence[str] = (), keep:
         beside, below = [], []
         for header, column in cells.items():
             text, style = column[index], getattr(row[header], "style", None)
-            if room and _length(text) > widths.get(header, 0):
+            if max_width and _length(text) > widths.get(header, 0):
                 below.append(f"{header}: {text}")
                 text, style = "↓", "dim"
             if header in widths:
                 beside.append(padded(header, text, style))
         lines.append(_GAP.join(beside).rstrip())
         if below:
-            lines += [painted(line, "dim" if colour else None) for line in _wrapped(" · ".join(below), room, "    ")]
+            lines += [
+                colourize(line, "dim" if colour else None) for line in _wrapped(" · ".join(below), max_width, "    ")
+            ]
     typer.echo("\n".join(lines))
 
 
-def _widths(cells: dict[str, list[str]], fold: Sequence[str], room: int | None) -> dict[str, int]:
-    """Of the columns that stay. One that gives way keeps its short cells, if they are most of it."""
+def show_list(
+    items: Sequence[T],
+    as_json: bool,
+    row: Callable[[T, Clock], Mapping[str, Cell]],
+    empty: str,
+    fold: Sequence[str] = (),
+) -> None:
+    """Print the items as JSON, or as a table with a row for each. `empty` is the note for when there are none."""
+    if as_json:
+        show_json(items)
+    elif items:
+        clock = Clock()
+        table((row(item, clock) for item in items), fold=fold)
+    else:
+        note(empty)
+
+
+def _widths(cells: dict[str, list[str]], fold: Sequence[str], max_width: int | None) -> dict[str, int]:
+    """Return the widths of the columns that stay. A folded one keeps its short cells, if they are most of it."""
     widths = {header: max(len(header), *map(_length, column)) for header, column in cells.items()}
     for header in fold:
-        excess = sum(widths.values()) + len(_GAP) * (len(widths) - 1) - room if room else 0
+        excess = sum(widths.values()) + len(_GAP) * (len(widths) - 1) - max_width if max_width else 0
         if excess > 0 and header in widths:
             left = widths[header] - excess
             lengths = [_length(text) for text in cells[header] if text]
@@ -62,8 +84,8 @@ def _widths(cells: dict[str, list[str]], fold: Sequence[str], room: int | None) 
     return widths
 
 
-def facts(values: Mapping[str, Cell]) -> None:
-    """Labels beside their values. One with no value is left out."""
+def show_fields(values: Mapping[str, Cell]) -> None:
+    """Print labels beside their values. One with no value is left out."""
     given = {label: value for label, value in values.items() if value not in (None, "")}
     indent = " " * (max(map(len, given), default=0) + len(_GAP))
     for label, value in given.items():
@@ -77,11 +99,11 @@ def heading(text: str) -> None:
     say(Styled(text, "bold"))
 
 
-def _wrapped(text: str, room: int | None, indent: str) -> list[str]:
-    if room is None or len(indent + text) <= room:
+def _wrapped(text: str, max_width: int | None, indent: str) -> list[str]:
+    if max_width is None or len(indent + text) <= max_width:
         return [indent + text]
     return textwrap.wrap(
-        text, room, initial_indent=indent, subsequent_indent=indent, break_long_words=False, break_on_hyphens=False
+        text, max_width, initial_indent=indent, subsequent_indent=indent, break_long_words=False, break_on_hyphens=False
     )
 
 

@@ -35,19 +35,19 @@ class Styled(str):
 
 
 def state(word: str, text: str | None = None) -> Styled:
-    """A state or a level, in its colour."""
+    """Give a state or a level its colour."""
     return Styled(word if text is None else text, _COLOUR_OF.get(word))
 
 
 def plain(text: str) -> str:
-    """Without escape sequences, and with other control characters spelled out. Tabs and line ends stay."""
+    """Remove escape sequences, and spell out other control characters. Tabs and line ends stay."""
     if text.isprintable():
         return text
     text = _SEQUENCE.sub("", text).replace("\r\n", "\n")
     return _CONTROL.sub(lambda found: ascii(found[0])[1:-1], text)
 
 
-def painted(text: str, style: str | None) -> str:
+def colourize(text: str, style: str | None) -> str:
     return typer.style(text, **_STYLES.get(style, {"fg": style})) if style and text else text
 
 
@@ -61,14 +61,14 @@ def has_keyboard() -> bool:
 
 
 def width() -> int | None:
-    """None for a pipe or a file, where a line may be as long as it needs."""
+    """Return the terminal's width, or None for a pipe or a file, where a line may be as long as it needs."""
     return shutil.get_terminal_size().columns if sys.stdout.isatty() else None
 
 
 def say(*parts: str, err: bool = False) -> None:
-    """One line, of parts that may be Styled."""
+    """Print one line, of parts that may be Styled."""
     colour = has_colour(err=err)
-    line = "".join(painted(plain(part), getattr(part, "style", None) if colour else None) for part in parts)
+    line = "".join(colourize(plain(part), getattr(part, "style", None) if colour else None) for part in parts)
     typer.echo(line, err=err)
 
 
@@ -80,7 +80,7 @@ def warn(text: str) -> None:
     say(state("warning", "Warning: "), text, err=True)
 
 
-def complain(text: str) -> None:
+def show_error(text: str) -> None:
     say(state("error", text), err=True)
 
 
@@ -91,6 +91,14 @@ def show_json(value: Any, *, one_line: bool = False) -> None:
     typer.echo(_CONTROL_IN_JSON.sub(lambda found: f"\\u{ord(found[0]):04x}", text).encode())
 
 
+def show_result(value: Any, as_json: bool, text: str) -> None:
+    """Print a command's result: the value as JSON, or else the text."""
+    if as_json:
+        show_json(value)
+    else:
+        say(text)
+
+
 def show_file(text: str) -> None:
-    """Byte for byte into a pipe or a file, and as plain text on a terminal."""
+    """Print a file's text: byte for byte into a pipe or a file, and as plain text on a terminal."""
     typer.echo((plain(text) if sys.stdout.isatty() else text).encode(), nl=False)

@@ -1,0 +1,77 @@
+"""The topic services for a command. Each is imported on first use, so that a command loads only what it needs."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+import typer
+
+if TYPE_CHECKING:
+    from duly.service.admin.doctor import DoctorService
+    from duly.service.admin.locks import LockService
+    from duly.service.admin.nodes import NodeService
+    from duly.service.admin.purge_backup import StorageService
+    from duly.service.alerts import AlertService
+    from duly.service.auth.accounts import AccountService
+    from duly.service.definitions.apply import DefinitionService
+    from duly.service.definitions.clone_delete import CloneDeleteService
+    from duly.service.definitions.import_export import ImportExportService
+    from duly.service.explain.forecast import ForecastService
+    from duly.service.explain.why import ExplainService
+    from duly.service.history.logs import LogService
+    from duly.service.history.trends import TrendService
+    from duly.service.runs.commands import RunService
+    from duly.service.runs.preview import PreviewService
+    from duly.service.runs.queries import RunQueryService
+    from duly.service.tasks.list import TaskListService
+    from duly.service.tasks.pause import PauseService
+    from duly.service.tasks.show import TaskService
+    from duly.service.tasks.watermarks import WatermarkService
+    from duly.service.timetables.commands import TimetableService
+    from duly.service.timetables.queries import TimetableQueryService
+
+
+def store_flags(ctx: typer.Context) -> dict[str, Any]:
+    """Return the values of `--db` and `--db-schema`, by the names of their settings."""
+    return {name: ctx.meta.get(f"duly.{name}") for name in ("database_url", "db_schema")}
+
+
+def _lazy(module: str, name: str) -> Any:
+    return property(lambda self: getattr(import_module(f"duly.service.{module}"), name)(self.context))
+
+
+class Services:
+    """The services on the store that the command line names. It is opened once, and closed when the command ends."""
+
+    accounts: "AccountService" = _lazy("auth.accounts", "AccountService")
+    alerts: "AlertService" = _lazy("alerts", "AlertService")
+    clone_delete: "CloneDeleteService" = _lazy("definitions.clone_delete", "CloneDeleteService")
+    definitions: "DefinitionService" = _lazy("definitions.apply", "DefinitionService")
+    doctor: "DoctorService" = _lazy("admin.doctor", "DoctorService")
+    explain: "ExplainService" = _lazy("explain.why", "ExplainService")
+    forecast: "ForecastService" = _lazy("explain.forecast", "ForecastService")
+    import_export: "ImportExportService" = _lazy("definitions.import_export", "ImportExportService")
+    locks: "LockService" = _lazy("admin.locks", "LockService")
+    logs: "LogService" = _lazy("history.logs", "LogService")
+    nodes: "NodeService" = _lazy("admin.nodes", "NodeService")
+    pause: "PauseService" = _lazy("tasks.pause", "PauseService")
+    preview: "PreviewService" = _lazy("runs.preview", "PreviewService")
+    run_queries: "RunQueryService" = _lazy("runs.queries", "RunQueryService")
+    runs: "RunService" = _lazy("runs.commands", "RunService")
+    storage: "StorageService" = _lazy("admin.purge_backup", "StorageService")
+    task_list: "TaskListService" = _lazy("tasks.list", "TaskListService")
+    tasks: "TaskService" = _lazy("tasks.show", "TaskService")
+    timetable_queries: "TimetableQueryService" = _lazy("timetables.queries", "TimetableQueryService")
+    timetables: "TimetableService" = _lazy("timetables.commands", "TimetableService")
+    trends: "TrendService" = _lazy("history.trends", "TrendService")
+    watermarks: "WatermarkService" = _lazy("tasks.watermarks", "WatermarkService")
+
+    def __init__(self, ctx: typer.Context) -> None:
+        if "duly.context" not in ctx.meta:
+            from duly.app.settings import load_settings, open_store
+            from duly.service.context import ServiceContext
+
+            settings = load_settings(**store_flags(ctx))
+            store = open_store(settings)
+            ctx.meta["duly.context"] = ServiceContext(store, settings)
+            ctx.find_root().call_on_close(store.close)
+        self.context: ServiceContext = ctx.meta["duly.context"]
