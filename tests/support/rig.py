@@ -1,4 +1,4 @@
-"""A fake worker: it passes jobs to `perform`, and keeps their logs and progress in memory."""
+"""A fake worker: it passes jobs to `execute`, and keeps their logs and progress in memory."""
 
 import itertools
 import json
@@ -22,7 +22,7 @@ _run_ids = itertools.count(1)
 
 
 class Run:
-    """One run: the Reporter and the Journal of each of its attempts."""
+    """One run: the Reporter and the AttemptStore of each of its attempts."""
 
     def __init__(self, rig, task, facts):
         self.rig, self.task, self.facts = rig, task, facts

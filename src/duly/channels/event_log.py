@@ -14,16 +14,20 @@ _LEVELS = {"failure": logging.ERROR, "warning": logging.WARNING}
 
 
 class _RaisingHandler(logging.Handler):
+    """Raises its errors. A plain handler would print them and carry on as if the entry had been written."""
+
     def handleError(self, record: logging.LogRecord) -> None:
-        raise  # a handler would print the error and carry on as if the entry had been written
+        raise
 
 
 class _Syslog(_RaisingHandler, SysLogHandler):
+    """Writes to syslog under Duly's name."""
+
     ident = "duly: "
 
 
 class _WindowsLog(_RaisingHandler, NTEventLogHandler):
-    pass
+    """Writes to the Application log."""
 
 
 def write(address: str | None, messages: Sequence[Message]) -> str:

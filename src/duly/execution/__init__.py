@@ -1,1 +1,1 @@
-"""Running one attempt: its steps, actions and processes. Nothing here imports the store."""
+"""Runs one attempt: its steps, actions and processes. It starts in `execute`, and never imports the store."""

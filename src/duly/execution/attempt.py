@@ -1,4 +1,4 @@
-"""What the actions of one attempt share. Each part is built on first use: most runs need none of them."""
+"""The state that the actions of one attempt share."""
 
 import copy
 import json
@@ -12,21 +12,23 @@ from duly.execution.output import Output, storable
 from duly.model.runs.outcome import LARGEST_RESULT, Measures, Outcome
 from duly.model.secrets import Secrets, map_text
 
-LONGEST_MESSAGE = 1000
-DEEPEST_RESULT = 100
-_LARGEST_MEASURE = 2**62
+MAX_MESSAGE = 1000
+MAX_RESULT_DEPTH = 100
+_MAX_MEASURE = 2**62
 _LOCK = threading.RLock()
 
 
 class AttemptState:
-    __slots__ = ("_measures", "_notes", "_output", "_output_limit", "_secrets", "job")
+    """An attempt's secrets, log, measures and notes. Each is built on first use: most runs need none of them."""
+
+    __slots__ = ("_notes", "_output", "_output_limit", "_secrets", "job", "measures")
 
     def __init__(self, job: Job, output_limit: int) -> None:
         self.job = job
         self._output_limit = output_limit
         self._secrets: Secrets | None = None
         self._output: Output | None = None
-        self._measures: Measures | None = None
+        self.measures: Measures | None = None
         self._notes: dict[str, Any] | None = None
 
     @property
@@ -43,10 +45,6 @@ class AttemptState:
                 self._output = self._output or Output(self.job.reporter.log, self.secrets, self._output_limit)
         return self._output
 
-    @property
-    def measures(self) -> Measures | None:
-        return self._measures
-
     def note(self, key: str) -> Any:
         if self._notes and key in self._notes:
             return self._notes[key]
@@ -61,10 +59,11 @@ class AttemptState:
     def measure(
         self, added: Mapping[str, int], peak_memory: int | None = None, progress: float | None = None, live: bool = True
     ) -> None:
+        """Add to the attempt's totals. With `live` they are reported at once."""
         with _LOCK:
-            totals = self._measures = self._measures or Measures()
+            totals = self.measures = self.measures or Measures()
             for name, amount in added.items():
-                setattr(totals, name, max(0, min(_LARGEST_MEASURE, (getattr(totals, name) or 0) + amount)))
+                setattr(totals, name, max(0, min(_MAX_MEASURE, (getattr(totals, name) or 0) + amount)))
             if peak_memory:
                 totals.peak_memory = max(peak_memory, totals.peak_memory or 0)
             if progress is not None:
@@ -73,16 +72,17 @@ class AttemptState:
                 self.job.reporter.measure(copy.copy(totals))
 
     def one_line(self, message: str) -> str:
+        """Mask, flatten and shorten a message so that it can be stored."""
         text = " ".join(storable(self.secrets.mask(message)).split())
-        return text if len(text) <= LONGEST_MESSAGE else text[: LONGEST_MESSAGE - 1] + "…"
+        return text if len(text) <= MAX_MESSAGE else text[: MAX_MESSAGE - 1] + "…"
 
     def accept_result(self, text: str | bytes) -> Any:
-        """The JSON value as it may be stored. The ValueError says what is wrong with it."""
+        """Parse and mask a job's JSON result. The ValueError says what is wrong with it."""
         try:
             value = json.loads(text)
-            _check_depth(value, DEEPEST_RESULT)
+            _check_depth(value, MAX_RESULT_DEPTH)
         except RecursionError:
-            raise ValueError(f"is nested more than {DEEPEST_RESULT} deep") from None
+            raise ValueError(f"is nested more than {MAX_RESULT_DEPTH} deep") from None
         except ValueError as error:
             raise ValueError(f"is not JSON ({error})") from None
         value = map_text(value, lambda inner: storable(self.secrets.mask(inner)), keys=True)
@@ -92,7 +92,7 @@ class AttemptState:
     def close(self, outcome: Outcome) -> Outcome:
         if self._output:
             self._output.close()
-        outcome.measures = self._measures
+        outcome.measures = self.measures
         return outcome
 
 

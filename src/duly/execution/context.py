@@ -1,4 +1,4 @@
-"""What a job knows of its run. Standard library only: it is also loaded in environments that lack Duly."""
+"""The `ctx` that a job is given. Standard library only: it is also loaded in environments that lack Duly."""
 
 import json
 import threading
@@ -27,7 +27,9 @@ class Window(NamedTuple):
         return f"[{self.start.isoformat()}, {self.end.isoformat()})"
 
 
-class Facts(TypedDict):
+class RunInfo(TypedDict):
+    """The plain values behind a Context, as they are sent to a child process."""
+
     task: str
     run_id: int
     attempt: int
@@ -42,16 +44,16 @@ class Facts(TypedDict):
     atomic: bool
 
 
-class Link(Protocol):
-    """A job's way to its worker, which may be in another process."""
+class WorkerClient(Protocol):
+    """How a job calls its worker, which may be in another process."""
 
     def log(self, level: Level, text: str) -> None: ...
 
     def measure(self, totals: dict[str, Any]) -> None:
-        """This action's totals so far, by the names in Measures."""
+        """Report this action's totals so far, by the names in Measures."""
 
-    def ask(self, question: str, *arguments: Any) -> Any:
-        """Call the method of that name on `duly.execution.process.parent_handler.Answers`."""
+    def ask(self, method: str, *arguments: Any) -> Any:
+        """Call the method of that name on `duly.execution.process.parent_handler.ChildRequestHandler`."""
 
     def wait_for_stop(self, seconds: float) -> bool: ...
 
@@ -59,72 +61,72 @@ class Link(Protocol):
 class Context:
     """Given to a function that names `ctx`. Instants are aware, and in UTC."""
 
-    def __init__(self, facts: Facts, link: Link) -> None:
-        self.task: str = facts["task"]
-        self.run_id: int = facts["run_id"]
-        self.attempt: int = facts["attempt"]
-        self.params: Mapping[str, Any] = facts["params"]
-        self.step: str | None = facts["step"]
-        self.item: Any = facts["item"]
+    def __init__(self, info: RunInfo, worker: WorkerClient) -> None:
+        self.task: str = info["task"]
+        self.run_id: int = info["run_id"]
+        self.attempt: int = info["attempt"]
+        self.params: Mapping[str, Any] = info["params"]
+        self.step: str | None = info["step"]
+        self.item: Any = info["item"]
         """The current item of `for_each`."""
-        self.atomic: bool = facts["atomic"]
+        self.atomic: bool = info["atomic"]
         """Whether this work may yet be taken back, as part of an atomic task."""
-        self._facts = facts
-        self._link = link
+        self._info = info
+        self._worker = worker
         self._totals: dict[str, Any] = {}
         self._lock = threading.Lock()
 
     @property
     def due_at(self) -> datetime:
-        return from_micros(self._facts["due_at"])
+        return from_micros(self._info["due_at"])
 
     @property
     def nominal_at(self) -> datetime:
         """The due time before calendar moves and jitter."""
-        return from_micros(self._facts["nominal_at"])
+        return from_micros(self._info["nominal_at"])
 
     @property
     def timezone(self) -> ZoneInfo:
-        return ZoneInfo(self._facts["timezone"])
+        return ZoneInfo(self._info["timezone"])
 
     @property
     def window(self) -> Window | None:
-        window = self._facts["window"]
+        window = self._info["window"]
         return Window(from_micros(window[0]), from_micros(window[1])) if window else None
 
     @property
     def folder(self) -> Path:
         """The working folder."""
-        return Path(self._facts["folder"])
+        return Path(self._info["folder"])
 
     @cached_property
     def log(self) -> RunLogger:
-        return RunLogger(self.task, self._link.log)
+        return RunLogger(self.task, self._worker.log)
 
     @cached_property
     def previous_result(self) -> Any:
         """The result of the task's last successful run."""
-        return self._link.ask("previous_result")
+        return self._worker.ask("previous_result")
 
     @cached_property
     def cause(self) -> Mapping[str, Any] | None:
         """The event that set the run off: `type`, `task`, `run_id`, `result`, and `results` by task."""
-        cause: Mapping[str, Any] | None = self._link.ask("cause")
+        cause: Mapping[str, Any] | None = self._worker.ask("cause")
         return cause
 
     @cached_property
     def results(self) -> Mapping[str, Any]:
         """The results of earlier steps, by name."""
-        return dict(self._link.ask("results"))
+        return dict(self._worker.ask("results"))
 
     @property
     def cancelled(self) -> bool:
         """Whether the job should end now. A function under `isolation: thread` has to look for itself."""
-        return self._link.wait_for_stop(0)
+        return self._worker.wait_for_stop(0)
 
     def sleep(self, seconds: float) -> bool:
         """Wait that long, or until the job is cancelled. Returns `cancelled`."""
-        return self._link.wait_for_stop(seconds)
+        return self._worker.wait_for_stop(seconds)
 
     def count(self, read: int | None = None, written: int | None = None, errors: int | None = None) -> None:
         """Add to the run's rows read, rows written and errors."""
@@ -143,29 +145,29 @@ class Context:
         share = done if total is None else done / total if total else 1
         with self._lock:
             self._totals["progress"] = min(1.0, max(0.0, float(share)))
-            self._link.measure(dict(self._totals))
+            self._worker.measure(dict(self._totals))
 
     def position(self, key: str) -> datetime:
         """How far the source of that key has been read. A new key stands at the watermark."""
-        return from_micros(self._link.ask("position", str(key)))
+        return from_micros(self._worker.ask("position", str(key)))
 
     def set_position(self, key: str, instant: datetime) -> None:
         """Takes effect when the run succeeds."""
         if not isinstance(instant, datetime) or instant.utcoffset() is None:
             raise BadValue(f"the position of {key!r} must be a datetime with a time zone, not {instant!r}")
-        self._link.ask("set_position", str(key), to_micros(instant))
+        self._worker.ask("set_position", str(key), to_micros(instant))
 
     def connection_url(self, name_or_url: str) -> str:
         """The URL of a named connection, with its secrets. A relative SQLite path begins at the task's folder."""
-        return str(self._link.ask("connection_url", str(name_or_url)))
+        return str(self._worker.ask("connection_url", str(name_or_url)))
 
     def note(self, key: str) -> Any:
         """What this step and item saved under that key, in this attempt or an earlier one; or None."""
-        return self._link.ask("note", str(key))
+        return self._worker.ask("note", str(key))
 
     def save_note(self, key: str, value: Any) -> None:
         """Returns once the JSON value is committed. None removes it."""
-        self._link.ask("save_note", str(key), json.loads(json.dumps(value, allow_nan=False)))
+        self._worker.ask("save_note", str(key), json.loads(json.dumps(value, allow_nan=False)))
 
     @contextmanager
     def _timing(self, measure: str) -> Iterator[None]:
@@ -180,4 +182,4 @@ class Context:
             for name, amount in amounts.items():
                 if amount is not None:
                     self._totals[name] = self._totals.get(name, 0) + int(amount)
-            self._link.measure(dict(self._totals))
+            self._worker.measure(dict(self._totals))

@@ -1,7 +1,4 @@
-"""The conditions that only a worker can check: files and commands.
-
-From a claimed run to its Outcome.
-"""
+"""Executes a claimed run: checks its conditions, runs its action or steps, and returns the Outcome."""
 
 from collections.abc import Sequence
 from dataclasses import replace
@@ -14,7 +11,7 @@ from duly.execution.job import Job
 from duly.execution.launcher import Launcher
 from duly.execution.process.parent_handler import ChildRequestHandler
 from duly.execution.scope import Scope
-from duly.execution.steps.atomic import all_or_nothing
+from duly.execution.steps.atomic import run_atomic
 from duly.execution.steps.for_each import matches
 from duly.execution.steps.progress import AttemptStore, Fenced
 from duly.execution.steps.runner import Runner
@@ -24,33 +21,13 @@ from duly.model.tasks.atomic import why_not_atomic
 from duly.model.tasks.conditions import Condition
 from duly.model.tasks.task import Task
 
-LONGEST_CHECK = timedelta(minutes=1)
-
-
-def first_unmet(conditions: Sequence[Condition], scope: Scope, launcher: Launcher) -> Outcome | None:
-    for condition in conditions:
-        detail = None
-        if condition.file_exists and next(matches(condition.file_exists, scope), None) is None:
-            detail = ""
-        elif condition.command:
-            own = replace(scope, stdin=None, deadline=None)
-            own.limit(scope.timeout or LONGEST_CHECK)
-            outcome = launcher.run_command(condition.command, own)
-            if outcome.state == "cancelled" or outcome.reason == "could_not_start":
-                return outcome
-            if outcome.exit_code != 0:
-                detail = f" ({outcome.message})"
-        if detail is not None:
-            return Outcome(
-                "skipped", "condition", scope.attempt.one_line(condition.describe_unmet() + detail), unmet=condition
-            )
-    return None
+CONDITION_TIMEOUT = timedelta(minutes=1)
 
 
 def execute(
-    task: Task, job: Job, launcher: Launcher, journal: AttemptStore, *, check_conditions: bool, undo_only: bool = False
+    task: Task, job: Job, launcher: Launcher, store: AttemptStore, *, check_conditions: bool, undo_only: bool = False
 ) -> Outcome:
-    """Blocks, and raises nothing but Fenced.
+    """Run one attempt to its end. It blocks, and raises nothing but Fenced.
 
     With `undo_only` it takes back what a lost attempt of an atomic task left, and fails with `worker_lost`. If that
     attempt had got as far as committing, it succeeds instead.
@@ -59,9 +36,9 @@ def execute(
     scope = Scope.of(task, attempt)
     try:
         if undo_only:
-            outcome = _in_parts(task, scope, launcher, journal, undo_only=True)
+            outcome = _run_parts(task, scope, launcher, store, undo_only=True)
         else:
-            outcome = _from_the_start(task, scope, launcher, journal, check_conditions)
+            outcome = _check_and_run(task, scope, launcher, store, check_conditions)
     except Fenced:
         raise
     except BadValue as error:
@@ -73,28 +50,49 @@ def execute(
     return attempt.close(outcome)
 
 
-def _from_the_start(
-    task: Task, scope: Scope, launcher: Launcher, journal: AttemptStore, check_conditions: bool
+def _check_and_run(
+    task: Task, scope: Scope, launcher: Launcher, store: AttemptStore, check_conditions: bool
 ) -> Outcome:
     if check_conditions:
-        if unmet := first_unmet(task.when, scope, launcher):
+        if unmet := _first_unmet(task.when, scope, launcher):
             return unmet
-        journal.mark_started()
+        store.mark_started()
         scope = Scope.of(task, scope.attempt)  # the timeout counts from here
     if task.steps or task.for_each or task.atomic:
-        return _in_parts(task, scope, launcher, journal, undo_only=False)
+        return _run_parts(task, scope, launcher, store, undo_only=False)
     return scope.halt_outcome() if scope.stop.reason else launcher.run(task, scope)
 
 
-def _in_parts(task: Task, scope: Scope, launcher: Launcher, journal: AttemptStore, *, undo_only: bool) -> Outcome:
+def _run_parts(task: Task, scope: Scope, launcher: Launcher, store: AttemptStore, *, undo_only: bool) -> Outcome:
+    """Run a task that records parts: one with steps, `for_each` or `atomic`."""
     if undo_only and not task.atomic:
         return Outcome("failed", "worker_lost", "the worker was lost")
-    runner = Runner(task, scope, launcher, journal)
-    if faults := why_not_atomic(task, runner.bundled):  # a bundled task may have changed since this one was saved
-        raise BadValue("; ".join(faults))
+    runner = Runner(task, scope, launcher, store)
+    if errors := why_not_atomic(task, runner.subtasks):  # a subtask may have changed since this one was saved
+        raise BadValue("; ".join(errors))
     if task.atomic:
-        return all_or_nothing(runner, undo_only=undo_only)
+        return run_atomic(runner, undo_only=undo_only)
     outcome = walk(runner, task, scope)
     if outcome.state != "succeeded":
-        outcome.positions = runner.settled or None
+        outcome.positions = runner.read_positions or None
     return outcome
+
+
+def _first_unmet(conditions: Sequence[Condition], scope: Scope, launcher: Launcher) -> Outcome | None:
+    """Check the conditions on files and commands. Returns the run's outcome if one does not hold."""
+    for condition in conditions:
+        detail = None
+        if condition.file_exists and next(matches(condition.file_exists, scope), None) is None:
+            detail = ""
+        elif condition.command:
+            own = replace(scope, stdin=None, deadline=None)
+            own.limit(scope.timeout or CONDITION_TIMEOUT)
+            outcome = launcher.run_command(condition.command, own)
+            if outcome.state == "cancelled" or outcome.reason == "could_not_start":
+                return outcome
+            if outcome.exit_code != 0:
+                detail = f" ({outcome.message})"
+        if detail is not None:
+            message = scope.attempt.one_line(condition.describe_unmet() + detail)
+            return Outcome("skipped", "condition", message, unmet=condition)
+    return None

@@ -1,4 +1,4 @@
-"""What an action is handed: the facts of its run, a way to be stopped, and a way to report."""
+"""What the worker hands to `execute`: the run's values, a way to be stopped, and a way to report."""
 
 import threading
 from collections.abc import Callable, Iterator, Mapping, Sequence
@@ -50,20 +50,22 @@ class Stop:
 
 
 class Reporter(Protocol):
-    """The way back to the store. Safe in any thread."""
+    """Takes a job's log, measures and notes to the store. Safe in any thread."""
 
     def log(self, lines: Sequence[LogLine]) -> None:
-        """Never blocks. The lines are stored as they are, so mask and cap them first."""
+        """Queue lines without blocking. They are stored as they are, so mask and cap them first."""
 
     def measure(self, measures: Measures) -> None:
-        """Never blocks. The run's totals so far."""
+        """Queue the run's totals so far, without blocking."""
 
     def save_note(self, key: str, value: Any) -> None:
-        """Returns once the JSON value is committed, for later attempts of this run. None removes it."""
+        """Commit a JSON value for later attempts of this run, and wait for that. None removes it."""
 
 
 @dataclass(slots=True)
 class Job:
+    """The input of one attempt."""
+
     task: str
     run_id: int
     attempt: int
@@ -85,6 +87,3 @@ class Job:
     """Of the task's last successful run."""
     cause: Mapping[str, Any] | None = None
     """The event that set the run off: `type`, `task`, `run_id`, `result`, and `results` by task."""
-    step_results: Mapping[str, Any] | None = None
-    step: str | None = None
-    item: Any = None

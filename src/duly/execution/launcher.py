@@ -1,6 +1,5 @@
 """Runs one action of any kind, and owns the processes that this takes."""
 
-import json
 import os
 import sys
 from collections.abc import Callable, Mapping, Sequence
@@ -9,29 +8,21 @@ from types import MappingProxyType
 from typing import Any, Literal
 
 from duly.execution.actions.command.run import run_command
-from duly.execution.actions.python.call import why_not_importable
-from duly.execution.actions.python.in_thread import Threads
-from duly.execution.process import posix
-from duly.execution.process.environment import Inherited
+from duly.execution.actions.python.in_thread import ThreadRunner
+from duly.execution.process.environment import InheritedEnvironment
 from duly.execution.process.orphan_reaper import OrphanReaper
 from duly.execution.process.parent_handler import ChildRequestHandler
-from duly.execution.process.pool import Pool, PoolKey, WarmChild
+from duly.execution.process.pool import Pool
+from duly.execution.process.warm_child import PoolKey, RequestKind, WarmChild
 from duly.execution.scope import Scope
 from duly.model.actions.spec import DATA_ACTIONS, ActionSpec
 from duly.model.runs.outcome import Outcome
 
-__all__ = ["Launcher", "Operation", "in_warm_child", "why_not_importable"]
-
 Operation = Literal["run", "preview", "undo", "commit"]
 
 
-def in_warm_child() -> bool:
-    """A child imports the program's modules, so a scheduler that they start on import must stay off there."""
-    return "duly.execution.child.main" in sys.modules and posix.MARK in os.environ
-
-
 class Launcher:
-    """Safe in any thread. It starts no process until one is needed."""
+    """Runs actions in a thread, a new process or a warm child. Safe in any thread; it starts nothing until needed."""
 
     def __init__(
         self,
@@ -45,9 +36,9 @@ class Launcher:
         self.output_limit = output_limit
         self._import_path = [str(Path(entry).absolute()) for entry in import_path]
         self._kill_after = kill_after
-        self._inherited = Inherited(store_url)
-        self._threads = Threads(functions, self._import_path)
-        self._guard = OrphanReaper()
+        self._inherited = InheritedEnvironment(store_url)
+        self._threads = ThreadRunner(functions, self._import_path)
+        self._orphan_reaper = OrphanReaper()
         self._pool = Pool(self._start_child)
 
     def reload(self) -> None:
@@ -57,7 +48,7 @@ class Launcher:
     def close(self) -> None:
         """End the warm children, and kill whatever still runs."""
         self._pool.close()
-        self._guard.close()
+        self._orphan_reaper.close()
 
     def run(self, spec: ActionSpec, scope: Scope, child: WarmChild | None = None) -> Outcome:
         if spec.python and spec.isolation == "thread":
@@ -73,11 +64,13 @@ class Launcher:
 
     def run_command(self, command: str | tuple[str, ...], scope: Scope) -> Outcome:
         try:
-            return run_command(command, scope, self._guard, self._inherited, self._kill_after)
+            return run_command(command, scope, self._orphan_reaper, self._inherited, self._kill_after)
         except (OSError, ValueError) as error:
             return _could_not_start(error, scope)
 
     def run_data(self, operation: Operation, spec: ActionSpec, scope: Scope, child: WarmChild | None = None) -> Outcome:
+        """Call one operation of a data action in a warm child: the pinned `child`, or any from the pool."""
+
         def details() -> Any:
             action = spec.data_action
             assert action is not None
@@ -89,21 +82,18 @@ class Launcher:
         return self._in_child("data", details, scope, child)
 
     def query_items(self, connection: str, query: str, scope: Scope, child: WarmChild | None = None) -> Outcome:
-        """The result is the list of rows."""
-        outcome = self._in_child("items", lambda: (scope.resolve(connection), query), scope, child)
-        if outcome.state == "succeeded":
-            outcome.result = json.loads(outcome.result)
-        return outcome
+        """Run the query of `for_each`. The result is the list of rows."""
+        return self._in_child("items", lambda: (scope.resolve(connection), query), scope, child)
 
     def pin(self, scope: Scope) -> WarmChild:
-        """One child for several data actions that share a transaction. It must be given back by `unpin`."""
-        return self._pool.take(self._breed(scope, runs_functions=False))
+        """Reserve one child for data actions that share a transaction. It must be given back by `unpin`."""
+        return self._pool.take(self._pool_key(scope, runs_functions=False))
 
     def commit(self, scope: Scope, child: WarmChild) -> Outcome:
         return self._in_child("finish", lambda: True, scope, child)
 
     def unpin(self, child: WarmChild, scope: Scope) -> None:
-        """Whatever is not committed is rolled back, and its locks are free when this returns."""
+        """Roll back what is not committed and release the child. Its locks are free when this returns."""
         try:
             child.is_usable = self._in_child("finish", lambda: False, scope, child).state == "succeeded"
             if not child.is_usable:
@@ -111,34 +101,36 @@ class Launcher:
         finally:
             self._pool.give_back(child)
 
-    def _in_child(self, kind: str, details: Callable[[], Any], scope: Scope, child: WarmChild | None = None) -> Outcome:
+    def _in_child(
+        self, kind: RequestKind, details: Callable[[], Any], scope: Scope, child: WarmChild | None = None
+    ) -> Outcome:
+        """Send a request to a warm child. `details` is called here, since resolving its secrets may fail."""
         try:
             if child and not child.is_usable:
                 return scope.failed("crashed", "the process that held the transaction has ended")
-            if child:
-                return child.call(kind, details(), ChildRequestHandler(scope), self._kill_after, raw=kind == "items")
-            child = self._pool.take(self._breed(scope, runs_functions=kind == "python"))
+            used = child or self._pool.take(self._pool_key(scope, runs_functions=kind == "python"))
             try:
-                return child.call(kind, details(), ChildRequestHandler(scope), self._kill_after, raw=kind == "items")
+                return used.call(kind, details(), ChildRequestHandler(scope), self._kill_after)
             finally:
-                self._pool.give_back(child)
+                if not child:
+                    self._pool.give_back(used)
         except (OSError, ValueError) as error:
             return _could_not_start(error, scope)
 
-    def _breed(self, scope: Scope, *, runs_functions: bool) -> PoolKey:
+    def _pool_key(self, scope: Scope, *, runs_functions: bool) -> PoolKey:
         env = tuple((name, scope.resolve(value)) for name, value in scope.env.items()) if scope.env else ()
         if not runs_functions:
             return PoolKey(env=env)
         interpreter = _interpreter(scope.resolve(scope.interpreter), scope) if scope.interpreter else sys.executable
         return PoolKey(interpreter, scope.task.folder, scope.setup, env, True, scope.task.registered)
 
-    def _start_child(self, breed: PoolKey) -> WarmChild:
+    def _start_child(self, key: PoolKey) -> WarmChild:
         # A program that embeds Duly may keep its own data at the store's URL, and its functions need that variable.
-        variables = self._inherited.plus(dict(breed.env), keep_store_url=breed.is_registered)
-        path = [breed.folder] if breed.folder else []
-        if breed.interpreter == sys.executable:
+        variables = self._inherited.plus(dict(key.env), keep_store_url=key.is_registered)
+        path = [key.folder] if key.folder else []
+        if key.interpreter == sys.executable:
             path += self._import_path
-        return WarmChild(breed, variables, path, self._guard)
+        return WarmChild(key, variables, path, self._orphan_reaper)
 
 
 def _interpreter(written: str, scope: Scope) -> str:

@@ -9,12 +9,12 @@ from typing import NamedTuple
 from duly.model.runs.outcome import LogLine
 from duly.model.secrets import Secrets
 
-MOST_LINES = 10_000
-LONGEST_LINE = 8192
+MAX_LINES = 10_000
+MAX_LINE = 8192
 
 
 def storable(text: str) -> str:
-    """Without NUL and lone surrogates, which databases refuse."""
+    """Replace NUL and lone surrogates, which databases refuse."""
     return (text if text.isascii() else text.encode(errors="replace").decode()).replace("\0", "\ufffd")
 
 
@@ -23,25 +23,27 @@ def _size(text: str) -> int:
 
 
 class _Block(NamedTuple):
+    """Lines that are held back for the end of the log."""
+
     lines: LogLine
     size: int
     breaks: int
 
 
 class Output:
-    """The first half of the allowance is stored as it comes. Of the rest, the end is stored on closing."""
+    """Caps a log. The first half of the allowance is stored as it comes; of the rest, the end is stored on closing."""
 
     def __init__(self, store: Callable[[Sequence[LogLine]], None], secrets: Secrets, limit: int) -> None:
         self._store, self._secrets = store, secrets
         self._lock = threading.Lock()
         self._half = limit // 2
-        self._width = max(1, min(LONGEST_LINE, limit // 8))
-        self._head_size, self._head_lines = self._half, MOST_LINES // 2
+        self._width = max(1, min(MAX_LINE, limit // 8))
+        self._head_size, self._head_lines = self._half, MAX_LINES // 2
         self._tail: deque[_Block] = deque()
         self._tail_size = self._tail_lines = self._dropped = 0
 
     def add(self, lines: LogLine) -> None:
-        """Its text is one or more whole lines, not yet masked."""
+        """Add one or more whole lines, which are not yet masked."""
         with self._lock:
             if self._tail:
                 self._hold(lines)
@@ -61,7 +63,7 @@ class Output:
         with self._lock:
             held = [block.lines._replace(text=text) for block in self._tail for text in self._split(block.lines.text)]
             first, room = len(held), self._half
-            while first and len(held) - first < MOST_LINES // 2 and (room := room - _size(held[first - 1].text)) >= 0:
+            while first and len(held) - first < MAX_LINES // 2 and (room := room - _size(held[first - 1].text)) >= 0:
                 first -= 1
             dropped = self._dropped + sum(_size(line.text) for line in held[:first])
             self._tail.clear()
@@ -71,14 +73,14 @@ class Output:
                 self._store(gap + held[first:])
 
     def _hold(self, lines: LogLine) -> None:
-        """Whole blocks, unsplit and unmasked: nearly all of a flood is dropped without being looked at."""
+        """Keep a block for the tail, unsplit and unmasked: nearly all of a flood is dropped without being looked at."""
         block = _Block(lines, _size(lines.text), lines.text.count("\n") + 1)
         self._tail.append(block)
         self._tail_size += block.size
         self._tail_lines += block.breaks
         while len(self._tail) > 1 and (
             self._tail_size - self._tail[0].size >= self._half
-            or self._tail_lines - self._tail[0].breaks >= MOST_LINES // 2
+            or self._tail_lines - self._tail[0].breaks >= MAX_LINES // 2
         ):
             oldest = self._tail.popleft()
             self._tail_size -= oldest.size
@@ -92,31 +94,31 @@ class Output:
                 yield line[start : start + self._width]
 
 
-class Stream:
+class LineBuffer:
     """Turns the reads from one pipe into whole lines, so that no secret is cut in two before it is masked."""
 
     def __init__(self, emit: Callable[[str], None], secrets: Secrets) -> None:
         self._emit, self._secrets = emit, secrets
         self._decoder = codecs.getincrementaldecoder("utf-8")("replace")
         self._unfinished = ""
-        self.last_words = ""
+        self.last_line = ""
 
     def feed(self, data: bytes | str) -> None:
         text = self._unfinished + (data if isinstance(data, str) else self._decoder.decode(data))
         lines, found, self._unfinished = text.rpartition("\n")
         if found:
-            self._pass_on(lines)
-        if len(self._unfinished) > LONGEST_LINE + (reach := self._secrets.reach):
+            self._emit_lines(lines)
+        if len(self._unfinished) > MAX_LINE + (reach := self._secrets.reach):
             masked = self._secrets.mask(self._unfinished)
             self._unfinished = masked[-reach:]
             if len(masked) > reach:
-                self._pass_on(masked[:-reach])
+                self._emit_lines(masked[:-reach])
 
     def close(self) -> None:
         if text := self._unfinished + self._decoder.decode(b"", final=True):
             self._unfinished = ""
-            self._pass_on(text)
+            self._emit_lines(text)
 
-    def _pass_on(self, lines: str) -> None:
-        self.last_words = lines.rstrip().rpartition("\n")[2] or self.last_words
+    def _emit_lines(self, lines: str) -> None:
+        self.last_line = lines.rstrip().rpartition("\n")[2] or self.last_line
         self._emit(lines)

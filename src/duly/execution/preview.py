@@ -1,4 +1,4 @@
-"""What a run would do, for `run --dry-run`. It runs no command and no function."""
+"""Describes what a run would do, for `run --dry-run`. It runs no command and no function."""
 
 import itertools
 from collections.abc import Iterator, Mapping
@@ -10,26 +10,30 @@ from duly.execution.job import Job
 from duly.execution.launcher import Launcher
 from duly.execution.scope import Scope
 from duly.execution.steps.for_each import item_scope, list_items
-from duly.execution.steps.runner import open_bundle, step_scope
+from duly.execution.steps.runner import open_subtask, step_scope
 from duly.execution.steps.transaction import NullReporter
 from duly.model.tasks.steps import Work
 from duly.model.tasks.task import Task
+from duly.text import plural
 
-MOST_ITEMS_SHOWN = 20
-MOST_ITEMS_PREVIEWED = 3
+MAX_ITEMS_SHOWN = 20
+MAX_ITEMS_PREVIEWED = 3
 
 
-def preview(task: Task, job: Job, launcher: Launcher, bundled: Mapping[str, Task]) -> list[str]:
+def preview(task: Task, job: Job, launcher: Launcher, subtasks: Mapping[str, Task]) -> list[str]:
+    """Return the description as lines, with secrets masked."""
     scope = Scope.of(task, AttemptState(replace(job, reporter=NullReporter()), launcher.output_limit))
     lines = [f"skipped if {condition.describe_unmet()}" for condition in task.when]
     lines += ["all or nothing"] if task.atomic else []
-    lines += _Preview(launcher, bundled).lines(task, scope)
+    lines += _Preview(launcher, subtasks).lines(task, scope)
     return [scope.attempt.secrets.mask(line) for line in lines]
 
 
 class _Preview:
-    def __init__(self, launcher: Launcher, bundled: Mapping[str, Task]) -> None:
-        self._launcher, self._bundled = launcher, bundled
+    """Walks a task's steps and items, and describes each."""
+
+    def __init__(self, launcher: Launcher, subtasks: Mapping[str, Task]) -> None:
+        self._launcher, self._subtasks = launcher, subtasks
 
     def lines(self, work: Work, scope: Scope) -> Iterator[str]:
         if isinstance(work, Task) and work.steps:
@@ -48,20 +52,20 @@ class _Preview:
             yield f"cannot list the items: {listing.message}"
             return
         items = listing.result
-        more = f" and {len(items) - MOST_ITEMS_SHOWN:,} more" if len(items) > MOST_ITEMS_SHOWN else ""
-        names = ", ".join(itertools.islice(items, MOST_ITEMS_SHOWN))
-        yield f"{len(items):,} {'item' if len(items) == 1 else 'items'}" + (f": {names}{more}" if items else "")
+        more = f" and {len(items) - MAX_ITEMS_SHOWN:,} more" if len(items) > MAX_ITEMS_SHOWN else ""
+        names = ", ".join(itertools.islice(items, MAX_ITEMS_SHOWN))
+        yield plural(len(items), "item") + (f": {names}{more}" if items else "")
         if work.command or work.python:
             yield from self._once(work, scope)
             return
-        for key, value in itertools.islice(items.items(), MOST_ITEMS_PREVIEWED):
+        for key, value in itertools.islice(items.items(), MAX_ITEMS_PREVIEWED):
             yield f"item {key}:"
             yield from _indented(self._once(work, item_scope(work.for_each, key, value, scope)))
 
     def _once(self, work: Work, scope: Scope) -> Iterator[str]:
         try:
-            if bundle := open_bundle(work, scope, self._bundled):
-                yield from self.lines(*bundle)
+            if subtask := open_subtask(work, scope, self._subtasks):
+                yield from self.lines(*subtask)
             elif work.data_action:
                 outcome = self._launcher.run_data("preview", work, scope)
                 yield from outcome.result or () if outcome.state == "succeeded" else [f"would fail: {outcome.message}"]

@@ -1,4 +1,4 @@
-"""Where in its attempt an action stands, and what it inherits there."""
+"""The settings that apply to one action, as inherited from its task, step and item."""
 
 import json
 import os
@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import Any
 
 from duly.execution.attempt import AttemptState
-from duly.execution.context import Facts
+from duly.execution.context import RunInfo
 from duly.execution.job import Stop
 from duly.model.actions.spec import ActionSpec
 from duly.model.runs.outcome import LogLine, Outcome
@@ -23,10 +23,12 @@ from duly.timing.instants import Micros
 
 @dataclass(slots=True)
 class Scope:
+    """An action's place in its attempt, with its parameters, environment, folder and deadline."""
+
     attempt: AttemptState
     stop: Stop
     task: Task
-    """The task in which the action is written: a bundled one, under a `task:` step."""
+    """The task in which the action is written: a subtask, under a `task:` step."""
     task_name: str
     params: Mapping[str, Any]
     env: Mapping[str, str]
@@ -56,7 +58,7 @@ class Scope:
         return scope
 
     def within(self, spec: ActionSpec) -> "Scope":
-        """For a step or an undo, whose own keys go on top."""
+        """Return the scope of a step or an undo, whose own keys override these."""
         inner = replace(
             self,
             params={**self.params, **spec.params},
@@ -71,8 +73,8 @@ class Scope:
             inner.limit(spec.timeout)
         return inner
 
-    def bundling(self, name: str, task: Task, step: ActionSpec) -> "Scope":
-        """For the task that a step names. Of the package's keys it inherits only the parameters."""
+    def for_subtask(self, name: str, task: Task, step: ActionSpec) -> "Scope":
+        """Return the scope of the task that a step names. Of the outer task's keys it inherits only the parameters."""
         bare = replace(
             self, task=task, task_name=name, env={}, cwd=None, user=None, stdin=None, interpreter=None, setup=None
         )
@@ -82,12 +84,13 @@ class Scope:
         return inner
 
     def limit(self, timeout: timedelta) -> None:
+        """Set a timeout from now, unless an earlier deadline applies."""
         deadline = time.monotonic() + timeout.total_seconds()
         if self.deadline is None or deadline < self.deadline:
             self.timeout, self.deadline = timeout, deadline
 
     def halted(self) -> str | None:
-        """Why the work must end now."""
+        """Return why the work must end now, or None."""
         if self.stop.reason is None and self.deadline is not None and time.monotonic() >= self.deadline:
             return "timeout"
         return self.stop.reason
@@ -104,13 +107,14 @@ class Scope:
         self.attempt.output.add(LogLine(level, text, self.step, self.item_key))
 
     def resolve(self, text: str) -> str:
+        """Replace the references to secrets in a text."""
         return self.attempt.secrets.resolve(text, self.task.folder) if "${" in text else str(text)
 
     def resolve_all(self, value: Any) -> Any:
         return map_text(value, self.resolve)
 
     def path(self, text: str) -> str:
-        """Absolute. A relative path begins at the task's folder."""
+        """Return an absolute path. A relative one begins at the task's folder."""
         text = os.path.expanduser(text)  # noqa: PTH111 - pathlib's raises for an unknown user
         return str(Path(self.task.folder or "", text).absolute())
 
@@ -120,7 +124,7 @@ class Scope:
     def note_key(self, key: str) -> str:
         return json.dumps([self.step or "", self.item_key or "", key])
 
-    def facts(self) -> Facts:
+    def info(self) -> RunInfo:
         job = self.attempt.job
         return {
             "task": job.task,

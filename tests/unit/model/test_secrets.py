@@ -3,7 +3,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from duly.errors import BadValue
-from duly.execution.output import Output, Stream
+from duly.execution.output import LineBuffer, Output
 from duly.model.runs.outcome import LogLine
 from duly.model.secrets import Secrets, hide_password, verbatim
 
@@ -70,7 +70,7 @@ def test_no_way_of_cutting_a_long_line_shows_part_of_a_secret(before, size, limi
     secrets, lines = Secrets(), []
     secrets.remember("SÉCRET")
     output = Output(lines.extend, secrets, limit)
-    stream = Stream(lambda text: output.add(LogLine("info", text)), secrets)
+    stream = LineBuffer(lambda text: output.add(LogLine("info", text)), secrets)
     data = ("." * before + "SÉCRET." * 2000).encode()
     for start in range(0, len(data), size):
         stream.feed(data[start : start + size])

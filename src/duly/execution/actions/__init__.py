@@ -1,1 +1,1 @@
-"""The actions, one file or folder each."""
+"""The code that runs each action, one file or folder each. Their options are in `duly.model.actions`."""

@@ -1,4 +1,4 @@
-"""Changes to files that a crash cannot leave half made."""
+"""Writes files so that a crash cannot leave them half changed."""
 
 import fcntl
 import hashlib
@@ -9,7 +9,7 @@ from pathlib import Path
 
 from duly.execution.actions.errors import ActionFailed
 
-OURS = ".duly-"
+PREFIX = ".duly-"
 """How the names of our own files start. No pattern matches them."""
 
 
@@ -25,23 +25,23 @@ def sync(path: Path) -> None:
         os.close(descriptor)
 
 
-def draft_of(path: Path) -> Path:
-    """Always the same name, so that a retry clears up after an attempt that was killed."""
-    return path.with_name(f"{OURS}part-{digest(path.name)}")
+def temp_path(path: Path) -> Path:
+    """Return the temporary file for `path`. Its name is fixed, so that a retry clears up after a killed attempt."""
+    return path.with_name(f"{PREFIX}part-{digest(path.name)}")
 
 
 @contextmanager
 def replacing(path: Path) -> Iterator[Path]:
-    """Yields a path to write. If the block ends well, that file takes the place of `path` at one stroke."""
-    draft = draft_of(path)
-    draft.unlink(missing_ok=True)
+    """Yield a temporary path to write. If the block succeeds, that file replaces `path` atomically."""
+    temp = temp_path(path)
+    temp.unlink(missing_ok=True)
     try:
-        yield draft
-        sync(draft)
-        draft.replace(path)
+        yield temp
+        sync(temp)
+        temp.replace(path)
         sync(path.parent)
     finally:
-        draft.unlink(missing_ok=True)
+        temp.unlink(missing_ok=True)
 
 
 @contextmanager
@@ -57,7 +57,8 @@ def locked(folder: Path) -> Iterator[None]:
 
 
 @contextmanager
-def explained() -> Iterator[None]:
+def translate_errors() -> Iterator[None]:
+    """Turn an OSError into a one-line ActionFailed."""
     try:
         yield
     except OSError as error:

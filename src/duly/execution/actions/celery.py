@@ -1,6 +1,4 @@
-"""A Celery fleet, as seen by someone who has none of its code.
-
-The `celery` action: hand a task to a fleet and follow it.
+"""The `celery` action: send a task to Celery workers, and follow it to its result.
 
 A durable note holds the task's id from before it is sent until it is known to have failed. An attempt that finds
 a note follows that task instead of sending another.
@@ -24,10 +22,14 @@ from duly.model.actions.celery import CelerySpec
 # Celery lets these win over the URLs that it is given, at every use.
 _OVERRIDES = ("CELERY_BROKER_URL", "CELERY_BROKER_READ_URL", "CELERY_BROKER_WRITE_URL", "CELERY_RESULT_BACKEND")
 _SETTINGS = {"redis_socket_connect_timeout": 5, "redis_socket_timeout": 10, "broker_pool_limit": None}
-_ANSWER_SECONDS = 2
+_INSPECT_TIMEOUT = 2
+MAX_OUTAGE_SECONDS = 60
+_NOTE = "celery"
 
 
-class Fleet:
+class CeleryClient:
+    """Sends, looks up and revokes Celery tasks by name, without any of their code."""
+
     def __init__(self, spec: CelerySpec, ctx: Context) -> None:
         try:
             from celery import Celery
@@ -39,7 +41,7 @@ class Fleet:
         if spec.wait and (backend.startswith("rpc") or not (spec.backend or broker.startswith("redis"))):
             hint = "Give the fleet's 'backend', other than rpc://, or set 'wait: false'"
             raise ActionFailed(f"the task's result could not be looked up. {hint}", "celery")
-        self.shown = shown_connection(spec.broker)
+        self.label = shown_connection(spec.broker)
         # Two apps: a sender that knew the backend would subscribe to each result, which we never read that way.
         self._sender = Celery("duly", broker=broker, set_as_current=False, fixups=[])
         self._results = Celery("duly", broker=broker, backend=backend, set_as_current=False, fixups=[])
@@ -55,21 +57,21 @@ class Fleet:
         )
 
     def look_up(self, task_id: str) -> dict[str, Any]:
-        """PENDING means only that the backend holds nothing: queued, running, never sent, or expired."""
+        """Return a task's state. PENDING means that the backend has nothing: queued, running, unsent or expired."""
         meta: dict[str, Any] = self._results.backend.get_task_meta(task_id, cache=False)
         return meta
 
     def has(self, task_id: str) -> bool:
-        """Whether a worker holds the task or the backend knows of it. One that is still queued cannot be seen."""
-        answers = self._sender.control.inspect(timeout=_ANSWER_SECONDS).query_task(task_id) or {}
-        return any(answers.values()) or self.look_up(task_id)["status"] not in ("PENDING", "REVOKED")
+        """Return whether a worker holds the task or the backend knows of it. A queued task cannot be seen."""
+        replies = self._sender.control.inspect(timeout=_INSPECT_TIMEOUT).query_task(task_id) or {}
+        return any(replies.values()) or self.look_up(task_id)["status"] not in ("PENDING", "REVOKED")
 
     def revoke(self, task_id: str) -> None:
         with self.connect() as connection:
             self._sender.control.revoke(task_id, terminate=True, connection=connection)
 
     @property
-    def seconds_results_last(self) -> float:
+    def result_expiry(self) -> float:
         expires = self._results.conf.result_expires
         return expires.total_seconds() if isinstance(expires, timedelta) else expires or math.inf
 
@@ -79,24 +81,21 @@ class Fleet:
 
 
 @contextmanager
-def reaching(spec: CelerySpec, ctx: Context) -> Iterator[Fleet]:
+def _open_client(spec: CelerySpec, ctx: Context) -> Iterator[CeleryClient]:
+    """Open a client, and turn connection errors into ActionFailed."""
     hidden = {name: os.environ.pop(name) for name in _OVERRIDES if name in os.environ}
     try:
-        fleet = Fleet(spec, ctx)
+        client = CeleryClient(spec, ctx)
         try:
-            yield fleet
+            yield client
         except Exception as error:
             if type(error).__module__.startswith(("kombu", "redis", "amqp", "celery")) or isinstance(error, OSError):
-                raise ActionFailed(f"cannot work with the fleet at {fleet.shown}: {error}", "connection") from None
+                raise ActionFailed(f"cannot work with the fleet at {client.label}: {error}", "connection") from None
             raise
         finally:
-            fleet.close()
+            client.close()
     finally:
         os.environ.update(hidden)
-
-
-LONGEST_OUTAGE_SECONDS = 60
-_NOTE = "celery"
 
 
 def _keywords(ctx: Context) -> dict[str, Any]:
@@ -110,66 +109,67 @@ def _keywords(ctx: Context) -> dict[str, Any]:
 
 
 def run(spec: CelerySpec, ctx: Context) -> Any:
-    with reaching(spec, ctx) as fleet:
-        ending: dict[str, Any]
+    with _open_client(spec, ctx) as client:
+        final: dict[str, Any]
         try:
-            task_id = _pick_up(fleet, spec, ctx)
+            task_id = _earlier_task(client, spec, ctx)
             if task_id is None:
-                with fleet.connect() as connection:
+                with client.connect() as connection:
                     task_id = str(uuid.uuid4())
                     if spec.wait:
-                        fleet.look_up(task_id)  # a wrong backend should show before the work starts
+                        client.look_up(task_id)  # a wrong backend should show before the work starts
                     ctx.save_note(_NOTE, {"id": task_id})
-                    fleet.send(connection, task_id, spec, _keywords(ctx))
+                    client.send(connection, task_id, spec, _keywords(ctx))
                 ctx.save_note(_NOTE, {"id": task_id, "sent_at": time.time()})
                 ctx.log.info(f"Sent {spec.task} as {task_id}")
-            ending = _follow(fleet, task_id, ctx) if spec.wait else {"status": "SUCCESS", "result": {"id": task_id}}
+            final = _follow(client, task_id, ctx) if spec.wait else {"status": "SUCCESS", "result": {"id": task_id}}
         except Exception:
             raise  # the task may be running, so the note stays
         except BaseException:
             if note := ctx.note(_NOTE):
                 # The write is fenced, so a stale worker gets no further: its successor follows the same task.
                 ctx.save_note(_NOTE, note)
-                _revoke(fleet, note["id"], ctx)
+                _revoke(client, note["id"], ctx)
             raise
     # After an atomic run is undone, its retry must do the work again.
-    if ending["status"] != "SUCCESS" or ctx.atomic:
+    if final["status"] != "SUCCESS" or ctx.atomic:
         ctx.save_note(_NOTE, None)
-    if ending["status"] == "SUCCESS":
-        return as_json(ending["result"])
-    if ending.get("traceback"):
-        ctx.log.error(ending["traceback"].rstrip())
-    how = "was revoked" if ending["status"] == "REVOKED" else f"failed: {ending['result']!r}"
+    if final["status"] == "SUCCESS":
+        return as_json(final["result"])
+    if final.get("traceback"):
+        ctx.log.error(final["traceback"].rstrip())
+    how = "was revoked" if final["status"] == "REVOKED" else f"failed: {final['result']!r}"
     raise ActionFailed(f"the Celery task {spec.task} ({task_id}) {how}", "celery")
 
 
-def _pick_up(fleet: Fleet, spec: CelerySpec, ctx: Context) -> str | None:
-    """The id of the task that an earlier attempt left with the fleet."""
+def _earlier_task(client: CeleryClient, spec: CelerySpec, ctx: Context) -> str | None:
+    """Return the id of the task that an earlier attempt sent, if it can still be followed."""
     if not (note := ctx.note(_NOTE)):
         return None
     task_id: str = note["id"]
     if "sent_at" not in note:
         # Cut short between the note and the send, or just after it. Celery would run one id twice, so we cannot
         # just send it again: whatever may still be queued is revoked.
-        if not fleet.has(task_id):
-            fleet.revoke(task_id)
+        if not client.has(task_id):
+            client.revoke(task_id)
             ctx.log.warning(f"The fleet does not know {task_id}, which may never have been sent. It is revoked")
             return None
-    elif spec.wait and time.time() - note["sent_at"] > fleet.seconds_results_last and not fleet.has(task_id):
-        _revoke(fleet, task_id, ctx)
+    elif spec.wait and time.time() - note["sent_at"] > client.result_expiry and not client.has(task_id):
+        _revoke(client, task_id, ctx)
         hint = "its result may have expired. A retry sends it anew"
         raise ActionFailed(f"the fleet no longer knows the Celery task {task_id}: {hint}", "celery")
     ctx.log.info(f"Following {task_id}, which an earlier attempt sent")
     return task_id
 
 
-def _follow(fleet: Fleet, task_id: str, ctx: Context) -> dict[str, Any]:
+def _follow(client: CeleryClient, task_id: str, ctx: Context) -> dict[str, Any]:
+    """Poll until the task has ended, and return its final state."""
     pause, last_contact, status = 0.02, time.monotonic(), "PENDING"
     while True:
         try:
-            meta = fleet.look_up(task_id)
+            meta = client.look_up(task_id)
         except Exception as error:  # each backend has error classes of its own
-            if isinstance(error, ImportError) or time.monotonic() - last_contact > LONGEST_OUTAGE_SECONDS:
+            if isinstance(error, ImportError) or time.monotonic() - last_contact > MAX_OUTAGE_SECONDS:
                 raise ActionFailed(f"cannot look up the Celery task {task_id}: {error}", "connection") from None
         else:
             last_contact = time.monotonic()
@@ -182,9 +182,9 @@ def _follow(fleet: Fleet, task_id: str, ctx: Context) -> dict[str, Any]:
         pause = min(pause * 1.5, 1)
 
 
-def _revoke(fleet: Fleet, task_id: str, ctx: Context) -> None:
+def _revoke(client: CeleryClient, task_id: str, ctx: Context) -> None:
     try:
-        fleet.revoke(task_id)
+        client.revoke(task_id)
     except Exception as error:
         ctx.log.warning(f"{task_id} could not be revoked, and may still run: {error}")
     else:

@@ -1,3 +1,5 @@
+"""The error that data actions raise."""
+
 from duly.errors import DulyError
 from duly.timing.instants import Micros
 
@@ -7,6 +9,5 @@ class ActionFailed(DulyError):
 
     def __init__(self, message: str, reason: str = "exception", retry_after: Micros | None = None) -> None:
         super().__init__(message)
-        self.message = message
         self.reason = reason
         self.retry_after = retry_after

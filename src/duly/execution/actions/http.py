@@ -1,4 +1,4 @@
-"""The `http` action."""
+"""The `http` action: send one request, and keep a small response as the result."""
 
 import json
 import time
@@ -10,15 +10,15 @@ from urllib.parse import quote, urlencode
 import httpx
 
 from duly.execution.actions.errors import ActionFailed
-from duly.execution.actions.templating import LARGEST_KEPT, PLACEHOLDER, as_json, fill, run_values
+from duly.execution.actions.templating import MAX_KEPT, PLACEHOLDER, as_json, fill, run_values
 from duly.execution.context import Context
 from duly.model.actions.base import shown_connection
 from duly.model.actions.http import HttpSpec
 from duly.timing.durations import format_duration
 from duly.timing.instants import DAY, SECOND, Micros, span
 
-MOST_REDIRECTS = 10
-# A compressed answer could swell past max_size within a single chunk.
+MAX_REDIRECTS = 10
+# A compressed response could swell past max_size within a single chunk.
 _OUR_HEADERS = {"User-Agent": "duly", "Accept": "*/*", "Accept-Encoding": "identity"}
 
 
@@ -28,12 +28,12 @@ def _encoded(text: str) -> str:
     return quote(text, safe="")
 
 
-def _filled(value: Any, ctx: Context) -> Any:
-    """A text that is one placeholder and nothing else becomes the value itself, so that a number stays a number."""
+def _fill_json(value: Any, ctx: Context) -> Any:
+    """Fill the placeholders in a JSON value. A lone placeholder keeps its type, so that a number stays a number."""
     if isinstance(value, dict):
-        return {key: _filled(inner, ctx) for key, inner in value.items()}
+        return {key: _fill_json(inner, ctx) for key, inner in value.items()}
     if isinstance(value, list):
-        return [_filled(inner, ctx) for inner in value]
+        return [_fill_json(inner, ctx) for inner in value]
     if not isinstance(value, str):
         return value
     if (found := PLACEHOLDER.fullmatch(value)) and not found[2]:
@@ -58,7 +58,7 @@ def _request(spec: HttpSpec, ctx: Context) -> httpx.Request:
         (spec.body, None) if isinstance(spec.body, str) else (None, spec.json_ if spec.body is None else spec.body)
     )
     try:
-        return httpx.Request(spec.method, url, headers=headers, content=text, json=_filled(data, ctx))
+        return httpx.Request(spec.method, url, headers=headers, content=text, json=_fill_json(data, ctx))
     except httpx.InvalidURL as error:
         raise ActionFailed(f"{shown_connection(url)} is not a URL: {error}", "http") from None
 
@@ -68,6 +68,7 @@ def _accepts(spec: HttpSpec, status: int) -> bool:
 
 
 def _redirected(response: httpx.Response, spec: HttpSpec) -> httpx.Request | None:
+    """Return the request that follows a redirect, or None if it must not be followed."""
     old, new = response.request, response.next_request
     if new is None or _accepts(spec, response.status_code):
         return None
@@ -83,8 +84,9 @@ def _redirected(response: httpx.Response, spec: HttpSpec) -> httpx.Request | Non
     return httpx.Request(new.method, new.url, headers=_OUR_HEADERS) if new.method in ("GET", "HEAD") else None
 
 
-def _exchange(request: httpx.Request, spec: HttpSpec) -> tuple[httpx.Response, bytes]:
-    # httpx's time-out is for each wait, so a trickling answer needs a deadline too.
+def _send(request: httpx.Request, spec: HttpSpec) -> tuple[httpx.Response, bytes]:
+    """Send the request, follow redirects and read the body, within the limits of time and size."""
+    # httpx's time-out is for each wait, so a trickling response needs a deadline too.
     deadline = time.monotonic() + spec.timeout.total_seconds()
 
     def time_left() -> float:
@@ -93,7 +95,7 @@ def _exchange(request: httpx.Request, spec: HttpSpec) -> tuple[httpx.Response, b
         return left
 
     with httpx.Client() as client:
-        for _ in range(MOST_REDIRECTS + 1):
+        for _ in range(MAX_REDIRECTS + 1):
             request.extensions["timeout"] = httpx.Timeout(time_left()).as_dict()
             response = client.send(request, stream=True)
             try:
@@ -109,7 +111,7 @@ def _exchange(request: httpx.Request, spec: HttpSpec) -> tuple[httpx.Response, b
                 return response, bytes(body)
             finally:
                 response.close()
-    raise httpx.TooManyRedirects(f"more than {MOST_REDIRECTS} redirects")
+    raise httpx.TooManyRedirects(f"more than {MAX_REDIRECTS} redirects")
 
 
 def _retry_after(response: httpx.Response) -> Micros | None:
@@ -123,8 +125,8 @@ def _retry_after(response: httpx.Response) -> Micros | None:
     return min(max(span(when.replace(tzinfo=when.tzinfo or UTC) - datetime.now(UTC)), 0), DAY)
 
 
-def _kept(response: httpx.Response, text: str) -> Any:
-    if len(json.dumps(text)) > LARGEST_KEPT:
+def _result_body(response: httpx.Response, text: str) -> Any:
+    if len(json.dumps(text)) > MAX_KEPT:
         return None
     try:
         return as_json(json.loads(text)) if "json" in response.headers.get("Content-Type", "") else text
@@ -137,20 +139,20 @@ def run(spec: HttpSpec, ctx: Context) -> dict[str, Any]:
     what = f"{spec.method} {shown_connection(str(request.url))}"
     try:
         with (ctx.reading if spec.undoes_itself else ctx.writing)():
-            response, body = _exchange(request, spec)
+            response, body = _send(request, spec)
     except httpx.TimeoutException:
         raise ActionFailed(f"{what} took longer than {format_duration(spec.timeout)}", "timeout") from None
     except httpx.HTTPError as error:
         raise ActionFailed(f"{what} failed: {str(error) or type(error).__name__}", "http") from None
-    text = body[: 4 * LARGEST_KEPT + 4].decode(response.encoding or "utf-8", errors="replace")
-    answer = f"{what} answered {response.status_code} {response.reason_phrase}".strip()
+    text = body[: 4 * MAX_KEPT + 4].decode(response.encoding or "utf-8", errors="replace")
+    summary = f"{what} answered {response.status_code} {response.reason_phrase}".strip()
     if not _accepts(spec, response.status_code):
         detail = " ".join(text[:300].split())
         if response.next_request:
             detail = f"it points to {shown_connection(str(response.next_request.url))}. Use that as 'url'"
-        raise ActionFailed(f"{answer}: {detail}" if detail else answer, "http", _retry_after(response))
-    ctx.log.info(f"{answer}, {len(body):,} bytes")
-    return {"status": response.status_code, "body": _kept(response, text)}
+        raise ActionFailed(f"{summary}: {detail}" if detail else summary, "http", _retry_after(response))
+    ctx.log.info(f"{summary}, {len(body):,} bytes")
+    return {"status": response.status_code, "body": _result_body(response, text)}
 
 
 def preview(spec: HttpSpec, ctx: Context) -> list[str]:

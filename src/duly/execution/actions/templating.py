@@ -1,4 +1,4 @@
-"""A run's values, and how they enter URLs and file names. SQL gets them bound instead."""
+"""Fills a run's values into URLs and file names. SQL gets them bound instead."""
 
 import json
 import math
@@ -14,13 +14,13 @@ from duly.execution.context import Context
 from duly.model.validation.names import did_you_mean
 
 PLACEHOLDER = re.compile(r"(?<!\$)\{([^\W\d][\w.]*)(?::(%[^{}]*))?\}")
-OF_THE_RUN = ("window_start", "window_end", "due_at", "run_id")
-LARGEST_KEPT = 16 * 1024
-"""Of a query's or a server's answer that is kept as the result, in characters."""
+PER_RUN_VALUES = ("window_start", "window_end", "due_at", "run_id")
+MAX_KEPT = 16 * 1024
+"""The most characters of a query's rows or an HTTP response that are kept as the result."""
 
 
 def run_values(ctx: Context) -> dict[str, Any]:
-    """By name. A field of an item is `item_<field>`."""
+    """Return the values that placeholders can name. A field of an item is `item_<field>`."""
     values = {"task": ctx.task, **ctx.params, "run_id": ctx.run_id, "due_at": ctx.due_at}
     if ctx.window:
         values |= {"window_start": ctx.window.start, "window_end": ctx.window.end}
@@ -45,7 +45,7 @@ def as_text(value: Any) -> str:
 
 
 def as_json(value: Any) -> Any:
-    """What JSON has no exact form for becomes text."""
+    """Convert a value to JSON's types. What JSON has no exact form for becomes text."""
     match value:
         case None | bool() | int() | str():
             return value
@@ -98,6 +98,7 @@ def fill(
 
 
 def name_part(text: str) -> str:
+    """Return the text if it is safe inside a file's name, or else raise."""
     if "/" in text or "\0" in text or not text.strip("."):
         raise ActionFailed(f"{text!r} cannot be part of a file's name: it would lead to another folder")
     return text

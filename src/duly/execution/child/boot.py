@@ -1,4 +1,4 @@
-"""Run as a script, with the name of a module here. It loads Duly by its path, as the interpreter may lack it."""
+"""The script that starts a module of this package. It loads Duly by its path, as the interpreter may lack it."""
 
 import importlib.util
 import os

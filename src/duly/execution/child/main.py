@@ -1,4 +1,4 @@
-"""A warm child: it takes one call after another until its worker hangs up."""
+"""A warm child's main loop: it serves one call after another until its worker disconnects."""
 
 import importlib.util
 import logging
@@ -19,24 +19,25 @@ from duly.execution.actions.python.call import (
     run_awaitable,
 )
 from duly.execution.actions.python.logs import LogHandler
-from duly.execution.child.link import CallLink, Channel, Stopped, printing_to
-from duly.execution.context import Context, Facts
-from duly.model.runs.state import Level
+from duly.execution.child.channel import CallClient, Channel, Stopped, printing_to
+from duly.execution.context import Context, RunInfo
 
 _STANDARD_LIBRARY = str(Path(os.__file__).parent)
 _SCRIPT = "__duly_main__"
 
 
 class Child:
+    """Serves a worker's requests, and keeps the functions that it has imported."""
+
     def __init__(self, channel: Channel) -> None:
         self._channel = channel
-        self._link = CallLink(channel)
+        self._worker = CallClient(channel)
         self._callees: dict[str, Callee] = {}
         self._streams = printing_to(channel, 1), printing_to(channel, 2)
-        self._handler = LogHandler(self._log)
+        self._handler = LogHandler(lambda level, text: self._worker.log(level, text))
         self._handler.addFilter(self._is_wanted)
         self._package = ""
-        self._is_spent = False
+        self._must_exit = False
         path, self._script, self._setup, runs_functions = channel.receive()
         sys.path[:0] = path
         sys.argv[:] = [self._script[0] if self._script else "duly"]
@@ -44,37 +45,40 @@ class Child:
 
     def serve(self) -> None:
         while not self._channel.stopped:
-            kind, details, facts, limit = self._channel.receive()
-            self._link = link = CallLink(self._channel)
+            kind, details, info, limit = self._channel.receive()
+            self._worker = worker = CallClient(self._channel)
             sys.stdout, sys.stderr = self._streams
-            result, dropped, failure = self._answer(kind, details, facts, limit)
+            result, dropped, failure = self._serve_one(kind, details, info, limit)
             if self._channel.fd is None:  # a fork of the job has returned to here
                 os._exit(0)
             for stream in self._streams:
                 try:
                     stream.flush()
                 except ValueError:  # the job closed it
-                    self._is_spent = True
+                    self._must_exit = True
             if not self._channel.stopped:
                 with self._channel:
-                    link.close()
-                    self._channel.send("done", result, dropped, failure and tuple(failure), link.totals, self._is_spent)
+                    worker.close()
+                    self._channel.send(
+                        "done", result, dropped, failure and tuple(failure), worker.totals, self._must_exit
+                    )
 
-    def _answer(
-        self, kind: str, details: Any, facts: Facts, limit: int
+    def _serve_one(
+        self, kind: str, details: Any, info: RunInfo, limit: int
     ) -> tuple[str | None, str | None, Failure | None]:
+        """Run one request. Returns the result as JSON, why the result was dropped, and the failure."""
         try:
-            os.chdir(facts["folder"])
+            os.chdir(info["folder"])
         except OSError as error:
-            return None, None, Failure("could_not_start", f"the folder {facts['folder']}: {error.strerror}")
+            return None, None, Failure("could_not_start", f"the folder {info['folder']}: {error.strerror}")
         try:
             if kind == "python":
-                value = self._call(details, facts)
+                value = self._call(details, info)
             else:
                 from duly.execution.actions import dispatch
 
                 logging.root.addHandler(self._handler)
-                value = dispatch.handle(kind, details, Context(facts, self._link))
+                value = dispatch.handle(kind, details, Context(info, self._worker))
         except Stopped:
             raise
         except BaseException as error:
@@ -86,25 +90,25 @@ class Child:
         except ValueError as error:
             return None, str(error), None
 
-    def _call(self, reference: str, facts: Facts) -> Any:
+    def _call(self, reference: str, info: RunInfo) -> Any:
         self._package = reference.partition(":")[0].partition(".")[0]
         callee = self._callees.get(reference) or self._load(reference)
         if self._handler not in logging.root.handlers:  # configuring `logging` removes it
             logging.root.addHandler(self._handler)
-        keywords = callee.keywords(facts["params"], facts["item"])
+        keywords = callee.keywords(info["params"], info["item"])
         if callee.wants_context:
-            keywords["ctx"] = Context(facts, self._link)
-        # Copying os.environ by its public face takes longer than all the rest of a call.
+            keywords["ctx"] = Context(info, self._worker)
+        # Copying os.environ by its public interface takes longer than all the rest of a call.
         variables = os.environ._data  # type: ignore[attr-defined]
         before = variables.copy()
         try:
             value = callee.function(**keywords)
             return run_awaitable(value) if hasattr(type(value), "__await__") else value
         finally:
-            self._is_spent = variables != before
+            self._must_exit = variables != before
 
     def _load(self, reference: str) -> Callee:
-        self._is_spent = True  # a failed import leaves modules half loaded, so the next run starts afresh
+        self._must_exit = True  # a failed import leaves modules half loaded, so the next run starts afresh
         logging.root.addHandler(self._handler)
         if self._setup:
             self._find(self._setup)()
@@ -121,7 +125,7 @@ class Child:
             raise ImportError(f"importing {reference} called sys.exit({error.code!r})") from error
 
     def _load_script(self) -> None:
-        """Under another name, so that its `if __name__ == "__main__"` block stays shut."""
+        """Import the program's script under another name, so that its `__main__` block does not run."""
         if self._script is None:
             raise ImportError("the program has no file that a child process could load. Use 'isolation: thread'")
         path, package = self._script
@@ -134,11 +138,8 @@ class Child:
         with suppress(ScriptEnds):
             loader.exec_module(module)
 
-    def _log(self, level: Level, text: str) -> None:
-        self._link.log(level, text)
-
     def _is_wanted(self, record: logging.LogRecord) -> bool:
-        """Libraries' debug lines would crowd out the job's own, and some of them hold credentials."""
+        """Filter out libraries' debug lines: they would crowd out the job's own, and some hold credentials."""
         if record.levelno >= logging.INFO or record.name.partition(".")[0] == self._package:
             return True
         return not (record.pathname.startswith(_STANDARD_LIBRARY) or "-packages/" in record.pathname)

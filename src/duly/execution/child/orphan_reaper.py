@@ -1,7 +1,7 @@
-"""The guard: it outlives its worker just long enough to end the worker's jobs.
+"""The orphan reaper: a process that outlives its worker just long enough to kill the worker's jobs.
 
 The worker writes `+MARK` before it starts a process, `+MARK PID` afterwards, and `-MARK` once that has ended.
-A last line of `.` is its goodbye.
+A last line of `.` means that the worker is closing.
 """
 
 import os

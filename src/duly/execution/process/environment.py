@@ -1,4 +1,4 @@
-"""The variables that a job's process gets."""
+"""Builds the environment variables of a job's process."""
 
 import json
 import os
@@ -12,7 +12,7 @@ from duly.timing.instants import iso
 _NOT_IN_A_NAME = re.compile(r"\W")
 
 
-class Inherited:
+class InheritedEnvironment:
     """The worker's own variables, without Duly's settings and without any that holds the store's URL."""
 
     def __init__(self, store_url: str | None) -> None:
@@ -20,7 +20,8 @@ class Inherited:
         self._cached: tuple[dict[bytes, bytes], dict[bytes, bytes]] = ({}, {})
 
     def plus(self, own: Mapping[str, str], *, keep_store_url: bool = False) -> dict[bytes, bytes]:
-        # Reading os.environ by its public face would add a tenth to the time of a spawn.
+        """Return the inherited variables with the job's own on top."""
+        # Reading os.environ by its public interface would add a tenth to the time of a spawn.
         current: dict[bytes, bytes] = os.environ._data  # type: ignore[attr-defined]
         if keep_store_url:
             kept = current.copy()  # the program's own module is imported there, and must find the same store
@@ -28,16 +29,17 @@ class Inherited:
             seen, kept = self._cached
             if seen != current:
                 seen = current.copy()
-                kept = _without(seen, self._store_url)
+                kept = _without_settings(seen, self._store_url)
                 self._cached = seen, kept
         return kept | {os.fsencode(name): os.fsencode(value) for name, value in own.items()}
 
 
-def _without(variables: dict[bytes, bytes], url: bytes | None) -> dict[bytes, bytes]:
+def _without_settings(variables: dict[bytes, bytes], url: bytes | None) -> dict[bytes, bytes]:
     return {name: value for name, value in variables.items() if not name.startswith(b"DULY_") and value != url}
 
 
 def run_variables(scope: Scope) -> dict[str, str]:
+    """Return the `DULY_` variables that describe the run."""
     job = scope.attempt.job
     due_at = iso(job.due_at)
     variables = {

@@ -1,4 +1,4 @@
-"""The worker's side of the guard, which ends its jobs should it die."""
+"""The worker's side of the orphan reaper, which kills the worker's jobs should it die."""
 
 import itertools
 import os
@@ -12,7 +12,7 @@ BOOT = str(Path(__file__).parents[1] / "child" / "boot.py")
 
 
 class OrphanReaper:
-    """Started by the first job. It also owns the folder of the jobs' scratch files, and removes it."""
+    """Starts the reaper with the first job, and tells it of each. It also owns the jobs' scratch folder."""
 
     def __init__(self) -> None:
         self._lock = threading.Lock()
@@ -23,26 +23,27 @@ class OrphanReaper:
         self._scratch: str | None = None
 
     def new_mark(self) -> str:
+        """Return a unique value for a job's `posix.MARK` variable."""
         return f"{self._token}.{next(self._numbers)}"
 
     def scratch(self) -> str:
-        """A folder that only our account can enter."""
+        """Return a temporary folder that only our account can enter."""
         with self._lock:
             return self._scratch_folder()
 
     def watch(self, mark: str, pid: int | None = None) -> None:
         with self._lock:
             self._jobs[mark] = pid
-            self._tell(f"+{mark} {pid or ''}\n")
+            self._send(f"+{mark} {pid or ''}\n")
 
     def forget(self, mark: str) -> None:
         with self._lock:
             self._jobs.pop(mark, None)
             if self._process:
-                self._tell(f"-{mark}\n")
+                self._send(f"-{mark}\n")
 
     def close(self) -> None:
-        """Whatever is still watched is killed."""
+        """End the reaper, which kills whatever it still watches."""
         with self._lock:
             process, self._process, self._scratch = self._process, None, None
         if process:
@@ -59,7 +60,7 @@ class OrphanReaper:
             self._start()
         return self._scratch
 
-    def _tell(self, line: str) -> None:
+    def _send(self, line: str) -> None:
         if self._process and self._process.stdin:
             try:
                 self._process.stdin.write(line.encode())
@@ -80,4 +81,4 @@ class OrphanReaper:
             start_new_session=True,
         )
         for mark, pid in self._jobs.items():
-            self._tell(f"+{mark} {pid or ''}\n")
+            self._send(f"+{mark} {pid or ''}\n")

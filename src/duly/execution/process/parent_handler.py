@@ -1,4 +1,4 @@
-"""The worker's side of one running action: it takes the action's reports and answers its questions."""
+"""The worker's side of one running action."""
 
 import copy
 import re
@@ -8,41 +8,43 @@ from typing import Any
 
 from duly.errors import BadValue
 from duly.execution.actions.python.call import Failure
-from duly.execution.output import Stream, storable
+from duly.execution.output import LineBuffer, storable
 from duly.execution.scope import Scope
 from duly.model.runs.outcome import Outcome
 from duly.model.runs.state import Level
 from duly.model.validation.names import did_you_mean
 from duly.timing.instants import Micros
 
-LONGEST_KEY = 500
+MAX_KEY = 500
 _RELATIVE_SQLITE = re.compile(r"(sqlite(?:\+\w+)?:///)(?!/|:memory:|file:)([^?]+)(.*)", re.DOTALL)
 
 
 class ChildRequestHandler:
+    """Takes an action's output and measures, and answers the requests that its Context makes through `ask`."""
+
     __slots__ = ("_positions", "_streams", "_totals", "scope")
 
     def __init__(self, scope: Scope) -> None:
         self.scope = scope
-        self._streams: dict[int | Level, Stream] = {}
+        self._streams: dict[int | Level, LineBuffer] = {}
         self._totals: Mapping[str, Any] | None = None
         self._positions: dict[str, Micros] = {}
 
     def log(self, level: Level, text: str) -> None:
         self.scope.log(level, text)
 
-    def printed(self, source: int | Level, data: bytes | str) -> None:
-        """The source is descriptor 1 or 2, or the level of a long log message that comes in pieces."""
+    def on_output(self, source: int | Level, data: bytes | str) -> None:
+        """Log output. The source is descriptor 1 or 2, or the level of a long log message that comes in pieces."""
         if source not in self._streams:
             level: Level = source if isinstance(source, str) else "info" if source == 1 else "warning"
-            self._streams[source] = Stream(partial(self.log, level), self.scope.attempt.secrets)
+            self._streams[source] = LineBuffer(partial(self.log, level), self.scope.attempt.secrets)
         self._streams[source].feed(data)
 
     def flush(self) -> str:
         """Log what was printed without a line end. Returns the last line on stderr."""
         for stream in self._streams.values():
             stream.close()
-        return self._streams[2].last_words if 2 in self._streams else ""
+        return self._streams[2].last_line if 2 in self._streams else ""
 
     def measure(self, totals: dict[str, Any]) -> None:
         before, self._totals = self._totals or {}, totals
@@ -50,12 +52,12 @@ class ChildRequestHandler:
         is_whole_run = self.scope.step is None and self.scope.item_key is None
         self.scope.attempt.measure(added, progress=totals.get("progress") if is_whole_run else None)
 
-    def use(self, peak_memory: int | None, cpu_time: Micros | None = None) -> None:
+    def record_usage(self, peak_memory: int | None, cpu_time: Micros | None = None) -> None:
         is_final = cpu_time is not None
         self.scope.attempt.measure({"cpu_time": cpu_time or 0} if is_final else {}, peak_memory, live=not is_final)
 
     def succeeded(self, result: str | None = None, dropped: str | None = None) -> Outcome:
-        """`result` is a function's return value as JSON, and `dropped` says why there is none."""
+        """Build the outcome. `result` is a function's return value as JSON, and `dropped` says why there is none."""
         value = None
         if result is not None:
             try:
@@ -73,8 +75,8 @@ class ChildRequestHandler:
         outcome.retry_after = failure.retry_after
         return outcome
 
-    def ask(self, question: str, *arguments: Any) -> Any:
-        return getattr(self, question)(*arguments)
+    def ask(self, method: str, *arguments: Any) -> Any:
+        return getattr(self, method)(*arguments)
 
     def previous_result(self) -> Any:
         return copy.deepcopy(self.scope.attempt.job.previous_result)
@@ -87,7 +89,7 @@ class ChildRequestHandler:
         return copy.deepcopy(dict(self.scope.results or {}))
 
     def position(self, key: str) -> Micros:
-        """Reading a key keeps it where it stands: left out, it would move on with the watermark."""
+        """Return a key's position, and keep it there: left out, it would move on with the watermark."""
         job = self.scope.attempt.job
         if key not in self._positions:
             if key in (job.positions or {}):
@@ -99,12 +101,15 @@ class ChildRequestHandler:
         return self._positions[key]
 
     def set_position(self, key: str, instant: Micros) -> None:
-        if len(key) > LONGEST_KEY or storable(key) != key:
-            raise BadValue(f"the key of a position is plain text of at most {LONGEST_KEY} characters")
+        if len(key) > MAX_KEY or storable(key) != key:
+            raise BadValue(f"the key of a position is plain text of at most {MAX_KEY} characters")
         self._positions[key] = instant
 
     def connection_url(self, name_or_url: str) -> str:
-        """Only a named one is resolved. A URL may come from a parameter, whose author may not read secrets."""
+        """Return a connection's URL, with secrets resolved only if it is a named one.
+
+        A URL may come from a parameter, whose author may not read secrets.
+        """
         connections = self.scope.attempt.job.connections
         url = self.scope.resolve(connections[name_or_url]) if name_or_url in connections else name_or_url
         if "://" not in url:

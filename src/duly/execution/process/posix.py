@@ -1,4 +1,4 @@
-"""Everything about processes that only Linux and macOS offer."""
+"""The operations on processes that only Linux and macOS offer."""
 
 import os
 import pwd
@@ -28,6 +28,8 @@ _MAXRSS_UNIT = 1 if sys.platform == "darwin" else 1024
 
 
 class Exit(NamedTuple):
+    """How a process ended, and what it used."""
+
     code: int
     """Negative for a signal."""
     cpu_time: int
@@ -40,6 +42,7 @@ class Exit(NamedTuple):
 
 
 def reap(pid: int, *, block: bool = False) -> Exit | None:
+    """Collect a child's exit. Returns None if it is still running."""
     try:
         found, status, usage = os.wait4(pid, 0 if block else os.WNOHANG)
     except ChildProcessError:  # the embedding program collects every child itself; the true code is lost
@@ -53,7 +56,7 @@ def reap(pid: int, *, block: bool = False) -> Exit | None:
 
 
 def exit_fd(pid: int) -> int | None:
-    """A descriptor that turns readable when the process exits, where the system has such a thing."""
+    """Open a descriptor that turns readable when the process exits, where the system has such a thing."""
     try:
         return os.pidfd_open(pid) if sys.platform == "linux" else None
     except (OSError, AttributeError):
@@ -69,8 +72,8 @@ def ignore_stop_signals() -> None:
         signal.signal(number, signal.SIG_IGN)
 
 
-def open_left_file(path: str) -> int | None:
-    """A plain file that a job left. Not a link, which would lend it our rights, nor a pipe, which would hang us."""
+def open_job_file(path: str) -> int | None:
+    """Open a plain file that a job left. Not a link, which would lend it our rights, nor a pipe, which would hang."""
     try:
         fd = os.open(path, os.O_RDONLY | os.O_NOFOLLOW | os.O_NONBLOCK)
     except OSError:
@@ -82,6 +85,8 @@ def open_left_file(path: str) -> int | None:
 
 
 class Account(NamedTuple):
+    """The user that a command runs as."""
+
     variables: dict[str, str]
     switch: dict[str, Any]
     """Keywords for Popen; none for our own account."""
@@ -179,7 +184,7 @@ class _Sessions:
         self._members: dict[int, list[int]] = {}
 
     def memory(self, leader: int) -> int:
-        """The resident bytes of all processes in the session."""
+        """Return the resident bytes of all processes in the session."""
         import psutil
 
         with self._lock:

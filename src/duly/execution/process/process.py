@@ -1,4 +1,4 @@
-"""A job's process: started in a session of its own, read, and ended with all of its descendants."""
+"""Starts a job's process in a session of its own, reads its output, and ends it with all its descendants."""
 
 import os
 import subprocess
@@ -20,23 +20,25 @@ _LAST_READS = 16
 
 
 class JobProcess:
+    """One running process, with its pipes."""
+
     def __init__(
         self,
         argv: Sequence[str],
         variables: dict[bytes, bytes],
-        guard: OrphanReaper,
+        reaper: OrphanReaper,
         mark: str,
         *,
         stdin: bytes | None = None,
         **options: Any,
     ) -> None:
         self.exit: posix.Exit | None = None
-        self._guard, self._mark = guard, mark
+        self._orphan_reaper, self._mark = reaper, mark
         self._fds: list[int] = []
         theirs: list[int] = []
         variables[_MARK] = mark.encode()
         try:
-            guard.watch(mark)
+            reaper.watch(mark)
             for _ in range(2):
                 read_end, write_end = os.pipe()
                 self._fds.append(read_end)
@@ -58,7 +60,7 @@ class JobProcess:
                 os.close(fd)
         self.pid = self._popen.pid
         self._popen.returncode = 0  # keeps Popen from reaping it: we need wait4's figures
-        guard.watch(mark, self.pid)
+        reaper.watch(mark, self.pid)
         if stdin is not None:
             threading.Thread(target=self._feed, args=(stdin,), name="duly-stdin", daemon=True).start()
         self._streams = {self._fds[0]: 1, self._fds[1]: 2}
@@ -80,33 +82,33 @@ class JobProcess:
 
     def follow(
         self,
-        answers: ChildRequestHandler,
+        handler: ChildRequestHandler,
         kill_after: float,
         on_message: Callable[[bytes], bool] | None = None,
         on_sample: Callable[[], None] | None = None,
     ) -> str | None:
-        """Until it exits or `on_message` returns true. If we had to end it, returns why."""
-        scope = answers.scope
+        """Read output until the process exits or `on_message` returns true. If we had to end it, returns why."""
+        scope = handler.scope
         next_sample = time.monotonic() + 2 * TICK
         pause, halt = 0.0005, None
         while True:
             # Without an exit descriptor, closed pipes are the only hint that the exit is near.
             if is_near := not self._open_streams and self._exit_fd is None:
                 pause = min(TICK, pause * 2)
-            if self._read(pause if is_near else TICK, answers, on_message) or self.exit:
+            if self._read(pause if is_near else TICK, handler, on_message) or self.exit:
                 break
             if halt := scope.halted():
-                self._end(answers, kill_after, on_message)
+                self._end(handler, kill_after, on_message)
                 break
             if (now := time.monotonic()) >= next_sample:
                 next_sample = now + 1
-                answers.use(peak_memory=posix.session_memory(self.pid))
+                handler.record_usage(peak_memory=posix.session_memory(self.pid))
                 if on_sample:
                     on_sample()
         for _ in range(_LAST_READS):
             if not self._poller.poll(0):
                 break
-            self._read(0, answers, on_message)
+            self._read(0, handler, on_message)
         return halt
 
     def has_exited(self) -> bool:
@@ -125,7 +127,7 @@ class JobProcess:
     def _job(self) -> Mapping[str, int]:
         return {self._mark: self.pid}
 
-    def _read(self, seconds: float, answers: ChildRequestHandler, on_message: Callable[[bytes], bool] | None) -> bool:
+    def _read(self, seconds: float, handler: ChildRequestHandler, on_message: Callable[[bytes], bool] | None) -> bool:
         is_done = False
         for fd, _ in self._poller.poll(seconds * 1000):
             try:
@@ -138,24 +140,25 @@ class JobProcess:
                 if fd == self._exit_fd:
                     self.exit = self.exit or posix.reap(self.pid, block=True)
             elif fd in self._streams:
-                answers.printed(self._streams[fd], data)
+                handler.on_output(self._streams[fd], data)
             elif on_message:
                 is_done = on_message(data)
         if self._exit_fd is None and not is_done:
             self.has_exited()
         return is_done
 
-    def _end(self, answers: ChildRequestHandler, kill_after: float, on_message: Callable[[bytes], bool] | None) -> None:
-        family = posix.ProcessTree(self._job())
-        family.terminate()
+    def _end(self, handler: ChildRequestHandler, kill_after: float, on_message: Callable[[bytes], bool] | None) -> None:
+        """Send TERM to the process tree, and KILL after `kill_after` seconds."""
+        tree = posix.ProcessTree(self._job())
+        tree.terminate()
         deadline = time.monotonic() + kill_after
         try:
-            while (began := time.monotonic()) < deadline and (not self.exit or family.is_alive()):
-                self._read(0.02, answers, on_message)
+            while (began := time.monotonic()) < deadline and (not self.exit or tree.is_alive()):
+                self._read(0.02, handler, on_message)
                 if (waited := time.monotonic() - began) > 1:  # for the store, which is not the job's time to spend
                     deadline += waited
         finally:
-            family.kill()
+            tree.kill()
             self.has_exited()
 
     def _feed(self, data: bytes) -> None:
@@ -166,4 +169,4 @@ class JobProcess:
     def _release(self) -> None:
         while self._fds:
             os.close(self._fds.pop())
-        self._guard.forget(self._mark)
+        self._orphan_reaper.forget(self._mark)

@@ -16,7 +16,9 @@ def send(fd: int, message: tuple[Any, ...]) -> None:
         sent += os.write(fd, memoryview(frame)[sent:])
 
 
-class Inbox:
+class MessageBuffer:
+    """Collects bytes until they make a whole message."""
+
     def __init__(self) -> None:
         self._bytes = bytearray()
 
@@ -24,7 +26,7 @@ class Inbox:
         self._bytes += data
 
     def take(self) -> tuple[Any, ...] | None:
-        """The next message, if all of it has come."""
+        """Return the next message, if all of it has come."""
         end = 4 + int.from_bytes(self._bytes[:4])
         if len(self._bytes) < end:
             return None

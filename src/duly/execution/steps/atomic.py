@@ -1,6 +1,6 @@
-"""All or nothing.
+"""Runs an atomic task, in which all parts take effect or none does.
 
-The run's fate is decided at one point, which a note records. Before it, whoever comes next undoes what was begun.
+The run's outcome is decided at one point, which a note records. Before it, whoever comes next undoes what was begun.
 After it, they report the success. Where SQL has to be committed, the note is written on both sides of the commit.
 """
 
@@ -8,7 +8,7 @@ from typing import Any
 
 from duly.execution.steps.runner import Runner
 from duly.execution.steps.transaction import Transaction
-from duly.execution.steps.undo import let_stand, undo_all
+from duly.execution.steps.undo import discard_undo_data, undo_all
 from duly.execution.steps.walk import walk
 from duly.model.actions.base import shown_connection
 from duly.model.runs.outcome import Outcome
@@ -17,21 +17,22 @@ from duly.model.tasks.atomic import shared_connection
 _DECISION = "duly:commit"
 
 
-def all_or_nothing(runner: Runner, *, undo_only: bool) -> Outcome:
+def run_atomic(runner: Runner, *, undo_only: bool) -> Outcome:
+    """Undo what an earlier attempt left, run the task, and then commit it or undo it."""
     scope = runner.scope
     scope.atomic = True
-    if connection := shared_connection(runner.task, runner.bundled):
+    if connection := shared_connection(runner.task, runner.subtasks):
         runner.transaction = Transaction(connection, scope, runner.launcher)
-    if (decision := scope.attempt.note(_DECISION)) and (outcome := _follow_up(runner, decision)):
+    if (decision := scope.attempt.note(_DECISION)) and (outcome := _recover(runner, decision)):
         return outcome
     if failure := undo_all(runner):
         return failure
     if undo_only:
         return Outcome("failed", "worker_lost", "the worker was lost, and what the run had done is undone")
     try:
-        outcome = _work(runner)
+        outcome = _run_work(runner)
         if outcome.state == "succeeded":
-            outcome = runner.journal.check_expectations(scope.attempt.measures) or _commit(runner, outcome)
+            outcome = runner.store.check_expectations(scope.attempt.measures) or _commit(runner, outcome)
     finally:
         if runner.transaction:
             runner.transaction.close()
@@ -43,16 +44,16 @@ def all_or_nothing(runner: Runner, *, undo_only: bool) -> Outcome:
     return outcome
 
 
-def _work(runner: Runner) -> Outcome:
-    task, ledger = runner.task, runner.ledger
+def _run_work(runner: Runner) -> Outcome:
+    task, progress = runner.task, runner.progress
     if task.steps or task.for_each:
         return walk(runner, task, runner.scope)
-    part = ledger.expect(None, None)
-    ledger.begin(part)
-    ledger.flush()
+    part = progress.add_waiting(None, None)
+    progress.begin(part)
+    progress.flush()
     outcome = walk(runner, task, runner.scope)
-    ledger.end(part, outcome)
-    ledger.flush()
+    progress.end(part, outcome)
+    progress.flush()
     return outcome
 
 
@@ -65,20 +66,20 @@ def _commit(runner: Runner, outcome: Outcome) -> Outcome:
         "is_sure": True,
     }
     if transaction and transaction.has_begun:
-        decision |= {"is_sure": False, "receipt": transaction.receipt()}
+        decision |= {"is_sure": False, "receipt": transaction.txid()}
         attempt.save_note(_DECISION, decision)
         commit = transaction.commit()
         if commit.state != "succeeded":
             transaction.close()
             failure = runner.scope.failed(commit.reason or "exception", commit.message or "the commit failed")
-            return _follow_up(runner, decision, failure) or failure
+            return _recover(runner, decision, failure) or failure
     attempt.save_note(_DECISION, decision | {"is_sure": True})
-    let_stand(runner)
+    discard_undo_data(runner)
     return outcome
 
 
-def _follow_up(runner: Runner, decision: dict[str, Any], failure: Outcome | None = None) -> Outcome | None:
-    """None where the work has to be done again."""
+def _recover(runner: Runner, decision: dict[str, Any], failure: Outcome | None = None) -> Outcome | None:
+    """Finish a commit that was begun earlier. Returns None if the work has to be done again."""
     scope, transaction = runner.scope, runner.transaction
     if not decision["is_sure"] and transaction:
         was_committed = transaction.was_committed(decision["receipt"], failure)
@@ -91,11 +92,11 @@ def _follow_up(runner: Runner, decision: dict[str, Any], failure: Outcome | None
         if not was_committed:
             scope.attempt.save_note(_DECISION, None)
             return None
-    let_stand(runner)
+    discard_undo_data(runner)
     if decision["window"] == list(scope.window or ()):
         return Outcome(result=decision["result"], positions=decision["positions"])
-    for part in runner.ledger.everything():  # that window's work stands, and this one's has yet to be done
-        runner.ledger.expect(part.step, part.item, part.value)
-    runner.ledger.flush()
+    for part in runner.progress.everything():  # that window's work stands, and this one's has yet to be done
+        runner.progress.add_waiting(part.step, part.item, part.value)
+    runner.progress.flush()
     scope.attempt.save_note(_DECISION, None)
     return None

@@ -1,7 +1,4 @@
-"""The items of `for_each`: finding them, naming them, and giving each its scope.
-
-`for_each`: one action over many items.
-"""
+"""`for_each`: lists the items, and runs one action for each of them."""
 
 import glob
 import hashlib
@@ -10,32 +7,34 @@ import json
 import os
 from collections import Counter, deque
 from collections.abc import Iterable, Iterator
-from concurrent.futures import FIRST_EXCEPTION, ThreadPoolExecutor, wait
+from concurrent.futures import FIRST_EXCEPTION, wait
 from dataclasses import replace
 from typing import Any
 
 from duly.errors import BadValue
 from duly.execution.launcher import Launcher
 from duly.execution.output import storable
-from duly.execution.process.pool import WarmChild
+from duly.execution.process.warm_child import WarmChild
 from duly.execution.scope import Scope
-from duly.execution.steps.runner import Perform, Runner, gathered
+from duly.execution.steps.runner import Runner, RunWork, combine_results
 from duly.model.runs.outcome import Outcome, Part
 from duly.model.secrets import REFERENCE
 from duly.model.tasks.steps import MOST_ITEMS, ForEach, Work
 from duly.timing.instants import Micros
 
-LONGEST_KEY = 200
+MAX_KEY = 200
+FLUSH_EVERY = 0.25
+MAX_NAMED = 10
 
 
 def matches(pattern: str, scope: Scope) -> Iterator[str]:
-    """As a shell in the working folder would give them."""
+    """Yield the paths that match a glob, as a shell in the working folder would give them."""
     pattern = os.path.expanduser(scope.resolve(pattern))  # noqa: PTH111
     return glob.iglob(pattern, root_dir=scope.working_folder(), recursive=True)  # noqa: PTH207
 
 
 def list_items(source: ForEach, scope: Scope, launcher: Launcher, child: WarmChild | None = None) -> Outcome:
-    """The result holds the items by key, as they may be stored."""
+    """List the items. The outcome's result holds them by key, as they may be stored."""
     values: Iterable[Any] = source.items or ()
     if source.query and source.connection:
         rows = launcher.query_items(source.connection, source.query, scope, child)
@@ -65,14 +64,14 @@ def position_key(key: str, scope: Scope) -> str:
 
 
 def position(key: str, scope: Scope) -> Micros:
-    """How far the item has been read. A new one stands at the watermark."""
+    """Return how far the item has been read. A new one stands at the watermark."""
     assert scope.window is not None
     job = scope.attempt.job
     return (job.positions or {}).get(position_key(key, scope), scope.window[0] + job.lookback)
 
 
 def _with_references(paths: list[str], pattern: str, scope: Scope) -> list[str]:
-    """A path that was found through a secret holds it. So the reference is put back, until `item_scope`."""
+    """Put references back in place of the secrets that the paths hold, until `item_scope` resolves them."""
     if "${" not in pattern:
         return paths
     paths = [path.replace("${", "$${") for path in paths]
@@ -83,13 +82,14 @@ def _with_references(paths: list[str], pattern: str, scope: Scope) -> list[str]:
 
 
 def _by_key(values: Iterable[Any]) -> dict[str, Any]:
+    """Give each item a unique key that can be stored."""
     items: dict[str, Any] = {}
     repeats: Counter[str] = Counter()
     for value in values:
         text = value if isinstance(value, str) and value else json.dumps(value, sort_keys=True, ensure_ascii=False)
-        if len(text) > LONGEST_KEY or storable(text) != text:
+        if len(text) > MAX_KEY or storable(text) != text:
             digest = hashlib.sha256(text.encode(errors="surrogatepass")).hexdigest()[:12]
-            text = f"{storable(text)[: LONGEST_KEY - 20]}…{digest}"
+            text = f"{storable(text)[: MAX_KEY - 20]}…{digest}"
         key = text
         while key in items:
             repeats[text] += 1
@@ -98,21 +98,19 @@ def _by_key(values: Iterable[Any]) -> dict[str, Any]:
     return items
 
 
-FLUSH_EVERY = 0.25
-MOST_NAMED = 10
+class ForEachLoop:
+    """Runs the items that an earlier attempt has not finished, several at a time."""
 
-
-class Items:
-    def __init__(self, work: Work, source: ForEach, scope: Scope, runner: Runner, perform: Perform) -> None:
-        self._work, self._source, self._scope, self._runner, self._perform = work, source, scope, runner, perform
-        self._ledger = runner.ledger
+    def __init__(self, work: Work, source: ForEach, scope: Scope, runner: Runner, run_work: RunWork) -> None:
+        self._work, self._source, self._scope, self._runner, self._run_work = work, source, scope, runner, run_work
+        self._progress = runner.progress
         self._parts: list[Part] = []
         self._queue: deque[Part] = deque()
         self._failures: list[tuple[str, Outcome]] = []
         self._positions: dict[str, Micros] = {}
 
     def run(self) -> Outcome:
-        earlier = {part.item: part for part in self._ledger.items(self._scope)} if self._runner.resumes else {}
+        earlier = {part.item: part for part in self._progress.items(self._scope)} if self._runner.resumes else {}
         listing = Outcome(result={key: part.value for key, part in earlier.items()}) if earlier else self._list()
         if listing.state != "succeeded":
             return listing
@@ -122,17 +120,15 @@ class Items:
             if key in earlier and earlier[key].state == "succeeded" and (not self._scope.window or self._is_read(key)):
                 self._parts.append(earlier[key])
                 continue
-            self._parts.append(part := self._ledger.expect(self._scope.step, key, value))
+            self._parts.append(part := self._progress.add_waiting(self._scope.step, key, value))
             if self._is_read(key):
-                self._ledger.end(part, Outcome(message="already read up to the window's end"))
+                self._progress.end(part, Outcome(message="already read up to the window's end"))
             else:
                 self._queue.append(part)
-        self._ledger.flush()
-        self._drive()
+        self._progress.flush()
+        self._run_all()
         outcome = self._outcome()
-        for part in self._queue:
-            self._ledger.end(part, Outcome("cancelled" if outcome.state == "cancelled" else "skipped", outcome.reason))
-        self._ledger.flush()
+        self._progress.abandon(self._queue, outcome)
         return outcome
 
     def _list(self) -> Outcome:
@@ -142,14 +138,14 @@ class Items:
                 return list_items(self._source, self._scope, self._runner.launcher, child)
         return list_items(self._source, self._scope, self._runner.launcher)
 
-    def _drive(self) -> None:
-        with ThreadPoolExecutor(self._source.parallel, "duly-item") as pool, self._runner.stopping_if_fenced():
+    def _run_all(self) -> None:
+        with self._runner.thread_pool(self._source.parallel, "duly-item") as pool:
             running = {pool.submit(self._take_items) for _ in range(min(self._source.parallel, len(self._queue)))}
             while running:
                 ended, running = wait(running, FLUSH_EVERY, FIRST_EXCEPTION)
                 for future in ended:
                     future.result()
-                self._ledger.flush()
+                self._progress.flush()
                 if self._scope.step is None:
                     left = len(self._queue) + len(running)
                     self._scope.attempt.measure({}, progress=max(0, 1 - left / len(self._parts)))
@@ -160,18 +156,18 @@ class Items:
                 part = self._queue.popleft()
             except IndexError:
                 return
-            self._ledger.end(part, self._run_item(part))
+            self._progress.end(part, self._run_item(part))
 
     def _run_item(self, part: Part) -> Outcome:
-        self._ledger.begin(part)
+        self._progress.begin(part)
         transaction = self._runner.transaction
         if self._scope.atomic and not (transaction and transaction.covers(self._work)):
-            self._ledger.flush()  # whoever undoes this run must know of the item before it has any effect
+            self._progress.flush()  # whoever undoes this run must know of the item before it has any effect
         scope = item_scope(self._source, part.item, part.value, self._scope)
         reached = {position_key(part.item, self._scope): scope.window[1]} if scope.window else {}
-        outcome = self._perform(self._work, scope)
+        outcome = self._run_work(self._work, scope)
         if outcome.state == "succeeded":
-            for positions in (self._positions, self._runner.settled):
+            for positions in (self._positions, self._runner.read_positions):
                 positions.update(reached | (outcome.positions or {}))
         else:
             self._failures.append((part.item, outcome))
@@ -190,11 +186,11 @@ class Items:
             outcome = self._scope.halt_outcome()
         else:
             failures = sorted(self._failures, key=lambda failure: failure[0])
-            names = ", ".join(key for key, _ in failures[:MOST_NAMED])
-            more = f" and {len(failures) - MOST_NAMED:,} more" if len(failures) > MOST_NAMED else ""
-            words = f"{len(failures):,} of {len(self._parts):,} items failed: {names}{more}"
-            outcome = self._scope.failed("items_failed", f"{words} ({failures[0][0]}: {failures[0][1].message})")
+            names = ", ".join(key for key, _ in failures[:MAX_NAMED])
+            more = f" and {len(failures) - MAX_NAMED:,} more" if len(failures) > MAX_NAMED else ""
+            message = f"{len(failures):,} of {len(self._parts):,} items failed: {names}{more}"
+            outcome = self._scope.failed("items_failed", f"{message} ({failures[0][0]}: {failures[0][1].message})")
             outcome.retry_after = max(failure.retry_after or 0 for _, failure in failures) or None
         results = {part.item: part.result for part in self._parts if part.result is not None}
-        outcome.result, outcome.positions = gathered(results, self._scope), self._positions or None
+        outcome.result, outcome.positions = combine_results(results, self._scope), self._positions or None
         return outcome

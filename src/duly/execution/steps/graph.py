@@ -1,4 +1,4 @@
-"""Steps, in a line or a graph."""
+"""Runs a task's steps, in order or as a graph."""
 
 import time
 from collections import deque
@@ -8,19 +8,21 @@ from graphlib import TopologicalSorter
 from typing import Any
 
 from duly.execution.scope import Scope
-from duly.execution.steps.runner import Perform, Runner, gathered, step_scope
+from duly.execution.steps.runner import Runner, RunWork, combine_results, step_scope
 from duly.model.runs.outcome import Outcome, Part
 from duly.model.tasks.steps import Step, step_graph
 from duly.model.tasks.task import Task
 from duly.timing.instants import Micros
 
-HELD_POLL = 0.5
+HOLD_POLL = 0.5
 _POSITIONS = "duly:positions"
 
 
 class StepGraph:
-    def __init__(self, task: Task, scope: Scope, runner: Runner, perform: Perform) -> None:
-        self._task, self._scope, self._runner, self._perform = task, scope, runner, perform
+    """Starts each step once those that it needs have ended, several at a time."""
+
+    def __init__(self, task: Task, scope: Scope, runner: Runner, run_work: RunWork) -> None:
+        self._task, self._scope, self._runner, self._run_work = task, scope, runner, run_work
         self._steps = {step.name: step for step in task.steps}
         self._order = TopologicalSorter(step_graph(task.steps))
         self._waiting: dict[str, Part] = {}
@@ -30,45 +32,41 @@ class StepGraph:
         self._ready: deque[str] = deque()
 
     def run(self) -> Outcome:
-        self._take_stock()
-        with ThreadPoolExecutor(self._task.parallel, "duly-step") as pool, self._runner.stopping_if_fenced():
-            self._drive(pool)
+        self._load_progress()
+        with self._runner.thread_pool(self._task.parallel, "duly-step") as pool:
+            self._run_all(pool)
         outcome = self._outcome()
-        for part in self._waiting.values():
-            self._runner.ledger.end(
-                part, Outcome("cancelled" if outcome.state == "cancelled" else "skipped", outcome.reason)
-            )
-        self._runner.ledger.flush()
+        self._runner.progress.abandon(self._waiting.values(), outcome)
         return outcome
 
-    def _take_stock(self) -> None:
-        """A step is done if an earlier attempt got past it with the same window."""
+    def _load_progress(self) -> None:
+        """Find the steps that are done: those that an earlier attempt got past with the same window."""
         window = {"window": list(self._scope.window)} if self._scope.window else None
         for name, step in self._steps.items():
             scope = step_scope(step, self._scope, {})
-            part = self._runner.ledger.find(scope) if self._runner.resumes else None
-            if part and part.value == window and _lets_others_go_on(step, part.state, part.reason):
+            part = self._runner.progress.find(scope) if self._runner.resumes else None
+            if part and part.value == window and _unblocks_dependents(step, part.state, part.reason):
                 self._results[name] = part.result
                 self._positions |= scope.attempt.note(scope.note_key(_POSITIONS)) or {}
             else:
-                self._waiting[name] = self._runner.ledger.expect(scope.step, None, window)
+                self._waiting[name] = self._runner.progress.add_waiting(scope.step, None, window)
         self._order.prepare()
 
-    def _drive(self, pool: ThreadPoolExecutor) -> None:
+    def _run_all(self, pool: ThreadPoolExecutor) -> None:
         running: dict[Future[Outcome], str] = {}
         has_begun = False
         while True:
             can_start = self._has_next() and len(running) < self._task.parallel
-            is_held = can_start and has_begun and self._runner.journal.steps_on_hold()
+            is_held = can_start and has_begun and self._runner.store.steps_on_hold()
             while can_start and not is_held and self._ready and len(running) < self._task.parallel:
                 name, has_begun = self._ready.popleft(), True
                 scope = step_scope(self._steps[name], self._scope, self._results)
                 running[pool.submit(self._run_step, self._steps[name], self._waiting.pop(name), scope)] = name
             if running:
-                for future in wait(running, HELD_POLL if is_held else None, FIRST_COMPLETED).done:
-                    self._settle(running.pop(future), future.result())
+                for future in wait(running, HOLD_POLL if is_held else None, FIRST_COMPLETED).done:
+                    self._record(running.pop(future), future.result())
             elif is_held:
-                time.sleep(HELD_POLL)
+                time.sleep(HOLD_POLL)
             else:
                 return
 
@@ -79,22 +77,22 @@ class StepGraph:
         return bool(self._ready) and not self._scope.halted() and (self._runner.resumes or not self._failures)
 
     def _run_step(self, step: Step, part: Part, scope: Scope) -> Outcome:
-        ledger = self._runner.ledger
-        ledger.begin(part)
-        ledger.flush()
-        outcome = self._perform(step, scope)
+        progress = self._runner.progress
+        progress.begin(part)
+        progress.flush()
+        outcome = self._run_work(step, scope)
         if outcome.state == "failed":
             scope.log("warning" if step.continue_on_error else "error", f"Step {scope.step} failed: {outcome.message}")
-            if self._scope.halted():  # cut short by the package's timeout, which is not its own failure to forgive
+            if self._scope.halted():  # cut short by the task's timeout, which is not its own failure to forgive
                 outcome = replace(outcome, state="cancelled")
         if outcome.positions and self._runner.resumes:
             scope.attempt.save_note(scope.note_key(_POSITIONS), outcome.positions)
-        ledger.end(part, outcome)
-        ledger.flush()
+        progress.end(part, outcome)
+        progress.flush()
         return outcome
 
-    def _settle(self, name: str, outcome: Outcome) -> None:
-        if not _lets_others_go_on(self._steps[name], outcome.state, outcome.reason):
+    def _record(self, name: str, outcome: Outcome) -> None:
+        if not _unblocks_dependents(self._steps[name], outcome.state, outcome.reason):
             self._failures[name] = outcome
             return
         self._results[name] = outcome.result
@@ -106,15 +104,15 @@ class StepGraph:
     def _outcome(self) -> Outcome:
         results = {name: self._results[name] for name in self._steps if name in self._results}
         if len(results) == len(self._steps):
-            return Outcome(result=gathered(results, self._scope), positions=self._positions or None)
+            return Outcome(result=combine_results(results, self._scope), positions=self._positions or None)
         if self._scope.halted():
             return self._scope.halt_outcome()
-        words = "; ".join(f"step {name} failed: {failure.message}" for name, failure in self._failures.items())
-        outcome = self._scope.failed("step_failed", words, next(iter(self._failures.values())).exit_code)
+        message = "; ".join(f"step {name} failed: {failure.message}" for name, failure in self._failures.items())
+        outcome = self._scope.failed("step_failed", message, next(iter(self._failures.values())).exit_code)
         outcome.retry_after = max((failure.retry_after or 0 for failure in self._failures.values()), default=0) or None
-        outcome.result = gathered(results, self._scope)
+        outcome.result = combine_results(results, self._scope)
         return outcome
 
 
-def _lets_others_go_on(step: Step, state: str, reason: str | None) -> bool:
+def _unblocks_dependents(step: Step, state: str, reason: str | None) -> bool:
     return state == "succeeded" or (state == "failed" and step.continue_on_error and reason != "worker_lost")

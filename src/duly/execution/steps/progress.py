@@ -1,4 +1,4 @@
-"""A run's parts as this attempt knows them, written through to the journal."""
+"""Tracks the state of a run's steps and items, and saves it to the store."""
 
 import itertools
 import threading
@@ -21,34 +21,34 @@ class AttemptStore(Protocol):
     """An attempt's durable records. Safe in any thread. A write waits out an outage, or raises Fenced."""
 
     def mark_started(self) -> None:
-        """The conditions hold and the work starts. Needed only where conditions were checked."""
+        """Record that the conditions hold and the work starts. Needed only where conditions were checked."""
 
     def load_parts(self) -> list[Part]:
-        """What this run has recorded so far, earlier attempts included, by position."""
+        """Return what this run has recorded so far, earlier attempts included, by position."""
 
     def save_parts(self, parts: Sequence[Part]) -> None:
         """Insert or replace, in one transaction."""
 
     def steps_on_hold(self) -> bool:
-        """Whether later steps must wait, as under a suspended timetable. It asks the store."""
+        """Return whether later steps must wait, as under a suspended timetable."""
 
     def check_expectations(self, measures: Measures | None) -> Outcome | None:
-        """The failure of work that is done, but has broken an expectation whose reaction is `fail`."""
+        """Return a failure if the finished work has broken an expectation whose reaction is `fail`."""
 
     def subtasks(self) -> Mapping[str, Task]:
-        """The pinned revisions of the tasks that `task:` steps name, at any depth."""
+        """Return the pinned revisions of the tasks that `task:` steps name, at any depth."""
 
 
 class StepProgress:
-    """Safe in any thread. Nothing is durable before `flush` has returned."""
+    """A run's parts, in memory. Safe in any thread. Nothing is durable before `flush` has returned."""
 
-    def __init__(self, journal: AttemptStore, attempt: int) -> None:
-        self._journal, self._attempt = journal, attempt
+    def __init__(self, store: AttemptStore, attempt: int) -> None:
+        self._store, self._attempt = store, attempt
         self._parts: defaultdict[str, dict[str, Part]] = defaultdict(dict)
         self._unwritten: dict[tuple[str, str], Part] = {}
         self._lock = threading.Lock()
         self._writing = threading.Lock()
-        earlier = journal.load_parts()
+        earlier = store.load_parts()
         for part in earlier:
             self._parts[part.step][part.item] = copy(part)
         self._positions = itertools.count(max((part.position for part in earlier), default=0) + 1)
@@ -62,32 +62,38 @@ class StepProgress:
     def everything(self) -> list[Part]:
         return [part for parts in self._parts.values() for part in parts.values()]
 
-    def expect(self, step: str | None, item: str | None, value: Any = None) -> Part:
+    def add_waiting(self, step: str | None, item: str | None, value: Any = None) -> Part:
         part = Part(step or "", item or "", "waiting", self._attempt, next(self._positions), value=value)
         with self._lock:
             self._parts[part.step][part.item] = part
-        self.changed([part])
+        self.changed(part)
         return part
 
     def begin(self, part: Part) -> None:
         part.state, part.position, part.started_at = "running", next(self._positions), time.time_ns() // 1000
-        self.changed([part])
+        self.changed(part)
 
     def end(self, part: Part, outcome: Outcome) -> None:
         part.state, part.reason, part.message = outcome.state, outcome.reason, outcome.message
         part.exit_code, part.result = outcome.exit_code, outcome.result
         part.ended_at = time.time_ns() // 1000
-        self.changed([part])
+        self.changed(part)
 
-    def changed(self, parts: Iterable[Part]) -> None:
+    def abandon(self, parts: Iterable[Part], outcome: Outcome) -> None:
+        """End the parts that never started, because their step or task ended with `outcome`, and flush."""
+        for part in parts:
+            self.end(part, Outcome("cancelled" if outcome.state == "cancelled" else "skipped", outcome.reason))
+        self.flush()
+
+    def changed(self, part: Part) -> None:
         with self._lock:
-            self._unwritten.update({(part.step, part.item): copy(part) for part in parts})
+            self._unwritten[part.step, part.item] = copy(part)
 
     def flush(self) -> None:
         with self._writing:  # in order, and whoever finds nothing to write has waited for the write that took theirs
             with self._lock:
                 batch = dict(self._unwritten)
             if batch:
-                self._journal.save_parts(list(batch.values()))
+                self._store.save_parts(list(batch.values()))
             with self._lock:  # only now: after a fenced write, every other thread's flush must fail too
                 self._unwritten = {key: part for key, part in self._unwritten.items() if batch.get(key) is not part}

@@ -1,8 +1,8 @@
 """What the steps and items of one attempt share."""
 
 from collections.abc import Callable, Iterator, Mapping
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
-from dataclasses import replace
 from functools import cached_property
 from typing import Any
 
@@ -18,42 +18,34 @@ from duly.model.tasks.steps import Step, Work
 from duly.model.tasks.task import Task
 from duly.timing.instants import Micros
 
+RunWork = Callable[[Work, Scope], Outcome]
+
 
 class Runner:
-    def __init__(self, task: Task, scope: Scope, launcher: Launcher, journal: AttemptStore) -> None:
-        self.task, self.scope, self.launcher, self.journal = task, scope, launcher, journal
-        self.ledger = StepProgress(journal, scope.attempt.job.attempt)
+    """The task, launcher, progress and transaction of an attempt that has parts."""
+
+    def __init__(self, task: Task, scope: Scope, launcher: Launcher, store: AttemptStore) -> None:
+        self.task, self.scope, self.launcher, self.store = task, scope, launcher, store
+        self.progress = StepProgress(store, scope.attempt.job.attempt)
         self.resumes = not task.atomic
         """Whether what an earlier attempt did still stands."""
-        self.settled: dict[str, Micros] = {}
+        self.read_positions: dict[str, Micros] = {}
         """The positions of the items that have been read, which count even if the run fails."""
         self.transaction: Transaction | None = None
 
     @cached_property
-    def bundled(self) -> Mapping[str, Task]:
-        return self.journal.subtasks() if any(step.task for step in self.task.steps) else {}
-
-    def act(self, work: Work, scope: Scope) -> Outcome:
-        try:
-            if scope.atomic and self.transaction and self.transaction.covers(work):
-                return self.transaction.run(work, scope)
-            if scope.atomic and work.undo and work.data_action:  # it takes effect at once; its undo is the way back
-                scope = replace(scope, atomic=False)
-            return self.launcher.run(work, scope)
-        except BadValue as error:
-            return scope.failed("could_not_start", str(error))
+    def subtasks(self) -> Mapping[str, Task]:
+        return self.store.subtasks() if any(step.task for step in self.task.steps) else {}
 
     @contextmanager
-    def stopping_if_fenced(self) -> Iterator[None]:
-        """Parts in other threads must not run on."""
-        try:
-            yield
-        except Fenced:
-            self.scope.stop.request(STALE)
-            raise
-
-
-Perform = Callable[[Work, Scope], Outcome]
+    def thread_pool(self, size: int, name: str) -> Iterator[ThreadPoolExecutor]:
+        """Open a pool for steps or items. If the block is fenced, the parts in its threads are stopped."""
+        with ThreadPoolExecutor(size, name) as pool:
+            try:
+                yield pool
+            except Fenced:
+                self.scope.stop.request(STALE)
+                raise
 
 
 def step_scope(step: Step, scope: Scope, results: Mapping[str, Any]) -> Scope:
@@ -63,22 +55,22 @@ def step_scope(step: Step, scope: Scope, results: Mapping[str, Any]) -> Scope:
     return inner
 
 
-def open_bundle(work: Work, scope: Scope, bundled: Mapping[str, Task]) -> tuple[Task, Scope] | None:
-    """The task that a `task:` step names, and the scope that it runs in."""
+def open_subtask(work: Work, scope: Scope, subtasks: Mapping[str, Task]) -> tuple[Task, Scope] | None:
+    """Return the task that a `task:` step names, and the scope that it runs in."""
     if not isinstance(work, Step) or not work.task:
         return None
-    if work.task not in bundled:
+    if work.task not in subtasks:
         raise BadValue(f"the task {work.task!r} does not exist")
-    task = bundled[work.task]
-    inner = scope.bundling(work.task, task, work)
-    inner.atomic = scope.atomic and not work.undo  # the step's own undo answers for all of it
+    task = subtasks[work.task]
+    inner = scope.for_subtask(work.task, task, work)
+    inner.atomic = scope.atomic and not work.undo  # the step's own undo covers all of it
     if scope.item_key and (task.steps or task.for_each):
         inner.step, inner.item_key = f"{scope.step}/{scope.item_key}", None
     return task, inner
 
 
-def gathered(results: dict[str, Any], scope: Scope) -> dict[str, Any] | None:
-    """The results of several parts as one."""
+def combine_results(results: dict[str, Any], scope: Scope) -> dict[str, Any] | None:
+    """Return the results of several parts as one, or None if they are empty or too large."""
     if all(result is None for result in results.values()):
         return None
     try:

@@ -13,15 +13,15 @@ from duly.execution.attempt import AttemptState
 from duly.execution.job import Stop
 from duly.execution.launcher import Launcher
 from duly.execution.process.parent_handler import ChildRequestHandler
-from duly.execution.process.pool import WarmChild
+from duly.execution.process.warm_child import WarmChild
 from duly.execution.scope import Scope
 from duly.model.actions.spec import ActionSpec
 from duly.model.runs.outcome import LogLine, Measures, Outcome
 from duly.model.tasks.atomic import connection_of
 from duly.model.tasks.steps import Work
 
-PATIENCE = timedelta(minutes=5)
-_STATUS_LOOKS = 30
+COMMIT_TIMEOUT = timedelta(minutes=5)
+_STATUS_POLLS = 30
 
 
 class NullReporter:
@@ -38,7 +38,7 @@ class NullReporter:
 
 
 class Transaction:
-    """It lives in one child, which takes one action at a time."""
+    """A transaction that is held open in one pinned child, which takes one action at a time."""
 
     def __init__(self, connection: str, scope: Scope, launcher: Launcher) -> None:
         self.connection = connection
@@ -63,33 +63,33 @@ class Transaction:
         with self.child() as child:
             return scope.halt_outcome() if scope.halted() else self._launcher.run(work, scope, child)
 
-    def receipt(self) -> int | None:
-        """By which the database can later tell whether it was committed. Only PostgreSQL gives one."""
+    def txid(self) -> int | None:
+        """Return the id by which the database can later say whether it committed. Only PostgreSQL gives one."""
         if not self._url().startswith("postgres"):
             return None
-        number = self._ask("txid_current()", self._child)
+        number = self._select("txid_current()", self._child)
         return number if isinstance(number, int) else None
 
     def commit(self) -> Outcome:
         assert self._child is not None
-        return self._launcher.commit(self._own_scope(), self._child)
+        return self._launcher.commit(self._detached_scope(), self._child)
 
-    def was_committed(self, receipt: int | None, failure: Outcome | None = None) -> bool | None:
-        """After a commit whose success we have not seen. None where there is no telling."""
-        if receipt is None:
-            # SQLite has no line that could drop, so its word that the commit failed is final.
+    def was_committed(self, txid: int | None, failure: Outcome | None = None) -> bool | None:
+        """Find out whether a commit that we did not see succeed took effect. None means that nobody can say."""
+        if txid is None:
+            # SQLite has no network connection that could drop, so its word that the commit failed is final.
             return False if failure and failure.reason == "sql" and self._url().startswith("sqlite") else None
-        for _ in range(_STATUS_LOOKS):
-            if (status := self._ask(f"txid_status({int(receipt)})")) != "in progress":
+        for _ in range(_STATUS_POLLS):
+            if (status := self._select(f"txid_status({int(txid)})")) != "in progress":
                 return {"committed": True, "aborted": False}.get(status)
             time.sleep(1)  # the server has not yet noticed that its client is gone
         return None
 
     def close(self) -> None:
-        """Rolls back what is not committed."""
+        """Roll back what is not committed, and release the child."""
         child, self._child = self._child, None
         if child:
-            self._launcher.unpin(child, self._own_scope())
+            self._launcher.unpin(child, self._detached_scope())
 
     def _url(self) -> str:
         try:
@@ -97,14 +97,14 @@ class Transaction:
         except BadValue:
             return ""
 
-    def _ask(self, expression: str, child: WarmChild | None = None) -> Any:
+    def _select(self, expression: str, child: WarmChild | None = None) -> Any:
         query = ActionSpec.model_validate({"sql": {"connection": self.connection, "run": f"SELECT {expression} AS x"}})
-        rows = self._launcher.run(query, replace(self._own_scope(), atomic=child is not None), child).result
+        rows = self._launcher.run(query, replace(self._detached_scope(), atomic=child is not None), child).result
         return rows[0]["x"] if rows else None
 
-    def _own_scope(self) -> Scope:
-        """Beyond a cancel and the task's timeout: a commit that is cut short leaves nobody knowing."""
+    def _detached_scope(self) -> Scope:
+        """Return a scope that no cancel or task timeout ends: after a commit that is cut short, nobody knows."""
         attempt = AttemptState(replace(self._scope.attempt.job, reporter=NullReporter()), self._launcher.output_limit)
         scope = replace(self._scope, attempt=attempt, stop=Stop(), params={}, deadline=None)
-        scope.limit(PATIENCE)
+        scope.limit(COMMIT_TIMEOUT)
         return scope

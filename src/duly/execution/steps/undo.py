@@ -1,4 +1,4 @@
-"""Taking back what the parts of an atomic run have done, or letting it stand for good."""
+"""Undoes the parts of an atomic run that has failed, or clears up after one that has succeeded."""
 
 from collections.abc import Iterator
 from dataclasses import replace
@@ -8,32 +8,34 @@ from typing import NamedTuple
 from duly.execution.job import STALE, Stop
 from duly.execution.scope import Scope
 from duly.execution.steps.for_each import item_scope
-from duly.execution.steps.runner import Runner, open_bundle, step_scope
+from duly.execution.steps.runner import Runner, open_subtask, step_scope
 from duly.model.runs.outcome import Outcome, Part
 from duly.model.tasks.steps import Work
 from duly.model.tasks.task import Task
 
-LONGEST_UNDO = timedelta(hours=1)
-MOST_NAMED = 5
+UNDO_TIMEOUT = timedelta(hours=1)
+MAX_NAMED = 5
 
 
-class _Done(NamedTuple):
+class _StartedAction(NamedTuple):
+    """An action that may have had an effect, with the scope that it ran in."""
+
     part: Part
     work: Work
     scope: Scope
 
 
 def undo_all(runner: Runner) -> Outcome | None:
-    """The last first. Returns the failure, if something could not be taken back."""
-    ledger = runner.ledger
-    done = sorted(_find(runner, runner.task, runner.scope), key=lambda each: -each.part.position)
+    """Undo every started action, the last first. Returns the failure, if something could not be undone."""
+    progress = runner.progress
+    started = sorted(_find(runner, runner.task, runner.scope), key=lambda each: -each.part.position)
     failures = []
-    for part, work, scope in done:
+    for part, work, scope in started:
         if runner.transaction and runner.transaction.covers(work):
             part.state = "failed" if part.state == "failed" else "undone"
         else:
-            ledger.changed([part])
-            ledger.flush()  # a worker that has lost the attempt gets no further than this
+            progress.changed(part)
+            progress.flush()  # a worker that has lost the attempt gets no further than this
             outcome = _undo(runner, work, scope)
             part.state = "undone" if outcome.state == "succeeded" else "undo_failed"
             if part.state == "undo_failed":
@@ -42,31 +44,31 @@ def undo_all(runner: Runner) -> Outcome | None:
                 scope.log("error", f"Could not undo {failures[-1]}")
             else:
                 scope.log("notice", f"Undid {_name(part)}")
-        ledger.changed([part])
+        progress.changed(part)
     if not failures:  # the steps that only hold other parts
-        for part in ledger.everything():
+        for part in progress.everything():
             if part.state in ("succeeded", "running"):
                 part.state = "undone"
-                ledger.changed([part])
-    ledger.flush()
+                progress.changed(part)
+    progress.flush()
     if not failures:
         return None
-    more = f"; and {len(failures) - MOST_NAMED:,} more" if len(failures) > MOST_NAMED else ""
-    return runner.scope.failed("undo_failed", f"could not undo {'; '.join(failures[:MOST_NAMED])}{more}")
+    more = f"; and {len(failures) - MAX_NAMED:,} more" if len(failures) > MAX_NAMED else ""
+    return runner.scope.failed("undo_failed", f"could not undo {'; '.join(failures[:MAX_NAMED])}{more}")
 
 
-def let_stand(runner: Runner) -> None:
+def discard_undo_data(runner: Runner) -> None:
     """Let the actions that undo themselves drop what they kept for that."""
     for part, work, scope in _find(runner, runner.task, runner.scope):
         if work.data_action and work.data_action.keeps_undo_data and not work.undo:
-            outcome = runner.launcher.run_data("commit", work, _unhurried(scope, work.timeout))
+            outcome = runner.launcher.run_data("commit", work, _detached(scope, work.timeout))
             if outcome.state != "succeeded":
                 scope.log("warning", f"Could not clear up after {_name(part)}: {outcome.message}")
 
 
 def _undo(runner: Runner, work: Work, scope: Scope) -> Outcome:
     timeout = (work.undo and work.undo.timeout) or work.timeout or runner.task.timeout
-    own = _unhurried(scope, timeout)
+    own = _detached(scope, timeout)
 
     def pass_on_fence() -> None:
         if scope.stop.reason == STALE:
@@ -78,35 +80,35 @@ def _undo(runner: Runner, work: Work, scope: Scope) -> Outcome:
         return runner.launcher.run_data("undo", work, own)
 
 
-def _unhurried(scope: Scope, timeout: timedelta | None) -> Scope:
-    """The cancel or the timeout that ended the work must not end its undo too."""
+def _detached(scope: Scope, timeout: timedelta | None) -> Scope:
+    """Return a scope of its own: the cancel or the timeout that ended the work must not end its undo too."""
     own = replace(scope, stop=Stop(), deadline=None)
-    own.limit(timeout or LONGEST_UNDO)
+    own.limit(timeout or UNDO_TIMEOUT)
     return own
 
 
-def _find(runner: Runner, work: Work, scope: Scope) -> Iterator[_Done]:
-    """Each action that has begun and is not yet undone, in the scope that it ran in."""
+def _find(runner: Runner, work: Work, scope: Scope) -> Iterator[_StartedAction]:
+    """Yield each action that has begun and is not yet undone."""
     if isinstance(work, Task) and work.steps:
-        parts = {step.name: runner.ledger.find(step_scope(step, scope, {})) for step in work.steps}
+        parts = {step.name: runner.progress.find(step_scope(step, scope, {})) for step in work.steps}
         results = {name: part.result for name, part in parts.items() if part and part.started_at is not None}
         for step in work.steps:
             if step.name in results:
                 yield from _find(runner, step, step_scope(step, scope, results))
     elif work.for_each:
-        for part in runner.ledger.items(scope):
+        for part in runner.progress.items(scope):
             yield from _find_once(runner, work, item_scope(work.for_each, part.item, part.value, scope))
     else:
         yield from _find_once(runner, work, scope)
 
 
-def _find_once(runner: Runner, work: Work, scope: Scope) -> Iterator[_Done]:
-    part = runner.ledger.find(scope)
+def _find_once(runner: Runner, work: Work, scope: Scope) -> Iterator[_StartedAction]:
+    part = runner.progress.find(scope)
     if part and part.started_at is not None and part.state != "undone":
-        if not work.undo and (bundle := open_bundle(work, scope, runner.bundled)):
-            yield from _find(runner, *bundle)
+        if not work.undo and (subtask := open_subtask(work, scope, runner.subtasks)):
+            yield from _find(runner, *subtask)
         else:
-            yield _Done(part, work, scope)
+            yield _StartedAction(part, work, scope)
 
 
 def _name(part: Part) -> str:

@@ -108,7 +108,7 @@ def test_a_sqlite_window_uses_the_index(act, connect):
     fill(plant)
     plant("create index by_time on readings (ts)")
     ctx = act.context(window=hours(8, 9))
-    with connections.reading(connections.locate("plant", ctx), ctx) as reader:
+    with connections.reading(connections.resolve_url("plant", ctx), ctx) as reader:
         query = Source(reader, CopySpec.model_validate(COPY), ctx).select(Bounds.of(*ctx.window, ctx.timezone))
         text = query.compile(reader, compile_kwargs={"literal_binds": True})
         plan = str(reader.exec_driver_sql(f"explain query plan {text}").all())

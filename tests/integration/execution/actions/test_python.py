@@ -8,7 +8,7 @@ import venv
 import psutil
 import pytest
 
-from duly.execution.launcher import why_not_importable
+from duly.execution.actions.python.call import why_not_importable
 from duly.execution.process import pool
 from duly.model.secrets import verbatim
 from duly.timing.instants import HOUR, MINUTE
@@ -309,7 +309,7 @@ def test_threads_keep_their_prints_apart_from_each_other_and_from_the_program(tm
 SCRIPT = """
     import os, pathlib, sys
     from tests.support.rig import Rig
-    from duly.execution.launcher import in_warm_child
+    from duly.app.import_guard import in_warm_child
 
     def job():
         return [__name__, in_warm_child()]

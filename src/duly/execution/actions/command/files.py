@@ -14,8 +14,8 @@ from duly.execution.process.parent_handler import ChildRequestHandler
 from duly.model.runs.outcome import LARGEST_RESULT
 from duly.timing.instants import SECOND
 
-LARGEST_READ = 16 * 1024 * 1024
-_LONGEST_LINE = 4096
+MAX_READ = 16 * 1024 * 1024
+_MAX_LINE = 4096
 _COUNTS = {
     "read": ("rows_read", 1),
     "written": ("rows_written", 1),
@@ -28,10 +28,10 @@ _COUNTS = {
 
 
 class CommandFiles:
-    """Only names, until the command or an earlier result gives them contents."""
+    """Names, reads and removes one command's files. None is created unless it has contents."""
 
-    def __init__(self, answers: ChildRequestHandler, scratch: str, mark: str, account: posix.Account | None) -> None:
-        self._answers, self._account = answers, account
+    def __init__(self, handler: ChildRequestHandler, scratch: str, mark: str, account: posix.Account | None) -> None:
+        self._handler, self._account = handler, account
         # Another account cannot enter our scratch folder.
         self._own_folder = tempfile.mkdtemp(prefix="duly-") if account and account.switch else None
         self._stem = f"{self._own_folder or scratch}/{mark}"
@@ -41,8 +41,8 @@ class CommandFiles:
         self._has_warned = False
 
     def prepare(self) -> dict[str, str]:
-        """Returns the variables that name the files."""
-        scope = self._answers.scope
+        """Write the input files, and return the variables that name all files."""
+        scope = self._handler.scope
         job = scope.attempt.job
         variables = {"DULY_OUTPUT_FILE": f"{self._stem}.output", "DULY_METRICS_FILE": f"{self._stem}.metrics"}
         for name, value in (("PREVIOUS_RESULT", job.previous_result), ("CAUSE", job.cause), ("RESULTS", scope.results)):
@@ -56,15 +56,15 @@ class CommandFiles:
         return variables
 
     def result(self) -> Any:
-        """The ValueError says what is wrong with it."""
+        """Read the command's result. The ValueError says what is wrong with it."""
         data = self._read("output", 0, 4 * LARGEST_RESULT + 1)
         if len(data) > 4 * LARGEST_RESULT:
             raise ValueError(f"is larger than {LARGEST_RESULT // 1024} KiB")
-        return self._answers.scope.attempt.accept_result(data) if data.strip() else None
+        return self._handler.scope.attempt.accept_result(data) if data.strip() else None
 
     def read_metrics(self, *, final: bool = False) -> None:
-        """Take in the lines that were added since the last look."""
-        data = self._read("metrics", self._offset, LARGEST_READ)
+        """Read the lines that were added to the metrics file since the last call."""
+        data = self._read("metrics", self._offset, MAX_READ)
         if not final:
             data = data[: data.rfind(b"\n") + 1]
         if not data:
@@ -72,13 +72,13 @@ class CommandFiles:
         self._offset += len(data)
         for line in data.decode("utf-8-sig", "replace").splitlines():
             try:
-                self._take(line.strip())
+                self._parse_metrics(line.strip())
             except (ValueError, TypeError, KeyError, ArithmeticError, RecursionError):
                 if not self._has_warned:
                     self._has_warned = True
                     keys = "read, written, errors, read_time, write_time and progress"
-                    self._answers.log("warning", f"DULY_METRICS_FILE takes numbers for {keys}. Passed over: {line}")
-        self._answers.measure(dict(self._totals))
+                    self._handler.log("warning", f"DULY_METRICS_FILE takes numbers for {keys}. Passed over: {line}")
+        self._handler.measure(dict(self._totals))
 
     def remove(self) -> None:
         if self._own_folder:
@@ -87,8 +87,8 @@ class CommandFiles:
             with suppress(OSError):
                 Path(path).unlink()
 
-    def _take(self, line: str) -> None:
-        if len(line) > _LONGEST_LINE:
+    def _parse_metrics(self, line: str) -> None:
+        if len(line) > _MAX_LINE:
             raise ValueError(line)
         if line.startswith("{"):
             pairs = json.loads(line)
@@ -105,11 +105,11 @@ class CommandFiles:
                 name, unit = _COUNTS[key.lower()]
                 self._totals[name] = self._totals.get(name, 0) + round(float(value) * unit)
 
-    def _read(self, kind: str, offset: int, most: int) -> bytes:
+    def _read(self, kind: str, offset: int, limit: int) -> bytes:
         path = f"{self._stem}.{kind}"
-        if (fd := posix.open_left_file(path)) is None:
+        if (fd := posix.open_job_file(path)) is None:
             return b""
         self._existing.add(path)
         with os.fdopen(fd, "rb") as file:
             file.seek(offset)
-            return file.read(most)
+            return file.read(limit)

@@ -1,10 +1,4 @@
-"""Which stored times lie in a window.
-
-A naive time in the repeated hour names two instants. It counts as the later one, as it does in PostgreSQL:
-were that hour read on its first pass, the rows written during the second would never be read.
-
-Make a value of one kind of database fit a column of another.
-"""
+"""Converts the values of one kind of database to fit the columns of another."""
 
 import json
 import math
@@ -38,7 +32,7 @@ def _for_sqlite(value: Any) -> Any:
 
 
 def _for_sqlite_number(value: Any, whole: bool) -> Any:
-    """SQLite would store anything in a column of numbers."""
+    """Convert and check a number: SQLite would store anything in a column of numbers."""
     value = _for_sqlite(value)
     try:
         number = float(value)
@@ -58,7 +52,7 @@ def _for_integer(value: Any) -> Any:
 
 
 def _for_timestamp(value: Any, zone: ZoneInfo, aware: bool) -> Any:
-    """A naive column would drop an offset without converting the time."""
+    """Convert a timestamp: a naive column would drop an offset without converting the time."""
     if (parsed := parse_time(value)) is None:
         return value
     if parsed.tzinfo and not aware:
@@ -67,7 +61,7 @@ def _for_timestamp(value: Any, zone: ZoneInfo, aware: bool) -> Any:
 
 
 def converter(source: Column, source_dialect: str, target: Column, dialect: str, zone: ZoneInfo) -> Convert | None:
-    """None where the values can go as they are."""
+    """Return the function that converts a column's values, or None if they can go as they are."""
     kind = target.type
     if dialect == "sqlite":
         is_same = source_dialect == "sqlite" and type(source.type) is type(kind)
@@ -91,7 +85,6 @@ def converted(rows: Rows, converters: Sequence[tuple[int, str, Convert]]) -> Row
             try:
                 row[index] = None if row[index] is None else convert(row[index])
             except ValueError as error:
-                raise ActionFailed(
-                    f"column {name!r} cannot hold {as_text(row[index])[:60]!r}: {error}", "sql"
-                ) from None
+                shown = as_text(row[index])[:60]
+                raise ActionFailed(f"column {name!r} cannot hold {shown!r}: {error}", "sql") from None
     return result

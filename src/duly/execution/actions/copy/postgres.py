@@ -1,4 +1,4 @@
-"""PostgreSQL's COPY, through psycopg."""
+"""Reads and writes rows with PostgreSQL's COPY, through psycopg."""
 
 from collections.abc import Generator, Iterable, Sequence
 from typing import Any
@@ -30,7 +30,7 @@ def has_copy(connection: sa.Connection) -> bool:
 
 
 def _rendered(connection: sa.Connection, query: sa.Select[Any]) -> str:
-    """COPY takes no parameters, so the driver quotes them."""
+    """Render a query with its values quoted by the driver, as COPY takes no parameters."""
     from psycopg import ClientCursor
 
     compiled = query.compile(connection)
@@ -38,9 +38,9 @@ def _rendered(connection: sa.Connection, query: sa.Select[Any]) -> str:
 
 
 def describe(connection: sa.Connection, query: sa.Select[Any]) -> list[Column]:
-    answer = driver(connection).execute(_rendered(connection, query.limit(0)))
-    types = [answer.pgresult.ftype(index) for index in range(len(answer.description))]
-    modifiers = [answer.pgresult.fmod(index) for index in range(len(types))]
+    cursor = driver(connection).execute(_rendered(connection, query.limit(0)))
+    types = [cursor.pgresult.ftype(index) for index in range(len(cursor.description))]
+    modifiers = [cursor.pgresult.fmod(index) for index in range(len(types))]
     names = driver(connection).execute(
         "SELECT format_type(type, NULL), format_type(type, modifier)"
         " FROM unnest(%s::oid[], %s::int[]) WITH ORDINALITY AS given(type, modifier, place) ORDER BY place",
@@ -48,7 +48,7 @@ def describe(connection: sa.Connection, query: sa.Select[Any]) -> list[Column]:
     )
     return [
         Column(column.name, _PORTABLE.get(plain, sa.Text()), native)
-        for column, (plain, native) in zip(answer.description, names, strict=True)
+        for column, (plain, native) in zip(cursor.description, names, strict=True)
     ]
 
 
@@ -57,12 +57,12 @@ def knows_type(connection: sa.Connection, native: str) -> bool:
 
 
 def lock(connection: sa.Connection, table: str) -> None:
-    """Copies into one table take turns: two that replaced the same window at once would both insert it."""
+    """Make copies into one table take turns: two that replaced the same window at once would both insert it."""
     connection.execute(sa.select(sa.func.pg_advisory_xact_lock(sa.func.hashtext(f"duly copy {table.lower()}"))))
 
 
 def read_blocks(connection: sa.Connection, query: sa.Select[Any]) -> Generator[bytes]:
-    """Whole rows in COPY's text format, never parsed. Each row is one line."""
+    """Yield blocks of whole rows in COPY's text format, never parsed. Each row is one line."""
     with driver(connection).cursor().copy(f"COPY ({_rendered(connection, query)}) TO STDOUT") as copy:
         block = bytearray()
         for row in copy:
@@ -75,7 +75,7 @@ def read_blocks(connection: sa.Connection, query: sa.Select[Any]) -> Generator[b
 
 
 def write(connection: sa.Connection, table: sa.TableClause, batches: Iterable[Any]) -> None:
-    """Each batch is a block from `read_blocks`, or a list of rows."""
+    """Write batches to a table. Each is a block from `read_blocks`, or a list of rows."""
     from psycopg import sql
 
     name = sql.Identifier(*filter(None, (table.schema, table.name)))

@@ -19,24 +19,25 @@ from duly.execution.actions.templating import fill
 from duly.execution.context import Context
 from duly.model.actions.base import shown_connection
 from duly.model.actions.copy import CopySpec
+from duly.text import plural
 
 
-class _Flow:
-    """The batches on their way. Time spent waiting for one counts as reading, and the rest as writing."""
+class _Meter:
+    """Counts and times the batches. Time spent waiting for one counts as reading, and the rest as writing."""
 
-    def __init__(self, place: str, ctx: Context) -> None:
+    def __init__(self, label: str, ctx: Context) -> None:
         self.rows = 0
         self.timer = ExitStack()
-        self._place, self._ctx = place, ctx
+        self._label, self._ctx = label, ctx
 
     def writing(self) -> ExitStack:
         self.timer.enter_context(self._ctx.writing())
         return self.timer
 
-    def of(self, batches: Iterator[Any]) -> Iterator[Any]:
+    def measured(self, batches: Iterator[Any]) -> Iterator[Any]:
         while True:
             self.timer.close()
-            with connections.explained(self._place), self._ctx.reading():
+            with connections.translate_errors(self._label), self._ctx.reading():
                 batch = next(batches, None)
             self.writing()
             if batch is None:
@@ -74,26 +75,22 @@ def _check_items_stay_apart(spec: CopySpec, ctx: Context) -> None:
         raise ActionFailed(f"each item would replace the others' rows in the target. {hint}, or choose another 'write'")
 
 
-def _timeless_rows(source: Source, ctx: Context) -> list[str]:
-    """Counting reads the whole source, so only a first run does."""
+def _time_warnings(source: Source, ctx: Context) -> list[str]:
+    """Warn of rows that no window holds. Counting them reads the whole source, so only a first run does."""
     if not source.time or ctx.previous_result is not None:
         return []
     return [
-        f"{_rows(count)} of {source.place} {'has' if count == 1 else 'have'} {what} in {source.time.name!r}."
+        f"{plural(count, 'row')} of {source.label} {'has' if count == 1 else 'have'} {what} in {source.time.name!r}."
         " No window holds such rows, so they are never copied"
-        for count, what in zip(source.count_timeless(), ("NULL", "something other than a time"), strict=True)
+        for count, what in zip(source.count_without_time(), ("NULL", "something other than a time"), strict=True)
         if count
     ]
 
 
-def _rows(count: int) -> str:
-    return f"{count:,} row{'' if count == 1 else 's'}"
-
-
 def _open_source(connection: sa.Connection, spec: CopySpec, ctx: Context) -> Source:
-    with connections.explained(shown_connection(spec.from_)), ctx.reading():
+    with connections.translate_errors(shown_connection(spec.from_)), ctx.reading():
         source = Source(connection, spec, ctx)
-        for warning in _timeless_rows(source, ctx):
+        for warning in _time_warnings(source, ctx):
             ctx.log.warning(warning)
         return source
 
@@ -101,10 +98,12 @@ def _open_source(connection: sa.Connection, spec: CopySpec, ctx: Context) -> Sou
 def run(spec: CopySpec, ctx: Context) -> dict[str, Any]:
     _check_items_stay_apart(spec, ctx)
     _bounds(spec, ctx)
-    origin = connections.locate(spec.from_, ctx, must_exist=True)
-    with connections.explained(spec.describe()):
+    origin = connections.resolve_url(spec.from_, ctx, must_exist=True)
+    with connections.translate_errors(spec.describe()):
         result = (
-            _to_table(origin, connections.locate(spec.to, ctx), spec, ctx) if spec.to else _to_file(origin, spec, ctx)
+            _to_table(origin, connections.resolve_url(spec.to, ctx), spec, ctx)
+            if spec.to
+            else _to_file(origin, spec, ctx)
         )
     ctx.count(read=0, written=result["rows"])
     return result
@@ -113,10 +112,10 @@ def run(spec: CopySpec, ctx: Context) -> dict[str, Any]:
 def _to_file(origin: sa.URL, spec: CopySpec, ctx: Context) -> dict[str, Any]:
     with connections.reading(origin, ctx) as reader:
         source = _open_source(reader, spec, ctx)
-        target, bounds, flow = FileTarget(spec, source, ctx), _bounds(spec, ctx), _Flow(source.place, ctx)
-        with closing(source.batches(bounds, target.source_names)) as batches, flow.writing():
-            target.write(flow.of(batches), bounds, ctx)
-    return {"rows": flow.rows, "file": str(target.path)}
+        target, bounds, meter = FileTarget(spec, source, ctx), _bounds(spec, ctx), _Meter(source.label, ctx)
+        with closing(source.batches(bounds, target.source_names)) as batches, meter.writing():
+            target.write(meter.measured(batches), bounds, ctx)
+    return {"rows": meter.rows, "file": str(target.path)}
 
 
 def _to_table(origin: sa.URL, destination: sa.URL, spec: CopySpec, ctx: Context) -> dict[str, Any]:
@@ -135,22 +134,24 @@ def _to_table(origin: sa.URL, destination: sa.URL, spec: CopySpec, ctx: Context)
             ctx.log.info(f"The table {name} will be created once there are rows to show its types")
             return {"rows": 0}
         target = TableTarget(writer, *found, source, spec)
-        bounds, flow = _bounds(spec, ctx, converting=target.converts_times), _Flow(source.place, ctx)
+        bounds, meter = _bounds(spec, ctx, converting=target.converts_times), _Meter(source.label, ctx)
         read = source.blocks if postgres.has_copy(reader) and postgres.has_copy(writer) else source.batches
         fetched: Generator[Any] = read(bounds, target.source_names)
         stack.callback(fetched.close)
-        stack.enter_context(flow.writing())
-        batches = stack.enter_context(_spooled(flow.of(fetched))) if reader is writer else flow.of(fetched)
+        stack.enter_context(meter.writing())
+        batches = (
+            stack.enter_context(_spooled(meter.measured(fetched))) if reader is writer else meter.measured(fetched)
+        )
         target.write(batches, bounds, ctx)
-    return {"rows": flow.rows}
+    return {"rows": meter.rows}
 
 
 def preview(spec: CopySpec, ctx: Context) -> list[str]:
     _check_items_stay_apart(spec, ctx)
-    origin, bounds = connections.locate(spec.from_, ctx, must_exist=True), _bounds(spec, ctx)
-    with connections.explained(spec.describe()), connections.reading(origin, ctx) as reader:
+    origin, bounds = connections.resolve_url(spec.from_, ctx, must_exist=True), _bounds(spec, ctx)
+    with connections.translate_errors(spec.describe()), connections.reading(origin, ctx) as reader:
         source = Source(reader, spec, ctx)
-        lines = [f"read {_rows(source.count(bounds))} from {source.place}", *_timeless_rows(source, ctx)]
+        lines = [f"read {plural(source.count(bounds), 'row')} from {source.label}", *_time_warnings(source, ctx)]
         if spec.to:
             return [*lines, _preview_table(spec.to, source, bounds, spec, ctx)]
         target = FileTarget(spec, source, ctx)
@@ -159,12 +160,12 @@ def preview(spec: CopySpec, ctx: Context) -> list[str]:
 
 
 def _preview_table(to: str, source: Source, bounds: Bounds | None, spec: CopySpec, ctx: Context) -> str:
-    destination, name = connections.locate(to, ctx), fill(spec.table, ctx)
+    destination, name = connections.resolve_url(to, ctx), fill(spec.table, ctx)
     if not connections.is_absent_file(destination):
         with connections.reading(destination, ctx) as connection:
             if found := tables.find_table(connection, name):
                 target = TableTarget(connection, *found, source, spec)
                 if spec.write == "replace":
-                    return f"replace {_rows(target.count_replaced(bounds, ctx))} in {target.place}"
-                return f"{spec.write} to {target.place}"
+                    return f"replace {plural(target.count_replaced(bounds, ctx), 'row')} in {target.label}"
+                return f"{spec.write} to {target.label}"
     return f"create {shown_connection(to)}.{name}"

@@ -25,30 +25,32 @@ _BATCH_BYTES = 4 * 1024 * 1024
 
 
 class Source:
+    """The table or query that is copied, with its columns and the kind of its times."""
+
     def __init__(self, connection: sa.Connection, spec: CopySpec, ctx: Context) -> None:
         self.connection = connection
         self.dialect = connection.dialect.name
         name = fill(spec.source, ctx) if spec.source else "(query)"
-        self.place = f"{shown_connection(spec.from_)}.{name}"
+        self.label = f"{shown_connection(spec.from_)}.{name}"
         self._rows, declared = self._query(spec.query, ctx) if spec.query else self._table(name)
         self.columns = self._describe(declared)
         for twice, times in Counter(column.name for column in self.columns).items():
             if times > 1:
-                raise ActionFailed(f"{self.place} has {times} columns named {twice!r}. Name them apart with AS", "sql")
-        self.time = tables.find_column(spec.time_column, self.columns, self.place) if spec.time_column else None
+                raise ActionFailed(f"{self.label} has {times} columns named {twice!r}. Name them apart with AS", "sql")
+        self.time = tables.find_column(spec.time_column, self.columns, self.label) if spec.time_column else None
         self.time_kind = self._time_kind(self.time) if self.time else None
 
     def _query(self, query: str, ctx: Context) -> tuple[Any, list[Column]]:
         statement = one_query(query, self.dialect)
         statement.pieces.append("\n/**/")  # a comment on the last line would swallow the closing bracket
-        return connections.bound(statement, self.dialect, ctx).columns().subquery("source"), []
+        return connections.bind_values(statement, self.dialect, ctx).columns().subquery("source"), []
 
     def _table(self, name: str) -> tuple[Any, list[Column]]:
         if found := tables.find_table(self.connection, name):
             return found
         schema, table = tables.split_name(name)
         hint = did_you_mean(table, tables.table_names(self.connection, schema))
-        raise ActionFailed(f"there is no table {self.place}.{hint}", "sql")
+        raise ActionFailed(f"there is no table {self.label}.{hint}", "sql")
 
     def _select(self, *columns: Any) -> sa.Select[Any]:
         return sa.select(*columns or [sa.text("*")]).select_from(self._rows)
@@ -58,8 +60,8 @@ class Source:
             return postgres.describe(self.connection, self._select())
         if declared:
             return declared
-        with self.connection.execute(self._select().where(sa.false())) as answer:
-            return [Column(name, None) for name in list(answer.keys())]
+        with self.connection.execute(self._select().where(sa.false())) as cursor:
+            return [Column(name, None) for name in list(cursor.keys())]
 
     def _sample(self, column: Column) -> Sequence[Any]:
         values: sa.ColumnClause[Any] = sa.column(quoted(column.name))
@@ -72,7 +74,7 @@ class Source:
         kinds = {kind for value in sample if (kind := kind_of(value))}
         if sample and not kinds:
             hint = "Times must be ISO 8601, such as 2027-01-05 06:30:00, or seconds since 1970"
-            raise ActionFailed(f"column {column.name!r} of {self.place} holds {sample[0]!r}. {hint}", "sql")
+            raise ActionFailed(f"column {column.name!r} of {self.label} holds {sample[0]!r}. {hint}", "sql")
         if kinds == {"date", "naive"}:
             return "naive"
         if self.dialect != "sqlite":
@@ -80,7 +82,7 @@ class Source:
         return kinds.pop() if len(kinds) == 1 else "mixed"
 
     def typed_columns(self, dialect: str) -> list[Column]:
-        """The columns for a new table, with types taken from the values where the source declares none."""
+        """Return the columns for a new table, with types taken from the values where the source declares none."""
         return [replace(column, type=self._type_in(dialect, column)) for column in self.columns]
 
     def _type_in(self, dialect: str, column: Column) -> tables.Type | None:
@@ -108,8 +110,8 @@ class Source:
     def count(self, bounds: Bounds | None) -> int:
         return int(self.connection.scalar(self.select(bounds, sa.func.count())) or 0)
 
-    def count_timeless(self) -> tuple[int, int]:
-        """The rows that no window holds: those with NULL for a time, and those with something else."""
+    def count_without_time(self) -> tuple[int, int]:
+        """Count the rows that no window holds: those with NULL for a time, and those with something else."""
         assert self.time
         values: sa.ColumnClause[Any] = sa.column(quoted(self.time.name))
         counting = self._select(sa.func.count())
@@ -121,11 +123,11 @@ class Source:
         return nulls, self.connection.scalar(unreadable) or 0
 
     def batches(self, bounds: Bounds | None, names: Sequence[str]) -> Generator[Rows]:
-        """Fewer rows at a time where they are wide, so that memory stays flat."""
+        """Yield the window's rows, fewer at a time where they are wide, so that memory stays flat."""
         query = self.select(bounds, *(sa.column(quoted(name)) for name in names))
-        with self.connection.execute(query, execution_options={"stream_results": True, "max_row_buffer": 1}) as answer:
+        with self.connection.execute(query, execution_options={"stream_results": True, "max_row_buffer": 1}) as cursor:
             size = 10
-            while batch := answer.fetchmany(size):
+            while batch := cursor.fetchmany(size):
                 yield batch
                 width = max(sum(len(cell) for cell in row if isinstance(cell, str | bytes)) for row in batch[::50])
                 size = max(1, min(2000, size * 4, _BATCH_BYTES // (width + 1)))

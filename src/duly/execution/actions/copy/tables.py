@@ -1,4 +1,4 @@
-"""Tables and columns as `copy` sees them: finding one by name, its types, and the rows of a window."""
+"""Finds tables and columns by name, maps their types, and selects the rows of a window."""
 
 import itertools
 import re
@@ -34,6 +34,8 @@ _function_numbers = itertools.count()
 
 @dataclass(frozen=True, slots=True)
 class Column:
+    """A column of a source or a target."""
+
     name: str
     type: Type | None
     """A type that every database has, or None where only the values can tell."""
@@ -55,18 +57,18 @@ def quoted(name: str) -> sa.quoted_name:
 
 
 def pick(name: str, choices: Sequence[str]) -> str | None:
-    """The name itself, or the only one that differs from it in letter case alone."""
+    """Return the name itself, or the only choice that differs from it in letter case alone."""
     if name in choices:
         return name
     alike = [choice for choice in choices if choice.lower() == name.lower()]
     return alike[0] if len(alike) == 1 else None
 
 
-def find_column(name: str, columns: Sequence[Column], place: str) -> Column:
+def find_column(name: str, columns: Sequence[Column], label: str) -> Column:
     by_name = {column.name: column for column in columns}
     if (found := pick(name, list(by_name))) is None:
         hint = did_you_mean(name, by_name) or f" It has {', '.join(by_name)}."
-        raise ActionFailed(f"{place} has no column {name!r}.{hint}", "sql")
+        raise ActionFailed(f"{label} has no column {name!r}.{hint}", "sql")
     return by_name[found]
 
 
@@ -95,13 +97,13 @@ def find_table(connection: sa.Connection, name: str) -> tuple[sa.TableClause, li
 
 
 def table_clause(schema: str | None, table: str, names: Sequence[str]) -> sa.TableClause:
-    """Its columns have no types, so values pass to and from the driver as they are."""
+    """Build a table whose columns have no types, so that values pass to and from the driver as they are."""
     columns: list[sa.ColumnClause[Any]] = [sa.column(quoted(name)) for name in names]
     return sa.table(quoted(table), *columns, schema=quoted(schema) if schema else None)
 
 
 def portable(declared: Type) -> Type | None:
-    """Without length or precision, which SQLite does not hold its values to."""
+    """Return a type that every database has, without the length or precision that SQLite does not enforce."""
     if isinstance(declared, sa.DateTime):
         return sa.DateTime(timezone=declared.timezone)
     if isinstance(declared, sa.Float):
@@ -124,7 +126,7 @@ def type_of_values(values: Sequence[Any]) -> Type | None:
 
 
 def in_window(connection: sa.Connection, values: Any, column: Column, bounds: Bounds) -> sa.ColumnElement[bool]:
-    """A condition on `values`, the column's expression, that an index on it can serve."""
+    """Build the condition that `values`, the column's expression, lies in the window. An index can serve it."""
 
     def between(low: Any, high: Any) -> sa.ColumnElement[bool]:
         return sa.and_(values >= sa.literal(low), values < sa.literal(high))

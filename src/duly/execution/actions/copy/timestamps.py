@@ -1,4 +1,8 @@
-"""Timestamps in a copy."""
+"""Parses stored times, and decides which of them lie in a window.
+
+A naive time in the repeated hour names two instants. It counts as the later one, as it does in PostgreSQL:
+were that hour read on its first pass, the rows written during the second would never be read.
+"""
 
 import re
 from datetime import UTC, date, datetime, time, timedelta
@@ -13,7 +17,7 @@ _EPOCH_SECONDS = (1e8, 1e11)  # 1973 to 5138; outside lie milliseconds, Julian d
 
 
 def wall_clock(instant: datetime, zone: ZoneInfo) -> datetime:
-    """The naive local time, standing still through the first pass of a repeated hour so that it never goes back."""
+    """Return the naive local time. It stands still in the first pass of a repeated hour, so it never goes back."""
     local = instant.astimezone(zone)
     instant, second_pass = local.astimezone(UTC), local.replace(fold=1).astimezone(UTC)
     if second_pass > instant:
@@ -22,7 +26,7 @@ def wall_clock(instant: datetime, zone: ZoneInfo) -> datetime:
 
 
 def parse_time(value: Any) -> datetime | None:
-    """ISO 8601 text, with a space or a T, or seconds since 1970."""
+    """Parse ISO 8601 text, with a space or a T, or seconds since 1970."""
     if isinstance(value, date):
         return value if isinstance(value, datetime) else datetime.combine(value, time())
     try:
@@ -52,7 +56,7 @@ class Bounds(NamedTuple):
 
     @classmethod
     def of(cls, start: datetime, end: datetime, zone: ZoneInfo, *, converting: bool = False) -> "Bounds":
-        """`converting`: rows turn from naive to aware or back, and must stay in the same window as they do."""
+        """Build the bounds. With `converting`, rows turn from naive to aware or back and must keep their window."""
         (start, local_start), (end, local_end) = (
             _clear_of_clock_change(edge.astimezone(UTC), zone)
             if converting
@@ -68,7 +72,7 @@ class Bounds(NamedTuple):
 
 
 def _clear_of_clock_change(edge: datetime, zone: ZoneInfo) -> tuple[datetime, datetime]:
-    """Near a clock change, naive times and instants are in different orders. One window takes all of that span."""
+    """Move an edge to before a nearby clock change, where naive times and instants are in different orders."""
     before, after = edge - timedelta(hours=3), edge + timedelta(hours=3)
     old, new = (instant.astimezone(zone).utcoffset() or timedelta() for instant in (before, after))
     if old != new:

@@ -1,6 +1,4 @@
-"""Rows as CSV and JSON Lines.
-
-The files that a `copy` writes.
+"""Writes the rows of a `copy` to CSV or JSON Lines files.
 
 After a rewind, windows fall differently and so do the files' names. A hidden index therefore holds the span of
 each file, and `replace` takes the window's rows out of every file that it overlaps.
@@ -21,7 +19,7 @@ from duly.execution.actions import atomic_write
 from duly.execution.actions.copy.source import Rows, Source
 from duly.execution.actions.copy.timestamps import Bounds
 from duly.execution.actions.errors import ActionFailed
-from duly.execution.actions.templating import OF_THE_RUN, PLACEHOLDER, as_json, as_text, fill_name, local_path
+from duly.execution.actions.templating import PER_RUN_VALUES, PLACEHOLDER, as_json, as_text, fill_name, local_path
 from duly.execution.context import Context
 from duly.model.actions.copy import CopySpec
 from duly.timing.instants import to_micros
@@ -39,6 +37,8 @@ def _cell(value: Any) -> Any:
 
 
 class CsvRows:
+    """Writes rows as CSV, with text that a spreadsheet would read as a formula escaped."""
+
     def __init__(self, output: TextIO, names: Sequence[str]) -> None:
         self._writer = csv.writer(output)
         self._header = [_cell(name) for name in names]
@@ -47,7 +47,7 @@ class CsvRows:
     def write(self, rows: Rows) -> None:
         self._writer.writerows(map(_cell, row) for row in rows)
 
-    def carry_over(self, path: Path, time_place: int, keep: Keep) -> int:
+    def carry_over(self, path: Path, time_index: int, keep: Keep) -> int:
         """Write the rows of an earlier file whose time is to be kept, and count them."""
         csv.field_size_limit(sys.maxsize)
         kept = 0
@@ -57,13 +57,15 @@ class CsvRows:
                 found = f"{path} has the columns {header}, and the source has {self._header}"
                 raise ActionFailed(f"{found}. Move the file away, or write to another", "files")
             for row in rows:
-                if len(row) <= time_place or keep(row[time_place]):
+                if len(row) <= time_index or keep(row[time_index]):
                     self._writer.writerow(row)
                     kept += 1
         return kept
 
 
 class JsonRows:
+    """Writes rows as JSON Lines."""
+
     def __init__(self, output: TextIO, names: Sequence[str]) -> None:
         self._output, self._names = output, names
 
@@ -72,12 +74,12 @@ class JsonRows:
             record = dict(zip(self._names, map(as_json, row), strict=True))
             self._output.write(json.dumps(record, ensure_ascii=False) + "\n")
 
-    def carry_over(self, path: Path, time_place: int, keep: Keep) -> int:
+    def carry_over(self, path: Path, time_index: int, keep: Keep) -> int:
         kept = 0
         with path.open(encoding="utf-8-sig") as lines:
             for number, line in enumerate(lines, 1):
                 try:
-                    is_kept = not line.isspace() and keep(json.loads(line).get(self._names[time_place]))
+                    is_kept = not line.isspace() and keep(json.loads(line).get(self._names[time_index]))
                 except (ValueError, AttributeError):
                     raise ActionFailed(
                         f"{path}:{number} is not a JSON object. Mend or move the file", "files"
@@ -89,19 +91,21 @@ class JsonRows:
 
 
 class FileTarget:
+    """The file that a run writes, and the earlier files of its series."""
+
     def __init__(self, spec: CopySpec, source: Source, ctx: Context) -> None:
         template = spec.file or ""
         self.path = local_path(fill_name(template, ctx), ctx)
         self.source_names = [column.name for column in source.columns]
-        self._time_place = self.source_names.index(source.time.name) if source.time else 0
+        self._time_index = self.source_names.index(source.time.name) if source.time else 0
         self._appends = spec.write == "append"
         # The name with NUL for what differs between runs: it stands for the whole series of files.
-        steady = PLACEHOLDER.sub(lambda found: "\0" if found[1] in OF_THE_RUN else found[0], template)
-        series = str(local_path(fill_name(steady, ctx), ctx))
+        pattern = PLACEHOLDER.sub(lambda found: "\0" if found[1] in PER_RUN_VALUES else found[0], template)
+        series = str(local_path(fill_name(pattern, ctx), ctx))
         self._folder = Path(series.partition("\0")[0] + "_").parent
         name = Path(series).relative_to(self._folder)
         self._index = (
-            self._folder / f"{atomic_write.OURS}windows-{atomic_write.digest(str(name))}.json"
+            self._folder / f"{atomic_write.PREFIX}windows-{atomic_write.digest(str(name))}.json"
             if "\0" in series
             else None
         )
@@ -124,37 +128,37 @@ class FileTarget:
         if self._index:
             spans, name = self._spans(), str(self.path.relative_to(self._folder))
             edges = [*spans.get(name, ()), to_micros(bounds.start), to_micros(bounds.end)]
-            with atomic_write.replacing(self._index) as draft:
-                draft.write_text(json.dumps({**spans, name: [min(edges), max(edges)]}))
+            with atomic_write.replacing(self._index) as temp:
+                temp.write_text(json.dumps({**spans, name: [min(edges), max(edges)]}))
 
     def write(self, batches: Iterable[Rows], bounds: Bounds | None, ctx: Context) -> None:
-        """No file changes until every draft is written."""
-        with atomic_write.explained(), atomic_write.locked(self._folder):
+        """Write the rows. No file changes until every temporary file is complete."""
+        with atomic_write.translate_errors(), atomic_write.locked(self._folder):
             self.path.parent.mkdir(parents=True, exist_ok=True)
             emptied = []
-            with ExitStack() as drafts:
+            with ExitStack() as temps:
                 for path in self.others_overlapping(bounds):
-                    if not self._draft(path, drafts.enter_context(atomic_write.replacing(path)), bounds, ()):
+                    if not self._write_temp(path, temps.enter_context(atomic_write.replacing(path)), bounds, ()):
                         emptied.append(path)
-                self._draft(self.path, drafts.enter_context(atomic_write.replacing(self.path)), bounds, batches)
+                self._write_temp(self.path, temps.enter_context(atomic_write.replacing(self.path)), bounds, batches)
                 if bounds:
                     self._record_span(bounds)
             for path in emptied:
                 path.unlink()
 
-    def _draft(self, path: Path, draft: Path, bounds: Bounds | None, batches: Iterable[Rows]) -> int:
-        """Gives the number of rows that were kept from the old file."""
+    def _write_temp(self, path: Path, temp: Path, bounds: Bounds | None, batches: Iterable[Rows]) -> int:
+        """Write the new contents of `path` to `temp`. Returns how many rows were kept from the old file."""
 
         def keep(time: object) -> bool:
             return self._appends or not (bounds and bounds.holds(time))
 
         kept = 0
-        with draft.open("w", newline="", encoding="utf-8") as output:
+        with temp.open("w", newline="", encoding="utf-8") as output:
             rows = (CsvRows if path.suffix.lower() == ".csv" else JsonRows)(output, self.source_names)
             if path.exists():
-                shutil.copymode(path, draft)
+                shutil.copymode(path, temp)
                 try:
-                    kept = rows.carry_over(path, self._time_place, keep) if bounds or self._appends else 0
+                    kept = rows.carry_over(path, self._time_index, keep) if bounds or self._appends else 0
                 except UnicodeError:
                     raise ActionFailed(
                         f"{path} is not UTF-8 text. Move it away, or write to another", "files"

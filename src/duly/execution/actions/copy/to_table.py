@@ -1,4 +1,4 @@
-"""The table that a `copy` writes."""
+"""Writes the rows of a `copy` to a table."""
 
 from collections.abc import Iterable, Iterator, Sequence
 from typing import Any
@@ -11,23 +11,14 @@ from duly.execution.actions.copy.source import Rows, Source
 from duly.execution.actions.copy.tables import Column, quoted
 from duly.execution.actions.copy.timestamps import Bounds
 from duly.execution.actions.errors import ActionFailed
+from duly.execution.actions.sql.connections import RawType
 from duly.execution.context import Context
 from duly.model.actions.base import shown_connection
 from duly.model.actions.copy import CopySpec
 
 
-class _Named(sa.types.UserDefinedType[Any]):
-    cache_ok = True
-
-    def __init__(self, name: str) -> None:
-        self.name = name
-
-    def get_col_spec(self, **_: Any) -> str:
-        return self.name
-
-
 def create_table(connection: sa.Connection, name: str, source: Source, key: Sequence[str]) -> bool:
-    """False where the source has no rows yet, and only rows could tell its types."""
+    """Create the target table. Returns False if the source has no rows yet and only rows could show its types."""
     dialect = connection.dialect.name
     columns = source.typed_columns(dialect)
     if dialect != "sqlite" and any(column.type is None for column in columns) and not source.count(None):
@@ -35,66 +26,70 @@ def create_table(connection: sa.Connection, name: str, source: Source, key: Sequ
 
     def type_of(column: Column) -> tables.Type:
         if dialect == "postgresql" and column.native and postgres.knows_type(connection, column.native):
-            return _Named(column.native)
-        return column.type or (_Named("") if dialect == "sqlite" else sa.Text())
+            return RawType(column.native)
+        return column.type or (RawType() if dialect == "sqlite" else sa.Text())
 
     schema, table = tables.split_name(name)
     definitions = [
         sa.Column(quoted(column.name), type_of(column), index=bool(source.time and column.name == source.time.name))
         for column in columns
     ]
-    key = [tables.find_column(part, columns, source.place).name for part in key]
+    key = [tables.find_column(part, columns, source.label).name for part in key]
     unique = [sa.UniqueConstraint(*key)] if key else []
     sa.Table(quoted(table), sa.MetaData(), *definitions, *unique, schema=schema).create(connection)
     return True
 
 
 class TableTarget:
+    """An existing table in which rows are replaced, appended or upserted."""
+
     def __init__(
         self, connection: sa.Connection, table: sa.TableClause, columns: list[Column], source: Source, spec: CopySpec
     ) -> None:
         self.connection = connection
-        self.place = f"{shown_connection(spec.to or '')}.{table.name}"
-        self._source, self._spec, self._whole = source, spec, table
+        self.label = f"{shown_connection(spec.to or '')}.{table.name}"
+        self._source, self._spec, self._full_table = source, spec, table
         self._all_columns = columns
-        pairs = [(column, tables.find_column(column.name, columns, self.place)) for column in source.columns]
-        self._pairs = [(theirs, ours) for theirs, ours in pairs if not ours.generated]
-        self.source_names = [theirs.name for theirs, _ in self._pairs]
-        written = [ours for _, ours in self._pairs]
-        self._table = tables.table_clause(table.schema, table.name, [column.name for column in written])
-        self._key = [tables.find_column(part, written, source.place).name for part in spec.key]
-        self._time = tables.find_column(source.time.name, columns, self.place) if source.time else None
+        pairs = [(column, tables.find_column(column.name, columns, self.label)) for column in source.columns]
+        self._pairs = [(src, dst) for src, dst in pairs if not dst.generated]
+        self.source_names = [src.name for src, _ in self._pairs]
+        targets = [dst for _, dst in self._pairs]
+        self._table = tables.table_clause(table.schema, table.name, [column.name for column in targets])
+        self._key = [tables.find_column(part, targets, source.label).name for part in spec.key]
+        self._time = tables.find_column(source.time.name, columns, self.label) if source.time else None
 
     @property
     def converts_times(self) -> bool:
         """Whether naive times become instants on the way, or the reverse. SQLite keeps each as it comes."""
         if self._time is None or self.connection.dialect.name == "sqlite":
             return False
-        theirs, ours = self._source.time_kind, self._time.time_kind
-        if self._spec.write == "replace" and ours == "date" and theirs not in ("date", "mixed"):
+        src, dst = self._source.time_kind, self._time.time_kind
+        if self._spec.write == "replace" and dst == "date" and src not in ("date", "mixed"):
             hint = "so 'replace' could not find a window's rows again. Make it a timestamp"
-            raise ActionFailed(f"column {self._time.name!r} of {self.place} keeps only the day, {hint}", "sql")
-        return ours == "mixed" or (theirs != ours and {theirs, ours} != {"epoch", "aware"})
+            raise ActionFailed(f"column {self._time.name!r} of {self.label} keeps only the day, {hint}", "sql")
+        return dst == "mixed" or (src != dst and {src, dst} != {"epoch", "aware"})
 
     def _replaced(self, bounds: Bounds | None, ctx: Context) -> list[sa.ColumnElement[bool]]:
         conditions = []
         if bounds and self._time:
-            conditions.append(tables.in_window(self.connection, self._whole.c[self._time.name], self._time, bounds))
+            conditions.append(
+                tables.in_window(self.connection, self._full_table.c[self._time.name], self._time, bounds)
+            )
         if self._spec.item_column:
             if ctx.item is None or isinstance(ctx.item, dict | list):
                 raise ActionFailed("'item_column' needs for_each over single values, such as names or numbers")
-            column = tables.find_column(self._spec.item_column, self._all_columns, self.place)
-            conditions.append(self._whole.c[column.name] == sa.literal(ctx.item, _Named("")))
+            column = tables.find_column(self._spec.item_column, self._all_columns, self.label)
+            conditions.append(self._full_table.c[column.name] == sa.literal(ctx.item, RawType()))
         return conditions
 
     def count_replaced(self, bounds: Bounds | None, ctx: Context) -> int:
-        query = sa.select(sa.func.count()).select_from(self._whole).where(*self._replaced(bounds, ctx))
+        query = sa.select(sa.func.count()).select_from(self._full_table).where(*self._replaced(bounds, ctx))
         return int(self.connection.scalar(query) or 0)
 
     def write(self, batches: Iterable[Any], bounds: Bounds | None, ctx: Context) -> None:
         if self._spec.write == "replace":
-            self.connection.execute(sa.delete(self._whole).where(*self._replaced(bounds, ctx)))
-        batches = self._fitted(batches, ctx)
+            self.connection.execute(sa.delete(self._full_table).where(*self._replaced(bounds, ctx)))
+        batches = self._converted(batches, ctx)
         if not postgres.has_copy(self.connection):
             for batch in batches:
                 self._upsert_rows(batch) if self._key else self._insert_rows(batch)
@@ -103,27 +98,27 @@ class TableTarget:
         else:
             postgres.write(self.connection, self._table, batches)
 
-    def _fitted(self, batches: Iterable[Any], ctx: Context) -> Iterator[Any]:
+    def _converted(self, batches: Iterable[Any], ctx: Context) -> Iterator[Any]:
         dialects = self._source.dialect, self.connection.dialect.name
         converters = [
-            (index, ours.name, convert)
-            for index, (theirs, ours) in enumerate(self._pairs)
-            if (convert := converter(theirs, dialects[0], ours, dialects[1], ctx.timezone))
+            (index, dst.name, convert)
+            for index, (src, dst) in enumerate(self._pairs)
+            if (convert := converter(src, dialects[0], dst, dialects[1], ctx.timezone))
         ]
         return (batch if isinstance(batch, bytes) else converted(batch, converters) for batch in batches)
 
-    def _slots(self) -> dict[str, sa.BindParameter[Any]]:
+    def _bind_params(self) -> dict[str, sa.BindParameter[Any]]:
         return {column.name: sa.bindparam(f"duly_{index}") for index, column in enumerate(self._table.columns)}
 
     def _execute_for_each(self, statement: Any, rows: Iterable[Sequence[Any]]) -> None:
-        names = [slot.key for slot in self._slots().values()]
+        names = [param.key for param in self._bind_params().values()]
         self.connection.execute(statement, [dict(zip(names, row, strict=True)) for row in rows])
 
     def _insert_rows(self, rows: Rows) -> None:
-        self._execute_for_each(sa.insert(self._table).values(self._slots()), rows)
+        self._execute_for_each(sa.insert(self._table).values(self._bind_params()), rows)
 
     def _merge(self, new: dict[str, Any], origin: Any = None) -> list[Any]:
-        """An UPDATE and an INSERT, which every database has and which need no unique index."""
+        """Build an upsert as an UPDATE and an INSERT, which every database has and which need no unique index."""
         same_key = [self._table.c[name] == new[name] for name in self._key]
         is_new = ~sa.exists().where(*same_key).correlate(origin)
         insert = sa.insert(self._table).from_select(list(new), sa.select(*new.values()).where(is_new))
@@ -131,13 +126,13 @@ class TableTarget:
         return [sa.update(self._table).where(*same_key).values(changes), insert] if changes else [insert]
 
     def _upsert_rows(self, rows: Rows) -> None:
-        slots = self._slots()
-        places = [list(slots).index(name) for name in self._key]
-        latest = {tuple(row[place] for place in places): row for row in rows}
+        params = self._bind_params()
+        indexes = [list(params).index(name) for name in self._key]
+        latest = {tuple(row[index] for index in indexes): row for row in rows}
         for key in latest:
             if None in key:
                 raise ActionFailed(f"the key column {self._key[key.index(None)]!r} holds a NULL", "sql")
-        for statement in self._merge(slots):
+        for statement in self._merge(params):
             self._execute_for_each(statement, latest.values())
 
     def _upsert_through_stage(self, batches: Iterable[Any]) -> None:

@@ -1,4 +1,4 @@
-"""Which files a `files` action takes."""
+"""Selects the files that a `files` action works on."""
 
 import glob
 import os
@@ -7,7 +7,7 @@ from collections.abc import Iterator, Sequence
 from fnmatch import fnmatchcase
 from pathlib import Path, PurePosixPath
 
-from duly.execution.actions.atomic_write import OURS
+from duly.execution.actions.atomic_write import PREFIX
 from duly.execution.actions.errors import ActionFailed
 from duly.execution.actions.templating import fill_name, local_path, name_part
 from duly.execution.context import Context
@@ -15,7 +15,7 @@ from duly.model.actions.files import FilesSpec
 
 
 def _matching(folder: Path, parts: Sequence[str]) -> Iterator[Path]:
-    """Not `Path.glob`, which follows links to folders and passes over those it cannot read."""
+    """Yield the files that match a pattern. `Path.glob` would follow links to folders and skip unreadable ones."""
     part, rest = parts[0], parts[1:]
     if part == "**":
         yield from _matching(folder, rest or ["*"])
@@ -23,7 +23,7 @@ def _matching(folder: Path, parts: Sequence[str]) -> Iterator[Path]:
         entries = [
             entry
             for entry in listing
-            if fnmatchcase(entry.name, part) and not entry.name.startswith(OURS if part[0] == "." else ".")
+            if fnmatchcase(entry.name, part) and not entry.name.startswith(PREFIX if part[0] == "." else ".")
         ]
     for entry in entries:
         if entry.is_dir(follow_symlinks=False) and (rest or part == "**"):
@@ -33,7 +33,7 @@ def _matching(folder: Path, parts: Sequence[str]) -> Iterator[Path]:
 
 
 def _item(folder: Path, ctx: Context) -> Path:
-    """The item is a path as a for_each glob gives it, or a name within the folder."""
+    """Return the item's file. The item is a path as a for_each glob gives it, or a name within the folder."""
     if not isinstance(ctx.item, str) or "\0" in ctx.item:
         raise ActionFailed(f"the item {ctx.item!r} is not a path. Give 'glob', such as '{{item}}.csv'", "files")
     given = local_path(ctx.item, ctx)
@@ -45,7 +45,7 @@ def _item(folder: Path, ctx: Context) -> Path:
 
 
 def choose(spec: FilesSpec, folder: Path, destination: Path | None, ctx: Context) -> list[Path]:
-    """Paths relative to the folder, in order."""
+    """Return the selected files, sorted and relative to the folder."""
     if not folder.is_dir():
         raise ActionFailed(f"there is no folder {folder}", "files")
     if spec.glob is None and ctx.item is not None:
@@ -62,7 +62,7 @@ def choose(spec: FilesSpec, folder: Path, destination: Path | None, ctx: Context
 
 
 def inside(folder: Path, name: Path | str) -> Path:
-    """Refuses a name that a link would lead elsewhere."""
+    """Join a name to the folder, and refuse it if a symbolic link would lead elsewhere."""
     path = folder / name
     if path.is_symlink() or not path.resolve().is_relative_to(folder):
         raise ActionFailed(f"{path} is reached through a link, which could lead out of {folder}", "files")

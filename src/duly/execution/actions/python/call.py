@@ -1,4 +1,4 @@
-"""Finding and calling a user's function, in a thread or a child. Standard library only."""
+"""Finds and calls a user's function, in a thread or a child. Standard library only."""
 
 import importlib
 import inspect
@@ -11,11 +11,13 @@ from functools import reduce
 from pathlib import Path
 from typing import Any, NamedTuple
 
-_MACHINERY = (str(Path(__file__).parents[2]), str(Path(importlib.__file__).parent), "<frozen importlib")
+_INTERNAL_FRAMES = (str(Path(__file__).parents[2]), str(Path(importlib.__file__).parent), "<frozen importlib")
 _REFRESHING = threading.Lock()  # two threads in invalidate_caches would both delete the same entry
 
 
 class Failure(NamedTuple):
+    """Why a call failed, in plain values that a child can send to its worker."""
+
     reason: str
     message: str
     trace: str | None = None
@@ -43,7 +45,7 @@ class Callee:
         self.wants_context = "ctx" in self._names
 
     def keywords(self, params: Mapping[str, Any], item: Any) -> dict[str, Any]:
-        """Only those that it names: the steps of a package share their parameters."""
+        """Return the keywords that the function accepts. The steps of a task share their parameters."""
         keywords = {name: value for name, value in params.items() if self._takes_any or name in self._names}
         if item is not None and "item" in self._names:
             keywords["item"] = item
@@ -66,7 +68,7 @@ def find_function(reference: str) -> Callable[..., Any]:
 
 
 def why_not_importable(function: Callable[..., Any]) -> str | None:
-    """Why a child process could not find the function by its module and name."""
+    """Return why a child process could not find the function by its module and name, or None."""
     name = getattr(function, "__qualname__", None)
     module = sys.modules.get(getattr(function, "__module__", None) or "")
     if name is None or (inspect.ismethod(function) and not inspect.isclass(function.__self__)):
@@ -83,6 +85,7 @@ def why_not_importable(function: Callable[..., Any]) -> str | None:
 
 
 def run_awaitable(awaitable: Awaitable[Any], should_stop: Callable[[], Any] | None = None) -> Any:
+    """Run an awaitable in a new event loop, and cancel it once `should_stop` returns true."""
     import asyncio
 
     async def main() -> Any:
@@ -98,7 +101,7 @@ def run_awaitable(awaitable: Awaitable[Any], should_stop: Callable[[], Any] | No
 
 
 def failure_of(error: BaseException) -> Failure | None:
-    """None for `sys.exit(0)`."""
+    """Describe an exception, without Duly's own frames. Returns None for `sys.exit(0)`."""
     if isinstance(error, SystemExit):
         if not error.code:
             return None
@@ -106,15 +109,15 @@ def failure_of(error: BaseException) -> Failure | None:
             return Failure("exit_code", f"exit code {error.code}", exit_code=error.code % 256 or 1)
         return Failure("exit_code", f"exit code 1: {error.code}", exit_code=1)
     frames = error.__traceback__
-    while frames and frames.tb_frame.f_code.co_filename.startswith(_MACHINERY):
+    while frames and frames.tb_frame.f_code.co_filename.startswith(_INTERNAL_FRAMES):
         frames = frames.tb_next
     report = traceback.TracebackException(type(error), error, frames)
-    words = str(report)
-    return Failure("exception", type(error).__name__ + (f": {words}" if words else ""), "".join(report.format()))
+    text = str(report)
+    return Failure("exception", type(error).__name__ + (f": {text}" if text else ""), "".join(report.format()))
 
 
 def encode_result(value: Any, limit: int) -> str:
-    """Compact JSON. The ValueError says what is wrong with the value."""
+    """Return compact JSON of at most `limit` bytes. The ValueError says what is wrong with the value."""
     try:
         text = json.dumps(value, allow_nan=False, ensure_ascii=False, separators=(",", ":"))
     except (TypeError, ValueError, RecursionError) as error:

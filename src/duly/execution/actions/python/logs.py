@@ -1,4 +1,4 @@
-"""The bridge from `logging` to a run's log. Standard library only."""
+"""Passes `logging` records to a run's log. Standard library only."""
 
 import logging
 from collections.abc import Callable
@@ -18,6 +18,8 @@ _THRESHOLDS: tuple[tuple[int, Level], ...] = (
 
 
 class LogHandler(logging.Handler):
+    """Formats each record, and passes it on with Duly's name for its level."""
+
     def __init__(self, write: Callable[[Level, str], None]) -> None:
         super().__init__()
         self._write = write

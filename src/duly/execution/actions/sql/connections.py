@@ -28,8 +28,8 @@ _POSTGRES_SETTINGS = sa.text("""
 _held: dict[sa.URL, sa.Connection] = {}
 
 
-def locate(connection: str, ctx: Context, *, must_exist: bool = False) -> sa.URL:
-    """The URL in one spelling, so that two ways to write a database share a transaction."""
+def resolve_url(connection: str, ctx: Context, *, must_exist: bool = False) -> sa.URL:
+    """Return a connection's URL in one spelling, so that two ways to write a database share a transaction."""
     try:
         url = sa.make_url(ctx.connection_url(connection))
     except (sa.exc.ArgumentError, ValueError):
@@ -94,7 +94,7 @@ def driver(connection: sa.Connection) -> Any:
 
 @contextmanager
 def reading(url: sa.URL, ctx: Context) -> Iterator[sa.Connection]:
-    """Sees what an atomic run has written so far. Whatever is written through it is rolled back."""
+    """Open a connection that sees an atomic run's writes so far. Whatever is written through it is rolled back."""
     if url in _held:
         savepoint = _savepoint(_held[url])
         try:
@@ -108,7 +108,7 @@ def reading(url: sa.URL, ctx: Context) -> Iterator[sa.Connection]:
 
 @contextmanager
 def writing(url: sa.URL, ctx: Context, *, autocommit: bool = False) -> Iterator[sa.Connection]:
-    """All of the block's changes or none. In an atomic run they wait for `finish_transactions`."""
+    """Open a connection whose changes commit with the block, or in an atomic run at `finish_transactions`."""
     if autocommit or not ctx.atomic:
         with _connect(url, ctx, writes=True, autocommit=autocommit) as connection:
             yield connection
@@ -130,7 +130,7 @@ def finish_transactions(commit: bool) -> None:
     connections = list(_held.values())
     _held.clear()
     try:
-        with explained("the commit failed"):
+        with translate_errors("the commit failed"):
             if commit and any(map(_is_lost, connections)):
                 raise ActionFailed("the commit failed: the database had already ended the transaction", "sql")
             for connection in connections if commit else ():
@@ -155,8 +155,8 @@ def _reason(error: BaseException) -> str:
 
 
 @contextmanager
-def explained(where: str) -> Iterator[None]:
-    """Turn a database's complaint into one line."""
+def translate_errors(where: str) -> Iterator[None]:
+    """Turn a database error into a one-line ActionFailed."""
     try:
         yield
     except Exception as error:
@@ -165,8 +165,8 @@ def explained(where: str) -> Iterator[None]:
         raise
 
 
-def bound(statement: Statement, dialect: str, ctx: Context) -> sa.TextClause:
-    """The statement with the run's values as parameters."""
+def bind_values(statement: Statement, dialect: str, ctx: Context) -> sa.TextClause:
+    """Return the statement with the run's values as parameters."""
     values = run_values(ctx)
     parameters = []
     for name in sorted(statement.names):
@@ -179,11 +179,17 @@ def bound(statement: Statement, dialect: str, ctx: Context) -> sa.TextClause:
             value = value.isoformat(" ") if dialect == "sqlite" else value
         elif isinstance(value, dict) or (isinstance(value, list) and dialect != "postgresql"):
             value = json.dumps(value)
-        parameters.append(sa.bindparam(name, value, type_=_Untyped()))
+        parameters.append(sa.bindparam(name, value, type_=RawType()))
     return sa.text(statement.text).bindparams(*parameters)
 
 
-class _Untyped(sa.types.UserDefinedType[Any]):
-    """SQLAlchemy would cast text to VARCHAR, which PostgreSQL does not compare with a date or a number."""
+class RawType(sa.types.UserDefinedType[Any]):
+    """A type that SQLAlchemy leaves alone. It would cast text to VARCHAR, which PostgreSQL compares with no date."""
 
     cache_ok = True
+
+    def __init__(self, name: str = "") -> None:
+        self.name = name
+
+    def get_col_spec(self, **_: Any) -> str:
+        return self.name

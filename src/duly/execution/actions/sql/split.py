@@ -27,6 +27,8 @@ _ENDED_BY_NAME = {"IF", "LOOP", "WHILE", "REPEAT"}
 
 @dataclass(slots=True)
 class Statement:
+    """One SQL statement, with the line that it starts on and the `:names` that it uses."""
+
     line: int = 0
     words: list[str] = field(default_factory=list)
     """The first few, in upper case."""
@@ -73,6 +75,7 @@ def _tokens(sql: str, dialect: str) -> Iterator[tuple[str | None, str, int]]:
 
 
 def split(sql: str, dialect: str) -> Iterator[Statement]:
+    """Yield the statements of a script. A semicolon in brackets or in a routine's body ends none."""
     statement, brackets, blocks, previous = Statement(), 0, 0, ""
     for kind, text, line in _tokens(sql, dialect):
         if text == ";" and brackets <= 0 and blocks <= 0:

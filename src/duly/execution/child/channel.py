@@ -1,4 +1,4 @@
-"""A warm child's side of the talk with its worker."""
+"""A warm child's side of the socket to its worker."""
 
 import io
 import os
@@ -19,16 +19,18 @@ class Stopped(BaseException):
 
 
 class Channel:
+    """Sends and receives messages, and turns SIGTERM into `Stopped` between two of them."""
+
     def __init__(self, fd: int) -> None:
         self.fd: int | None = fd
         self.stopped = False
-        self._inbox = protocol.Inbox()
+        self._incoming = protocol.MessageBuffer()
         self._lock = threading.RLock()
         self._depth = 0
         self._holder: int | None = None
-        self._owes_stop = False
+        self._stop_pending = False
         os.set_inheritable(fd, False)
-        os.register_at_fork(after_in_child=self._leave)
+        os.register_at_fork(after_in_child=self._close_in_fork)
         signal.signal(signal.SIGTERM, self._on_term)
 
     def __enter__(self) -> None:
@@ -39,11 +41,11 @@ class Channel:
 
     def __exit__(self, *_: object) -> None:
         self._depth -= 1
-        owes_stop = self._owes_stop and not self._depth
+        stop_pending = self._stop_pending and not self._depth
         if not self._depth:
-            self._holder, self._owes_stop = None, False
+            self._holder, self._stop_pending = None, False
         self._lock.release()
-        if owes_stop:
+        if stop_pending:
             raise Stopped
 
     def send(self, *message: Any) -> None:
@@ -52,10 +54,10 @@ class Channel:
                 protocol.send(self.fd, message)
 
     def receive(self) -> tuple[Any, ...]:
-        while (message := self._inbox.take()) is None:
+        while (message := self._incoming.take()) is None:
             if self.fd is None or not (data := os.read(self.fd, protocol.CHUNK)):
                 raise EOFError("this process has no line to the worker")
-            self._inbox.feed(data)
+            self._incoming.feed(data)
         return message
 
     def _on_term(self, *_: object) -> None:
@@ -64,18 +66,18 @@ class Channel:
         self.stopped = True
         if self._holder != threading.get_ident():
             raise Stopped
-        self._owes_stop = True
+        self._stop_pending = True
 
-    def _leave(self) -> None:
-        """In a job's own fork. Two processes on one line would garble it."""
+    def _close_in_fork(self) -> None:
+        """Close the socket in a job's own fork: two processes on one socket would garble it."""
         if self.fd is not None:
             os.close(self.fd)
             signal.signal(signal.SIGTERM, signal.SIG_DFL)
         self.fd, self._lock = None, threading.RLock()
 
 
-class CallLink:
-    """The Link of one call. It falls silent afterwards, so that a thread left behind cannot write into another run."""
+class CallClient:
+    """The WorkerClient of one call. It is closed afterwards, so a leftover thread cannot write into another run."""
 
     def __init__(self, channel: Channel) -> None:
         self.is_open = True
@@ -105,15 +107,15 @@ class CallLink:
                 self._timer.daemon = True
                 self._timer.start()
 
-    def ask(self, question: str, *arguments: Any) -> Any:
+    def ask(self, method: str, *arguments: Any) -> Any:
         with self._channel:
             if not self.is_open:
                 raise BadValue("the run of this Context has ended")
-            self._channel.send("ask", question, arguments)
-            answer, refusal = self._channel.receive()
-        if refusal:
-            raise BadValue(refusal)
-        return answer
+            self._channel.send("ask", method, arguments)
+            value, error = self._channel.receive()
+        if error:
+            raise BadValue(error)
+        return value
 
     def wait_for_stop(self, seconds: float) -> bool:
         end = time.monotonic() + seconds
@@ -133,7 +135,9 @@ class CallLink:
                 self._channel.send("measure", self.totals)
 
 
-class _Printed(io.RawIOBase):
+class _Writer(io.RawIOBase):
+    """A raw stream that sends what is written over the channel."""
+
     def __init__(self, channel: Channel, fd: int) -> None:
         self._channel, self._fd = channel, fd
 
@@ -152,5 +156,5 @@ class _Printed(io.RawIOBase):
 
 
 def printing_to(channel: Channel, fd: int) -> io.TextIOWrapper:
-    """A stand-in for stdout or stderr. Going over the channel keeps prints and log lines in their order."""
-    return io.TextIOWrapper(io.BufferedWriter(_Printed(channel, fd)), "utf-8", "backslashreplace", line_buffering=True)
+    """Return a replacement for stdout or stderr. Using the channel keeps prints and log lines in their order."""
+    return io.TextIOWrapper(io.BufferedWriter(_Writer(channel, fd)), "utf-8", "backslashreplace", line_buffering=True)
