@@ -7,7 +7,7 @@ import httpx
 
 from duly.service.facade import Service
 from duly.web.application import create_app
-from duly.web.auth import _signed
+from duly.web.auth import sign_csrf
 
 PASSWORD = "correct horse"
 _numbers = count(1)
@@ -59,7 +59,7 @@ class Site:
         """A client that is signed in, and sends the CSRF token as the console does."""
         client = self.stranger()
         assert client.post("/login", json={"name": name, "password": password}).status_code == 200
-        client.headers["X-CSRF-Token"] = _signed(client.cookies["duly_session"], "salt")
+        client.headers["X-CSRF-Token"] = sign_csrf(client.cookies["duly_session"], "salt")
         return client
 
 

@@ -6,7 +6,7 @@ import unicodedata
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
-from functools import cached_property
+from functools import cache
 from typing import Any
 
 from duly.errors import DulyError
@@ -49,15 +49,10 @@ class Lines:
     """Finds the line of a key path. The file is parsed a second time only if a line is asked for."""
 
     def __init__(self, find_outline: Callable[[], Outline]) -> None:
-        self._find_outline = find_outline
-
-    @cached_property
-    def _outline(self) -> Outline:
-        with collector_paused():
-            return self._find_outline()
+        self._outline = cache(collector_paused()(find_outline))
 
     def __call__(self, path: KeyPath) -> int | None:
-        line, below = None, self._outline
+        line, below = None, self._outline()
         for key in path:
             if isinstance(below, list) and isinstance(key, int) and 0 <= key < len(below):
                 line, below = below[key]

@@ -11,24 +11,25 @@ from uvicorn.middleware.proxy_headers import ProxyHeadersMiddleware
 from duly.errors import DulyError
 from duly.service.auth.authenticate import Authenticator
 from duly.service.facade import Service
-from duly.web import api, auth, pages
-from duly.web.errors import respond
+from duly.web import api, pages
+from duly.web.api import metrics
+from duly.web.errors import error_response
 from duly.web.health import health_router
 from duly.web.middleware import SecurityMiddleware
 
 
-def create_app(service: Service, troubles: Callable[[], Mapping[str, str]] = dict) -> FastAPI:
-    """`troubles` tells what is wrong with the node's loops, by their names."""
+def create_app(service: Service, loop_errors: Callable[[], Mapping[str, str]] = dict) -> FastAPI:
+    """Build the application. `loop_errors` returns what is wrong with the node's loops, by their names."""
     # A redirect for a stray slash would name the address behind the proxy.
     app = FastAPI(openapi_url=None, redirect_slashes=False)
     app.state.service = service
-    app.state.troubles = troubles
+    app.state.loop_errors = loop_errors
     for kind in (DulyError, RequestValidationError, HTTPException):
-        app.add_exception_handler(kind, respond)
+        app.add_exception_handler(kind, error_response)
 
-    api.install(app)
-    app.include_router(auth.router)
-    app.include_router(health_router(Authenticator(service), troubles))
+    app.include_router(api.router)
+    app.include_router(metrics.router)
+    app.include_router(health_router(Authenticator(service), loop_errors))
     pages.install(app)
 
     # The last one added is the first to see a request.

@@ -1,7 +1,4 @@
-"""Who is calling, and whether their browser really meant to.
-
-Beginning and ending a session. These stand outside /api, where strangers get nothing but 401.
-"""
+"""Authenticates requests by token or session cookie, and protects against cross-site request forgery."""
 
 import hmac
 import secrets
@@ -9,23 +6,22 @@ from ipaddress import IPv6Address, ip_address, ip_network
 from typing import Annotated
 from urllib.parse import urlsplit
 
-from fastapi import APIRouter, Depends, Request, Response
-from pydantic import BaseModel
+from fastapi import Depends, Request, Response
 
 from duly.errors import Forbidden
 from duly.model.settings import Settings
 from duly.service.auth.authenticate import SESSION_SECONDS, Authenticator, NotSignedIn
 from duly.service.facade import Service
 
-_HARMLESS_METHODS = ("GET", "HEAD", "OPTIONS")
+_SAFE_METHODS = ("GET", "HEAD", "OPTIONS")
 
 
 class CrossSite(Forbidden):
-    """Another site may have made the browser send this."""
+    """The request failed a CSRF check."""
 
 
 def caller(request: Request) -> Service:
-    """The service, acting as whoever the bearer token or the session cookie names."""
+    """Return the service, acting as whoever the bearer token or the session cookie names."""
     if not hasattr(request.state, "caller"):
         request.state.caller = _identify(request)
     found: Service = request.state.caller
@@ -39,35 +35,35 @@ def _identify(request: Request) -> Service:
     service: Service = request.app.state.service
     scheme, _, secret = request.headers.get("authorization", "").partition(" ")
     if scheme.lower() == "bearer":  # any other scheme is meant for a proxy in front of us
-        if actor := gate(request).token_holder(secret.strip()):
+        if actor := authenticator(request).token_holder(secret.strip()):
             return service.acting_as(actor)
         raise NotSignedIn("The token is unknown, revoked or expired. Make one with `duly token create`.")
     session = session_secret(request)
-    if not session or not (actor := gate(request).session_holder(session)):
+    if not session or not (actor := authenticator(request).session_holder(session)):
         raise NotSignedIn("Sign in, or send the header `Authorization: Bearer TOKEN`.")
-    if request.method not in _HARMLESS_METHODS:
+    if request.method not in _SAFE_METHODS:
         sent = request.headers.get("x-csrf-token", "")
-        if not hmac.compare_digest(sent.encode(), _signed(session, sent.partition(".")[0]).encode()):
+        if not hmac.compare_digest(sent.encode(), sign_csrf(session, sent.partition(".")[0]).encode()):
             raise CrossSite("The header X-CSRF-Token is missing or belongs to another session. Reload the page.")
     return service.acting_as(actor)
 
 
-def gate(request: Request) -> Authenticator:
+def authenticator(request: Request) -> Authenticator:
     return Authenticator(request.app.state.service)
 
 
 def csrf_token(request: Request) -> str:
-    """Differs each time: a constant secret in compressed pages can be read from their lengths."""
+    """Make a CSRF token with a new salt: a constant secret in compressed pages can be read from their lengths."""
     session = session_secret(request)
-    return _signed(session, secrets.token_hex(8)) if session else ""
+    return sign_csrf(session, secrets.token_hex(8)) if session else ""
 
 
-def _signed(session: str, salt: str) -> str:
+def sign_csrf(session: str, salt: str) -> str:
     return f"{salt}.{hmac.digest(session.encode(), salt.encode(), 'sha256').hex()}"
 
 
 def require_own_origin(request: Request) -> None:
-    """For requests that come before any session. Programs send neither header, and browsers at least one."""
+    """Reject cross-site requests that have no session yet. Programs send neither header; browsers send one."""
     if site := request.headers.get("sec-fetch-site"):
         own = site == "same-origin"
     else:
@@ -79,7 +75,7 @@ def require_own_origin(request: Request) -> None:
 
 
 def prefix(request: Request) -> str:
-    """What every link begins with: "" or, say, "/duly". The paths of requests never hold it."""
+    """Return the path prefix of every link, such as "" or "/duly". The paths of requests never hold it."""
     return prefix_of(_settings(request))
 
 
@@ -88,7 +84,7 @@ def prefix_of(settings: Settings) -> str:
 
 
 def client_address(request: Request) -> str:
-    """One IPv6 customer has a whole /64 to choose addresses from."""
+    """Return the address to throttle. For IPv6 that is the /64, since one customer has all of it."""
     try:
         address = ip_address(request.client.host if request.client else "")
     except ValueError:
@@ -103,7 +99,7 @@ def session_secret(request: Request) -> str:
 
 
 def set_session(request: Request, response: Response, secret: str | None) -> None:
-    """None takes the cookie away."""
+    """Set the session cookie, or with None delete it."""
     public_url = (_settings(request).public_url or "").lower()
     response.set_cookie(
         _cookie_name(request),
@@ -117,7 +113,7 @@ def set_session(request: Request, response: Response, secret: str | None) -> Non
 
 
 def _cookie_name(request: Request) -> str:
-    """Browsers share cookies among ports, so two stores on one machine would sign each other's users out."""
+    """Name the cookie by port. Browsers share cookies among ports, so two stores would sign each other out."""
     port = request.headers.get("host", "").rpartition(":")[2]
     return f"duly_session_{port}" if port.isdecimal() and not _settings(request).public_url else "duly_session"
 
@@ -125,34 +121,3 @@ def _cookie_name(request: Request) -> str:
 def _settings(request: Request) -> Settings:
     service: Service = request.app.state.service
     return service.settings
-
-
-router = APIRouter(dependencies=[Depends(require_own_origin)], include_in_schema=False)
-
-
-class Login(BaseModel):
-    name: str
-    password: str
-
-
-class Setup(Login):
-    code: str
-
-
-@router.post("/login")
-def sign_in(body: Login, request: Request, response: Response) -> dict[str, bool]:
-    set_session(request, response, gate(request).sign_in(body.name, body.password, client_address(request)))
-    return {"signed_in": True}
-
-
-@router.post("/logout")
-def sign_out(request: Request, response: Response) -> dict[str, bool]:
-    gate(request).sign_out(session_secret(request))
-    set_session(request, response, None)
-    return {"signed_in": False}
-
-
-@router.post("/setup")
-def set_up(body: Setup, request: Request, response: Response) -> dict[str, bool]:
-    set_session(request, response, gate(request).set_up(body.code, body.name, body.password, client_address(request)))
-    return {"signed_in": True}

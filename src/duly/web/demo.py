@@ -20,17 +20,17 @@ _USER = "demo"
 
 
 def serve_demo(flags: Mapping[str, Any]) -> None:
-    """Runs until SIGTERM or Ctrl-C, and leaves nothing behind. `flags` are settings, such as `port`."""
+    """Serve the demo until SIGTERM or Ctrl-C, and leave nothing behind. `flags` are settings, such as `port`."""
     with TemporaryDirectory(prefix="duly-demo-", ignore_cleanup_errors=True) as name:
         folder = Path(name)
         shutil.copytree(_JOBS, folder, dirs_exist_ok=True)
-        _leave_the_installation_alone(folder)
+        _isolate_settings(folder)
         settings = {"machine": "demo", **flags, "database_url": f"sqlite:///{folder / 'duly.db'}"}
-        serve([folder / "tasks.yaml"], flags=settings, web=_signed_in_front)
+        serve([folder / "tasks.yaml"], flags=settings, web=_demo_server)
 
 
-def _leave_the_installation_alone(folder: Path) -> None:
-    """Its settings could make the demo ping a real monitor, which would then miss a real outage."""
+def _isolate_settings(folder: Path) -> None:
+    """Ignore the user's settings, which could make the demo ping a real monitor and hide a real outage."""
     for variable in [each for each in os.environ if each.startswith("DULY_")]:
         del os.environ[variable]
     (folder / "config.toml").touch()
@@ -38,11 +38,11 @@ def _leave_the_installation_alone(folder: Path) -> None:
 
 
 @contextmanager
-def _signed_in_front(service: Service, troubles: Callable[[], Mapping[str, str]]) -> Iterator[str]:
+def _demo_server(service: Service, loop_errors: Callable[[], Mapping[str, str]]) -> Iterator[str]:
     password = secrets.token_urlsafe(18)
     service.create_user(_USER, password, role="admin")
     service.acting_as(Actor(_USER)).start_timetable("batch")
-    with front(service, troubles) as base:
+    with front(service, loop_errors) as base:
         page = urlencode({"next": f"{urlsplit(base).path}/?range=10m&open=readings"})
         account = urlencode({"name": _USER, "password": password})
         print(

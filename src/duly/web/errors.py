@@ -1,4 +1,4 @@
-"""Every error as a response: one JSON form for programs, and a page for people."""
+"""Turns errors into responses: one JSON form for programs, and a page for people."""
 
 import json
 import logging
@@ -29,31 +29,39 @@ class UnknownHost(errors.DulyError):
     """The request is addressed to a name that is not ours."""
 
 
-class Fault(BaseModel):
+class ErrorDetail(BaseModel):
+    """One problem in the input, with its key and line."""
+
     message: str
     path: str = ""
     line: int | None = None
 
 
 class Error(BaseModel):
+    """What went wrong. `code` is stable, and `message` is for people."""
+
     code: str
     message: str
-    problems: list[Fault]
+    problems: list[ErrorDetail]
 
 
-class Failure(BaseModel):
+class ErrorResponse(BaseModel):
+    """The body of every error response."""
+
     error: Error
 
 
-class _Answer(NamedTuple):
+class _HttpError(NamedTuple):
+    """The parts of an error response."""
+
     status: int
     code: str
     message: str
-    problems: Sequence[Fault] = ()
+    problems: Sequence[ErrorDetail] = ()
     headers: Mapping[str, str] | None = None
 
 
-_KINDS: dict[type, tuple[int, str]] = {
+_STATUS_AND_CODE: dict[type, tuple[int, str]] = {
     errors.DulyError: (400, "bad_request"),
     errors.BadValue: (400, "bad_value"),
     UnknownHost: (400, "unknown_host"),
@@ -69,20 +77,20 @@ _KINDS: dict[type, tuple[int, str]] = {
     errors.InvalidDefinition: (422, "invalid_definition"),
     Throttled: (429, "throttled"),
 }
-_MOST_FAULTS = 100
+_MAX_DETAILS = 100
 
 
-def is_for_programs(path: str) -> bool:
+def is_api_path(path: str) -> bool:
     return path in ("/api", "/metrics") or path.startswith("/api/")
 
 
-def respond(request: Request, error: Exception) -> Response:
-    answer = _answer(request, error)
+def error_response(request: Request, error: Exception) -> Response:
+    answer = _classify(request, error)
     path = request.scope["path"]
-    if is_for_programs(path) or request.method not in ("GET", "HEAD") or isinstance(error, UnknownHost):
-        failure = Failure(error=Error(code=answer.code, message=answer.message, problems=list(answer.problems)))
+    if is_api_path(path) or request.method not in ("GET", "HEAD") or isinstance(error, UnknownHost):
+        body = ErrorResponse(error=Error(code=answer.code, message=answer.message, problems=list(answer.problems)))
         # json.dumps escapes half a surrogate pair, which a message may quote and UTF-8 cannot hold.
-        return Response(json.dumps(failure.model_dump()), answer.status, answer.headers, "application/json")
+        return Response(json.dumps(body.model_dump()), answer.status, answer.headers, "application/json")
     if isinstance(error, NotSignedIn):
         query = request.scope["query_string"].decode("latin-1")
         wanted = prefix(request) + quote(path) + (f"?{query}" if query else "")
@@ -92,36 +100,38 @@ def respond(request: Request, error: Exception) -> Response:
     return error_page(request, answer.status, answer.message)
 
 
-def _answer(request: Request, error: Exception) -> _Answer:
+def _classify(request: Request, error: Exception) -> _HttpError:
     match error:
         case CommitInDoubt():
             log.warning("%s", error)
             message = (
                 "The store went away as the change was saved, so it may have been made. Look before you repeat it."
             )
-            return _Answer(503, "outcome_unknown", message)
+            return _HttpError(503, "outcome_unknown", message)
         case errors.StoreUnavailable():
-            # Its text names the database, and with the store away we cannot tell who is asking.
+            # Its text names the database, and without the database we cannot authenticate the caller.
             log.warning("%s", error)
             message = "The store cannot be reached just now. Try again; the node's log has the cause."
-            return _Answer(503, "store_unavailable", message, headers={"Retry-After": "5"})
+            return _HttpError(503, "store_unavailable", message, headers={"Retry-After": "5"})
         case errors.DulyError():
-            status, code = next(_KINDS[kind] for kind in type(error).__mro__ if kind in _KINDS)
+            status, code = next(_STATUS_AND_CODE[kind] for kind in type(error).__mro__ if kind in _STATUS_AND_CODE)
             found = error.problems if isinstance(error, errors.InvalidDefinition) else ()
-            faults = [Fault(message=problem.message, path=problem.path, line=problem.line) for problem in found]
-            return _Answer(status, code, str(error), faults, _headers(error))
+            details = [ErrorDetail(message=each.message, path=each.path, line=each.line) for each in found]
+            return _HttpError(status, code, str(error), details, _headers(error))
         case RequestValidationError():
-            faults = [_fault(detail) for detail in error.errors()[:_MOST_FAULTS]]
-            return _Answer(422, "invalid_request", "\n".join(f"{f.path}: {f.message}" for f in faults), faults)
+            details = [_detail(detail) for detail in error.errors()[:_MAX_DETAILS]]
+            return _HttpError(422, "invalid_request", "\n".join(f"{f.path}: {f.message}" for f in details), details)
         case HTTPException(status_code=404):
-            return _Answer(404, "not_found", "There is nothing at this address.")
+            return _HttpError(404, "not_found", "There is nothing at this address.")
         case HTTPException(status_code=405):
             message = f"This address does not take {request.method}."
-            return _Answer(405, "method_not_allowed", message, headers=error.headers)
+            return _HttpError(405, "method_not_allowed", message, headers=error.headers)
         case HTTPException():
-            return _Answer(error.status_code, "bad_request", error.detail, headers=error.headers)
+            return _HttpError(error.status_code, "bad_request", error.detail, headers=error.headers)
     log.error("%s %r failed.", request.method, request.scope["path"], exc_info=error)
-    return _Answer(500, "internal_error", "Duly failed to answer, by a fault of its own. The node's log has the cause.")
+    return _HttpError(
+        500, "internal_error", "Duly failed to answer, by a fault of its own. The node's log has the cause."
+    )
 
 
 def _headers(error: errors.DulyError) -> dict[str, str]:
@@ -130,10 +140,11 @@ def _headers(error: errors.DulyError) -> dict[str, str]:
     return {"WWW-Authenticate": "Bearer"} if isinstance(error, NotSignedIn) else {}
 
 
-def _fault(detail: Mapping[str, Any]) -> Fault:
-    """Never quotes the input, which may be a password."""
+def _detail(detail: Mapping[str, Any]) -> ErrorDetail:
+    """Convert one of pydantic's errors. It never quotes the input, which may be a password."""
     if detail["type"] == "json_invalid":
-        return Fault(message=f"This is not JSON: {detail['ctx']['error']} at character {detail['loc'][1]}", path="body")
+        cause = f"{detail['ctx']['error']} at character {detail['loc'][1]}"
+        return ErrorDetail(message=f"This is not JSON: {cause}", path="body")
     if isinstance(detail.get("input"), bytes):
-        return Fault(message="Send JSON, with the header `Content-Type: application/json`", path="body")
-    return Fault(message=detail["msg"], path=".".join(map(str, detail["loc"][1:] or detail["loc"])))
+        return ErrorDetail(message="Send JSON, with the header `Content-Type: application/json`", path="body")
+    return ErrorDetail(message=detail["msg"], path=".".join(map(str, detail["loc"][1:] or detail["loc"])))

@@ -1,4 +1,4 @@
-"""`/healthz`: open to all, so it names the parts that are unwell and never the cause."""
+"""Serves `/healthz`. It needs no login, so it names the failing parts and never the cause."""
 
 import threading
 from collections.abc import Callable, Mapping
@@ -10,25 +10,25 @@ from fastapi.responses import JSONResponse
 
 from duly.service.auth.authenticate import Authenticator
 
-PATIENCE = 2.0
+PROBE_TIMEOUT = 2.0
 
 
-def health_router(gate: Authenticator, troubles: Callable[[], Mapping[str, str]]) -> APIRouter:
+def health_router(authenticator: Authenticator, loop_errors: Callable[[], Mapping[str, str]]) -> APIRouter:
     router = APIRouter(include_in_schema=False)
-    probe = _Probe(gate.needs_setup)
+    probe = _Probe(authenticator.needs_setup)
 
     # Async, since a database that hangs soon holds all the threads that other routes run in.
     @router.api_route("/healthz", methods=["GET", "HEAD"])
     async def health() -> JSONResponse:
-        unwell = [] if await probe.passes() else ["database"]
-        unwell += sorted(troubles().keys() - {"ping"})  # an outside monitor that is away is not our illness
-        return JSONResponse({"status": "unwell" if unwell else "ok", "unwell": unwell}, 503 if unwell else 200)
+        failing = [] if await probe.passes() else ["database"]
+        failing += sorted(loop_errors().keys() - {"ping"})  # an outside monitor's outage is not this node's
+        return JSONResponse({"status": "unwell" if failing else "ok", "unwell": failing}, 503 if failing else 200)
 
     return router
 
 
 class _Probe:
-    """Callers share the query under way, so a flood of them or a hung database takes one thread."""
+    """Checks the database. Callers share the query under way, so a flood or a hung database takes one thread."""
 
     def __init__(self, query: Callable[[], object]) -> None:
         self._query = query
@@ -39,7 +39,7 @@ class _Probe:
             self._latest = Future()
             threading.Thread(target=self._ask, args=[self._latest], name="duly-health", daemon=True).start()
         answer = self._latest
-        with anyio.move_on_after(PATIENCE):
+        with anyio.move_on_after(PROBE_TIMEOUT):
             while not answer.done():
                 await anyio.sleep(0.005)
         return answer.done() and answer.result()

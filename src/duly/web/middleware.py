@@ -1,4 +1,4 @@
-"""What every request passes before a route sees it, and what every response carries."""
+"""Security checks of every request, and security headers on every response."""
 
 import socket
 from fnmatch import fnmatchcase
@@ -12,12 +12,12 @@ from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from duly.model.settings import Settings
 from duly.web.auth import caller, prefix_of
-from duly.web.errors import TooLarge, UnknownHost, is_for_programs, respond
+from duly.web.errors import TooLarge, UnknownHost, error_response, is_api_path
 
 KIB = 1024
-LARGEST_BODY = 1024 * KIB
-LARGEST_STRANGERS_BODY = 16 * KIB
-LARGEST_DOCUMENT = 16 * 1024 * KIB
+MAX_BODY = 1024 * KIB
+MAX_ANONYMOUS_BODY = 16 * KIB
+MAX_DOCUMENT = 16 * 1024 * KIB
 _DOCUMENT_PATHS = ("/api/v1/apply", "/api/v1/validate", "/api/v1/import")
 
 _POLICY = (
@@ -34,6 +34,8 @@ _HEADERS = {
 
 
 class SecurityMiddleware:
+    """Checks the host, authenticates API requests, limits the body, and adds the headers."""
+
     def __init__(self, app: ASGIApp, settings: Settings) -> None:
         self._app = app
         self._prefix = prefix_of(settings)
@@ -59,7 +61,7 @@ class SecurityMiddleware:
 
         try:
             self._check_host(request)
-            if is_for_programs(scope["path"]):  # here, so that no route can forget it, and before the body is read
+            if is_api_path(scope["path"]):  # here, so that no route can forget it, and before the body is read
                 await run_in_threadpool(caller, request)
             await self._app(scope, _replaying(await _body(request), receive), send_with_headers)
         except ClientDisconnect:
@@ -67,12 +69,12 @@ class SecurityMiddleware:
         except Exception as error:
             if begun:
                 raise
-            response = await run_in_threadpool(respond, request, error)
+            response = await run_in_threadpool(error_response, request, error)
             await response(scope, receive, send_with_headers)
         return None
 
     def _check_host(self, request: Request) -> None:
-        """Another site can point its own name at this machine. It cannot do that with a bare address."""
+        """Reject unknown host names, against DNS rebinding. A bare address cannot be rebound."""
         name = _host_name(request.headers.get("host", ""))
         if not _is_address(name) and not any(fnmatchcase(name, pattern) for pattern in self._hosts):
             raise UnknownHost(f"Duly does not answer to the name {name!r}. Add it to allowed_hosts, or set public_url.")
@@ -95,9 +97,9 @@ def _is_address(name: str) -> bool:
 
 async def _body(request: Request) -> bytes:
     path = request.scope["path"]
-    limit = LARGEST_BODY if is_for_programs(path) else LARGEST_STRANGERS_BODY
+    limit = MAX_BODY if is_api_path(path) else MAX_ANONYMOUS_BODY
     if path in _DOCUMENT_PATHS:
-        limit = LARGEST_DOCUMENT
+        limit = MAX_DOCUMENT
     too_large = TooLarge(f"A request to this address may take {limit // KIB:,} KiB. Send less at a time.")
     declared = request.headers.get("content-length", "")
     if declared.isdecimal() and float(declared) > limit:
@@ -111,6 +113,7 @@ async def _body(request: Request) -> bytes:
 
 
 def _replaying(body: bytes, receive: Receive) -> Receive:
+    """Wrap `receive` so that the application gets the body that was already read."""
     waiting: list[Message] = [{"type": "http.request", "body": body}]
 
     async def replay() -> Message:

@@ -17,21 +17,21 @@ from duly.web.application import create_app
 from duly.web.auth import prefix_of
 
 log = logging.getLogger(__name__)
-_LONGEST_GOODBYE = 3
-_REACHED_AT = {"0.0.0.0": "127.0.0.1", "": "127.0.0.1", "::": "::1"}
+_SHUTDOWN_TIMEOUT = 3
+_LOOPBACK_FOR = {"0.0.0.0": "127.0.0.1", "": "127.0.0.1", "::": "::1"}
 
 
-def front(service: Service, troubles: Callable[[], Mapping[str, str]] = dict) -> AbstractContextManager[str]:
-    """Builds the application, which takes a second. It serves within the block, which gets its address."""
+def front(service: Service, loop_errors: Callable[[], Mapping[str, str]] = dict) -> AbstractContextManager[str]:
+    """Build the application, which takes a second. The returned context manager serves it and yields its address."""
     config = uvicorn.Config(
-        create_app(service, troubles),
+        create_app(service, loop_errors),
         log_config=None,
         access_log=False,  # it would hold the setup code
         proxy_headers=False,  # the application does this, for the proxies in our settings
         server_header=False,
         lifespan="off",
         ws="none",
-        timeout_graceful_shutdown=_LONGEST_GOODBYE,
+        timeout_graceful_shutdown=_SHUTDOWN_TIMEOUT,
     )
     return _serving(uvicorn.Server(config), service)
 
@@ -41,7 +41,7 @@ def _serving(server: uvicorn.Server, service: Service) -> Iterator[str]:
     settings = service.settings
     with _listen(settings) as listener:
         thread = threading.Thread(target=server.run, args=[[listener]], name="duly-web", daemon=True)
-        host = _REACHED_AT.get(settings.host, settings.host)
+        host = _LOOPBACK_FOR.get(settings.host, settings.host)
         base = f"http://{f'[{host}]' if ':' in host else host}:{listener.getsockname()[1]}{prefix_of(settings)}"
         thread.start()
         try:
@@ -53,7 +53,7 @@ def _serving(server: uvicorn.Server, service: Service) -> Iterator[str]:
             yield base
         finally:
             server.should_exit = True
-            thread.join(_LONGEST_GOODBYE + 1)
+            thread.join(_SHUTDOWN_TIMEOUT + 1)
 
 
 def _announce(service: Service, base: str) -> None:

@@ -49,7 +49,7 @@ def test_a_refused_start_does_not_use_up_its_key(sqlite_world, admin):
     assert admin.post("/api/v1/tasks/a/runs", headers=key).headers["Idempotent-Replayed"] == "false"
 
 
-def test_a_bad_definition_is_refused_with_each_fault_and_its_line(sqlite_world, admin):
+def test_a_bad_definition_is_refused_with_each_error_and_its_line(sqlite_world, admin):
     text = "tasks:\n  good: {command: 'true'}\n  bad:\n    command: 'true'\n    timout: 1h\n"
     for path in ("/api/v1/validate", "/api/v1/apply"):
         answer = admin.post(path, json={"text": text})
@@ -103,7 +103,7 @@ def test_a_body_that_cannot_be_read_starts_nothing(sqlite_world, admin, content,
     assert sqlite_world.runs() == []
 
 
-def test_metrics_tell_what_waits_what_failed_and_how_late_the_scheduler_is(world):
+def test_metrics_report_what_waits_what_failed_and_how_late_the_scheduler_is(world):
     world.save(bad={"project": "plant"}, good={"window": {"start": "*-1d"}}, late={"schedule": "30 10 * * *"})
     for name, state in (("bad", "failed"), ("good", "succeeded")):
         world.run(name)

@@ -38,7 +38,7 @@ def test_a_new_task_cannot_take_a_name_that_exists(world):
 
 
 @pytest.mark.parametrize("yaml", ["command: date\ntimout: 1h", "command: date\ncommand: id", "command: date\n\tcwd: x"])
-def test_a_fault_in_the_yaml_names_its_line(world, yaml):
+def test_an_error_in_the_yaml_names_its_line(world, yaml):
     with pytest.raises(InvalidDefinition) as raised:
         world.save_task("job", yaml, version=None)
     assert [problem.line for problem in raised.value.problems] == [2]

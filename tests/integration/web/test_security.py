@@ -3,7 +3,7 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 from duly.service.auth import authenticate as gate
-from duly.web.middleware import LARGEST_BODY, LARGEST_DOCUMENT
+from duly.web.middleware import MAX_BODY, MAX_DOCUMENT
 from tests.support.api import PASSWORD, Site, refusal
 
 JSON = {"Content-Type": "application/json"}
@@ -99,16 +99,16 @@ def test_a_forwarded_address_is_believed_only_from_a_trusted_proxy(sqlite_world)
 
 def test_a_large_request_is_refused_whether_or_not_it_declares_its_length(sqlite_world):
     site = Site(sqlite_world)
-    admin, large = site.client(), b'{"all": true}' + b" " * LARGEST_BODY
+    admin, large = site.client(), b'{"all": true}' + b" " * MAX_BODY
     assert refusal(admin.post("/api/v1/pause", content=large, headers=JSON)) == (413, "too_large")
     assert refusal(admin.post("/api/v1/pause", content=iter([large]), headers=JSON)) == (413, "too_large")
     assert refusal(login(site.stranger(), password="x" * 20_000)) == (413, "too_large")
     document = "tasks: {a: {command: 'true'}}\n#"
-    assert admin.post("/api/v1/apply", json={"text": document + "x" * LARGEST_BODY}).status_code == 200
-    assert admin.post("/api/v1/apply", json={"text": document + "x" * LARGEST_DOCUMENT}).status_code == 413
+    assert admin.post("/api/v1/apply", json={"text": document + "x" * MAX_BODY}).status_code == 200
+    assert admin.post("/api/v1/apply", json={"text": document + "x" * MAX_DOCUMENT}).status_code == 413
 
 
-def test_a_stranger_learns_nothing_from_bad_requests(sqlite_world):
+def test_an_anonymous_caller_learns_nothing_from_bad_requests(sqlite_world):
     visitor = Site(sqlite_world).stranger()
     for response in (
         visitor.get("/api/v1/no-such-route"),
@@ -135,7 +135,7 @@ def test_every_kind_of_response_carries_the_protective_headers(sqlite_world):
         assert response.headers["Cache-Control"] == "no-store"
 
 
-def test_a_fault_of_ours_goes_to_the_log_and_not_to_the_caller(sqlite_world, caplog):
+def test_an_error_of_ours_goes_to_the_log_and_not_to_the_caller(sqlite_world, caplog):
     def broken():
         raise RuntimeError("a detail")
 

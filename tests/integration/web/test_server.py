@@ -126,7 +126,7 @@ def test_a_damaged_store_gives_503_and_its_place_stays_in_the_log(sqlite_world, 
 
 
 def test_health_answers_while_the_database_hangs(monkeypatch):
-    monkeypatch.setattr(health, "PATIENCE", 0.3)
+    monkeypatch.setattr(health, "PROBE_TIMEOUT", 0.3)
     store = Store("sqlite://")
     with front(Service(store, Settings(port=0))) as base, client_of(base) as client:
         with store.write(), ThreadPoolExecutor(5) as pool:  # a store in memory has one connection, and we hold it

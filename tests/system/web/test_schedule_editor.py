@@ -14,8 +14,8 @@ def choose(page, name):
 
 def save(page, button="Save"):
     press(page, button)
-    expect(page.locator("#said")).not_to_be_empty()
-    return page.locator("#said").inner_text()
+    expect(page.locator("#flash")).not_to_be_empty()
+    return page.locator("#flash").inner_text()
 
 
 def test_the_builder_makes_the_expression_and_reopens_it_in_its_preset(world, visit):
@@ -27,7 +27,7 @@ def test_the_builder_makes_the_expression_and_reopens_it_in_its_preset(world, vi
     page.get_by_label("Time of day", exact=True).fill("06:30")
     expect(page.locator("#cron")).to_have_text("0 30 6 ? * MON,WED,FRI")
     expect(page.locator("#sentence")).to_have_text("Every Mon, Wed, Fri at 06:30")
-    expect(page.locator(".times li").first).to_have_text("Wed 6 Jan 2027, 06:30 UTC")
+    expect(page.locator(".times li").first).to_have_text("Wed 2027-01-06 06:30 UTC")
 
     assert save(page) == "Saved report: Every Mon, Wed, Fri at 06:30."
     assert world.show("report").definition["schedule"] == {"cron": "0 30 6 ? * MON,WED,FRI"}
@@ -59,7 +59,7 @@ def test_every_kind_of_schedule_is_saved_again_as_it_was(world, visit):
         assert world.show(name) == before
 
 
-def test_the_review_names_a_fault_and_gives_the_warnings(world, visit):
+def test_the_review_names_an_error_and_gives_the_warnings(world, visit):
     world.save(report={})
     page = visit("/tasks/report/schedule")
     choose(page, "Monthly")

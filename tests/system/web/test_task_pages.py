@@ -95,5 +95,5 @@ def test_a_crontab_is_previewed_imported_copied_exported_and_deleted(world, visi
     page.get_by_text("More").click()
     press(page, "Delete")
     page.get_by_role("dialog").get_by_role("button", name="Delete").click()
-    expect(page.locator("#said")).to_have_text("Deleted backup-copy.")
+    expect(page.locator("#flash")).to_have_text("Deleted backup-copy.")
     assert [task.name for task in world.tasks()] == ["backup"]

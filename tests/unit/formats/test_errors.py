@@ -10,7 +10,7 @@ from duly.model.bundle import Source
 from tests.support.bundles import faults, read, tasks_of
 
 
-def test_every_fault_is_reported_at_once_with_its_line():
+def test_every_error_is_reported_at_once_with_its_line():
     bundle = read("""\
         taks: {}
         tasks:
@@ -78,7 +78,7 @@ def test_lines_are_found_in_every_format(format, text, line):
     ]
 
 
-def test_a_later_fault_finds_the_line_of_a_cleaned_name_or_the_nearest_key():
+def test_a_later_error_finds_the_line_of_a_cleaned_name_or_the_nearest_key():
     (entry,) = read("tasks:\n  ' cafe\u0301':\n    command: x\n    locks: db\n").entries
     assert entry.name == "café"
     assert (entry.problem("no such lock", "locks", 0, "name").line, entry.problem("", "notify").line) == (4, 2)
@@ -101,7 +101,7 @@ def test_a_later_fault_finds_the_line_of_a_cleaned_name_or_the_nearest_key():
         ("{every: 10s", "not closed"),
     ],
 )
-def test_yaml_that_needs_mending_says_how(value, advice):
+def test_yaml_that_needs_fixing_says_how(value, advice):
     (problem,) = read(f"tasks:\n  a:\n    schedule: {value}\n    command: x\n").problems
     assert (problem.line, advice in problem.message) == (3, True)
 

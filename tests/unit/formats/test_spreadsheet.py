@@ -72,7 +72,7 @@ def test_cells_take_lists_and_json():
     }
 
 
-def test_every_faulty_row_is_named_by_its_line():
+def test_every_bad_row_is_named_by_its_line():
     text = 'Jobs\nname,command,priority,shedule\na,"two\nlines",high\n,x\nb,x,1.000\nc,x\nc,y\nd,x,1,0 6,18 * * *\n'
     assert faults(read(text)) == [
         "tasks.csv:2: unknown column 'shedule'. Did you mean 'schedule'?",

@@ -43,7 +43,7 @@ def test_a_file_is_the_source_and_the_folder_of_its_tasks(tmp_path, monkeypatch)
     assert [task["folder"] for task in tasks_of(bundle).values()] == [f"{tmp_path}/jobs", f"{tmp_path}/lib"]
 
 
-def test_faults_of_several_files_are_gathered(tmp_path, monkeypatch):
+def test_errors_of_several_files_are_gathered(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     (tmp_path / "a.yaml").write_text("tasks:\n  same: {command: x}\n")
     (tmp_path / "b.toml").write_text("\n\n[tasks.same]\ncommand = 'y'\n")
@@ -161,7 +161,7 @@ def test_defaults_fill_in_what_a_task_leaves_open():
     assert "schedule" not in tasks["threaded"]
 
 
-def test_a_faulty_default_is_reported_once_at_its_own_line():
+def test_a_bad_default_is_reported_once_at_its_own_line():
     bundle = read("tasks:\n  a: {command: x}\n  b: {command: x}\ndefaults:\n  project: p\n  timezone: Europe/Berln\n")
     assert faults(bundle) == [
         "tasks.yaml:6: defaults.timezone: unknown time zone 'Europe/Berln'. Did you mean 'Europe/Berlin'?"

@@ -86,7 +86,7 @@ def test_instants_survive_as_microseconds(instant):
         ("*-1y", "2026-03-28 11:00"),
     ],
 )
-def test_a_moment_is_read_in_its_zone(typed, instant):
+def test_a_time_is_read_in_its_zone(typed, instant):
     assert parse_moment(typed, now=NOW, zone=BERLIN) == utc(instant)
     assert is_relative(typed) == (not typed.startswith("2027"))
 
@@ -107,7 +107,7 @@ def test_a_bare_date_as_an_end_holds_the_whole_day():
         ("soon", "not a date or time"),
     ],
 )
-def test_a_bad_moment_names_its_cause(typed, cause):
+def test_a_bad_time_names_its_cause(typed, cause):
     with pytest.raises(BadValue, match=cause):
         parse_moment(typed, now=NOW, zone=BERLIN)
 

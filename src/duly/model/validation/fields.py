@@ -99,7 +99,7 @@ def _zone_name(value: Any) -> str:
     return zone(getattr(value, "key", value)).key
 
 
-def _time_text(value: object) -> str:
+def _instant(value: object) -> str:
     text = value.isoformat() if isinstance(value, date | time) else tidy(value, "a date or time")
     parse_moment(text, now=_ANY_NOW, zone=zone("UTC"))
     return text
@@ -129,7 +129,5 @@ PositiveDuration = Annotated[timedelta, BeforeValidator(_positive_duration), _DU
 TimeOfDay = Annotated[time, BeforeValidator(read_time_of_day), _TIME_TEXT, text_schema("06:30")]
 Day = Annotated[date, BeforeValidator(_day), text_schema("2027-12-24")]
 ZoneName = Annotated[str, BeforeValidator(_zone_name), text_schema("Europe/Berlin", "UTC")]
-Moment = Annotated[
-    str, BeforeValidator(_time_text), text_schema("2027-01-05 06:30", "2027-01-05T06:30:00+01:00", "*-1d")
-]
+Moment = Annotated[str, BeforeValidator(_instant), text_schema("2027-01-05 06:30", "2027-01-05T06:30:00+01:00", "*-1d")]
 Size = Annotated[int, BeforeValidator(_size), text_schema("512MB", "2GiB", also="integer")]

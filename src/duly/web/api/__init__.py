@@ -1,8 +1,8 @@
-"""The HTTP API. Each route parses, calls the service and shows its answer."""
+"""The HTTP API. Each route parses the request, calls the service and returns its result."""
 
 from typing import Any
 
-from fastapi import APIRouter, Depends, FastAPI, Request
+from fastapi import APIRouter, Depends, Request
 from fastapi.openapi.utils import get_openapi
 
 from duly.version import __version__
@@ -14,46 +14,34 @@ from duly.web.api import (
     explain,
     history,
     import_export,
-    metrics,
     runs,
     tasks,
     timetables,
     watermarks,
 )
-from duly.web.api.common import refuse_half_characters, refuse_unknown_parameters
+from duly.web.api.common import reject_lone_surrogates, reject_unknown_parameters
 from duly.web.auth import prefix
-from duly.web.errors import Failure
+from duly.web.errors import ErrorResponse
 
-_FAILURES: dict[int | str, dict[str, Any]] = {
-    "4XX": {"model": Failure, "description": "The request was refused."},
-    503: {"model": Failure, "description": "The store cannot be reached."},
+_TOPICS = tasks, runs, history, explain, watermarks, timetables, definitions, import_export, editing, admin, accounts
+_ERROR_RESPONSES: dict[int | str, dict[str, Any]] = {
+    "4XX": {"model": ErrorResponse, "description": "The request was refused."},
+    503: {"model": ErrorResponse, "description": "The store cannot be reached."},
 }
 
 router = APIRouter(
     prefix="/api/v1",
-    dependencies=[Depends(refuse_unknown_parameters), Depends(refuse_half_characters)],
-    responses=_FAILURES,
+    dependencies=[Depends(reject_unknown_parameters), Depends(reject_lone_surrogates)],
+    responses=_ERROR_RESPONSES,
     generate_unique_id_function=lambda route: route.name,
 )
-for _topic in (
-    tasks,
-    runs,
-    history,
-    explain,
-    watermarks,
-    timetables,
-    definitions,
-    import_export,
-    editing,
-    admin,
-    accounts,
-):
+for _topic in _TOPICS:
     router.include_router(_topic.router)
 
 
 @router.get("/openapi.json", tags=["installation"])
 def describe_api(request: Request) -> dict[str, Any]:
-    """This document."""
+    """Return this OpenAPI document."""
     state = request.app.state
     if not hasattr(state, "openapi"):
         document = get_openapi(title="Duly", version=__version__, routes=router.routes)
@@ -61,8 +49,3 @@ def describe_api(request: Request) -> dict[str, Any]:
         state.openapi = {**document, "servers": [{"url": prefix(request) or "/"}], "security": [{"token": []}]}
     described: dict[str, Any] = state.openapi
     return described
-
-
-def install(app: FastAPI) -> None:
-    app.include_router(router)
-    app.include_router(metrics.router)

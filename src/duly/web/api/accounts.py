@@ -1,46 +1,58 @@
-"""Users, tokens and the caller."""
+"""API routes for users, tokens and the caller's own account."""
 
 from fastapi import APIRouter, Request
 from pydantic import BaseModel
 
 from duly.model.permissions import AccessRole
 from duly.service.auth.accounts import ALL_PROJECTS, NewToken, TokenView, UserView
-from duly.web.api.common import Items, Order, Paging
-from duly.web.auth import Caller, client_address, gate, session_secret
+from duly.web.api.common import Items, Paging, RequestBody
+from duly.web.auth import Caller, authenticator, client_address, session_secret
 
 router = APIRouter(tags=["accounts"])
 
 
 class Me(BaseModel):
+    """The caller's name and permissions."""
+
     name: str
     role: AccessRole
     projects: list[str] | None
 
 
-class Grant(Order):
+class NewAccount(RequestBody):
+    """The name and permissions of a new user or token."""
+
     name: str
     role: AccessRole = "viewer"
     projects: list[str] | None = None
     """Null means all."""
 
 
-class AddUser(Grant):
+class AddUser(NewAccount):
+    """A user to create."""
+
     password: str
 
 
-class AddToken(Grant):
+class AddToken(NewAccount):
+    """A token to create."""
+
     expires_in: str | None = None
     """Such as `90d`. By default it lasts until it is revoked."""
 
 
-class ChangeUser(Order):
+class ChangeUser(RequestBody):
+    """The changes to a user."""
+
     password: str | None = None
     role: AccessRole | None = None
     projects: list[str] | None = None
     """Null means all. Leave the key out to keep them."""
 
 
-class ChangePassword(Order):
+class ChangePassword(RequestBody):
+    """The caller's current and new password."""
+
     current: str
     new: str
 
@@ -53,8 +65,8 @@ def show_me(service: Caller) -> Me:
 
 @router.post("/me/password")
 def change_my_password(service: Caller, request: Request, body: ChangePassword) -> Me:
-    """For a user who has signed in. It ends their other sessions."""
-    gate(request).change_password(session_secret(request), body.current, body.new, client_address(request))
+    """Change the signed-in user's password, and end their other sessions."""
+    authenticator(request).change_password(session_secret(request), body.current, body.new, client_address(request))
     return show_me(service)
 
 
@@ -70,7 +82,7 @@ def create_user(service: Caller, body: AddUser) -> UserView:
 
 @router.patch("/users/{name}")
 def update_user(service: Caller, name: str, body: ChangeUser) -> UserView:
-    """A new password signs the user out everywhere."""
+    """Change a user. A new password signs them out everywhere."""
     everything = body.projects is None and "projects" in body.model_fields_set
     projects = ALL_PROJECTS if everything else body.projects
     return service.update_user(name, password=body.password, role=body.role, projects=projects)
@@ -88,7 +100,7 @@ def list_tokens(service: Caller, paging: Paging) -> Items[TokenView]:
 
 @router.post("/tokens", status_code=201)
 def create_token(service: Caller, body: AddToken) -> NewToken:
-    """The answer holds the `secret`, which cannot be read again."""
+    """Create a token. The response holds the `secret`, which cannot be read again."""
     return service.create_token(body.name, role=body.role, projects=body.projects, expires_in=body.expires_in)
 
 

@@ -1,5 +1,6 @@
-"""Nodes, locks and the audit trail."""
+"""API routes for nodes, locks, the audit trail and the doctor."""
 
+from functools import partial
 from typing import Annotated
 
 from fastapi import APIRouter, Body
@@ -9,28 +10,34 @@ from duly.service.admin.doctor import Finding
 from duly.service.admin.locks import LockView
 from duly.service.admin.nodes import NodeView
 from duly.service.tasks.show import AuditEntry
-from duly.web.api.common import Items, Order, Paging, Reasoned, Why
+from duly.web.api.common import Items, OptionalReason, Paging, ReasonBody, RequestBody
 from duly.web.auth import Caller
 
 router = APIRouter(tags=["installation"])
 
 
-class Drain(Order):
+class Drain(RequestBody):
+    """Whether to end the drain instead."""
+
     undo: bool = False
 
 
-class Reloading(BaseModel):
+class Reloaded(BaseModel):
+    """How many workers were asked to reload."""
+
     workers: int
 
 
-class Free(Reasoned):
+class FreeLock(ReasonBody):
+    """How to free a lock."""
+
     force: bool = False
     """Also take the lock from the runs that hold it, which go on without it."""
 
 
 @router.get("/nodes")
 def list_nodes(service: Caller, paging: Paging, all: bool = False) -> Items[NodeView]:
-    """With `all`, also those that stopped or were lost in the last day."""
+    """List the live nodes; with `all`, also those that stopped or were lost in the last day."""
     return paging.of(service.nodes(all=all))
 
 
@@ -41,9 +48,9 @@ def drain_node(service: Caller, node: str, body: Annotated[Drain, Body(default_f
 
 
 @router.post("/reload")
-def reload_workers(service: Caller) -> Reloading:
+def reload_workers(service: Caller) -> Reloaded:
     """Have every worker replace its warm Python processes."""
-    return Reloading(workers=service.reload())
+    return Reloaded(workers=service.reload())
 
 
 @router.get("/locks")
@@ -52,23 +59,23 @@ def list_locks(service: Caller, paging: Paging) -> Items[LockView]:
 
 
 @router.post("/locks/{name}/hold")
-def hold_lock(service: Caller, name: str, body: Why) -> LockView:
+def hold_lock(service: Caller, name: str, body: OptionalReason) -> LockView:
     """Keep every further run off the lock."""
     return service.hold_lock(name, reason=body.reason)
 
 
 @router.post("/locks/{name}/free")
-def free_lock(service: Caller, name: str, body: Annotated[Free, Body(default_factory=Free)]) -> LockView:
+def free_lock(service: Caller, name: str, body: Annotated[FreeLock, Body(default_factory=FreeLock)]) -> LockView:
     return service.free_lock(name, force=body.force, reason=body.reason)
 
 
 @router.get("/audit")
 def list_audit(service: Caller, paging: Paging, name: str | None = None) -> Items[AuditEntry]:
-    """Who changed what, when and why; newest first."""
-    return paging.uncounted(lambda limit, offset: service.audit(name, limit=limit, offset=offset))
+    """List who changed what, when and why, newest first."""
+    return paging.uncounted(partial(service.audit, name))
 
 
 @router.get("/doctor")
 def list_findings(service: Caller, paging: Paging) -> Items[Finding]:
-    """Each thing that is wrong, with its cause and its cure. Empty when all is well."""
+    """List each thing that is wrong, with its cause and its fix. Empty when all is well."""
     return paging.of(service.doctor())

@@ -1,4 +1,4 @@
-"""What the routes share: bodies, paging, and the checks of every request."""
+"""What the API's routes share: request bodies, paging, and the checks of every request."""
 
 import json
 from collections.abc import Callable, Iterator, Sequence
@@ -10,28 +10,32 @@ from fastapi.dependencies.models import Dependant
 from pydantic import BaseModel, ConfigDict
 
 from duly.errors import BadValue
-from duly.model.validation.names import did_you_mean
+from duly.timing.text import did_you_mean
 
 T = TypeVar("T")
-MOST_ITEMS = 1000
-LARGEST_OFFSET = 10**9
+MAX_ITEMS = 1000
+MAX_OFFSET = 10**9
 
 
-class Order(BaseModel):
-    """A request's body. A misspelt `dry_run` must not be taken for a real one, so unknown keys are refused."""
+class RequestBody(BaseModel):
+    """The base of request bodies. Unknown keys are rejected, so that a misspelt `dry_run` changes nothing."""
 
     model_config = ConfigDict(extra="forbid", use_attribute_docstrings=True)
 
 
-class Reasoned(Order):
+class ReasonBody(RequestBody):
+    """A request that may give a reason."""
+
     reason: str | None = None
     """For the audit trail."""
 
 
-Why = Annotated[Reasoned, Body(default_factory=Reasoned)]
+OptionalReason = Annotated[ReasonBody, Body(default_factory=ReasonBody)]
 
 
 class Items(BaseModel, Generic[T]):
+    """One page of a list."""
+
     model_config = ConfigDict(use_attribute_docstrings=True)
 
     items: list[T]
@@ -41,14 +45,16 @@ class Items(BaseModel, Generic[T]):
     """The `offset` of the next page; null on the last."""
 
 
-def whole(items: list[T]) -> Items[T]:
+def single_page(items: list[T]) -> Items[T]:
     return Items(items=items, total=len(items), next=None)
 
 
 @dataclass
 class _Paging:
-    limit: Annotated[int, Query(ge=1, le=MOST_ITEMS)] = 100
-    offset: Annotated[int, Query(ge=0, le=LARGEST_OFFSET)] = 0
+    """The `limit` and `offset` query parameters."""
+
+    limit: Annotated[int, Query(ge=1, le=MAX_ITEMS)] = 100
+    offset: Annotated[int, Query(ge=0, le=MAX_OFFSET)] = 0
 
     def of(self, everything: Sequence[T]) -> Items[T]:
         return self.counted(everything[self.offset : self.offset + self.limit], len(everything))
@@ -57,18 +63,30 @@ class _Paging:
         end = self.offset + self.limit
         return Items(items=list(page), total=total, next=end if end < total else None)
 
-    def uncounted(self, fetch: Callable[[int, int], Sequence[T]]) -> Items[T]:
-        """`fetch` takes a limit and an offset."""
-        found = fetch(self.limit + 1, self.offset)
+    def uncounted(self, fetch: Callable[..., Sequence[T]]) -> Items[T]:
+        """Fetch one page without a total. `fetch` takes the keywords `limit` and `offset`."""
+        found = fetch(limit=self.limit + 1, offset=self.offset)
         following = self.offset + self.limit if len(found) > self.limit else None
         return Items(items=list(found[: self.limit]), total=None, next=following)
 
 
+@dataclass
+class RunQuery:
+    """The query parameters that select runs."""
+
+    task: str | None = None
+    state: str | None = None
+    project: str | None = None
+    since: str | None = None
+    until: str | None = None
+
+
 Paging = Annotated[_Paging, Depends()]
+RunFilters = Annotated[RunQuery, Depends()]
 
 
-async def refuse_unknown_parameters(request: Request) -> None:
-    """A misspelt filter would otherwise show everything, and `?dry_run=true` would change things."""
+async def reject_unknown_parameters(request: Request) -> None:
+    """Reject unknown query parameters: a misspelt filter would show all, and `?dry_run=true` would change things."""
     if request.query_params:
         known = list(_query_names(request.scope["route"].dependant))
         if unknown := next((name for name in request.query_params if name not in known), None):
@@ -76,8 +94,8 @@ async def refuse_unknown_parameters(request: Request) -> None:
             raise BadValue(f"This address takes no query parameter {unknown!r}.{hint}")
 
 
-async def refuse_half_characters(request: Request) -> None:
-    """JSON can spell half a surrogate pair, which could be neither stored nor sent back."""
+async def reject_lone_surrogates(request: Request) -> None:
+    """Reject JSON that holds half a surrogate pair, which could be neither stored nor sent back."""
     try:
         json.dumps(await request.json(), ensure_ascii=False).encode()
     except UnicodeEncodeError:

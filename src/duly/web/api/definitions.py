@@ -1,4 +1,4 @@
-"""Definitions on their way in and out. They travel as text: no route opens a file that the caller names."""
+"""API routes that apply, list and delete definitions. They take text: no route opens a file that the caller names."""
 
 from typing import Any
 
@@ -7,25 +7,29 @@ from fastapi import APIRouter
 from duly.errors import NotFound
 from duly.formats.schema import json_schema
 from duly.formats.task_files import Format
-from duly.model.validation.names import did_you_mean
 from duly.service.context import storable
 from duly.service.definitions.apply import DefinitionService, Validated
 from duly.service.definitions.diff import Applied
 from duly.service.definitions.validate import ApplyOptions
 from duly.service.facade import context_of
 from duly.service.tasks.show import SharedDefinition
-from duly.web.api.common import Items, Order, Paging, Reasoned
+from duly.timing.text import did_you_mean
+from duly.web.api.common import Items, Paging, ReasonBody, RequestBody
 from duly.web.auth import Caller
 
 router = APIRouter(tags=["definitions"])
 
 
-class TaskFile(Order):
+class TaskFile(RequestBody):
+    """The text of a task file."""
+
     text: str
     format: Format = "yaml"
 
 
-class Apply(TaskFile, Reasoned):
+class Apply(TaskFile, ReasonBody):
+    """A task file to apply."""
+
     dry_run: bool = False
     draft: bool = False
     overwrite: bool = False
@@ -37,9 +41,9 @@ class Apply(TaskFile, Reasoned):
 @router.post("/apply")
 def apply(service: Caller, body: Apply) -> Applied:
     """Save the definitions in a task file's text: all or nothing."""
-    terms = ApplyOptions(draft=body.draft, prune=body.prune, overwrite=body.overwrite)
+    options = ApplyOptions(draft=body.draft, prune=body.prune, overwrite=body.overwrite)
     return DefinitionService(context_of(service)).apply_text(
-        body.text, body.format, terms, dry_run=body.dry_run, reason=body.reason
+        body.text, body.format, options, dry_run=body.dry_run, reason=body.reason
     )
 
 
@@ -50,13 +54,13 @@ def validate(service: Caller, body: TaskFile) -> Validated:
 
 @router.get("/schema")
 def show_schema() -> dict[str, Any]:
-    """The JSON Schema of task files."""
+    """Return the JSON Schema of task files."""
     return json_schema()
 
 
 @router.get("/definitions")
 def list_definitions(service: Caller, paging: Paging) -> Items[SharedDefinition]:
-    """Calendars, connections, channels, locks, projects and timetables."""
+    """List calendars, connections, channels, locks, projects and timetables."""
     return paging.of(service.definitions())
 
 
@@ -77,5 +81,5 @@ def show_definition(service: Caller, kind: str, name: str) -> SharedDefinition:
 def delete_definition(
     service: Caller, kind: str, name: str, dry_run: bool = False, reason: str | None = None
 ) -> Applied:
-    """Refused while something depends on it."""
+    """Delete a definition. This is refused while something depends on it."""
     return service.delete(name, kind=kind, dry_run=dry_run, reason=reason)

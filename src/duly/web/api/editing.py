@@ -1,28 +1,27 @@
-"""What the console's two editors ask while someone types, and when they save."""
+"""API routes with which the console's task and schedule editors validate and save."""
 
-from datetime import datetime
 from typing import Any
 
 from fastapi import APIRouter
-from pydantic import BaseModel, ConfigDict, Field
+from pydantic import BaseModel, Field
 
 from duly.errors import BadValue, InvalidDefinition, Refused
 from duly.service.definitions.edit import EditService, SavedTask, ScheduleReview
 from duly.service.facade import context_of
+from duly.text import format_instant
 from duly.timing.presets import Preset, PresetKind, to_cron
 from duly.timing.relative_times import parse_time_of_day
+from duly.web.api.common import RequestBody
 from duly.web.auth import Caller
-from duly.web.errors import Fault
+from duly.web.errors import ErrorDetail
 from duly.web.pages import task_form
 
 router = APIRouter(prefix="/editor", tags=["Editor"])
 
 
-class _Body(BaseModel):
-    model_config = ConfigDict(extra="forbid", use_attribute_docstrings=True)
+class CronPreset(RequestBody):
+    """The fields of the cron builder, as typed."""
 
-
-class CronPreset(_Body):
     kind: PresetKind
     every: str = "5"
     minute: str = "0"
@@ -36,7 +35,9 @@ class CronPreset(_Body):
         return to_cron(Preset(**fields))
 
 
-class ScheduleForm(_Body):
+class ScheduleForm(RequestBody):
+    """The contents of the schedule editor."""
+
     task: str
     schedule: dict[str, Any] | None
     """The keys of a schedule; null for none."""
@@ -45,11 +46,13 @@ class ScheduleForm(_Body):
     data_start: str | None = None
     """Where to move the watermark, absolute or relative."""
 
-    def built(self) -> dict[str, Any] | None:
+    def to_schedule(self) -> dict[str, Any] | None:
         return {**(self.schedule or {}), "cron": self.preset.cron()} if self.preset else self.schedule
 
 
-class ScheduleSaving(ScheduleForm):
+class SaveSchedule(ScheduleForm):
+    """A schedule to save."""
+
     version: int
     skip_data: bool = False
     paused: bool | None = None
@@ -59,63 +62,71 @@ class ScheduleSaving(ScheduleForm):
 
 
 class ScheduleCheck(BaseModel):
-    problems: list[Fault] = []
+    """The result of reviewing a schedule."""
+
+    problems: list[ErrorDetail] = []
     review: ScheduleReview | None = None
     cron: str | None = None
     times: list[str] = []
-    """The review's times as the schedule's zone reads them."""
+    """The review's times as text, in the schedule's zone."""
 
 
-class TaskForm(_Body):
+class TaskForm(RequestBody):
+    """The contents of the task editor."""
+
     name: str
     yaml: str
     """The task's keys, as they stand under its name in a task file."""
-    fields: dict[str, str] = {}
-    """The form's fields that were changed, by their dotted keys. They are laid over `yaml`."""
+    fields: dict[str, str] = Field(default={})
+    """The form's fields that were changed, by their dotted keys. They are merged into `yaml`."""
     version: int | None = None
     """Null for a new task."""
     overwrite: bool = False
 
 
-class TaskSaving(TaskForm):
+class SaveTask(TaskForm):
+    """A task to save."""
+
     draft: bool = False
     reason: str | None = None
 
 
 class TaskCheck(BaseModel):
-    problems: list[Fault] = []
+    """The result of reviewing a task."""
+
+    problems: list[ErrorDetail] = []
     yaml: str | None = None
-    """With the fields laid over it; null where that cannot be done."""
+    """With the fields merged in; null where that cannot be done."""
     fields: dict[str, str] | None = None
     review: SavedTask | None = None
 
 
 @router.post("/schedule/review")
 def review_schedule(body: ScheduleForm, service: Caller) -> ScheduleCheck:
-    """The sentence, the next times and the warnings. A fault in what was typed is part of the answer."""
+    """Describe a schedule, with its next times and warnings. Invalid input is reported in `problems`."""
     service.actor.require("editor")
     check = ScheduleCheck()
     try:
-        schedule = body.built()
+        schedule = body.to_schedule()
         check.cron = str(schedule["cron"]) if schedule and body.preset else None
         check.review = EditService(context_of(service)).review_schedule(body.task, schedule, data_start=body.data_start)
-        check.times = [_reading(at) for at in check.review.times]
+        check.times = [f"{at:%a} {format_instant(at, check.review.timezone, short=True)}" for at in check.review.times]
     except (BadValue, InvalidDefinition, Refused) as error:
-        check.problems = _faults(error, body.task)
+        check.problems = _error_details(error, body.task)
     return check
 
 
 @router.post("/schedule")
-def save_schedule(body: ScheduleSaving, service: Caller) -> SavedTask:
+def save_schedule(body: SaveSchedule, service: Caller) -> SavedTask:
     """Deploy a schedule, move the watermark, and pause or resume, in one transaction."""
     service.actor.require("editor")
-    terms = body.model_dump(exclude={"task", "schedule", "preset"})
-    return EditService(context_of(service)).save_schedule(body.task, body.built(), **terms)
+    options = body.model_dump(exclude={"task", "schedule", "preset"})
+    return EditService(context_of(service)).save_schedule(body.task, body.to_schedule(), **options)
 
 
 @router.post("/task/review")
 def review_task(body: TaskForm, service: Caller) -> TaskCheck:
-    """The task as YAML and as fields, and what saving it would change. A fault is part of the answer."""
+    """Return the task as YAML and as fields, and what saving would change. Invalid input is reported in `problems`."""
     service.actor.require("editor")
     check = TaskCheck()
     try:
@@ -125,26 +136,22 @@ def review_task(body: TaskForm, service: Caller) -> TaskCheck:
             body.name, check.yaml, version=body.version, overwrite=body.overwrite, dry_run=True
         )
     except (BadValue, InvalidDefinition, Refused) as error:
-        check.problems = _faults(error, body.name.strip())
+        check.problems = _error_details(error, body.name.strip())
     return check
 
 
 @router.post("/task")
-def save_task(body: TaskSaving, service: Caller) -> SavedTask:
+def save_task(body: SaveTask, service: Caller) -> SavedTask:
     """Add or replace one task, or save a draft of it."""
     service.actor.require("editor")
-    terms = body.model_dump(exclude={"name", "yaml", "fields"})
-    return EditService(context_of(service)).save_task(body.name, task_form.merged(body.yaml, body.fields), **terms)
+    options = body.model_dump(exclude={"name", "yaml", "fields"})
+    return EditService(context_of(service)).save_task(body.name, task_form.merged(body.yaml, body.fields), **options)
 
 
-def _reading(at: datetime) -> str:
-    return f"{at:%a} {at.day} {at:%b %Y, %H:%M}" + (f":{at:%S}" if at.second else "") + f" {at:%Z}"
-
-
-def _faults(error: Exception, task: str) -> list[Fault]:
+def _error_details(error: Exception, task: str) -> list[ErrorDetail]:
     if not isinstance(error, InvalidDefinition):
-        return [Fault(message=str(error))]
+        return [ErrorDetail(message=str(error))]
     return [
-        Fault(message=each.message, path=each.path.removeprefix(f"tasks.{task}").lstrip("."), line=each.line)
+        ErrorDetail(message=each.message, path=each.path.removeprefix(f"tasks.{task}").lstrip("."), line=each.line)
         for each in error.problems
     ]

@@ -1,4 +1,4 @@
-"""What will happen, and why something did not."""
+"""API routes that say what will run, and why something did not."""
 
 from datetime import UTC, datetime
 from typing import Annotated
@@ -19,6 +19,8 @@ Count = Annotated[int, Query(ge=1, le=MOST_TIMES)]
 
 
 class ScheduleTimes(NextTimes):
+    """A schedule's next times and its warnings."""
+
     warnings: list[str]
 
 
@@ -26,7 +28,7 @@ class ScheduleTimes(NextTimes):
 def show_times_of_schedule(
     schedule: str, timezone: str | None = None, after: str | None = None, count: Count = 5
 ) -> ScheduleTimes:
-    """A cron expression, or `every 10s`, in words and with its next times."""
+    """Describe a cron expression, or `every 10s`, and list its next times."""
     local, now = zone(timezone or machine_zone()), datetime.now(UTC)
     parsed = Schedule(schedule, timezone=local.key)
     times = parsed.upcoming(parse_moment(after, now=now, zone=local) if after else now, count)
@@ -40,11 +42,11 @@ def show_times_of_task(service: Caller, name: str, after: str | None = None, cou
 
 @router.get("/tasks/{name}/why")
 def explain_task(service: Caller, name: str, at: str | None = None) -> Explanation:
-    """What blocks the task now, or with `at` what became of the occurrence nearest to that time."""
+    """Explain what blocks the task now, or with `at` what became of the occurrence nearest to that time."""
     return service.why(name, at=at)
 
 
 @router.get("/forecast")
 def show_forecast(service: Caller, span: str = "7d", task: str | None = None, project: str | None = None) -> Forecast:
-    """What will run within the span, if each job succeeds in its usual time."""
+    """Predict what will run within the span, if each job succeeds in its usual time."""
     return service.forecast(span, task=task, project=project)

@@ -1,4 +1,4 @@
-"""Exports as files to download, and imports from a file's contents."""
+"""API routes that import a file's contents and export files to download."""
 
 from base64 import b64decode
 from typing import Annotated, Any, Literal
@@ -8,20 +8,22 @@ from pydantic import Field
 
 from duly.errors import BadValue, NotFound
 from duly.service.definitions.diff import Applied
-from duly.web.api.common import Reasoned
+from duly.web.api.common import ReasonBody, RunFilters
 from duly.web.auth import Caller
 
 router = APIRouter(tags=["definitions"])
 _MEDIA_TYPES = {"yaml": "application/yaml", "json": "application/json", "csv": "text/csv"}
-_A_FILE: dict[int | str, dict[str, Any]] = {200: {"content": {kind: {} for kind in _MEDIA_TYPES.values()}}}
+_FILE_RESPONSE: dict[int | str, dict[str, Any]] = {200: {"content": {kind: {} for kind in _MEDIA_TYPES.values()}}}
 
 
-class Import(Reasoned):
+class Import(ReasonBody):
+    """A file to import."""
+
     text: str
     base64: bool = False
     """`text` holds the file's bytes in Base64, as a file that is not UTF-8 needs."""
     format: str | None = None
-    """yaml, json, toml, csv, crontab or system-crontab. By default `name` tells it."""
+    """yaml, json, toml, csv, crontab or system-crontab. By default the suffix of `name` decides."""
     name: str = Field(default="upload", max_length=255)
     """What messages call the file."""
     dry_run: bool = False
@@ -39,7 +41,7 @@ def import_definitions(service: Caller, body: Import) -> Applied:
     )
 
 
-@router.get("/export", response_class=Response, responses=_A_FILE)
+@router.get("/export", response_class=Response, responses=_FILE_RESPONSE)
 def export_definitions(
     service: Caller,
     task: Annotated[list[str], Query(default_factory=list)],
@@ -49,7 +51,7 @@ def export_definitions(
     category: str | None = None,
     format: Literal["yaml", "json", "csv"] = "yaml",
 ) -> Response:
-    """Each `task`, and those that the filters of `/tasks` find, with all that they depend on. By default everything."""
+    """Export each `task` and those that the filters of `/tasks` find, with their dependencies. By default all."""
     if text or state or project or category:
         found = service.tasks(text, state=state or None, project=project or None, category=category or None)
         task = [*task, *(each.name for each in found)]
@@ -59,18 +61,9 @@ def export_definitions(
 
 
 @router.get("/export/runs", response_class=Response, responses={200: {"content": {"text/csv": {}}}})
-def export_runs(
-    service: Caller,
-    task: str | None = None,
-    state: str | None = None,
-    project: str | None = None,
-    since: str | None = None,
-    until: str | None = None,
-    limit: int | None = None,
-) -> Response:
-    """The runs that `/runs` finds, as CSV."""
-    text = service.export_runs(task, state=state, project=project, since=since, until=until, limit=limit)
-    return _download("runs", "csv", text)
+def export_runs(service: Caller, filters: RunFilters, limit: int | None = None) -> Response:
+    """Export the runs that `/runs` finds, as CSV."""
+    return _download("runs", "csv", service.export_runs(**vars(filters), limit=limit))
 
 
 def _download(stem: str, format: str, text: str) -> Response:

@@ -1,4 +1,4 @@
-"""`/metrics`, in Prometheus's text format."""
+"""Serves `/metrics` in Prometheus's text format."""
 
 from collections.abc import Iterable, Iterator
 
@@ -16,17 +16,19 @@ router = APIRouter(include_in_schema=False)
 
 @router.get("/metrics")
 def show_metrics(service: Caller, request: Request, tasks: bool = True) -> Response:
-    """`tasks=false` leaves out the series of single tasks."""
-    troubled = len(request.app.state.troubles())
+    """Return the metrics. `tasks=false` leaves out the series of single tasks."""
+    failing = len(request.app.state.loop_errors())
     gauges = [
         Gauge("info", "The version of the node that answers.", ["version"], {(__version__,): 1}),
-        Gauge("troubled_loops", "Loops of the node that answers that are failing or stuck.", [], {(): troubled}),
+        Gauge("troubled_loops", "Loops of the node that answers that are failing or stuck.", [], {(): failing}),
         *read_gauges(service, each_task=tasks),
     ]
     return Response(generate_latest(_Snapshot(gauges)), media_type="text/plain; version=0.0.4; charset=utf-8")
 
 
 class _Snapshot(Collector):
+    """A Prometheus collector of values that are already read."""
+
     def __init__(self, gauges: Iterable[Gauge]) -> None:
         self._gauges = gauges
 

@@ -1,5 +1,6 @@
-"""Runs and their logs."""
+"""API routes that start, list, cancel and retry runs."""
 
+from functools import partial
 from typing import Annotated, Any
 
 from fastapi import APIRouter, Body, Header, Request, Response
@@ -9,26 +10,32 @@ from duly.service.runs.commands import StartedRun
 from duly.service.runs.idempotency import start_once
 from duly.service.runs.preview import Preview
 from duly.service.runs.queries import RunDetail, RunView
-from duly.web.api.common import Items, Order, Paging, Why
+from duly.web.api.common import Items, OptionalReason, Paging, RequestBody, RunFilters, RunQuery
 from duly.web.auth import Caller, prefix
 
 router = APIRouter(tags=["runs"])
 
 
-class Trial(Order):
+class PreviewRequest(RequestBody):
+    """The inputs of a run."""
+
     params: dict[str, Any] = Field(default_factory=dict)
     draft: bool = False
     """Use the draft instead of the deployed revision."""
 
 
-class Start(Trial):
+class StartRequest(PreviewRequest):
+    """A run to start."""
+
     due: str | None = None
     """The due time that the job sees. One in the future is waited for."""
     force: bool = False
-    """Pass over conditions, locks and overlap."""
+    """Bypass conditions, locks and overlap."""
 
 
-class Retry(Order):
+class RetryRequest(RequestBody):
+    """How to retry a run."""
+
     latest: bool = False
     """Use the deployed revision instead of the run's own."""
 
@@ -39,43 +46,31 @@ def start_run(
     request: Request,
     response: Response,
     name: str,
-    body: Annotated[Start, Body(default_factory=Start)],
+    body: Annotated[StartRequest, Body(default_factory=StartRequest)],
     key: Annotated[str | None, Header(alias="Idempotency-Key", min_length=1, max_length=255)] = None,
 ) -> StartedRun:
     """Queue a run. For a day, the same `Idempotency-Key` gives the same run again."""
     if key is None:
-        run = service.run(name, params=body.params, due=body.due, force=body.force, draft=body.draft)
+        run = service.run(name, **dict(body))
     else:
-        run, again = start_once(
-            service, key, name, params=body.params, due=body.due, force=body.force, draft=body.draft
-        )
+        run, again = start_once(service, key, name, **dict(body))
         response.headers["Idempotent-Replayed"] = "true" if again else "false"
     response.headers["Location"] = f"{prefix(request)}/api/v1/runs/{run.id}"
     return run
 
 
 @router.post("/tasks/{name}/preview")
-def preview_run(service: Caller, name: str, body: Annotated[Trial, Body(default_factory=Trial)]) -> Preview:
-    """The window, and what a run would read or touch. It runs no command or function."""
+def preview_run(
+    service: Caller, name: str, body: Annotated[PreviewRequest, Body(default_factory=PreviewRequest)]
+) -> Preview:
+    """Return the window, and what a run would read or touch. It runs no command or function."""
     return service.preview(name, params=body.params, draft=body.draft)
 
 
 @router.get("/runs")
-def list_runs(
-    service: Caller,
-    paging: Paging,
-    task: str | None = None,
-    state: str | None = None,
-    project: str | None = None,
-    since: str | None = None,
-    until: str | None = None,
-) -> Items[RunView]:
-    """Newest first. `state` takes several, with commas, and also `pending` and `ended`."""
-    return paging.uncounted(
-        lambda limit, offset: service.runs(
-            task, state=state, project=project, since=since, until=until, limit=limit, offset=offset
-        )
-    )
+def list_runs(service: Caller, paging: Paging, filters: RunFilters) -> Items[RunView]:
+    """List runs, newest first. `state` takes several, with commas, and also `pending` and `ended`."""
+    return paging.uncounted(partial(service.runs, **vars(filters)))
 
 
 @router.get("/tasks/{name}/runs")
@@ -87,21 +82,23 @@ def list_runs_of_task(
     since: str | None = None,
     until: str | None = None,
 ) -> Items[RunView]:
-    return list_runs(service, paging, name, state, None, since, until)
+    return list_runs(service, paging, RunQuery(name, state, since=since, until=until))
 
 
 @router.get("/runs/{run_id}")
 def show_run(service: Caller, run_id: int) -> RunDetail:
-    """With its attempts, steps and items."""
+    """Return a run with its attempts, steps and items."""
     return service.show_run(run_id)
 
 
 @router.post("/runs/{run_id}/cancel")
-def cancel_run(service: Caller, run_id: int, body: Why) -> RunView:
-    """A queued run ends now. A running one ends once its worker has stopped the job."""
+def cancel_run(service: Caller, run_id: int, body: OptionalReason) -> RunView:
+    """Cancel a run. A queued one ends now, and a running one once its worker has stopped the job."""
     return service.cancel(run_id, reason=body.reason)
 
 
 @router.post("/runs/{run_id}/retry")
-def retry_run(service: Caller, run_id: int, body: Annotated[Retry, Body(default_factory=Retry)]) -> StartedRun:
+def retry_run(
+    service: Caller, run_id: int, body: Annotated[RetryRequest, Body(default_factory=RetryRequest)]
+) -> StartedRun:
     return service.retry(run_id, latest=body.latest)

@@ -1,4 +1,4 @@
-"""Tasks: listing and showing them, and what changes their schedules."""
+"""API routes that list, show, pause, clone, deploy and delete tasks."""
 
 from typing import Annotated
 
@@ -11,14 +11,14 @@ from duly.service.facade import context_of
 from duly.service.tasks.list import Facets, TaskListService, TaskView
 from duly.service.tasks.show import TaskDetail
 from duly.timing.durations import parse_duration
-from duly.web.api.common import Items, Paging, Reasoned, Why
+from duly.web.api.common import Items, OptionalReason, Paging, ReasonBody
 from duly.web.auth import Caller
 
 router = APIRouter(tags=["tasks"])
 
 
-class TaskChoice(Reasoned):
-    """Exactly one of `tasks`, `project` and `all`."""
+class TaskChoice(ReasonBody):
+    """Selects tasks by exactly one of `tasks`, `project` and `all`."""
 
     tasks: list[str] = Field(default_factory=list)
     project: str | None = None
@@ -26,15 +26,21 @@ class TaskChoice(Reasoned):
 
 
 class Changed(BaseModel):
+    """The tasks that a request changed."""
+
     changed: list[str]
 
 
-class Clone(Reasoned):
+class Clone(ReasonBody):
+    """The copy to make."""
+
     name: str
     """Of the copy."""
 
 
-class Deploy(Reasoned):
+class Deploy(ReasonBody):
+    """The revision to deploy."""
+
     revision: int | None = None
     """An earlier revision to go back to. By default the draft."""
     dry_run: bool = False
@@ -51,7 +57,7 @@ def list_tasks(
     sort: str = "name",
     errors_within: str = "1d",
 ) -> Items[TaskView]:
-    """The tasks whose name holds `text`. A `sort` key with a leading minus sorts downward."""
+    """List the tasks whose name holds `text`. A `sort` key with a leading minus sorts in descending order."""
     page = TaskListService(context_of(service)).task_page(
         text,
         state=state,
@@ -67,7 +73,7 @@ def list_tasks(
 
 @router.get("/facets")
 def show_facets(service: Caller) -> Facets:
-    """How many tasks are in each state, and the projects and categories that there are."""
+    """Count the tasks in each state, and list the projects and categories."""
     return TaskListService(context_of(service)).facets()
 
 
@@ -78,46 +84,46 @@ def show_task(service: Caller, name: str) -> TaskDetail:
 
 @router.get("/tasks/{name}/history")
 def list_revisions(service: Caller, name: str, paging: Paging) -> Items[RevisionView]:
-    """Newest first."""
+    """List a task's revisions, newest first."""
     return paging.of(service.history(name))
 
 
 @router.delete("/tasks/{name}")
 def delete_task(service: Caller, name: str, dry_run: bool = False, reason: str | None = None) -> Applied:
-    """It loses its watermark and its queued runs. Its history stays until it is pruned."""
+    """Delete a task with its watermark and its queued runs. Its history stays until it is pruned."""
     return service.delete(name, dry_run=dry_run, reason=reason)
 
 
 @router.post("/tasks/{name}/clone", status_code=201)
 def clone_task(service: Caller, name: str, body: Clone) -> Applied:
-    """The copy begins paused."""
+    """Copy a task. The copy begins paused."""
     return service.clone(name, body.name, reason=body.reason)
 
 
 @router.post("/tasks/{name}/pause")
-def pause_task(service: Caller, name: str, body: Why) -> Changed:
+def pause_task(service: Caller, name: str, body: OptionalReason) -> Changed:
     return Changed(changed=service.pause(name, reason=body.reason))
 
 
 @router.post("/tasks/{name}/resume")
-def resume_task(service: Caller, name: str, body: Why) -> Changed:
+def resume_task(service: Caller, name: str, body: OptionalReason) -> Changed:
     return Changed(changed=service.resume(name, reason=body.reason))
 
 
 @router.post("/pause")
 def pause_tasks(service: Caller, body: TaskChoice) -> Changed:
-    """Tells those that were not paused already."""
+    """Pause tasks, and return those that were not paused already."""
     return Changed(changed=service.pause(*body.tasks, project=body.project, all=body.all, reason=body.reason))
 
 
 @router.post("/resume")
 def resume_tasks(service: Caller, body: TaskChoice) -> Changed:
-    """Tells those that were paused. Nothing is made up."""
+    """Resume tasks, and return those that were paused. Occurrences during the pause are not caught up."""
     return Changed(changed=service.resume(*body.tasks, project=body.project, all=body.all, reason=body.reason))
 
 
 @router.post("/tasks/{name}/unschedule")
-def unschedule_task(service: Caller, name: str, body: Why) -> Applied:
+def unschedule_task(service: Caller, name: str, body: OptionalReason) -> Applied:
     """Deploy a revision with no schedule."""
     return service.unschedule(name, reason=body.reason)
 

@@ -1,23 +1,27 @@
-"""Watermarks and backfills."""
+"""API routes for watermarks and backfills."""
 
 from fastapi import APIRouter
 
 from duly.service.tasks.show import BackfillView
 from duly.service.tasks.watermarks import StartedBackfill, WatermarkView
-from duly.web.api.common import Items, Order, Paging, Reasoned
+from duly.web.api.common import Items, Paging, ReasonBody, RequestBody
 from duly.web.auth import Caller
 
 router = APIRouter(tags=["data"])
 
 
-class Move(Reasoned):
+class SetWatermark(ReasonBody):
+    """Where to move a watermark."""
+
     to: str
     """An instant, or a relative time such as `*-2d`."""
     skip_data: bool = False
     """Confirms a move forward, which skips data for good."""
 
 
-class Backfill(Order):
+class Backfill(RequestBody):
+    """The span to backfill, and the size of its chunks."""
+
     start: str
     end: str
     chunk: str | None = None
@@ -29,13 +33,13 @@ def show_watermark(service: Caller, name: str) -> WatermarkView:
 
 
 @router.put("/tasks/{name}/watermark")
-def set_watermark(service: Caller, name: str, body: Move) -> WatermarkView:
+def set_watermark(service: Caller, name: str, body: SetWatermark) -> WatermarkView:
     return service.set_watermark(name, body.to, skip_data=body.skip_data, reason=body.reason)
 
 
 @router.get("/tasks/{name}/backfills")
 def list_backfills(service: Caller, name: str, paging: Paging) -> Items[BackfillView]:
-    """Those that are not finished."""
+    """List a task's unfinished backfills."""
     return paging.of(service.show(name).backfills)
 
 

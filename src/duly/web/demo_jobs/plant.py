@@ -15,8 +15,8 @@ def read_sensors(ctx: duly.Context) -> None:
     start, seconds = ctx.window.start, (ctx.window.end - ctx.window.start).total_seconds()
     rate = 40 + 25 * math.sin(start.timestamp() / 45)
     with ctx.reading():
-        moments = [start + timedelta(seconds=random.uniform(0, seconds)) for _ in range(round(seconds * rate))]
-        rows = [(at.isoformat(), f"boiler-{random.randint(1, 4)}", random.gauss(60, 6)) for at in moments]
+        instants = [start + timedelta(seconds=random.uniform(0, seconds)) for _ in range(round(seconds * rate))]
+        rows = [(at.isoformat(), f"boiler-{random.randint(1, 4)}", random.gauss(60, 6)) for at in instants]
     with ctx.writing(), closing(sqlite3.connect(ctx.folder / "plant.db", timeout=30)) as plant, plant:
         plant.execute("create table if not exists readings (at timestamp, sensor text, value real)")
         plant.execute("create index if not exists readings_at on readings (at)")

@@ -1,4 +1,4 @@
-"""The console: pages rendered on the server from the service. They change nothing; their scripts call the API."""
+"""The console: pages rendered on the server. Their scripts make changes through the API."""
 
 from http import HTTPStatus
 
@@ -16,7 +16,7 @@ def install(app: FastAPI) -> None:
 
 
 def error_page(request: Request, status: int, message: str) -> Response:
-    """What a person sees when a page cannot be shown."""
+    """Render the page that stands in for one that failed."""
     known = hasattr(request.state, "caller")
     template = "error" if known else "error_outside"
     return render(request, template, status=status, title=HTTPStatus(status).phrase.capitalize(), message=message)

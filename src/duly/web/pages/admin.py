@@ -1,4 +1,4 @@
-"""Locks, channels, nodes, accounts and the audit trail."""
+"""The pages for locks, channels, nodes, accounts and the audit trail."""
 
 from fastapi import APIRouter, Request, Response
 

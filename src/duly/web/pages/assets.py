@@ -1,8 +1,9 @@
-"""Styles and scripts. They hold no data, so they need no login."""
+"""Serves styles and scripts. They hold no data, so they need no login."""
 
 import gzip
 import hashlib
 from functools import cache
+from importlib.metadata import version
 from importlib.util import find_spec
 from pathlib import Path
 
@@ -11,17 +12,17 @@ from fastapi.staticfiles import StaticFiles
 from starlette.types import Scope
 
 _FOLDER = Path(__file__).parents[1] / "static"
-_FOR_GOOD = "public, max-age=31536000, immutable"
+_CACHE_FOREVER = "public, max-age=31536000, immutable"
 
 
 class _Files(StaticFiles):
-    """Pages ask for them under their digest, so that browsers may keep them and still see an upgrade at once."""
+    """Static files under their digest, so that browsers may cache them and still see an upgrade at once."""
 
     async def get_response(self, path: str, scope: Scope) -> Response:
         plain = path.removeprefix(f"{digest()}/")
         response = await super().get_response(plain, scope)
         if plain != path:
-            response.headers["Cache-Control"] = _FOR_GOOD
+            response.headers["Cache-Control"] = _CACHE_FOREVER
         return response
 
 
@@ -31,10 +32,12 @@ def install(app: FastAPI) -> None:
 
 
 def plotly_script(request: Request) -> Response:
-    """From the installed package. Pages ask for it by its version, so browsers may keep it."""
-    headers = {"Cache-Control": _FOR_GOOD, "Vary": "Accept-Encoding"}
+    """Serve Plotly from the installed package. Pages ask for it by its version, so browsers may cache it."""
+    headers = {"Cache-Control": _CACHE_FOREVER, "Vary": "Accept-Encoding"}
     if "gzip" in request.headers.get("accept-encoding", ""):
-        return Response(_packed(), headers={**headers, "Content-Encoding": "gzip"}, media_type="text/javascript")
+        return Response(
+            _gzipped_plotly(), headers={**headers, "Content-Encoding": "gzip"}, media_type="text/javascript"
+        )
     return Response(_plotly_path().read_bytes(), headers=headers, media_type="text/javascript")
 
 
@@ -45,14 +48,12 @@ def digest() -> str:
 
 @cache
 def plotly_version() -> str:
-    from importlib.metadata import version
-
     return version("plotly")
 
 
 @cache
-def _packed() -> bytes:
-    """Once: compressing five megabytes for each request would hold up every other one."""
+def _gzipped_plotly() -> bytes:
+    """Compress Plotly once: five megabytes for each request would hold up every other one."""
     return gzip.compress(_plotly_path().read_bytes(), 5)
 
 

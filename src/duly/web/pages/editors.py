@@ -1,4 +1,4 @@
-"""The task form and the schedule editor."""
+"""The pages of the task editor and the schedule editor."""
 
 from dataclasses import asdict
 from functools import cache
@@ -53,9 +53,9 @@ def edit_schedule(request: Request, service: Caller, name: str) -> Response:
         kind=_kind(schedule),
         preset=_preset(schedule.get("cron")),
         calendars={each.name: each.name for each in service.definitions("calendar")},
-        watermark=task.data_through and format_instant(task.data_through, task.timezone),
+        watermark=format_instant(task.data_through, task.timezone),
         task_names=[each.name for each in others.items if each.name != task.name],
-        crowded=others.total > PAGE_SIZE,
+        many_tasks=others.total > PAGE_SIZE,
         zones=_zones(),
         weekdays=WEEKDAYS,
         months=MONTHS,

@@ -1,41 +1,33 @@
-"""How values read on a page."""
+"""Jinja filters that format values on a page."""
 
 import json
 from collections.abc import Callable
-from datetime import datetime
+from datetime import UTC, datetime
 from typing import Any
 
 from markupsafe import Markup, escape
 
 from duly.formats.export import dump_yaml
 from duly.service.definitions.validate import source_words
+from duly.text import format_elapsed, format_instant, plural
 
 
 def when(at: datetime | None, style: str = "brief") -> Markup:
-    """The browser puts it into its own zone; the text is for a reader without scripts."""
+    """Render a `<time>` element. Unless it is relative, times.js rewrites it in the browser's zone."""
     if at is None:
         return Markup()
+    text = _relative(at) if style == "relative" else format_instant(at, short=True)
     element = Markup('<time datetime="{}" data-style="{}">{}</time>')
-    return element.format(at.isoformat(timespec="milliseconds"), style, f"{at:%Y-%m-%d %H:%M}")
+    return element.format(at.isoformat(timespec="milliseconds"), style, text)
 
 
-def lasting(seconds: float | None) -> str:
-    if seconds is None:
-        return ""
-    if seconds < 1:
-        return f"{seconds * 1000:.0f} ms"
-    if seconds < 60:
-        return f"{seconds:.1f} s"
-    minutes, rest = divmod(round(seconds), 60)
-    return f"{minutes} min {rest} s" if minutes < 60 else f"{minutes // 60} h {minutes % 60} min"
+def _relative(at: datetime) -> str:
+    ahead = int((at - datetime.now(UTC)).total_seconds())
+    return f"in {format_elapsed(ahead)}" if ahead > 0 else f"{format_elapsed(-ahead)} ago" if ahead else "now"
 
 
 def number(value: int | None) -> str:
     return "" if value is None else f"{value:,}"
-
-
-def counted(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'' if count == 1 else 's'}"
 
 
 def words(key: str | None) -> str:
@@ -47,7 +39,7 @@ def sentence(text: str) -> str:
 
 
 def prose(text: str) -> Markup:
-    """Text in which backticks mark code."""
+    """Escape text, and turn its backticks into `<code>`."""
     parts = text.split("`")
     if len(parts) % 2 == 0:
         return escape(text)
@@ -59,7 +51,8 @@ def compact(value: Any) -> str:
 
 
 FILTERS: dict[str, Callable[..., Any]] = {
-    **{each.__name__: each for each in (when, lasting, number, counted, words, sentence, prose, compact)},
+    **{each.__name__: each for each in (when, number, plural, words, sentence, prose, compact)},
+    "elapsed": format_elapsed,
     "yaml": dump_yaml,
     "source": source_words,
 }

@@ -1,4 +1,4 @@
-"""The log of all runs."""
+"""The page that searches the logs of all runs."""
 
 from typing import Any
 
@@ -8,7 +8,7 @@ from duly.errors import BadValue, NotFound
 from duly.model.runs.state import LEVELS, USUAL_LEVELS
 from duly.web.auth import Caller
 from duly.web.pages.rendering import render
-from duly.web.pages.runs import choices
+from duly.web.pages.runs import filter_choices
 
 router = APIRouter()
 _LINES = 200
@@ -18,20 +18,20 @@ _FILTERS = ("task", "step", "project", "since", "until", "levels", "text", "befo
 @router.get("/logs")
 def logs_page(request: Request, service: Caller, run: str = "", levels: str = "") -> Response:
     wanted: dict[str, Any] = {key: request.query_params.get(key, "").strip() or None for key in _FILTERS}
-    lines, fault = [], None
+    lines, filter_error = [], None
     try:
         lines = service.logs(run=_run_number(run), limit=_LINES + 1, **wanted)
     except (NotFound, BadValue) as error:  # as while a name is half typed
-        fault = str(error)
+        filter_error = str(error)
     return render(
         request,
         "logs",
         lines=lines[:_LINES],
         more=len(lines) > _LINES,
-        fault=fault,
+        filter_error=filter_error,
         levels=LEVELS,
         chosen=LEVELS if levels == "all" else levels.split(",") if levels else USUAL_LEVELS,
-        **choices(service),
+        **filter_choices(service),
     )
 
 

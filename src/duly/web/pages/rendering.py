@@ -1,16 +1,15 @@
-"""A page from its template, with what every page needs."""
+"""Renders templates, and gives them the values and functions that every page uses."""
 
 from datetime import UTC, datetime
-from functools import cache
+from functools import cache, partial
 from typing import Any
 from urllib.parse import quote, urlencode
 
 from fastapi import Request
 from fastapi.responses import HTMLResponse
-from jinja2 import Environment, PackageLoader, StrictUndefined, pass_context
-from jinja2.runtime import Context
+from jinja2 import Environment, PackageLoader, StrictUndefined
 
-from duly.model.permissions import AccessRole, Actor
+from duly.model.history.trends import RANGES
 from duly.web.auth import csrf_token, prefix
 from duly.web.pages.assets import digest
 from duly.web.pages.filters import FILTERS
@@ -19,57 +18,41 @@ PAGE_SIZE = 50
 
 
 def render(request: Request, template: str, *, status: int = 200, **values: Any) -> HTMLResponse:
-    caller = getattr(request.state, "caller", None)
+    actor = request.state.caller.actor if hasattr(request.state, "caller") else None
     page = _templates().get_template(f"{template}.html")
     shared = {
         "request": request,
         "query": request.query_params,
-        "actor": caller.actor if caller else None,
+        "actor": actor,
         "csrf": csrf_token(request),
         "prefix": prefix(request),
         "theme": request.cookies.get("duly_theme", ""),
         "now": datetime.now(UTC),
+        "url": partial(link, request),
+        "api": partial(link, request, "api", "v1"),
+        "asset": lambda path: f"{prefix(request)}/static/{digest()}/{path}",
+        "here": partial(_current_url, request),
+        "may": lambda role, everywhere=False: actor and actor.can(role) and (not everywhere or actor.projects is None),
     }
     return HTMLResponse(page.render({**shared, **values}), status)
 
 
-def link(request: Request, *parts: object, **query: object) -> str:
-    path = "/".join(quote(str(part), safe="") for part in parts)
+def link(request: Request, /, *parts: object, **query: object) -> str:
+    """Build the URL of a page from its path segments and query."""
+    return _url(request, "/" + "/".join(quote(str(part), safe="") for part in parts), query)
+
+
+def _current_url(request: Request, /, **changes: object) -> str:
+    return _url(request, quote(request.scope["path"]), {**request.query_params, **changes})
+
+
+def _url(request: Request, path: str, query: dict[str, object]) -> str:
     given = {key: value for key, value in query.items() if value not in (None, "")}
-    return f"{prefix(request)}/{path}" + (f"?{urlencode(given)}" if given else "")
+    return prefix(request) + path + (f"?{urlencode(given)}" if given else "")
 
 
 def offset_of(page: int, size: int = PAGE_SIZE) -> int:
     return (max(page, 1) - 1) * size
-
-
-@pass_context
-def _url(context: Context, /, *parts: object, **query: object) -> str:
-    return link(context["request"], *parts, **query)
-
-
-@pass_context
-def _api(context: Context, /, *parts: object, **query: object) -> str:
-    return link(context["request"], "api", "v1", *parts, **query)
-
-
-@pass_context
-def _asset(context: Context, path: str) -> str:
-    return f"{prefix(context['request'])}/static/{digest()}/{path}"
-
-
-@pass_context
-def _here(context: Context, /, **changes: object) -> str:
-    """This page with some of its query changed."""
-    request: Request = context["request"]
-    given = {key: value for key, value in {**request.query_params, **changes}.items() if value not in (None, "")}
-    return prefix(request) + quote(request.scope["path"]) + (f"?{urlencode(given)}" if given else "")
-
-
-@pass_context
-def _may(context: Context, role: AccessRole, everywhere: bool = False) -> bool:
-    actor: Actor = context["actor"]
-    return actor.can(role) and not (everywhere and actor.projects is not None)
 
 
 @cache
@@ -84,5 +67,5 @@ def _templates() -> Environment:
         finalize=lambda value: "" if value is None else value,
     )
     templates.filters.update(FILTERS)
-    templates.globals.update(url=_url, api=_api, asset=_asset, here=_here, may=_may, PAGE_SIZE=PAGE_SIZE)
+    templates.globals.update(PAGE_SIZE=PAGE_SIZE, ranges=RANGES)
     return templates

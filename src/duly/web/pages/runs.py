@@ -1,4 +1,4 @@
-"""Runs, and one run with its log."""
+"""The pages that list runs and show one run with its log."""
 
 from typing import Any
 
@@ -19,21 +19,20 @@ _ITEMS_SHOWN = 200
 @router.get("/runs")
 def runs_page(request: Request, service: Caller, page: int = 1) -> Response:
     filters: dict[str, Any] = {key: request.query_params.get(key, "").strip() or None for key in _FILTERS}
-    found, fault = [], None
+    found, filter_error = [], None
     try:
         found = service.runs(**filters, limit=PAGE_SIZE + 1, offset=offset_of(page))
     except (NotFound, BadValue) as error:  # as while a name is half typed
-        fault = str(error)
-    more = len(found) > PAGE_SIZE
+        filter_error = str(error)
     return render(
         request,
         "runs",
         runs=found[:PAGE_SIZE],
-        more=more,
+        more=len(found) > PAGE_SIZE,
         page=page,
-        fault=fault,
+        filter_error=filter_error,
         filters=filters,
-        **choices(service),
+        **filter_choices(service),
     )
 
 
@@ -42,19 +41,10 @@ def run_page(request: Request, service: Caller, run_id: int, levels: str = "", s
     run = service.show_run(run_id)
     lines = service.logs(run=run_id, levels=levels or None, step=step or None, limit=_LOG_LINES + 1)
     items = sorted(run.items, key=lambda item: item.state == "succeeded")[:_ITEMS_SHOWN]
-    return render(
-        request,
-        "run",
-        run=run,
-        items=items,
-        lines=lines[:_LOG_LINES][::-1],
-        cut=len(lines) > _LOG_LINES,
-    )
+    return render(request, "run", run=run, items=items, lines=lines[:_LOG_LINES][::-1], cut=len(lines) > _LOG_LINES)
 
 
-def choices(service: Service) -> dict[str, Any]:
-    """What the filters of runs and logs offer."""
-    return {
-        "projects": TaskListService(context_of(service)).facets().projects,
-        "names": [task.name for task in TaskListService(context_of(service)).task_page(limit=200).items],
-    }
+def filter_choices(service: Service) -> dict[str, Any]:
+    """Return the projects and task names that the filters of runs and logs offer."""
+    tasks = TaskListService(context_of(service))
+    return {"projects": tasks.facets().projects, "names": [task.name for task in tasks.task_page(limit=200).items]}

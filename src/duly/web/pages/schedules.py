@@ -1,10 +1,10 @@
-"""The first page: every schedule, and the trends of the one that is open."""
+"""The home page: every schedule, and the trends of the one that is expanded."""
 
 from typing import Any
 
 from fastapi import APIRouter, Request, Response
 
-from duly.model.history.trends import RANGES, RangeName
+from duly.model.history.trends import RangeName
 from duly.service.facade import Service, context_of
 from duly.service.tasks.list import TaskListService
 from duly.timing.durations import parse_duration
@@ -46,14 +46,13 @@ def schedules_page(
         page=page,
         sort=sort,
         range=range,
-        ranges=RANGES,
         facets=TaskListService(context_of(service)).facets(),
         absent=[role for role in ("scheduler", "worker") if role not in alive],
-        insight=insight_of(service, open, range) if any(task.name == open for task in found.items) else None,
+        insight=trend_panel(service, open, range) if any(task.name == open for task in found.items) else None,
     )
 
 
-def insight_of(service: Service, task: str, range: RangeName) -> dict[str, Any]:
+def trend_panel(service: Service, task: str, range: RangeName) -> dict[str, Any]:
     return {
         "task": task,
         "trend": service.trends(task, range),

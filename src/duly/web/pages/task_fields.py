@@ -1,18 +1,21 @@
 """The fields of the task form. Their help and their choices come from the models."""
 
 from dataclasses import dataclass
-from typing import Literal, get_args, get_origin
+from typing import Literal, get_args
 
 from pydantic import BaseModel
 from pydantic.fields import FieldInfo
 
 from duly.model.tasks.task import Task
+from duly.model.validation.errors import model_in
 
 Kind = Literal["text", "code", "number", "flag", "choice", "list", "yaml"]
 
 
 @dataclass(frozen=True, slots=True)
 class Field:
+    """One input of the form, by the dotted path of its key."""
+
     path: str
     label: str
     kind: Kind = "text"
@@ -39,14 +42,8 @@ class Field:
         for key in self.path.split("."):
             assert model is not None
             info = next(each for name, each in model.model_fields.items() if (each.alias or name) == key)
-            model = _model_in(info.annotation)
+            model = model_in(info.annotation)
         return info
-
-
-def _model_in(annotation: object) -> type[BaseModel] | None:
-    if get_origin(annotation) is None and isinstance(annotation, type) and issubclass(annotation, BaseModel):
-        return annotation
-    return next(filter(None, map(_model_in, get_args(annotation))), None)
 
 
 ACTIONS = {

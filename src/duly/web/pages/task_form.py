@@ -1,4 +1,4 @@
-"""Between a task's YAML and the form's fields. Only changed fields are written, so every other key stays as it is."""
+"""Converts between a task's YAML and the form's fields. Only changed fields are written, so other keys stay."""
 
 import shlex
 from collections.abc import Mapping
@@ -15,12 +15,14 @@ _FREE_VALUES = ("params", "json", "args", "items")
 
 
 def values(yaml: str) -> dict[str, str]:
+    """Return the text of each field for a task's YAML."""
     task = _task(yaml)
     shown = {path: _as_text(field, _get(task, path)) for path, field in FIELDS.items()}
     return {**shown, "action": next((action for action in ACTIONS if action in task), "" if task else "command")}
 
 
 def merged(yaml: str, changes: Mapping[str, str]) -> str:
+    """Return the YAML with the changed fields written into it."""
     if not changes:
         return yaml
     task = _task(yaml)
@@ -50,15 +52,15 @@ def _task(yaml: str) -> dict[str, Any]:
 def _parsed(yaml: str, path: str) -> Any:
     try:
         document = parse_yaml(decode(yaml))
-    except Unreadable as fault:
-        raise InvalidDefinition([Problem(str(fault), path, line=fault.line)]) from None
+    except Unreadable as error:
+        raise InvalidDefinition([Problem(str(error), path, line=error.line)]) from None
     if document.faults:
         raise InvalidDefinition(Problem(message, path, line=line) for _, line, message in document.faults)
     return _plain(document.data, free=path.endswith(_FREE_VALUES))
 
 
 def _plain(value: Any, *, free: bool) -> Any:
-    """`1.10` is a number where any value may stand, and text anywhere else."""
+    """Resolve raw scalars: `1.10` is a number where any value may stand, and text anywhere else."""
     if isinstance(value, RawScalar):
         return value.value if free else value.text
     if isinstance(value, dict):

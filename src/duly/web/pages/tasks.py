@@ -1,15 +1,15 @@
-"""The list of definitions, one task, and taking tasks in and out."""
+"""The pages that list tasks, show one with its revisions, and import them."""
 
 from fastapi import APIRouter, Request, Response
 
 from duly.formats.export import as_written
-from duly.model.history.trends import RANGES, RangeName
+from duly.model.history.trends import RangeName
 from duly.service.definitions.diff import diff
 from duly.service.facade import context_of
 from duly.service.tasks.list import TaskListService
 from duly.web.auth import Caller
 from duly.web.pages.rendering import PAGE_SIZE, offset_of, render
-from duly.web.pages.schedules import insight_of
+from duly.web.pages.schedules import trend_panel
 
 router = APIRouter()
 
@@ -38,9 +38,8 @@ def task_page(request: Request, service: Caller, name: str, range: RangeName = "
         written=as_written("task", task.definition),
         pending=diff(task.definition if task.revision else None, task.draft_definition) if task.draft else "",
         runs=service.runs(name, limit=8),
-        insight=insight_of(service, name, range),
+        insight=trend_panel(service, name, range),
         range=range,
-        ranges=RANGES,
     )
 
 

@@ -1,4 +1,4 @@
-"""The last day and the next, with a lane for each task."""
+"""The timeline page: the last day and the next, with a lane for each task."""
 
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
@@ -11,21 +11,24 @@ from duly.service.explain.forecast import Forecast
 from duly.service.facade import Service, context_of
 from duly.service.runs.queries import RunView
 from duly.service.tasks.list import TaskListService, TaskView
+from duly.text import format_elapsed
 from duly.web.auth import Caller
-from duly.web.pages.filters import lasting, words
+from duly.web.pages.filters import words
 from duly.web.pages.rendering import offset_of, render
 
 router = APIRouter()
 _DAY = timedelta(days=1)
 _LANES = 25
-_RUNS_A_LANE = 100
-_TIMES_A_LANE = 300
-_TOUCHING = timedelta(minutes=8)
-_UNRUN = ("failed", "missed", "skipped", "cancelled")
+_MAX_RUNS = 100  # for each lane, like _MAX_TIMES
+_MAX_TIMES = 300
+_MERGE_WITHIN = timedelta(minutes=8)
+_UNSUCCESSFUL = ("failed", "missed", "skipped", "cancelled")
 
 
 @dataclass(frozen=True, slots=True)
 class Mark:
+    """A bar on a lane, for one or more past or expected runs."""
+
     state: str
     start: datetime
     end: datetime
@@ -40,36 +43,40 @@ def timeline_page(
 ) -> Response:
     now = datetime.now(UTC)
     offset = offset_of(page, _LANES)
-    found = TaskListService(context_of(service)).task_page(
-        text.strip() or None, project=project or None, limit=_LANES, offset=offset
-    )
+    tasks = TaskListService(context_of(service))
+    found = tasks.task_page(text.strip() or None, project=project or None, limit=_LANES, offset=offset)
     names = [task.name for task in found.items]
-    unrun = {name: service.runs(name, state=_UNRUN, since=now - _DAY, limit=_RUNS_A_LANE) for name in names}
+    unsuccessful = {name: service.runs(name, state=_UNSUCCESSFUL, since=now - _DAY, limit=_MAX_RUNS) for name in names}
     ahead = _planned(service, found.items, now + _DAY)
-    # Playing a day by the real rules takes seconds, so it is done only when someone asks.
+    # Simulating a day by the real rules takes seconds, so it is done only when someone asks.
     forecast = service.forecast(_DAY, project=project or None) if simulate else None
     if forecast:
         ahead |= _simulated(forecast, ahead)
-    lanes = {name: _joined([*_past(service, name, now), *map(_mark, unrun[name]), *ahead[name]]) for name in names}
+    lanes = {
+        name: _merge_marks([*_past(service, name, now), *map(_mark, unsuccessful[name]), *ahead[name]])
+        for name in names
+    }
     return render(
         request,
         "timeline",
         lanes=lanes,
-        unrun=sorted((run for runs in unrun.values() for run in runs), key=lambda run: run.due_at, reverse=True)[:20],
+        unsuccessful=sorted(
+            (run for runs in unsuccessful.values() for run in runs), key=lambda run: run.due_at, reverse=True
+        )[:20],
         forecast=forecast,
         place=lambda at: round(100 * min(max((at - now + _DAY) / (2 * _DAY), 0), 1), 2),
         total=found.total,
         page=page,
         size=_LANES,
-        projects=TaskListService(context_of(service)).facets().projects,
+        projects=tasks.facets().projects,
         hours=[(now + timedelta(hours=n)).replace(minute=0) for n in (-18, -12, -6, 6, 12, 18)],
     )
 
 
 def _past(service: Service, task: str, now: datetime) -> Iterator[Mark]:
-    runs = service.runs(task, state=("succeeded", "running", "queued"), since=now - _DAY, limit=_RUNS_A_LANE)
+    runs = service.runs(task, state=("succeeded", "running", "queued"), since=now - _DAY, limit=_MAX_RUNS)
     yield from map(_mark, runs)
-    if len(runs) == _RUNS_A_LANE:  # a busy task's earlier runs are too many to load, or pruned: its trend has them
+    if len(runs) == _MAX_RUNS:  # a busy task's earlier runs are too many to load, or pruned: its trend has them
         oldest = min(run.due_at for run in runs)
         for point in service.trends(task).points:
             if point.runs and point.start < oldest:
@@ -80,17 +87,18 @@ def _past(service: Service, task: str, now: datetime) -> Iterator[Mark]:
 def _mark(run: RunView) -> Mark:
     start = run.started_at or run.due_at
     end = run.last_due_at or (run.started_at and (run.ended_at or datetime.now(UTC))) or start
-    return Mark(run.state, start, end, run.message or words(run.reason) or lasting(run.duration), run.count, run.id)
+    text = run.message or words(run.reason) or format_elapsed(run.duration)
+    return Mark(run.state, start, end, text, run.count, run.id)
 
 
 def _planned(service: Service, tasks: list[TaskView], until: datetime) -> dict[str, list[Mark]]:
-    """The times of the schedules, and of the timetables' current periods."""
+    """Return marks for the coming times of the schedules, and of the timetables' current periods."""
     marks: dict[str, list[Mark]] = {task.name: [] for task in tasks}
     for task in tasks:
         if task.mode and task.next_run and task.next_run < until:
-            times = [at for at in service.next(task.name, count=_TIMES_A_LANE).times if at < until]
+            times = [at for at in service.next(task.name, count=_MAX_TIMES).times if at < until]
             marks[task.name] = [Mark("forecast", at, at, "") for at in times]
-            if len(times) == _TIMES_A_LANE:
+            if len(times) == _MAX_TIMES:
                 marks[task.name] = [Mark("frequent", times[0], until, task.schedule or "")]
     for timetable in service.timetables():
         for entry in service.show_timetable(timetable.name).entries if timetable.next_start else ():
@@ -100,7 +108,7 @@ def _planned(service: Service, tasks: list[TaskView], until: datetime) -> dict[s
 
 
 def _simulated(forecast: Forecast, planned: dict[str, list[Mark]]) -> dict[str, list[Mark]]:
-    """The lanes that the forecast has something to say about."""
+    """Return marks for the tasks that appear in the forecast."""
     marks: dict[str, list[Mark]] = defaultdict(list)
     for run in forecast.runs:
         start = run.starts_at or run.due_at
@@ -114,11 +122,11 @@ def _simulated(forecast: Forecast, planned: dict[str, list[Mark]]) -> dict[str, 
     return marks
 
 
-def _joined(marks: Iterable[Mark]) -> list[Mark]:
-    """Marks of one state that would touch on the screen become one."""
+def _merge_marks(marks: Iterable[Mark]) -> list[Mark]:
+    """Merge marks of one state that would touch on the screen."""
     joined: list[Mark] = []
     for mark in sorted(marks, key=lambda mark: (mark.state, mark.start)):
-        if joined and (last := joined[-1]).state == mark.state and mark.start - last.end < _TOUCHING:
+        if joined and (last := joined[-1]).state == mark.state and mark.start - last.end < _MERGE_WITHIN:
             joined[-1] = replace(
                 mark, start=last.start, end=max(last.end, mark.end), count=last.count + mark.count, run_id=None
             )

@@ -1,4 +1,4 @@
-"""Timetables and calendars."""
+"""The pages for timetables and calendars."""
 
 from calendar import monthrange
 from datetime import date
@@ -7,13 +7,13 @@ from typing import Annotated, Any
 from fastapi import APIRouter, Query, Request, Response
 
 from duly.model.schedules.calendar import CalendarSpec
+from duly.timing.days import day_number
 from duly.timing.relative_times import FIRST_YEAR, LAST_YEAR
 from duly.web.auth import Caller
 from duly.web.pages.rendering import offset_of, render
 
 router = APIRouter()
 _PERIODS = 10
-_WEEKDAYS = ("monday", "tuesday", "wednesday", "thursday", "friday", "saturday", "sunday")
 
 
 @router.get("/timetables")
@@ -56,9 +56,9 @@ def calendars_page(
 
 def _year(calendar: CalendarSpec, year: int) -> list[list[dict[str, Any]]]:
     months = [[date(year, month, 1 + n) for n in range(monthrange(year, month)[1])] for month in range(1, 13)]
-    return [[_day(day, calendar.why_closed(day)) for day in days] for days in months]
+    return [[_day(calendar, day) for day in days] for days in months]
 
 
-def _day(day: date, why: str | None) -> dict[str, Any]:
-    usual = why is not None and why.lower() == _WEEKDAYS[day.weekday()]
-    return {"date": day, "why": why, "kind": "open" if why is None else "closed" if usual else "holiday"}
+def _day(calendar: CalendarSpec, day: date) -> dict[str, Any]:
+    kind = "open" if calendar.is_open(day) else "holiday" if calendar.open_days.holiday(day_number(day)) else "closed"
+    return {"date": day, "why": calendar.why_closed(day), "kind": kind}

@@ -2,10 +2,10 @@
 import { post, send } from "./api.js";
 import { formBody } from "./forms.js";
 import { refresh } from "./live.js";
-import { ask, leaveFor, refusalNotes, toast, whileBusy } from "./telling.js";
+import { ask, navigate, errorNotes, toast, whileBusy } from "./messages.js";
 
-const TELLERS = {
-  trial({ answers }) {
+const RESULT_HANDLERS = {
+  channelTest({ answers }) {
     for (const { via, ok, answer } of answers) toast(`${via.replace("_", " ")}: ${answer}`, ok ? "good" : "bad");
   },
   token({ name, secret }) {
@@ -21,16 +21,16 @@ const TELLERS = {
 };
 
 async function perform(control, typed) {
-  const { send: request, body: fixed, done, then, tell } = control.dataset;
+  const { send: request, body: fixed, done, then, onResult } = control.dataset;
   const [method, url] = request.split(" ");
   const body = { ...JSON.parse(fixed ?? "{}"), ...typed };
   const answer = await send(method, url, method === "DELETE" ? undefined : body);
-  const said = [done, ...(answer?.notes ?? []), ...(answer?.warnings ?? [])].filter(Boolean).join("\n");
-  if (then) return leaveFor(then.replace(/\{(id|name)\}$/, (_, key) => encodeURIComponent(answer[key] ?? body[key])), said);
+  const message = [done, ...(answer?.notes ?? []), ...(answer?.warnings ?? [])].filter(Boolean).join("\n");
+  if (then) return navigate(then.replace(/\{(id|name)\}$/, (_, key) => encodeURIComponent(answer[key] ?? body[key])), message);
   control.closest("dialog")?.close();
   control.reset?.();
-  if (said) toast(said);
-  await TELLERS[tell]?.(answer, body);
+  if (message) toast(message);
+  await RESULT_HANDLERS[onResult]?.(answer, body);
   await refresh();
 }
 
@@ -56,7 +56,7 @@ async function pauseFirst(link) {
   if (choice) location.assign(editor);
 }
 
-const complain = (error) => toast(error.message, "bad");
+const showError = (error) => toast(error.message, "bad");
 
 function click(event) {
   const control = event.target.closest("button[data-send], [data-dialog], [data-close], [data-pause-first]");
@@ -65,7 +65,7 @@ function click(event) {
   const { dialog, close, send } = control.dataset;
   if (dialog) document.getElementById(dialog).showModal();
   else if (close !== undefined) control.closest("dialog").close();
-  else whileBusy(control, () => (send ? press : pauseFirst)(control).catch(complain));
+  else whileBusy(control, () => (send ? press : pauseFirst)(control).catch(showError));
 }
 
 function submit(event) {
@@ -78,8 +78,8 @@ function submit(event) {
     try {
       await perform(form, formBody(form));
     } catch (error) {
-      if (form.checkVisibility()) problems.replaceChildren(...refusalNotes(error));
-      else complain(error);
+      if (form.checkVisibility()) problems.replaceChildren(...errorNotes(error));
+      else showError(error);
     }
   });
 }

@@ -1,9 +1,9 @@
-// The one way in which the console changes anything.
+// Calls the HTTP API. Every change that the console makes goes through here.
 const { prefix, csrf } = document.body.dataset;
 
 export const pageUrl = (path) => prefix + path;
 
-export class Refusal extends Error {
+export class ApiError extends Error {
   constructor({ code, message, problems }) {
     super(message);
     Object.assign(this, { code, problems: problems ?? [] });
@@ -17,11 +17,11 @@ export async function send(method, url, body) {
   try {
     response = await fetch(url, { method, headers, body: JSON.stringify(body) });
   } catch {
-    throw new Refusal({ code: "unreachable", message: "Duly does not answer. Check that it runs, and try again." });
+    throw new ApiError({ code: "unreachable", message: "Duly does not answer. Check that it runs, and try again." });
   }
   const answer = await response.json().catch(() => null);
   if (response.ok) return answer;
-  throw new Refusal(answer?.error ?? { message: `The server answered ${response.status}. Try again.` });
+  throw new ApiError(answer?.error ?? { message: `The server answered ${response.status}. Try again.` });
 }
 
 export const post = (path, body) => send("POST", pageUrl(`/api/v1${path}`), body);

@@ -1,5 +1,5 @@
-// The four trends. Plotly reads markup in labels, so it is given only numbers and words of our own.
-import { drillThrough } from "./drill.js";
+// Draws the four trend charts. Plotly reads markup in labels, so it is given only numbers and words of our own.
+import { openLogsAtPoint } from "./chart_to_logs.js";
 import { stamp } from "./times.js";
 
 const CHARTS = {
@@ -9,7 +9,7 @@ const CHARTS = {
   duration: { series: { duration: "Duration" }, format: "~g", hover: ".3~r", timed: true },
 };
 const CONFIG = { displayModeBar: false, doubleClick: false, showTips: false };
-const UNITS = [[3600, " h"], [60, " min"], [1, " s"], [0.001, " ms"]];
+const UNITS = [[3600, "h"], [60, "m"], [1, "s"], [0.001, "ms"]];
 const drawn = new Map();
 let loading;
 
@@ -101,7 +101,7 @@ async function draw() {
   }
 }
 
-document.addEventListener("dblclick", drillThrough, true);
+document.addEventListener("dblclick", openLogsAtPoint, true);
 document.addEventListener("duly:shown", draw);
 document.addEventListener("duly:theme", draw);
 addEventListener("resize", draw);

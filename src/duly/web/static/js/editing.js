@@ -1,6 +1,6 @@
 // What both editors do: show the fields that apply, have the server review them, and save.
 import { post } from "./api.js";
-import { element, note, problemText, refusalNotes, whileBusy } from "./telling.js";
+import { element, note, problemText, errorNotes, whileBusy } from "./messages.js";
 
 export const form = document.getElementById("editor");
 export const part = (id) => document.getElementById(id);
@@ -17,8 +17,8 @@ export function showWhatApplies() {
 }
 
 export function showProblems(problems, fieldOf) {
-  const faulty = new Set(problems.map(({ path }) => fieldOf(path).replace(/\.\d+$/, "")));
-  for (const field of form.querySelectorAll("[name]")) field.ariaInvalid = faulty.has(field.name) ? "true" : null;
+  const invalid = new Set(problems.map(({ path }) => fieldOf(path).replace(/\.\d+$/, "")));
+  for (const field of form.querySelectorAll("[name]")) field.ariaInvalid = invalid.has(field.name) ? "true" : null;
   return problems.map((problem) => note("bad", problemText({ ...problem, path: fieldOf(problem.path) })));
 }
 
@@ -46,13 +46,13 @@ export function onSave(save) {
   form.addEventListener("submit", (event) => {
     event.preventDefault();
     part("refusal").replaceChildren();
-    whileBusy(form, () => save(event.submitter.value).catch(showRefusal));
+    whileBusy(form, () => save(event.submitter.value).catch(showSaveError));
   });
 }
 
-function showRefusal(refusal) {
-  part("refusal").replaceChildren(...refusalNotes(refusal));
-  if (refusal.code !== "stale" || !form.dataset.version) return;
+function showSaveError(error) {
+  part("refusal").replaceChildren(...errorNotes(error));
+  if (error.code !== "stale" || !form.dataset.version) return;
   const link = element("a", "", "Open the current version in a new tab");
   const kept = element("p", "soft", "Nothing was saved, and what you typed is still here. ");
   kept.append(Object.assign(link, { href: location.pathname, target: "_blank" }));

@@ -1,4 +1,4 @@
-// A form's fields as a request's JSON. `data-type` says how a field is read.
+// Turns a form's fields into a request's JSON. `data-type` says how a field is read.
 
 const isChanged = (field) => {
   if (field.type === "checkbox") return field.checked !== field.defaultChecked;

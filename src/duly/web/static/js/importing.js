@@ -1,6 +1,6 @@
 // Importing: only what has been previewed can be imported.
 import { pageUrl, post } from "./api.js";
-import { diffLines, element, leaveFor, note, refusalNotes, whileBusy } from "./telling.js";
+import { diffLines, element, navigate, note, errorNotes, whileBusy } from "./messages.js";
 
 const form = document.getElementById("import");
 const preview = document.getElementById("preview");
@@ -34,7 +34,7 @@ async function submit(dryRun) {
   const previewed = edits;
   const body = { ...(await contents()), format: format.value, overwrite: overwrite.checked, dry_run: dryRun };
   const { changes, unchanged, warnings } = await post("/import", body);
-  if (!dryRun) return leaveFor(pageUrl("/tasks"), `Imported: ${changes.length} changed, ${unchanged} unchanged.`);
+  if (!dryRun) return navigate(pageUrl("/tasks"), `Imported: ${changes.length} changed, ${unchanged} unchanged.`);
   preview.replaceChildren(
     element("b", "", `${changes.length} to change, ${unchanged} unchanged`),
     ...warnings.slice(0, MOST_SHOWN).map((warning) => note("warning", warning)),
@@ -57,6 +57,6 @@ file.addEventListener("change", () => {
 });
 form.addEventListener("submit", (event) => {
   event.preventDefault();
-  const work = () => submit(event.submitter !== importButton).catch((error) => preview.replaceChildren(...refusalNotes(error)));
+  const work = () => submit(event.submitter !== importButton).catch((error) => preview.replaceChildren(...errorNotes(error)));
   whileBusy(form, work);
 });

@@ -1,5 +1,5 @@
 // `/` finds, `j` and `k` walk the rows, and `g` with a letter goes to a page.
-let going = false;
+let awaitingPageKey = false;
 
 function step(by) {
   const links = [...document.querySelectorAll("main tbody tr:not(.opened)")]
@@ -14,7 +14,7 @@ const SHORTCUTS = {
   "?": () => document.getElementById("shortcuts").showModal(),
   j: () => step(1),
   k: () => step(-1),
-  g: () => (going = true),
+  g: () => (awaitingPageKey = true),
 };
 
 function closeMenus(except) {
@@ -27,8 +27,8 @@ export function watchKeys() {
     if (event.key === "Escape") closeMenus();
     const typing = event.target.closest("input:not([type=checkbox]), textarea, select, dialog");
     if (typing || event.metaKey || event.ctrlKey || event.altKey) return;
-    const page = going && [...document.querySelectorAll("nav [data-key]")].find((link) => link.dataset.key === event.key);
-    going = false;
+    const page = awaitingPageKey && [...document.querySelectorAll("nav [data-key]")].find((link) => link.dataset.key === event.key);
+    awaitingPageKey = false;
     if (page) return page.click();
     if (!Object.hasOwn(SHORTCUTS, event.key)) return;
     event.preventDefault();

@@ -15,7 +15,7 @@ export async function refresh() {
   if (answer?.redirected) return location.reload(); // the session has ended
   if (answer?.status < 500) show(answer.page, answer.ok);
   // A slow server is asked less often.
-  plan(5 * (performance.now() - began));
+  scheduleRefresh(5 * (performance.now() - began));
 }
 
 async function fetchPage() {
@@ -44,7 +44,7 @@ function show(page, ok) {
   document.dispatchEvent(new Event("duly:shown"));
 }
 
-function plan(atLeast = 0) {
+function scheduleRefresh(atLeast = 0) {
   const every = Number(document.body.dataset.every) * 1000;
   clearTimeout(timer);
   if (every && !document.hidden) timer = setTimeout(refresh, Math.max(every, atLeast));
@@ -62,5 +62,5 @@ export function keepLive() {
     if (document.hidden) clearTimeout(timer);
     else if (Number(document.body.dataset.every)) refresh();
   });
-  plan();
+  scheduleRefresh();
 }

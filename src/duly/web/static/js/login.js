@@ -1,4 +1,4 @@
-// The demo's link carries its account after the `#`, which a browser never sends anywhere.
+// Signs in from the demo's link. Its account stands after the `#`, which a browser never sends anywhere.
 import "./main.js";
 
 const given = new URLSearchParams(location.hash.slice(1));

@@ -1,12 +1,13 @@
+// Starts the behaviour that every page has.
 import { watchActions } from "./actions.js";
 import { watchFilters } from "./filters.js";
 import { watchKeys } from "./keys.js";
 import { keepLive } from "./live.js";
-import { sayWhatHappened } from "./telling.js";
+import { showFlash } from "./messages.js";
 import { watchTheme } from "./theme.js";
 
 keepLive();
-sayWhatHappened();
+showFlash();
 watchActions();
 watchFilters();
 watchKeys();

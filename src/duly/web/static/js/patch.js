@@ -34,14 +34,14 @@ function patchChildren(parent, fresh) {
     while (place && keyOf(place) === null && (key === null ? place.nodeName !== node.nodeName && isBlank(place) : keyed.has(key))) {
       place = removed(place);
     }
-    const twin = key === null ? place && keyOf(place) === null && place : keyed.get(key);
-    if (!twin || twin.nodeName !== node.nodeName) {
+    const match = key === null ? place && keyOf(place) === null && place : keyed.get(key);
+    if (!match || match.nodeName !== node.nodeName) {
       parent.insertBefore(node, place);
       continue;
     }
-    if (twin === place) place = place.nextSibling;
-    else parent.insertBefore(twin, place);
-    patch(twin, node);
+    if (match === place) place = place.nextSibling;
+    else parent.insertBefore(match, place);
+    patch(match, node);
   }
   while (place) place = removed(place);
 }

@@ -1,7 +1,7 @@
 // The schedule editor. The server builds the cron expression and says what a schedule means.
 import { post } from "./api.js";
 import { form, onSave, part, reason, reviewAsTyped, showProblems, version } from "./editing.js";
-import { ask, element, leaveFor, note } from "./telling.js";
+import { ask, element, navigate, note } from "./messages.js";
 
 const before = JSON.parse(form.dataset.schedule);
 const NOT_KEYS = ["kind", "month_form", "day_form", "begins", "data_from", "watermark", "data_start", "reason"];
@@ -65,7 +65,7 @@ onSave(async (choice) => {
   const skip = { label: "Skip the data for good", value: "skip", style: "grave" };
   if (skipping && !(await ask("Move the data start forward?", check.review.data_start, [skip]))) return;
   const paused = { resume: false, stay: true }[choice] ?? null;
-  const terms = { version: version(), skip_data: skipping, paused, overwrite: true, reason: reason() };
-  const saved = await post("/editor/schedule", { ...typed, ...terms });
-  leaveFor(form.dataset.home, saved.summary);
+  const options = { version: version(), skip_data: skipping, paused, overwrite: true, reason: reason() };
+  const saved = await post("/editor/schedule", { ...typed, ...options });
+  navigate(form.dataset.home, saved.summary);
 });

@@ -1,7 +1,7 @@
 // Pausing and resuming the rows that are ticked.
 import { post } from "./api.js";
 import { refresh } from "./live.js";
-import { toast, whileBusy } from "./telling.js";
+import { toast, whileBusy } from "./messages.js";
 
 const bar = document.getElementById("bulk");
 const boxes = () => [...document.querySelectorAll("[data-pick]")];

@@ -1,7 +1,7 @@
 // The task editor. The YAML is the task; the server lays the form's changed fields over it.
 import { pageUrl, post } from "./api.js";
 import { form, onSave, part, reason, reviewAsTyped, showProblems, showWhatApplies, version } from "./editing.js";
-import { diffLines, leaveFor, note } from "./telling.js";
+import { diffLines, navigate, note } from "./messages.js";
 
 const fields = [...part("form-view").querySelectorAll("[name]")];
 const inForm = () => !part("form-view").hidden;
@@ -62,5 +62,5 @@ onSave(async (choice) => {
   const saved = await post("/editor/task", { ...body(), draft: choice === "draft", reason: reason() });
   const page = pageUrl(`/tasks/${encodeURIComponent(saved.task)}`);
   const needsSchedule = !version() && choice === "deploy" && !saved.change?.schedule;
-  leaveFor(needsSchedule ? `${page}/schedule` : page, saved.summary);
+  navigate(needsSchedule ? `${page}/schedule` : page, saved.summary);
 });

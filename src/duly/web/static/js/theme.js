@@ -1,4 +1,4 @@
-// The choice is a cookie, so that the server can send the page in it and nothing flashes.
+// Switches between light and dark. The choice is a cookie, so the server renders it and nothing flashes.
 export function watchTheme() {
   const root = document.documentElement;
   const system = matchMedia("(prefers-color-scheme: dark)");

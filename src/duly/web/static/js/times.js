@@ -1,7 +1,6 @@
-// The server writes instants; they are put into words here, in the browser's zone.
+// Rewrites instants in the browser's time zone, which the server does not know.
 const two = (number) => String(number).padStart(2, "0");
 const monthAndDay = new Intl.DateTimeFormat("en", { month: "short", day: "numeric" });
-const UNITS = [[86400, "d"], [3600, "h"], [60, "min"], [1, "s"]];
 
 const date = (at) => `${at.getFullYear()}-${two(at.getMonth() + 1)}-${two(at.getDate())}`;
 const minute = (at) => `${two(at.getHours())}:${two(at.getMinutes())}`;
@@ -10,16 +9,7 @@ const day = (at) => (at.getFullYear() === new Date().getFullYear() ? monthAndDay
 export const stamp = (at) => `${date(at)} ${clock(at)}`;
 export const zone = Intl.DateTimeFormat().resolvedOptions().timeZone;
 
-function relative(at, now) {
-  const seconds = (at - now) / 1000;
-  const [size, unit] = UNITS.find(([size]) => Math.abs(seconds) >= size) ?? [];
-  if (!size) return "now";
-  const amount = `${Math.floor(Math.abs(seconds) / size)} ${unit}`;
-  return seconds > 0 ? `in ${amount}` : `${amount} ago`;
-}
-
 const STYLES = {
-  relative,
   minute,
   clock,
   exact: (at) => `${day(at)}, ${clock(at)}`,
@@ -31,7 +21,7 @@ export function localise(page) {
   const now = new Date(page.body.dataset.now);
   for (const element of page.querySelectorAll("time[data-style]")) {
     const at = new Date(element.dateTime);
-    element.textContent = STYLES[element.dataset.style](at, now);
+    if (element.dataset.style !== "relative") element.textContent = STYLES[element.dataset.style](at, now);
     element.title = `${stamp(at)} ${zone}`;
   }
   for (const mark of page.querySelectorAll("[data-at]")) {

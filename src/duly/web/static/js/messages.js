@@ -1,5 +1,5 @@
-// What the console says and asks. Everything is written as text, never as markup.
-const CARRIED = "duly.said";
+// Toasts, notes, flash messages and confirmation dialogs. Everything is written as text, never as markup.
+const FLASH_KEY = "duly.flash";
 
 export function element(tag, className, text) {
   return Object.assign(document.createElement(tag), { className, textContent: text });
@@ -14,23 +14,23 @@ export function toast(text, tone = "good") {
   setTimeout(() => shown.remove(), tone === "good" ? 5000 : 15000);
 }
 
-export function leaveFor(url, said) {
-  if (said) sessionStorage.setItem(CARRIED, said);
+export function navigate(url, message) {
+  if (message) sessionStorage.setItem(FLASH_KEY, message);
   location.assign(url);
 }
 
-export function sayWhatHappened() {
-  const said = sessionStorage.getItem(CARRIED);
-  sessionStorage.removeItem(CARRIED);
-  if (said) document.getElementById("said")?.append(note("good", said));
+export function showFlash() {
+  const message = sessionStorage.getItem(FLASH_KEY);
+  sessionStorage.removeItem(FLASH_KEY);
+  if (message) document.getElementById("flash")?.append(note("good", message));
 }
 
 /** Resolves to the `value` of the choice made, or to "" if none was. The last choice is the main one. */
-export function ask(title, text, choices, wayOut = "Cancel") {
+export function ask(title, text, choices, cancelLabel = "Cancel") {
   const dialog = document.getElementById("question");
   dialog.querySelector("h2").textContent = title;
   dialog.querySelector("p").textContent = text;
-  const buttons = [{ label: wayOut, value: "" }, ...choices].map(({ label, value, style = "" }) =>
+  const buttons = [{ label: cancelLabel, value: "" }, ...choices].map(({ label, value, style = "" }) =>
     Object.assign(element("button", `button ${style}`, label), { value, autofocus: style === "primary" }),
   );
   dialog.querySelector(".row").replaceChildren(...buttons);
@@ -51,8 +51,8 @@ export function problemText({ message, path, line }) {
   return [line && `Line ${line}`, path, message].filter(Boolean).join(": ");
 }
 
-export function refusalNotes(refusal) {
-  const texts = refusal.problems?.length ? refusal.problems.map(problemText) : [refusal.message];
+export function errorNotes(error) {
+  const texts = error.problems?.length ? error.problems.map(problemText) : [error.message];
   return texts.map((text) => note("bad", text));
 }
 

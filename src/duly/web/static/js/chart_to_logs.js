@@ -1,4 +1,4 @@
-// From a point of a trend to the log around it.
+// Opens the logs around a double-clicked point of a trend chart.
 const SPAN = 11 * 60_000;
 const NEAR_PIXELS = 12;
 
@@ -12,7 +12,7 @@ function pointAt(event, plot, points) {
   return nearest(showing.filter((point) => distance(point) < NEAR_PIXELS)) ?? nearest(points);
 }
 
-export function drillThrough(event) {
+export function openLogsAtPoint(event) {
   const plot = event.target.closest?.("[data-chart]");
   if (!plot?.querySelector(".nsewdrag")) return;
   const { trend, logs } = plot.closest("[data-trend]").dataset;
