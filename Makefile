@@ -3,7 +3,7 @@ VENV := .venv
 BIN := $(VENV)/bin
 READY := $(VENV)/.installed
 
-.PHONY: run test lint format reference wheel-test chaos soak bench constraints
+.PHONY: run test test-fast lint format reference wheel-test chaos soak bench constraints
 
 # The example has a store of its own, so that its tasks never get into your real one.
 run: $(READY)
@@ -12,7 +12,13 @@ run: $(READY)
 	$(BIN)/duly serve examples/quickstart/tasks.yaml --db sqlite:///.duly/quickstart.db $(ARGS)
 
 test: $(READY)
+	$(BIN)/python -m compileall -q src
 	$(BIN)/pytest -n 2 --dist worksteal $(ARGS)
+
+# Without cached bytecode, each child process of a test would compile Duly again.
+test-fast: export PYTHONDONTWRITEBYTECODE =
+test-fast: $(READY)
+	$(BIN)/pytest -n 2 --dist worksteal tests/unit tests/integration tests/compatibility -m "not slow and not postgres" $(ARGS)
 
 lint: $(READY)
 	$(BIN)/ruff check .
@@ -28,6 +34,7 @@ reference: $(READY)
 	$(BIN)/python -m tools.reference
 
 wheel-test: $(READY)
+	$(BIN)/python -m compileall -q src
 	$(BIN)/python -m tools.try_install $(ARGS)
 
 chaos: $(READY)

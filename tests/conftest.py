@@ -1,8 +1,11 @@
+import gc
 import os
 import shutil
 import signal
 from contextlib import closing
+from functools import partial
 
+import argon2
 import pytest
 
 from tests.support.postgres import Postgres, find_programs
@@ -10,6 +13,26 @@ from tests.support.waiting import need
 
 # A shell starts a background job with SIGINT ignored, which the processes under test would inherit.
 signal.signal(signal.SIGINT, signal.default_int_handler)
+
+
+def pytest_itemcollected(item):
+    """Mark the tests that need PostgreSQL. Those that run on each kind of database ask for it by a parameter."""
+    params = item.callspec.params.values() if hasattr(item, "callspec") else ()
+    if "postgres" in item.fixturenames or {"postgres", "postgresql"} & {each for each in params if type(each) is str}:
+        item.add_marker("postgres")
+
+
+def pytest_collection_finish():
+    gc.freeze()  # or each full collection would go through all that was imported
+
+
+@pytest.fixture(autouse=True, scope="session")
+def cheap_password_hashes():
+    """Use Argon2 at its lowest cost in this process. Nodes and commands that run as processes use the real cost."""
+    with pytest.MonkeyPatch.context() as patch:
+        cheap = partial(argon2.PasswordHasher, time_cost=1, memory_cost=8, parallelism=1)
+        patch.setattr(argon2, "PasswordHasher", cheap)
+        yield
 
 
 @pytest.fixture(autouse=True)

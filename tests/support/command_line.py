@@ -10,11 +10,16 @@ import subprocess
 import sys
 import termios
 from contextlib import contextmanager, suppress
+from functools import cache
+from unittest import mock
 
 import yaml
+from typer.main import get_command
 from typer.testing import CliRunner
 
 from duly.cli import app
+
+_command_of = cache(get_command)  # Typer would build every command anew for each call
 
 
 class Duly:
@@ -24,7 +29,9 @@ class Duly:
         self.folder = folder
 
     def __call__(self, *words, status=0, input=None):
-        result = CliRunner().invoke(app, list(map(str, words)), input=input, catch_exceptions=False, prog_name="duly")
+        arguments = list(map(str, words))
+        with mock.patch("typer.testing._get_command", _command_of):
+            result = CliRunner().invoke(app, arguments, input=input, catch_exceptions=False, prog_name="duly")
         assert result.exit_code == status, result.output
         return result
 

@@ -1,3 +1,4 @@
+import resource
 import sys
 import threading
 
@@ -134,7 +135,9 @@ def test_memory_is_judged_while_the_job_runs(world, mails):
 
 
 def test_the_memory_of_a_real_command_is_judged_at_its_end(sqlite_world):
-    command = [sys.executable, "-c", "b'x' * 400_000_000"]
+    # On Linux a child's peak is known only if it is above its parent's, which depends on the tests before this one.
+    own_peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * 1024 if sys.platform == "linux" else 0
+    command = [sys.executable, "-c", f"b'x' * {max(400_000_000, own_peak * 5 // 4)}"]
     sqlite_world.save(job={"command": command, "expect": {"max_memory": {"limit": "300MB", "then": "fail"}}})
     sqlite_world.run("job")
     sqlite_world.work(really=True)
