@@ -1,7 +1,7 @@
 """How durations, instants, counts and commands are written for people, the same in every interface."""
 
 import shlex
-from datetime import datetime
+from datetime import date, datetime
 
 from duly.timing.instants import SECOND, Micros, from_micros
 from duly.timing.zones import zone
@@ -34,6 +34,27 @@ def format_instant(at: datetime | Micros | None, timezone: str | None = None, *,
         return ""
     local = (at if isinstance(at, datetime) else from_micros(at)).astimezone(zone(timezone) if timezone else None)
     return local.strftime("%Y-%m-%d %H:%M %Z" if short and not local.second else "%Y-%m-%d %H:%M:%S %Z")
+
+
+def format_in_table(at: datetime | None, today: date | None) -> str:
+    """Write an instant in the machine's zone, without naming it. Given `today`, it leaves out what that makes plain."""
+    if at is None:
+        return ""
+    local = at.astimezone()
+    if today is None:
+        return local.strftime("%Y-%m-%d %H:%M:%S")
+    if local.date() == today:
+        return local.strftime("%H:%M:%S")
+    return local.strftime("%b %d %H:%M" if abs(local.date() - today).days < 180 else "%Y-%m-%d %H:%M")
+
+
+def format_span(start: datetime | None, end: datetime | None) -> str:
+    return f"{format_instant(start)} → {format_instant(end)}" if end else ""
+
+
+def format_relative(ahead: int) -> str:
+    """Write a number of seconds from now: `in 5m`, `2h ago`, `now`."""
+    return f"in {format_elapsed(ahead)}" if ahead > 0 else f"{format_elapsed(-ahead)} ago" if ahead else "now"
 
 
 def plural(count: int, noun: str, many: str | None = None) -> str:

@@ -1,12 +1,37 @@
-"""What a command keeps in Typer's context: shared flags, confirmation, and the warning that no node serves."""
+"""The running command's context: the flags that all commands share, and the services on the store that they name."""
 
-from typing import Any
+from contextvars import ContextVar
+from importlib import import_module
+from typing import TYPE_CHECKING, Any, NoReturn
 
 import typer
 
-from duly.cli.output.terminal import has_keyboard, plain, warn
-from duly.cli.services import Services
-from duly.errors import DulyError, Refused
+if TYPE_CHECKING:
+    from duly.service.admin.doctor import DoctorService
+    from duly.service.admin.locks import LockService
+    from duly.service.admin.nodes import NodeService
+    from duly.service.admin.purge_backup import StorageService
+    from duly.service.alerts import AlertService
+    from duly.service.auth.accounts import AccountService
+    from duly.service.context import ServiceContext
+    from duly.service.definitions.apply import DefinitionService
+    from duly.service.definitions.clone_delete import CloneDeleteService
+    from duly.service.definitions.import_export import ImportExportService
+    from duly.service.explain.forecast import ForecastService
+    from duly.service.explain.why import ExplainService
+    from duly.service.history.logs import LogService
+    from duly.service.history.trends import TrendService
+    from duly.service.runs.commands import RunService
+    from duly.service.runs.preview import PreviewService
+    from duly.service.runs.queries import RunQueryService
+    from duly.service.tasks.list import TaskListService
+    from duly.service.tasks.pause import PauseService
+    from duly.service.tasks.show import TaskService
+    from duly.service.tasks.watermarks import WatermarkService
+    from duly.service.timetables.commands import TimetableService
+    from duly.service.timetables.queries import TimetableQueryService
+
+current: ContextVar[typer.Context] = ContextVar("current")
 
 
 def remember(ctx: typer.Context, param: typer.CallbackParam, value: Any) -> Any:
@@ -16,36 +41,73 @@ def remember(ctx: typer.Context, param: typer.CallbackParam, value: Any) -> Any:
     return value
 
 
-def confirm(ctx: typer.Context, loss: str) -> None:
-    """Ask before something is lost for good. `loss` is a sentence that says what."""
-    if ctx.meta.get("duly.yes"):
-        return
-    if not has_keyboard():
-        raise Refused(f"{loss} Nothing was changed. Pass --yes if that is meant.")
-    if not typer.confirm(f"{plain(loss)} Go on?", err=True):
-        raise Refused("Nothing was changed.")
+def shared_flag(name: str) -> Any:
+    return current.get().meta.get(f"duly.{name}")
 
 
-def needs_no_node(ctx: typer.Context) -> None:
+def wants_json() -> bool:
+    return bool(shared_flag("as_json"))
+
+
+def store_flags() -> dict[str, Any]:
+    """Return the values of `--db` and `--db-schema`, by the names of their settings."""
+    return {name: shared_flag(name) for name in ("database_url", "db_schema")}
+
+
+def needs_no_node() -> None:
     """Skip the warning about missing nodes, for a command that this time only reads or does the work itself."""
-    ctx.meta["duly.needs_no_node"] = True
+    current.get().meta["duly.needs_no_node"] = True
 
 
-def warn_if_unserved(ctx: typer.Context) -> None:
-    """Warn if no live node would act on the change."""
-    if ctx.meta.get("duly.needs_no_node"):
-        return
-    from duly.model.passwords import hide_passwords
+def usage_error(message: str) -> NoReturn:
+    """Print the command's usage and the message, and exit with 2."""
+    current.get().fail(message)
 
-    services = Services(ctx)
-    try:
-        roles = services.nodes.live_roles()
-    except DulyError:  # the change is committed, and must not be reported as failed
-        return
-    store = hide_passwords(services.context.settings.database_url or "")
-    if not roles & {"scheduler", "worker"}:
-        warn(f"No node serves {store}, so nothing will run. Start one with `duly serve`.")
-    elif "worker" not in roles:
-        warn(f"No worker serves {store}, so runs will wait. Start one with `duly serve --roles worker`.")
-    elif "scheduler" not in roles:
-        warn(f"No scheduler serves {store}, so nothing will come due. Start one with `duly serve --roles scheduler`.")
+
+def _lazy(module: str, name: str) -> Any:
+    return property(lambda self: getattr(import_module(f"duly.service.{module}"), name)(self.context))
+
+
+class Services:
+    """The topic services. Each is imported on first use, so that a command loads only what it needs."""
+
+    accounts: "AccountService" = _lazy("auth.accounts", "AccountService")
+    alerts: "AlertService" = _lazy("alerts", "AlertService")
+    clone_delete: "CloneDeleteService" = _lazy("definitions.clone_delete", "CloneDeleteService")
+    definitions: "DefinitionService" = _lazy("definitions.apply", "DefinitionService")
+    doctor: "DoctorService" = _lazy("admin.doctor", "DoctorService")
+    explain: "ExplainService" = _lazy("explain.why", "ExplainService")
+    forecast: "ForecastService" = _lazy("explain.forecast", "ForecastService")
+    import_export: "ImportExportService" = _lazy("definitions.import_export", "ImportExportService")
+    locks: "LockService" = _lazy("admin.locks", "LockService")
+    logs: "LogService" = _lazy("history.logs", "LogService")
+    nodes: "NodeService" = _lazy("admin.nodes", "NodeService")
+    pause: "PauseService" = _lazy("tasks.pause", "PauseService")
+    preview: "PreviewService" = _lazy("runs.preview", "PreviewService")
+    run_queries: "RunQueryService" = _lazy("runs.queries", "RunQueryService")
+    runs: "RunService" = _lazy("runs.commands", "RunService")
+    storage: "StorageService" = _lazy("admin.purge_backup", "StorageService")
+    task_list: "TaskListService" = _lazy("tasks.list", "TaskListService")
+    tasks: "TaskService" = _lazy("tasks.show", "TaskService")
+    timetable_queries: "TimetableQueryService" = _lazy("timetables.queries", "TimetableQueryService")
+    timetables: "TimetableService" = _lazy("timetables.commands", "TimetableService")
+    trends: "TrendService" = _lazy("history.trends", "TrendService")
+    watermarks: "WatermarkService" = _lazy("tasks.watermarks", "WatermarkService")
+
+    @property
+    def context(self) -> "ServiceContext":
+        """The context that the services share. Its store is opened once, and closed when the command ends."""
+        from duly.app.settings import load_settings, open_store
+        from duly.service.context import ServiceContext
+
+        ctx = current.get()
+        if "duly.context" not in ctx.meta:
+            settings = load_settings(**store_flags())
+            store = open_store(settings)
+            ctx.meta["duly.context"] = ServiceContext(store, settings)
+            ctx.find_root().call_on_close(store.close)
+        context: ServiceContext = ctx.meta["duly.context"]
+        return context
+
+
+services = Services()

@@ -1,40 +1,23 @@
 """The root command, and the order of the commands in `--help`."""
 
+from importlib import import_module
 from typing import Annotated, Any
 
 import typer
 
-from duly.cli.commands import (
-    admin,
-    alerts,
-    auth,
-    definitions,
-    doctor,
-    explain,
-    import_export,
-    list_tasks,
-    locks,
-    logs,
-    nodes,
-    pause,
-    run,
-    runs,
-    serve,
-    show,
-    timetables,
-    watermarks,
-)
 from duly.cli.common import Group, examples
+from duly.cli.options import option
 from duly.cli.output.terminal import say, show_error
 from duly.errors import DulyError
 from duly.version import __version__
 
+# The modules in `duly.cli.commands`, under their headings.
 _PANELS = {
-    "Serve": [serve, nodes],
-    "Define": [definitions, import_export],
-    "Look": [list_tasks, show, runs, logs, explain],
-    "Operate": [run, pause, watermarks, locks, timetables],
-    "Administer": [doctor, alerts, admin, auth],
+    "Serve": ["serve", "nodes"],
+    "Define": ["definitions", "import_export"],
+    "Look": ["list_tasks", "show", "runs", "logs", "explain"],
+    "Operate": ["run", "pause", "watermarks", "locks", "timetables"],
+    "Administer": ["doctor", "alerts", "admin", "auth"],
 }
 
 
@@ -57,7 +40,7 @@ def _show_version(wanted: bool) -> None:
 
 def duly(
     version: Annotated[
-        bool, typer.Option("--version", callback=_show_version, is_eager=True, help="Show the version and exit.")
+        bool, option("--version", "Show the version and exit.", callback=_show_version, is_eager=True)
     ] = False,
 ) -> None:
     """Duly runs work when it is due and accounts for every occurrence."""
@@ -75,7 +58,8 @@ def assemble(only: str = "") -> typer.Typer:
         epilog=examples("duly serve tasks.yaml", "duly list", "duly run backup --wait"),
     )
     app.callback()(duly)
-    files = [(panel, module.commands) for panel, modules in _PANELS.items() for module in modules]
+    modules = [(panel, f"duly.cli.commands.{name}") for panel, names in _PANELS.items() for name in names]
+    files = [(panel, import_module(module).commands) for panel, module in modules]
     for panel, commands in [file for file in files if only in file[1]] or files:
         commands.join(app, panel)
     return app

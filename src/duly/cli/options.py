@@ -6,16 +6,19 @@ from typing import Annotated, Any
 
 import typer
 
-from duly.cli.services import Services
+from duly.cli.context import current, services
 from duly.errors import DulyError
 
+Completer = Callable[..., list[str]]
 
-def completing(names: Callable[[typer.Context, str], list[str]]) -> Callable[[typer.Context, str], list[str]]:
+
+def completing(names: Callable[[str], list[str]]) -> Completer:
     """Wrap a completer, so that an unreadable store completes nothing rather than spill an error over the prompt."""
 
     def complete(ctx: typer.Context, incomplete: str) -> list[str]:
+        current.set(ctx)
         try:
-            return names(ctx, incomplete)
+            return names(incomplete)
         except DulyError:
             return []
 
@@ -23,53 +26,47 @@ def completing(names: Callable[[typer.Context, str], list[str]]) -> Callable[[ty
 
 
 @completing
-def task_names(ctx: typer.Context, incomplete: str) -> list[str]:
-    return [task.name for task in Services(ctx).task_list.task_page(incomplete, limit=1000).items]
+def task_names(incomplete: str) -> list[str]:
+    return [task.name for task in services.task_list.task_page(incomplete, limit=1000).items]
 
 
-def names_of(kind: str) -> Callable[[typer.Context, str], list[str]]:
+def names_of(kind: str) -> Completer:
     """Make a completer for the shared definitions of one kind."""
-
-    @completing
-    def shared_names(ctx: typer.Context, incomplete: str) -> list[str]:
-        return [each.name for each in Services(ctx).tasks.definitions(kind)]
-
-    return shared_names
+    return completing(lambda _: [each.name for each in services.tasks.definitions(kind)])
 
 
-def words(*choices: str) -> Callable[[], list[str]]:
+def words(*choices: str) -> Completer:
     """Make a completer for a fixed list of words."""
     return lambda: list(choices)
 
 
-def time_option(name: str, text: str) -> Any:
-    return typer.Option(name, metavar="TIME", help=text, show_default=False)
+def argument(metavar: str, text: str, complete: Completer | None = None) -> Any:
+    return typer.Argument(metavar=metavar, help=text, autocompletion=complete)
 
 
-def _task_argument(metavar: str, text: str) -> Any:
-    return typer.Argument(metavar=metavar, help=text, autocompletion=task_names, show_default=False)
+def option(usage: str, text: str, complete: Completer | None = None, **settings: Any) -> Any:
+    """Declare an option as `--help` shows it: its names, and then its value unless it is a flag (`--limit -n N`)."""
+    names = usage.split()
+    metavar = None if names[-1].startswith("-") else names.pop()
+    return typer.Option(*names, metavar=metavar, help=text, autocompletion=complete, **settings)
 
 
-Task = Annotated[str, _task_argument("TASK", "The task's name.")]
-Tasks = Annotated[list[str], _task_argument("TASK...", "The tasks' names.")]
-AnyTask = Annotated[str | None, _task_argument("TASK", "Only this task.")]
-AnyTasks = Annotated[list[str] | None, _task_argument("TASK...", "The tasks' names.")]
-RunId = Annotated[int, typer.Argument(metavar="ID", help="The run's id, as `duly runs` shows it.")]
+Task = Annotated[str, argument("TASK", "The task's name.", task_names)]
+Tasks = Annotated[list[str], argument("TASK...", "The tasks' names.", task_names)]
+AnyTask = Annotated[str | None, argument("TASK", "Only this task.", task_names)]
+AnyTasks = Annotated[list[str] | None, argument("TASK...", "The tasks' names.", task_names)]
+RunId = Annotated[int, argument("ID", "The run's id, as `duly runs` shows it.")]
 
-AsJson = Annotated[bool, typer.Option("--json", help="Print JSON, and nothing else on standard output.")]
-DryRun = Annotated[bool, typer.Option("--dry-run", help="Show what would happen, and change nothing.")]
-Limit = Annotated[int, typer.Option("--limit", "-n", metavar="N", min=1, help="Show at most so many.")]
-Overwrite = Annotated[bool, typer.Option("--overwrite", help="Replace definitions that another source wrote.")]
-Project = Annotated[str | None, typer.Option(metavar="NAME", help="Only the tasks of this project.")]
-Reason = Annotated[str | None, typer.Option(metavar="TEXT", help="Why, for the audit trail.")]
-Since = Annotated[str | None, time_option("--since", "From this time on, such as '2027-01-05 06:30' or '*-2h'.")]
-Until = Annotated[str | None, time_option("--until", "Up to this time.")]
-Params = Annotated[
-    list[str] | None, typer.Option("--param", "-p", metavar="K=V", help="A parameter, as text. May be repeated.")
-]
+DryRun = Annotated[bool, option("--dry-run", "Show what would happen, and change nothing.")]
+Limit = Annotated[int, option("--limit -n N", "Show at most so many.", min=1)]
+Overwrite = Annotated[bool, option("--overwrite", "Replace definitions that another source wrote.")]
+Project = Annotated[str | None, option("--project NAME", "Only the tasks of this project.")]
+Reason = Annotated[str | None, option("--reason TEXT", "Why, for the audit trail.")]
+Since = Annotated[str | None, option("--since TIME", "From this time on, such as '2027-01-05 06:30' or '*-2h'.")]
+Until = Annotated[str | None, option("--until TIME", "Up to this time.")]
+Params = Annotated[list[str] | None, option("--param -p K=V", "A parameter, as text. May be repeated.")]
 JsonParams = Annotated[
-    list[str] | None,
-    typer.Option("--param-json", metavar="K=JSON", help="A parameter as a number, a list or any other JSON."),
+    list[str] | None, option("--param-json K=JSON", "A parameter as a number, a list or any other JSON.")
 ]
 
 

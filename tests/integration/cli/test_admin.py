@@ -49,7 +49,7 @@ def test_a_user_is_created_changed_and_removed_only_with_yes(duly):
     assert duly.json("user", "list") == []
 
 
-def test_doctor_exits_1_with_causes_and_cures_until_all_is_well(duly, hook, sqlite_store_url):
+def test_doctor_exits_1_with_causes_and_fixes_until_all_is_well(duly, hook, sqlite_store_url):
     from duly import Scheduler
 
     assert "duly serve" in duly("doctor", status=1).stdout

@@ -5,14 +5,13 @@ import shlex
 import signal
 import subprocess
 import sys
-from types import SimpleNamespace
 
 import pytest
 import typer
 
 from duly import __version__
 from duly.cli import app
-from duly.cli.services import Services
+from duly.cli.context import Services
 
 
 def walk(command, path=()):
@@ -56,8 +55,9 @@ def test_commands_with_a_reason_or_a_dry_run_accept_yes():
     assert [path for path in changing if "--yes" not in flags(path)] == []
 
 
-def test_each_lazy_service_is_the_class_that_its_annotation_names():
-    services = Services(SimpleNamespace(meta={"duly.context": None}))
+def test_each_lazy_service_is_the_class_that_its_annotation_names(monkeypatch):
+    monkeypatch.setattr(Services, "context", None)
+    services = Services()
     found = {name: type(getattr(services, name)).__name__ for name in Services.__annotations__}
     assert found == Services.__annotations__
 

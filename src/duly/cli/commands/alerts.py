@@ -5,11 +5,11 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from duly.cli.common import Changing, Commands, Writing
-from duly.cli.options import AsJson, Limit, names_of, task_names
-from duly.cli.output.format import Clock, joined
+from duly.cli.context import services, usage_error
+from duly.cli.options import Limit, argument, names_of, option, task_names
+from duly.cli.output.format import Clock, joined, with_aside
 from duly.cli.output.tables import Cell, show_list
-from duly.cli.output.terminal import say, show_json, show_result, state
-from duly.cli.services import Services
+from duly.cli.output.terminal import printed_json, say, show_result, state
 from duly.text import plural
 
 if TYPE_CHECKING:
@@ -17,82 +17,66 @@ if TYPE_CHECKING:
 
 commands = Commands()
 
-Ids = Annotated[list[int] | None, typer.Argument(metavar="ID...", help="The alerts' ids, as `duly alerts` shows them.")]
-Everything = Annotated[bool, typer.Option("--all", help="Every alert whose delivery has gone wrong.")]
+Ids = Annotated[list[int] | None, argument("ID...", "The alerts' ids, as `duly alerts` shows them.")]
+Everything = Annotated[bool, option("--all", "Every alert whose delivery has gone wrong.")]
 
 
-@commands.group("duly alerts --undelivered", "duly alerts resend --all", has_default=True)
+@commands.group("duly alerts --undelivered", "duly alerts resend --all")
 def alerts(
-    ctx: typer.Context,
-    task: Annotated[
-        str | None, typer.Option("--task", metavar="TASK", help="Only this task's.", autocompletion=task_names)
-    ] = None,
+    task: Annotated[str | None, option("--task TASK", "Only this task's.", task_names)] = None,
     undelivered: Annotated[
-        bool, typer.Option("--undelivered", help="Only those that are still being tried, or were given up.")
+        bool, option("--undelivered", "Only those that are still being tried, or were given up.")
     ] = False,
     limit: Limit = 50,
-    as_json: AsJson = False,
 ) -> None:
     """List alerts and their delivery, or send them again."""
-    if ctx.invoked_subcommand:
-        return
-    found = Services(ctx).alerts.alerts(task, undelivered=undelivered, limit=limit)
+    found = services.alerts.alerts(task, undelivered=undelivered, limit=limit)
     empty = "No alert is undelivered." if undelivered else "No alert has been raised."
-    show_list(found, as_json, _row, empty, fold=("error", "subject", "channel"))
+    show_list(found, _row, empty, fold=("error", "subject", "channel"))
 
 
 @alerts.add("duly alerts resend 7", "duly alerts resend --all", kind=Changing)
-def resend(ctx: typer.Context, ids: Ids = None, everything: Everything = False, as_json: AsJson = False) -> None:
+def resend(ids: Ids = None, everything: Everything = False) -> None:
     """Try undelivered alerts again now."""
-    _check_choice(ctx, ids, everything)
-    changed = Services(ctx).alerts.resend_alerts(*ids or (), all=everything)
-    show_result(changed, as_json, f"Queued {plural(len(changed), 'alert')}.")
+    _check_choice(ids, everything)
+    changed = services.alerts.resend_alerts(*ids or (), all=everything)
+    show_result(changed, f"Queued {plural(len(changed), 'alert')}.")
 
 
 @alerts.add("duly alerts dismiss 7", kind=Writing)
-def dismiss(ctx: typer.Context, ids: Ids = None, everything: Everything = False, as_json: AsJson = False) -> None:
+def dismiss(ids: Ids = None, everything: Everything = False) -> None:
     """Stop trying undelivered alerts. They stay in the list."""
-    _check_choice(ctx, ids, everything)
-    changed = Services(ctx).alerts.dismiss_alerts(*ids or (), all=everything)
-    show_result(changed, as_json, f"Dismissed {plural(len(changed), 'alert')}.")
+    _check_choice(ids, everything)
+    changed = services.alerts.dismiss_alerts(*ids or (), all=everything)
+    show_result(changed, f"Dismissed {plural(len(changed), 'alert')}.")
 
 
-@commands.group("duly channel", "duly channel test ops", has_default=True)
-def channel(ctx: typer.Context, as_json: AsJson = False) -> None:
+@commands.group("duly channel", "duly channel test ops")
+def channel() -> None:
     """List the channels that alerts go to, or test one."""
-    if ctx.invoked_subcommand:
-        return
     # Not their URLs, which may hold a token in any part.
     found = [
         {"name": each.name, "ways": [way for way, value in each.definition.items() if value], "source": each.source}
-        for each in Services(ctx).tasks.definitions("channel")
+        for each in services.tasks.definitions("channel")
     ]
     empty = "There is no channel, so nobody is told of a failure. Define one under `channels:` in a task file."
-    show_list(found, as_json, lambda each, _: {"name": str(each["name"]), "ways": ", ".join(each["ways"])}, empty)
+    show_list(found, lambda each, _: {"name": str(each["name"]), "ways": ", ".join(each["ways"])}, empty)
 
 
 @channel.add("duly channel test ops", kind=Writing)
-def test(
-    ctx: typer.Context,
-    name: Annotated[
-        str, typer.Argument(metavar="NAME", help="The channel's name.", autocompletion=names_of("channel"))
-    ],
-    as_json: AsJson = False,
-) -> None:
+def test(name: Annotated[str, argument("NAME", "The channel's name.", names_of("channel"))]) -> None:
     """Send a real message, and report the server's answer."""
-    trial = Services(ctx).alerts.test_channel(name)
-    if as_json:
-        show_json(trial)
-    else:
+    trial = services.alerts.test_channel(name)
+    if not printed_json(trial):
         for each in trial.answers:
             say(f"{trial.channel} by {each.via}: ", state("delivered" if each.ok else "failed"), f". {each.answer}")
     if not trial.ok:
         raise typer.Exit(1)
 
 
-def _check_choice(ctx: typer.Context, ids: list[int] | None, everything: bool) -> None:
+def _check_choice(ids: list[int] | None, everything: bool) -> None:
     if bool(ids) == everything:
-        ctx.fail("Give the ids of alerts, or --all: one of the two.")
+        usage_error("Give the ids of alerts, or --all: one of the two.")
 
 
 def _row(alert: "AlertView", clock: Clock) -> dict[str, Cell]:
@@ -104,7 +88,7 @@ def _row(alert: "AlertView", clock: Clock) -> dict[str, Cell]:
         "task": alert.task,
         "kind": alert.kind,
         "delivery": state(alert.state, alert.state.replace("_", " ")),
-        "channel": joined(alert.channel, alert.via and f"({alert.via})", by=" "),
+        "channel": with_aside(alert.channel, alert.via),
         "subject": alert.subject,
         "error": alert.error and f"{alert.error} ({joined(tries, again)})",
     }

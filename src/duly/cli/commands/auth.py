@@ -6,12 +6,11 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from duly.cli.common import Commands, Writing
-from duly.cli.context import confirm
-from duly.cli.options import AsJson, words
+from duly.cli.context import services, usage_error
+from duly.cli.options import argument, option, words
 from duly.cli.output.format import Clock
 from duly.cli.output.tables import Cell, show_list
-from duly.cli.output.terminal import has_keyboard, note, show_result
-from duly.cli.services import Services
+from duly.cli.output.terminal import confirm, has_keyboard, note, show_result
 from duly.errors import Refused
 from duly.text import format_instant
 
@@ -20,114 +19,93 @@ if TYPE_CHECKING:
 
 commands = Commands()
 
-_ROLE = typer.Option(
-    "--role",
-    metavar="ROLE",
-    help="viewer, operator (run, pause, cancel), editor or admin.",
-    autocompletion=words("viewer", "operator", "editor", "admin"),
-)
-User = Annotated[str, typer.Argument(metavar="NAME", help="The user's name.")]
-Token = Annotated[
-    str, typer.Argument(metavar="NAME", help="The token's name, such as that of the script that uses it.")
-]
+_ROLES = "viewer", "operator", "editor", "admin"
+_ROLE = option("--role ROLE", "viewer, operator (run, pause, cancel), editor or admin.", words(*_ROLES))
+User = Annotated[str, argument("NAME", "The user's name.")]
+Token = Annotated[str, argument("NAME", "The token's name, such as that of the script that uses it.")]
 Projects = Annotated[
-    list[str] | None,
-    typer.Option("--project", metavar="NAME", help="Limit access to this project. May be repeated; '*' means all."),
+    list[str] | None, option("--project NAME", "Limit access to this project. May be repeated; '*' means all.")
 ]
 
 
-@commands.group("duly user", "duly user create ada --role admin", has_default=True)
-def user(ctx: typer.Context, as_json: AsJson = False) -> None:
+@commands.group("duly user", "duly user create ada --role admin")
+def user() -> None:
     """List and manage who may sign in to the console."""
-    if not ctx.invoked_subcommand:
-        list_users(ctx, as_json)
+    list_users()
 
 
 @user.add("duly user list", name="list")
-def list_users(ctx: typer.Context, as_json: AsJson = False) -> None:
+def list_users() -> None:
     """List the users."""
     empty = "There is no user yet. Add one with `duly user create NAME --role admin`."
-    show_list(Services(ctx).accounts.users(), as_json, _user_row, empty)
+    show_list(services.accounts.users(), _user_row, empty)
 
 
 @user.add("duly user create ada --role admin", "duly user create bo --project finance < password.txt", kind=Writing)
-def create(
-    ctx: typer.Context,
-    name: User,
-    role: Annotated[str, _ROLE] = "viewer",
-    projects: Projects = None,
-    as_json: AsJson = False,
-) -> None:
+def create(name: User, role: Annotated[str, _ROLE] = "viewer", projects: Projects = None) -> None:
     """Add a user.
 
     The password is asked for, or read from standard input.
     """
-    view = Services(ctx).accounts.create_user(name, _password(), role=role, projects=projects or None)
-    _report("Added", view, as_json)
+    view = services.accounts.create_user(name, _password(), role=role, projects=projects or None)
+    _report("Added", view)
 
 
 @user.add("duly user update bo --role operator", "duly user update bo --password", kind=Writing)
 def update(
-    ctx: typer.Context,
     name: User,
     role: Annotated[str | None, _ROLE] = None,
     projects: Projects = None,
-    password: Annotated[
-        bool, typer.Option("--password", help="Ask for a new password, or read it from standard input.")
-    ] = False,
-    as_json: AsJson = False,
+    password: Annotated[bool, option("--password", "Ask for a new password, or read it from standard input.")] = False,
 ) -> None:
     """Change a user's role, projects or password."""
     if not (role or projects or password):
-        ctx.fail("Say what to change: --role, --project or --password.")
+        usage_error("Say what to change: --role, --project or --password.")
     new = _password() if password else None
-    view = Services(ctx).accounts.update_user(name, password=new, role=role, projects=projects or None)
-    _report("Changed", view, as_json)
+    view = services.accounts.update_user(name, password=new, role=role, projects=projects or None)
+    _report("Changed", view)
 
 
 @user.add("duly user delete bo", kind=Writing)
-def delete(ctx: typer.Context, name: User, as_json: AsJson = False) -> None:
+def delete(name: User) -> None:
     """Remove a user, and end their sessions."""
-    accounts = Services(ctx).accounts
+    accounts = services.accounts
     known = accounts.update_user(name)  # changes nothing; a wrong name is refused before the question
-    confirm(ctx, f"This removes the user {known.name} for good.")
-    _report("Removed", accounts.delete_user(name), as_json)
+    confirm(f"This removes the user {known.name} for good.")
+    _report("Removed", accounts.delete_user(name))
 
 
-@commands.group("duly token", "duly token create ci --role operator", has_default=True)
-def token(ctx: typer.Context, as_json: AsJson = False) -> None:
+@commands.group("duly token", "duly token create ci --role operator")
+def token() -> None:
     """List and manage the API's bearer tokens."""
-    if not ctx.invoked_subcommand:
-        list_tokens(ctx, as_json)
+    list_tokens()
 
 
 @token.add("duly token list", name="list")
-def list_tokens(ctx: typer.Context, as_json: AsJson = False) -> None:
+def list_tokens() -> None:
     """List the tokens, without their secrets."""
     empty = "There is no token yet. Make one with `duly token create NAME --role ROLE`."
-    show_list(Services(ctx).accounts.tokens(), as_json, _token_row, empty, fold=("by", "created", "projects"))
+    show_list(services.accounts.tokens(), _token_row, empty, fold=("by", "created", "projects"))
 
 
 @token.add("duly token create ci --role operator --expires-in 90d", name="create", kind=Writing)
 def create_token(
-    ctx: typer.Context,
     name: Token,
     role: Annotated[str, _ROLE] = "viewer",
     projects: Projects = None,
-    expires_in: Annotated[str | None, typer.Option(metavar="LENGTH", help="By default it lasts until revoked.")] = None,
-    as_json: AsJson = False,
+    expires_in: Annotated[str | None, option("--expires-in LENGTH", "By default it lasts until revoked.")] = None,
 ) -> None:
     """Make a token, and print it alone on standard output, this once."""
-    made = Services(ctx).accounts.create_token(name, role=role, projects=projects or None, expires_in=expires_in)
-    show_result(made, as_json, made.secret)
+    made = services.accounts.create_token(name, role=role, projects=projects or None, expires_in=expires_in)
+    show_result(made, made.secret)
     until = f", until {format_instant(made.expires_at)}" if made.expires_at else ""
     note(f"The token {made.name} is {made.role} of {_scope(made)}{until}. Keep it now: it cannot be shown again.")
 
 
 @token.add("duly token revoke ci", kind=Writing)
-def revoke(ctx: typer.Context, name: Token, as_json: AsJson = False) -> None:
+def revoke(name: Token) -> None:
     """Have every node refuse a token from now on."""
-    _report("Revoked", Services(ctx).accounts.revoke_token(name), as_json)
+    _report("Revoked", services.accounts.revoke_token(name))
 
 
 def _password() -> str:
@@ -158,5 +136,5 @@ def _scope(account: "UserView | TokenView") -> str:
     return ", ".join(account.projects or ()) or "all projects"
 
 
-def _report(done: str, account: "UserView | TokenView", as_json: bool) -> None:
-    show_result(account, as_json, f"{done} {account.name}, {account.role} of {_scope(account)}.")
+def _report(done: str, account: "UserView | TokenView") -> None:
+    show_result(account, f"{done} {account.name}, {account.role} of {_scope(account)}.")

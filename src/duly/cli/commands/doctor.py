@@ -3,24 +3,21 @@
 import typer
 
 from duly.cli.common import Commands
-from duly.cli.options import AsJson
-from duly.cli.output.terminal import say, show_json, state
-from duly.cli.services import Services
+from duly.cli.context import services
+from duly.cli.output.terminal import printed_json, say, show_result, state
 
 commands = Commands()
 
 
 @commands.add("duly doctor", "duly doctor --json")
-def doctor(ctx: typer.Context, as_json: AsJson = False) -> None:
-    """Check the installation, and exit 1 with causes and cures."""
-    findings = Services(ctx).doctor.doctor()
-    if as_json:
-        show_json(findings)
-    elif not findings:
-        say(state("ok", "All is well."))
-    else:
+def doctor() -> None:
+    """Check the installation, and exit 1 with causes and fixes."""
+    findings = services.doctor.doctor()
+    if not findings:
+        show_result(findings, state("ok", "All is well."))
+        return
+    if not printed_json(findings):
         for finding in findings:
             say(state("error", "✗ "), finding.cause)
             say("  ", finding.cure)
-    if findings:
-        raise typer.Exit(1)
+    raise typer.Exit(1)

@@ -4,14 +4,12 @@ import re
 from datetime import UTC, datetime
 from typing import TYPE_CHECKING, Annotated, NamedTuple
 
-import typer
-
 from duly.cli.common import Commands
-from duly.cli.options import AnyTask, AsJson, Project, Task, task_names, time_option
+from duly.cli.context import services
+from duly.cli.options import AnyTask, Project, Task, argument, option, task_names
 from duly.cli.output.format import Clock, backticked
 from duly.cli.output.tables import Cell, heading, table
-from duly.cli.output.terminal import Styled, note, say, show_json, state, warn
-from duly.cli.services import Services
+from duly.cli.output.terminal import Styled, note, printed_json, say, state, warn
 from duly.text import format_elapsed, format_instant
 
 if TYPE_CHECKING:
@@ -33,35 +31,24 @@ class Upcoming(NamedTuple):
 
 @commands.add("duly next backup", "duly next '30 6 * * mon-fri' --timezone Europe/Berlin --count 10")
 def next_(
-    ctx: typer.Context,
-    text: Annotated[
-        str,
-        typer.Argument(
-            metavar="SCHEDULE", help="A task's name, a cron expression, or 'every 10s'.", autocompletion=task_names
-        ),
-    ],
+    text: Annotated[str, argument("SCHEDULE", "A task's name, a cron expression, or 'every 10s'.", task_names)],
     timezone: Annotated[
-        str | None, typer.Option(metavar="ZONE", help="An IANA name. By default the task's, or the machine's.")
+        str | None, option("--timezone ZONE", "An IANA name. By default the task's, or the machine's.")
     ] = None,
-    after: Annotated[str | None, time_option("--after", "Begin after this time instead of now.")] = None,
-    count: Annotated[int, typer.Option("--count", "-n", metavar="N", min=1, max=10_000, help="How many times.")] = 5,
-    is_task: Annotated[
-        bool, typer.Option("--task", help="It is a task's name, though it reads as a schedule.")
-    ] = False,
-    as_json: AsJson = False,
+    after: Annotated[str | None, option("--after TIME", "Begin after this time instead of now.")] = None,
+    count: Annotated[int, option("--count -n N", "How many times.", min=1, max=10_000)] = 5,
+    is_task: Annotated[bool, option("--task", "It is a task's name, though it reads as a schedule.")] = False,
 ) -> None:
     """Say a schedule in words, and show its next times."""
     from duly.timing.zones import zone
 
     timezone = timezone and zone(timezone).key
     schedule = None if is_task else _as_schedule(text, timezone)
-    found = _of_schedule(schedule, after, count) if schedule else _of_task(ctx, text, timezone, after, count)
-    if as_json:
-        show_json({**found._asdict(), "times": [at.isoformat(timespec="microseconds") for at in found.times]})
-    else:
+    found = _of_schedule(schedule, after, count) if schedule else _of_task(text, timezone, after, count)
+    if not printed_json({**found._asdict(), "times": [at.isoformat(timespec="microseconds") for at in found.times]}):
         say(Styled(found.schedule, "bold"), f" ({found.timezone})")
         for at in found.times:
-            say(f"  {at:%a %Y-%m-%d %H:%M:%S %Z}")
+            say(f"  {at:%a} {format_instant(at, timezone or found.timezone)}")
     if found.paused:
         note(f"{text} is paused, so it has no next time. {backticked('resume', text)} lets it go on.")
     elif not found.times:
@@ -72,17 +59,14 @@ def next_(
 
 @commands.add("duly why backup", "duly why backup --at '2027-01-05 02:30'")
 def why(
-    ctx: typer.Context,
     task: Task,
     at: Annotated[
-        str | None, time_option("--at", "Ask about the occurrence at this time or on this day, in the task's zone.")
+        str | None, option("--at TIME", "Ask about the occurrence at this time or on this day, in the task's zone.")
     ] = None,
-    as_json: AsJson = False,
 ) -> None:
     """Say what blocks a task, or what became of an occurrence."""
-    found = Services(ctx).explain.why(task, at=at)
-    if as_json:
-        show_json(found)
+    found = services.explain.why(task, at=at)
+    if printed_json(found):
         return
     say(found.text)
     if found.command:
@@ -91,16 +75,13 @@ def why(
 
 @commands.add("duly forecast", "duly forecast --for 30d --project finance")
 def forecast(
-    ctx: typer.Context,
     task: AnyTask = None,
-    span: Annotated[str, typer.Option("--for", metavar="SPAN", help="How far to look ahead, up to 400d.")] = "7d",
+    span: Annotated[str, option("--for SPAN", "How far to look ahead, up to 400d.")] = "7d",
     project: Project = None,
-    as_json: AsJson = False,
 ) -> None:
     """Show what will run, with the waits and skips to expect."""
-    found = Services(ctx).forecast.forecast(span, task=task, project=project)
-    if as_json:
-        show_json(found)
+    found = services.forecast.forecast(span, task=task, project=project)
+    if printed_json(found):
         return
     clock = Clock()
     table((_run_row(run, clock) for run in found.runs), fold=("note", "starts"))
@@ -136,10 +117,10 @@ def _of_schedule(schedule: "Schedule", after: str | None, count: int) -> Upcomin
     return Upcoming(schedule.describe(), local.key, schedule.upcoming(since, count))
 
 
-def _of_task(ctx: typer.Context, task: str, timezone: str | None, after: str | None, count: int) -> Upcoming:
+def _of_task(task: str, timezone: str | None, after: str | None, count: int) -> Upcoming:
     from duly.timing.zones import zone
 
-    found = Services(ctx).tasks.next(task, after=after, count=count)
+    found = services.tasks.next(task, after=after, count=count)
     times = [at.astimezone(zone(timezone)) for at in found.times] if timezone else found.times
     return Upcoming(found.schedule, found.timezone, times, found.paused)
 

@@ -4,46 +4,36 @@ import sys
 from pathlib import Path
 from typing import Annotated
 
-import typer
-
 from duly.cli.commands.definitions import show_applied
-from duly.cli.common import Changing, Commands
-from duly.cli.context import confirm, needs_no_node
-from duly.cli.options import AnyTasks, AsJson, DryRun, Overwrite, Reason, words
+from duly.cli.common import Changing, Command, Commands
+from duly.cli.context import needs_no_node, services, usage_error, wants_json
+from duly.cli.options import AnyTasks, DryRun, Overwrite, Reason, argument, option, words
 from duly.cli.output.format import backticked
-from duly.cli.output.terminal import note, show_file, warn
-from duly.cli.services import Services
+from duly.cli.output.terminal import confirm, note, show_file, warn
 from duly.errors import Refused
 
 commands = Commands()
 _STDIN = Path("-")
 _IMPORTED = ("yaml", "json", "toml", "csv", "crontab", "system-crontab")
+_IMPORTED_HELP = f"One of {', '.join(_IMPORTED)}. By default the file's name tells it."
 _EXPORTED = ("yaml", "json", "csv")
+_EXPORTED_HELP = "yaml, json or csv. By default as --output is named, or yaml."
 
 
-@commands.add("duly export > tasks.yaml", "duly export backup report --output tasks.csv")
+@commands.add("duly export > tasks.yaml", "duly export backup report --output tasks.csv", kind=Command)
 def export(
-    ctx: typer.Context,
     tasks: AnyTasks = None,
-    format: Annotated[
-        str | None,
-        typer.Option(
-            "--format",
-            metavar="FORMAT",
-            help="yaml, json or csv. By default as --output is named, or yaml.",
-            autocompletion=words(*_EXPORTED),
-        ),
-    ] = None,
-    output: Annotated[Path | None, typer.Option("--output", "-o", metavar="FILE", help="Write to this file.")] = None,
-    as_json: Annotated[bool, typer.Option("--json", help="The same as --format json.")] = False,
+    format: Annotated[str | None, option("--format FORMAT", _EXPORTED_HELP, words(*_EXPORTED))] = None,
+    output: Annotated[Path | None, option("--output -o FILE", "Write to this file.")] = None,
+    as_json: Annotated[bool, option("--json", "The same as --format json.")] = False,
 ) -> None:
     """Write tasks with all that they depend on, or everything.
 
     References to secrets stay unresolved.
     """
     if as_json and format not in (None, "json"):
-        ctx.fail("Give --json or --format, not both.")
-    _write(Services(ctx).import_export.export(*tasks or (), format=format or _format_for(output, as_json)), output)
+        usage_error("Give --json or --format, not both.")
+    _write(services.import_export.export(*tasks or (), format=format or _format_for(output, as_json)), output)
 
 
 @commands.add(
@@ -53,25 +43,12 @@ def export(
     kind=Changing,
 )
 def import_(
-    ctx: typer.Context,
-    files: Annotated[list[Path], typer.Argument(metavar="FILE...", help="The files, or - for standard input.")],
-    format: Annotated[
-        str | None,
-        typer.Option(
-            "--format",
-            metavar="FORMAT",
-            help=f"One of {', '.join(_IMPORTED)}. By default the file's name tells it.",
-            autocompletion=words(*_IMPORTED),
-        ),
-    ] = None,
-    output: Annotated[
-        Path | None,
-        typer.Option("--output", "-o", metavar="FILE", help="Write a task file instead, or with - print it."),
-    ] = None,
+    files: Annotated[list[Path], argument("FILE...", "The files, or - for standard input.")],
+    format: Annotated[str | None, option("--format FORMAT", _IMPORTED_HELP, words(*_IMPORTED))] = None,
+    output: Annotated[Path | None, option("--output -o FILE", "Write a task file instead, or with - print it.")] = None,
     dry_run: DryRun = False,
     overwrite: Overwrite = False,
     reason: Reason = None,
-    as_json: AsJson = False,
 ) -> None:
     """Bring in exports, spreadsheets or crontabs, all or nothing.
 
@@ -80,26 +57,26 @@ def import_(
     from duly.formats.limits import MOST_BYTES
 
     if len(files) > 1 and (output or _STDIN in files):
-        ctx.fail("--output and standard input each go with one file.")
-    service = Services(ctx).import_export
+        usage_error("--output and standard input each go with one file.")
+    service = services.import_export
     if output:
-        _convert(ctx, files[0], format, _STDIN if dry_run else output, _format_for(output, as_json))
+        _convert(files[0], format, _STDIN if dry_run else output, _format_for(output, wants_json()))
         return
     if files == [_STDIN]:
         data = sys.stdin.buffer.read(MOST_BYTES + 1)
         applied = service.import_text(data, format, "stdin", dry_run=dry_run, overwrite=overwrite, reason=reason)
     else:
         applied = service.import_files(*files, format=format, dry_run=dry_run, overwrite=overwrite, reason=reason)
-    show_applied(applied, as_json)
+    show_applied(applied)
     if applied.changes and not dry_run and (format or "").lower().endswith("crontab"):
         note("The tasks are paused. Take each line out of the crontab, and then `duly resume` its task.")
 
 
-def _convert(ctx: typer.Context, file: Path, format: str | None, output: Path, to: str) -> None:
-    needs_no_node(ctx)
-    text = Services(ctx).import_export.convert("/dev/stdin" if file == _STDIN else file, format, to=to, on_warning=warn)
+def _convert(file: Path, format: str | None, output: Path, to: str) -> None:
+    needs_no_node()
+    text = services.import_export.convert("/dev/stdin" if file == _STDIN else file, format, to=to, on_warning=warn)
     if output != _STDIN and output.is_file() and output.stat().st_size:
-        confirm(ctx, f"This replaces the file {output}.")
+        confirm(f"This replaces the file {output}.")
     _write(text, output)
     if output != _STDIN:
         command = backticked("import" if to == "csv" else "apply", output)

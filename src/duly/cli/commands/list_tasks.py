@@ -2,62 +2,41 @@
 
 from typing import TYPE_CHECKING, Annotated, get_args
 
-import typer
-
 from duly.cli.common import Commands
-from duly.cli.options import AsJson, Project, task_names, words
+from duly.cli.context import services
+from duly.cli.options import Project, argument, option, task_names, words
 from duly.cli.output.format import Clock
-from duly.cli.output.tables import Cell, table
-from duly.cli.output.terminal import Styled, note, show_json, state
-from duly.cli.services import Services
+from duly.cli.output.tables import Cell, show_list
+from duly.cli.output.terminal import Styled, state
 from duly.model.runs.state import TaskState
 
 if TYPE_CHECKING:
     from duly.service.tasks.list import TaskView
 
 commands = Commands()
+_STATES = get_args(TaskState)
+_STATE_HELP = f"One of {', '.join(_STATES)}. `error` finds every task whose last run failed."
 
 
 @commands.add("duly list", "duly list report --state error", "duly list --sort next_run --json")
 def list_(
-    ctx: typer.Context,
-    text: Annotated[
-        str | None, typer.Argument(metavar="TEXT", help="Only names that hold this.", autocompletion=task_names)
-    ] = None,
-    in_state: Annotated[
-        str | None,
-        typer.Option(
-            "--state",
-            metavar="STATE",
-            help=f"One of {', '.join(get_args(TaskState))}. `error` finds every task whose last run failed.",
-            autocompletion=words(*get_args(TaskState)),
-        ),
-    ] = None,
+    text: Annotated[str | None, argument("TEXT", "Only names that hold this.", task_names)] = None,
+    in_state: Annotated[str | None, option("--state STATE", _STATE_HELP, words(*_STATES))] = None,
     project: Project = None,
-    category: Annotated[str | None, typer.Option(metavar="NAME", help="Only the tasks of this category.")] = None,
-    sort: Annotated[
-        str, typer.Option(metavar="KEY", help="A column, such as next_run. -errors sorts downward.")
-    ] = "name",
-    as_json: AsJson = False,
+    category: Annotated[str | None, option("--category NAME", "Only the tasks of this category.")] = None,
+    sort: Annotated[str, option("--sort KEY", "A column, such as next_run. -errors sorts downward.")] = "name",
 ) -> None:
     """List tasks with their state, last run and next run.
 
     Errors are those of the last 24 hours.
     """
-    tasks = Services(ctx).task_list.tasks(text, state=in_state, project=project, category=category, sort=sort or "name")
-    if as_json:
-        show_json(tasks)
-    elif tasks:
-        clock = Clock()
-        table(
-            (_row(task, clock) for task in tasks),
-            fold=("pipeline", "project", "category", "undeployed", "schedule", "data through", "errors", "last run"),
-            keep=("schedule", "last run", "next run"),
-        )
-    elif text or in_state or project or category:
-        note("No task matches. `duly list` shows them all.")
+    tasks = services.task_list.tasks(text, state=in_state, project=project, category=category, sort=sort or "name")
+    if text or in_state or project or category:
+        empty = "No task matches. `duly list` shows them all."
     else:
-        note("There are no tasks yet. Add some with `duly apply FILE`, or look around with `duly demo`.")
+        empty = "There are no tasks yet. Add some with `duly apply FILE`, or look around with `duly demo`."
+    fold = "pipeline", "project", "category", "undeployed", "schedule", "data through", "errors", "last run"
+    show_list(tasks, _row, empty, fold=fold, keep=("schedule", "last run", "next run"))
 
 
 def _row(task: "TaskView", clock: Clock) -> dict[str, Cell]:

@@ -4,51 +4,37 @@ from collections.abc import Iterable
 from itertools import chain
 from typing import TYPE_CHECKING, Annotated, Any
 
-import typer
-
 from duly.cli.common import Commands
-from duly.cli.options import AnyTask, AsJson, Project, Since, Until, words
+from duly.cli.context import services, usage_error, wants_json
+from duly.cli.options import AnyTask, Project, Since, Until, option, words
 from duly.cli.output.format import Clock, joined
-from duly.cli.output.terminal import Styled, note, say, show_json, state
-from duly.cli.services import Services
+from duly.cli.output.terminal import Styled, note, printed_json, say, show_json, state
 from duly.model.runs.state import LEVELS
 
 if TYPE_CHECKING:
     from duly.service.history.logs import LogView
 
 commands = Commands()
-_USUAL_LIMIT = 100
+_DEFAULT_LIMIT = 100
 _TAIL = 10
+_LEVEL_HELP = f"This level and graver ones, of {', '.join(LEVELS)}; info by default. Several mean just those."
 WHOLE_RUN = 1_000_000
 
 
 @commands.add("duly logs backup", "duly logs --run 42 --follow", "duly logs --level error --since '*-12h'")
 def logs(
-    ctx: typer.Context,
     task: AnyTask = None,
-    run: Annotated[int | None, typer.Option(metavar="ID", help="Only this run.")] = None,
-    step: Annotated[str | None, typer.Option(metavar="NAME", help="Only this step.")] = None,
+    run: Annotated[int | None, option("--run ID", "Only this run.")] = None,
+    step: Annotated[str | None, option("--step NAME", "Only this step.")] = None,
     project: Project = None,
     since: Since = None,
     until: Until = None,
-    level: Annotated[
-        list[str] | None,
-        typer.Option(
-            "--level",
-            metavar="LEVEL",
-            help=f"This level and graver ones, of {', '.join(LEVELS)}; info by default. Several mean just those.",
-            autocompletion=words(*LEVELS),
-        ),
-    ] = None,
-    text: Annotated[str | None, typer.Option("--text", metavar="TEXT", help="Only lines that hold this.")] = None,
+    level: Annotated[list[str] | None, option("--level LEVEL", _LEVEL_HELP, words(*LEVELS))] = None,
+    text: Annotated[str | None, option("--text TEXT", "Only lines that hold this.")] = None,
     limit: Annotated[
-        int | None,
-        typer.Option("--limit", "-n", metavar="N", min=1, help=f"The last so many; {_USUAL_LIMIT}, or all of a run."),
+        int | None, option("--limit -n N", f"The last so many; {_DEFAULT_LIMIT}, or all of a run.", min=1)
     ] = None,
-    follow: Annotated[
-        bool, typer.Option("--follow", "-f", help="Print lines as they come; with --run, until it ends.")
-    ] = False,
-    as_json: AsJson = False,
+    follow: Annotated[bool, option("--follow -f", "Print lines as they come; with --run, until it ends.")] = False,
 ) -> None:
     """Show what runs have written, the newest run first.
 
@@ -57,20 +43,19 @@ def logs(
     wanted: dict[str, Any] = {
         "run": run, "step": step, "project": project, "since": since, "levels": _levels(level), "text": text
     }  # fmt: skip
-    most = limit or (WHOLE_RUN if run is not None else _TAIL if follow and not since else _USUAL_LIMIT)
+    most = limit or (WHOLE_RUN if run is not None else _TAIL if follow and not since else _DEFAULT_LIMIT)
     if follow:
         if until:
-            ctx.fail("--follow has no end. Leave out --until or --follow.")
-        _show(Services(ctx).logs.follow_logs(task, tail=most, **wanted), run is None, as_json)
+            usage_error("--follow has no end. Leave out --until or --follow.")
+        _show(services.logs.follow_logs(task, tail=most, **wanted), run is None)
         return
-    lines = Services(ctx).logs.logs(task, until=until, limit=most, **wanted)
-    if as_json:
-        show_json(lines)
+    lines = services.logs.logs(task, until=until, limit=most, **wanted)
+    if printed_json(lines):
         return
     by_run: dict[int, list[LogView]] = {}
     for line in lines:
         by_run.setdefault(line.run_id, []).append(line)
-    _show(chain.from_iterable(map(reversed, by_run.values())), run is None, as_json=False)
+    _show(chain.from_iterable(map(reversed, by_run.values())), run is None)
     if not lines:
         filtered = step or project or since or until or level or text
         note("No line matches." if filtered else "Nothing has been logged yet. `duly runs` shows what is queued.")
@@ -91,10 +76,10 @@ def _levels(given: list[str] | None) -> list[str] | None:
     return chosen or None
 
 
-def _show(lines: Iterable["LogView"], name_runs: bool, as_json: bool) -> None:
+def _show(lines: Iterable["LogView"], name_runs: bool) -> None:
     clock = Clock()
     for line in lines:
-        if as_json:
+        if wants_json():
             show_json(line, one_line=True)
             continue
         source = f"{line.task} #{line.run_id} " if name_runs else ""

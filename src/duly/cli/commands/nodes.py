@@ -2,65 +2,49 @@
 
 from typing import TYPE_CHECKING, Annotated
 
-import typer
-
 from duly.cli.common import Changing, Commands
-from duly.cli.options import AsJson, completing
+from duly.cli.context import services
+from duly.cli.options import argument, completing, option
 from duly.cli.output.format import Clock, backticked, seconds_since
 from duly.cli.output.tables import Cell, show_list
-from duly.cli.output.terminal import note, say, show_json, show_result, state
-from duly.cli.services import Services
+from duly.cli.output.terminal import note, printed_json, say, show_result, state
 from duly.text import format_elapsed, plural
 
 if TYPE_CHECKING:
     from duly.service.admin.nodes import NodeView
 
 commands = Commands()
+_node_ids = completing(lambda _: [node.id for node in services.nodes.nodes()])
 
 
-@completing
-def _node_ids(ctx: typer.Context, incomplete: str) -> list[str]:
-    return [node.id for node in Services(ctx).nodes.nodes()]
-
-
-@commands.group("duly nodes", "duly nodes drain db2", has_default=True)
-def nodes(
-    ctx: typer.Context,
-    everything: Annotated[bool, typer.Option("--all", help="Also those that stopped in the last day.")] = False,
-    as_json: AsJson = False,
-) -> None:
+@commands.group("duly nodes", "duly nodes drain db2")
+def nodes(everything: Annotated[bool, option("--all", "Also those that stopped in the last day.")] = False) -> None:
     """List the nodes that serve the store, or drain one."""
-    if ctx.invoked_subcommand:
-        return
-    found = Services(ctx).nodes.nodes(all=everything)
+    found = services.nodes.nodes(all=everything)
     empty = "No node serves this store. Start one with `duly serve`."
-    show_list(found, as_json, _row, empty, fold=("started", "host", "categories", "version", "roles"))
+    show_list(found, _row, empty, fold=("started", "host", "categories", "version", "roles"))
 
 
 @nodes.add("duly nodes drain db2", "duly nodes drain db2 --undo", kind=Changing)
 def drain(
-    ctx: typer.Context,
-    node: Annotated[str, typer.Argument(metavar="NODE", help="Its id, or its host's name.", autocompletion=_node_ids)],
-    undo: Annotated[bool, typer.Option("--undo", help="Let it take runs again.")] = False,
-    as_json: AsJson = False,
+    node: Annotated[str, argument("NODE", "Its id, or its host's name.", _node_ids)],
+    undo: Annotated[bool, option("--undo", "Let it take runs again.")] = False,
 ) -> None:
     """Let a node finish its runs and take no more."""
-    view = Services(ctx).nodes.drain(node, undo=undo)
-    if as_json:
-        show_json(view)
-    elif undo:
-        say(f"{view.id} takes runs again.")
-    else:
+    view = services.nodes.drain(node, undo=undo)
+    if undo:
+        show_result(view, f"{view.id} takes runs again.")
+    elif not printed_json(view):
         say(f"{view.id} takes no more runs, and has {view.load or 'none'} under way.")
         note(f"That holds until its restart, or {backticked('nodes', 'drain', view.id, '--undo')}.")
 
 
 @commands.add("duly reload", kind=Changing)
-def reload(ctx: typer.Context, as_json: AsJson = False) -> None:
+def reload() -> None:
     """Replace the workers' warm Python processes, so that jobs see new code."""
-    workers = Services(ctx).nodes.reload()
+    workers = services.nodes.reload()
     text = f"Asked {plural(workers, 'worker')} to reload." if workers else "There is no worker to reload."
-    show_result({"workers": workers}, as_json, text)
+    show_result({"workers": workers}, text)
 
 
 def _row(node: "NodeView", clock: Clock) -> dict[str, Cell]:

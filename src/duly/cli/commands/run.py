@@ -9,15 +9,14 @@ import typer
 
 from duly.cli.commands.logs import WHOLE_RUN, step_prefix
 from duly.cli.common import Changing, Commands
-from duly.cli.context import needs_no_node
+from duly.cli.context import needs_no_node, services, wants_json
 from duly.cli.gc_tuning import long_lived
-from duly.cli.options import AsJson, JsonParams, Params, Reason, RunId, Task, parameters, time_option
+from duly.cli.options import JsonParams, Params, Reason, RunId, Task, option, parameters
 from duly.cli.output.format import backticked, joined
 from duly.cli.output.tables import show_fields
-from duly.cli.output.terminal import Styled, note, say, show_json, state
-from duly.cli.services import Services
+from duly.cli.output.terminal import Styled, note, printed_json, say, show_result, state
 from duly.errors import Refused
-from duly.text import format_elapsed, format_instant
+from duly.text import format_elapsed, format_instant, format_span
 
 if TYPE_CHECKING:
     from duly.service.history.logs import LogFollower, LogView
@@ -28,113 +27,98 @@ commands = Commands()
 INTERRUPTED = 130
 
 Wait = Annotated[
-    bool,
-    typer.Option("--wait", "-w", help="Stream the output, and exit 1 on failure. With no worker alive, run it here."),
+    bool, option("--wait -w", "Stream the output, and exit 1 on failure. With no worker alive, run it here.")
 ]
 
 
 @commands.add("duly run backup --wait", "duly run report --param region=north --param-json year=2027", kind=Changing)
 def run(
-    ctx: typer.Context,
     task: Task,
     param: Params = None,
     param_json: JsonParams = None,
     due: Annotated[
-        str | None, time_option("--due", "The due time that the job sees. A future one is waited for.")
+        str | None, option("--due TIME", "The due time that the job sees. A future one is waited for.")
     ] = None,
     wait: Wait = False,
     force: Annotated[
-        bool, typer.Option("--force", help="Pass over conditions, locks and overlap. Windows still never overlap.")
+        bool, option("--force", "Pass over conditions, locks and overlap. Windows still never overlap.")
     ] = False,
-    draft: Annotated[
-        bool, typer.Option("--draft", help="Try the draft, without moving the watermark or raising events.")
-    ] = False,
+    draft: Annotated[bool, option("--draft", "Try the draft, without moving the watermark or raising events.")] = False,
     dry_run: Annotated[
-        bool, typer.Option("--dry-run", help="Show the window and what would be read or touched, and run nothing.")
+        bool, option("--dry-run", "Show the window and what would be read or touched, and run nothing.")
     ] = False,
-    as_json: AsJson = False,
 ) -> None:
     """Start a task now."""
     params = parameters(param, param_json)
     if dry_run:
-        _preview(ctx, task, params, draft, as_json)
+        _preview(task, params, draft)
         return
-    started = Services(ctx).runs.run(task, params=params, due=due, force=force, draft=draft)
-    _report_queued(ctx, started, wait, as_json)
+    started = services.runs.run(task, params=params, due=due, force=force, draft=draft)
+    _report_queued(started, wait)
 
 
 @commands.add("duly cancel 42 --reason 'wrong input file'", kind=Changing)
-def cancel(ctx: typer.Context, run_id: RunId, reason: Reason = None, as_json: AsJson = False) -> None:
+def cancel(run_id: RunId, reason: Reason = None) -> None:
     """End a queued or running run."""
-    run = Services(ctx).runs.cancel(run_id, reason=reason)
-    if as_json:
-        show_json(run)
-    elif run.ended_at:
-        say(f"Cancelled run {run.id} of {run.task}.")
+    run = services.runs.cancel(run_id, reason=reason)
+    if run.ended_at:
+        show_result(run, f"Cancelled run {run.id} of {run.task}.")
     else:
-        say(f"Stopping run {run.id} of {run.task}. It is cancelled once its job has ended.")
+        show_result(run, f"Stopping run {run.id} of {run.task}. It is cancelled once its job has ended.")
 
 
 @commands.add("duly retry 42 --wait", "duly retry 42 --latest", kind=Changing)
 def retry(
-    ctx: typer.Context,
     run_id: RunId,
-    latest: Annotated[bool, typer.Option("--latest", help="Use the deployed revision, not the run's own.")] = False,
+    latest: Annotated[bool, option("--latest", "Use the deployed revision, not the run's own.")] = False,
     wait: Wait = False,
-    as_json: AsJson = False,
 ) -> None:
     """Try an ended run again, from its failed step or items on."""
-    from_now_on = Services(ctx).logs.log_follower(run=run_id) if wait else None
-    _report_queued(ctx, Services(ctx).runs.retry(run_id, latest=latest), wait, as_json, from_now_on)
+    from_now_on = services.logs.log_follower(run=run_id) if wait else None
+    _report_queued(services.runs.retry(run_id, latest=latest), wait, from_now_on)
 
 
-def _report_queued(
-    ctx: typer.Context, run: "StartedRun", wait: bool, as_json: bool, follower: "LogFollower | None" = None
-) -> None:
+def _report_queued(run: "StartedRun", wait: bool, follower: "LogFollower | None" = None) -> None:
     for text in run.notes:
         note(text)
     if wait:
-        stream(ctx, run, as_json, follower)
-    elif as_json:
-        show_json(run)
-    else:
+        stream(run, follower)
+    elif not printed_json(run):
         say(f"Queued run {run.id} of {run.task}. Follow it with {backticked('logs', '--run', run.id, '--follow')}.")
 
 
-def _preview(ctx: typer.Context, task: str, params: dict[str, Any], draft: bool, as_json: bool) -> None:
-    preview = Services(ctx).preview.preview(task, params=params, draft=draft)
-    if as_json:
-        show_json(preview)
+def _preview(task: str, params: dict[str, Any], draft: bool) -> None:
+    preview = services.preview.preview(task, params=params, draft=draft)
+    if printed_json(preview):
         return
     say(f"Dry run of {preview.task}, revision {preview.revision}. Nothing is run.")
     if preview.window_end:
-        window = f"{format_instant(preview.window_start)} → {format_instant(preview.window_end)}"
+        window = format_span(preview.window_start, preview.window_end)
         show_fields({"Window": window, "Further chunks up to": format_instant(preview.chunks_until)})
     for line in preview.lines:
         say(line)
 
 
-def follow_run(ctx: typer.Context, run_id: int) -> Generator["RunView", None, None]:
+def follow_run(run_id: int) -> Generator["RunView", None, None]:
     """Yield the run and its further chunks until they end. Ctrl-C cancels only what runs in this process."""
     from duly.app.signals import stop_requests
     from duly.app.wait_for_run import RunWaiter
 
-    needs_no_node(ctx)
+    needs_no_node()
     long_lived()
     # A KeyboardInterrupt inside `follow` would wait for the job before we could cancel it.
-    with stop_requests() as requests, closing(RunWaiter(Services(ctx).context).follow(run_id)) as views:
+    with stop_requests() as requests, closing(RunWaiter(services.context).follow(run_id)) as views:
         for run in views:
             yield run
-            if not requests.empty() and not run.ended_at and not run.stopping and not _cancel_here(ctx, run):
+            if not requests.empty() and not run.ended_at and not run.stopping and not _cancel_here(run):
                 note(f"Run {run.id} of {run.task} goes on. {backticked('cancel', run.id)} ends it.")
                 break
         if not requests.empty():
             raise typer.Exit(INTERRUPTED)
 
 
-def _cancel_here(ctx: typer.Context, run: "RunView") -> bool:
+def _cancel_here(run: "RunView") -> bool:
     """Cancel the run if this process is its worker. Returns whether it did."""
-    services = Services(ctx)
     here = services.context.settings.machine, os.getpid()
     ours = {node.id for node in services.nodes.nodes() if (node.host, node.pid) == here}
     if not ours or (run.state == "running" and run.worker not in ours):
@@ -146,13 +130,13 @@ def _cancel_here(ctx: typer.Context, run: "RunView") -> bool:
     return True
 
 
-def stream(ctx: typer.Context, started: "RunView", as_json: bool, follower: "LogFollower | None" = None) -> None:
+def stream(started: "RunView", follower: "LogFollower | None" = None) -> None:
     """Print the job's output, to standard error with JSON, until the run ends. `follower` skips earlier attempts."""
     run, next_try = started, None
-    with closing(follow_run(ctx, started.id)) as views:
+    with closing(follow_run(started.id)) as views:
         for run in views:
-            follower = follower or Services(ctx).logs.log_follower(run=run.id, tail=WHOLE_RUN)
-            _show_output(follower.poll(), err=as_json)
+            follower = follower or services.logs.log_follower(run=run.id, tail=WHOLE_RUN)
+            _show_output(follower.poll(), err=wants_json())
             if run.ended_at:
                 say(state(run.state, describe_end(run)), err=True)
                 follower = None
@@ -160,8 +144,7 @@ def stream(ctx: typer.Context, started: "RunView", as_json: bool, follower: "Log
                 next_try = run.not_before
                 why = run.message and run.message.removesuffix(".")
                 note(joined(f"Run {run.id} waits until {format_instant(next_try)}", why, by=": ") + ".")
-    if as_json:
-        show_json(run)
+    printed_json(run)
     if not is_success(run):
         raise typer.Exit(1)
 

@@ -2,23 +2,21 @@
 
 from typing import TYPE_CHECKING, Annotated, Any, Literal, get_args
 
-import typer
-
 from duly.cli.common import Commands
-from duly.cli.options import AnyTask, AsJson, Project, Since, Until, words
-from duly.cli.output.format import Clock, backticked, joined, json_text, seconds_since, size, with_distance
+from duly.cli.context import services, usage_error, wants_json
+from duly.cli.options import AnyTask, Project, Since, Until, option, words
+from duly.cli.output.format import Clock, backticked, joined, json_text, seconds_since, size, with_aside, with_distance
 from duly.cli.output.tables import Cell, heading, show_fields, show_list, table
-from duly.cli.output.terminal import Styled, note, say, show_file, show_json, state
-from duly.cli.services import Services
+from duly.cli.output.terminal import Styled, note, printed_json, say, show_file, show_json, state
 from duly.model.runs.state import RunState
-from duly.text import format_elapsed, format_instant
+from duly.text import format_elapsed, format_instant, format_span, plural
 
 if TYPE_CHECKING:
     from duly.service.runs.queries import AttemptView, PartView, RunDetail, RunView
 
 commands = Commands()
 _STATES = (*get_args(RunState), "pending", "ended")
-_MOST_ITEMS = 100
+_MAX_ITEMS = 100
 _ORIGINS = {
     "schedule": "its schedule",
     "event": "an event",
@@ -32,23 +30,18 @@ _ORIGINS = {
 
 @commands.add("duly runs", "duly runs backup --state failed --since '*-7d'", "duly runs --state pending")
 def runs(
-    ctx: typer.Context,
     task: AnyTask = None,
     states: Annotated[
-        list[str] | None,
-        typer.Option("--state", metavar="STATE", help=f"Any of {', '.join(_STATES)}.", autocompletion=words(*_STATES)),
+        list[str] | None, option("--state STATE", f"Any of {', '.join(_STATES)}.", words(*_STATES))
     ] = None,
     project: Project = None,
     since: Since = None,
     until: Until = None,
-    limit: Annotated[
-        int | None, typer.Option("--limit", "-n", metavar="N", min=1, help="Show at most so many; 50, or all as CSV.")
-    ] = None,
+    limit: Annotated[int | None, option("--limit -n N", "Show at most so many; 50, or all as CSV.", min=1)] = None,
     format: Annotated[
         Literal["table", "json", "csv"],
-        typer.Option("--format", case_sensitive=False, metavar="FORMAT", help="table, json, or csv for a spreadsheet."),
+        option("--format FORMAT", "table, json, or csv for a spreadsheet.", case_sensitive=False),
     ] = "table",
-    as_json: AsJson = False,
 ) -> None:
     """List runs, newest first.
 
@@ -57,11 +50,11 @@ def runs(
     state_list = ",".join(states or ()) or None
     wanted: dict[str, Any] = {"state": state_list, "project": project, "since": since, "until": until}
     if format == "csv":
-        if as_json:
-            ctx.fail("Give --json or --format csv, not both.")
-        show_file(Services(ctx).import_export.export_runs(task, limit=limit, **wanted))
+        if wants_json():
+            usage_error("Give --json or --format csv, not both.")
+        show_file(services.import_export.export_runs(task, limit=limit, **wanted))
         return
-    found = Services(ctx).run_queries.runs(task, limit=limit or 50, **wanted)
+    found = services.run_queries.runs(task, limit=limit or 50, **wanted)
     if states or project or since or until:
         empty = "No run matches."
     elif task:
@@ -69,7 +62,10 @@ def runs(
         empty = f"{task} has not run yet. {why} tells why, and {start} starts it now."
     else:
         empty = "Nothing has run yet. `duly list` shows what is due when."
-    show_list(found, as_json or format == "json", _row, empty, fold=("detail", "window", "written", "read", "attempt"))
+    if format == "json":
+        show_json(found)
+    else:
+        show_list(found, _row, empty, fold=("detail", "window", "written", "read", "attempt"))
 
 
 def _progress(run: "RunView") -> str:
@@ -96,11 +92,10 @@ def _row(run: "RunView", clock: Clock) -> dict[str, Cell]:
     }
 
 
-def show_run(ctx: typer.Context, run_id: int, as_json: bool) -> None:
+def show_run(run_id: int) -> None:
     """Print one run with its attempts, steps and items."""
-    run = Services(ctx).run_queries.show_run(run_id)
-    if as_json:
-        show_json(run)
+    run = services.run_queries.show_run(run_id)
+    if printed_json(run):
         return
     say(Styled(f"Run {run.id} of {run.task}", "bold"))
     _show_details(run)
@@ -114,12 +109,11 @@ def show_run(ctx: typer.Context, run_id: int, as_json: bool) -> None:
         table(({"step": each.step, **_part(each, clock)} for each in run.steps), fold=("result", "detail"))
     if run.items:
         heading("Items")
-        items = sorted(run.items, key=lambda each: each.state != "failed")[:_MOST_ITEMS]
-        table(
-            ({"step": each.step, "item": each.item, **_part(each, clock)} for each in items), fold=("result", "detail")
-        )
-        if len(run.items) > _MOST_ITEMS:
-            note(f"These are {_MOST_ITEMS} of {len(run.items):,} items, failed ones first. --json has them all.")
+        items = sorted(run.items, key=lambda each: each.state != "failed")[:_MAX_ITEMS]
+        rows = ({"step": each.step, "item": each.item, **_part(each, clock)} for each in items)
+        table(rows, fold=("result", "detail"))
+        if len(run.items) > _MAX_ITEMS:
+            note(f"These are {_MAX_ITEMS} of {len(run.items):,} items, failed ones first. --json has them all.")
     if run.state == "failed":
         logs, retry = backticked("logs", "--run", run.id), backticked("retry", run.id)
         note(f"\n{logs} shows its output, and {retry} tries it again.")
@@ -129,13 +123,11 @@ def _show_details(run: "RunDetail") -> None:
     several = f"{run.count:,}, the last due {format_instant(run.last_due_at)}" if run.count > 1 else None
     show_fields(
         {
-            "State": state(run.state, joined(run.state, run.reason and f"({run.reason})", by=" ")),
+            "State": state(run.state, with_aside(run.state, run.reason)),
             "Message": run.message,
             "Waiting": run.waiting,
             "Progress": _progress(run),
-            "Started by": joined(
-                _ORIGINS.get(run.origin, run.origin), run.started_by and f"({run.started_by})", by=" "
-            ),
+            "Started by": with_aside(_ORIGINS.get(run.origin, run.origin), run.started_by),
             "Cause": ", ".join(f"{key} {value}" for key, value in (run.cause or {}).items()),
             "Due": with_distance(run.due_at),
             "Nominal time": format_instant(run.nominal_at) if run.nominal_at != run.due_at else None,
@@ -144,9 +136,7 @@ def _show_details(run: "RunDetail") -> None:
             "Started": format_instant(run.started_at),
             "Ended": format_instant(run.ended_at),
             "Duration": format_elapsed(run.duration),
-            "Window": f"{format_instant(run.window_start)} → {format_instant(run.window_end)}"
-            if run.window_end
-            else None,
+            "Window": format_span(run.window_start, run.window_end),
             "Read": _rows(run.rows_read, run.read_time),
             "Written": _rows(run.rows_written, run.write_time),
             "Errors": run.errors or None,
@@ -162,7 +152,7 @@ def _show_details(run: "RunDetail") -> None:
 
 
 def _rows(count: int | None, seconds: float | None) -> str:
-    return joined(None if count is None else f"{count:,} rows", format_elapsed(seconds), by=" in ")
+    return joined(None if count is None else plural(count, "row"), format_elapsed(seconds), by=" in ")
 
 
 def _outcome(each: "AttemptView | PartView", clock: Clock) -> dict[str, Cell]:

@@ -3,40 +3,32 @@
 from collections.abc import Callable, Mapping
 from contextlib import AbstractContextManager
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
-
-import typer
+from typing import TYPE_CHECKING, Annotated
 
 from duly.cli.commands.definitions import show_applied
-from duly.cli.common import Commands, Writing
+from duly.cli.common import Command, Commands, Serving
+from duly.cli.context import store_flags, usage_error
 from duly.cli.gc_tuning import long_lived
-from duly.cli.options import Overwrite
-from duly.cli.services import store_flags
+from duly.cli.options import Overwrite, argument, option
 
 if TYPE_CHECKING:
     from duly.service.facade import Service
 
 commands = Commands()
 
-Host = Annotated[str | None, typer.Option(metavar="ADDRESS", help="Where the console listens; 127.0.0.1 by default.")]
-Port = Annotated[int | None, typer.Option(metavar="N", help="The console's port; 8470 by default.")]
+Host = Annotated[str | None, option("--host ADDRESS", "Where the console listens; 127.0.0.1 by default.")]
+Port = Annotated[int | None, option("--port N", "The console's port; 8470 by default.")]
 
 
-@commands.add("duly serve tasks.yaml", "duly serve --roles worker --category heavy", kind=Writing)
+@commands.add("duly serve tasks.yaml", "duly serve --roles worker --category heavy", kind=Serving)
 def serve(
-    ctx: typer.Context,
-    files: Annotated[list[Path] | None, typer.Argument(metavar="FILE...", help="Task files to apply first.")] = None,
-    app: Annotated[
-        str | None, typer.Option(metavar="MODULE:NAME", help="Also run the tasks of this duly.Scheduler.")
-    ] = None,
-    roles: Annotated[
-        list[str] | None,
-        typer.Option("--roles", metavar="LIST", help="Some of scheduler,worker,web; all by default."),
-    ] = None,
+    files: Annotated[list[Path] | None, argument("FILE...", "Task files to apply first.")] = None,
+    app: Annotated[str | None, option("--app MODULE:NAME", "Also run the tasks of this duly.Scheduler.")] = None,
+    roles: Annotated[list[str] | None, option("--roles LIST", "Some of scheduler,worker,web; all by default.")] = None,
     category: Annotated[
-        list[str] | None, typer.Option(metavar="NAME", help="Take only runs of this category. May be repeated.")
+        list[str] | None, option("--category NAME", "Take only runs of this category. May be repeated.")
     ] = None,
-    concurrency: Annotated[int | None, typer.Option(metavar="N", help="Runs at a time; 32 by default.")] = None,
+    concurrency: Annotated[int | None, option("--concurrency N", "Runs at a time; 32 by default.")] = None,
     host: Host = None,
     port: Port = None,
     overwrite: Overwrite = False,
@@ -47,23 +39,17 @@ def serve(
     """
     from duly.app.serve import serve as serve_node
 
-    flags: dict[str, Any] = {
-        **store_flags(ctx),
-        "roles": ",".join(roles) if roles else None,
-        "categories": ",".join(category) if category else None,
-        "concurrency": concurrency,
-        "host": host,
-        "port": port,
-    }
+    flags = {**store_flags(), "concurrency": concurrency, "host": host, "port": port}
+    flags |= {"roles": ",".join(roles) if roles else None, "categories": ",".join(category) if category else None}
     long_lived()
     serve_node(files or (), app=app, overwrite=overwrite, flags=flags, on_applied=show_applied, web=_web)
 
 
-@commands.add("duly demo", "duly demo --port 8080")
-def demo(ctx: typer.Context, host: Host = None, port: Port = None) -> None:
+@commands.add("duly demo", "duly demo --port 8080", kind=Command)
+def demo(host: Host = None, port: Port = None) -> None:
     """Serve a throw-away store with example jobs, to look around."""
-    if any(store_flags(ctx).values()):
-        ctx.fail("The demo makes a throw-away store of its own. Leave out --db and --db-schema.")
+    if any(store_flags().values()):
+        usage_error("The demo makes a throw-away store of its own. Leave out --db and --db-schema.")
     from duly.web.demo import serve_demo
 
     long_lived()

@@ -3,63 +3,49 @@
 from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING, Annotated
 
-import typer
-
 from duly.cli.commands.definitions import show_diff
 from duly.cli.commands.runs import show_run
 from duly.cli.common import Commands
-from duly.cli.options import AsJson, Limit, task_names, words
+from duly.cli.context import services, usage_error, wants_json
+from duly.cli.options import Limit, argument, option, task_names, words
 from duly.cli.output.format import Clock, backticked, joined, json_text, with_distance
 from duly.cli.output.tables import Cell, heading, show_fields, show_list
-from duly.cli.output.terminal import Styled, say, show_json, state
-from duly.cli.services import Services
+from duly.cli.output.terminal import Styled, printed_json, say, show_json, state
 from duly.model.history.trends import RANGES
-from duly.text import format_elapsed, format_instant, plural
+from duly.text import format_elapsed, format_instant, format_span, plural
 
 if TYPE_CHECKING:
     from duly.service.history.trends import Trend, TrendPoint
     from duly.service.tasks.show import AuditEntry, TaskDetail
 
 _BARS = "▁▂▃▄▅▆▇█"
-_WIDEST = 49
-
+_MAX_BARS = 49
 
 commands = Commands()
 
 
 @commands.add("duly show backup", "duly show backup --history", "duly show --run 42")
 def show(
-    ctx: typer.Context,
-    task: Annotated[
-        str | None, typer.Argument(metavar="TASK", help="The task's name.", autocompletion=task_names)
-    ] = None,
-    run: Annotated[
-        int | None, typer.Option(metavar="ID", help="Show this run, with its attempts, steps and items.")
-    ] = None,
-    history: Annotated[bool, typer.Option("--history", help="Show the task's revisions and their diffs.")] = False,
-    over: Annotated[
-        str,
-        typer.Option(
-            "--range", metavar="RANGE", help=f"The trends' span: {', '.join(RANGES)}.", autocompletion=words(*RANGES)
-        ),
-    ] = "24h",
-    as_json: AsJson = False,
+    task: Annotated[str | None, argument("TASK", "The task's name.", task_names)] = None,
+    run: Annotated[int | None, option("--run ID", "Show this run, with its attempts, steps and items.")] = None,
+    history: Annotated[bool, option("--history", "Show the task's revisions and their diffs.")] = False,
+    over: Annotated[str, option("--range RANGE", f"The trends' span: {', '.join(RANGES)}.", words(*RANGES))] = "24h",
 ) -> None:
     """Show one task or one run in full."""
     if run is not None and task is None and not history:
-        show_run(ctx, run, as_json)
+        show_run(run)
     elif task is None or run is not None:
-        ctx.fail("Name a task, or a run with --run ID. --history goes with a task.")
+        usage_error("Name a task, or a run with --run ID. --history goes with a task.")
     elif history:
-        _show_history(ctx, task, as_json)
+        _show_history(task)
     else:
-        _show_task(ctx, task, over, as_json)
+        _show_task(task, over)
 
 
-def _show_task(ctx: typer.Context, name: str, over: str, as_json: bool) -> None:
-    task = Services(ctx).tasks.show(name)
-    trend, hints = Services(ctx).trends.trends(name, over), Services(ctx).trends.hints(name)
-    if as_json:
+def _show_task(name: str, over: str) -> None:
+    task = services.tasks.show(name)
+    trend, hints = services.trends.trends(name, over), services.trends.hints(name)
+    if wants_json():
         show_json({**task.model_dump(mode="json"), "hints": hints, "trend": trend})
         return
     from duly.formats.export import as_written, dump_yaml
@@ -103,8 +89,7 @@ def _show_status(task: "TaskDetail") -> None:
             "Data through": with_distance(task.data_through),
             "Positions": "\n".join(f"{key}: {format_instant(at)}" for key, at in task.positions.items()),
             "Backfills": "\n".join(
-                f"{format_instant(each.span_start)} → {format_instant(each.span_end)}, "
-                f"done up to {format_instant(each.reached)}"
+                f"{format_span(each.span_start, each.span_end)}, done up to {format_instant(each.reached)}"
                 for each in task.backfills
             ),
             "Project": task.project,
@@ -118,10 +103,9 @@ def _show_status(task: "TaskDetail") -> None:
     )
 
 
-def _show_history(ctx: typer.Context, task: str, as_json: bool) -> None:
-    revisions = Services(ctx).definitions.history(task)
-    if as_json:
-        show_json(revisions)
+def _show_history(task: str) -> None:
+    revisions = services.definitions.history(task)
+    if printed_json(revisions):
         return
     for each in revisions:
         mark = Styled(" (deployed)", "green") if each.deployed else Styled(" (draft)" * each.draft, "yellow")
@@ -132,18 +116,13 @@ def _show_history(ctx: typer.Context, task: str, as_json: bool) -> None:
 
 @commands.add("duly audit", "duly audit backup --limit 10")
 def audit(
-    ctx: typer.Context,
-    name: Annotated[
-        str | None,
-        typer.Argument(metavar="NAME", help="Only this task, lock, user or other thing.", autocompletion=task_names),
-    ] = None,
+    name: Annotated[str | None, argument("NAME", "Only this task, lock, user or other thing.", task_names)] = None,
     limit: Limit = 50,
-    as_json: AsJson = False,
 ) -> None:
     """Show who changed what, when and why, newest first."""
-    entries = Services(ctx).tasks.audit(name, limit=limit)
+    entries = services.tasks.audit(name, limit=limit)
     empty = f"The audit trail has nothing about {name!r}." if name else "Nothing has been changed yet."
-    show_list(entries, as_json, _audit_row, empty, fold=("detail", "reason"))
+    show_list(entries, _audit_row, empty, fold=("detail", "reason"))
 
 
 def _audit_row(entry: "AuditEntry", clock: Clock) -> dict[str, Cell]:
@@ -161,7 +140,7 @@ def show_trend(trend: "Trend") -> None:
     """Print a task's trends as sparklines."""
     if not any(point.runs for point in trend.points):
         return
-    step = -(-len(trend.points) // _WIDEST)
+    step = -(-len(trend.points) // _MAX_BARS)
     groups = [trend.points[start : start + step] for start in range(0, len(trend.points), step)]
 
     def line(field: str, measure: Callable[[Sequence["TrendPoint"], str], float], words: Callable[[float], str]) -> str:

@@ -5,120 +5,104 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from duly.cli.common import Changing, Commands
-from duly.cli.options import AsJson, JsonParams, Limit, Params, Reason, names_of, parameters
+from duly.cli.context import services
+from duly.cli.options import JsonParams, Limit, Params, Reason, argument, names_of, option, parameters
 from duly.cli.output.format import Clock, backticked, joined, json_text
 from duly.cli.output.tables import Cell, show_fields, show_list, table
-from duly.cli.output.terminal import Styled, note, say, show_json, state
-from duly.cli.services import Services
-from duly.text import format_instant
+from duly.cli.output.terminal import Styled, note, printed_json, say, state
+from duly.text import format_instant, format_span
 
 if TYPE_CHECKING:
     from duly.service.timetables.queries import EntryView, PeriodView, TimetableDetail, TimetableView
 
 commands = Commands()
 
-Name = Annotated[
-    str, typer.Argument(metavar="NAME", help="The timetable's name.", autocompletion=names_of("timetable"))
-]
-Entry = Annotated[str, typer.Argument(metavar="ENTRY", help="The entry's name, which by default is its task's.")]
+Name = Annotated[str, argument("NAME", "The timetable's name.", names_of("timetable"))]
+Entry = Annotated[str, argument("ENTRY", "The entry's name, which by default is its task's.")]
 
 
-@commands.group("duly timetable", "duly timetable start night", "duly timetable show night", has_default=True)
-def timetable(ctx: typer.Context, as_json: AsJson = False) -> None:
+@commands.group("duly timetable", "duly timetable start night", "duly timetable show night")
+def timetable() -> None:
     """List timetables, or operate one."""
-    if ctx.invoked_subcommand:
-        return
     empty = "There is no timetable. Define one under `timetables:` in a task file."
-    found = Services(ctx).timetable_queries.timetables()
-    show_list(found, as_json, _timetable_row, empty, fold=("fault", "schedule", "entries"))
+    found = services.timetable_queries.timetables()
+    show_list(found, _timetable_row, empty, fold=("fault", "schedule", "entries"))
 
 
 @timetable.add("duly timetable show night", "duly timetable show night --period 12")
-def show(
-    ctx: typer.Context,
-    name: Name,
-    period: Annotated[int | None, typer.Option(metavar="ID", help="An earlier period.")] = None,
-    as_json: AsJson = False,
-) -> None:
+def show(name: Name, period: Annotated[int | None, option("--period ID", "An earlier period.")] = None) -> None:
     """Show the live state of each entry."""
-    _show_timetable(Services(ctx).timetable_queries.show_timetable(name, period), as_json)
+    _show_timetable(services.timetable_queries.show_timetable(name, period))
 
 
 @timetable.add("duly timetable periods night")
-def periods(ctx: typer.Context, name: Name, limit: Limit = 50, as_json: AsJson = False) -> None:
+def periods(name: Name, limit: Limit = 50) -> None:
     """List the periods, newest first."""
-    found = Services(ctx).timetable_queries.timetable_periods(name, limit=limit)
+    found = services.timetable_queries.timetable_periods(name, limit=limit)
     empty = "It has had no period yet. `duly timetable start NAME` begins one."
-    show_list(found, as_json, _period_row, empty, fold=("entries",))
+    show_list(found, _period_row, empty, fold=("entries",))
 
 
 @timetable.add("duly timetable start night", kind=Changing)
-def start(ctx: typer.Context, name: Name, reason: Reason = None, as_json: AsJson = False) -> None:
+def start(name: Name, reason: Reason = None) -> None:
     """Make it active. Entries whose time has passed are missed."""
-    _show_timetable(Services(ctx).timetables.start_timetable(name, reason=reason), as_json)
+    _show_timetable(services.timetables.start_timetable(name, reason=reason))
 
 
 @timetable.add("duly timetable stop night", kind=Changing)
-def stop(ctx: typer.Context, name: Name, reason: Reason = None, as_json: AsJson = False) -> None:
+def stop(name: Name, reason: Reason = None) -> None:
     """End the period at once. Its runs go on as runs of their own."""
-    _show_timetable(Services(ctx).timetables.stop_timetable(name, reason=reason), as_json)
+    _show_timetable(services.timetables.stop_timetable(name, reason=reason))
 
 
 @timetable.add("duly timetable suspend night --recursive --reason 'bad input'", kind=Changing)
 def suspend(
-    ctx: typer.Context,
     name: Name,
-    recursive: Annotated[
-        bool, typer.Option("--recursive", help="Also hold packages under way before their next step.")
-    ] = False,
+    recursive: Annotated[bool, option("--recursive", "Also hold packages under way before their next step.")] = False,
     reason: Reason = None,
-    as_json: AsJson = False,
 ) -> None:
     """Start no further entries until it is resumed."""
-    _show_timetable(Services(ctx).timetables.suspend_timetable(name, recursive=recursive, reason=reason), as_json)
+    _show_timetable(services.timetables.suspend_timetable(name, recursive=recursive, reason=reason))
 
 
 @timetable.add("duly timetable resume night", kind=Changing)
-def resume(ctx: typer.Context, name: Name, reason: Reason = None, as_json: AsJson = False) -> None:
+def resume(name: Name, reason: Reason = None) -> None:
     """End a suspension. Entries whose time came meanwhile start now."""
-    _show_timetable(Services(ctx).timetables.resume_timetable(name, reason=reason), as_json)
+    _show_timetable(services.timetables.resume_timetable(name, reason=reason))
 
 
 @timetable.add("duly timetable set night backup --at 23:30", "duly timetable set night backup --skip", kind=Changing)
 def set_(
-    ctx: typer.Context,
     name: Name,
     entry: Entry,
-    at: Annotated[str | None, typer.Option(metavar="TIME", help="The start time, as in a task file.")] = None,
+    at: Annotated[str | None, option("--at TIME", "The start time, as in a task file.")] = None,
     param: Params = None,
     param_json: JsonParams = None,
     calendar: Annotated[
-        str | None,
-        typer.Option(metavar="NAME", help="The calendar, or '' for none.", autocompletion=names_of("calendar")),
+        str | None, option("--calendar NAME", "The calendar, or '' for none.", names_of("calendar"))
     ] = None,
     skip: Annotated[bool | None, typer.Option(help="Leave the entry out, or take it in again.")] = None,
-    keep: Annotated[bool, typer.Option("--keep", help="For later periods too.")] = False,
+    keep: Annotated[bool, option("--keep", "For later periods too.")] = False,
     reason: Reason = None,
-    as_json: AsJson = False,
 ) -> None:
     """Change an entry for this period."""
     params = parameters(param, param_json)
-    view = Services(ctx).timetables.set_timetable_entry(
+    view = services.timetables.set_timetable_entry(
         name, entry, at=at, params=params, calendar=calendar, skip=skip, keep=keep, reason=reason
     )
-    _show_entry(view, as_json)
+    _show_entry(view)
 
 
 @timetable.add("duly timetable reset night backup", kind=Changing)
-def reset(ctx: typer.Context, name: Name, entry: Entry, reason: Reason = None, as_json: AsJson = False) -> None:
+def reset(name: Name, entry: Entry, reason: Reason = None) -> None:
     """Run an entry at once that was missed or skipped, or has ended."""
-    _show_entry(Services(ctx).timetables.reset_timetable_entry(name, entry, reason=reason), as_json)
+    _show_entry(services.timetables.reset_timetable_entry(name, entry, reason=reason))
 
 
 @timetable.add("duly timetable run night backup", kind=Changing)
-def run(ctx: typer.Context, name: Name, entry: Entry, reason: Reason = None, as_json: AsJson = False) -> None:
+def run(name: Name, entry: Entry, reason: Reason = None) -> None:
     """Start an entry now, whatever its state and conditions."""
-    _show_entry(Services(ctx).timetables.run_timetable_entry(name, entry, reason=reason), as_json)
+    _show_entry(services.timetables.run_timetable_entry(name, entry, reason=reason))
 
 
 def _timetable_row(timetable: "TimetableView", clock: Clock) -> dict[str, Cell]:
@@ -133,14 +117,13 @@ def _timetable_row(timetable: "TimetableView", clock: Clock) -> dict[str, Cell]:
     }
 
 
-def _show_timetable(timetable: "TimetableDetail", as_json: bool) -> None:
-    if as_json:
-        show_json(timetable)
+def _show_timetable(timetable: "TimetableDetail") -> None:
+    if printed_json(timetable):
         return
     period, clock = timetable.period, Clock()
     since = format_instant(timetable.suspended_at)
     suspended = f"by {timetable.suspended_by} at {since}" if since else None
-    span = f"{format_instant(period.begins_at)} → {format_instant(period.ends_at)}" if period else None
+    span = format_span(period.begins_at, period.ends_at) if period else None
     say(Styled(timetable.name, "bold"))
     show_fields(
         {
@@ -161,10 +144,8 @@ def _show_timetable(timetable: "TimetableDetail", as_json: bool) -> None:
         note(f"\n{backticked('timetable', 'reset', timetable.name, missed[0])} runs a missed entry at once.")
 
 
-def _show_entry(entry: "EntryView", as_json: bool) -> None:
-    if as_json:
-        show_json(entry)
-    else:
+def _show_entry(entry: "EntryView") -> None:
+    if not printed_json(entry):
         table([_entry_row(entry, Clock())], fold=("detail", "params", "calendar", "task"))
 
 

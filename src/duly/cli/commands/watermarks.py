@@ -7,12 +7,11 @@ import typer
 
 from duly.cli.commands.run import describe_end, follow_run, is_success
 from duly.cli.common import Changing, Commands
-from duly.cli.context import needs_no_node
-from duly.cli.options import AsJson, Reason, Task, time_option
+from duly.cli.context import needs_no_node, services, usage_error, wants_json
+from duly.cli.options import Reason, Task, option
 from duly.cli.output.format import backticked, joined, with_distance
 from duly.cli.output.tables import show_fields
-from duly.cli.output.terminal import note, say, show_error, show_json
-from duly.cli.services import Services
+from duly.cli.output.terminal import note, printed_json, say, show_error, show_result
 from duly.text import format_instant, plural
 
 if TYPE_CHECKING:
@@ -23,14 +22,12 @@ commands = Commands()
 
 @commands.add("duly watermark readings", "duly watermark readings --set '*-2d' --reason 'late rows'", kind=Changing)
 def watermark(
-    ctx: typer.Context,
     task: Task,
-    to: Annotated[str | None, time_option("--set", "Move it here, such as '2027-01-05 06:30' or '*-2d'.")] = None,
+    to: Annotated[str | None, option("--set TIME", "Move it here, such as '2027-01-05 06:30' or '*-2d'.")] = None,
     skip_data: Annotated[
-        bool, typer.Option("--skip-data", help="Allow a move forward, which skips data for good. --yes does not.")
+        bool, option("--skip-data", "Allow a move forward, which skips data for good. --yes does not.")
     ] = False,
     reason: Reason = None,
-    as_json: AsJson = False,
 ) -> None:
     """Show or move the instant up to which a task has read.
 
@@ -38,49 +35,43 @@ def watermark(
     """
     if to is None:
         if skip_data:
-            ctx.fail("--skip-data goes with --set TIME.")
-        needs_no_node(ctx)
-        view = Services(ctx).watermarks.watermark(task)
+            usage_error("--skip-data goes with --set TIME.")
+        needs_no_node()
+        view = services.watermarks.watermark(task)
     else:
-        view = Services(ctx).watermarks.set_watermark(task, to, skip_data=skip_data, reason=reason)
-    if as_json:
-        show_json(view)
-    elif view.previous:
+        view = services.watermarks.set_watermark(task, to, skip_data=skip_data, reason=reason)
+    if view.previous:
         before, after = format_instant(view.previous), format_instant(view.watermark)
-        say(f"Moved the watermark of {view.task} from {before} to {after}.")
-    else:
+        show_result(view, f"Moved the watermark of {view.task} from {before} to {after}.")
+    elif not printed_json(view):
         say(f"{view.task} has read through {with_distance(view.watermark)}.")
         show_fields({f"  {key!r}": format_instant(at) for key, at in view.positions.items()})
 
 
 @commands.add("duly backfill readings --from 2026-01-01 --to 2026-02-01 --chunk 1d", kind=Changing)
 def backfill(
-    ctx: typer.Context,
     task: Task,
-    start: Annotated[str, time_option("--from", "The start of the span, included.")],
-    end: Annotated[str, time_option("--to", "The end of the span, not included.")],
+    start: Annotated[str, option("--from TIME", "The start of the span, included.")],
+    end: Annotated[str, option("--to TIME", "The end of the span, not included.")],
     chunk: Annotated[
-        str | None, typer.Option(metavar="LENGTH", help="How much one run reads. By default the window's `max`.")
+        str | None, option("--chunk LENGTH", "How much one run reads. By default the window's `max`.")
     ] = None,
     wait: Annotated[bool, typer.Option(help="Follow the chunks, running them here if no worker is alive.")] = True,
-    as_json: AsJson = False,
 ) -> None:
     """Load a past span in chunks, without moving the watermark.
 
     The same span again goes on where it stopped.
     """
-    started = Services(ctx).watermarks.backfill(task, start, end, chunk=chunk)
+    started = services.watermarks.backfill(task, start, end, chunk=chunk)
     if started.resumed:
         note(f"Going on from {format_instant(started.reached)}.")
     if wait:
-        _follow(ctx, started, as_json)
-    elif as_json:
-        show_json(started)
-    else:
+        _follow(started)
+    elif not printed_json(started):
         say(f"Queued a backfill of {_span(started)}. {backticked('runs', started.task)} shows its progress.")
 
 
-def _follow(ctx: typer.Context, started: "StartedBackfill", as_json: bool) -> None:
+def _follow(started: "StartedBackfill") -> None:
     """Follow a backfill's chunks, with a progress bar."""
     from rich.console import Console
     from rich.progress import BarColumn, Progress, TaskProgressColumn, TextColumn, TimeRemainingColumn
@@ -91,7 +82,7 @@ def _follow(ctx: typer.Context, started: "StartedBackfill", as_json: bool) -> No
     try:
         with (
             Progress(*columns, console=console, transient=True, disable=not console.is_terminal) as progress,
-            closing(follow_run(ctx, run.id)) as views,
+            closing(follow_run(run.id)) as views,
         ):
             bar = progress.add_task("", total=1)
             for run in views:
@@ -105,14 +96,12 @@ def _follow(ctx: typer.Context, started: "StartedBackfill", as_json: bool) -> No
         if run.ended_at and not is_success(run):
             show_error(describe_end(run))
             span = "--from", started.span_start.isoformat(), "--to", started.span_end.isoformat()
-            note(
-                f"It is done up to {format_instant(reached)}. Go on with {backticked('backfill', started.task, *span)}."
-            )
-    if as_json:
-        show_json(started.model_copy(update={"reached": reached, "run": run}))
+            again = backticked("backfill", started.task, *span)
+            note(f"It is done up to {format_instant(reached)}. Go on with {again}.")
+    printed_json(started.model_copy(update={"reached": reached, "run": run}))
     if not is_success(run):
         raise typer.Exit(1)
-    if not as_json:
+    if not wants_json():
         rows = f"{plural(written, 'row')} written" if written else None
         say(f"Backfilled {_span(started)}: {joined(plural(chunks, 'chunk'), rows)}.")
 

@@ -6,9 +6,9 @@ from datetime import date, datetime
 from typing import Any
 
 from duly.cli.output.terminal import width
-from duly.text import command_line, format_elapsed, format_instant
+from duly.text import command_line, format_in_table, format_instant, format_relative
 
-_MOST_NAMED = 10
+_MAX_NAMED = 10
 
 
 class Clock:
@@ -18,14 +18,7 @@ class Clock:
         self._today = date.today() if width() else None
 
     def __call__(self, at: datetime | None) -> str:
-        if at is None:
-            return ""
-        local = at.astimezone()
-        if self._today is None:
-            return local.strftime("%Y-%m-%d %H:%M:%S")
-        if local.date() == self._today:
-            return local.strftime("%H:%M:%S")
-        return local.strftime("%b %d %H:%M" if abs(local.date() - self._today).days < 180 else "%Y-%m-%d %H:%M")
+        return format_in_table(at, self._today)
 
     def span(self, start: datetime | None, end: datetime | None) -> str:
         return f"{self(start)} → {self(end)}" if start or end else ""
@@ -37,11 +30,12 @@ def seconds_since(at: datetime) -> float:
 
 def with_distance(at: datetime | None) -> str:
     """Write an instant, and how long ago or ahead it is."""
-    if at is None:
-        return ""
-    past = round(seconds_since(at))
-    distance = f"{format_elapsed(past)} ago" if past > 0 else f"in {format_elapsed(-past)}" if past else "now"
-    return f"{format_instant(at)} ({distance})"
+    return f"{format_instant(at)} ({format_relative(-round(seconds_since(at)))})" if at else ""
+
+
+def with_aside(text: str | None, aside: str | None) -> str:
+    """Write `text (aside)`, leaving out whichever is empty."""
+    return joined(text, aside and f"({aside})", by=" ")
 
 
 def size(count: int | None) -> str:
@@ -52,8 +46,8 @@ def size(count: int | None) -> str:
 
 def listed(names: Sequence[str]) -> str:
     """Join the first few names, and count the rest."""
-    more = len(names) - _MOST_NAMED
-    return ", ".join(names[:_MOST_NAMED]) + (f" and {more:,} more" if more > 0 else "")
+    more = len(names) - _MAX_NAMED
+    return ", ".join(names[:_MAX_NAMED]) + (f" and {more:,} more" if more > 0 else "")
 
 
 def joined(*parts: str | None, by: str = ", ") -> str:

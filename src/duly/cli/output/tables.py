@@ -6,6 +6,7 @@ from typing import TypeVar
 
 import typer
 
+from duly.cli.context import wants_json
 from duly.cli.output.format import Clock
 from duly.cli.output.terminal import Styled, colourize, has_colour, note, plain, say, show_json, width
 
@@ -45,25 +46,20 @@ def table(rows: Iterable[Mapping[str, Cell]], *, fold: Sequence[str] = (), keep:
                 beside.append(padded(header, text, style))
         lines.append(_GAP.join(beside).rstrip())
         if below:
-            lines += [
-                colourize(line, "dim" if colour else None) for line in _wrapped(" · ".join(below), max_width, "    ")
-            ]
+            folded = _wrapped(" · ".join(below), max_width, "    ")
+            lines += [colourize(line, "dim" if colour else None) for line in folded]
     typer.echo("\n".join(lines))
 
 
 def show_list(
-    items: Sequence[T],
-    as_json: bool,
-    row: Callable[[T, Clock], Mapping[str, Cell]],
-    empty: str,
-    fold: Sequence[str] = (),
+    items: Sequence[T], row: Callable[[T, Clock], Mapping[str, Cell]], empty: str, **layout: Sequence[str]
 ) -> None:
-    """Print the items as JSON, or as a table with a row for each. `empty` is the note for when there are none."""
-    if as_json:
+    """Print the items as JSON, or as a `table` with this `layout`. `empty` is the note for when there are none."""
+    if wants_json():
         show_json(items)
     elif items:
         clock = Clock()
-        table((row(item, clock) for item in items), fold=fold)
+        table((row(item, clock) for item in items), **layout)
     else:
         note(empty)
 

@@ -8,6 +8,9 @@ from typing import Any, Self
 
 import typer
 
+from duly.cli.context import shared_flag, wants_json
+from duly.errors import Refused
+
 _SEQUENCE = re.compile(r"\x1b\[[0-?]*[ -/]*[@-~]|\x1b\][^\x07\x1b\n]*(?:\x07|\x1b\\)")
 _CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
 _CONTROL_IN_JSON = re.compile(r"[\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
@@ -91,12 +94,27 @@ def show_json(value: Any, *, one_line: bool = False) -> None:
     typer.echo(_CONTROL_IN_JSON.sub(lambda found: f"\\u{ord(found[0]):04x}", text).encode())
 
 
-def show_result(value: Any, as_json: bool, text: str) -> None:
-    """Print a command's result: the value as JSON, or else the text."""
-    if as_json:
+def printed_json(value: Any) -> bool:
+    """Print the value as JSON if `--json` is given. Returns whether it did."""
+    if wants_json():
         show_json(value)
-    else:
+    return wants_json()
+
+
+def show_result(value: Any, text: str) -> None:
+    """Print a command's result: the value as JSON, or else the text."""
+    if not printed_json(value):
         say(text)
+
+
+def confirm(loss: str) -> None:
+    """Ask before something is lost for good. `loss` is a sentence that says what."""
+    if shared_flag("yes"):
+        return
+    if not has_keyboard():
+        raise Refused(f"{loss} Nothing was changed. Pass --yes if that is meant.")
+    if not typer.confirm(f"{plain(loss)} Go on?", err=True):
+        raise Refused("Nothing was changed.")
 
 
 def show_file(text: str) -> None:
