@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 
 from duly.formats.schema import json_schema
+from duly.model.actions.spec import DATA_ACTIONS
 from tools.reference import values
 from tools.reference.markdown import code, link, table
 
@@ -28,12 +29,7 @@ _HEADINGS = {
     "DeadlineRule": "deadline rule",
     "CountRule": "count rule",
     "SizeRule": "size rule",
-    "SqlSpec": "sql",
-    "CopySpec": "copy",
-    "HttpSpec": "http",
-    "FilesSpec": "files",
-    "CelerySpec": "celery",
-    "PluginCall": "plugin",
+    **{options.__name__: key for key, options in DATA_ACTIONS.items()},
     "Defaults": "defaults",
     "CalendarSpec": "calendar",
     "ConnectionSpec": "connection",

@@ -10,6 +10,7 @@ from duly.channels.message import Message, one_line
 from duly.errors import DulyError
 from duly.model.alerts.notify import ChannelSpec
 from duly.model.secrets import Secrets
+from duly.text import format_elapsed
 
 T = TypeVar("T")
 TIMEOUT = 30.0
@@ -39,9 +40,8 @@ def _send(address: str | bool, via: str, messages: Sequence[Message], secrets: S
     if via == "event_log":
         from duly.channels import event_log
 
-        return DeliveryResult(
-            True, event_log.write(secrets.resolve(address) if isinstance(address, str) else None, messages)
-        )
+        place = secrets.resolve(address) if isinstance(address, str) else None
+        return DeliveryResult(True, event_log.write(place, messages))
     from duly.channels import services
 
     (message,) = messages
@@ -74,5 +74,5 @@ def call_with_timeout(seconds: float, work: Callable[[], T]) -> T:
     thread.start()
     thread.join(seconds)
     if not future.done():
-        raise TimeoutError(f"No answer within {seconds:g} s.")
+        raise TimeoutError(f"No answer within {format_elapsed(seconds)}.")
     return future.result()

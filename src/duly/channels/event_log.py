@@ -3,6 +3,8 @@
 import logging
 import sys
 from collections.abc import Sequence
+from contextlib import closing
+from importlib.util import find_spec
 from logging.handlers import NTEventLogHandler, SysLogHandler
 
 from duly.channels.message import Message
@@ -34,22 +36,14 @@ def write(address: str | None, messages: Sequence[Message]) -> str:
     """Write one entry for each message. Returns a sentence that says where they went."""
     on_windows = address is None and sys.platform == "win32"
     place = "the Application log" if on_windows else address or LOCAL_SOCKET
+    if on_windows and find_spec("win32evtlogutil") is None:  # the handler would drop each entry without a word
+        raise DulyError("The Windows event log needs the package pywin32. Install it where Duly runs.")
     try:
-        handler = _windows_log() if on_windows else _Syslog(syslog_address(place), SysLogHandler.LOG_DAEMON)
-        try:
+        handler = _WindowsLog("Duly") if on_windows else _Syslog(syslog_address(place), SysLogHandler.LOG_DAEMON)
+        with closing(handler):
             for message in messages:
                 level = _LEVELS.get(message.severity, logging.INFO)
                 handler.emit(logging.LogRecord("duly", level, "", 0, message.line, None, None))
-        finally:
-            handler.close()
     except OSError as error:
         raise DulyError(f"Cannot write to {place}: {error.strerror or error}. Is a syslog service running?") from None
     return f"Written to {place}." if on_windows or place.startswith("/") else f"Sent to {place}; UDP gives no answer."
-
-
-def _windows_log() -> logging.Handler:
-    from importlib.util import find_spec
-
-    if find_spec("win32evtlogutil") is None:  # the handler would drop each entry without a word
-        raise DulyError("The Windows event log needs the package pywin32. Install it where Duly runs.")
-    return _WindowsLog("Duly")

@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from typing import Literal, NamedTuple
 
 from duly.model.settings import Settings
+from duly.text import plural
 
 Severity = Literal["failure", "warning", "success", "info"]
 
@@ -77,7 +78,7 @@ def for_alert(alert: AlertDetails, console: str) -> Message:
 def summary(alerts: Sequence[AlertDetails], console: str) -> Message:
     """Build one message in place of many."""
     kinds = Counter(alert.kind for alert in alerts)
-    subject = f"{len(alerts):,} alerts: {', '.join(f'{count:,} {kind}' for kind, count in kinds.most_common())}"
+    subject = f"{plural(len(alerts), 'alert')}: {', '.join(f'{count:,} {kind}' for kind, count in kinds.most_common())}"
     severities = {_BY_KIND.get(kind, "warning") for kind in kinds}
     severity: Severity = "failure" if "failure" in severities else "warning" if "warning" in severities else "success"
     bad_first = sorted(alerts, key=lambda alert: _BY_KIND.get(alert.kind) == "success")

@@ -19,9 +19,9 @@ _LOCK = threading.RLock()
 
 
 class AttemptState:
-    """An attempt's secrets, log, measures and notes. Each is built on first use: most runs need none of them."""
+    """An attempt's secrets, log, measures and notes. Most runs need no secrets or log, so those are lazy."""
 
-    __slots__ = ("_notes", "_output", "_output_limit", "_secrets", "job", "measures")
+    __slots__ = ("_output", "_output_limit", "_secrets", "job", "measures", "notes")
 
     def __init__(self, job: Job, output_limit: int) -> None:
         self.job = job
@@ -29,7 +29,7 @@ class AttemptState:
         self._secrets: Secrets | None = None
         self._output: Output | None = None
         self.measures: Measures | None = None
-        self._notes: dict[str, Any] | None = None
+        self.notes = dict(job.notes) if job.notes else {}
 
     @property
     def secrets(self) -> Secrets:
@@ -45,16 +45,9 @@ class AttemptState:
                 self._output = self._output or Output(self.job.reporter.log, self.secrets, self._output_limit)
         return self._output
 
-    def note(self, key: str) -> Any:
-        if self._notes and key in self._notes:
-            return self._notes[key]
-        return (self.job.notes or {}).get(key)
-
     def save_note(self, key: str, value: Any) -> None:
         self.job.reporter.save_note(key, value)
-        with _LOCK:
-            self._notes = self._notes or {}
-            self._notes[key] = value
+        self.notes[key] = value
 
     def measure(
         self, added: Mapping[str, int], peak_memory: int | None = None, progress: float | None = None, live: bool = True

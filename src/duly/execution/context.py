@@ -70,7 +70,7 @@ class Context:
         self.item: Any = info["item"]
         """The current item of `for_each`."""
         self.atomic: bool = info["atomic"]
-        """Whether this work may yet be taken back, as part of an atomic task."""
+        """Whether this work may yet be undone, as part of an atomic task."""
         self._info = info
         self._worker = worker
         self._totals: dict[str, Any] = {}
@@ -110,7 +110,7 @@ class Context:
 
     @cached_property
     def cause(self) -> Mapping[str, Any] | None:
-        """The event that set the run off: `type`, `task`, `run_id`, `result`, and `results` by task."""
+        """The event that triggered the run: `type`, `task`, `run_id`, `result`, and `results` by task."""
         cause: Mapping[str, Any] | None = self._worker.ask("cause")
         return cause
 

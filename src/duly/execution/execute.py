@@ -29,16 +29,23 @@ def execute(
 ) -> Outcome:
     """Run one attempt to its end. It blocks, and raises nothing but Fenced.
 
-    With `undo_only` it takes back what a lost attempt of an atomic task left, and fails with `worker_lost`. If that
+    With `undo_only` it undoes what a lost attempt of an atomic task left, and fails with `worker_lost`. If that
     attempt had got as far as committing, it succeeds instead.
     """
     attempt = AttemptState(job, launcher.output_limit)
     scope = Scope.of(task, attempt)
     try:
-        if undo_only:
-            outcome = _run_parts(task, scope, launcher, store, undo_only=True)
+        if check_conditions and not undo_only:
+            if unmet := _first_unmet(task.when, scope, launcher):
+                return attempt.close(unmet)
+            store.mark_started()
+            scope = Scope.of(task, attempt)  # the timeout counts from here
+        if undo_only and not task.atomic:
+            outcome = Outcome("failed", "worker_lost", "the worker was lost")
+        elif task.steps or task.for_each or task.atomic:
+            outcome = _run_parts(Runner(task, scope, launcher, store), undo_only)
         else:
-            outcome = _check_and_run(task, scope, launcher, store, check_conditions)
+            outcome = scope.halt_outcome() if scope.stop.reason else launcher.run(task, scope)
     except Fenced:
         raise
     except BadValue as error:
@@ -50,29 +57,14 @@ def execute(
     return attempt.close(outcome)
 
 
-def _check_and_run(
-    task: Task, scope: Scope, launcher: Launcher, store: AttemptStore, check_conditions: bool
-) -> Outcome:
-    if check_conditions:
-        if unmet := _first_unmet(task.when, scope, launcher):
-            return unmet
-        store.mark_started()
-        scope = Scope.of(task, scope.attempt)  # the timeout counts from here
-    if task.steps or task.for_each or task.atomic:
-        return _run_parts(task, scope, launcher, store, undo_only=False)
-    return scope.halt_outcome() if scope.stop.reason else launcher.run(task, scope)
-
-
-def _run_parts(task: Task, scope: Scope, launcher: Launcher, store: AttemptStore, *, undo_only: bool) -> Outcome:
+def _run_parts(runner: Runner, undo_only: bool) -> Outcome:
     """Run a task that records parts: one with steps, `for_each` or `atomic`."""
-    if undo_only and not task.atomic:
-        return Outcome("failed", "worker_lost", "the worker was lost")
-    runner = Runner(task, scope, launcher, store)
+    task = runner.task
     if errors := why_not_atomic(task, runner.subtasks):  # a subtask may have changed since this one was saved
         raise BadValue("; ".join(errors))
     if task.atomic:
         return run_atomic(runner, undo_only=undo_only)
-    outcome = walk(runner, task, scope)
+    outcome = walk(runner, task, runner.scope)
     if outcome.state != "succeeded":
         outcome.positions = runner.read_positions or None
     return outcome

@@ -86,4 +86,4 @@ class Job:
     previous_result: Any = None
     """Of the task's last successful run."""
     cause: Mapping[str, Any] | None = None
-    """The event that set the run off: `type`, `task`, `run_id`, `result`, and `results` by task."""
+    """The event that triggered the run: `type`, `task`, `run_id`, `result`, and `results` by task."""

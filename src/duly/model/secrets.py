@@ -12,14 +12,14 @@ from urllib.parse import quote, quote_plus, unquote
 from duly.errors import BadValue
 
 MASK = "***"
-SHORTEST_MASKED = 4
-LARGEST_FILE = 1024 * 1024
+MIN_MASKED_LENGTH = 4
+MAX_FILE_SIZE = 1024 * 1024
 # The look-ahead leaves the shell its own `${file:-default}` and `${file:0:3}`.
 REFERENCE = re.compile(r"\$\$\{|\$\{(env|file):(?![-=?+]|[ \d:-]*\})([^{}\n]+)\}")
 
 _URL_PASSWORD = re.compile(r"(://[^\s:/]{0,256}:)([^\s/]{1,512})@")
 _QUERY_PASSWORD = re.compile(r"([?&;](?:password|passwd|pass|pwd)=)([^\s&;]+)", re.IGNORECASE)
-_LONGEST_URL_LOGIN = 1024
+_MAX_URL_LOGIN = 1024
 # A whole URL, unlike one in running text, can be read as SQLAlchemy reads it: with a slash in the password.
 _WHOLE_URL_PASSWORD = re.compile(
     r"^([\w+.-]+://(?:\$\{[^{}]*\}|(?!\$\{)[^:/])*:)"
@@ -39,7 +39,7 @@ def verbatim(value: Any) -> Any:
     return map_text(value, Verbatim)
 
 
-def map_text(value: Any, change: Callable[[str], str], *, keys: bool = False) -> Any:
+def map_text(value: Any, change: Callable[[str], Any], *, keys: bool = False) -> Any:
     """Copy a JSON value with `change` applied to each string."""
     if isinstance(value, str):
         return change(value)
@@ -62,20 +62,16 @@ def hide_password(url_text: str) -> str:
 class Secrets:
     """Resolves references, and remembers the values so that it can mask them. Safe in any thread."""
 
-    def __init__(self, folder: str | os.PathLike[str] | None = None) -> None:
-        self._folder = folder
+    def __init__(self) -> None:
         self._lock = threading.Lock()
         self._seen: set[str] = set()
         self._variants: list[str] = []
 
     def resolve(self, text: str, folder: str | None = None) -> str:
-        """Replace references with their values. `folder` overrides the base of relative files."""
+        """Replace references with their values. `folder` is the base of relative files."""
         if isinstance(text, Verbatim) or "${" not in text:
             return str(text)
         return REFERENCE.sub(lambda found: self._look_up(found, folder) if found[1] else "${", text)
-
-    def resolve_all(self, value: Any, folder: str | None = None) -> Any:
-        return map_text(value, lambda text: self.resolve(text, folder))
 
     def remember(self, value: str) -> None:
         with self._lock:
@@ -96,12 +92,12 @@ class Secrets:
     @property
     def reach(self) -> int:
         """How many characters at the end of an unfinished text may be the beginning of a secret."""
-        return max(_LONGEST_URL_LOGIN, len(self._variants[0]) if self._variants else 0)
+        return max(_MAX_URL_LOGIN, len(self._variants[0]) if self._variants else 0)
 
     def _look_up(self, found: re.Match[str], folder: str | None) -> str:
         name = found[2].strip()
         if found[1] == "file":
-            value = _read(Path(folder or self._folder or "", os.path.expanduser(name)), found[0])  # noqa: PTH111
+            value = _read(Path(folder or "", os.path.expanduser(name)), found[0])  # noqa: PTH111
         elif name in os.environ:
             value = os.environ[name]
         else:
@@ -113,12 +109,12 @@ class Secrets:
 def _read(path: Path, reference: str) -> str:
     try:
         with path.open(encoding="utf-8-sig") as file:
-            text = file.read(LARGEST_FILE + 1)
+            text = file.read(MAX_FILE_SIZE + 1)
     except OSError as error:
         raise BadValue(f"{reference} cannot be resolved: {path}: {error.strerror}") from None
     except ValueError:
         raise BadValue(f"{reference} cannot be resolved: {path} is not UTF-8 text") from None
-    if len(text) > LARGEST_FILE:
+    if len(text) > MAX_FILE_SIZE:
         raise BadValue(f"{reference} cannot be resolved: {path} is larger than 1 MiB")
     return text.rstrip("\n")
 
@@ -130,12 +126,10 @@ def _passwords_in(url: str) -> list[str]:
 
 def _variants_of(value: str) -> set[str]:
     """Return how a value may be spelt in output. Output is masked by the line, so each line counts too."""
+    if len(value) < MIN_MASKED_LENGTH:
+        return set()
     variants = {line.strip() for line in value.splitlines()}
     for text in (value, *_passwords_in(value)):
         raw = text.encode(errors="surrogateescape")
         variants |= {text, quote(raw), quote(raw, safe=""), quote_plus(raw), repr(text)[1:-1], json.dumps(text)[1:-1]}
-    return (
-        {variant for variant in variants if len(variant.strip()) >= SHORTEST_MASKED}
-        if len(value) >= SHORTEST_MASKED
-        else set()
-    )
+    return {variant for variant in variants if len(variant.strip()) >= MIN_MASKED_LENGTH}

@@ -5,26 +5,26 @@ from hypothesis import strategies as st
 from duly.errors import BadValue
 from duly.execution.output import LineBuffer, Output
 from duly.model.runs.outcome import LogLine
-from duly.model.secrets import Secrets, hide_password, verbatim
+from duly.model.secrets import Secrets, hide_password, map_text, verbatim
 
 
 def test_references_resolve_once_and_can_be_escaped(tmp_path, monkeypatch):
     monkeypatch.setenv("KEY", "${file:key}")
     (tmp_path / "key").write_bytes(b"\xef\xbb\xbffrom a file\r\n")
     text = "${env:KEY} ${file:key} $${env:KEY} ${HOME}"
-    assert Secrets(tmp_path).resolve(text) == "${file:key} from a file ${env:KEY} ${HOME}"
+    assert Secrets().resolve(text, tmp_path) == "${file:key} from a file ${env:KEY} ${HOME}"
 
 
 @pytest.mark.parametrize("reference", ["${env:NOT_SET}", "${file:not-there}", "${file:.}"])
 def test_a_missing_secret_is_named(tmp_path, reference):
     with pytest.raises(BadValue) as refusal:
-        Secrets(tmp_path).resolve(reference)
+        Secrets().resolve(reference, tmp_path)
     assert reference in str(refusal.value)
 
 
 def test_verbatim_values_stay_as_written_at_any_depth():
     value = {"a": ["${env:HOME}", {"b": "$${"}], "c": 1}
-    assert Secrets().resolve_all(verbatim(value)) == value
+    assert map_text(verbatim(value), Secrets().resolve) == value
 
 
 @pytest.mark.parametrize(

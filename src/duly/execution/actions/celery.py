@@ -9,7 +9,7 @@ import os
 import time
 import uuid
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import closing, contextmanager
 from datetime import UTC, timedelta
 from typing import Any
 
@@ -22,6 +22,7 @@ from duly.model.actions.celery import CelerySpec
 # Celery lets these win over the URLs that it is given, at every use.
 _OVERRIDES = ("CELERY_BROKER_URL", "CELERY_BROKER_READ_URL", "CELERY_BROKER_WRITE_URL", "CELERY_RESULT_BACKEND")
 _SETTINGS = {"redis_socket_connect_timeout": 5, "redis_socket_timeout": 10, "broker_pool_limit": None}
+_PACKAGES = ("kombu", "redis", "amqp", "celery")
 _INSPECT_TIMEOUT = 2
 MAX_OUTAGE_SECONDS = 60
 _NOTE = "celery"
@@ -85,15 +86,13 @@ def _open_client(spec: CelerySpec, ctx: Context) -> Iterator[CeleryClient]:
     """Open a client, and turn connection errors into ActionFailed."""
     hidden = {name: os.environ.pop(name) for name in _OVERRIDES if name in os.environ}
     try:
-        client = CeleryClient(spec, ctx)
-        try:
-            yield client
-        except Exception as error:
-            if type(error).__module__.startswith(("kombu", "redis", "amqp", "celery")) or isinstance(error, OSError):
-                raise ActionFailed(f"cannot work with the fleet at {client.label}: {error}", "connection") from None
-            raise
-        finally:
-            client.close()
+        with closing(CeleryClient(spec, ctx)) as client:
+            try:
+                yield client
+            except Exception as error:
+                if isinstance(error, OSError) or type(error).__module__.startswith(_PACKAGES):
+                    raise ActionFailed(f"cannot work with the fleet at {client.label}: {error}", "connection") from None
+                raise
     finally:
         os.environ.update(hidden)
 

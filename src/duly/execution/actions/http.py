@@ -2,6 +2,7 @@
 
 import json
 import time
+from contextlib import closing
 from datetime import UTC, datetime
 from email.utils import parsedate_to_datetime
 from typing import Any
@@ -14,6 +15,8 @@ from duly.execution.actions.templating import MAX_KEPT, PLACEHOLDER, as_json, fi
 from duly.execution.context import Context
 from duly.model.actions.base import shown_connection
 from duly.model.actions.http import HttpSpec
+from duly.model.secrets import map_text
+from duly.text import plural
 from duly.timing.durations import format_duration
 from duly.timing.instants import DAY, SECOND, Micros, span
 
@@ -28,14 +31,8 @@ def _encoded(text: str) -> str:
     return quote(text, safe="")
 
 
-def _fill_json(value: Any, ctx: Context) -> Any:
-    """Fill the placeholders in a JSON value. A lone placeholder keeps its type, so that a number stays a number."""
-    if isinstance(value, dict):
-        return {key: _fill_json(inner, ctx) for key, inner in value.items()}
-    if isinstance(value, list):
-        return [_fill_json(inner, ctx) for inner in value]
-    if not isinstance(value, str):
-        return value
+def _fill_json_text(value: str, ctx: Context) -> Any:
+    """Fill the placeholders in a JSON string. A lone placeholder keeps its type, so that a number stays a number."""
     if (found := PLACEHOLDER.fullmatch(value)) and not found[2]:
         whole = run_values(ctx).get(found[1].replace("item.", "item_", 1), "")
         if not isinstance(whole, str | datetime):
@@ -54,11 +51,10 @@ def _request(spec: HttpSpec, ctx: Context) -> httpx.Request:
         if not value.replace("\t", " ").isprintable():
             raise ActionFailed(f"the header {name} holds a line break or another control character", "http")
         headers[name] = value
-    text, data = (
-        (spec.body, None) if isinstance(spec.body, str) else (None, spec.json_ if spec.body is None else spec.body)
-    )
+    text = spec.body if isinstance(spec.body, str) else None
+    data = map_text(spec.json_body, lambda value: _fill_json_text(value, ctx))
     try:
-        return httpx.Request(spec.method, url, headers=headers, content=text, json=_fill_json(data, ctx))
+        return httpx.Request(spec.method, url, headers=headers, content=text, json=data)
     except httpx.InvalidURL as error:
         raise ActionFailed(f"{shown_connection(url)} is not a URL: {error}", "http") from None
 
@@ -97,8 +93,7 @@ def _send(request: httpx.Request, spec: HttpSpec) -> tuple[httpx.Response, bytes
     with httpx.Client() as client:
         for _ in range(MAX_REDIRECTS + 1):
             request.extensions["timeout"] = httpx.Timeout(time_left()).as_dict()
-            response = client.send(request, stream=True)
-            try:
+            with closing(client.send(request, stream=True)) as response:
                 if following := _redirected(response, spec):
                     request = following
                     continue
@@ -109,8 +104,6 @@ def _send(request: httpx.Request, spec: HttpSpec) -> tuple[httpx.Response, bytes
                     if len(body) > spec.max_size:
                         raise httpx.RequestError(f"the answer is larger than {spec.max_size:,} bytes. Raise 'max_size'")
                 return response, bytes(body)
-            finally:
-                response.close()
     raise httpx.TooManyRedirects(f"more than {MAX_REDIRECTS} redirects")
 
 
@@ -151,7 +144,7 @@ def run(spec: HttpSpec, ctx: Context) -> dict[str, Any]:
         if response.next_request:
             detail = f"it points to {shown_connection(str(response.next_request.url))}. Use that as 'url'"
         raise ActionFailed(f"{summary}: {detail}" if detail else summary, "http", _retry_after(response))
-    ctx.log.info(f"{summary}, {len(body):,} bytes")
+    ctx.log.info(f"{summary}, {plural(len(body), 'byte')}")
     return {"status": response.status_code, "body": _result_body(response, text)}
 
 

@@ -9,15 +9,8 @@ from importlib.machinery import SourceFileLoader
 from pathlib import Path
 from typing import Any
 
-from duly.execution.actions.python.call import (
-    Callee,
-    Failure,
-    ScriptEnds,
-    encode_result,
-    failure_of,
-    find_function,
-    run_awaitable,
-)
+from duly.execution.actions.python import call
+from duly.execution.actions.python.call import Callee, Failure
 from duly.execution.actions.python.logs import LogHandler
 from duly.execution.child.channel import CallClient, Channel, Stopped, printing_to
 from duly.execution.context import Context, RunInfo
@@ -59,9 +52,8 @@ class Child:
             if not self._channel.stopped:
                 with self._channel:
                     worker.close()
-                    self._channel.send(
-                        "done", result, dropped, failure and tuple(failure), worker.totals, self._must_exit
-                    )
+                    plain = failure and tuple(failure)  # marshal takes no named tuple
+                    self._channel.send("done", result, dropped, plain, worker.totals, self._must_exit)
 
     def _serve_one(
         self, kind: str, details: Any, info: RunInfo, limit: int
@@ -82,11 +74,11 @@ class Child:
         except Stopped:
             raise
         except BaseException as error:
-            return None, None, failure_of(error)
+            return None, None, call.failure_of(error)
         if value is None or isinstance(value, Failure):
             return None, None, value
         try:
-            return encode_result(value, limit), None, None
+            return call.encode_result(value, limit), None, None
         except ValueError as error:
             return None, str(error), None
 
@@ -103,7 +95,7 @@ class Child:
         before = variables.copy()
         try:
             value = callee.function(**keywords)
-            return run_awaitable(value) if hasattr(type(value), "__await__") else value
+            return call.run_awaitable(value) if hasattr(type(value), "__await__") else value
         finally:
             self._must_exit = variables != before
 
@@ -120,7 +112,7 @@ class Child:
         try:
             if reference.startswith("__main__:") and _SCRIPT not in sys.modules:
                 self._load_script()
-            return find_function(reference)
+            return call.find_function(reference)
         except SystemExit as error:  # an exit with 0 must not pass for a call that succeeded
             raise ImportError(f"importing {reference} called sys.exit({error.code!r})") from error
 
@@ -135,7 +127,7 @@ class Child:
         module = importlib.util.module_from_spec(spec)
         module.__name__ = _SCRIPT
         sys.modules["__main__"] = sys.modules[_SCRIPT] = module
-        with suppress(ScriptEnds):
+        with suppress(call.ScriptEnds):
             loader.exec_module(module)
 
     def _is_wanted(self, record: logging.LogRecord) -> bool:

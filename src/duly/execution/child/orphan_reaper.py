@@ -5,20 +5,23 @@ A last line of `.` means that the worker is closing.
 """
 
 import os
+import select
 import shutil
+import signal
 import time
 
 from duly.execution.process import posix
 
 
 def main(worker: str, scratch: str) -> None:
-    posix.ignore_stop_signals()
+    for number in (signal.SIGTERM, signal.SIGINT, signal.SIGHUP):
+        signal.signal(number, signal.SIG_IGN)
     jobs: dict[str, int | None] = {}
     unread = b""
     while True:
         # A fork of the worker may hold the pipe open, so its end alone is not enough to go by.
         is_orphan = os.getppid() != int(worker)
-        if posix.is_readable(0, 0 if is_orphan else 0.5):
+        if select.select([0], [], [], 0 if is_orphan else 0.5)[0]:
             if not (data := os.read(0, 1 << 20)):
                 break
             *lines, unread = (unread + data).split(b"\n")

@@ -29,13 +29,10 @@ class InheritedEnvironment:
             seen, kept = self._cached
             if seen != current:
                 seen = current.copy()
-                kept = _without_settings(seen, self._store_url)
+                url = self._store_url
+                kept = {name: value for name, value in seen.items() if not name.startswith(b"DULY_") and value != url}
                 self._cached = seen, kept
         return kept | {os.fsencode(name): os.fsencode(value) for name, value in own.items()}
-
-
-def _without_settings(variables: dict[bytes, bytes], url: bytes | None) -> dict[bytes, bytes]:
-    return {name: value for name, value in variables.items() if not name.startswith(b"DULY_") and value != url}
 
 
 def run_variables(scope: Scope) -> dict[str, str]:

@@ -6,6 +6,7 @@ import subprocess
 import sys
 import tempfile
 import threading
+from contextlib import suppress
 from pathlib import Path
 
 BOOT = str(Path(__file__).parents[1] / "child" / "boot.py")
@@ -29,7 +30,13 @@ class OrphanReaper:
     def scratch(self) -> str:
         """Return a temporary folder that only our account can enter."""
         with self._lock:
-            return self._scratch_folder()
+            with suppress(FileNotFoundError):  # systems clear old temporary files under a service's feet
+                if self._scratch and os.lstat(self._scratch).st_uid == os.geteuid():
+                    return self._scratch
+            self._scratch = tempfile.mkdtemp(prefix="duly-")
+            if self._process is None:
+                self._start()
+            return self._scratch
 
     def watch(self, mark: str, pid: int | None = None) -> None:
         with self._lock:
@@ -48,17 +55,6 @@ class OrphanReaper:
             process, self._process, self._scratch = self._process, None, None
         if process:
             process.communicate(b".\n")  # closing the pipe is not enough where a fork of ours holds it too
-
-    def _scratch_folder(self) -> str:
-        try:
-            if self._scratch and os.lstat(self._scratch).st_uid == os.geteuid():
-                return self._scratch
-        except FileNotFoundError:  # systems clear old temporary files under a service's feet
-            pass
-        self._scratch = tempfile.mkdtemp(prefix="duly-")
-        if self._process is None:
-            self._start()
-        return self._scratch
 
     def _send(self, line: str) -> None:
         if self._process and self._process.stdin:

@@ -52,10 +52,6 @@ class ChildRequestHandler:
         is_whole_run = self.scope.step is None and self.scope.item_key is None
         self.scope.attempt.measure(added, progress=totals.get("progress") if is_whole_run else None)
 
-    def record_usage(self, peak_memory: int | None, cpu_time: Micros | None = None) -> None:
-        is_final = cpu_time is not None
-        self.scope.attempt.measure({"cpu_time": cpu_time or 0} if is_final else {}, peak_memory, live=not is_final)
-
     def succeeded(self, result: str | None = None, dropped: str | None = None) -> Outcome:
         """Build the outcome. `result` is a function's return value as JSON, and `dropped` says why there is none."""
         value = None
@@ -92,8 +88,8 @@ class ChildRequestHandler:
         """Return a key's position, and keep it there: left out, it would move on with the watermark."""
         job = self.scope.attempt.job
         if key not in self._positions:
-            if key in (job.positions or {}):
-                self.set_position(key, (job.positions or {})[key])
+            if job.positions and key in job.positions:
+                self.set_position(key, job.positions[key])
             elif job.window:
                 self.set_position(key, job.window[0] + job.lookback)
             else:
@@ -122,7 +118,7 @@ class ChildRequestHandler:
         return url
 
     def note(self, key: str) -> Any:
-        return copy.deepcopy(self.scope.attempt.note(self.scope.note_key(key)))
+        return copy.deepcopy(self.scope.attempt.notes.get(self.scope.note_key(key)))
 
     def save_note(self, key: str, value: Any) -> None:
         self.scope.attempt.save_note(self.scope.note_key(key), value)

@@ -3,9 +3,7 @@
 import os
 import pwd
 import resource
-import select
 import signal
-import stat
 import sys
 import threading
 import time
@@ -22,8 +20,6 @@ if TYPE_CHECKING:
 MARK = "DULY_JOB_MARK"
 """A variable that a job's descendants inherit. It finds those that left both their session and their parent."""
 
-Poller = select.poll
-READABLE = select.POLLIN
 _MAXRSS_UNIT = 1 if sys.platform == "darwin" else 1024
 
 
@@ -63,37 +59,12 @@ def exit_fd(pid: int) -> int | None:
         return None
 
 
-def is_readable(fd: int, seconds: float) -> bool:
-    return bool(select.select([fd], [], [], seconds)[0])
-
-
-def ignore_stop_signals() -> None:
-    for number in (signal.SIGTERM, signal.SIGINT, signal.SIGHUP):
-        signal.signal(number, signal.SIG_IGN)
-
-
-def open_job_file(path: str) -> int | None:
-    """Open a plain file that a job left. Not a link, which would lend it our rights, nor a pipe, which would hang."""
-    try:
-        fd = os.open(path, os.O_RDONLY | os.O_NOFOLLOW | os.O_NONBLOCK)
-    except OSError:
-        return None
-    if stat.S_ISREG(os.fstat(fd).st_mode):
-        return fd
-    os.close(fd)
-    return None
-
-
 class Account(NamedTuple):
     """The user that a command runs as."""
 
     variables: dict[str, str]
     switch: dict[str, Any]
     """Keywords for Popen; none for our own account."""
-
-    def give(self, path: str) -> None:
-        if self.switch:
-            os.chown(path, self.switch["user"], self.switch["group"])
 
 
 def account(user: str) -> Account:

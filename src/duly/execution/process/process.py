@@ -1,10 +1,11 @@
 """Starts a job's process in a session of its own, reads its output, and ends it with all its descendants."""
 
 import os
+import select
 import subprocess
 import threading
 import time
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from typing import Any
 
@@ -62,20 +63,20 @@ class JobProcess:
         self._popen.returncode = 0  # keeps Popen from reaping it: we need wait4's figures
         reaper.watch(mark, self.pid)
         if stdin is not None:
-            threading.Thread(target=self._feed, args=(stdin,), name="duly-stdin", daemon=True).start()
+            threading.Thread(target=self._write_stdin, args=(stdin,), name="duly-stdin", daemon=True).start()
         self._streams = {self._fds[0]: 1, self._fds[1]: 2}
         self._open_streams = 2
         self._exit_fd = posix.exit_fd(self.pid)
         if self._exit_fd is not None:
             self._fds.append(self._exit_fd)
-        self._poller = posix.Poller()
+        self._poller = select.poll()
         for fd in self._fds:
-            self._poller.register(fd, posix.READABLE)
+            self._poller.register(fd, select.POLLIN)
 
     def listen_to(self, fd: int) -> None:
         """Take over one more descriptor. Its bytes go to `on_message` in `follow`."""
         self._fds.append(fd)
-        self._poller.register(fd, posix.READABLE)
+        self._poller.register(fd, select.POLLIN)
 
     def is_quiet(self) -> bool:
         return not self._poller.poll(0)
@@ -102,7 +103,7 @@ class JobProcess:
                 break
             if (now := time.monotonic()) >= next_sample:
                 next_sample = now + 1
-                handler.record_usage(peak_memory=posix.session_memory(self.pid))
+                scope.attempt.measure({}, peak_memory=posix.session_memory(self.pid))
                 if on_sample:
                     on_sample()
         for _ in range(_LAST_READS):
@@ -121,11 +122,8 @@ class JobProcess:
         self._release()
 
     def kill(self) -> None:
-        posix.ProcessTree(self._job()).kill()
+        posix.ProcessTree({self._mark: self.pid}).kill()
         self.has_exited()
-
-    def _job(self) -> Mapping[str, int]:
-        return {self._mark: self.pid}
 
     def _read(self, seconds: float, handler: ChildRequestHandler, on_message: Callable[[bytes], bool] | None) -> bool:
         is_done = False
@@ -149,7 +147,7 @@ class JobProcess:
 
     def _end(self, handler: ChildRequestHandler, kill_after: float, on_message: Callable[[bytes], bool] | None) -> None:
         """Send TERM to the process tree, and KILL after `kill_after` seconds."""
-        tree = posix.ProcessTree(self._job())
+        tree = posix.ProcessTree({self._mark: self.pid})
         tree.terminate()
         deadline = time.monotonic() + kill_after
         try:
@@ -161,7 +159,7 @@ class JobProcess:
             tree.kill()
             self.has_exited()
 
-    def _feed(self, data: bytes) -> None:
+    def _write_stdin(self, data: bytes) -> None:
         assert self._popen.stdin is not None
         with suppress(OSError), self._popen.stdin as pipe:
             pipe.write(data)

@@ -23,7 +23,7 @@ def run_atomic(runner: Runner, *, undo_only: bool) -> Outcome:
     scope.atomic = True
     if connection := shared_connection(runner.task, runner.subtasks):
         runner.transaction = Transaction(connection, scope, runner.launcher)
-    if (decision := scope.attempt.note(_DECISION)) and (outcome := _recover(runner, decision)):
+    if (decision := scope.attempt.notes.get(_DECISION)) and (outcome := _recover(runner, decision)):
         return outcome
     if failure := undo_all(runner):
         return failure
@@ -59,12 +59,8 @@ def _run_work(runner: Runner) -> Outcome:
 
 def _commit(runner: Runner, outcome: Outcome) -> Outcome:
     attempt, transaction = runner.scope.attempt, runner.transaction
-    decision: dict[str, Any] = {
-        "result": outcome.result,
-        "positions": outcome.positions,
-        "window": list(runner.scope.window or ()),
-        "is_sure": True,
-    }
+    window = list(runner.scope.window or ())
+    decision: dict[str, Any] = {"result": outcome.result, "positions": outcome.positions, "window": window}
     if transaction and transaction.has_begun:
         decision |= {"is_sure": False, "receipt": transaction.txid()}
         attempt.save_note(_DECISION, decision)

@@ -19,7 +19,8 @@ from duly.execution.scope import Scope
 from duly.execution.steps.runner import Runner, RunWork, combine_results
 from duly.model.runs.outcome import Outcome, Part
 from duly.model.secrets import REFERENCE
-from duly.model.tasks.steps import MOST_ITEMS, ForEach, Work
+from duly.model.tasks.steps import MAX_ITEMS, ForEach, Work
+from duly.text import plural
 from duly.timing.instants import Micros
 
 MAX_KEY = 200
@@ -43,11 +44,11 @@ def list_items(source: ForEach, scope: Scope, launcher: Launcher, child: WarmChi
         values = rows.result
     elif source.glob:
         try:
-            paths = sorted(itertools.islice(matches(source.glob, scope), MOST_ITEMS + 1))
+            paths = sorted(itertools.islice(matches(source.glob, scope), MAX_ITEMS + 1))
         except BadValue as error:
             return scope.failed("could_not_start", str(error))
-        if len(paths) > MOST_ITEMS:
-            return scope.failed("could_not_start", f"{source.glob} matches more than {MOST_ITEMS:,} files. Narrow it")
+        if len(paths) > MAX_ITEMS:
+            return scope.failed("could_not_start", f"{source.glob} matches more than {MAX_ITEMS:,} files. Narrow it")
         values = _with_references(paths, source.glob, scope)
     return Outcome(result=_by_key(values))
 
@@ -188,7 +189,7 @@ class ForEachLoop:
             failures = sorted(self._failures, key=lambda failure: failure[0])
             names = ", ".join(key for key, _ in failures[:MAX_NAMED])
             more = f" and {len(failures) - MAX_NAMED:,} more" if len(failures) > MAX_NAMED else ""
-            message = f"{len(failures):,} of {len(self._parts):,} items failed: {names}{more}"
+            message = f"{len(failures):,} of {plural(len(self._parts), 'item')} failed: {names}{more}"
             outcome = self._scope.failed("items_failed", f"{message} ({failures[0][0]}: {failures[0][1].message})")
             outcome.retry_after = max(failure.retry_after or 0 for _, failure in failures) or None
         results = {part.item: part.result for part in self._parts if part.result is not None}

@@ -47,7 +47,7 @@ class StepGraph:
             part = self._runner.progress.find(scope) if self._runner.resumes else None
             if part and part.value == window and _unblocks_dependents(step, part.state, part.reason):
                 self._results[name] = part.result
-                self._positions |= scope.attempt.note(scope.note_key(_POSITIONS)) or {}
+                self._positions |= scope.attempt.notes.get(scope.note_key(_POSITIONS)) or {}
             else:
                 self._waiting[name] = self._runner.progress.add_waiting(scope.step, None, window)
         self._order.prepare()

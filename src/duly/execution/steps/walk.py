@@ -23,17 +23,14 @@ def walk(runner: Runner, work: Work, scope: Scope) -> Outcome:
 
 
 def _once(runner: Runner, work: Work, scope: Scope) -> Outcome:
+    """Run a subtask or a single action."""
     try:
         if not (subtask := open_subtask(work, scope, runner.subtasks)):
-            return _run_action(runner, work, scope)
+            if scope.atomic and runner.transaction and runner.transaction.covers(work):
+                return runner.transaction.run(work, scope)
+            if scope.atomic and work.undo and work.data_action:  # it takes effect at once, and has its own undo
+                scope = replace(scope, atomic=False)
+            return runner.launcher.run(work, scope)
     except BadValue as error:
         return scope.failed("could_not_start", str(error))
     return walk(runner, *subtask)
-
-
-def _run_action(runner: Runner, work: Work, scope: Scope) -> Outcome:
-    if scope.atomic and runner.transaction and runner.transaction.covers(work):
-        return runner.transaction.run(work, scope)
-    if scope.atomic and work.undo and work.data_action:  # it takes effect at once; its undo is the way back
-        scope = replace(scope, atomic=False)
-    return runner.launcher.run(work, scope)

@@ -31,6 +31,7 @@ def _check_status(value: Any) -> str:
     return status
 
 
+HeaderName = Annotated[str, AfterValidator(_check_header)]
 Method = Literal["GET", "HEAD", "POST", "PUT", "PATCH", "DELETE", "OPTIONS"]
 Status = Annotated[str, BeforeValidator(_check_status, json_schema_input_type=int | str)]
 
@@ -44,9 +45,7 @@ class HttpSpec(DataAction):
     """The address. `{window_start}`, `{item}`, a parameter's name and the like are filled in, percent-encoded."""
     method: Annotated[Method, BeforeValidator(lambda value: str(value).strip().upper())] = "GET"
     """The request's method."""
-    headers: dict[Annotated[str, AfterValidator(_check_header)], Annotated[str, SCALAR_AS_TEXT]] = Field(
-        default_factory=dict
-    )
+    headers: dict[HeaderName, Annotated[str, SCALAR_AS_TEXT]] = Field(default_factory=dict)
     """Headers to send."""
     params: dict[str, Annotated[str, SCALAR_AS_TEXT]] = Field(default_factory=dict)
     """Values to add to the URL's query. They may hold placeholders."""
@@ -81,5 +80,9 @@ class HttpSpec(DataAction):
 
     @property
     def needs_window(self) -> bool:
-        body = None if isinstance(self.body, str) else self.body
-        return bool(WINDOW_PLACEHOLDER.search(str((self.url, self.params, self.headers, self.json_, body))))
+        return bool(WINDOW_PLACEHOLDER.search(str((self.url, self.params, self.headers, self.json_body))))
+
+    @property
+    def json_body(self) -> Any:
+        """The value to send as JSON, whichever key gives it."""
+        return self.body if isinstance(self.body, dict | list) else self.json_

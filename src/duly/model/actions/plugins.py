@@ -4,7 +4,7 @@ from abc import abstractmethod
 from functools import cache
 from typing import TYPE_CHECKING, Any
 
-from pydantic import BaseModel, Field, JsonValue
+from pydantic import Field, JsonValue
 
 from duly.errors import BadValue
 from duly.model.actions.base import DataAction
@@ -97,19 +97,3 @@ class PluginCall(DataAction):
             return self.load()
         except ValueError:  # a missing package must not break a listing
             return None
-
-
-@cache
-def _own_keys(model: type[BaseModel]) -> frozenset[str]:
-    return frozenset(field.alias or name for name, field in model.model_fields.items())
-
-
-def take_plugin_key(data: Any, model: type[BaseModel]) -> Any:
-    """Rewrite `name: {options}` as `plugin: {name, options}`. Any other unknown key stays, to be refused."""
-    if not isinstance(data, dict) or "plugin" in data:
-        return data
-    for key in data.keys() - _own_keys(model):
-        if key in installed_actions():
-            rest = {other: value for other, value in data.items() if other != key}
-            return {**rest, "plugin": {"name": key, "options": data[key] or {}}}
-    return data

@@ -14,9 +14,9 @@ from duly.model.actions.celery import CelerySpec
 from duly.model.actions.copy import CopySpec
 from duly.model.actions.files import FilesSpec
 from duly.model.actions.http import HttpSpec
-from duly.model.actions.plugins import PluginCall, take_plugin_key
+from duly.model.actions.plugins import PluginCall, installed_actions
 from duly.model.actions.sql import SqlSpec
-from duly.model.validation.fields import ANY_CASE, SCALAR_AS_TEXT, Definition, PositiveDuration
+from duly.model.validation.fields import ANY_CASE, SCALAR_AS_TEXT, Definition, PositiveDuration, fields_by_key
 
 _FUNCTION = re.compile(r"[^\W\d][\w.]*:[^\W\d][\w.<>]*")
 
@@ -105,7 +105,13 @@ class ActionSpec(Definition):
     @model_validator(mode="before")
     @classmethod
     def _accept_plugin_key(cls, data: Any) -> Any:
-        return take_plugin_key(data, cls)
+        """Rewrite `name: {options}` as `plugin: {name, options}`. Any other unknown key stays, to be refused."""
+        if isinstance(data, dict) and "plugin" not in data:
+            for key in data.keys() - fields_by_key(cls).keys():
+                if key in installed_actions():
+                    rest = {other: value for other, value in data.items() if other != key}
+                    return {**rest, "plugin": {"name": key, "options": data[key] or {}}}
+        return data
 
     @model_validator(mode="after")
     def _check_action(self) -> Self:

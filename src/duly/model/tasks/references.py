@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from typing import Literal, NamedTuple
 
+from duly.model.actions.base import connection_names
 from duly.model.bundle import KeyPath, Kind
 from duly.model.tasks.task import Task
 from duly.model.timetables.spec import TimetableSpec
@@ -53,5 +54,5 @@ def _of_task(task: Task) -> Iterator[Reference]:
         for action in (work, work.undo):
             for name in action.data_action.connections() if action and action.data_action else ():
                 yield Reference("connection", name, path)
-        if work.for_each and (name := work.for_each.connection or "") and "://" not in name and "${" not in name:
+        for name in connection_names(work.for_each.connection) if work.for_each else ():
             yield Reference("connection", name, (*path, "for_each", "connection"))

@@ -14,14 +14,14 @@ from duly.model.validation.names import Name
 from duly.timing.text import did_you_mean
 
 MAX_STEPS = 1000
-MOST_ITEMS = 100_000
+MAX_ITEMS = 100_000
 Parallel = Annotated[int, Field(ge=1, le=256)]
 
 
 class ForEach(Definition):
     """The items that an action runs over: a list, a glob, or a query's rows."""
 
-    items: Annotated[tuple[JsonValue, ...], Field(max_length=MOST_ITEMS)] | None = None
+    items: Annotated[tuple[JsonValue, ...], Field(max_length=MAX_ITEMS)] | None = None
     """The items themselves."""
     glob: str | None = None
     """A pattern of files; each path is an item."""
@@ -47,20 +47,20 @@ def _expand_for_each(value: Any) -> Any:
     return {"glob" if isinstance(value, str) else "items": value}
 
 
-class Work(ActionSpec):
-    """An action that may run over many items, and may be taken back."""
+_BARE_ITEMS = BeforeValidator(_expand_for_each, json_schema_input_type=ForEach | list[JsonValue] | str)
 
-    for_each: (
-        Annotated[ForEach, BeforeValidator(_expand_for_each, json_schema_input_type=ForEach | list[JsonValue] | str)]
-        | None
-    ) = None
+
+class Work(ActionSpec):
+    """An action that may run over many items, and may be undone."""
+
+    for_each: Annotated[ForEach, _BARE_ITEMS] | None = None
     """Run the action for each item: a list, a glob, or `{query, connection}`."""
     undo: ActionSpec | None = None
-    """The action that takes this one back when an atomic task fails."""
+    """The action that undoes this one when an atomic task fails."""
 
 
 class Step(Work):
-    """A named part of a package."""
+    """A named part of a task."""
 
     ACTION_FIELDS: ClassVar[tuple[str, ...]] = (*ActionSpec.ACTION_FIELDS, "task")
 

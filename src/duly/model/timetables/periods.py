@@ -35,9 +35,8 @@ def parse_start_time(value: object) -> StartTime:
     if isinstance(value, time):
         value = value.isoformat()
     if not isinstance(value, str):
-        raise BadValue(
-            f'{shown(value)} is not a start time. Write text: "22:00", "fri 22:00", "day 2 22:00" or "+10m".'
-        )
+        examples = '"22:00", "fri 22:00", "day 2 22:00" or "+10m"'
+        raise BadValue(f"{shown(value)} is not a start time. Write text: {examples}.")
     text = tidy(value, "a start time").lower()
     if text.startswith("+"):
         return StartTime(offset=parse_duration(text[1:]))

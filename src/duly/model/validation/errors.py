@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Iterable, Mapping, Sequence
-from functools import cache, lru_cache
+from functools import lru_cache
 from types import NoneType, UnionType
 from typing import Annotated, Any, Union, get_args, get_origin
 
@@ -12,6 +12,7 @@ from pydantic_core import ErrorDetails
 from duly.errors import Problem
 from duly.model.actions.spec import ActionSpec
 from duly.model.bundle import KeyPath, Source
+from duly.model.validation.fields import fields_by_key as fields_by_key
 from duly.timing.text import closest_match, did_you_mean, listed, shown
 
 # Duly writes these keys of a task or step itself. It accepts them, as exports hold them, but never suggests them.
@@ -93,12 +94,6 @@ def unknown_key(key: str, valid: Sequence[str], parent: str | None = None) -> tu
     if meant := closest_match(key, valid):
         return f"{start} Did you mean {meant!r}?", meant
     return start + (f" The keys here are {listed(valid)}" if valid else " Remove it"), None
-
-
-@cache
-def fields_by_key(model: type[BaseModel]) -> dict[str, Any]:
-    """Map the keys of a model, as they are written, to their types."""
-    return {field.alias or name: field.annotation for name, field in model.model_fields.items()}
 
 
 @lru_cache(maxsize=256)

@@ -24,6 +24,7 @@ from duly.timing.text import shown, tidy
 from duly.timing.zones import zone
 
 _ANY_NOW = datetime(2030, 1, 1, tzinfo=UTC)
+_BYTE_SIZES = TypeAdapter(ByteSize, config=ConfigDict(defer_build=True))
 
 
 class Definition(BaseModel):
@@ -41,6 +42,12 @@ class Definition(BaseModel):
     def to_data(self) -> dict[str, Any]:
         """Return JSON values without the defaults. Equal definitions give equal data, and it validates again."""
         return self.model_dump(mode="json", exclude_defaults=True)
+
+
+@cache
+def fields_by_key(model: type[BaseModel]) -> dict[str, Any]:
+    """Map the keys of a model, as they are written, to their types."""
+    return {field.alias or name: field.annotation for name, field in model.model_fields.items()}
 
 
 def or_just(key: str, accepted: Any) -> BeforeValidator:
@@ -105,17 +112,12 @@ def _instant(value: object) -> str:
     return text
 
 
-@cache
-def _byte_sizes() -> TypeAdapter[ByteSize]:
-    return TypeAdapter(ByteSize)
-
-
 def _size(value: object) -> int:
     written = tidy(value, "a size") if isinstance(value, str) else value
     # ByteSize reads the start of the text and ignores the rest, so that `1,5GB` would be one byte.
     if ByteSize.byte_string_re.fullmatch(written) if isinstance(written, str) else not isinstance(written, bool):
         with suppress(ValidationError, ArithmeticError):
-            if 0 <= (size := int(_byte_sizes().validate_python(written))) < 2**63:
+            if 0 <= (size := int(_BYTE_SIZES.validate_python(written))) < 2**63:
                 return size
     raise BadValue(f"{shown(value)} is not a size. Write bytes, or a number and a unit, such as 512MB or 2GiB.")
 

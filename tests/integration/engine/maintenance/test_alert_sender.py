@@ -78,7 +78,7 @@ def test_a_hanging_server_holds_up_no_other_and_is_tried_again(sqlite_world, smt
     wait_for(lambda: standing(world)["mail"] == "delivered")
     assert world.alerts(undelivered=True)[0].error is None
     courier.flush()
-    assert world.alerts(undelivered=True)[0].error == "No answer within 4 s."
+    assert world.alerts(undelivered=True)[0].error == "No answer within 4s."
     web.dripping = False
     world.after("15s")
     courier.flush()

@@ -4,6 +4,7 @@ import json
 import math
 import os
 import shutil
+import stat
 import tempfile
 from contextlib import suppress
 from pathlib import Path
@@ -16,15 +17,8 @@ from duly.timing.instants import SECOND
 
 MAX_READ = 16 * 1024 * 1024
 _MAX_LINE = 4096
-_COUNTS = {
-    "read": ("rows_read", 1),
-    "written": ("rows_written", 1),
-    "rows_read": ("rows_read", 1),
-    "rows_written": ("rows_written", 1),
-    "errors": ("errors", 1),
-    "read_time": ("read_time", SECOND),
-    "write_time": ("write_time", SECOND),
-}
+_ALIASES = {"read": "rows_read", "written": "rows_written"}
+_UNITS = {"rows_read": 1, "rows_written": 1, "errors": 1, "read_time": SECOND, "write_time": SECOND}
 
 
 class CommandFiles:
@@ -52,7 +46,7 @@ class CommandFiles:
                 Path(path).write_text(json.dumps(value, default=dict), "ascii")
         if self._account and self._own_folder:
             for path in (*self._existing, self._own_folder):
-                self._account.give(path)
+                os.chown(path, self._account.switch["user"], self._account.switch["group"])
         return variables
 
     def result(self) -> Any:
@@ -90,24 +84,26 @@ class CommandFiles:
     def _parse_metrics(self, line: str) -> None:
         if len(line) > _MAX_LINE:
             raise ValueError(line)
-        if line.startswith("{"):
-            pairs = json.loads(line)
-        else:
-            pairs = dict(
-                pair.split("=") for pair in "=".join(map(str.strip, line.split("="))).replace(",", " ").split()
-            )
+        words = "=".join(map(str.strip, line.split("="))).replace(",", " ").split()
+        pairs = json.loads(line) if line.startswith("{") else dict(word.split("=") for word in words)
         for key, value in pairs.items():
             if key.lower() == "progress":
                 done, _, total = str(value).replace("%", "/100").partition("/")
                 if math.isfinite(share := float(done) / float(total or 1)):
                     self._totals["progress"] = min(1.0, max(0.0, share))
             else:
-                name, unit = _COUNTS[key.lower()]
-                self._totals[name] = self._totals.get(name, 0) + round(float(value) * unit)
+                name = _ALIASES.get(key.lower(), key.lower())
+                self._totals[name] = self._totals.get(name, 0) + round(float(value) * _UNITS[name])
 
     def _read(self, kind: str, offset: int, limit: int) -> bytes:
+        """Read a plain file that the job left. Not a link, which would lend it our rights, nor a pipe: that hangs."""
         path = f"{self._stem}.{kind}"
-        if (fd := posix.open_job_file(path)) is None:
+        try:
+            fd = os.open(path, os.O_RDONLY | os.O_NOFOLLOW | os.O_NONBLOCK)
+        except OSError:
+            return b""
+        if not stat.S_ISREG(os.fstat(fd).st_mode):
+            os.close(fd)
             return b""
         self._existing.add(path)
         with os.fdopen(fd, "rb") as file:

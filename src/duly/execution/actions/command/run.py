@@ -3,6 +3,7 @@
 import os
 import shutil
 import time
+from contextlib import closing
 from functools import lru_cache
 
 from duly.execution.actions.command.files import CommandFiles
@@ -13,15 +14,12 @@ from duly.execution.process.orphan_reaper import OrphanReaper
 from duly.execution.process.parent_handler import ChildRequestHandler
 from duly.execution.process.process import JobProcess
 from duly.execution.scope import Scope
+from duly.model.actions.spec import Command
 from duly.model.runs.outcome import Outcome
 
 
 def run_command(
-    command: str | tuple[str, ...],
-    scope: Scope,
-    reaper: OrphanReaper,
-    inherited: InheritedEnvironment,
-    kill_after: float,
+    command: Command, scope: Scope, reaper: OrphanReaper, inherited: InheritedEnvironment, kill_after: float
 ) -> Outcome:
     handler = ChildRequestHandler(scope)
     account = posix.account(scope.user) if scope.user else None
@@ -38,22 +36,13 @@ def run_command(
         folder = scope.working_folder()
         variables = (account.variables if account else {}) | {"PWD": folder} | own | run_variables(scope)
         environment = inherited.plus(variables | files.prepare())
-        process = JobProcess(
-            argv,
-            environment,
-            reaper,
-            mark,
-            stdin=None if scope.stdin is None else scope.resolve(scope.stdin).encode(errors="surrogateescape"),
-            cwd=folder,
-            executable=None
-            if account
-            else _find_program(argv[0], environment.get(b"PATH", b""), int(time.monotonic())),
-            **(account.switch if account else {}),
-        )
-        try:
+        stdin = None if scope.stdin is None else scope.resolve(scope.stdin).encode(errors="surrogateescape")
+        if account:
+            options = account.switch
+        else:
+            options = {"executable": _find_program(argv[0], environment.get(b"PATH", b""), int(time.monotonic()))}
+        with closing(JobProcess(argv, environment, reaper, mark, stdin=stdin, cwd=folder, **options)) as process:
             halt = process.follow(handler, kill_after, on_sample=files.read_metrics)
-        finally:
-            process.close()
         return _outcome(process.exit, halt, handler, files)
     finally:
         files.remove()
@@ -76,7 +65,7 @@ def _outcome(status: posix.Exit | None, halt: str | None, handler: ChildRequestH
     except ValueError as error:
         result, result_error = None, error
     if status:
-        handler.record_usage(status.peak_memory, status.cpu_time)
+        scope.attempt.measure({"cpu_time": status.cpu_time}, status.peak_memory, live=False)
     if halt or not status:
         return scope.halt_outcome()
     if status.code:

@@ -55,7 +55,8 @@ def _quoting_contexts(text: str) -> str:
         elif character in _OPENERS:
             closers.append(_OPENERS[character])
         elif character == "#" and text[at - 1 : at] in " \t\n;&|(":
-            contexts.extend("#" * (_line_end(text, at) - at - 1))
+            end = text.find("\n", at)
+            contexts.extend("#" * ((len(text) if end < 0 else end) - at - 1))
         elif text[at - 1 : at] != "<" and (found := _HERE_DOCUMENT.match(text, at)):
             documents.append(found)
         elif character == "\n":
@@ -65,8 +66,3 @@ def _quoting_contexts(text: str) -> str:
                     contexts.extend(("!" if found[1] or found[2] else "<") * (last.end() - len(contexts)))
             documents.clear()
     return "".join(contexts)
-
-
-def _line_end(text: str, at: int) -> int:
-    end = text.find("\n", at)
-    return len(text) if end < 0 else end

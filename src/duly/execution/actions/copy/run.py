@@ -2,7 +2,7 @@
 
 import pickle
 import tempfile
-from collections.abc import Generator, Iterable, Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import ExitStack, closing, contextmanager
 from typing import Any
 
@@ -97,14 +97,11 @@ def _open_source(connection: sa.Connection, spec: CopySpec, ctx: Context) -> Sou
 
 def run(spec: CopySpec, ctx: Context) -> dict[str, Any]:
     _check_items_stay_apart(spec, ctx)
-    _bounds(spec, ctx)
+    _bounds(spec, ctx)  # a missing window is reported before anything connects
     origin = connections.resolve_url(spec.from_, ctx, must_exist=True)
     with connections.translate_errors(spec.describe()):
-        result = (
-            _to_table(origin, connections.resolve_url(spec.to, ctx), spec, ctx)
-            if spec.to
-            else _to_file(origin, spec, ctx)
-        )
+        destination = connections.resolve_url(spec.to, ctx) if spec.to else None
+        result = _to_table(origin, destination, spec, ctx) if destination else _to_file(origin, spec, ctx)
     ctx.count(read=0, written=result["rows"])
     return result
 
@@ -136,13 +133,9 @@ def _to_table(origin: sa.URL, destination: sa.URL, spec: CopySpec, ctx: Context)
         target = TableTarget(writer, *found, source, spec)
         bounds, meter = _bounds(spec, ctx, converting=target.converts_times), _Meter(source.label, ctx)
         read = source.blocks if postgres.has_copy(reader) and postgres.has_copy(writer) else source.batches
-        fetched: Generator[Any] = read(bounds, target.source_names)
-        stack.callback(fetched.close)
+        batches = meter.measured(stack.enter_context(closing(read(bounds, target.source_names))))
         stack.enter_context(meter.writing())
-        batches = (
-            stack.enter_context(_spooled(meter.measured(fetched))) if reader is writer else meter.measured(fetched)
-        )
-        target.write(batches, bounds, ctx)
+        target.write(stack.enter_context(_spooled(batches)) if reader is writer else batches, bounds, ctx)
     return {"rows": meter.rows}
 
 

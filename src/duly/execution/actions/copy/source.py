@@ -52,20 +52,17 @@ class Source:
         hint = did_you_mean(table, tables.table_names(self.connection, schema))
         raise ActionFailed(f"there is no table {self.label}.{hint}", "sql")
 
-    def _select(self, *columns: Any) -> sa.Select[Any]:
-        return sa.select(*columns or [sa.text("*")]).select_from(self._rows)
-
     def _describe(self, declared: list[Column]) -> list[Column]:
         if postgres.has_copy(self.connection):
-            return postgres.describe(self.connection, self._select())
+            return postgres.describe(self.connection, self.select(None))
         if declared:
             return declared
-        with self.connection.execute(self._select().where(sa.false())) as cursor:
+        with self.connection.execute(self.select(None).where(sa.false())) as cursor:
             return [Column(name, None) for name in list(cursor.keys())]
 
     def _sample(self, column: Column) -> Sequence[Any]:
         values: sa.ColumnClause[Any] = sa.column(quoted(column.name))
-        return self.connection.scalars(self._select(values).where(values.is_not(None)).limit(_SAMPLE)).all()
+        return self.connection.scalars(self.select(None, values).where(values.is_not(None)).limit(_SAMPLE)).all()
 
     def _time_kind(self, column: Column) -> TimeKind:
         if self.dialect != "sqlite" and column.type:
@@ -102,7 +99,8 @@ class Source:
         return column.type or tables.type_of_values(self._sample(column))
 
     def select(self, bounds: Bounds | None, *columns: Any) -> sa.Select[Any]:
-        query = self._select(*columns)
+        """Select the columns, by default all, of the rows within the bounds, or of all rows."""
+        query = sa.select(*columns or [sa.text("*")]).select_from(self._rows)
         if bounds and self.time:
             return query.where(tables.in_window(self.connection, sa.column(quoted(self.time.name)), self.time, bounds))
         return query
@@ -114,7 +112,7 @@ class Source:
         """Count the rows that no window holds: those with NULL for a time, and those with something else."""
         assert self.time
         values: sa.ColumnClause[Any] = sa.column(quoted(self.time.name))
-        counting = self._select(sa.func.count())
+        counting = self.select(None, sa.func.count())
         nulls = self.connection.scalar(counting.where(values.is_(None))) or 0
         if self.dialect != "sqlite":
             return nulls, 0

@@ -1,6 +1,7 @@
 """Finds tables and columns by name, maps their types, and selects the rows of a window."""
 
 import itertools
+import math
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -142,7 +143,7 @@ def in_window(connection: sa.Connection, values: Any, column: Column, bounds: Bo
         return sa.and_(sa.or_(days, between(int(seconds[0]), int(seconds[1]) + 1)), getattr(sa.func, function)(values))
     if kind == "epoch":
         whole = isinstance(column.type, sa.Integer)
-        return between(*(-int(-edge // 1) if whole else edge for edge in seconds))
+        return between(*(math.ceil(edge) if whole else edge for edge in seconds))
     if kind == "mixed":
         values = sa.cast(values, sa.DateTime(timezone=True))
     if kind in ("aware", "mixed"):

@@ -57,12 +57,11 @@ class Bounds(NamedTuple):
     @classmethod
     def of(cls, start: datetime, end: datetime, zone: ZoneInfo, *, converting: bool = False) -> "Bounds":
         """Build the bounds. With `converting`, rows turn from naive to aware or back and must keep their window."""
-        (start, local_start), (end, local_end) = (
-            _clear_of_clock_change(edge.astimezone(UTC), zone)
-            if converting
-            else (edge.astimezone(UTC), wall_clock(edge, zone))
-            for edge in (start, end)
-        )
+        start, end = start.astimezone(UTC), end.astimezone(UTC)
+        if not converting:
+            return cls(start, end, wall_clock(start, zone), wall_clock(end, zone))
+        start, local_start = _clear_of_clock_change(start, zone)
+        end, local_end = _clear_of_clock_change(end, zone)
         return cls(start, end, local_start, local_end)
 
     def holds(self, value: Any) -> bool:

@@ -81,9 +81,8 @@ class JsonRows:
                 try:
                     is_kept = not line.isspace() and keep(json.loads(line).get(self._names[time_index]))
                 except (ValueError, AttributeError):
-                    raise ActionFailed(
-                        f"{path}:{number} is not a JSON object. Mend or move the file", "files"
-                    ) from None
+                    message = f"{path}:{number} is not a JSON object. Fix or move the file"
+                    raise ActionFailed(message, "files") from None
                 if is_kept:
                     self._output.write(line.rstrip("\n") + "\n")
                     kept += 1
@@ -103,19 +102,12 @@ class FileTarget:
         pattern = PLACEHOLDER.sub(lambda found: "\0" if found[1] in PER_RUN_VALUES else found[0], template)
         series = str(local_path(fill_name(pattern, ctx), ctx))
         self._folder = Path(series.partition("\0")[0] + "_").parent
-        name = Path(series).relative_to(self._folder)
-        self._index = (
-            self._folder / f"{atomic_write.PREFIX}windows-{atomic_write.digest(str(name))}.json"
-            if "\0" in series
-            else None
-        )
+        digest = atomic_write.digest(str(Path(series).relative_to(self._folder)))
+        self._index = self._folder / f"{atomic_write.PREFIX}windows-{digest}.json" if "\0" in series else None
 
     def _spans(self) -> dict[str, list[int]]:
-        if not self._index or not self._index.exists():
-            return {}
-        return {
-            name: span for name, span in json.loads(self._index.read_bytes()).items() if (self._folder / name).is_file()
-        }
+        spans = json.loads(self._index.read_bytes()) if self._index and self._index.exists() else {}
+        return {name: span for name, span in spans.items() if (self._folder / name).is_file()}
 
     def others_overlapping(self, bounds: Bounds | None) -> list[Path]:
         if not bounds or self._appends:
@@ -160,9 +152,8 @@ class FileTarget:
                 try:
                     kept = rows.carry_over(path, self._time_index, keep) if bounds or self._appends else 0
                 except UnicodeError:
-                    raise ActionFailed(
-                        f"{path} is not UTF-8 text. Move it away, or write to another", "files"
-                    ) from None
+                    message = f"{path} is not UTF-8 text. Move it away, or write to another"
+                    raise ActionFailed(message, "files") from None
             for batch in batches:
                 rows.write(batch)
         return kept

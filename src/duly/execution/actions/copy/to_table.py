@@ -55,6 +55,7 @@ class TableTarget:
         self.source_names = [src.name for src, _ in self._pairs]
         targets = [dst for _, dst in self._pairs]
         self._table = tables.table_clause(table.schema, table.name, [column.name for column in targets])
+        self._params: dict[str, Any] = {dst.name: sa.bindparam(f"duly_{index}") for index, dst in enumerate(targets)}
         self._key = [tables.find_column(part, targets, source.label).name for part in spec.key]
         self._time = tables.find_column(source.time.name, columns, self.label) if source.time else None
 
@@ -70,16 +71,14 @@ class TableTarget:
         return dst == "mixed" or (src != dst and {src, dst} != {"epoch", "aware"})
 
     def _replaced(self, bounds: Bounds | None, ctx: Context) -> list[sa.ColumnElement[bool]]:
-        conditions = []
+        conditions, columns = [], self._full_table.c
         if bounds and self._time:
-            conditions.append(
-                tables.in_window(self.connection, self._full_table.c[self._time.name], self._time, bounds)
-            )
+            conditions.append(tables.in_window(self.connection, columns[self._time.name], self._time, bounds))
         if self._spec.item_column:
             if ctx.item is None or isinstance(ctx.item, dict | list):
                 raise ActionFailed("'item_column' needs for_each over single values, such as names or numbers")
             column = tables.find_column(self._spec.item_column, self._all_columns, self.label)
-            conditions.append(self._full_table.c[column.name] == sa.literal(ctx.item, RawType()))
+            conditions.append(columns[column.name] == sa.literal(ctx.item, RawType()))
         return conditions
 
     def count_replaced(self, bounds: Bounds | None, ctx: Context) -> int:
@@ -92,30 +91,26 @@ class TableTarget:
         batches = self._converted(batches, ctx)
         if not postgres.has_copy(self.connection):
             for batch in batches:
-                self._upsert_rows(batch) if self._key else self._insert_rows(batch)
+                if self._key:
+                    self._upsert_rows(batch)
+                else:
+                    self._execute_for_each(sa.insert(self._table).values(self._params), batch)
         elif self._key:
             self._upsert_through_stage(batches)
         else:
             postgres.write(self.connection, self._table, batches)
 
     def _converted(self, batches: Iterable[Any], ctx: Context) -> Iterator[Any]:
-        dialects = self._source.dialect, self.connection.dialect.name
         converters = [
             (index, dst.name, convert)
             for index, (src, dst) in enumerate(self._pairs)
-            if (convert := converter(src, dialects[0], dst, dialects[1], ctx.timezone))
+            if (convert := converter(src, self._source.dialect, dst, self.connection.dialect.name, ctx.timezone))
         ]
         return (batch if isinstance(batch, bytes) else converted(batch, converters) for batch in batches)
 
-    def _bind_params(self) -> dict[str, sa.BindParameter[Any]]:
-        return {column.name: sa.bindparam(f"duly_{index}") for index, column in enumerate(self._table.columns)}
-
     def _execute_for_each(self, statement: Any, rows: Iterable[Sequence[Any]]) -> None:
-        names = [param.key for param in self._bind_params().values()]
+        names = [param.key for param in self._params.values()]
         self.connection.execute(statement, [dict(zip(names, row, strict=True)) for row in rows])
-
-    def _insert_rows(self, rows: Rows) -> None:
-        self._execute_for_each(sa.insert(self._table).values(self._bind_params()), rows)
 
     def _merge(self, new: dict[str, Any], origin: Any = None) -> list[Any]:
         """Build an upsert as an UPDATE and an INSERT, which every database has and which need no unique index."""
@@ -126,13 +121,12 @@ class TableTarget:
         return [sa.update(self._table).where(*same_key).values(changes), insert] if changes else [insert]
 
     def _upsert_rows(self, rows: Rows) -> None:
-        params = self._bind_params()
-        indexes = [list(params).index(name) for name in self._key]
+        indexes = [list(self._params).index(name) for name in self._key]
         latest = {tuple(row[index] for index in indexes): row for row in rows}
         for key in latest:
             if None in key:
                 raise ActionFailed(f"the key column {self._key[key.index(None)]!r} holds a NULL", "sql")
-        for statement in self._merge(params):
+        for statement in self._merge(self._params):
             self._execute_for_each(statement, latest.values())
 
     def _upsert_through_stage(self, batches: Iterable[Any]) -> None:

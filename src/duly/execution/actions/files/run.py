@@ -123,17 +123,15 @@ def _transfer(folder: Path, names: Sequence[Path], to: Path, spec: FilesSpec, ct
         for done, name in enumerate(names, 1):
             (to / name).parent.mkdir(parents=True, exist_ok=True)
             with atomic_write.replacing(to / name) as temp:
-                if spec.action == "copy" or not _try_hard_link(folder / name, temp):
-                    shutil.copy2(folder / name, temp)
+                (shutil.copy2 if spec.action == "copy" else _link_or_copy)(folder / name, temp)
             ctx.progress(done / len(names))
 
 
-def _try_hard_link(path: Path, link: Path) -> bool:
+def _link_or_copy(path: Path, link: Path) -> None:
     try:
         os.link(path, link)
     except OSError:  # another file system, or one without hard links
-        return False
-    return True
+        shutil.copy2(path, link)
 
 
 def _unused_name(path: Path) -> Path:
@@ -185,5 +183,5 @@ def preview(spec: FilesSpec, ctx: Context) -> list[str]:
         names = _choose(spec, folder, to, ctx)
     lines = [f"{spec.action} {folder / name}" + (f" → {to}" if to else "") for name in names[:MAX_PREVIEWED]]
     if len(names) > MAX_PREVIEWED:
-        lines.append(f"and {len(names) - MAX_PREVIEWED:,} more files")
+        lines.append(f"and {plural(len(names) - MAX_PREVIEWED, 'more file')}")
     return lines or [f"no file in {folder} matches"]

@@ -19,12 +19,9 @@ def _matching(folder: Path, parts: Sequence[str]) -> Iterator[Path]:
     part, rest = parts[0], parts[1:]
     if part == "**":
         yield from _matching(folder, rest or ["*"])
+    hidden = PREFIX if part[0] == "." else "."
     with os.scandir(folder) as listing:
-        entries = [
-            entry
-            for entry in listing
-            if fnmatchcase(entry.name, part) and not entry.name.startswith(PREFIX if part[0] == "." else ".")
-        ]
+        entries = [entry for entry in listing if fnmatchcase(entry.name, part) and not entry.name.startswith(hidden)]
     for entry in entries:
         if entry.is_dir(follow_symlinks=False) and (rest or part == "**"):
             yield from _matching(Path(entry), parts if part == "**" else rest)

@@ -23,9 +23,8 @@ class Trash:
 
     def __init__(self, folder: Path, ctx: Context) -> None:
         self._folder = folder
-        part = atomic_write.digest(
-            ctx.task, ctx.due_at.timestamp(), ctx.step or "", json.dumps(ctx.item, sort_keys=True)
-        )
+        item = json.dumps(ctx.item, sort_keys=True)
+        part = atomic_write.digest(ctx.task, ctx.due_at.timestamp(), ctx.step or "", item)
         self._home = folder / f"{atomic_write.PREFIX}trash-{ctx.run_id}-{part}"
 
     def record_created(self, names: Sequence[Path]) -> None:

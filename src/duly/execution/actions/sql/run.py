@@ -14,7 +14,8 @@ from duly.execution.actions.templating import MAX_KEPT, as_json, as_text, local_
 from duly.execution.context import Context
 from duly.model.actions.base import shown_connection
 from duly.model.actions.sql import SqlSpec
-from duly.model.tasks.steps import MOST_ITEMS
+from duly.model.tasks.steps import MAX_ITEMS
+from duly.text import plural
 
 MAX_RESULT_ROWS = 100
 _QUERIES = ("SELECT", "VALUES", "TABLE")
@@ -83,7 +84,7 @@ def _execute(connection: sa.Connection, statement: Statement, clause: sa.TextCla
     changed = total if statement.verb in ("INSERT", "UPDATE", "DELETE", "MERGE", "REPLACE") else 0
     result = [as_json(dict(zip(names, row, strict=True))) for row in rows]
     if total > len(rows) or len(json.dumps(result)) > MAX_KEPT:
-        ctx.log.info(f"The answer of {total:,} rows is too large to keep as the result")
+        ctx.log.info(f"The answer of {plural(total, 'row')} is too large to keep as the result")
         return None, changed
     return result, changed
 
@@ -108,7 +109,7 @@ def query_items(connection: str, query: str, ctx: Context) -> list[Any]:
         connections.reading(url, ctx) as reader,
         reader.execute(clause, execution_options={"stream_results": True}) as cursor,
     ):
-        names, rows = list(cursor.keys()), cursor.fetchmany(MOST_ITEMS + 1)
-    if len(rows) > MOST_ITEMS:
-        raise ActionFailed(f"the query of for_each gives more than {MOST_ITEMS:,} rows. Narrow it", "sql")
+        names, rows = list(cursor.keys()), cursor.fetchmany(MAX_ITEMS + 1)
+    if len(rows) > MAX_ITEMS:
+        raise ActionFailed(f"the query of for_each gives more than {MAX_ITEMS:,} rows. Narrow it", "sql")
     return [as_json(row[0] if len(names) == 1 else dict(zip(names, row, strict=True))) for row in rows]
