@@ -15,7 +15,7 @@ from bench.with_duly import IN_THREAD, define
 from duly.model.history.trends import KEPT_FOR
 from duly.store.database import Store
 from duly.timing.instants import DAY
-from duly.web.server import front
+from duly.web.server import web_server
 
 TASKS = 10_000
 REQUESTS = 100
@@ -80,7 +80,10 @@ def p95(url: str, runs: int) -> dict[str, float]:
     headers = {"Authorization": f"Bearer {service.create_token('bench', role='admin').secret}"}
     choose = random.Random(1).randrange
     seconds: dict[str, list[float]] = {name: [] for name in PAGES}
-    with front(service, dict) as base, httpx.Client(base_url=base, headers=headers, timeout=60, trust_env=False) as web:
+    with (
+        web_server(service, dict) as base,
+        httpx.Client(base_url=base, headers=headers, timeout=60, trust_env=False) as web,
+    ):
         for _ in range(1 + REQUESTS):
             for name, path in PAGES.items():
                 began = time.perf_counter()

@@ -128,7 +128,7 @@ class _Reader:
         self._check_references(rest)
         env = {name: value for name, value in self.variables.items() if name not in _ONLY_FOR_CRON or name in command}
         self.values += sum(len(name) + len(value) + 16 for name, value in self.variables.items())
-        if self.values > limits.MOST_BYTES:
+        if self.values > limits.MAX_BYTES:
             raise Unreadable(f"with its variables copied into each task, {limits.TOO_LARGE}", self.line)
         name = self.task_names.unique(main_program(command))
         self.lines["tasks", name] = self.line

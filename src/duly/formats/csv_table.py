@@ -60,7 +60,7 @@ def read_table(text: str, score: Callable[[list[str]], int]) -> Iterator[Row] | 
     """Return the header and the non-blank rows below it. The header is the row that scores highest, above zero."""
     if max(map(text.count, _SEPARATORS)) + text.count("\n") > 4 * limits.MAX_VALUES:
         raise Unreadable(limits.TOO_MANY_VALUES)
-    csv.field_size_limit(max(csv.field_size_limit(), limits.MOST_BYTES))
+    csv.field_size_limit(max(csv.field_size_limit(), limits.MAX_BYTES))
     start = text[:100_000]
     best, found = 0, None
     for separator in _SEPARATORS:

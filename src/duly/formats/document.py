@@ -86,7 +86,7 @@ def read_float(text: str) -> float | RawScalar:
 
 
 def decode(data: str | bytes) -> str:
-    if len(data) > limits.MOST_BYTES:
+    if len(data) > limits.MAX_BYTES:
         raise Unreadable(limits.TOO_LARGE)
     try:
         text = (data.encode() if isinstance(data, str) else data).decode("utf-8-sig")

@@ -30,9 +30,7 @@ def json_schema(*, plugins: bool = True) -> dict[str, Any]:
     """Build the schema. With `plugins`, it includes the actions of the installed packages."""
     added = _plugin_models() if plugins else {}
     models: list[Any] = [Defaults, *MODELS.values(), *added.values()]
-    references, shared = models_json_schema(
-        [(model, "validation") for model in models], schema_generator=SchemaGenerator
-    )
+    references, shared = models_json_schema([(each, "validation") for each in models], schema_generator=SchemaGenerator)
     refer = {model: reference for (model, _), reference in references.items()}
     definitions = shared["$defs"]
 

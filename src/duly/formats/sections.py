@@ -68,9 +68,8 @@ class SectionReader:
         if not _is_empty(body):
             what = "keys" if key == "defaults" else f"the names of {key}"
             advice = ". Write each name as a key, with no '-' before it" if isinstance(body, list) else ""
-            self._report(
-                [((key,), f"must be a mapping of {what} to their values, not {_describe_value(body)}{advice}")]
-            )
+            message = f"must be a mapping of {what} to their values, not {_describe_value(body)}{advice}"
+            self._report([((key,), message)])
         return False
 
     def _normalize(self, value: Any, path: KeyPath) -> tuple[Any, Set[KeyPath]]:

@@ -88,7 +88,7 @@ def unreadable_bundle(source: Source, error: Unreadable) -> Bundle:
 def read_bytes(path: Path) -> bytes:
     """Read a file, but at most one byte more than the size limit."""
     with path.open("rb") as file:
-        return file.read(limits.MOST_BYTES + 1)
+        return file.read(limits.MAX_BYTES + 1)
 
 
 def _read_file(path: Path, label: str) -> Bundle:

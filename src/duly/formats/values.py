@@ -33,13 +33,13 @@ class ValueNormalizer:
 
     def normalize(self, value: Any, path: KeyPath, as_text: bool | None = None) -> Any:
         """Return a normalized copy. `as_text` is None until a key on the path has decided it."""
+        if len(path) >= limits.DEEPEST and isinstance(value, Mapping | list | tuple):
+            raise Unreadable(limits.TOO_DEEP, path=path[:3])
         if isinstance(value, Mapping):
             return self._mapping(value, path, as_text)
         if isinstance(value, str):
             self._check_text(value, path)
         elif isinstance(value, list | tuple):
-            if len(path) >= limits.DEEPEST:
-                raise Unreadable(limits.TOO_DEEP, path=path[:3])
             return [self.normalize(item, (*path, index), as_text) for index, item in enumerate(value)]
         elif isinstance(value, RawScalar):
             return value.text if as_text else self.normalize(value.value, path)
@@ -56,8 +56,6 @@ class ValueNormalizer:
         return value
 
     def _mapping(self, mapping: Mapping[Any, Any], path: KeyPath, as_text: bool | None) -> dict[str, Any]:
-        if len(path) >= limits.DEEPEST:
-            raise Unreadable(limits.TOO_DEEP, path=path[:3])
         normalized = {}
         for key, value in mapping.items():
             if not isinstance(key, str):
@@ -67,9 +65,8 @@ class ValueNormalizer:
             elif type(value) is str and value.isprintable():
                 normalized[key] = value
             else:
-                normalized[key] = self.normalize(
-                    value, (*path, key), _takes_text(key, path) if as_text is None else as_text
-                )
+                is_text = _takes_text(key, path) if as_text is None else as_text
+                normalized[key] = self.normalize(value, (*path, key), is_text)
         return normalized
 
     def _check_text(self, text: str, path: KeyPath) -> bool:

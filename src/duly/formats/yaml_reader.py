@@ -116,8 +116,8 @@ class _Builder:
         value, values, characters = self.anchors[event.anchor]
         self.values += values
         self.characters += characters
-        if self.values > limits.MAX_VALUES or self.characters > limits.MOST_BYTES:
-            most = f"{limits.MAX_VALUES:,} keys and values or {limits.MOST_BYTES // 2**20} MiB"
+        if self.values > limits.MAX_VALUES or self.characters > limits.MAX_BYTES:
+            most = f"{limits.MAX_VALUES:,} keys and values or {limits.MAX_BYTES // 2**20} MiB"
             raise Unreadable(f"aliases expand the file past the limit of {most}. Use fewer of them", _line(event))
         return value
 

@@ -121,9 +121,8 @@ def _debian_days(date: str, weekday: str) -> CronDays:
     all_dates, all_weekdays = len(dates) == 31, len(weekdays) == 7
     if either and (all_dates or all_weekdays):
         return CronDays(None, (), None, (), either=False)
-    return CronDays(
-        None if all_dates else tuple(map(MonthDay, dates)), (), None if all_weekdays else weekdays, (), either
-    )
+    month_days = None if all_dates else tuple(map(MonthDay, dates))
+    return CronDays(month_days, (), None if all_weekdays else weekdays, (), either)
 
 
 @lru_cache(maxsize=1024)
@@ -134,12 +133,9 @@ def _quartz_days(date: str, weekday: str) -> CronDays:
     near: set[MonthDay] = set()
     for item in ("*" if date == "?" else date).split(","):
         if special := _SPECIAL_DAY.fullmatch(item):
-            n = (
-                cron_fields.DATE.value(special[2])
-                if special[2]
-                else -1 - cron_fields.DAYS_BACK.value(special[1] or "0")
-            )
-            (near if special[3] else dates).add(MonthDay(n))
+            back, day, nearest = special.groups()
+            n = cron_fields.DATE.value(day) if day else -1 - cron_fields.DAYS_BACK.value(back or "0")
+            (near if nearest else dates).add(MonthDay(n))
         else:
             dates.update(map(MonthDay, cron_fields.DATE.parse(item, quartz=True)))
     weekdays: set[int] = set()
@@ -149,9 +145,8 @@ def _quartz_days(date: str, weekday: str) -> CronDays:
             n = cron_fields.WEEK.value(special[2]) if special[2] else -1
             nth.add(MonthDay(n, WEEKDAYS[(cron_fields.QUARTZ_WEEKDAY.value(special[1]) - 2) % 7]))
         else:
-            weekdays.update(
-                (n - 2) % 7 for n in cron_fields.QUARTZ_WEEKDAY.parse("7" if item == "L" else item, quartz=True)
-            )
+            numbers = cron_fields.QUARTZ_WEEKDAY.parse("7" if item == "L" else item, quartz=True)
+            weekdays.update((n - 2) % 7 for n in numbers)
     if date not in ("*", "?") and weekday not in ("*", "?"):
         raise BadValue("Quartz takes a day of the month or a weekday, not both. Write ? in one of the two fields.")
     return CronDays(

@@ -50,17 +50,15 @@ def short_month_warnings(dates: Sequence[int], months: Sequence[int], advice: st
 def cron_words(text: str) -> str:
     cron = parse_cron(text)
     days, months = _describe_days(cron.days), describe_months(cron.months) if len(cron.months) < 12 else ""
+    in_months = f" in {months}" if months else ""
     monthly = cron.days.dates is not None or bool(cron.days.nth_weekdays)
     times = cron.wall.times
     if len(times) <= _MAX_LISTED_TIMES and not (isinstance(times, range) and len(times) > 2 and _all_day(times)):
         at = listed([_format_clock(time) for time in times])
-        if not monthly:
-            words = f"Every {days or 'day'}" + (f" in {months}" if months else "")
-        else:
-            words = f"Every {months or 'month'} on {days}"
-        words += f" at {at}"
+        which = f"{months or 'month'} on {days}" if monthly else f"{days or 'day'}{in_months}"
+        words = f"Every {which} at {at}"
     else:
-        words = _describe_times(cron) + (f" on {days}" if days else "") + (f" in {months}" if months else "")
+        words = _describe_times(cron) + (f" on {days}" if days else "") + in_months
     return words + (f", in {_describe_years(cron.years)}" if cron.years else "")
 
 
@@ -72,16 +70,13 @@ def cron_warnings(text: str) -> tuple[str, ...]:
         warnings.append("Both day fields are set, so it runs on the days that match either one, not only both.")
     dates = [day.n for day in (*(cron.days.dates or ()), *cron.days.near)]
     if 0 < len(dates) <= 4 and not cron.days.either:
-        warnings += short_month_warnings(
-            dates, cron.months, "For each month's last day, write monthly: {days: [last]}."
-        )
+        advice = "For each month's last day, write monthly: {days: [last]}."
+        warnings += short_month_warnings(dates, cron.months, advice)
     if "/" not in text:
         return tuple(warnings)
     parts = text.split()
-    units = zip(
-        parts if len(parts) > 5 else ["0", *parts], "smh", ("minute", "hour", "day"), (60, 60, 24), strict=False
-    )
-    for part, unit, within, size in units:
+    clock = parts[:3] if len(parts) > 5 else ["0", *parts[:2]]
+    for part, unit, within, size in zip(clock, "smh", ("minute", "hour", "day"), (60, 60, 24), strict=False):
         base, _, step = part.partition("/")
         if base in ("*", "0") and step.isdigit() and size % int(step):
             warnings.append(

@@ -9,7 +9,7 @@ from duly.errors import BadValue
 from duly.timing.instants import DAY, HOUR, MINUTE, SECOND, span
 from duly.timing.text import did_you_mean, shown, tidy
 
-LONGEST = 36_525 * DAY
+_MAX_DURATION = 36_525 * DAY
 _UNIT_NAMES = {
     1: "us µs microsecond microseconds",
     1000: "ms msec millisecond milliseconds",
@@ -20,9 +20,8 @@ _UNIT_NAMES = {
     7 * DAY: "w wk wks week weeks",
 }
 UNITS = {name: size for size, names in _UNIT_NAMES.items() for name in names.split()}
-MONTH_UNITS = dict.fromkeys(("mo", "mos", "month", "months"), 1) | dict.fromkeys(
-    ("y", "yr", "yrs", "year", "years"), 12
-)
+_MONTH_UNIT_NAMES = {1: "mo mos month months", 12: "y yr yrs year years"}
+MONTH_UNITS = {name: months for months, names in _MONTH_UNIT_NAMES.items() for name in names.split()}
 
 _NUMBER = r"(?:[0-9]+(?:\.[0-9]+)?|\.[0-9]+)"
 _BARE = re.compile(_NUMBER)
@@ -41,12 +40,12 @@ def measure(value: object) -> tuple[int, bool]:
     if isinstance(value, timedelta):
         length = span(value)
     elif isinstance(value, int | float) and not isinstance(value, bool) and value == value:
-        length = round(max(-1, min(value, LONGEST)) * SECOND)
+        length = round(max(-1, min(value, _MAX_DURATION)) * SECOND)
     elif isinstance(value, str):
         length, in_days = _measure_text(value)
     else:
         raise BadValue(f"{shown(value)} is not a duration. {_EXAMPLES}")
-    if not 0 <= length <= LONGEST:
+    if not 0 <= length <= _MAX_DURATION:
         raise BadValue(f"{shown(value)} is out of range: a duration runs from 0 to 100 years")
     return length, in_days
 

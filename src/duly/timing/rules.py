@@ -98,9 +98,8 @@ class InZone:
             if self.fixed and segment.repeated:
                 since = end
                 continue
-            wall_time = self.wall.first(
-                since + offset - (segment.skipped if self.fixed and since == segment.begin else 0)
-            )
+            gap = segment.skipped if self.fixed and since == segment.begin else 0
+            wall_time = self.wall.first(since + offset - gap)
             if wall_time is None:
                 if end > tomorrow:  # before that, the clock may yet fall back over the very last wall time
                     return None

@@ -13,7 +13,7 @@ from urllib.parse import urlencode, urlsplit
 from duly.app.serve import serve
 from duly.model.permissions import Actor
 from duly.service.facade import Service
-from duly.web.server import front
+from duly.web.server import web_server
 
 _JOBS = Path(__file__).with_name("demo_jobs")
 _USER = "demo"
@@ -42,11 +42,9 @@ def _demo_server(service: Service, loop_errors: Callable[[], Mapping[str, str]])
     password = secrets.token_urlsafe(18)
     service.create_user(_USER, password, role="admin")
     service.acting_as(Actor(_USER)).start_timetable("batch")
-    with front(service, loop_errors) as base:
+    with web_server(service, loop_errors) as base:
         page = urlencode({"next": f"{urlsplit(base).path}/?range=10m&open=readings"})
         account = urlencode({"name": _USER, "password": password})
-        print(
-            f"The demo is running, and Ctrl-C ends it. This link signs you in:\n  {base}/login?{page}#{account}",
-            flush=True,
-        )
+        link = f"{base}/login?{page}#{account}"
+        print(f"The demo is running, and Ctrl-C ends it. This link signs you in:\n  {link}", flush=True)
         yield base

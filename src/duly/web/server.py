@@ -21,7 +21,7 @@ _SHUTDOWN_TIMEOUT = 3
 _LOOPBACK_FOR = {"0.0.0.0": "127.0.0.1", "": "127.0.0.1", "::": "::1"}
 
 
-def front(service: Service, loop_errors: Callable[[], Mapping[str, str]] = dict) -> AbstractContextManager[str]:
+def web_server(service: Service, loop_errors: Callable[[], Mapping[str, str]] = dict) -> AbstractContextManager[str]:
     """Build the application, which takes a second. The returned context manager serves it and yields its address."""
     config = uvicorn.Config(
         create_app(service, loop_errors),
@@ -60,10 +60,8 @@ def _announce(service: Service, base: str) -> None:
     public = (service.settings.public_url or base).rstrip("/")
     log.info("The console is at %s", base if public == base else f"{public} (here {base})")
     if code := Authenticator(service).new_setup_code():
-        print(
-            f"There is no user yet. Create the first admin with this one-time link:\n  {public}/setup?code={code}",
-            flush=True,
-        )
+        link = f"{public}/setup?code={code}"
+        print(f"There is no user yet. Create the first admin with this one-time link:\n  {link}", flush=True)
 
 
 def _listen(settings: Settings) -> socket.socket:
@@ -81,11 +79,8 @@ def _listen(settings: Settings) -> socket.socket:
             "or leave the console out with --roles scheduler,worker."
         )
     listener = _bind(settings.host, 0)
-    log.warning(
-        "The port %d is taken, perhaps by another node, so this console uses %d. --port chooses one.",
-        settings.port,
-        listener.getsockname()[1],
-    )
+    message = "The port %d is taken, perhaps by another node, so this console uses %d. --port chooses one."
+    log.warning(message, settings.port, listener.getsockname()[1])
     return listener
 
 

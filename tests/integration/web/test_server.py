@@ -17,7 +17,7 @@ from duly.model.settings import Settings
 from duly.service.facade import Service
 from duly.store.database import Store
 from duly.web import health
-from duly.web.server import front
+from duly.web.server import web_server
 from tests.support.api import PASSWORD, Site, refusal
 
 
@@ -30,11 +30,11 @@ def client_of(base):
 
 
 def test_the_setup_link_is_printed_only_while_there_is_no_user(sqlite_world, capsys):
-    with front(service_of(sqlite_world), dict) as base, client_of(base) as client:
+    with web_server(service_of(sqlite_world), dict) as base, client_of(base) as client:
         (code,) = re.findall(rf"{base}/setup\?code=(\S+)", capsys.readouterr().out)
         assert client.post("/setup", json={"code": code, "name": "ada", "password": PASSWORD}).status_code == 200
         assert client.get("/api/v1/me").json()["role"] == "admin"
-    with front(service_of(sqlite_world, port=urlsplit(base).port), dict) as again:
+    with web_server(service_of(sqlite_world, port=urlsplit(base).port), dict) as again:
         assert again == base
         assert "setup" not in capsys.readouterr().out
 
@@ -42,10 +42,13 @@ def test_the_setup_link_is_printed_only_while_there_is_no_user(sqlite_world, cap
 def test_a_taken_port_is_an_error_if_chosen_and_passed_over_if_not(sqlite_world, caplog):
     with socket.create_server(("127.0.0.1", 0)) as holder:
         port = holder.getsockname()[1]
-        with pytest.raises(DulyError, match=f"port {port} .* is taken"), front(service_of(sqlite_world, port=port)):
+        with (
+            pytest.raises(DulyError, match=f"port {port} .* is taken"),
+            web_server(service_of(sqlite_world, port=port)),
+        ):
             pass
         by_default = Settings.model_construct(set(), port=port)
-        with front(Service(sqlite_world.store, by_default)) as base, client_of(base) as client:
+        with web_server(Service(sqlite_world.store, by_default)) as base, client_of(base) as client:
             assert client.get("/healthz").status_code == 200
             assert f"this console uses {urlsplit(base).port}" in caplog.text
 
@@ -85,7 +88,7 @@ def test_everything_works_under_a_path_prefix(sqlite_world, capsys, strips):
     sqlite_world.save(a={})
     with proxy(strips) as outer, client_of(origin := f"http://127.0.0.1:{outer.server_port}") as browser:
         browser.headers["Origin"] = origin
-        with front(service_of(sqlite_world, public_url=f"{origin}/duly/")) as base:
+        with web_server(service_of(sqlite_world, public_url=f"{origin}/duly/")) as base:
             outer.upstream = urlsplit(base).port
             turned_away = urlsplit(browser.get("/duly/runs?state=failed").headers["Location"])
             assert (turned_away.path, parse_qs(turned_away.query)) == (
@@ -128,7 +131,7 @@ def test_a_damaged_store_gives_503_and_its_place_stays_in_the_log(sqlite_world, 
 def test_health_answers_while_the_database_hangs(monkeypatch):
     monkeypatch.setattr(health, "PROBE_TIMEOUT", 0.3)
     store = Store("sqlite://")
-    with front(Service(store, Settings(port=0))) as base, client_of(base) as client:
+    with web_server(Service(store, Settings(port=0))) as base, client_of(base) as client:
         with store.write(), ThreadPoolExecutor(5) as pool:  # a store in memory has one connection, and we hold it
             answers = list(pool.map(client.get, ["/healthz"] * 5))
             assert [(each.status_code, each.json()["unwell"]) for each in answers] == [(503, ["database"])] * 5

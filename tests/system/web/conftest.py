@@ -6,7 +6,7 @@ import pytest
 from playwright.sync_api import expect, sync_playwright
 
 from duly.service.facade import Service
-from duly.web.server import front
+from duly.web.server import web_server
 from tests.support.waiting import need
 
 PASSWORD = "correct horse"
@@ -54,7 +54,7 @@ def base(world, page):
     """Under a path prefix, so that every test also finds a link that forgets it."""
     world.create_user("ada", PASSWORD, role="admin")
     settings = world.settings.model_copy(update={"port": 0, "public_url": "http://127.0.0.1/duly"})
-    with front(Service(world.store, settings)) as address:
+    with web_server(Service(world.store, settings)) as address:
         yield address
         page.goto("about:blank")  # or it would go on asking a server that has stopped
 

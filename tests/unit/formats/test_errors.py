@@ -169,7 +169,7 @@ def test_input_past_a_limit_is_refused(format, text, cause):
 
 def test_a_huge_file_is_refused(tmp_path):
     with (tmp_path / "huge.yaml").open("wb") as file:
-        file.truncate(100 * limits.MOST_BYTES)
+        file.truncate(100 * limits.MAX_BYTES)
     assert "larger than the limit of 64 MiB" in faults(read_files([tmp_path / "huge.yaml"]))[0]
 
 

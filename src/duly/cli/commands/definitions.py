@@ -42,7 +42,7 @@ def apply(
 
 @commands.add("duly validate tasks.yaml")
 def validate(files: Files) -> None:
-    """Check task files, and name every fault."""
+    """Check task files, and name every error."""
     checked = services.definitions.validate(*files)
     found = ", ".join(plural(count, kind) for kind, count in checked.definitions.items())
     show_result(checked, f"Valid: {found or 'no definitions'}.")

@@ -2,7 +2,7 @@
 
 import re
 from datetime import UTC, datetime
-from typing import TYPE_CHECKING, Annotated, NamedTuple
+from typing import TYPE_CHECKING, Annotated
 
 from duly.cli.common import Commands
 from duly.cli.context import services
@@ -20,15 +20,6 @@ commands = Commands()
 _MEANT_AS_SCHEDULE = re.compile(r"(?i)[*?,/#]|^\s*(@|every\s|\d\S*\s+\d)")
 
 
-class Upcoming(NamedTuple):
-    """What `next` shows, whether it comes from a task or from a schedule."""
-
-    schedule: str
-    timezone: str
-    times: list[datetime]
-    paused: bool = False
-
-
 @commands.add("duly next backup", "duly next '30 6 * * mon-fri' --timezone Europe/Berlin --count 10")
 def next_(
     text: Annotated[str, argument("SCHEDULE", "A task's name, a cron expression, or 'every 10s'.", task_names)],
@@ -40,18 +31,26 @@ def next_(
     is_task: Annotated[bool, option("--task", "It is a task's name, though it reads as a schedule.")] = False,
 ) -> None:
     """Say a schedule in words, and show its next times."""
+    from duly.timing.relative_times import parse_moment
     from duly.timing.zones import zone
 
     timezone = timezone and zone(timezone).key
-    schedule = None if is_task else _as_schedule(text, timezone)
-    found = _of_schedule(schedule, after, count) if schedule else _of_task(text, timezone, after, count)
-    if not printed_json({**found._asdict(), "times": [at.isoformat(timespec="microseconds") for at in found.times]}):
-        say(Styled(found.schedule, "bold"), f" ({found.timezone})")
-        for at in found.times:
-            say(f"  {at:%a} {format_instant(at, timezone or found.timezone)}")
-    if found.paused:
+    if schedule := None if is_task else _as_schedule(text, timezone):
+        local, now = zone(schedule.spec.timezone or "UTC"), datetime.now(UTC)
+        times = schedule.upcoming(parse_moment(after, now=now, zone=local) if after else now, count)
+        description, own_zone, paused = schedule.describe(), local.key, False
+    else:
+        found = services.tasks.next(text, after=after, count=count)
+        times = [at.astimezone(zone(timezone)) for at in found.times] if timezone else found.times
+        description, own_zone, paused = found.schedule, found.timezone, found.paused
+    exact = [at.isoformat(timespec="microseconds") for at in times]
+    if not printed_json({"schedule": description, "timezone": own_zone, "times": exact, "paused": paused}):
+        say(Styled(description, "bold"), f" ({own_zone})")
+        for at in times:
+            say(f"  {at:%a} {format_instant(at, timezone or own_zone)}")
+    if paused:
         note(f"{text} is paused, so it has no next time. {backticked('resume', text)} lets it go on.")
-    elif not found.times:
+    elif not times:
         note("No time of this schedule lies ahead.")
     for warning in schedule.warnings() if schedule else ():
         warn(warning)
@@ -106,23 +105,6 @@ def _as_schedule(text: str, timezone: str | None) -> "Schedule | None":
         if _MEANT_AS_SCHEDULE.search(text):
             raise
         return None
-
-
-def _of_schedule(schedule: "Schedule", after: str | None, count: int) -> Upcoming:
-    from duly.timing.relative_times import parse_moment
-    from duly.timing.zones import zone
-
-    local, now = zone(schedule.spec.timezone or "UTC"), datetime.now(UTC)
-    since = parse_moment(after, now=now, zone=local) if after else now
-    return Upcoming(schedule.describe(), local.key, schedule.upcoming(since, count))
-
-
-def _of_task(task: str, timezone: str | None, after: str | None, count: int) -> Upcoming:
-    from duly.timing.zones import zone
-
-    found = services.tasks.next(task, after=after, count=count)
-    times = [at.astimezone(zone(timezone)) for at in found.times] if timezone else found.times
-    return Upcoming(found.schedule, found.timezone, times, found.paused)
 
 
 def _run_row(run: "ForecastRun", clock: Clock) -> dict[str, Cell]:

@@ -54,7 +54,7 @@ def import_(
 
     Tasks from a crontab begin paused, so that nothing runs twice while cron still has it.
     """
-    from duly.formats.limits import MOST_BYTES
+    from duly.formats.limits import MAX_BYTES
 
     if len(files) > 1 and (output or _STDIN in files):
         usage_error("--output and standard input each go with one file.")
@@ -63,7 +63,7 @@ def import_(
         _convert(files[0], format, _STDIN if dry_run else output, _format_for(output, wants_json()))
         return
     if files == [_STDIN]:
-        data = sys.stdin.buffer.read(MOST_BYTES + 1)
+        data = sys.stdin.buffer.read(MAX_BYTES + 1)
         applied = service.import_text(data, format, "stdin", dry_run=dry_run, overwrite=overwrite, reason=reason)
     else:
         applied = service.import_files(*files, format=format, dry_run=dry_run, overwrite=overwrite, reason=reason)

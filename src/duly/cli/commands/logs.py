@@ -17,7 +17,7 @@ if TYPE_CHECKING:
 commands = Commands()
 _DEFAULT_LIMIT = 100
 _TAIL = 10
-_LEVEL_HELP = f"This level and graver ones, of {', '.join(LEVELS)}; info by default. Several mean just those."
+_LEVEL_HELP = f"This level and more severe ones, of {', '.join(LEVELS)}; info by default. Several mean just those."
 WHOLE_RUN = 1_000_000
 
 

@@ -58,6 +58,6 @@ def demo(host: Host = None, port: Port = None) -> None:
 
 def _web(service: "Service", health: Callable[[], Mapping[str, str]]) -> AbstractContextManager[str]:
     """Build the web server. It is called only for the web role, so that other nodes never load it."""
-    from duly.web.server import front
+    from duly.web.server import web_server
 
-    return front(service, health)
+    return web_server(service, health)

@@ -24,15 +24,12 @@ from duly.web.auth import prefix
 from duly.web.errors import ErrorResponse
 
 _TOPICS = tasks, runs, history, explain, watermarks, timetables, definitions, import_export, editing, admin, accounts
-_ERROR_RESPONSES: dict[int | str, dict[str, Any]] = {
-    "4XX": {"model": ErrorResponse, "description": "The request was refused."},
-    503: {"model": ErrorResponse, "description": "The store cannot be reached."},
-}
+_ERRORS: dict[int | str, str] = {"4XX": "The request was refused.", 503: "The store cannot be reached."}
 
 router = APIRouter(
     prefix="/api/v1",
     dependencies=[Depends(reject_unknown_parameters), Depends(reject_lone_surrogates)],
-    responses=_ERROR_RESPONSES,
+    responses={status: {"model": ErrorResponse, "description": text} for status, text in _ERRORS.items()},
     generate_unique_id_function=lambda route: route.name,
 )
 for _topic in _TOPICS:

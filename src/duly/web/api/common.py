@@ -105,8 +105,6 @@ async def reject_lone_surrogates(request: Request) -> None:
 
 
 def _query_names(dependant: Dependant) -> Iterator[str]:
-    for field in dependant.query_params:
-        model = field.field_info.annotation
-        yield from model.model_fields if isinstance(model, type) and issubclass(model, BaseModel) else [field.alias]
+    yield from (field.alias for field in dependant.query_params)
     for inner in dependant.dependencies:
         yield from _query_names(inner)

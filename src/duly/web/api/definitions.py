@@ -42,9 +42,8 @@ class Apply(TaskFile, ReasonBody):
 def apply(service: Caller, body: Apply) -> Applied:
     """Save the definitions in a task file's text: all or nothing."""
     options = ApplyOptions(draft=body.draft, prune=body.prune, overwrite=body.overwrite)
-    return DefinitionService(context_of(service)).apply_text(
-        body.text, body.format, options, dry_run=body.dry_run, reason=body.reason
-    )
+    definitions = DefinitionService(context_of(service))
+    return definitions.apply_text(body.text, body.format, options, dry_run=body.dry_run, reason=body.reason)
 
 
 @router.post("/validate")

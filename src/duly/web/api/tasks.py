@@ -1,6 +1,6 @@
 """API routes that list, show, pause, clone, deploy and delete tasks."""
 
-from typing import Annotated
+from typing import Annotated, Any
 
 from fastapi import APIRouter, Body
 from pydantic import BaseModel, Field
@@ -58,16 +58,9 @@ def list_tasks(
     errors_within: str = "1d",
 ) -> Items[TaskView]:
     """List the tasks whose name holds `text`. A `sort` key with a leading minus sorts in descending order."""
-    page = TaskListService(context_of(service)).task_page(
-        text,
-        state=state,
-        project=project,
-        category=category,
-        sort=sort,
-        errors_within=parse_duration(errors_within),
-        limit=paging.limit,
-        offset=paging.offset,
-    )
+    filters: dict[str, Any] = {"state": state, "project": project, "category": category, "sort": sort}
+    tasks, within = TaskListService(context_of(service)), parse_duration(errors_within)
+    page = tasks.task_page(text, **filters, errors_within=within, **vars(paging))
     return paging.counted(page.items, page.total)
 
 

@@ -1,10 +1,12 @@
 """The pages for locks, channels, nodes, accounts and the audit trail."""
 
+from functools import partial
+
 from fastapi import APIRouter, Request, Response
 
 from duly.model.permissions import ACCESS_ROLES
 from duly.web.auth import Caller
-from duly.web.pages.rendering import PAGE_SIZE, offset_of, render
+from duly.web.pages.rendering import paged, render
 
 router = APIRouter()
 
@@ -16,9 +18,7 @@ def locks_page(request: Request, service: Caller) -> Response:
 
 @router.get("/channels")
 def channels_page(request: Request, service: Caller, page: int = 1) -> Response:
-    alerts = service.alerts(limit=PAGE_SIZE + 1, offset=offset_of(page))
-    channels, more = service.definitions("channel"), len(alerts) > PAGE_SIZE
-    return render(request, "channels", channels=channels, alerts=alerts[:PAGE_SIZE], more=more, page=page)
+    return render(request, "channels", **paged("alerts", service.alerts, page), channels=service.definitions("channel"))
 
 
 @router.get("/nodes")
@@ -43,5 +43,4 @@ def account_page(request: Request, service: Caller) -> Response:
 
 @router.get("/audit")
 def audit_page(request: Request, service: Caller, name: str = "", page: int = 1) -> Response:
-    entries = service.audit(name.strip() or None, limit=PAGE_SIZE + 1, offset=offset_of(page))
-    return render(request, "audit", entries=entries[:PAGE_SIZE], more=len(entries) > PAGE_SIZE, page=page)
+    return render(request, "audit", **paged("entries", partial(service.audit, name.strip() or None), page))

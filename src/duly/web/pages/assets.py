@@ -3,8 +3,7 @@
 import gzip
 import hashlib
 from functools import cache
-from importlib.metadata import version
-from importlib.util import find_spec
+from importlib.metadata import distribution, version
 from pathlib import Path
 
 from fastapi import FastAPI, Request, Response
@@ -34,11 +33,9 @@ def install(app: FastAPI) -> None:
 def plotly_script(request: Request) -> Response:
     """Serve Plotly from the installed package. Pages ask for it by its version, so browsers may cache it."""
     headers = {"Cache-Control": _CACHE_FOREVER, "Vary": "Accept-Encoding"}
-    if "gzip" in request.headers.get("accept-encoding", ""):
-        return Response(
-            _gzipped_plotly(), headers={**headers, "Content-Encoding": "gzip"}, media_type="text/javascript"
-        )
-    return Response(_plotly_path().read_bytes(), headers=headers, media_type="text/javascript")
+    if "gzip" not in request.headers.get("accept-encoding", ""):
+        return Response(_plotly(), headers=headers, media_type="text/javascript")
+    return Response(_gzipped_plotly(), headers={**headers, "Content-Encoding": "gzip"}, media_type="text/javascript")
 
 
 @cache
@@ -54,10 +51,9 @@ def plotly_version() -> str:
 @cache
 def _gzipped_plotly() -> bytes:
     """Compress Plotly once: five megabytes for each request would hold up every other one."""
-    return gzip.compress(_plotly_path().read_bytes(), 5)
+    return gzip.compress(_plotly(), 5)
 
 
-def _plotly_path() -> Path:
-    package = find_spec("plotly")  # without importing it
-    assert package and package.origin
-    return Path(package.origin).with_name("package_data") / "plotly.min.js"
+def _plotly() -> bytes:
+    """Read Plotly's script without importing the package."""
+    return Path(str(distribution("plotly").locate_file("plotly/package_data/plotly.min.js"))).read_bytes()

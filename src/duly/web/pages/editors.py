@@ -26,8 +26,7 @@ router = APIRouter()
 def new_task(request: Request, service: Caller) -> Response:
     service.actor.require("editor")
     own = service.actor.projects
-    start = {"command": None, "project": min(own)} if own else {}
-    return _task_editor(request, service, None, dump_yaml(start) if start else "")
+    return _task_editor(request, service, None, dump_yaml({"command": None, "project": min(own)}) if own else "")
 
 
 @router.get("/tasks/{name}/edit")

@@ -9,21 +9,17 @@ from markupsafe import Markup, escape
 
 from duly.formats.export import dump_yaml
 from duly.service.definitions.validate import source_words
-from duly.text import format_elapsed, format_instant, plural
+from duly.text import format_elapsed, format_instant, format_relative, plural
 
 
 def when(at: datetime | None, style: str = "brief") -> Markup:
     """Render a `<time>` element. Unless it is relative, times.js rewrites it in the browser's zone."""
     if at is None:
         return Markup()
-    text = _relative(at) if style == "relative" else format_instant(at, short=True)
+    ahead = int((at - datetime.now(UTC)).total_seconds())
+    text = format_relative(ahead) if style == "relative" else format_instant(at, short=True)
     element = Markup('<time datetime="{}" data-style="{}">{}</time>')
     return element.format(at.isoformat(timespec="milliseconds"), style, text)
-
-
-def _relative(at: datetime) -> str:
-    ahead = int((at - datetime.now(UTC)).total_seconds())
-    return f"in {format_elapsed(ahead)}" if ahead > 0 else f"{format_elapsed(-ahead)} ago" if ahead else "now"
 
 
 def number(value: int | None) -> str:

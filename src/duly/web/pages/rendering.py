@@ -1,5 +1,6 @@
 """Renders templates, and gives them the values and functions that every page uses."""
 
+from collections.abc import Callable, Sequence
 from datetime import UTC, datetime
 from functools import cache, partial
 from typing import Any
@@ -53,6 +54,12 @@ def _url(request: Request, path: str, query: dict[str, object]) -> str:
 
 def offset_of(page: int, size: int = PAGE_SIZE) -> int:
     return (max(page, 1) - 1) * size
+
+
+def paged(name: str, fetch: Callable[..., Sequence[Any]], page: int, size: int = PAGE_SIZE) -> dict[str, Any]:
+    """Fetch one page of a list, as the template's value `name`, with the values that its pager needs."""
+    found = fetch(limit=size + 1, offset=offset_of(page, size))
+    return {name: found[:size], "more": len(found) > size, "page": page, "size": size}
 
 
 @cache

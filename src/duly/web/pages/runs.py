@@ -1,39 +1,30 @@
-"""The pages that list runs and show one run with its log."""
+"""The pages that list runs, show one run with its log, and search the logs of all runs."""
 
+from collections.abc import Callable, Sequence
+from functools import partial
 from typing import Any
 
 from fastapi import APIRouter, Request, Response
 
 from duly.errors import BadValue, NotFound
+from duly.model.runs.state import LEVELS, USUAL_LEVELS
 from duly.service.facade import Service, context_of
 from duly.service.tasks.list import TaskListService
 from duly.web.auth import Caller
 from duly.web.pages.rendering import PAGE_SIZE, offset_of, render
 
 router = APIRouter()
-_FILTERS = ("task", "state", "project", "since", "until")
+_SEARCH_LINES = 200
 _LOG_LINES = 1000
 _ITEMS_SHOWN = 200
 
 
 @router.get("/runs")
 def runs_page(request: Request, service: Caller, page: int = 1) -> Response:
-    filters: dict[str, Any] = {key: request.query_params.get(key, "").strip() or None for key in _FILTERS}
-    found, filter_error = [], None
-    try:
-        found = service.runs(**filters, limit=PAGE_SIZE + 1, offset=offset_of(page))
-    except (NotFound, BadValue) as error:  # as while a name is half typed
-        filter_error = str(error)
-    return render(
-        request,
-        "runs",
-        runs=found[:PAGE_SIZE],
-        more=len(found) > PAGE_SIZE,
-        page=page,
-        filter_error=filter_error,
-        filters=filters,
-        **filter_choices(service),
-    )
+    filters = _filters(request, "state")
+    found, error = _search(partial(service.runs, **filters, limit=PAGE_SIZE + 1, offset=offset_of(page)))
+    shown: dict[str, Any] = {"runs": found[:PAGE_SIZE], "more": len(found) > PAGE_SIZE, "page": page}
+    return render(request, "runs", **shown, filter_error=error, filters=filters, **_choices(service))
 
 
 @router.get("/runs/{run_id}")
@@ -44,7 +35,37 @@ def run_page(request: Request, service: Caller, run_id: int, levels: str = "", s
     return render(request, "run", run=run, items=items, lines=lines[:_LOG_LINES][::-1], cut=len(lines) > _LOG_LINES)
 
 
-def filter_choices(service: Service) -> dict[str, Any]:
+@router.get("/logs")
+def logs_page(request: Request, service: Caller, run: str = "", levels: str = "") -> Response:
+    filters = _filters(request, "step", "levels", "text", "before")
+    found, error = _search(lambda: service.logs(run=_run_number(run), limit=_SEARCH_LINES + 1, **filters))
+    chosen = LEVELS if levels == "all" else levels.split(",") if levels else USUAL_LEVELS
+    shown: dict[str, Any] = {"lines": found[:_SEARCH_LINES], "more": len(found) > _SEARCH_LINES}
+    return render(request, "logs", **shown, filter_error=error, levels=LEVELS, chosen=chosen, **_choices(service))
+
+
+def _filters(request: Request, *own: str) -> dict[str, Any]:
+    """Read the filters that runs and logs share, and the page's own."""
+    keys = "task", *own, "project", "since", "until"
+    return {key: request.query_params.get(key, "").strip() or None for key in keys}
+
+
+def _search(find: Callable[[], Sequence[Any]]) -> tuple[Sequence[Any], str | None]:
+    """Return what is found, or else what is wrong with the filters, as while a name is half typed."""
+    try:
+        return find(), None
+    except (NotFound, BadValue) as error:
+        return [], str(error)
+
+
+def _run_number(typed: str) -> int | None:
+    digits = typed.strip().removeprefix("#")
+    if digits and not (digits.isdecimal() and len(digits) < 19):
+        raise BadValue(f"{typed!r} is not a run's number. Type its digits, such as 1042.")
+    return int(digits) if digits else None
+
+
+def _choices(service: Service) -> dict[str, Any]:
     """Return the projects and task names that the filters of runs and logs offer."""
     tasks = TaskListService(context_of(service))
     return {"projects": tasks.facets().projects, "names": [task.name for task in tasks.task_page(limit=200).items]}

@@ -28,28 +28,19 @@ def schedules_page(
     open: str = "",
     page: int = 1,
 ) -> Response:
-    found = TaskListService(context_of(service)).task_page(
-        text.strip() or None,
-        state=state or None,
-        project=project or None,
-        category=category or None,
-        sort=sort or "name",
-        errors_within=parse_duration(range),
-        limit=PAGE_SIZE,
-        offset=offset_of(page),
-    )
+    filters = {"state": state, "project": project, "category": category, "sort": sort}
+    listing = task_listing(service, text, page, **filters, errors_within=parse_duration(range))
     alive = service.live_roles()
-    return render(
-        request,
-        "schedules",
-        found=found,
-        page=page,
-        sort=sort,
-        range=range,
-        facets=TaskListService(context_of(service)).facets(),
-        absent=[role for role in ("scheduler", "worker") if role not in alive],
-        insight=trend_panel(service, open, range) if any(task.name == open for task in found.items) else None,
-    )
+    absent = [role for role in ("scheduler", "worker") if role not in alive]
+    insight = trend_panel(service, open, range) if any(task.name == open for task in listing["found"].items) else None
+    return render(request, "schedules", **listing, sort=sort, range=range, absent=absent, insight=insight)
+
+
+def task_listing(service: Service, text: str, page: int, **filters: Any) -> dict[str, Any]:
+    """Return a page of tasks, and the choices of its filters. An empty filter does not count."""
+    tasks, given = TaskListService(context_of(service)), {key: value for key, value in filters.items() if value}
+    found = tasks.task_page(text.strip() or None, **given, limit=PAGE_SIZE, offset=offset_of(page))
+    return {"found": found, "page": page, "facets": tasks.facets()}
 
 
 def trend_panel(service: Service, task: str, range: RangeName) -> dict[str, Any]:

@@ -5,11 +5,9 @@ from fastapi import APIRouter, Request, Response
 from duly.formats.export import as_written
 from duly.model.history.trends import RangeName
 from duly.service.definitions.diff import diff
-from duly.service.facade import context_of
-from duly.service.tasks.list import TaskListService
 from duly.web.auth import Caller
 from duly.web.pages.rendering import PAGE_SIZE, offset_of, render
-from duly.web.pages.schedules import trend_panel
+from duly.web.pages.schedules import task_listing, trend_panel
 
 router = APIRouter()
 
@@ -18,29 +16,16 @@ router = APIRouter()
 def tasks_page(
     request: Request, service: Caller, text: str = "", project: str = "", category: str = "", page: int = 1
 ) -> Response:
-    found = TaskListService(context_of(service)).task_page(
-        text.strip() or None,
-        project=project or None,
-        category=category or None,
-        offset=offset_of(page),
-        limit=PAGE_SIZE,
-    )
-    return render(request, "tasks", found=found, page=page, facets=TaskListService(context_of(service)).facets())
+    return render(request, "tasks", **task_listing(service, text, page, project=project, category=category))
 
 
 @router.get("/tasks/{name}")
 def task_page(request: Request, service: Caller, name: str, range: RangeName = "24h") -> Response:
     task = service.show(name)
-    return render(
-        request,
-        "task",
-        task=task,
-        written=as_written("task", task.definition),
-        pending=diff(task.definition if task.revision else None, task.draft_definition) if task.draft else "",
-        runs=service.runs(name, limit=8),
-        insight=trend_panel(service, name, range),
-        range=range,
-    )
+    written = as_written("task", task.definition)
+    pending = diff(task.definition if task.revision else None, task.draft_definition) if task.draft else ""
+    runs, insight = service.runs(name, limit=8), trend_panel(service, name, range)
+    return render(request, "task", task=task, written=written, pending=pending, runs=runs, insight=insight, range=range)
 
 
 @router.get("/tasks/{name}/history")

@@ -2,8 +2,9 @@
 
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta
+from itertools import chain
 
 from fastapi import APIRouter, Request, Response
 
@@ -56,13 +57,12 @@ def timeline_page(
         name: _merge_marks([*_past(service, name, now), *map(_mark, unsuccessful[name]), *ahead[name]])
         for name in names
     }
+    newest_first = sorted(chain(*unsuccessful.values()), key=lambda run: run.due_at, reverse=True)
     return render(
         request,
         "timeline",
         lanes=lanes,
-        unsuccessful=sorted(
-            (run for runs in unsuccessful.values() for run in runs), key=lambda run: run.due_at, reverse=True
-        )[:20],
+        unsuccessful=newest_first[:20],
         forecast=forecast,
         place=lambda at: round(100 * min(max((at - now + _DAY) / (2 * _DAY), 0), 1), 2),
         total=found.total,
@@ -127,9 +127,7 @@ def _merge_marks(marks: Iterable[Mark]) -> list[Mark]:
     joined: list[Mark] = []
     for mark in sorted(marks, key=lambda mark: (mark.state, mark.start)):
         if joined and (last := joined[-1]).state == mark.state and mark.start - last.end < _MERGE_WITHIN:
-            joined[-1] = replace(
-                mark, start=last.start, end=max(last.end, mark.end), count=last.count + mark.count, run_id=None
-            )
+            joined[-1] = Mark(mark.state, last.start, max(last.end, mark.end), mark.text, last.count + mark.count)
         else:
             joined.append(mark)
     return joined

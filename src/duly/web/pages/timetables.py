@@ -2,6 +2,7 @@
 
 from calendar import monthrange
 from datetime import date
+from functools import partial
 from typing import Annotated, Any
 
 from fastapi import APIRouter, Query, Request, Response
@@ -10,7 +11,7 @@ from duly.model.schedules.calendar import CalendarSpec
 from duly.timing.days import day_number
 from duly.timing.relative_times import FIRST_YEAR, LAST_YEAR
 from duly.web.auth import Caller
-from duly.web.pages.rendering import offset_of, render
+from duly.web.pages.rendering import paged, render
 
 router = APIRouter()
 _PERIODS = 10
@@ -23,19 +24,11 @@ def timetables_page(request: Request, service: Caller) -> Response:
 
 @router.get("/timetables/{name}")
 def timetable_page(request: Request, service: Caller, name: str, period: int | None = None, page: int = 1) -> Response:
-    periods = service.timetable_periods(name, limit=_PERIODS + 1, offset=offset_of(page, _PERIODS))
-    shared = service.definitions()
-    return render(
-        request,
-        "timetable",
-        timetable=service.show_timetable(name, period),
-        periods=periods[:_PERIODS],
-        more=len(periods) > _PERIODS,
-        size=_PERIODS,
-        page=page,
-        written=next((each for each in shared if (each.kind, each.name) == ("timetable", name)), None),
-        calendars={each.name: each.name for each in shared if each.kind == "calendar"},
-    )
+    periods = paged("periods", partial(service.timetable_periods, name), page, _PERIODS)
+    written = next((each for each in service.definitions("timetable") if each.name == name), None)
+    calendars = {each.name: each.name for each in service.definitions("calendar")}
+    timetable = service.show_timetable(name, period)
+    return render(request, "timetable", timetable=timetable, written=written, calendars=calendars, **periods)
 
 
 @router.get("/calendars")
@@ -47,11 +40,10 @@ def calendars_page(
 ) -> Response:
     calendars = service.definitions("calendar")
     chosen = next((each for each in calendars if each.name == name), calendars[0] if calendars else None)
-    year = year or date.today().year
+    today = date.today()
+    year = year or today.year
     months = _year(CalendarSpec.model_validate(chosen.definition), year) if chosen else []
-    return render(
-        request, "calendars", calendars=calendars, chosen=chosen, year=year, months=months, today=date.today()
-    )
+    return render(request, "calendars", calendars=calendars, chosen=chosen, year=year, months=months, today=today)
 
 
 def _year(calendar: CalendarSpec, year: int) -> list[list[dict[str, Any]]]:
