@@ -8,6 +8,7 @@ from hypothesis import strategies as st
 from hypothesis.stateful import RuleBasedStateMachine, invariant, precondition, rule, run_state_machine_as_test
 
 from duly.engine.maintenance.rescuer import Rescuer
+from duly.service.definitions.apply import task_revision
 from duly.store.tables import metadata
 from tests.support.world import World
 
@@ -126,7 +127,7 @@ class Machine(RuleBasedStateMachine):
 
     def is_in_line(self, claim):
         with self.world.store.read() as tx:
-            schedule = self.world._definition(tx, claim.order.task, claim.order.revision).schedule
+            schedule = task_revision(tx, claim.order.task, claim.order.revision).schedule
         return schedule.overlap != "allow"
 
     def teardown(self):
