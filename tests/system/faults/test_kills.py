@@ -148,7 +148,7 @@ def test_a_celery_task_outlives_a_killed_worker_and_a_stale_one(site_at, postgre
     worker_of(first).kill()
     second = follower_after(first.attempt)
     stale = worker_of(second)
-    [its_job] = [child for child in stale.children() if "warm" in child.cmdline()]
+    [its_job] = [child for child in stale.children() if "main" in child.cmdline()]
     send(stale, signal.SIGSTOP)
     follower_after(second.attempt)
     send(stale, signal.SIGCONT)
