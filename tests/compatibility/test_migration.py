@@ -2,6 +2,8 @@
 
 from contextlib import closing
 
+import pytest
+
 from duly.engine.maintenance.expectation_monitor import ExpectationMonitor
 from duly.engine.maintenance.rescuer import Rescuer
 from tests.compatibility.in_flight import transcript
@@ -10,6 +12,7 @@ from tests.compatibility.test_compatibility import load
 from tests.support.world import World
 
 
+@pytest.mark.slow
 def test_runs_in_flight_go_on_after_an_upgrade_as_they_would_have_without_it(database_url):
     load(database_url, "0001-in-flight")
     with closing(World(database_url)) as world:

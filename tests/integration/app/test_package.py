@@ -4,6 +4,8 @@ import re
 import subprocess
 import sys
 
+import pytest
+
 import duly
 from tests.support.user_programs import python, write
 
@@ -49,6 +51,7 @@ def test_the_methods_of_the_facade_are_ordinary_ones():
     assert "Cancel a run." in pydoc.render_doc(duly.Scheduler)
 
 
+@pytest.mark.slow
 def test_mypy_sees_the_types_from_a_users_program(tmp_path):
     program = """
         from datetime import UTC, datetime

@@ -127,6 +127,7 @@ def test_an_empty_list_explains_itself_and_is_an_empty_array(duly, command):
     assert duly.json(command) == []
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("words", "absent"),
     [
@@ -150,6 +151,7 @@ def test_a_closed_pipe_ends_quietly(duly):
         assert process.stderr.read() == ""
 
 
+@pytest.mark.slow
 def test_ctrl_c_ends_following_quietly(duly):
     duly.save(backup={"command": "echo done"})
     duly("run", "backup", "--wait")

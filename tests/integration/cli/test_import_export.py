@@ -1,12 +1,15 @@
 import csv
 import io
 
+import pytest
+
 from tests.support.command_line import row
 
 NIGHTLY = {"command": "echo one", "schedule": "30 2 * * *"}
 CRONTAB = "# Dump the shop\n30 2 * * * /usr/bin/pg_dump shop\n"
 
 
+@pytest.mark.slow
 def test_export_import_and_export_again_gives_the_same_bytes(duly, tmp_path):
     duly.save({"locks": {"disk": {}}}, Übung={**NIGHTLY, "locks": ["disk"]}, other=NIGHTLY)
     for format in ("yaml", "json", "csv"):
@@ -61,6 +64,7 @@ def test_delete_needs_a_yes_and_names_what_depends_on_the_thing(duly):
     assert duly.json("list") == []
 
 
+@pytest.mark.slow
 def test_a_terminal_is_asked(duly):
     duly.save(backup=NIGHTLY)
     status, shown = duly.on_terminal("delete", "backup", typed="n\n")

@@ -13,6 +13,7 @@ from tests.support.command_line import row, without_colour
 LONG = "nightly-export-of-every-warehouse-table"
 
 
+@pytest.mark.slow
 def test_a_narrow_terminal_moves_columns_below_and_cuts_nothing(duly):
     command = "pg_dump --format custom --no-owner shop | gzip > shop.gz"
     duly.save(**{LONG: {"command": command, "schedule": "30 2 * * mon-fri"}})
@@ -24,6 +25,7 @@ def test_a_narrow_terminal_moves_columns_below_and_cuts_nothing(duly):
     assert command in " ".join(text.split())
 
 
+@pytest.mark.slow
 def test_no_color_is_honoured(duly):
     duly.save(backup={"command": "true"})
     assert "\x1b" not in duly.on_terminal("list", NO_COLOR="1")[1]
@@ -45,6 +47,7 @@ def test_times_are_local_and_json_has_microseconds_and_an_offset(duly):
     assert duly.json("list")[0]["next_run"] == "2090-01-01T02:30:00.000000+00:00"
 
 
+@pytest.mark.slow
 def test_names_and_logs_stay_text_on_a_terminal(duly):
     duly.save(**{"[red]job": {"command": r"printf '\033]0;title\007\033[2J[bold]a\010b\302\233c\n'"}})
     duly("run", "[red]job", "--wait")
@@ -84,6 +87,7 @@ def test_a_sparkline_tells_a_gap_from_a_zero():
     assert sparkline([None, 0, 1, 50, 100]) == " ·▁▅█"
 
 
+@pytest.mark.slow
 def test_show_draws_the_trends_and_gives_hints(duly):
     duly.save(load={"command": """echo '{"read": 5, "written": 0}' > "$DULY_METRICS_FILE" """})
     for _ in range(5):

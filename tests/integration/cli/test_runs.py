@@ -2,6 +2,7 @@ import json
 import signal
 
 import psutil
+import pytest
 
 from tests.support.command_line import row
 from tests.support.waiting import wait_for
@@ -116,6 +117,7 @@ def test_one_level_includes_the_graver_ones_and_several_mean_just_those(duly):
     assert {line["level"] for line in duly.json("logs", "--level", "info,warning")} == {"info", "warning"}
 
 
+@pytest.mark.slow
 def test_ctrl_c_cancels_a_job_that_runs_here(duly):
     duly.save(slow=SLOW)
     with duly.process("run", "slow", "--wait") as waiting:
@@ -127,6 +129,7 @@ def test_ctrl_c_cancels_a_job_that_runs_here(duly):
     assert not psutil.pid_exists(job)
 
 
+@pytest.mark.slow
 def test_a_served_store_from_start_to_stop(duly):
     tasks = duly.file(tick={"command": "echo tock", "schedule": "every 1h"}, slow=SLOW)
     with duly.process("serve", tasks, "--port", 0, "--concurrency", 3) as serving:

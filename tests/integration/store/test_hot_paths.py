@@ -33,6 +33,7 @@ def save_minutely(world, count):
     world.work()
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("late", "most"), [("1m", 22), ("3m", 28)])
 def test_a_batch_costs_the_same_few_statements_whatever_its_size(world, monkeypatch, late, most):
     seen = []

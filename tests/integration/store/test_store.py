@@ -47,6 +47,7 @@ def test_the_list_of_formats_is_that_of_the_migrations():
     assert tuple(script.revision for script in scripts.walk_revisions())[::-1] == migrate.REVISIONS
 
 
+@pytest.mark.slow
 def test_processes_may_open_a_new_store_together(database_url):
     code = "import sys; from duly.store.database import Store; print(); input(); Store(sys.argv[1]).open()"
     pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "stderr": subprocess.PIPE}

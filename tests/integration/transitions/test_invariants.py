@@ -3,6 +3,7 @@
 from collections import Counter
 from datetime import timedelta
 
+import pytest
 from hypothesis import HealthCheck, settings
 from hypothesis import strategies as st
 from hypothesis.stateful import RuleBasedStateMachine, invariant, precondition, rule, run_state_machine_as_test
@@ -158,6 +159,7 @@ class Machine(RuleBasedStateMachine):
         assert world.runs(state="pending") == []
 
 
+@pytest.mark.slow
 def test_accounting_no_doubling_and_exclusion_hold_whatever_happens(store_url):
     examples = 15 if store_url.startswith("sqlite") else 4
     quick = settings(

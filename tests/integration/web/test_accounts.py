@@ -35,6 +35,7 @@ def test_a_token_stops_working_when_revoked_or_expired(world):
     assert (gate.token_holder(lasting.secret), gate.token_holder(brief.secret)) == (None, None)
 
 
+@pytest.mark.slow
 def test_changes_to_a_user_hold_from_their_next_request(world):
     world.save(a={"schedule": "every 1h"})
     world.create_user("ada", PASSWORD, role="operator")

@@ -59,6 +59,7 @@ def target(tmp_path_factory):
             yield schema, headers, names, rewind
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("key", [key for key in API if key != "GET /openapi.json"])
 def test_no_request_causes_a_server_error(target, key):
     schema, headers, names, rewind = target

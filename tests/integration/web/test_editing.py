@@ -58,6 +58,7 @@ def test_changed_fields_are_laid_over_the_yaml(yaml, fields, expected):
     assert task_form.merged(yaml, fields) == expected
 
 
+@pytest.mark.slow
 def test_someone_limited_to_a_project_finds_no_other_on_any_page(world):
     world.save(mine={"project": "own", "schedule": "every 1h"}, payroll={"project": "secret", "schedule": "every 1h"})
     world.work("failed")

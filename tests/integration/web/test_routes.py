@@ -50,6 +50,7 @@ def test_no_route_is_unknown(visit):
     assert served == ROUTES.keys()
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("key", ROUTES)
 def test_a_route_serves_its_role_and_those_above(visit, key):
     for_programs = " /api/" in key or key == "GET /metrics"

@@ -83,6 +83,7 @@ def proxy(strips):
             server.shutdown()
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("strips", [True, False])
 def test_everything_works_under_a_path_prefix(sqlite_world, capsys, strips):
     sqlite_world.save(a={})

@@ -98,6 +98,7 @@ def test_noise_raises_nothing(data):
         check(reader(data))
 
 
+@pytest.mark.slow
 @seeded
 @given(st.sampled_from(KEYS), values)
 def test_any_value_under_any_key_raises_nothing(key, value):

@@ -86,6 +86,7 @@ def test_awkward_text_round_trips_and_yaml_1_1_reads_it_alike(text):
     assert yaml.safe_load(dump_yaml({text: [text]})) == {text: [text]}
 
 
+@pytest.mark.slow
 @settings(derandomize=True, max_examples=150, deadline=None, database=None)
 @given(texts, values)
 def test_any_text_and_parameters_round_trip(text, value):

@@ -121,6 +121,7 @@ NESTED = st.sampled_from(["every", "days", "weeks", "weekdays", "months", "type"
 VALUES = st.recursive(SCALARS, lambda v: st.lists(v, max_size=2) | st.dictionaries(NESTED, v, max_size=2), max_leaves=4)
 
 
+@pytest.mark.slow
 @settings(derandomize=True, max_examples=600, deadline=None)
 @given(st.dictionaries(st.sampled_from(sorted(ScheduleKeys.__annotations__)), VALUES, max_size=3))
 def test_any_keys_give_a_schedule_or_an_error_of_ours(keys):

@@ -32,6 +32,7 @@ CHANGES = {
 }
 
 
+@pytest.mark.slow
 def test_random_expressions_agree_with_cronsim_across_clock_changes():
     rng = random.Random(1)
     for _ in range(1500):

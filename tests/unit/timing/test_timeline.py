@@ -177,6 +177,7 @@ def random_case(rng, changes=CHANGES):
     return keys, days, change
 
 
+@pytest.mark.slow
 def test_a_backlog_agrees_with_stepping_slot_by_slot():
     rng = random.Random(2)
     for _ in range(600):
@@ -199,6 +200,7 @@ def test_a_backlog_agrees_with_stepping_slot_by_slot():
         assert line.backlog(after, until, keep) == expected, (keys, after, until, keep)
 
 
+@pytest.mark.slow
 def test_moves_agree_with_moving_each_occurrence_by_itself():
     rng = random.Random(3)
     for _ in range(300):

@@ -51,6 +51,7 @@ def test_mail_and_event_log_of_one_channel_are_retried_apart(world, smtp, syslog
     assert entry.startswith("<27>duly: job failed | Task: job | Due: ")
 
 
+@pytest.mark.slow
 def test_an_alert_is_given_up_visibly_and_can_be_sent_again_or_dismissed(world, web):
     web.status = 503
     courier = fails(world, {"url": f"json://{web.address}/in"})
@@ -70,6 +71,7 @@ def test_an_alert_is_given_up_visibly_and_can_be_sent_again_or_dismissed(world, 
         world.resend_alerts(alert.id)
 
 
+@pytest.mark.slow
 def test_a_hanging_server_holds_up_no_other_and_is_tried_again(sqlite_world, smtp, web):
     world, web.dripping = sqlite_world, True
     fails(world, {"mail": smtp.url, "url": f"json://{web.address}/in"})
@@ -85,6 +87,7 @@ def test_a_hanging_server_holds_up_no_other_and_is_tried_again(sqlite_world, smt
     assert standing(world) == {"mail": "delivered", "url": "delivered"}
 
 
+@pytest.mark.slow
 def test_a_hanging_server_does_not_keep_the_process_from_ending(web):
     web.dripping = True
     script = f"""
@@ -115,6 +118,7 @@ def test_an_alert_that_a_dead_node_had_taken_goes_out_when_its_lease_ends(world,
     assert smtp.subjects == ["job failed"]
 
 
+@pytest.mark.slow
 def test_nodes_that_deliver_at_the_same_time_send_each_alert_once(world, smtp):
     world.save({"channels": {"default": {"mail": smtp.url}}}, **{f"job{n}": {"schedule": "every 1h"} for n in range(9)})
     world.work("failed")

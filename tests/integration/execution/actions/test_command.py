@@ -116,6 +116,7 @@ def test_a_command_runs_as_another_user_and_can_still_leave_a_result(rig):
     assert run.result == [1]
 
 
+@pytest.mark.slow
 def test_a_timeout_ends_descendants_that_left_the_session_and_their_parent(rig):
     run = rig.start(command=f"{DETACH} > child & ({DETACH} > orphan &); sleep 600", timeout="2s")
     pids = rig.pid("child"), rig.pid("orphan")
@@ -153,6 +154,7 @@ def test_any_bytes_become_storable_text(rig):
     assert rig.run(command=r"printf 'a\0b\377\303\251\r\n'").texts == ["a\ufffdb\ufffdé"]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("flood", ["yes 123456789", "cat /dev/zero"])
 def test_of_a_gigabyte_the_head_and_the_tail_are_kept(rig, flood):
     run = rig.run(command=f"echo first; {flood} | head -c 1000000000; echo; echo last")

@@ -59,6 +59,7 @@ def test_a_value_that_does_not_fit_names_its_column_and_the_old_rows_stay(act, p
     assert ids(warehouse) == [99]
 
 
+@pytest.mark.slow
 def test_a_nul_character_names_its_column(act, connect):
     fill(connect("plant", "sqlite"), "1, '2027-01-05 08:00:00', 'a' || char(0)")
     warehouse = connect("warehouse", "postgresql")
@@ -116,6 +117,7 @@ def test_a_sqlite_window_uses_the_index(act, connect):
     assert "SCAN" not in plan
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("change", ["2026-10-25T01:00Z", "2026-03-29T01:00Z"])
 @pytest.mark.parametrize(
     ("source", "target"),

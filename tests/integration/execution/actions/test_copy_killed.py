@@ -3,6 +3,8 @@ import os
 import random
 import signal
 
+import pytest
+
 from tests.integration.execution.actions.test_copy import COPY, hours
 from tests.support.actions import Runner
 
@@ -16,6 +18,7 @@ def copy_until_killed(folder, options, window, last_report):
     act("copy", options, window=window)
 
 
+@pytest.mark.slow
 def test_kills_and_a_rewind_leave_the_target_equal_to_the_source(act, plant, warehouse, tmp_path):
     rows = ", ".join(f"({n}, '2027-01-05 {n % 6:02}:{n % 59:02}:00', 'v{n}')" for n in range(900))
     plant("create table readings (id integer, ts timestamp, value text)", f"insert into readings values {rows}")

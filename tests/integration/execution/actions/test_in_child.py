@@ -7,6 +7,7 @@ from tests.support.rig import WINDOW, Rig
 from tests.support.waiting import wait_for
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("atomic", [False, True])
 def test_a_cancel_ends_a_statement_that_would_never_end(plant, tmp_path, atomic):
     plant("create table t (a int)")
@@ -21,6 +22,7 @@ def test_a_cancel_ends_a_statement_that_would_never_end(plant, tmp_path, atomic)
         wait_for(lambda: not plant("select 1 from pg_stat_activity where wait_event = 'PgSleep'"))
 
 
+@pytest.mark.slow
 def test_an_atomic_task_takes_back_rows_and_files_and_its_retry_commits_them(rig, connect, warehouse):
     plant = connect("plant", "sqlite")
     fill(plant, "1, '2027-01-01 12:30:00', ''")

@@ -209,6 +209,7 @@ def test_a_crash_fails_only_its_own_run(rig, crash):
     assert rig.run(python="jobs:job").result == 1
 
 
+@pytest.mark.slow
 def test_a_timeout_kills_a_function_that_will_not_stop_and_its_children(rig):
     source = """
         import os, subprocess, time
@@ -327,6 +328,7 @@ SCRIPT = """
 """
 
 
+@pytest.mark.slow
 def test_a_script_runs_its_own_functions_and_its_jobs_die_with_it(rig, pytestconfig):
     script = rig.write("script.py", SCRIPT)
     env = {**os.environ, "PYTHONPATH": str(pytestconfig.rootpath)}

@@ -134,6 +134,7 @@ def test_files_come_back_on_failure_and_leave_no_trash_on_success(rig):
     assert not list((rig.folder / "in").iterdir())
 
 
+@pytest.mark.slow
 def test_sql_steps_and_items_share_one_transaction(rig, database):
     copies = insert("more", ":item + 10", for_each={"connection": "db", "query": "select n from t"})
     run = rig.run(atomic=True, steps=[insert("first", ":item", for_each=[1, 2]), copies, step("b", "test -e mended")])
@@ -143,6 +144,7 @@ def test_sql_steps_and_items_share_one_transaction(rig, database):
     assert (run.outcome.measures.rows_read, run.outcome.measures.rows_written) == (None, 4)
 
 
+@pytest.mark.slow
 def test_a_cancel_rolls_back_and_frees_the_database(rig, database):
     run = rig.start(atomic=True, steps=[insert("a", 1), step("b", "sleep 600")])
     wait_for(lambda: rig.words("trail"))
@@ -151,6 +153,7 @@ def test_a_cancel_rolls_back_and_frees_the_database(rig, database):
     assert (database(), run.states) == ([1], {"a": "undone", "b": "undone"})
 
 
+@pytest.mark.slow
 def test_sql_with_an_undo_takes_effect_at_once(rig, database):
     undo = {"sql": {"connection": "db", "run": "delete from t"}}
     run = rig.start(atomic=True, steps=[insert("a", 1, undo=undo), step("b", "sleep 600")])
@@ -168,12 +171,14 @@ def test_a_commit_that_is_refused_undoes_the_rest(rig, postgres_url):
     assert rig.words("trail") == ["a", "-a"]
 
 
+@pytest.mark.slow
 def test_a_worker_lost_after_the_decision_leaves_a_success(rig, database):
     run = rig.run(atomic=True, steps=[insert("a", 1), step("b", 'echo 7 > "$DULY_OUTPUT_FILE"')])
     assert run.again(undo_only=True).result == {"a": None, "b": 7}
     assert (database(), rig.words("trail")) == ([1], ["b"])
 
 
+@pytest.mark.slow
 def test_a_worker_lost_between_the_commit_and_its_record_never_causes_a_wrong_undo(rig, database, database_url):
     run = rig.prepare(atomic=True, steps=[insert("a", 1), step("b")])
     lose_worker(run, sure_commit)

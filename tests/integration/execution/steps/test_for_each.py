@@ -1,6 +1,8 @@
 import sqlite3
 from contextlib import closing
 
+import pytest
+
 from duly.timing.instants import HOUR, MINUTE
 from tests.support.rig import NOON, WINDOW, Rig
 from tests.support.waiting import wait_for
@@ -46,6 +48,7 @@ def test_no_items_is_a_success(rig):
     assert rig.run(command="false", for_each="*.csv").result is None
 
 
+@pytest.mark.slow
 def test_a_querys_rows_are_items(rig):
     with closing(sqlite3.connect(rig.folder / "plant.db")) as plant:
         plant.executescript("create table sites (name); insert into sites values ('north'), ('south')")

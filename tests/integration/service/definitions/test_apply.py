@@ -59,6 +59,7 @@ def test_every_fault_is_reported_at_once_and_nothing_changes(world, file):
     assert contents(world) == before
 
 
+@pytest.mark.slow
 def test_a_secret_is_never_stored(world, file, monkeypatch):
     monkeypatch.setenv("WAREHOUSE_URL", "postgresql+nodriver://user:hunter2-secret@nowhere/db")
     world.apply(file(FILE))

@@ -29,6 +29,7 @@ def contents(world):
         return {name: sorted(map(repr, tx.query(f"SELECT * FROM {name}"))) for name in metadata.tables}
 
 
+@pytest.mark.slow
 def test_it_foresees_what_the_engine_then_does_and_changes_nothing(world):
     night(world)
     world.save(
@@ -127,6 +128,7 @@ def test_a_lock_held_by_hand_blocks_and_a_missing_worker_is_assumed(sqlite_world
     assert any("No worker is alive" in note for note in forecast.notes)
 
 
+@pytest.mark.slow
 def test_frequent_tasks_are_summarised_and_crowd_out_no_nightly_one(sqlite_world):
     sqlite_world.save(
         poll={"schedule": "every 1s"},

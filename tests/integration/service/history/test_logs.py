@@ -76,6 +76,7 @@ def test_missed_occurrences_and_counted_errors_have_their_lines(world):
     assert texts(world.logs(levels="error")) == ["Completed in 0 ms; counted 3 errors"]
 
 
+@pytest.mark.slow
 def test_paging_and_following_give_every_line_once(world):
     chance = random.Random(5)
     world.save(**{name: {"retries": {"count": 1, "delay": "1s"}} for name in "abcd"})

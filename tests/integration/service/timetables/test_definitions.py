@@ -12,6 +12,7 @@ from duly.timing.instants import DAY, HOUR, to_micros
 from tests.support.timetables import night
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("keys", "at", "times"),
     [
@@ -46,6 +47,7 @@ def test_a_bad_timetable_is_refused_with_its_cause(sqlite_world, keys, entries, 
         night(sqlite_world, entries, **keys)
 
 
+@pytest.mark.slow
 @settings(derandomize=True, max_examples=150, deadline=None)
 @given(
     zone=st.sampled_from(["Europe/Berlin", "America/Havana", "Australia/Lord_Howe"]),

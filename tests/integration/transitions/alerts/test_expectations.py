@@ -78,6 +78,7 @@ def test_cancel_stops_a_long_run_without_an_alert_or_a_retry(world, mails):
     assert (states(world, "job"), mails()) == ([("cancelled", "max_runtime")], [])
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("then", "subject"), [("fail", "job failed"), (["notify", "fail"], "job ran too long")])
 def test_fail_stops_each_attempt_and_alerts_once(world, mails, then, subject):
     world.save(job={"retries": {"count": 1, "delay": "1s"}, "expect": {"max_runtime": {"limit": "1m", "then": then}}})
@@ -134,6 +135,7 @@ def test_memory_is_judged_while_the_job_runs(world, mails):
     assert world.show_run(run.id).stopping
 
 
+@pytest.mark.slow
 def test_the_memory_of_a_real_command_is_judged_at_its_end(sqlite_world):
     # On Linux a child's peak is known only if it is above its parent's, which depends on the tests before this one.
     own_peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * 1024 if sys.platform == "linux" else 0
@@ -191,6 +193,7 @@ def test_lateness_counts_neither_a_pause_nor_a_past_due_time_given_by_hand(world
     assert (world.work(), mails()) == (["job", "job"], [])
 
 
+@pytest.mark.slow
 def test_success_every_counts_from_saving_then_from_each_success_and_not_while_paused(world, mails):
     world.save(job={"expect": {"success_every": "1h"}})
     assert world.at("11:00") and mails() == []

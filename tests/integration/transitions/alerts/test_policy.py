@@ -103,6 +103,7 @@ def test_with_no_channel_the_alert_is_still_listed(sqlite_world):
     assert [(alert.subject, alert.state) for alert in sqlite_world.alerts()] == [("job failed", "no_channel")]
 
 
+@pytest.mark.slow
 def test_thousands_of_tasks_that_fail_together_make_one_summary(world, mails):
     world.save(**{f"job{n}": {"schedule": "every 1h"} for n in range(2000)})
     world.finish(world.tick().claim(2000), "failed")
@@ -111,6 +112,7 @@ def test_thousands_of_tasks_that_fail_together_make_one_summary(world, mails):
     assert len(world.alerts(state="delivered", limit=5000)) == 2000
 
 
+@pytest.mark.slow
 def test_a_steady_stream_is_paced_and_loses_nothing(sqlite_world, sqlite_mails):
     world, courier = sqlite_world, sqlite_mails.couriers[0]
     world.save(job={"notify": {"on": "every_failure"}})

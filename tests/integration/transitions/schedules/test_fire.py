@@ -154,6 +154,7 @@ def test_pause_by_project_and_all(world):
     assert (entry.actor, entry.action, entry.reason, entry.at) == ("tester", "pause", "maintenance", world.now)
 
 
+@pytest.mark.slow
 def test_jitter_only_delays_and_gives_each_occurrence_once(world):
     world.save(tick={"schedule": {"every": "1m", "jitter": "5m"}})
     world.until("10:10", every="5s")
@@ -247,6 +248,7 @@ def test_a_closed_day_is_skipped_with_its_cause(world):
     assert "Epiphany" in world.runs("job", state="skipped")[0].message
 
 
+@pytest.mark.slow
 def test_occurrences_moved_onto_one_instant_run_once(world):
     world.at("2027-01-08T13:00").save(
         WORKDAYS, job={"schedule": {"cron": "0 12 * * *", "calendar": "work", "if_closed": "next"}}

@@ -72,6 +72,7 @@ def test_an_outage_is_rolled_through_with_a_record_for_each_period_and_one_alert
     assert len(alerted) == 4
 
 
+@pytest.mark.slow
 def test_a_long_outage_is_rolled_through_in_batches_while_schedules_go_on(sqlite_world, alerted):
     world = sqlite_world
     night(world, [{"task": "load", "at": "+10s"}], period="1m")
