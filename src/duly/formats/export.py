@@ -10,7 +10,8 @@ from pydantic import BaseModel
 from duly.formats.document import collector_paused
 from duly.model.actions.spec import ActionSpec
 from duly.model.bundle import MODELS, Kind
-from duly.model.validation.errors import fields_by_key, model_in
+from duly.model.validation.errors import model_in
+from duly.model.validation.fields import fields_by_key
 
 Definitions = Mapping[Kind, Mapping[str, Mapping[str, Any]]]
 

@@ -16,8 +16,8 @@ from duly.model.actions.plugins import PluginCall, installed_actions
 from duly.model.bundle import MODELS, Bundle, Entry, KeyPath, Kind, Source
 from duly.model.tasks.defaults import Defaults, DefaultsMerger, written_keys
 from duly.model.tasks.task import Task
-from duly.model.validation.errors import UnknownKey, explain, fields_by_key, located, unknown_key
-from duly.model.validation.fields import Definition
+from duly.model.validation.errors import UnknownKey, explain, located, unknown_key
+from duly.model.validation.fields import Definition, fields_by_key
 from duly.model.validation.names import clean_name
 from duly.timing.text import shown
 

@@ -17,7 +17,8 @@ from duly.model.actions.plugins import installed_actions
 from duly.model.bundle import MODELS, Bundle, Source
 from duly.model.schedules.spec import ScheduleSpec, long_form
 from duly.model.tasks.task import Task
-from duly.model.validation.errors import INTERNAL_KEYS, fields_by_key
+from duly.model.validation.errors import INTERNAL_KEYS
+from duly.model.validation.fields import fields_by_key
 from duly.timing.text import did_you_mean, listed, shown
 
 _FIRST_COLUMNS = ("name", "kind", "description", "command", "schedule")

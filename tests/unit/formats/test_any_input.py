@@ -12,7 +12,7 @@ from duly.formats.spreadsheet import read_tasks_csv
 from duly.formats.task_files import read_data
 from duly.model.bundle import MODELS, Source
 from duly.model.schedules.spec import ScheduleSpec
-from duly.model.validation.errors import fields_by_key
+from duly.model.validation.fields import fields_by_key
 from tests.support.bundles import SAMPLES, read
 
 READERS = {

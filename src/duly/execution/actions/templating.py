@@ -11,7 +11,7 @@ from typing import Any
 
 from duly.execution.actions.errors import ActionFailed
 from duly.execution.context import Context
-from duly.model.validation.names import did_you_mean
+from duly.timing.text import did_you_mean
 
 PLACEHOLDER = re.compile(r"(?<!\$)\{([^\W\d][\w.]*)(?::(%[^{}]*))?\}")
 PER_RUN_VALUES = ("window_start", "window_end", "due_at", "run_id")

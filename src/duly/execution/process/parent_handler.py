@@ -12,8 +12,8 @@ from duly.execution.output import LineBuffer, storable
 from duly.execution.scope import Scope
 from duly.model.runs.outcome import Outcome
 from duly.model.runs.state import Level
-from duly.model.validation.names import did_you_mean
 from duly.timing.instants import Micros
+from duly.timing.text import did_you_mean
 
 MAX_KEY = 500
 _RELATIVE_SQLITE = re.compile(r"(sqlite(?:\+\w+)?:///)(?!/|:memory:|file:)([^?]+)(.*)", re.DOTALL)

@@ -13,7 +13,6 @@ from duly.model.validation.names import Name
 Event = Literal["failure", "every_failure", "reminder", "recovery", "success", "cancelled", "missed", "unserved"]
 AlertKind = Literal["failure", "reminder", "recovery", "success", "cancelled", "missed", "unserved", "breach"]
 Medium = Literal["mail", "url", "event_log"]
-MEDIA: tuple[Medium, ...] = get_args(Medium)
 
 _Events = Annotated[tuple[Annotated[Event, one_of(*get_args(Event))], ...], one_or_many(Event)]
 _HOST_AND_PORT = re.compile(r"\[?([\w.:-]+?)\]?:([0-9]{1,5})")
@@ -76,4 +75,4 @@ class ChannelSpec(Definition):
         return self
 
     def media(self) -> list[Medium]:
-        return [medium for medium in MEDIA if getattr(self, medium)]
+        return [medium for medium in get_args(Medium) if getattr(self, medium)]

@@ -12,7 +12,7 @@ from pydantic_core import ErrorDetails
 from duly.errors import Problem
 from duly.model.actions.spec import ActionSpec
 from duly.model.bundle import KeyPath, Source
-from duly.model.validation.fields import fields_by_key as fields_by_key
+from duly.model.validation.fields import fields_by_key
 from duly.timing.text import closest_match, did_you_mean, listed, shown
 
 # Duly writes these keys of a task or step itself. It accepts them, as exports hold them, but never suggests them.

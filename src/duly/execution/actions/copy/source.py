@@ -17,7 +17,7 @@ from duly.execution.actions.templating import fill
 from duly.execution.context import Context
 from duly.model.actions.base import shown_connection
 from duly.model.actions.copy import CopySpec
-from duly.model.validation.names import did_you_mean
+from duly.timing.text import did_you_mean
 
 Rows = Sequence[Sequence[Any]]
 _SAMPLE = 1000
@@ -78,11 +78,8 @@ class Source:
             self.time = replace(column, type=tables.type_of_values(sample))
         return kinds.pop() if len(kinds) == 1 else "mixed"
 
-    def typed_columns(self, dialect: str) -> list[Column]:
-        """Return the columns for a new table, with types taken from the values where the source declares none."""
-        return [replace(column, type=self._type_in(dialect, column)) for column in self.columns]
-
-    def _type_in(self, dialect: str, column: Column) -> tables.Type | None:
+    def type_in(self, dialect: str, column: Column) -> tables.Type | None:
+        """Return a column's type for a new table, taken from its values where the source declares none."""
         if self.dialect == "sqlite" and dialect != "sqlite":
             is_time = self.time is not None and column.name == self.time.name
             if isinstance(column.type, sa.DateTime | sa.Date) or is_time:

@@ -14,7 +14,7 @@ import sqlalchemy as sa
 from duly.execution.actions.copy.timestamps import Bounds, TimeKind
 from duly.execution.actions.errors import ActionFailed
 from duly.execution.actions.sql.connections import driver
-from duly.model.validation.names import did_you_mean
+from duly.timing.text import did_you_mean
 
 Type = sa.types.TypeEngine[Any]
 

@@ -1,6 +1,7 @@
 """Writes the rows of a `copy` to a table."""
 
 from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import replace
 from typing import Any
 
 import sqlalchemy as sa
@@ -20,7 +21,7 @@ from duly.model.actions.copy import CopySpec
 def create_table(connection: sa.Connection, name: str, source: Source, key: Sequence[str]) -> bool:
     """Create the target table. Returns False if the source has no rows yet and only rows could show its types."""
     dialect = connection.dialect.name
-    columns = source.typed_columns(dialect)
+    columns = [replace(column, type=source.type_in(dialect, column)) for column in source.columns]
     if dialect != "sqlite" and any(column.type is None for column in columns) and not source.count(None):
         return False
 
