@@ -35,13 +35,14 @@ def _add_history(store: Store, first: int, last: int, total: int, now: int) -> N
     name = f"'task-' || substr(CAST(1000000 + n % {TASKS} AS TEXT), 2)"
     due, failed = f"{now - 30 * DAY - 10**6} + n * {gap}", "n % 199 = 0"
     with store.write() as tx:
-        tx.dialect.allow_for(tx.raw, total)
+        tx.dialect.extend_idle_timeout(tx.raw, total)
         tx.connection.exec_driver_sql(
             f"""
             WITH RECURSIVE numbers (n) AS (
                 SELECT CAST({first} AS BIGINT) UNION ALL SELECT n + 1 FROM numbers WHERE n < {last})
-            INSERT INTO duly_runs (task, revision, project, category, priority, registered, in_line, pausable, origin,
-                source, occurrence, due_at, nominal_at, state, reason, attempt, claims, worker, started_at, ended_at)
+            INSERT INTO duly_runs (task, revision, project, category, priority, registered, serial, pausable, origin,
+                source, occurrence, due_at, nominal_at, state, reason, attempt, fencing_token, worker, started_at,
+                ended_at)
             SELECT {name}, 1, 'default', 'default', 0, false, true, true, 'schedule', 'past', {due}, {due}, {due},
                 CASE WHEN {failed} THEN 'failed' ELSE 'succeeded' END, CASE WHEN {failed} THEN 'exception' END,
                 1, 1, 'worker', {due} + 2000, {due} + 50000
@@ -52,11 +53,11 @@ def _add_history(store: Store, first: int, last: int, total: int, now: int) -> N
 
 def _add_logs_and_trends(store: Store, now: int) -> None:
     statements = [
-        """INSERT INTO duly_logs (run_id, claim, line, attempt, task, project, at, level, text)
+        """INSERT INTO duly_logs (run_id, fencing_token, line, attempt, task, project, at, level, text)
         SELECT id, 1, 0, 1, task, project, started_at + 1000, 'info', 'Wrote the rows' FROM duly_runs
         WHERE id / 7 * 7 = id""",
-        """UPDATE duly_standings SET (last_run_id, last_state, last_run_at) = (SELECT id, state, started_at
-        FROM duly_runs r WHERE r.task = duly_standings.task ORDER BY occurrence DESC LIMIT 1)""",
+        """UPDATE duly_task_status SET (last_run_id, last_state, last_run_at) = (SELECT id, state, started_at
+        FROM duly_runs r WHERE r.task = duly_task_status.task ORDER BY occurrence DESC LIMIT 1)""",
         *(
             f"""INSERT INTO duly_buckets (width, start, task, runs, errors, duration)
             SELECT {width}, ended_at / {width} * {width}, task, count(*), count(reason), sum(ended_at - started_at)

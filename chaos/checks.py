@@ -118,7 +118,7 @@ def no_event_lost(evidence: Evidence) -> Violations:
     by_task = evidence.runs_by_task()
     for state in "succeeded", "failed":
         raised = Counter(run.id for run in by_task["upstream"] if run.state == state)
-        followed = Counter(json.loads(run.extras or "")["cause"]["run_id"] for run in by_task[f"after-{state}"])
+        followed = Counter(json.loads(run.options or "")["cause"]["run_id"] for run in by_task[f"after-{state}"])
         yield from (f"nothing followed run {run_id}, which {state}" for run_id in raised - followed)
         yield from (f"run {run_id} triggered after-{state} once too often" for run_id in followed - raised)
 

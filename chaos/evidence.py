@@ -14,7 +14,7 @@ ALERTS = "alerts in the outbox"
 PENDING = {
     "runs that have not ended": "duly_runs WHERE ended_at IS NULL OR state IN ('queued', 'running')",
     "schedules with an occurrence to come": "duly_tasks WHERE next_due IS NOT NULL",
-    "locks that are held": "duly_holds",
+    "locks that are held": "duly_lock_holders",
     "undelivered events": "duly_events",
     ALERTS: "duly_alerts WHERE state = 'pending'",
 }
@@ -31,7 +31,7 @@ class Run(NamedTuple):
     reason: str | None
     attempt: int
     result: str | None
-    extras: str | None
+    options: str | None
     window_start: Micros | None
     window_end: Micros | None
 
@@ -78,14 +78,14 @@ def gather(store: Store, workload: Workload, messages: list[str]) -> Evidence:
     attempt_columns = "attempt, state, reason, message, worker"
     audit = defaultdict(list)
     with store.read() as tx:
-        runs = tx.query(f"SELECT {', '.join(Run._fields).replace('occurrences', 'count')} FROM duly_runs ORDER BY id")
+        runs = tx.query(f"SELECT {', '.join(Run._fields)} FROM duly_runs ORDER BY id")
         attempts = tx.query(
             f"SELECT run_id, {attempt_columns} FROM duly_attempts "
             f"UNION ALL SELECT id, {attempt_columns} FROM duly_runs WHERE started_at IS NOT NULL"
         )
         for task, *event in tx.query("SELECT name, action, at, detail FROM duly_audit ORDER BY id"):
             audit[task].append(AuditEvent(*event))
-        watermarks = dict(tx.query("SELECT task, watermark FROM duly_standings"))
+        watermarks = dict(tx.query("SELECT task, watermark FROM duly_task_status"))
     return Evidence(
         workload,
         execution_log.read(workload.log_path),

@@ -16,7 +16,7 @@ from chaos.workload import Workload
 from tests.support.processes import NodeProcess, send
 
 Injection = Generator[float, None, None]
-_COMMITS = (b"INSERT INTO duly_runs", b"SET state = 'running'", b"UPDATE duly_standings", b"UPDATE duly_alerts")
+_COMMITS = (b"INSERT INTO duly_runs", b"SET state='running'", b"UPDATE duly_task_status", b"UPDATE duly_alerts")
 
 
 @dataclass

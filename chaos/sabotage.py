@@ -42,8 +42,8 @@ def drop_unique_key(store: Store) -> None:
 def _finish_unfenced(tx: Tx, now: int, attempts: Sequence[AttemptResult], *_: object) -> None:
     """Record results without checking the fencing token."""
     for attempt in attempts:
-        order = attempt.claim.order
-        finish_attempts(tx, now, [attempt], {order.id: results.RunningRun(order.id, order.claims, now, None)})
+        run = attempt.claim.run
+        finish_attempts(tx, now, [attempt], {run.id: results.RunningRun(run.id, run.fencing_token, now, None)})
 
 
 def _lose_every_seventh(advance: Callable[[Tx, Any], None]) -> Callable[[Tx, Any], None]:

@@ -107,7 +107,7 @@ def fill(world):
     for _ in range(6):
         world.after("1m").tick()
     world.perform(claim("flaky"))
-    world.cancel(start("cancelled").order.id, reason="not today")
+    world.cancel(start("cancelled").run.id, reason="not today")
     world.retry(world.runs("retried")[0].id)  # after 10:03, so its deadline is tomorrow
     world.run("forced", force=True)
     world.run("verbatim", params={"text": "${env:PATH}"})

@@ -62,7 +62,7 @@ def fill(world):
     world.add_worker(registered=["declared"])
     world.save(SHARED, **{name: {**keys, "folder": "/srv/jobs"} for name, keys in TASKS.items()})
     world.start_timetable("night")
-    first = {claim.order.task: claim for claim in world.tick().claim()}
+    first = {claim.run.task: claim for claim in world.tick().claim()}
     world.after("2m")
     ExpectationMonitor(world.store, world.settings).step()
     measures, positions = Measures(rows_read=5, rows_written=5), {"line 1": to_micros(world.time("10:00"))}
@@ -80,15 +80,15 @@ def fill(world):
     world.backfill("readings", "*-3d", "*-2d")
     world.hold_lock("db", reason="upgrade")
     with world.store.write() as tx:
-        progress.save_parts(tx, run.id, [Part("first", "", "succeeded", running.order.attempt)])
+        progress.save_parts(tx, run.id, [Part("first", "", "succeeded", running.run.attempt)])
         progress.save_note(tx, run.id, "a note", 1)
-        shared_definitions.note_applied(tx, "file:/srv/jobs/tasks.yaml", "0" * 64)
-    gate = Authenticator(world)
+        shared_definitions.save_applied_digest(tx, "file:/srv/jobs/tasks.yaml", "0" * 64)
+    authenticator = Authenticator(world)
     world.create_user("viewer", PASSWORD, role="viewer")
     world.create_token("monitor")
-    gate.sign_in("viewer", PASSWORD, "127.0.0.1")
+    authenticator.sign_in("viewer", PASSWORD, "127.0.0.1")
     with suppress(DulyError):
-        gate.sign_in("viewer", "wrong", "127.0.0.1")
+        authenticator.sign_in("viewer", "wrong", "127.0.0.1")
 
 
 def row_counts(store):

@@ -13,6 +13,14 @@ from tests.compatibility import public_names
 from tests.compatibility.sample_store import PASSWORD, STORES, TASKS, row_counts
 from tests.support.world import World
 
+RENAMED = {
+    "duly_standings": "duly_task_status",
+    "duly_troubles": "duly_alert_state",
+    "duly_holds": "duly_lock_holders",
+    "duly_marks": "duly_meta",
+    "duly_tallies": "duly_run_counts",
+}
+
 
 def test_no_public_name_goes_away_and_each_new_one_is_recorded():
     current, recorded = public_names.current(), public_names.recorded()
@@ -36,6 +44,7 @@ def load(url, number):
 def test_a_store_of_each_format_opens_whole_and_its_work_goes_on(database_url, number):
     dumped = load(database_url, number)
     del dumped[migrate.VERSION_TABLE]
+    dumped = {RENAMED.get(name, name): rows for name, rows in dumped.items()}
     with closing(Store(database_url)) as store:
         assert {name: rows for name, rows in row_counts(store).items() if name in dumped} == dumped
     with closing(World(database_url)) as world:

@@ -39,11 +39,11 @@ class World(CompatibleService):
     def add_worker(self, roles=("worker",), registered=(), **settings):
         """Its heartbeat follows the clock until it is taken out of `workers`."""
         changed = self.settings.model_copy(update=settings)
-        presence = Heartbeat(self.store, changed, roles, registered=registered)
-        presence.claimant = Claimant(presence.id, changed.machine, changed.categories or None)
-        presence.step()
-        self.workers.append(presence)
-        return presence
+        heartbeat = Heartbeat(self.store, changed, roles, registered=registered)
+        heartbeat.claimant = Claimant(heartbeat.id, changed.machine, changed.categories or None)
+        heartbeat.step()
+        self.workers.append(heartbeat)
+        return heartbeat
 
     def time(self, text):
         """'11:36' is on the current day. With no offset, a time is in UTC."""
@@ -93,18 +93,18 @@ class World(CompatibleService):
         """Really run a claim's job, here and now, and record it."""
         with self.store.read() as tx:
             connections = catalog.current(tx).connections
-        reports = ResultBuffer()
-        AttemptRunner(claim, connections, self.store, self.launcher, reports, lambda: None)()
-        while reports:
+        buffer = ResultBuffer()
+        AttemptRunner(claim, connections, self.store, self.launcher, buffer, lambda: None)()
+        while buffer:
             with self.store.write() as tx:
-                reports.write(tx, tx.now)
-            reports.written()
+                buffer.write(tx, tx.now)
+            buffer.written()
 
     def work(self, state="succeeded", *, really=False):
         """Schedule, claim and finish until nothing more can start now. Returns the tasks in the order they ran."""
         ran = []
         while claims := self.tick().claim():
-            ran += [claim.order.task for claim in claims]
+            ran += [claim.run.task for claim in claims]
             for claim in claims:
                 self.perform(claim) if really else self.finish(claim, state)
         return ran
@@ -126,4 +126,4 @@ class World(CompatibleService):
 
 
 def window_of(claim):
-    return from_micros(claim.order.window_start), from_micros(claim.order.window_end)
+    return from_micros(claim.run.window_start), from_micros(claim.run.window_end)

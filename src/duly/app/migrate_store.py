@@ -5,7 +5,7 @@ from contextlib import closing
 from duly.errors import BadValue, NotFound, Refused
 from duly.service.views import View
 from duly.store import migrate, nodes
-from duly.store.admin.copy_store import claim_if_empty, copy_table, data_version, end_snapshot, snapshot
+from duly.store.admin.copy_store import copy_table, data_version, end_snapshot, lock_if_empty, snapshot
 from duly.store.database import Store
 from duly.store.tables import metadata
 from duly.store.transaction import Tx
@@ -50,7 +50,7 @@ def _check_source(old: Tx) -> None:
 
 
 def _copy(old: Tx, new: Tx) -> dict[str, int]:
-    if filled := claim_if_empty(new):
+    if filled := lock_if_empty(new):
         raise Refused(f"The target holds data already, in {filled}. Name an empty database, or a new --db-schema.")
     version = data_version(old)
     tables = {name: copy_table(old, new, table) for name, table in sorted(metadata.tables.items())}

@@ -12,7 +12,8 @@ from tzlocal import get_localzone_name
 from duly.errors import BadValue, InvalidDefinition
 from duly.model.bundle import Source
 from duly.model.schedules.calendar import CalendarSpec
-from duly.model.schedules.spec import ScheduleSpec, long_form
+from duly.model.schedules.keys import long_form
+from duly.model.schedules.spec import ScheduleSpec
 from duly.model.validation.errors import explain, located
 from duly.model.validation.fields import Definition
 from duly.service.tasks.slots import open_slots

@@ -12,7 +12,8 @@ from duly.service.context import ServiceContext
 from duly.service.runs.queries import RunView
 from duly.store import nodes
 from duly.store.runs import runs
-from duly.store.transaction import Row, Tx
+from duly.store.tables.runs import RunRecord
+from duly.store.transaction import Tx
 from duly.transitions.runs import routing
 
 if TYPE_CHECKING:
@@ -37,7 +38,7 @@ class RunWaiter:
             while True:
                 with self.ctx.read() as tx:
                     run = self.ctx.run(tx, run_id)
-                    successor = _next_chunk(tx, run) if run.state == "succeeded" and run.window_end else None
+                    successor = runs.next_chunk(tx, run) if run.state == "succeeded" and run.window_end else None
                     needs_worker = node is None and run.ended_at is None and self._needs_own_worker(tx, run)
                 if needs_worker:
                     node = self._start_own_worker(run)
@@ -65,7 +66,7 @@ class RunWaiter:
         node.stop()
         self._deliver_alerts()
 
-    def _needs_own_worker(self, tx: Tx, run: Row) -> bool:
+    def _needs_own_worker(self, tx: Tx, run: RunRecord) -> bool:
         """Say whether this process could take the run, and no live worker can."""
         if run.host not in (None, self.ctx.settings.machine) or (run.registered and run.task not in self._functions):
             return False
@@ -74,7 +75,7 @@ class RunWaiter:
             return False
         return not routing.eligible_workers(tx, alive, run.category, run.host, run.task if run.registered else None)
 
-    def _start_own_worker(self, run: Row) -> "Node":
+    def _start_own_worker(self, run: RunRecord) -> "Node":
         from duly.app.node import Node
 
         self.ctx.actor.require("operator")
@@ -96,7 +97,3 @@ class RunWaiter:
             AlertSender(self.ctx.store, self.ctx.settings).flush()
         except StoreUnavailable as error:
             log.warning("%s Alerts stay in the outbox.", error)
-
-
-def _next_chunk(tx: Tx, run: Row) -> int | None:
-    return runs.first_chunk_after(tx, run, (run.extras or {}).get("follows", run.id))

@@ -8,8 +8,9 @@ from duly.store.database import Store
 from duly.store.definitions import tasks
 from duly.store.transaction import Tx
 from duly.timing.instants import MINUTE, SECOND, Micros, iso
+from duly.transitions import triggers
 from duly.transitions.definitions import catalog
-from duly.transitions.schedules import clock_changes, triggers
+from duly.transitions.schedules import clock_changes
 from duly.transitions.schedules.fire import fire_due
 from duly.transitions.timetables.advance import advance_timetables
 
@@ -58,13 +59,11 @@ class SchedulerStep:
 def tick(tx: Tx, now: Micros) -> tuple[bool, Micros | None]:
     """Process one batch of all that is due. Returns whether there was any, and when something is due next."""
     busy = fire_due(tx, now, BATCH) > 0
-    known = catalog.current(tx)
     upcoming = [tasks.earliest_due(tx)]
-    if triggers.deliver_events(tx, now, BATCH):
-        busy = True
-        upcoming.append(now)
-    if known.startup_tasks:
-        triggers.notice_boots(tx, now)
-    if known.timetables:
+    for poll in triggers.POLLS:
+        if poll(tx, now, BATCH):
+            busy = True
+            upcoming.append(now)
+    if catalog.current(tx).timetables:
         upcoming.append(advance_timetables(tx, now))
     return busy, min((due for due in upcoming if due is not None), default=None)

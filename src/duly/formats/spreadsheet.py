@@ -15,7 +15,8 @@ from duly.formats.sections import SectionReader
 from duly.formats.task_files import unreadable_bundle
 from duly.model.actions.plugins import installed_actions
 from duly.model.bundle import MODELS, Bundle, Source
-from duly.model.schedules.spec import ScheduleSpec, long_form
+from duly.model.schedules.keys import long_form
+from duly.model.schedules.spec import ScheduleSpec
 from duly.model.tasks.task import Task
 from duly.model.validation.errors import INTERNAL_KEYS
 from duly.model.validation.fields import fields_by_key

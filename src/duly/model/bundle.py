@@ -2,17 +2,16 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, field
-from typing import Literal
 
 from duly.errors import Problem
 from duly.model.alerts.notify import ChannelSpec
+from duly.model.runs.state import Kind as Kind
 from duly.model.schedules.calendar import CalendarSpec
 from duly.model.tasks.resources import ConnectionSpec, LockSpec, ProjectSpec
 from duly.model.tasks.task import Task
 from duly.model.timetables.spec import TimetableSpec
 from duly.model.validation.fields import Definition
 
-Kind = Literal["calendar", "connection", "channel", "lock", "project", "task", "timetable"]
 KeyPath = tuple[str | int, ...]
 
 # In the order of a task file. Each kind's section there is its name with an "s".

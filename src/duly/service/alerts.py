@@ -10,7 +10,8 @@ from duly.service.context import TopicService, checked_page, one_of, storable
 from duly.service.views import Instant, View
 from duly.store.admin.audit import AuditEvent
 from duly.store.alerts import outbox
-from duly.store.transaction import Row, Tx
+from duly.store.tables.alerts import AlertRecord
+from duly.store.transaction import Tx
 from duly.transitions.definitions import catalog
 
 AlertState = Literal["pending", "delivered", "failed", "dismissed", "no_channel"]
@@ -46,7 +47,7 @@ class ChannelAnswer(View):
     via: Medium
     ok: bool
     answer: str
-    """What the server results, with secrets masked."""
+    """What the server said, with secrets masked."""
 
 
 class ChannelTrial(View):
@@ -112,7 +113,9 @@ class AlertService(TopicService):
             rows = self._chosen_alerts(tx, ids, all, _UNDELIVERED)
             return self._update(tx, rows, "dismiss", state="dismissed", next_try_at=None)
 
-    def _chosen_alerts(self, tx: Tx, ids: Sequence[int], everything: bool, states: Sequence[str]) -> Sequence[Row]:
+    def _chosen_alerts(
+        self, tx: Tx, ids: Sequence[int], everything: bool, states: Sequence[str]
+    ) -> Sequence[AlertRecord]:
         if bool(ids) == everything:
             raise BadValue("Name some alerts by their ids, or ask for all: one of the two.")
         if everything:
@@ -128,7 +131,7 @@ class AlertService(TopicService):
                 raise Refused(f"Alert {each} {what}. Choose one that is pending or has failed.")
         return list(rows.values())
 
-    def _update(self, tx: Tx, rows: Sequence[Row], action: str, **values: object) -> list[AlertView]:
+    def _update(self, tx: Tx, rows: Sequence[AlertRecord], action: str, **values: object) -> list[AlertView]:
         outbox.update(tx, [row.id for row in rows], leased_until=None, **values)
         self.ctx.audit_all(tx, [AuditEvent(action, "task", row.task, row.project, f"alert {row.id}") for row in rows])
         return [AlertView.of(row, **values) for row in rows]

@@ -17,7 +17,9 @@ from duly.store.admin.audit import AuditEvent
 from duly.store.database import Store
 from duly.store.definitions import tasks
 from duly.store.runs import runs
-from duly.store.transaction import Row, Tx
+from duly.store.tables.definitions import TaskRecord
+from duly.store.tables.runs import RunRecord
+from duly.store.transaction import Tx
 from duly.timing.instants import Micros, from_micros, to_micros
 
 When = datetime | str
@@ -67,10 +69,10 @@ class ServiceContext:
     def audit_all(self, tx: Tx, events: Sequence[AuditEvent], reason: str | None = None) -> None:
         audit.record(tx, tx.now, self.actor.name, events, reason and storable(reason, "The reason"))
 
-    def task(self, tx: Tx, name: str, *, lock: bool = False) -> Row:
+    def task(self, tx: Tx, name: str, *, lock: bool = False) -> TaskRecord:
         return self.tasks(tx, [name], lock=lock)[0]
 
-    def tasks(self, tx: Tx, names: Collection[str], *, lock: bool = False) -> list[Row]:
+    def tasks(self, tx: Tx, names: Collection[str], *, lock: bool = False) -> list[TaskRecord]:
         """Look tasks up by name, or raise NotFound."""
         names = list(dict.fromkeys(storable(name, "The task's name") for name in names))
         found = tasks.named(tx, names, lock=lock)
@@ -83,10 +85,9 @@ class ServiceContext:
     def project_of_history(self, tx: Tx, task: str) -> str:
         """Return a task's project. A removed task's history stays, so only a name with no runs is a mistake."""
         latest = runs.search(tx, runs.RunFilter(task, projects=self.actor.projects), 1)
-        project: str = (latest[0] if latest else self.task(tx, task)).project
-        return project
+        return (latest[0] if latest else self.task(tx, task)).project
 
-    def run(self, tx: Tx, run_id: int, *, lock: bool = False) -> Row:
+    def run(self, tx: Tx, run_id: int, *, lock: bool = False) -> RunRecord:
         run = runs.get(tx, run_id, lock=lock)
         if run is None or not self.actor.sees(run.project):
             raise NotFound(f"There is no run {run_id}; it may have been pruned. `duly runs` shows the latest.")

@@ -20,12 +20,14 @@ Seconds = Annotated[float, BeforeValidator(lambda value: value / SECOND if isins
 
 
 class View(BaseModel):
-    model_config = ConfigDict(frozen=True, defer_build=True, use_attribute_docstrings=True, from_attributes=True)
+    model_config = ConfigDict(
+        frozen=True, defer_build=True, use_attribute_docstrings=True, from_attributes=True, use_enum_values=True
+    )
 
     @classmethod
     def of(cls, row: Any = None, /, **fields: Any) -> Self:
-        """Build the view from a row of the store, whose instants are microseconds, and further fields."""
-        return cls.model_validate({**row._mapping, **fields} if row is not None else fields)
+        """Build the view from a record of the store, whose instants are microseconds, and further fields."""
+        return cls.model_validate({**row._asdict(), **fields} if row is not None else fields)
 
 
 class Page(View, Generic[T]):

@@ -18,10 +18,10 @@ Wakers = Mapping[Topic, Callable[[], None]]
 
 
 class Store:
-    """Safe in any thread, and across a fork. It connects and migrates on first use.
+    """A database that holds Duly's tables. Safe in any thread, and across a fork.
 
-    `clock` replaces the database's time, for tests and the forecast. `longest_idle` is how many seconds
-    PostgreSQL lets a writing transaction stand still; keep it below the lease.
+    It connects and migrates on first use. `clock` replaces the database's time, for tests and the forecast.
+    `longest_idle` is how many seconds PostgreSQL lets a writing transaction stand still; keep it below the lease.
     """
 
     def __init__(
@@ -42,12 +42,12 @@ class Store:
         self._wakers: list[Wakers] = []
 
     def read(self) -> AbstractContextManager[Tx]:
-        """One consistent view, which blocks nobody."""
+        """Open a read transaction: one consistent view, which blocks nobody."""
         self.open()
         return self._transaction(write=False)
 
     def write(self, *, vital: bool = False) -> AbstractContextManager[Tx]:
-        """Commits at the end of the block, or changes nothing. Never open one inside another.
+        """Open a transaction that commits at the end of the block, or changes nothing. Never nest two.
 
         Only after CommitInDoubt is it unknown which. `vital` is for the heartbeat: it has a connection to itself.
         """
@@ -68,13 +68,13 @@ class Store:
     def _migrate(self) -> None:
         if self.dialect.in_memory:
             with self._transaction(write=True) as tx:
-                migrate.create_afresh(tx)
+                migrate.create_schema(tx)
             return
         with self._transaction(write=False) as tx:
             is_current = migrate.is_current(tx)
             if is_current and self.dialect.is_prepared(tx.raw):
                 return
-        with self._explained():
+        with self._translating_errors():
             self.dialect.prepare()
         if not is_current:
             migrate.upgrade(lambda: self._transaction(write=True))
@@ -87,7 +87,7 @@ class Store:
     @contextmanager
     def listening(self, wakers: Wakers) -> Iterator[None]:
         """Call each waker, which must not block, when a commit anywhere signals its topic."""
-        with self._explained():
+        with self._translating_errors():
             listener: Listener | None = self.dialect.listen(wakers)
         if listener is None:  # a store in memory has no other process to hear from
             self._wakers.append(wakers)
@@ -99,12 +99,12 @@ class Store:
     @contextmanager
     def _transaction(self, write: bool, vital: bool = False) -> Iterator[Tx]:
         with ExitStack() as stack:
-            with self._explained():
-                stack.enter_context(self.dialect.turn(write))
+            with self._translating_errors():
+                stack.enter_context(self.dialect.writer_lock(write))
                 connection, now = self._begin(write, vital)
             stack.callback(self._release, connection)
             tx = Tx(self.dialect, connection, self.clock() if self.clock else now, self._cache)
-            with self._explained(connection):
+            with self._translating_errors(connection):
                 yield tx
                 self.dialect.commit(tx.raw, tx.topics)
         for wakers in self._wakers:
@@ -140,7 +140,7 @@ class Store:
         self.dialect.distrust_connections()
 
     @contextmanager
-    def _explained(self, connection: sa.Connection | None = None) -> Iterator[None]:
+    def _translating_errors(self, connection: sa.Connection | None = None) -> Iterator[None]:
         try:
             yield
         except CommitInDoubt:

@@ -2,19 +2,23 @@
 
 import secrets
 
-from duly.store.tables.definitions import marks
+import sqlalchemy as sa
+
+from duly.store.sql import Param
+from duly.store.tables.definitions import meta
 from duly.store.transaction import Tx
 
 
 def read(tx: Tx, name: str) -> str | None:
-    found = tx.query("SELECT value FROM duly_marks WHERE name = :name", name=name)
+    found = tx.prepared(lambda: sa.select(meta.c.value).where(meta.c.name == Param("name")), name=name)
     return found[0][0] if found else None
 
 
 def write(tx: Tx, name: str, value: str) -> None:
-    tx.upsert(marks, [{"name": name, "value": value}])
+    tx.upsert(meta, [{"name": name, "value": value}])
 
 
 def new_generation(tx: Tx) -> None:
+    """Make every node drop its cached definitions."""
     # Random, not counted: a count that was rolled back would come round again with other definitions behind it.
     write(tx, "generation", secrets.token_hex(8))

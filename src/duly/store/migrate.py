@@ -1,25 +1,32 @@
-"""Bringing a store to this version's schema. Alembic is imported only when there is work for it."""
+"""Migrating a store to this version's schema. Alembic is imported only when there is work for it."""
 
+import socket
 import threading
 from collections.abc import Callable
 from contextlib import AbstractContextManager
 from pathlib import Path
 
-from duly.errors import Refused
+import sqlalchemy as sa
+
+from duly.errors import Refused, StoreUnavailable
+from duly.store.nodes import WITH_LEASE
 from duly.store.tables import metadata
+from duly.store.tables.coordination import nodes
 from duly.store.transaction import Tx
 from duly.version import __version__
 
 VERSION_TABLE = "duly_version"
-REVISIONS = ("0001",)
+REVISIONS = ("0001", "0002")
+
 _AS_MANY_ROWS = 30_000  # loading Alembic's parts and our scripts takes its time, in the transaction
 _ALEMBIC = threading.Lock()  # Alembic keeps the migration under way in a global
 
 
 def is_current(tx: Tx) -> bool:
+    """Return whether the store has this version's format. A newer one is refused."""
     if not tx.dialect.has_table(tx.raw, VERSION_TABLE):
         return False
-    found = [revision for (revision,) in tx.query(f"SELECT version_num FROM {VERSION_TABLE}")]
+    found = tx.values(sa.text(f"SELECT version_num FROM {VERSION_TABLE}"))
     if found and found[0] not in REVISIONS:
         raise Refused(
             f"This store was written by a newer Duly (format {found[0]}; version {__version__} knows up to "
@@ -28,13 +35,13 @@ def is_current(tx: Tx) -> bool:
     return found == [REVISIONS[-1]]
 
 
-def create_afresh(tx: Tx) -> None:
-    """For a store in memory, which has no past and no later version to meet."""
+def create_schema(tx: Tx) -> None:
+    """Create the tables of a store in memory, which needs no migrations."""
     metadata.create_all(tx.connection, checkfirst=False)
 
 
 def upgrade(write: Callable[[], AbstractContextManager[Tx]]) -> None:
-    """All in one transaction and under one lock, so that processes may start together."""
+    """Run the migrations in one transaction and under one lock, so that processes may start together."""
     from alembic import command
     from alembic.config import Config
 
@@ -42,8 +49,27 @@ def upgrade(write: Callable[[], AbstractContextManager[Tx]]) -> None:
     config.set_main_option("script_location", str(Path(__file__).with_name("migrations")).replace("%", "%%"))
     with _ALEMBIC, write() as tx:
         tx.lock("schema")
-        tx.dialect.allow_for(tx.raw, _AS_MANY_ROWS)
+        tx.dialect.prepare_for_migration(tx.raw)
+        tx.dialect.extend_idle_timeout(tx.raw, _AS_MANY_ROWS)
         if not is_current(tx):
-            tx.connection.begin()  # Alembic leaves a transaction that it finds open to its owner
+            _refuse_while_served(tx)
+            if not tx.connection.in_transaction():
+                tx.connection.begin()  # Alembic leaves a transaction that it finds open to its owner
             config.attributes["connection"] = tx.connection
             command.upgrade(config, "head")
+
+
+def _refuse_while_served(tx: Tx) -> None:
+    """An older node could not record its jobs' results in the new format."""
+    import psutil
+
+    if not tx.dialect.has_table(tx.raw, nodes.name):
+        return
+    has_lease = nodes.c.state.in_(WITH_LEASE) & (sa.func.abs(tx.now - nodes.c.heartbeat_at) <= nodes.c.lease)
+    leased = tx.execute(sa.select(nodes.c.host, nodes.c.pid).where(has_lease).order_by(nodes.c.host, nodes.c.pid))
+    here = socket.gethostname()
+    if alive := [f"process {pid} on {host}" for host, pid in leased if host != here or psutil.pid_exists(pid)]:
+        raise StoreUnavailable(
+            f"The store needs an upgrade, but an older Duly still serves it ({', '.join(alive)}), so it has not been "
+            "touched. Stop the older nodes and let their jobs end."
+        )

@@ -1,18 +1,22 @@
 """The processes that serve the store, and their leases."""
 
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Collection, Mapping
 from typing import Any
 
 import sqlalchemy as sa
 
-from duly.store.tables.coordination import nodes, registrations
+from duly.model.runs.state import RunState
+from duly.store.batches import batch_insert
+from duly.store.sql import Param, has_state, indexed_by
+from duly.store.tables.coordination import NodeRecord, nodes, registrations
 from duly.store.tables.runs import runs
-from duly.store.transaction import Inserts, Row, Tx
+from duly.store.transaction import Tx
 from duly.timing.instants import Micros
 
 # `draining` was asked for by a person, and `leaving` is on its way out. A `stopped` or `lost` id never comes back.
 WITH_LEASE = ("active", "draining", "leaving")
-_REGISTER = Inserts(registrations, ("node", "task"), "ON CONFLICT DO NOTHING")
+
+_REGISTER = batch_insert(registrations, ("node", "task"), "DO NOTHING")
 _HAS_LEASE = nodes.c.state.in_(WITH_LEASE)
 
 
@@ -20,10 +24,11 @@ def join(tx: Tx, row: Mapping[str, Any]) -> None:
     tx.execute(tx.dialect.insert(nodes).values(row).on_conflict_do_nothing())
 
 
-def latest_identity(tx: Tx, node: str) -> Row | None:
-    """The row under which that node's process goes now. Its ids differ only in their last part."""
+def latest_identity(tx: Tx, node: str) -> NodeRecord | None:
+    """Return the current row of that node's process, whose ids differ only in their last part."""
     same_process = nodes.c.id.startswith(f"{node.rpartition('-')[0]}-", autoescape=True)
-    return tx.first(sa.select(nodes).where(same_process, _HAS_LEASE).order_by(nodes.c.started_at.desc()).limit(1))
+    query = sa.select(nodes).where(same_process, _HAS_LEASE).order_by(nodes.c.started_at.desc())
+    return tx.first(NodeRecord, query.limit(1))
 
 
 def hand_workers_over(tx: Tx, former: str, service: str) -> None:
@@ -31,31 +36,31 @@ def hand_workers_over(tx: Tx, former: str, service: str) -> None:
 
 
 def register(tx: Tx, node: str, tasks: Collection[str]) -> None:
-    tx.insert_many(_REGISTER, [(node, task) for task in tasks])
+    tx.write_many(_REGISTER, [(node, task) for task in tasks])
 
 
-def beat(tx: Tx, now: Micros, node: str, clock_skew: int) -> Row | None:
-    """None once the lease has been ended."""
+def beat(tx: Tx, now: Micros, node: str, clock_skew: int) -> NodeRecord | None:
+    """Renew a node's lease. Returns None once the lease has been ended."""
     change = sa.update(nodes).where(nodes.c.id == node, _HAS_LEASE).values(heartbeat_at=now, clock_skew=clock_skew)
-    return tx.first(change.returning(nodes.c.state, nodes.c.reloads))
+    return tx.first(NodeRecord, change.returning(nodes))
 
 
 def may_claim(tx: Tx, node: str) -> bool:
-    return tx.query("SELECT state FROM duly_nodes WHERE id = :node", node=node) == [("active",)]
+    return tx.prepared(lambda: sa.select(nodes.c.state).where(nodes.c.id == Param("id")), id=node) == [("active",)]
 
 
-def everything(tx: Tx) -> Sequence[Row]:
-    return tx.all(sa.select(nodes).order_by(nodes.c.started_at, nodes.c.id))
+def everything(tx: Tx) -> list[NodeRecord]:
+    return tx.all(NodeRecord, sa.select(nodes).order_by(nodes.c.started_at, nodes.c.id))
 
 
-def alive(tx: Tx, now: Micros) -> Sequence[Row]:
-    return tx.all(sa.select(nodes).where(_HAS_LEASE, nodes.c.heartbeat_at >= now - nodes.c.lease))
+def alive(tx: Tx, now: Micros) -> list[NodeRecord]:
+    return tx.all(NodeRecord, sa.select(nodes).where(_HAS_LEASE, nodes.c.heartbeat_at >= now - nodes.c.lease))
 
 
-def silent(tx: Tx, now: Micros, contact: Micros) -> Sequence[Row]:
-    """Those whose lease has run out within `contact`, locked. A heartbeat in the future is as stale as an old one."""
+def expired(tx: Tx, now: Micros, contact: Micros) -> list[str]:
+    """Lock the nodes whose lease has run out within `contact`. A heartbeat in the future is as stale as an old one."""
     overdue = sa.and_(_HAS_LEASE, nodes.c.lease <= contact, sa.func.abs(now - nodes.c.heartbeat_at) > nodes.c.lease)
-    return tx.all(sa.select(nodes).where(overdue).with_for_update(skip_locked=True))
+    return tx.values(sa.select(nodes.c.id).where(overdue).with_for_update(skip_locked=True))
 
 
 def set_state(tx: Tx, ids: Collection[str], state: str, *, only_from: Collection[str] = WITH_LEASE) -> None:
@@ -73,19 +78,18 @@ def forget_gone(tx: Tx, before: Micros) -> None:
 
 
 def registrants(tx: Tx, task: str) -> set[str]:
+    """Return the nodes whose program declares the task."""
     return set(tx.values(sa.select(registrations.c.node).where(registrations.c.task == task)))
 
 
 def loads(tx: Tx) -> dict[str, int]:
-    query = sa.select(runs.c.worker, sa.func.count()).where(sa.text("state = 'running'")).group_by(runs.c.worker)
-    return {row[0]: row[1] for row in tx.all(query)}
+    """Count the running runs of each worker."""
+    query = sa.select(runs.c.worker, sa.func.count()).where(has_state(runs, RunState.RUNNING))
+    return tx.pairs(query.group_by(runs.c.worker))
 
 
-def orphans(tx: Tx, limit: int) -> list[tuple[int, str]]:
-    """Running runs whose worker has no lease. Each is (id, worker)."""
-    sql = """
-        SELECT r.id, r.worker FROM duly_runs r INDEXED BY duly_runs_running WHERE r.state = 'running' AND NOT EXISTS (
-            SELECT 1 FROM duly_nodes n WHERE n.id = r.worker AND n.state IN :states)
-        LIMIT :most FOR UPDATE OF r SKIP LOCKED
-    """
-    return tx.query(sql, states=list(WITH_LEASE), most=limit)
+def orphans(tx: Tx, limit: int) -> dict[int, str]:
+    """Lock the running runs whose worker has no lease. Returns each one's worker by its id."""
+    has_lease = sa.exists().where(nodes.c.id == runs.c.worker, _HAS_LEASE)
+    query = sa.select(runs.c.id, runs.c.worker).where(has_state(runs, RunState.RUNNING), ~has_lease).limit(limit)
+    return tx.pairs(indexed_by(query, runs, "runs_running").with_for_update(of=runs, skip_locked=True))

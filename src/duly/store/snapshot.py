@@ -1,106 +1,106 @@
-"""Copying what decides the future into another store, and reading what happened there."""
+"""Copying what decides the future into another store for a forecast, and reading what happened there."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Collection
 from typing import Any, NamedTuple
 
 import sqlalchemy as sa
 
-from duly.store.tables import metadata
-from duly.store.tables.runs import runs
-from duly.store.transaction import Inserts, Row, Tx
+from duly.model.runs.state import RunState
+from duly.store.batches import batch_insert
+from duly.store.sql import as_text, has_state, indexed_by, select_fields
+from duly.store.tables.base import Encoded
+from duly.store.tables.coordination import events, lock_holders, nodes, registrations
+from duly.store.tables.definitions import definitions, links, revisions, tasks
+from duly.store.tables.runs import RunRecord, backfills, runs, task_status
+from duly.store.tables.timetables import entries, periods, timetables
+from duly.store.transaction import Tx
 from duly.timing.instants import Micros
 
-Snapshot = dict[str, list[tuple[Any, ...]]]
+Snapshot = dict[sa.Table, list[tuple[Any, ...]]]
+
+_IS_QUEUED = has_state(runs, RunState.QUEUED)
 
 
 class Candidate(NamedTuple):
     name: str
     project: str
-    needs: str | None
-    kind: str | None
-    rule: str | None
-    anchor: Micros | None
+    required_locks: str | None
+    untimed: bool = False
+    rule: str | None = None
+    anchor: Micros | None = None
 
 
 def candidates(tx: Tx, until: Micros) -> list[Candidate]:
-    """The tasks that their own schedule may set off by then."""
-    select = f"SELECT {', '.join(Candidate._fields)} FROM duly_tasks WHERE"
-    timed = tx.query(f"{select} next_due IS NOT NULL AND next_due <= :until", until=until)
-    by_event = tx.query(f"{select} kind IN ('event', 'at_startup') AND kind = 'event' AND paused_at IS NULL")
-    return list(map(Candidate._make, timed + by_event))
+    """Return the tasks that the clock or an event may start by then."""
+    query = select_fields(Candidate, tasks)
+    by_event = query.where(tasks.c.untimed, tasks.c.kind == "event", tasks.c.paused_at.is_(None))
+    return tx.all(Candidate, query.where(tasks.c.next_due <= until)) + tx.all(Candidate, by_event)
 
 
-def running(tx: Tx) -> list[tuple[int, str]]:
-    return tx.query("SELECT id, task FROM duly_runs INDEXED BY duly_runs_running WHERE state = 'running'")
+def running(tx: Tx) -> dict[int, str]:
+    """Return the task of each running run, by the run's id."""
+    query = sa.select(runs.c.id, runs.c.task).where(has_state(runs, RunState.RUNNING))
+    return tx.pairs(indexed_by(query, runs, "runs_running"))
 
 
 def queued_tasks(tx: Tx) -> list[str]:
-    return [row[0] for row in tx.query("SELECT DISTINCT task FROM duly_runs WHERE ended_at IS NULL")]
+    return tx.values(sa.select(runs.c.task).where(runs.c.ended_at.is_(None)).distinct())
 
 
-def queued(tx: Tx, tasks: Collection[str], limit: int) -> list[int]:
-    """Each task's oldest come first, so that one backlog crowds out no other task."""
-    sql = """
-        SELECT id FROM (
-            SELECT id, row_number() OVER (PARTITION BY task ORDER BY id) AS place
-            FROM duly_runs INDEXED BY duly_runs_pending WHERE task IN :tasks AND ended_at IS NULL AND state = 'queued'
-        ) AS line ORDER BY place, id LIMIT :most
-    """
-    return [row[0] for row in tx.query(sql, tasks=list(tasks), most=limit)] if tasks else []
+def queued(tx: Tx, names: Collection[str], limit: int) -> dict[int, str]:
+    """Return queued runs like `running`. Each task's oldest come first, so that one backlog crowds out no task."""
+    place = sa.func.row_number().over(partition_by=runs.c.task, order_by=runs.c.id).label("place")
+    query = sa.select(runs.c.id, runs.c.task, place).where(tx.among(runs.c.task, names), runs.c.ended_at.is_(None))
+    line = indexed_by(query.where(_IS_QUEUED), runs, "runs_pending").subquery()
+    return tx.pairs(sa.select(line.c.id, line.c.task).order_by(line.c.place, line.c.id).limit(limit))
 
 
 def take(
-    tx: Tx, tasks: Collection[str], run_ids: Collection[int], timetables: Collection[str], nodes: Collection[str]
+    tx: Tx, names: Collection[str], run_ids: Collection[int], timetable_names: Collection[str], workers: Collection[str]
 ) -> Snapshot:
-    """Connections and channels stay behind: a forecast reaches nobody."""
-    periods = "(SELECT period_id FROM duly_timetables WHERE name IN :timetables)"
-    wanted = {
-        "definitions": "kind IN ('calendar', 'lock', 'project', 'timetable')",
-        "tasks": "name IN :tasks",
-        "revisions": """(task, number) IN (
-            SELECT name, revision FROM duly_tasks WHERE name IN :tasks
-            UNION SELECT task, revision FROM duly_runs WHERE id IN :runs)""",
-        "links": "owner_kind = 'task' AND owner IN :tasks AND role = 'step'",
-        "standings": "task IN :tasks",
-        "backfills": "task IN :tasks",
-        "events": "subscriber IN :tasks",
-        "runs": "id IN :runs",
-        "holds": "run_id IS NULL OR run_id IN :runs",
-        "timetables": "name IN :timetables",
-        "periods": f"id IN {periods}",
-        "entries": f"timetable IN :timetables AND state = 'waiting' AND period_id IN {periods}",
-        "nodes": "id IN :nodes",
-        "registrations": "node IN :nodes AND task IN :tasks",
+    """Read the rows that a forecast needs. Connections and channels stay behind, so that it can reach nobody."""
+    is_task, is_run = tx.among(tasks.c.name, names), tx.among(runs.c.id, run_ids)
+    is_timetable = tx.among(timetables.c.name, timetable_names)
+    open_periods = sa.select(timetables.c.period_id).where(is_timetable)
+    pinned = sa.union(
+        sa.select(tasks.c.name, tasks.c.revision).where(is_task), sa.select(runs.c.task, runs.c.revision).where(is_run)
+    )
+    wanted: dict[sa.Table, sa.ColumnElement[bool]] = {
+        definitions: definitions.c.kind.in_(["calendar", "lock", "project", "timetable"]),
+        tasks: is_task,
+        revisions: sa.tuple_(revisions.c.task, revisions.c.number).in_(pinned),
+        links: (links.c.owner_kind == "task") & tx.among(links.c.owner, names) & (links.c.role == "step"),
+        task_status: tx.among(task_status.c.task, names),
+        backfills: tx.among(backfills.c.task, names),
+        events: tx.among(events.c.subscriber, names),
+        runs: is_run,
+        lock_holders: lock_holders.c.run_id.is_(None) | tx.among(lock_holders.c.run_id, run_ids),
+        timetables: is_timetable,
+        periods: periods.c.id.in_(open_periods),
+        entries: tx.among(entries.c.timetable, timetable_names)
+        & has_state(entries, "waiting")
+        & entries.c.period_id.in_(open_periods),
+        nodes: tx.among(nodes.c.id, workers),
+        registrations: tx.among(registrations.c.node, workers) & tx.among(registrations.c.task, names),
     }
-    lists = {"tasks": list(tasks), "runs": list(run_ids), "timetables": list(timetables), "nodes": list(nodes)}
-    return {
-        name: tx.query(
-            f"SELECT {', '.join(_table(name).c.keys())} FROM duly_{name} WHERE {where}",
-            **{key: values for key, values in lists.items() if f":{key}" in where},
-        )
-        for name, where in wanted.items()
-    }
+    return {table: list(map(tuple, tx.execute(_as_stored(table).where(where)))) for table, where in wanted.items()}
+
+
+def _as_stored(table: sa.Table) -> sa.Select[*tuple[Any, ...]]:
+    return sa.select(*(as_text(column) if isinstance(column.type, Encoded) else column for column in table.c))
 
 
 def load(tx: Tx, snapshot: Snapshot) -> None:
-    for name, rows in snapshot.items():
-        tx.insert_many(Inserts(_table(name), _table(name).c.keys()), rows)
-    tx.query("UPDATE duly_nodes SET lease = :forever", forever=2**60)
+    """Fill an empty store with a snapshot. Its workers' leases never run out."""
+    for table, rows in snapshot.items():
+        tx.write_many(batch_insert(table, table.c.keys()), rows)
+    tx.execute(sa.update(nodes).values(lease=2**60))
 
 
-def _table(name: str) -> sa.Table:
-    return metadata.tables[f"duly_{name}"]
+def queued_after(tx: Tx, run_id: int) -> list[RunRecord]:
+    return tx.all(RunRecord, sa.select(runs).where(runs.c.id > run_id, _IS_QUEUED))
 
 
-def queued_after(tx: Tx, run_id: int) -> list[int]:
-    return [row[0] for row in tx.query("SELECT id FROM duly_runs WHERE id > :id AND state = 'queued'", id=run_id)]
-
-
-def all_runs(tx: Tx) -> Sequence[Row]:
-    return tx.all(
-        sa.select(runs).order_by(sa.func.coalesce(runs.c.started_at, runs.c.due_at), runs.c.due_at, runs.c.id)
-    )
-
-
-def tasks_of(tx: Tx, run_ids: Collection[int]) -> list[str]:
-    return [row[0] for row in tx.query("SELECT DISTINCT task FROM duly_runs WHERE id IN :ids", ids=list(run_ids))]
+def all_runs(tx: Tx) -> list[RunRecord]:
+    order = (sa.func.coalesce(runs.c.started_at, runs.c.due_at), runs.c.due_at, runs.c.id)
+    return tx.all(RunRecord, sa.select(runs).order_by(*order))

@@ -1,41 +1,24 @@
-from collections.abc import Collection, Mapping, Sequence
-from typing import Any
+"""One open transaction, and the ways to run statements in it."""
+
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from typing import Any, TypeVar
 
 import sqlalchemy as sa
 
+from duly.store.batches import BatchStatement, encode
 from duly.store.dialects.base import Dialect, Topic
+from duly.store.sql import Prepared
 from duly.timing.instants import Micros
 
-Row = sa.Row[*tuple[Any, ...]]
+R = TypeVar("R", bound=tuple[Any, ...])
 
-
-class Inserts:
-    """An INSERT of many rows, which are tuples in the order of `names`. JSON is passed as text."""
-
-    def __init__(self, table: sa.Table, names: Sequence[str], tail: str = "") -> None:
-        self.table = table.name
-        self.columns = {name: table.c[name].type for name in names}
-        self.tail = tail
-
-
-class Updates:
-    """An UPDATE of many rows, each named once. The tuples begin with the `keys`, which are matched; the rest is set.
-
-    `formulas` replaces a plain assignment. In it the stored value goes by its name, and the new one by `:name`.
-    """
-
-    def __init__(
-        self, table: sa.Table, keys: Sequence[str], names: Sequence[str], formulas: Mapping[str, str] | None = None
-    ) -> None:
-        self.table = table.name
-        self.columns = {name: table.c[name].type for name in (*keys, *names)}
-        changes = {**{name: f":{name}" for name in names}, **(formulas or {})}
-        self.changes = ", ".join(f"{name} = {value}" for name, value in changes.items())
-        self.where = " AND ".join(f"{name} = :{name}" for name in keys)
+_LARGEST_BATCH = 5000
+_prepared: dict[tuple[object, ...], Prepared] = {}
 
 
 class Tx:
-    """One open transaction. SQLAlchemy Core serves most queries; the few hot ones are plain SQL."""
+    """One open transaction."""
 
     def __init__(self, dialect: Dialect, connection: sa.Connection, now: Micros, cache: dict[str, Any]) -> None:
         self.dialect = dialect
@@ -51,24 +34,55 @@ class Tx:
 
     def execute(
         self, statement: sa.Executable, rows: Sequence[Mapping[str, Any]] | None = None
-    ) -> sa.CursorResult[Any]:
+    ) -> sa.CursorResult[*tuple[Any, ...]]:
         return self.connection.execute(statement, rows)
 
-    def all(self, statement: sa.Executable) -> Sequence[Row]:
-        return self.connection.execute(statement).all()
+    def all(self, record: type[R], statement: sa.Executable) -> list[R]:
+        """Return the rows as named tuples, whose fields the statement selects in order."""
+        return [record(*row) for row in self.execute(statement).all()]
 
-    def first(self, statement: sa.Executable) -> Row | None:
-        return self.connection.execute(statement).first()
+    def first(self, record: type[R], statement: sa.Executable) -> R | None:
+        row = self.execute(statement).first()
+        return None if row is None else record(*row)
+
+    def pairs(self, statement: sa.Executable) -> dict[Any, Any]:
+        """Return two columns as keys and values."""
+        return {row[0]: row[1] for row in self.execute(statement).all()}
 
     def value(self, statement: sa.Executable) -> Any:
-        return self.connection.execute(statement).scalar()
+        return self.execute(statement).scalar()
 
     def values(self, statement: sa.Executable) -> list[Any]:
-        return list(self.connection.execute(statement).scalars())
+        return list(self.execute(statement).scalars())
 
-    def among(self, column: sa.ColumnElement[Any], values: Collection[Any]) -> sa.ColumnElement[bool]:
-        if len(values) > 1000:  # a large change, which thinks long between its statements
-            self.dialect.allow_for(self.raw, len(values))
+    def prepared(self, build: Callable[[], sa.Executable], /, **params: Any) -> Sequence[Sequence[Any]]:
+        """Run a statement that is built and compiled only once, for the hot paths and the polling loops.
+
+        Pass what varies as a Param. A variable that `build` captures makes another statement for each of its values.
+        """
+        key = (self.dialect.name, build.__code__, *[cell.cell_contents for cell in build.__closure__ or ()])
+        if (statement := _prepared.get(key)) is None:
+            statement = _prepared[key] = Prepared.compile(build(), self.dialect.engine.dialect)
+        bound = {name: encode(value) if type(value) is list else value for name, value in params.items()}
+        rows = self.dialect.query(self.raw, statement.sql, bound)
+        return list(map(statement.decode, rows)) if statement.decoders else rows
+
+    def write_many(self, statement: BatchStatement, rows: Sequence[Sequence[Any]]) -> None:
+        for start in range(0, len(rows), _LARGEST_BATCH):
+            constant, varying = statement.split(rows[start : start + _LARGEST_BATCH])
+            sql, arrays = self.dialect.bind_batch(statement, varying)
+            self.dialect.query(self.raw, sql, constant | arrays)
+
+    def query(self, sql: str) -> list[tuple[Any, ...]]:
+        """Hand SQL to the driver as it is, for commands that Core has no words for."""
+        return self.dialect.query(self.raw, sql, None)
+
+    def among(self, column: sa.ColumnElement[Any], values: Collection[Any] | None) -> sa.ColumnElement[bool]:
+        """Build an IN with one bound value, however many items there are. None stands for all values."""
+        if values is None:
+            return sa.true()
+        if len(values) > 1000:  # a large change, which computes for long between its statements
+            self.dialect.extend_idle_timeout(self.raw, len(values))
         return self.dialect.among(column, values)
 
     def upsert(self, table: sa.Table, rows: Sequence[Mapping[str, Any]]) -> None:
@@ -78,24 +92,21 @@ class Tx:
             changes = {name: insert.excluded[name] for name in rows[0] if name not in table.primary_key}
             self.execute(insert.on_conflict_do_update(index_elements=list(table.primary_key), set_=changes), rows)
 
-    def query(self, sql: str, **values: Any) -> list[tuple[Any, ...]]:
-        return self.dialect.query(self.raw, sql, values)
-
-    def insert_many(self, inserts: Inserts, rows: Sequence[Sequence[Any]]) -> None:
-        for batch in _batches(rows):
-            self.dialect.insert_many(self.raw, inserts.table, inserts.columns, batch, inserts.tail)
-
-    def update_many(self, updates: Updates, rows: Sequence[Sequence[Any]]) -> None:
-        for batch in _batches(rows):
-            self.dialect.update_many(self.raw, updates.table, updates.columns, batch, updates.changes, updates.where)
+    @contextmanager
+    def savepoint(self) -> Iterator[None]:
+        """Roll the block's writes back if it raises, and leave the transaction usable."""
+        self.query("SAVEPOINT block")
+        try:
+            yield
+        except Exception:
+            self.query("ROLLBACK TO SAVEPOINT block")
+            raise
+        self.query("RELEASE SAVEPOINT block")
 
     def lock(self, name: str) -> None:
+        """Take an advisory lock until the transaction ends."""
         self.dialect.lock(self.raw, name)
 
     def signal(self, topic: Topic) -> None:
-        """Wake the loops that care, once this commits."""
+        """Wake the loops that listen for the topic, once this commits."""
         self.topics.add(topic)
-
-
-def _batches(rows: Sequence[Sequence[Any]], size: int = 5000) -> list[Sequence[Sequence[Any]]]:
-    return [rows[start : start + size] for start in range(0, len(rows), size)]

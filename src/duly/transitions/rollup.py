@@ -1,4 +1,4 @@
-"""Moving samples into the buckets of the trends."""
+"""Rolling samples up into the buckets of the trends."""
 
 from collections import defaultdict
 
@@ -8,8 +8,8 @@ from duly.store.transaction import Tx
 from duly.timing.instants import Micros
 
 
-def fold(tx: Tx, now: Micros, limit: int) -> int:
-    """How many were folded. They are removed and added in one transaction, so none is lost or counted twice."""
+def roll_up(tx: Tx, now: Micros, limit: int) -> int:
+    """Move the oldest samples into their buckets, and count them. In one transaction, none is lost or doubled."""
     tx.lock("trends")
     taken = trends.take_samples(tx, limit)
     by_task: dict[str, list[tuple[Micros, Sums]]] = defaultdict(list)

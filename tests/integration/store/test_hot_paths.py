@@ -14,7 +14,7 @@ from duly.transitions.runs.finish import AttemptResult, finish_attempts
 
 ROWS_READ = """
     SELECT sum(pg_stat_get_xact_tuples_returned(oid)) FROM pg_class
-    WHERE relname LIKE 'duly%%' AND relkind IN ('r', 'i')
+    WHERE relname LIKE 'duly%' AND relkind IN ('r', 'i')
 """
 
 
@@ -37,9 +37,8 @@ def save_minutely(world, count):
 @pytest.mark.parametrize(("late", "most"), [("1m", 22), ("3m", 28)])
 def test_a_batch_costs_the_same_few_statements_whatever_its_size(world, monkeypatch, late, most):
     seen = []
-    for name in ("query", "insert_many", "update_many"):
-        real = getattr(world.store.dialect, name)
-        monkeypatch.setattr(world.store.dialect, name, lambda *given, real=real: seen.append(1) or real(*given))
+    real = world.store.dialect.query
+    monkeypatch.setattr(world.store.dialect, "query", lambda *given: seen.append(1) or real(*given))
     sa.event.listen(world.store.dialect.engine, "before_cursor_execute", lambda *_: seen.append(1))
     counts = []
     for size in (2, 200):
@@ -71,10 +70,10 @@ def test_the_hot_queries_read_neither_history_nor_idle_tasks(world):
     without = effort_of_a_round(world)
     world.save(**{f"idle-{number}": {"schedule": "0 0 1 1 *"} for number in range(2000)})
     with world.store.write() as tx:
-        routes = [
+        templates = [
             tasks.run_template(row) for row in tasks.named(tx, [f"task-{number}" for number in range(20)]).values()
         ]
         old = [(RunTrigger("hand", None, at, at, at), OptionalRunFields("succeeded", ended_at=at)) for at in range(500)]
-        new_runs.add_many(tx, [(route, *each) for route in routes for each in old])
+        new_runs.add_many(tx, [(template, *each) for template in templates for each in old])
     world.after("1m").work()
     assert 0 < effort_of_a_round(world) < 2 * without

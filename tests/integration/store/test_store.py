@@ -1,3 +1,4 @@
+import re
 import stat
 import subprocess
 import sys
@@ -14,6 +15,7 @@ from duly.errors import BadValue, Refused
 from duly.store import meta, migrate
 from duly.store.database import Store
 from duly.store.definitions import tasks
+from duly.store.sql import Param
 from duly.store.tables import metadata
 
 
@@ -34,12 +36,21 @@ def test_the_migrations_build_the_schema_that_the_code_describes(store):
 
 def schema_of(tx):
     if tx.dialect.name == "sqlite":
-        return sorted(tx.query("SELECT sql FROM sqlite_master WHERE sql IS NOT NULL"))
+        # ALTER TABLE leaves its mark on a table's text, so tables are compared by their parts.
+        columns = """
+            SELECT m.name, c.name, c.type, c."notnull", c.dflt_value, c.pk, l.wr, m.sql LIKE '%AUTOINCREMENT%'
+            FROM sqlite_master m, pragma_table_info(m.name) c, pragma_table_list(m.name) l WHERE m.type = 'table'
+        """
+        texts = [sql for (sql,) in tx.query("SELECT sql FROM sqlite_master WHERE sql IS NOT NULL")]
+        checks = [check for sql in texts for check in re.findall(r"CONSTRAINT \w+ CHECK .*?END\)", sql)]
+        return sorted([*map(repr, tx.query(columns)), *checks, *(sql for sql in texts if " INDEX " in sql)])
     columns = """
         SELECT concat_ws(' ', table_name, column_name, data_type, is_nullable, column_default, collation_name)
         FROM information_schema.columns WHERE table_schema = 'public'
     """
-    return sorted(tx.query(f"{columns} UNION ALL SELECT indexdef FROM pg_indexes WHERE schemaname = 'public'"))
+    indexes = "SELECT indexdef FROM pg_indexes WHERE schemaname = 'public'"
+    checks = "SELECT pg_get_constraintdef(oid) FROM pg_constraint WHERE conname LIKE 'duly%'"
+    return sorted(tx.query(f"{columns} UNION ALL {indexes} UNION ALL {checks}"))
 
 
 def test_the_list_of_formats_is_that_of_the_migrations():
@@ -71,10 +82,17 @@ def test_a_store_from_a_newer_version_is_refused_untouched(store):
 def test_an_error_takes_the_whole_transaction_back(store):
     with pytest.raises(ZeroDivisionError), store.write() as tx:
         meta.write(tx, "by core", "x")
-        tx.query("INSERT INTO duly_marks VALUES ('by hand', 'x')")
+        tx.query("INSERT INTO duly_meta VALUES ('by hand', 'x')")
         raise ZeroDivisionError
     with store.read() as tx:
-        assert tx.value(sa.text("SELECT count(*) FROM duly_marks")) == 0
+        assert tx.value(sa.text("SELECT count(*) FROM duly_meta")) == 0
+
+
+def test_sql_reaches_the_driver_as_it_is_written(store):
+    cast = "'7'::int" if store.dialect.name == "postgresql" else "7"
+    with store.read() as tx:
+        assert tx.query(f"SELECT '12:30', '100%', {cast}") == [("12:30", "100%", 7)]
+        assert tx.prepared(lambda: sa.select(sa.literal("12:30 100%"), Param("n")), n=7) == [("12:30 100%", 7)]
 
 
 def test_a_list_longer_than_any_limit_on_bound_values_is_one_value(store):

@@ -93,7 +93,7 @@ class Machine(RuleBasedStateMachine):
     def finish(self, index, state):
         claim = self.running.pop(index % len(self.running))
         self.world.finish(claim, state)
-        self.successes_of_a += (claim.order.task, state) == ("a", "succeeded")
+        self.successes_of_a += (claim.run.task, state) == ("a", "succeeded")
 
     @rule(name=st.sampled_from([*TIMED, "reader"]))
     def run_by_hand(self, name):
@@ -123,12 +123,12 @@ class Machine(RuleBasedStateMachine):
         modes = [use.mode for claim in self.running for use in claim.task.locks]
         assert len(modes) <= (1 if "exclusive" in modes else CAPACITY)
         assert sum(claim.task.project == "serial" for claim in self.running) <= 1
-        in_line = Counter(claim.order.task for claim in self.running if self.is_in_line(claim))
-        assert max(in_line.values(), default=1) == 1
+        serial = Counter(claim.run.task for claim in self.running if self.is_serial(claim))
+        assert max(serial.values(), default=1) == 1
 
-    def is_in_line(self, claim):
+    def is_serial(self, claim):
         with self.world.store.read() as tx:
-            schedule = task_revision(tx, claim.order.task, claim.order.revision).schedule
+            schedule = task_revision(tx, claim.run.task, claim.run.revision).schedule
         return schedule.overlap != "allow"
 
     def teardown(self):

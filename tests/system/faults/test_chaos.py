@@ -43,7 +43,7 @@ def simulate(world, folder):
         AttemptRunner(claim, {}, world.store, world.launcher, late, lambda: None)()
         world.workers.remove(frozen)
         with world.store.write() as tx:
-            tx.query("UPDATE duly_nodes SET state = 'lost' WHERE id = :id", id=frozen.id)
+            tx.query(f"UPDATE duly_nodes SET state = 'lost' WHERE id = '{frozen.id}'")
             assert rescue.rescue_runs(tx, tx.now, 0) == 1
 
         sender = AlertSender(world.store, world.settings)

@@ -73,7 +73,7 @@ def test_a_statement_that_the_server_works_on_is_waited_for(store):
 
 
 def test_a_listener_that_fell_silent_is_replaced(store, proxy, monkeypatch):
-    monkeypatch.setattr("duly.store.dialects.postgres_listener._PING_AFTER_PATIENCES", 0.1)
+    monkeypatch.setattr("duly.store.dialects.postgres_listener._PING_AFTER_TIMEOUTS", 0.1)
     monkeypatch.setattr("duly.store.dialects.postgres_listener.RECONNECT_SECONDS", 0)
     woken = threading.Event()
     with store.listening({"work": woken.set}):
@@ -84,7 +84,7 @@ def test_a_listener_that_fell_silent_is_replaced(store, proxy, monkeypatch):
 
 
 def test_a_commit_whose_reply_is_lost_is_not_called_a_failure(store, proxy):
-    proxy.lose_reply_to_commit(b"duly_marks")
+    proxy.lose_reply_to_commit(b"duly_meta")
     with pytest.raises(CommitInDoubt, match="may or may not have been made"), store.write() as tx:
         meta.write(tx, "a", "1")
     assert mark(store, "a") == "1"
@@ -95,7 +95,7 @@ def test_a_run_starts_and_ends_once_though_the_replies_to_its_commits_are_lost(
 ):
     site = site_at(postgres_store_url)
     site.save(job={"command": "echo started >> trail; echo said", "schedule": {"once": True}})
-    words = b"INSERT INTO duly_runs", b"SET state = 'running'", b"INSERT INTO duly_logs", b"UPDATE duly_standings"
+    words = b"INSERT INTO duly_runs", b"SET state='running'", b"INSERT INTO duly_logs", b"UPDATE duly_task_status"
     sprung = list(map(proxy.lose_reply_to_commit, words))
     node = Node(store, Settings(), ["scheduler", "worker"])
     node.start()
@@ -130,7 +130,7 @@ def test_the_pool_keeps_its_bound_after_a_failure(store, proxy):
 def test_a_node_frozen_in_the_middle_of_a_result_loses_its_locks(postgres_store_url):
     with closing(Store(postgres_store_url, longest_idle=0.5)) as store, closing(Store(postgres_store_url)) as other:
         frozen = psycopg.connect(postgres_store_url, application_name="duly")
-        frozen.execute("INSERT INTO duly_marks VALUES ('a', 'frozen')")
+        frozen.execute("INSERT INTO duly_meta VALUES ('a', 'frozen')")
         frozen.pgconn.send_query(b"SELECT repeat('x', 1000) FROM generate_series(1, 100000)")  # and never reads
         rescuer = Rescuer(store, Settings())
 
@@ -205,7 +205,7 @@ def test_the_callers_own_error_is_not_blamed_on_the_store(store_url):
 
 
 def test_a_writer_names_the_frozen_process_that_it_waits_for(sqlite_store_url, caplog, monkeypatch):
-    monkeypatch.setattr(local_waits, "SPEAK_AFTER_SECONDS", 0.3)
+    monkeypatch.setattr(local_waits, "WARN_AFTER_SECONDS", 0.3)
 
     def write():
         with closing(Store(sqlite_store_url)) as store, store.write() as tx:

@@ -103,7 +103,7 @@ def test_a_schedule_as_people_type_it_equals_the_clean_one(typed, clean):
         ({"event": {"type": "failed"}}, "event: the key 'tasks' is missing"),
     ],
 )
-def test_a_bad_schedule_is_a_value_error_with_one_plain_line(keys, message):
+def test_a_bad_schedule_is_a_value_error_with_one_plaserial(keys, message):
     with pytest.raises(ValueError) as refusal:
         Schedule(**keys)
     assert message in str(refusal.value)

@@ -150,10 +150,10 @@ def stream(started: "RunView", follower: "LogFollower | None" = None) -> None:
 
 
 def _show_output(lines: list["LogView"], *, err: bool) -> None:
-    from duly.model.runs.log import OUTPUT, Place
+    from duly.model.runs.log import OUTPUT, LogPosition
 
     for line in lines:
-        if Place.parse(line.cursor).rank == OUTPUT:
+        if LogPosition.parse(line.cursor).rank == OUTPUT:
             say(Styled(step_prefix(line), "dim"), state(line.level, line.text), err=err)
 
 

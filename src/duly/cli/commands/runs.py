@@ -1,6 +1,6 @@
 """The command `runs`, and the output of `show --run`."""
 
-from typing import TYPE_CHECKING, Annotated, Any, Literal, get_args
+from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 from duly.cli.common import Commands
 from duly.cli.context import services, usage_error, wants_json
@@ -15,8 +15,8 @@ if TYPE_CHECKING:
     from duly.service.runs.queries import AttemptView, PartView, RunDetail, RunView
 
 commands = Commands()
-_STATES = (*get_args(RunState), "pending", "ended")
 _MAX_ITEMS = 100
+_STATES = (*map(str, RunState), "pending", "ended")
 _ORIGINS = {
     "schedule": "its schedule",
     "event": "an event",

@@ -52,7 +52,7 @@ def choose(tx: Tx, now: Micros, until: Micros, is_asked: Callable[[str, str], bo
     found = {each.name: each for each in snapshot.candidates(tx, until)}
     more = {*snapshot.queued_tasks(tx), *(entry.task for spec in active.values() for entry in spec.entries)}
     for name, row in tasks.named(tx, more - found.keys()).items():
-        found[name] = Candidate(name, row.project, row.needs, None, None, None)
+        found[name] = Candidate(name, row.project, row.required_locks)
     selection.asked = {name for name, each in found.items() if is_asked(name, each.project)}
     upstream, downstream = _dependencies(tx)
     selection.others = _related(tx, selection.asked, found, upstream)
@@ -98,10 +98,10 @@ def _related(tx: Tx, asked: set[str], found: dict[str, Candidate], upstream: dic
     known = catalog.current(tx)
 
     def locks_of(name: str) -> Collection[str]:
-        each, subtasks = found[name], known.packings.get(name)
+        each, subtasks = found[name], known.subtask_pins.get(name)
         serial = [project_lock(each.project)] if each.project in known.serial_projects else []
-        needs = (*decode_locks(each.needs), *decode_locks(subtasks.needs if subtasks else None))
-        return [*serial, task_lock(name), *(need.lock for need in needs)]
+        required = (*decode_locks(each.required_locks), *decode_locks(subtasks.required_locks if subtasks else None))
+        return [*serial, task_lock(name), *(it.lock for it in required)]
 
     def with_causes(names: set[str]) -> set[str]:
         return names.union(*(catalog.reachable(upstream, name) for name in names & upstream.keys())) & found.keys()
@@ -131,7 +131,7 @@ def _counts(tx: Tx, now: Micros, until: Micros, chosen: Iterable[Candidate]) -> 
                 timeline = parsed.timeline(each.name, each.rule, each.anchor, calendars)
                 end = min(until, timeline.end or until) + 1
                 begin = min(end, max(now, timeline.start))
-                by_rule[each.rule] = 0 if each.kind == "event" else max(1, timeline.rule.count(begin, end))
+                by_rule[each.rule] = 0 if each.untimed else max(1, timeline.rule.count(begin, end))
             except (ValueError, LookupError):  # the scheduler records that, here as in the real store
                 by_rule[each.rule] = 1
         counts[each.name] = by_rule[each.rule]

@@ -6,19 +6,22 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 
 from duly.engine.scheduler import tick
+from duly.model.runs.options import StopRequest
 from duly.model.runs.outcome import Outcome
 from duly.store import nodes, snapshot
 from duly.store.definitions import tasks
 from duly.store.runs import queue, runs
 from duly.store.runs.queue import Claimant
-from duly.store.transaction import Row, Tx
+from duly.store.tables.runs import RunRecord
+from duly.store.transaction import Tx
 from duly.timing.instants import SECOND, Micros
 from duly.transitions.definitions import catalog
-from duly.transitions.runs.attempt import Claim
+from duly.transitions.runs import events
 from duly.transitions.runs.claim import claim_runs, reclaim
+from duly.transitions.runs.claimed import Claim
 from duly.transitions.runs.finish import AttemptResult, finish_attempts
+from duly.transitions.runs.stop import stop_run
 from duly.transitions.runs.waits import WaitExplainer, WaitReason
-from duly.transitions.schedules import events
 
 UNMEASURED = SECOND
 """The duration of a task that has never succeeded. It is short, so that no wait or overlap is invented."""
@@ -68,25 +71,23 @@ class Simulation:
                 now = min(ahead)
         return now
 
-    def still_waiting(self, now: Micros, rows: Sequence[Row]) -> dict[int, WaitReason]:
+    def still_waiting(self, now: Micros, rows: Sequence[RunRecord]) -> dict[int, WaitReason]:
         return WaitExplainer(self._tx, now, self._sees).of_all([run for run in rows if run.state == "queued"])
 
     def _adopt_running(self, now: Micros) -> None:
-        for run_id, _ in snapshot.running(self._tx):
+        for run_id in snapshot.running(self._tx):
             try:
                 claims, run = reclaim(self._tx, [run_id]), runs.get(self._tx, run_id)
             except ValueError:  # its definition cannot be read, so it is left running
                 continue
-            if claims and run:
+            if claims and run and run.worker and run.started_at is not None:
                 self._begin(claims[0], run.worker, run.started_at, now)
 
     def _begin(self, claim: Claim, worker: str, started_at: Micros, now: Micros) -> None:
-        order = claim.order
-        self.ends[order.id] = max(now, started_at + self._durations.get(order.task, UNMEASURED))
-        # Expectations would judge made-up measures.
-        extras = {key: value for key, value in claim.extras.items() if key != "expect"}
+        run = claim.run._replace(expect=None)  # expectations would judge made-up measures
         task = claim.task.model_copy(update={"expect": None}) if claim.task.expect else claim.task
-        heapq.heappush(self._running, (self.ends[order.id], order.id, worker, replace(claim, task=task, extras=extras)))
+        self.ends[run.id] = max(now, started_at + self._durations.get(run.task, UNMEASURED))
+        heapq.heappush(self._running, (self.ends[run.id], run.id, worker, replace(claim, run=run, task=task)))
         self._loads[worker] += 1
 
     def _finish(self, now: Micros) -> None:
@@ -96,18 +97,18 @@ class Simulation:
             self._loads[worker] -= 1
             ended.append(AttemptResult(claim, Outcome()))
         finish_attempts(self._tx, now, ended)
-        for name in {result.claim.order.task for result in ended}:
+        for name in {result.claim.run.task for result in ended}:
             if self._starts[name] > self._max_per_task + 1:
                 self._drop(name, now)
 
     def _drop(self, name: str, now: Micros) -> None:
         """Stop simulating a task that runs too often. A long catch-up shows only as it runs."""
         self.dropped.setdefault(name, now)
-        tasks.update(self._tx, [name], next_due=None, kind=None)
+        tasks.unschedule(self._tx, [name])
         catalog.changed(self._tx)
         for run in runs.pending_of(self._tx, [name]):
             if run.state == "queued":
-                runs.update(self._tx, run.id, state="cancelled", reason=TOO_MANY, ended_at=now, not_before=None)
+                stop_run(self._tx, now, run, StopRequest("cancelled", TOO_MANY, ""))
 
     def _start(self, now: Micros) -> bool:
         started = False
@@ -117,17 +118,17 @@ class Simulation:
             claimant = Claimant(node.id, node.host, tuple(node.categories) if node.categories else None)
             for claim in claim_runs(self._tx, now, claimant, free):
                 if claim.checks_conditions:
-                    events.emit_started(self._tx, now, [claim.order] if claim.is_live else [])
+                    events.emit_started(self._tx, now, [claim.run])
                     if any(not condition.succeeded for condition in claim.task.when):
-                        self.conditional.add(claim.order.id)
+                        self.conditional.add(claim.run.id)
                 self._begin(claim, node.id, now, now)
-                self._starts[claim.order.task] += 1
-                self.started.add(claim.order.id)
+                self._starts[claim.run.task] += 1
+                self.started.add(claim.run.id)
                 started = True
         return started
 
     def _explain(self, now: Micros) -> None:
         """Note, once for each run that could not start at once, what it waits for."""
-        if ids := snapshot.queued_after(self._tx, self._explained_until):
-            self._explained_until = max(ids)
-            self.waits |= self.still_waiting(now, runs.queued(self._tx, ids))
+        if queued := snapshot.queued_after(self._tx, self._explained_until):
+            self._explained_until = max(run.id for run in queued)
+            self.waits |= self.still_waiting(now, queued)

@@ -11,7 +11,7 @@ from duly.store.alerts import monitoring
 from duly.store.database import Store
 from duly.store.definitions import shared_definitions, tasks
 from duly.store.runs import task_status
-from duly.store.runs.task_status import Latest
+from duly.store.runs.task_status import StatusChange
 from duly.store.snapshot import Snapshot
 from duly.store.timetables import entries
 from duly.store.transaction import Tx
@@ -43,9 +43,9 @@ def read(tx: Tx, selection: TaskSelection) -> ForecastInput:
     workers = [
         node.id for node in alive if "worker" in node.roles and node.only_task is None and node.state != "leaving"
     ]
-    running = dict(snapshot.running(tx))
+    running = snapshot.running(tx)
     queued = snapshot.queued(tx, selection.others & set(snapshot.queued_tasks(tx)), selection.budget + 1)
-    names = selection.simulated | set(running.values()) | set(snapshot.tasks_of(tx, queued))
+    names = selection.simulated | set(running.values()) | set(queued.values())
     for name in selection.timetables:
         names.update(entry.task for entry in known.timetables[name].entries)
         names.update(row.task for row in entries.waiting(tx, name))
@@ -53,10 +53,10 @@ def read(tx: Tx, selection: TaskSelection) -> ForecastInput:
     for name in names:
         if recent := monitoring.recent_durations(tx, name, among_last=_RECENT):
             durations[name] = median_low(recent)
-    for name in names & known.packings.keys():
-        names.update(known.packings[name].pins)
+    for name in names & known.subtask_pins.keys():
+        names.update(known.subtask_pins[name].revisions)
     names.update(link.target for link in shared_definitions.links_from(tx, "task", names) if link.target_kind == "task")
-    ids = {*running, *queued[: selection.budget]}
+    ids = {*running, *list(queued)[: selection.budget]}
     return ForecastInput(
         tx.now,
         snapshot.take(tx, names, ids, selection.timetables, workers),
@@ -76,10 +76,12 @@ def sandbox(source: ForecastInput, selection: TaskSelection, concurrency: int) -
     try:
         with store.write() as tx:
             snapshot.load(tx, source.rows)
-            tasks.update(tx, source.unscheduled, next_due=None, kind=None)
+            tasks.unschedule(tx, source.unscheduled)
             # What is too frequent to simulate counts as having just succeeded, for those that have it as a condition.
             frequent = source.unscheduled.intersection(selection.left_out)
-            task_status.note(tx, [Latest(name, 0, "succeeded", source.now, _FOREVER, None, 0) for name in frequent])
+            task_status.update(
+                tx, [StatusChange(name, 0, "succeeded", source.now, _FOREVER, None, 0) for name in frequent]
+            )
             if not source.has_workers:
                 _add_assumed_workers(tx, concurrency)
             yield tx

@@ -15,7 +15,8 @@ from duly.store.alerts import alert_state, outbox
 from duly.store.alerts.outbox import Destination
 from duly.store.database import Store
 from duly.store.definitions import tasks
-from duly.store.transaction import Row, Tx
+from duly.store.tables.alerts import AlertRecord
+from duly.store.transaction import Tx
 from duly.text import format_instant
 from duly.timing.instants import HOUR, SECOND, Micros, span
 from duly.transitions.alerts import deliveries
@@ -37,7 +38,7 @@ class AlertBatch(NamedTuple):
 
     destination: Destination
     channel: ChannelSpec | None
-    rows: Sequence[Row]
+    rows: Sequence[AlertRecord]
     leased_until: Micros
     messages: list[Message]
 
@@ -142,10 +143,10 @@ class AlertSender:
         return pruned >= _PRUNE_BATCH
 
 
-def _details(tx: Tx, row: Row) -> AlertDetails:
+def _details(tx: Tx, row: AlertRecord) -> AlertDetails:
     task = tasks.get(tx, row.task)
     timezone = task.timezone if task else "UTC"
-    quotes_log = row.claim and row.via != "event_log"
-    tail = outbox.log_tail(tx, row.run_id, row.claim, message.LOG_LINES) if quotes_log else []
+    run_id, token = row.run_id, row.fencing_token
+    tail = outbox.log_tail(tx, run_id, token, message.LOG_LINES) if run_id and token and row.via != "event_log" else []
     at, due = format_instant(row.at, timezone), format_instant(row.due_at, timezone) or None
     return AlertDetails(row.kind, row.subject, row.task, row.cause, at, due, row.node, row.run_id, tail)

@@ -62,7 +62,7 @@ class ExpectationMonitor:
     def _check_workers(self) -> None:
         """Report the workers that have been missing for `GRACE`, and clear the reports of those that are back."""
         with self._store.read() as tx:
-            missing, reported = no_worker.gaps(tx, tx.now), no_worker.reported(tx, tx.now)
+            missing, reported = no_worker.missing_workers(tx, tx.now), no_worker.reported(tx, tx.now)
         self._workers_checked_at = now = tx.now
         self._missing_since = {worker: min(now, self._missing_since.get(worker, now)) for worker in missing}
         to_report = [
@@ -71,7 +71,7 @@ class ExpectationMonitor:
         served = [worker for worker, is_served in reported.items() if is_served]
         if to_report or served:
             with self._store.write() as tx:
-                no_worker.forget(tx, served)
+                no_worker.resolve(tx, served)
                 for worker in to_report:
                     no_worker.report(tx, tx.now, worker, missing[worker])
             self._missing_since |= dict.fromkeys(to_report, now)  # nobody may have wanted to hear of it
@@ -80,17 +80,15 @@ class ExpectationMonitor:
         """Check `success_every` for a batch of tasks. Returns whether more are due."""
         with self._store.read() as tx:
             if (generation := meta.read(tx, "generation")) != self._generation:
-                self._generation, self._next_checks = (
-                    generation,
-                    sorted((0, name) for name in success_every.candidates(tx)),
-                )
+                self._generation = generation
+                self._next_checks = sorted((0, name) for name in success_every.candidates(tx))
             due: list[str] = []
             while self._next_checks and self._next_checks[0][0] < tx.now and len(due) < _BATCH:
                 due.append(heapq.heappop(self._next_checks)[1])
-            deadlines = list(success_every.outlooks(tx, tx.now, due)) if due else []
+            deadlines = list(success_every.deadlines(tx, tx.now, due)) if due else []
         for each in deadlines:
-            heapq.heappush(self._next_checks, (each.look_again_at, each.record.task))
-        if breached := [each.record.task for each in deadlines if each.broken]:
+            heapq.heappush(self._next_checks, (each.check_again_at, each.health.task))
+        if breached := [each.health.task for each in deadlines if each.broken]:
             with self._store.write() as tx:
                 success_every.enforce(tx, tx.now, breached)
         return len(due) == _BATCH

@@ -29,7 +29,7 @@ class TrendAggregator:
         rolled_up, batch = 0, _SMALL_BATCH if oldest and tx.now - oldest < _MAX_DELAY else _BATCH
         if oldest is not None:
             with self._store.write() as tx:
-                rolled_up = rollup.fold(tx, tx.now, batch)
+                rolled_up = rollup.roll_up(tx, tx.now, batch)
         for width in expired:
             with self._store.write() as tx:
                 rollup.expire(tx, tx.now, width, 2 * _BATCH)

@@ -22,8 +22,8 @@ from duly.store.definitions import revisions
 from duly.store.runs import progress, results
 from duly.store.transaction import Tx
 from duly.transitions.alerts import expectations
-from duly.transitions.runs.attempt import Claim
-from duly.transitions.schedules import events
+from duly.transitions.runs import events
+from duly.transitions.runs.claimed import Claim, is_live
 from duly.transitions.timetables import periods
 
 log = logging.getLogger(__name__)
@@ -63,14 +63,14 @@ class AttemptRunner:
                 self._launcher,
                 self,
                 check_conditions=claim.checks_conditions,
-                undo_only="undo_only" in claim.extras,
+                undo_only=claim.run.options.undo_only,
             )
-            if "undo_only" in claim.extras and outcome.reason == "worker_lost":
+            if claim.run.options.undo_only and outcome.reason == "worker_lost":
                 outcome.message = "The worker was lost, and what the run had done has been taken back."
         except Fenced:
             outcome = Outcome("cancelled", STALE)  # the fence will refuse it, and its slot comes free
         except BaseException as error:
-            log.exception("Run %d broke down outside its job", claim.order.id)
+            log.exception("Run %d broke down outside its job", claim.run.id)
             outcome = Outcome("failed", "could_not_start", f"Duly itself failed with {type(error).__name__}.")
         self._buffer.add(JobUpdate(claim, time.monotonic(), outcome))
         self._wake()
@@ -84,48 +84,48 @@ class AttemptRunner:
         self._buffer.add(JobUpdate(self.claim, time.monotonic(), replace(measures)))
 
     def save_note(self, key: str, value: Any) -> None:
-        self._fenced(lambda tx: progress.save_note(tx, self.claim.order.id, key, value))
+        self._fenced(lambda tx: progress.save_note(tx, self.claim.run.id, key, value))
 
     def mark_started(self) -> None:
         def emit_once(tx: Tx) -> None:
             # The note makes this safe to repeat after a commit whose reply was lost.
-            if self.claim.is_live and "began" not in progress.notes_of(tx, self.claim.order.id):
-                progress.save_note(tx, self.claim.order.id, "began", True)
-                events.emit_started(tx, tx.now, [self.claim.order])
+            if is_live(self.claim.run) and "began" not in progress.notes_of(tx, self.claim.run.id):
+                progress.save_note(tx, self.claim.run.id, "began", True)
+                events.emit_started(tx, tx.now, [self.claim.run])
 
         self._fenced(emit_once)
 
     def load_parts(self) -> list[Part]:
-        if self.claim.order.claims == 1:
+        if self.claim.run.fencing_token == 1:
             return []
-        return self._fenced(lambda tx: progress.parts_of(tx, self.claim.order.id))
+        return self._fenced(lambda tx: progress.parts_of(tx, self.claim.run.id))
 
     def save_parts(self, parts: Sequence[Part]) -> None:
-        self._fenced(lambda tx: progress.save_parts(tx, self.claim.order.id, parts))
+        self._fenced(lambda tx: progress.save_parts(tx, self.claim.run.id, parts))
 
     def steps_on_hold(self) -> bool:
-        if self.claim.order.origin != "timetable":
+        if self.claim.run.origin != "timetable":
             return False
-        return self._fenced(lambda tx: periods.holds_steps(tx, self.claim.order.id, self.claim.extras))
+        return self._fenced(lambda tx: periods.holds_steps(tx, self.claim.run.options.timetable))
 
     def check_expectations(self, measures: Measures | None) -> Outcome | None:
         if not expectations.has_any(self.claim):
             return None
-        breach = self._fenced(lambda tx: expectations.veto(tx, tx.now, self.claim, measures))
+        breach = self._fenced(lambda tx: expectations.check_before_commit(tx, tx.now, self.claim, measures))
         return Outcome("failed", breach.expectation, breach.message) if breach else None
 
     def subtasks(self) -> Mapping[str, Task]:
-        pins = self.claim.extras.get("pins")
+        pins = self.claim.run.options.subtask_revisions
         return self._fenced(lambda tx: pinned_tasks(tx, pins)) if pins else {}
 
     def _fenced(self, work: Callable[[Tx], T]) -> T:
         """Call `work` in a transaction, retrying through an outage. Raises Fenced if the claim is no longer ours."""
-        order = self.claim.order
+        run = self.claim.run
         while True:
             try:
                 with self._store.write() as tx:
-                    run = results.in_force(tx, [order.id]).get(order.id)
-                    if run is None or run.claims != order.claims:
+                    current = results.lock_running(tx, [run.id]).get(run.id)
+                    if current is None or current.fencing_token != run.fencing_token:
                         raise Fenced
                     return work(tx)
             except StoreUnavailable:
@@ -140,17 +140,17 @@ def pinned_tasks(tx: Tx, pins: Mapping[str, int]) -> dict[str, Task]:
 
 def job_for(claim: Claim, connections: Mapping[str, str], stop: Stop, reporter: Reporter) -> Job:
     """Build the description of a claimed run that its action gets."""
-    order, task = claim.order, claim.task
-    params = json.loads(order.params) if order.params else {}
-    if order.own_params:
-        own = json.loads(order.own_params)
-        params |= verbatim(own) if claim.extras.get("verbatim") else own
+    run, task = claim.run, claim.task
+    params = json.loads(run.params) if run.params else {}
+    if run.own_params:
+        own = json.loads(run.own_params)
+        params |= verbatim(own) if run.options.literal_params else own
     job = Job(
-        order.task,
-        order.id,
-        order.attempt,
-        order.due_at,
-        order.nominal_at,
+        run.task,
+        run.id,
+        run.attempt,
+        run.due_at,
+        run.nominal_at,
         params,
         task.timezone or "UTC",
         connections,
@@ -158,10 +158,10 @@ def job_for(claim: Claim, connections: Mapping[str, str], stop: Stop, reporter: 
         reporter,
         positions=claim.positions,
         notes=claim.notes,
-        previous_result=json.loads(order.previous_result) if order.previous_result else None,
-        cause=claim.extras.get("cause"),
+        previous_result=json.loads(run.previous_result) if run.previous_result else None,
+        cause=run.options.cause,
     )
-    if order.window_start is not None and order.window_end is not None:
-        job.window = order.window_start, order.window_end
-        job.lookback = claim.extras["window"]["watermark"] - order.window_start
+    if run.options.window and run.window_start is not None and run.window_end is not None:
+        job.window = run.window_start, run.window_end
+        job.lookback = run.options.window.watermark - run.window_start
     return job

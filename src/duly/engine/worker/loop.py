@@ -1,6 +1,5 @@
 """The worker's loop: one transaction records the results that have come in and claims runs for the free slots."""
 
-import json
 import threading
 import time
 from collections.abc import Callable, Mapping
@@ -21,8 +20,8 @@ from duly.store.runs.queue import Claimant
 from duly.store.transaction import Tx
 from duly.timing.instants import SECOND
 from duly.transitions.definitions import catalog
-from duly.transitions.runs.attempt import Claim
 from duly.transitions.runs.claim import claim_runs, reclaim
+from duly.transitions.runs.claimed import Claim
 
 ClaimKey = tuple[int, int]
 """A run's id and the fencing token of its claim."""
@@ -126,9 +125,9 @@ class Worker:
 
     def _reconcile(self, tx: Tx, ended: set[ClaimKey]) -> tuple[dict[ClaimKey, str], list[Claim]]:
         """Compare with the store. Returns the jobs that must stop, and our claims that were never started."""
-        ours = {(run_id, claims): stop for run_id, claims, stop in queue.running_on(tx, self._heartbeat.id)}
+        ours = queue.running_on(tx, self._heartbeat.id)
         stops = dict.fromkeys(self._attempts.keys() - ended - ours.keys(), STALE)
-        stops |= {key: json.loads(stop)["reason"] for key, stop in ours.items() if stop and key in self._attempts}
+        stops |= {key: stop.reason for key, stop in ours.items() if stop and key in self._attempts}
         unknown = [run_id for run_id, _ in ours.keys() - self._attempts.keys()]
         return stops, reclaim(tx, unknown) if unknown else []
 
@@ -167,4 +166,4 @@ class Worker:
 
 
 def _key(claim: Claim) -> ClaimKey:
-    return claim.order.id, claim.order.claims
+    return claim.run.id, claim.run.fencing_token

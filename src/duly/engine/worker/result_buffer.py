@@ -12,7 +12,7 @@ from duly.store.runs import progress, results
 from duly.store.runs.progress import LogRow
 from duly.store.transaction import Tx
 from duly.timing.instants import SECOND, Micros
-from duly.transitions.runs.attempt import Claim
+from duly.transitions.runs.claimed import Claim
 from duly.transitions.runs.finish import AttemptResult, finish_attempts
 
 log = logging.getLogger(__name__)
@@ -54,7 +54,7 @@ class ResultBuffer:
         """Write each run's updates in a transaction of their own, so that one bad value does not block the others."""
         by_run: dict[int, list[JobUpdate]] = defaultdict(list)
         for update in self._uncommitted:
-            by_run[update.claim.order.id].append(update)
+            by_run[update.claim.run.id].append(update)
         kept = []
         for run_id, updates in by_run.items():
             ended = [update for update in updates if isinstance(update.payload, Outcome)]
@@ -75,25 +75,23 @@ def _write(tx: Tx, now: Micros, updates: list[JobUpdate]) -> list[Claim]:
     """Store the updates whose fencing token is still valid. Returns the claims that have ended."""
     if not updates:
         return []
-    running = results.in_force(tx, {update.claim.order.id for update in updates})
+    running = results.lock_running(tx, {update.claim.run.id for update in updates})
     monotonic = time.monotonic()
     lines: list[LogRow] = []
     measures: dict[int, Measures] = {}
     ended: list[AttemptResult] = []
     for claim, at, payload, number in updates:
-        order, ago = claim.order, round((monotonic - at) * SECOND)
+        run, ago = claim.run, round((monotonic - at) * SECOND)
         if type(payload) is Outcome:
             ended.append(AttemptResult(claim, payload, ago))
-        elif (run := running.get(order.id)) is None or run.claims != order.claims:
+        elif (current := running.get(run.id)) is None or current.fencing_token != run.fencing_token:
             continue
         elif isinstance(payload, LogLine):
-            when = max(now - ago, run.started_at)
-            lines.append(
-                LogRow(order.id, order.claims, number, order.attempt, order.task, order.project, when, *payload)
-            )
+            when = max(now - ago, current.started_at)
+            lines.append(LogRow(run.id, run.fencing_token, number, run.attempt, run.task, run.project, when, *payload))
         elif isinstance(payload, Measures):
-            measures[order.id] = payload
+            measures[run.id] = payload
     progress.add_lines(tx, lines)
-    results.measure(tx, list(measures.items()))
+    results.save_measures(tx, list(measures.items()))
     finish_attempts(tx, now, ended, running)
     return [result.claim for result in ended]

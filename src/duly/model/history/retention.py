@@ -3,10 +3,10 @@
 from dataclasses import dataclass
 from typing import Protocol, Self
 
+from duly.model.runs.state import FAILURES
 from duly.model.settings import Settings
 from duly.timing.instants import DAY, Micros, span
 
-FAILURES = ("failed", "missed")
 # Longer than any period of a timetable that is still open, which shows these runs.
 TIMETABLE_RUNS_STAY = 35 * DAY
 

@@ -1,61 +1,44 @@
-"""The two lines that frame each attempt's log. They are derived from the run's row, not stored with every run.
-
-A line of the log as it is read, whether it was stored or is told by a run's row.
-"""
+"""A run's log as it is read. Each attempt's opening and closing lines are derived from the run's row, not stored."""
 
 import re
 from collections.abc import Collection, Iterator
 from dataclasses import dataclass
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from duly.errors import BadValue
-from duly.model.runs.state import LEVELS, Level
+from duly.model.runs.state import LEVELS, Level, RunState
+from duly.text import plural
 from duly.timing.instants import Micros
-
-
-def started_line(attempt: int) -> str:
-    return "Started" if attempt <= 1 else f"Started attempt {attempt}"
-
-
-def ended_line(state: str, reason: str | None, message: str | None, duration: Micros | None) -> tuple[Level, str]:
-    """`duration` is None for a run that never started."""
-    took = f"{round((duration or 0) / 1000)} ms"
-    if state == "succeeded":
-        return "info", f"Completed in {took}"
-    levels: dict[str, Level] = {"failed": "error", "missed": "warning"}
-    head = state.capitalize() if duration is None else f"{state.capitalize()} after {took}"
-    return levels.get(state, "notice"), f"{head} ({reason})" + (f": {message}" if message else "")
-
 
 OPENING, OUTPUT, CLOSING = range(3)
 
 
-class Place(NamedTuple):
-    """Where a line stands among all others. A derived line keeps its place when a retry stores it."""
+class LogPosition(NamedTuple):
+    """Where a line stands among all others. A derived line keeps its position when a retry stores it."""
 
     at: Micros
     run_id: int
-    claim: int
+    fencing_token: int
     rank: int
     number: int
     """The id of a line of output, and the instant of an opening or closing one."""
 
     def key(self, one_run: bool) -> tuple[int, ...]:
-        """Within a run the order of writing counts: its instants are reckoned back from when they were stored."""
-        return self[2:] if one_run else self
+        """Return the sort key. Within a run the order of writing counts, as its instants are only estimated."""
+        return (self.fencing_token, self.rank, self.number) if one_run else self
 
     def cursor(self) -> str:
         return "_".join(map(str, self))
 
     @classmethod
-    def parse(cls, cursor: str) -> "Place":
+    def parse(cls, cursor: str) -> "LogPosition":
         if not re.fullmatch(r"([0-9]{1,18}_){2}[0-9]{1,9}_[0-2]_[0-9]{1,18}", cursor):
             raise BadValue(f"{cursor[:100]!r} is not a cursor. Pass the `cursor` of a line of the log.")
         return cls(*map(int, cursor.split("_")))
 
 
 class LogEntry(NamedTuple):
-    place: Place
+    position: LogPosition
     level: str
     task: str
     attempt: int
@@ -80,38 +63,55 @@ class LogFilter:
     def is_broad(self) -> bool:
         return self.task is None and self.run is None
 
-    def admits(self, entry: LogEntry) -> bool:
-        """For a line that is known to be of the right task, run and project."""
+    def matches(self, entry: LogEntry) -> bool:
+        """Test a line that is known to be of the right task, run and project."""
         return (
             entry.level in self.levels
             and self.step in (None, entry.step)
-            and (self.since is None or entry.place.at >= self.since)
-            and (self.until is None or entry.place.at <= self.until)
+            and (self.since is None or entry.position.at >= self.since)
+            and (self.until is None or entry.position.at <= self.until)
             and self.text in entry.text.lower()
         )
 
 
-def opening(run: Any) -> LogEntry:
-    place = Place(run.started_at, run.id, run.claims, OPENING, run.started_at)
-    return LogEntry(place, "info", run.task, run.attempt, started_line(run.attempt))
+class AttemptSummary(NamedTuple):
+    """The columns of a run from which its latest attempt's opening and closing lines are derived."""
+
+    id: int
+    task: str
+    fencing_token: int
+    attempt: int
+    state: RunState
+    reason: str | None
+    message: str | None
+    errors: int | None
+    started_at: Micros | None
+    ended_at: Micros | None
+
+    def lines(self) -> Iterator[LogEntry]:
+        """Yield the opening line if the attempt has started, and the closing one if it has ended."""
+        if self.started_at is not None:
+            yield self._line(self.started_at, OPENING, "info", started_line(self.attempt))
+        if self.ended_at is not None:
+            duration = None if self.started_at is None else self.ended_at - self.started_at
+            level, text = ended_line(self.state, self.reason, self.message, duration)
+            if self.errors and self.state != RunState.FAILED:  # they show in the Errors trend, so they need such a line
+                level, text = "error", f"{text}; counted {plural(self.errors, 'error')}"
+            yield self._line(self.ended_at, CLOSING, level, text)
+
+    def _line(self, at: Micros, rank: int, level: str, text: str) -> LogEntry:
+        return LogEntry(LogPosition(at, self.id, self.fencing_token, rank, at), level, self.task, self.attempt, text)
 
 
-def closing(run: Any) -> LogEntry:
-    duration = None if run.started_at is None else run.ended_at - run.started_at
-    level, text = ended_line(run.state, run.reason, run.message, duration)
-    if run.errors and run.state != "failed":  # they show in the Errors trend, so they need an error line
-        level, text = "error", f"{text}; counted {run.errors} error{'s' * (run.errors != 1)}"
-    return LogEntry(Place(run.ended_at, run.id, run.claims, CLOSING, run.ended_at), level, run.task, run.attempt, text)
+def started_line(attempt: int) -> str:
+    return "Started" if attempt <= 1 else f"Started attempt {attempt}"
 
 
-def frame(run: Any) -> Iterator[LogEntry]:
-    """What the row tells of its latest attempt so far."""
-    if run.started_at is not None:
-        yield opening(run)
-    if run.ended_at is not None:
-        yield closing(run)
-
-
-def words_beyond(text: str, usual: str) -> list[str]:
-    """The words of a search that no part of `usual` can match."""
-    return [word for word in re.findall(r"[^\W\d_]+", text) if word not in usual.lower()]
+def ended_line(state: RunState, reason: str | None, message: str | None, duration: Micros | None) -> tuple[Level, str]:
+    """Return a closing line's level and text. `duration` is None for a run that never started."""
+    took = f"{round((duration or 0) / 1000)} ms"
+    if state == RunState.SUCCEEDED:
+        return "info", f"Completed in {took}"
+    levels: dict[RunState, Level] = {RunState.FAILED: "error", RunState.MISSED: "warning"}
+    head = state.capitalize() if duration is None else f"{state.capitalize()} after {took}"
+    return levels.get(state, "notice"), f"{head} ({reason})" + (f": {message}" if message else "")

@@ -1,13 +1,45 @@
-"""The words for where a task or a run stands, as they are stored and shown."""
+"""The states of runs and tasks, and the other fixed words that are stored and shown."""
 
+from enum import StrEnum
 from typing import Literal, get_args
 
+
+class RunState(StrEnum):
+    """Where a run stands."""
+
+    QUEUED = "queued"
+    RUNNING = "running"
+    SUCCEEDED = "succeeded"
+    FAILED = "failed"
+    CANCELLED = "cancelled"
+    SKIPPED = "skipped"
+    MISSED = "missed"
+
+
+PENDING = (RunState.QUEUED, RunState.RUNNING)
+ENDED = tuple(state for state in RunState if state not in PENDING)
+RETRYABLE = tuple(state for state in ENDED if state != RunState.SUCCEEDED)
+FAILURES = (RunState.FAILED, RunState.MISSED)
+
+# No run becomes `missed`: a missed occurrence is written in that state.
+TRANSITIONS: dict[RunState, tuple[RunState, ...]] = {
+    RunState.QUEUED: (RunState.RUNNING, RunState.FAILED, RunState.CANCELLED, RunState.SKIPPED),
+    RunState.RUNNING: (RunState.QUEUED, RunState.SUCCEEDED, RunState.FAILED, RunState.CANCELLED, RunState.SKIPPED),
+    RunState.SUCCEEDED: (),
+    **dict.fromkeys(RETRYABLE, (RunState.QUEUED,)),
+}
+
 TaskState = Literal["unscheduled", "scheduled", "running", "paused", "completed", "error"]
-RunState = Literal["queued", "running", "succeeded", "failed", "cancelled", "skipped", "missed"]
 Level = Literal["error", "warning", "notice", "info", "debug", "trace"]
 Origin = Literal["schedule", "event", "timetable", "hand", "catch_up", "backfill", "reaction"]
+Kind = Literal["calendar", "connection", "channel", "lock", "project", "task", "timetable"]
 Role = Literal["scheduler", "worker", "web"]
 
-PENDING: tuple[RunState, ...] = ("queued", "running")
 LEVELS: tuple[Level, ...] = get_args(Level)
 USUAL_LEVELS: tuple[Level, ...] = ("error", "warning", "notice", "info")
+
+
+def check_transition(old: RunState, new: RunState) -> None:
+    """Raise if a run may not go from one state to the other. That is a bug in Duly, never the user's mistake."""
+    if new not in TRANSITIONS[old]:
+        raise RuntimeError(f"A run cannot go from {old} to {new}.")

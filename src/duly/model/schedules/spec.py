@@ -1,248 +1,65 @@
-"""When a task is due."""
+"""A schedule, with its description, its warnings and its timeline."""
 
-import json
-import re
-from datetime import UTC, datetime, time, timedelta
-from typing import Annotated, Any, Literal, Self, get_args
+from datetime import UTC, datetime
 
-from pydantic import AfterValidator, BeforeValidator, Field, GetJsonSchemaHandler, model_validator
-from pydantic.json_schema import JsonSchemaValue
-from pydantic_core import CoreSchema
-
-from duly.errors import BadValue
-from duly.model.schedules import describe as schedule_words
-from duly.model.schedules import timeline as schedule_times
 from duly.model.schedules.calendar import CalendarSpec
-from duly.model.schedules.fields import Between, CronText, IntervalText, check_repeat, items, list_schema, one_of
-from duly.model.schedules.patterns import DailySpec, MonthlySpec, WeeklySpec
-from duly.model.validation.fields import (
-    Definition,
-    Duration,
-    Moment,
-    PositiveDuration,
-    TimeOfDay,
-    ZoneName,
-    read_time_of_day,
-)
-from duly.timing.cron import MAX_LENGTH
-from duly.timing.relative_times import is_relative, local_reading, parse_moment
-from duly.timing.text import listed, shown, tidy
+from duly.model.schedules.fields import read_between
+from duly.model.schedules.keys import ScheduleKeys
+from duly.model.schedules.kinds import KINDS
+from duly.model.schedules.timeline import build_timeline
+from duly.timing.describe import cron_warnings
+from duly.timing.durations import format_duration, parse_duration
+from duly.timing.relative_times import format_time_of_day, is_relative, local_reading
+from duly.timing.text import listed
 from duly.timing.timeline import Timeline
 from duly.timing.zones import zone
 
-Kind = Literal["every", "cron", "once", "at_startup", "daily", "weekly", "monthly", "event"]
-EventType = Literal["succeeded", "failed", "started_by_hand", "started_on_schedule", "scheduled"]
-Misfire = Literal["run_once", "skip", "run_all"]
-Overlap = Literal["skip", "queue", "replace", "allow"]
-IfClosed = Literal["skip", "next", "previous"]
-
-KINDS: tuple[Kind, ...] = get_args(Kind)
-_TIMING_KEYS = {*KINDS, "at", "repeat", "between", "timezone", "calendar", "if_closed", "jitter"}
-_INTERVAL = re.compile(r"(?i)@?every\b:? ?(.*)|([0-9.]+ ?[a-z][a-z0-9]*)")
 _ANY_NOW = datetime(2030, 1, 1, tzinfo=UTC)
 
 
-def _task_names(value: object) -> tuple[str, ...]:
-    return tuple(sorted({tidy(name, "a task's name", 500) for name in items(value)}))
-
-
-def _times_of_day(value: object) -> tuple[time, ...]:
-    return tuple(sorted(set(map(read_time_of_day, items(value)))))
-
-
-class EventSpec(Definition):
-    """Something that happens to other tasks."""
-
-    type: Annotated[EventType, one_of(*get_args(EventType))]
-    """What happens. `scheduled` means that the task has begun to wait for its next time."""
-    tasks: Annotated[tuple[str, ...], BeforeValidator(_task_names), list_schema(["import"])]
-    """The names of the tasks that it may happen to."""
-    all: bool = False
-    """Wait until it has happened to each of the tasks, not just to any."""
-    within: PositiveDuration | None = None
-    """With `all`: how far apart the first and the last of those events may be."""
-
-    @model_validator(mode="after")
-    def _within_needs_all(self) -> Self:
-        if self.within and not self.all:
-            raise BadValue("'within' limits the wait for all of the tasks. Add all: true, or leave it out.")
-        return self
-
-
-class ScheduleSpec(Definition):
+class ScheduleSpec(ScheduleKeys):
     """When a task is due. The short form is text: a cron expression, `@daily`, `@reboot` or `every 10s`."""
-
-    every: IntervalText | None = None
-    """At `start`, then at this interval with no drift. `s m h` are elapsed time; `d w` keep the local time of day."""
-    cron: CronText | None = None
-    """Five fields or `@daily`, as in Debian's cron; or six or seven fields, seconds first, as in Quartz."""
-    once: bool = False
-    """One run: at `start`, or on being saved. A new `start` arms it again."""
-    at_startup: bool = False
-    """One run for each boot of the task's host."""
-    daily: DailySpec | None = None
-    """Every day or every nth day, such as `{every: 3}`."""
-    weekly: WeeklySpec | None = None
-    """On some weekdays, such as `{every: 2, days: [fri, sat]}`."""
-    monthly: MonthlySpec | None = None
-    """On some days of the month, such as `{days: [1, last]}` or `{weeks: [first], weekdays: [mon]}`."""
-    event: EventSpec | None = None
-    """When something happens to other tasks, such as `{type: succeeded, tasks: [import]}`."""
-
-    at: Annotated[tuple[TimeOfDay, ...], BeforeValidator(_times_of_day), list_schema(["06:30", "18:00"])] | None = None
-    """The times of day, for `daily`, `weekly` and `monthly`."""
-    repeat: Annotated[PositiveDuration, AfterValidator(check_repeat)] | None = None
-    """Instead of `at`: again and again through each chosen day, this far apart on the local clock."""
-    between: Between | None = None
-    """With `repeat`: from the first time of day to the second, both included."""
-
-    timezone: ZoneName | None = None
-    """An IANA name. By default the machine's zone, fixed on saving."""
-    start: Moment | None = None
-    """Nothing is due before this: a local time, or ISO 8601 with an offset. By default the moment of saving."""
-    end: Moment | None = None
-    """Nothing is due after this. A bare date includes that whole day."""
-    misfire: Annotated[Misfire, one_of(*get_args(Misfire))] = "run_once"
-    """For overdue occurrences: run the latest (`run_once`), only within `grace` (`skip`), or `run_all` in order."""
-    grace: Duration = timedelta(seconds=60)
-    """With `misfire: skip`: how late an occurrence may be and still run."""
-    catchup_limit: Annotated[int, Field(ge=1, le=100_000)] = 1000
-    """With `misfire: run_all`: the most overdue occurrences to run. The latest ones are taken."""
-    overlap: Annotated[Overlap, one_of(*get_args(Overlap))] | None = None
-    """When an earlier run has started and not ended. By default `skip`, and `queue` for events."""
-    max_queued: Annotated[int, Field(ge=1, le=1_000_000_000)] | None = None
-    """With this many runs waiting to start, new occurrences are skipped. By default 100, and no limit for events."""
-    calendar: (
-        Annotated[str, BeforeValidator(lambda name: tidy(name, "a calendar's name", 500)), Field(min_length=1)] | None
-    ) = None
-    """The name of a calendar, which says what days are open."""
-    if_closed: Annotated[IfClosed, one_of(*get_args(IfClosed))] = "skip"
-    """On a closed day: `skip`, or move to the same time on the `next` or `previous` open day."""
-    jitter: Duration | None = None
-    """Delay each run by up to this much. The delay is stable for a task."""
-    paused: bool = False
-    """Whether a new schedule begins paused. It does nothing to one that exists."""
-
-    @model_validator(mode="before")
-    @classmethod
-    def _read_short_forms(cls, value: Any) -> Any:
-        return long_form(value)
-
-    @model_validator(mode="after")
-    def _is_consistent(self) -> Self:
-        if len(self.model_fields_set) == 1 and (self.cron or self.every):
-            return self
-        given = [kind for kind in KINDS if getattr(self, kind)]
-        if len(given) != 1:
-            found = f"this one has {listed(given)}" if given else "this one has none"
-            raise BadValue(f"a schedule takes exactly one of {listed(KINDS, 'or')}; {found}")
-        self._check_times_of_day()
-        self._check_calendar()
-        if self.start and self.end and not is_relative(self.start) and not is_relative(self.end):
-            local = zone(self.timezone or "UTC")
-            start = parse_moment(self.start, now=_ANY_NOW, zone=local)
-            doubt = timedelta(hours=0 if self.timezone else 14)  # the zone is not fixed yet
-            if parse_moment(self.end, now=_ANY_NOW, zone=local, end_of_day=True) + doubt < start:
-                raise BadValue(f"'end' ({self.end}) is before 'start' ({self.start}). Move one of them.")
-        return self
-
-    def _check_times_of_day(self) -> None:
-        if self.pattern is None:
-            for key in ("at", "repeat", "between"):
-                if getattr(self, key):
-                    mend = "For the time of the first run, use 'start'." if key == "at" else "Use one of those."
-                    raise BadValue(f"{key!r} goes with daily, weekly or monthly, not with {self.kind}. {mend}")
-        elif self.at and self.repeat:
-            raise BadValue("give 'at' or 'repeat', not both. To repeat from a time of day, use 'between'.")
-        elif self.between and not self.repeat:
-            raise BadValue("'between' needs 'repeat', such as repeat: 30m")
-        elif not (self.start or self.at or self.repeat):
-            raise BadValue(f"{self.kind} needs a time of day. Add 'at', such as at: \"06:30\", or 'repeat' or 'start'.")
-
-    def _check_calendar(self) -> None:
-        if self.calendar is None and self.monthly and self.monthly.needs_calendar:
-            raise BadValue("open days are counted by a calendar. Name one with 'calendar', or count 'weekday' instead.")
-        if self.if_closed != "skip" and self.calendar is None:
-            raise BadValue("'if_closed' needs a calendar. Name one with 'calendar'.")
-        if self.if_closed != "skip" and (self.event or self.at_startup):
-            raise BadValue(f"an {self.kind} schedule has no time that could be moved. Use if_closed: skip.")
-
-    @classmethod
-    def __get_pydantic_json_schema__(cls, schema: CoreSchema, handler: GetJsonSchemaHandler) -> JsonSchemaValue:
-        written = handler(schema)
-        # Keywords for objects say nothing about text, so one schema serves both forms, and editors name the faulty key.
-        handler.resolve_ref_schema(written).update(type=["object", "string"], examples=["30 2 * * *", "every 10s"])
-        return written
-
-    @property
-    def kind(self) -> Kind:
-        return next(kind for kind in KINDS if getattr(self, kind))
-
-    @property
-    def pattern(self) -> DailySpec | WeeklySpec | MonthlySpec | None:
-        return self.daily or self.weekly or self.monthly
-
-    @property
-    def overlap_policy(self) -> Overlap:
-        return self.overlap or ("queue" if self.event else "skip")
-
-    @property
-    def queue_limit(self) -> int | None:
-        return self.max_queued or (None if self.event else 100)
-
-    def timing_key(self) -> str:
-        """Equal for two schedules when the keys that decide their times are equal."""
-        data = self.model_dump(mode="json", include=_TIMING_KEYS, exclude_defaults=True)
-        if self.cron:
-            data["cron"] = self.cron.upper()
-        if not self.jitter:
-            data.pop("jitter", None)
-        local = zone(self.timezone or "UTC")
-        for key, text in (("start", self.start), ("end", self.end)):
-            if text and is_relative(text):
-                data[key] = text.lower().replace(" ", "")
-            elif text:
-                instant = parse_moment(text, now=_ANY_NOW, zone=local, end_of_day=key == "end")
-                reading = local_reading(text, now=_ANY_NOW, zone=local) if key == "start" else None
-                data[key] = f"{instant.isoformat()} {reading or ''}"
-        return json.dumps(data, separators=(",", ":"))
-
-    def describe(self) -> str:
-        """The schedule in plain words, without its zone."""
-        return schedule_words.describe(self)
-
-    def warnings(self) -> list[str]:
-        """What may not be as the writer meant, each with its mend."""
-        return schedule_words.warnings(self)
 
     def timeline(
         self, *, saved_at: datetime, calendar: CalendarSpec | None = None, seed: str = "", open_start: bool = False
     ) -> Timeline:
-        """`saved_at` stands in for a missing `start`. With `open_start`, cron and patterns reach back before it."""
-        return schedule_times.timeline(self, saved_at, calendar, seed, open_start)
+        """Compute the times. `saved_at` stands in for a missing `start`; with `open_start` they reach back before."""
+        return build_timeline(self, saved_at, calendar, seed, open_start)
 
+    def describe(self) -> str:
+        """Put the schedule into plain words, without its zone."""
+        kind = self.kind
+        words = KINDS[kind].describe(getattr(self, kind))
+        if self.pattern:
+            words += self._describe_times()
+        elif self.once:
+            words += f" at {self.start}" if self.start and self.start.lower() not in ("*", "now") else ", when saved"
+        if self.calendar and self.if_closed == "skip":
+            words += f", when {self.calendar} is open"
+        elif self.calendar:
+            words += f", or on the {self.if_closed} open day when {self.calendar} is closed"
+        return f"{words}, until {self.end}" if self.end else words
 
-def long_form(value: Any) -> Any:
-    """The keys that a short form stands for. Anything that is not a short form is left for validation."""
-    if isinstance(value, str):
-        text = tidy(value, "a schedule", MAX_LENGTH)
-        if interval := _INTERVAL.fullmatch(text):
-            return {"every": interval[1] or interval[2] or ""}
-        word = text.lower().replace(" ", "_")
-        if word in ("once", "at_startup"):
-            return {word: True}
-        value = {"cron": f"@{word}" if word in ("hourly", "daily", "weekly", "monthly", "yearly") else text}
-    if not isinstance(value, dict):
-        if isinstance(value, ScheduleSpec):
-            return value
-        raise BadValue(
-            f"{shown(value)} is not a schedule. Write a cron expression, 'every 10s', or keys such as 'daily'."
-        )
-    if isinstance(cron := value.get("cron"), str) and cron.strip().lower() == "@reboot":
-        value = {**value, "cron": None, "at_startup": True}
-    if value.get("daily") is True:
-        value = {**value, "daily": {}}
-    for key in ("weekly", "monthly"):
-        if isinstance(value.get(key), str | list | tuple):
-            value = {**value, key: {"days": value[key]}}
-    return value
+    def _describe_times(self) -> str:
+        if self.repeat:
+            hours = f" from {self.between.replace('-', ' to ')}" if self.between else ""
+            return f", every {format_duration(self.repeat, days=False)}{hours}"
+        if self.at:
+            return f" at {listed([format_time_of_day(clock) for clock in self.at])}"
+        if self.start and (":" in self.start or not is_relative(self.start)):
+            reading = local_reading(self.start, now=_ANY_NOW, zone=zone(self.timezone or "UTC"))
+            return f" at {format_time_of_day(reading.time().replace(microsecond=0))}"
+        return " at the time of day of its start"
+
+    def warnings(self) -> list[str]:
+        """Return what may not be as the writer meant, each with its fix."""
+        found = list(cron_warnings(self.cron)) if self.cron else self.pattern.warnings() if self.pattern else []
+        if self.between and self.repeat:
+            first, last = (datetime.combine(_ANY_NOW, end) for end in read_between(self.between))
+            if last - first < self.repeat:
+                only = format_time_of_day(first.time())
+                found.append(f"'repeat' is longer than {self.between}, so it runs only at {only}.")
+        gap = parse_duration(self.every) if self.every else self.repeat
+        if self.jitter and gap and self.jitter > gap:
+            found.append(f"'jitter' is longer than the {format_duration(gap)} between runs, and is cut to fit.")
+        return found

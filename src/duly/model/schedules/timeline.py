@@ -1,12 +1,12 @@
-"""From a schedule's keys to its timeline."""
+"""Building a schedule's timeline from its keys."""
 
 from datetime import datetime, time
-from typing import TYPE_CHECKING
 from zoneinfo import ZoneInfo
 
 from duly.errors import BadValue
 from duly.model.schedules.calendar import CalendarSpec
 from duly.model.schedules.fields import read_between
+from duly.model.schedules.keys import ScheduleKeys
 from duly.timing.business_days import FURTHEST_MOVE, Moved, OpenDays
 from duly.timing.cron import parse_cron
 from duly.timing.days import Cycle, day_number
@@ -17,12 +17,9 @@ from duly.timing.rules import DAWN, DUSK, Bounded, Interval, InZone, Never, Recu
 from duly.timing.timeline import Timeline
 from duly.timing.zones import zone
 
-if TYPE_CHECKING:
-    from duly.model.schedules.spec import ScheduleSpec
 
-
-def timeline(
-    spec: "ScheduleSpec", saved_at: datetime, calendar: CalendarSpec | None, seed: str, open_start: bool
+def build_timeline(
+    spec: ScheduleKeys, saved_at: datetime, calendar: CalendarSpec | None, seed: str, open_start: bool
 ) -> Timeline:
     if spec.calendar and calendar is None:
         raise BadValue(f"the times of this schedule need the definition of its calendar, {spec.calendar!r}")
@@ -47,7 +44,7 @@ def timeline(
 
 
 def _rule(
-    spec: "ScheduleSpec", start: Micros, saved_at: datetime, local: ZoneInfo, open_days: OpenDays | None
+    spec: ScheduleKeys, start: Micros, saved_at: datetime, local: ZoneInfo, open_days: OpenDays | None
 ) -> Recurrence:
     if spec.cron:
         return parse_cron(spec.cron).rule(local)

@@ -8,7 +8,9 @@ from pydantic import BaseModel, Field
 from duly.model.actions.spec import Environment, ProcessText
 from duly.model.alerts.notify import NotifyField
 from duly.model.schedules.fields import one_of
-from duly.model.schedules.spec import Misfire, Overlap, ScheduleSpec, long_form
+from duly.model.schedules.keys import Misfire, long_form
+from duly.model.schedules.kinds import Overlap
+from duly.model.schedules.spec import ScheduleSpec
 from duly.model.tasks.task import RetriesField
 from duly.model.validation.fields import Definition, PositiveDuration, ZoneName
 from duly.model.validation.names import Name

@@ -10,10 +10,13 @@ from duly.service.views import View
 from duly.store import nodes
 from duly.store.admin import health
 from duly.store.alerts import outbox
+from duly.store.definitions import revisions
 from duly.store.runs import lock_holders
-from duly.store.transaction import Row, Tx
+from duly.store.tables.coordination import NodeRecord
+from duly.store.tables.runs import RunRecord
+from duly.store.transaction import Tx
 from duly.text import format_micros, plural
-from duly.timing.instants import DAY, HOUR, MINUTE, SECOND, Micros, span
+from duly.timing.instants import DAY, HOUR, MINUTE, SECOND, span
 from duly.transitions.alerts import no_worker
 from duly.transitions.alerts.limits import usual_time
 from duly.transitions.definitions import catalog, parsed
@@ -60,13 +63,8 @@ class DoctorService(TopicService):
         try:
             with self.ctx.read() as tx:
                 alive = nodes.alive(tx, tx.now)
-                found = [
-                    *_check_roles(alive),
-                    *_check_runs(tx, alive, projects),
-                    *_check_alerts(tx, projects),
-                    *_check_clocks(alive),
-                ]
-                found += _check_forgotten(tx, projects)
+                found = [*_check_roles(alive), *_check_runs(tx, alive, projects), *_check_alerts(tx, projects)]
+                found += [*_check_clocks(alive), *_check_forgotten(tx, projects)]
         except StoreUnavailable as error:
             fix = "Nothing runs and nothing alerts until it is back. Check its server, and --db or DULY_DATABASE_URL."
             found = [Finding(check="store", cause=str(error), cure=fix)]
@@ -82,7 +80,7 @@ class DoctorService(TopicService):
                 yield Finding(check="disk", cause=cause, cure="Free some space. `duly purge` drops old history.")
 
 
-def _check_roles(alive: Sequence[Row]) -> Iterator[Finding]:
+def _check_roles(alive: Sequence[NodeRecord]) -> Iterator[Finding]:
     serving = [node for node in alive if node.only_task is None and node.state != "leaving"]
     if not serving:
         cause = "No node serves this store, so nothing runs and nothing alerts."
@@ -96,11 +94,11 @@ def _check_roles(alive: Sequence[Row]) -> Iterator[Finding]:
         yield Finding(check="no_worker", cause="No worker takes runs.", cure=fix)
 
 
-def _check_runs(tx: Tx, alive: Sequence[Row], projects: Projects) -> Iterator[Finding]:
-    gaps = no_worker.gaps(tx, tx.now, projects)
-    for gap, backlogs in gaps.items():
-        cause = f"{gap.describe()}, and {no_worker.waiting_words(backlogs)}."
-        yield Finding(check="unserved", cause=cause, cure=gap.cure())
+def _check_runs(tx: Tx, alive: Sequence[NodeRecord], projects: Projects) -> Iterator[Finding]:
+    missing = no_worker.missing_workers(tx, tx.now, projects)
+    for worker, backlogs in missing.items():
+        cause = f"{worker.describe()}, and {no_worker.describe_waiting(backlogs)}."
+        yield Finding(check="unserved", cause=cause, cure=worker.fix())
     if late := health.overdue_schedules(tx, projects, tx.now - MINUTE):
         cause = f"No run was written for schedules that were due over a minute ago: {_abridged(late)}."
         yield Finding(check="overdue_schedules", cause=cause, cure="Start a scheduler. If one runs, read its log.")
@@ -109,7 +107,7 @@ def _check_runs(tx: Tx, alive: Sequence[Row], projects: Projects) -> Iterator[Fi
     if stuck := [f"run {run.id} of {run.task} {why}" for run in running if (why := _why_stuck(tx, run, leased))]:
         fix = "Read `duly logs --run ID`, and end it with `duly cancel ID`. Any live node ends a dead worker's runs."
         yield Finding(check="stuck_runs", cause=f"Runs seem stuck: {_abridged(stuck)}.", cure=fix)
-    explained = {(each.category, each.host, each.registered_task) for backlogs in gaps.values() for each in backlogs}
+    explained = {(each.category, each.host, each.registered_task) for backlogs in missing.values() for each in backlogs}
     overdue = [
         f"run {run.id} of {run.task}"
         for run in health.queued_since(tx, projects, tx.now - 15 * MINUTE)
@@ -121,17 +119,14 @@ def _check_runs(tx: Tx, alive: Sequence[Row], projects: Projects) -> Iterator[Fi
         yield Finding(check="overdue_runs", cause=cause, cure=fix)
 
 
-def _why_stuck(tx: Tx, run: Row, leased: Collection[str]) -> str | None:
-    age: Micros = tx.now - run.started_at
+def _why_stuck(tx: Tx, run: RunRecord, leased: Collection[str]) -> str | None:
+    age = tx.now - (run.started_at or tx.now)
     if run.worker not in leased:
         return f"is with the silent worker {run.worker}"
-    timeout = parsed.definition(run.work).timeout
-    if timeout:
-        return (
-            f"has outlived its timeout by {format_micros(age - span(timeout))}"
-            if age > span(timeout) + MINUTE
-            else None
-        )
+    body = revisions.get(tx, run.task, run.revision)
+    if body and (timeout := parsed.definition(body.definition).timeout):
+        beyond = age - span(timeout)
+        return f"has outlived its timeout by {format_micros(beyond)}" if beyond > MINUTE else None
     usual = usual_time(tx, run.task, run.id) if age > HOUR else None
     if usual is None:
         return f"has run for {format_micros(age)}" if age > DAY else None
@@ -155,7 +150,7 @@ def _check_alerts(tx: Tx, projects: Projects) -> Iterator[Finding]:
         yield Finding(check="no_channel", cause=cause, cure=fix)
 
 
-def _check_clocks(alive: Sequence[Row]) -> Iterator[Finding]:
+def _check_clocks(alive: Sequence[NodeRecord]) -> Iterator[Finding]:
     for host, skew in {node.host: node.clock_skew for node in alive if abs(node.clock_skew) > _MOST_SKEW}.items():
         cause = f"The clock of {host} is {format_micros(abs(skew))} {'ahead of' if skew > 0 else 'behind'} the store's."
         fix = "Turn on time synchronisation (NTP) on both. Runs go by the store's clock, but jobs see their own."

@@ -9,7 +9,8 @@ from duly.service.context import TopicService, storable
 from duly.service.views import Instant, View
 from duly.store.definitions import shared_definitions
 from duly.store.runs import lock_holders, runs
-from duly.store.runs.lock_holders import BY_HAND, LockHolder
+from duly.store.runs.lock_holders import BY_HAND
+from duly.store.tables.coordination import LockHolder
 from duly.store.transaction import Tx
 from duly.transitions.definitions import catalog
 
@@ -51,7 +52,7 @@ class LockService(TopicService):
         self.ctx.actor.require_all_projects()
         with self.ctx.write("operator") as tx:
             name = _known_lock(tx, name)
-            if by_hand := [hold for hold in lock_holders.everything(tx) if (hold.lock, hold.place) == (name, BY_HAND)]:
+            if by_hand := [hold for hold in lock_holders.everything(tx) if (hold.lock, hold.slot) == (name, BY_HAND)]:
                 raise Refused(f"{by_hand[0].holder} holds the lock {name} already. Free it with: duly lock free {name}")
             reason = reason and storable(reason, "The reason")
             lock_holders.add(tx, [LockHolder(name, BY_HAND, True, None, self.ctx.actor.name, reason, tx.now)])
@@ -84,7 +85,7 @@ class LockService(TopicService):
             fields = {**hold._asdict(), "name": hold.holder, **({"name": _HIDDEN, "run_id": 0} if hidden else {})}
             holders[hold.lock].append(LockUser.of(**fields))
         for run in runs.contended(tx, MOST_WAITERS):
-            for need in decode_locks(run.needs) if self.ctx.actor.sees(run.project) else ():
+            for need in decode_locks(run.required_locks) if self.ctx.actor.sees(run.project) else ():
                 waiter = LockUser.of(run_id=run.id, name=run.task, exclusive=need.exclusive, since=run.due_at)
                 waiters[need.lock].append(waiter)
         capacities = catalog.current(tx).capacities

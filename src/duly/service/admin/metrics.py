@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from typing import NamedTuple, get_args
 
-from duly.model.runs.state import Role, TaskState
+from duly.model.runs.state import ENDED, PENDING, Role, TaskState
 from duly.service.facade import Service, context_of
 from duly.service.tasks.list import timetable_starts, with_timetables
 from duly.store import nodes
@@ -14,7 +14,6 @@ from duly.store.transaction import Tx
 from duly.timing.instants import SECOND
 
 RECENT = 300 * SECOND
-_ENDINGS = ("succeeded", "failed", "cancelled", "skipped", "missed")
 
 
 class Gauge(NamedTuple):
@@ -57,15 +56,15 @@ def _of_runs(tx: Tx, projects: metrics.Projects) -> list[Gauge]:
     # A series that is absent, rather than 0, would silence the alerts that compare it.
     known = sorted({project for project, _ in tasks.projects_and_categories(tx, projects)})
     both = ["project", "state"]
-    pending = Gauge("runs", "Runs that have not ended.", both, _zeros(known, ("queued", "running")))
+    pending = Gauge("runs", "Runs that have not ended.", both, _zeros(known, PENDING))
     waits = Gauge("queue_wait_seconds", "How long the oldest queued run has waited.", ["project"], {})
-    ended = Gauge("recent_runs", "Runs that ended in the last five minutes.", both, _zeros(known, _ENDINGS))
+    ended = Gauge("recent_runs", "Runs that ended in the last five minutes.", both, _zeros(known, ENDED))
     waits.values.update({(project,): 0 for project in known})
-    for project, state, count, ready_at in metrics.pending_runs(tx, projects):
+    for project, state, count, ready_at in metrics.count_runs(tx, projects):
         pending.values[project, state] = count
         if state == "queued":
             waits.values[(project,)] = max(0, tx.now - ready_at) / SECOND
-    for project, state, count in metrics.ended_runs(tx, tx.now - RECENT, projects):
+    for project, state, count, _ in metrics.count_runs(tx, projects, ended_since=tx.now - RECENT):
         ended.values[project, state] = count
     return [pending, waits, ended]
 
@@ -75,7 +74,7 @@ def _of_tasks(tx: Tx, projects: metrics.Projects) -> list[Gauge]:
     successes = Gauge("task_last_success_timestamp_seconds", "When the task last succeeded.", labels, {})
     failures = Gauge("task_consecutive_failures", "The task's failed runs since its last success.", labels, {})
     watermarks = Gauge("task_watermark_timestamp_seconds", "Up to when the task has read its data.", labels, {})
-    for name, project, last_success, failed, watermark in metrics.task_standings(tx, projects):
+    for name, project, last_success, failed, watermark in metrics.task_metrics(tx, projects):
         failures.values[name, project] = failed
         if last_success is not None:
             successes.values[name, project] = last_success / SECOND

@@ -10,7 +10,8 @@ from duly.service.context import TopicService
 from duly.service.views import Instant, Seconds, View
 from duly.store import nodes
 from duly.store.admin.audit import AuditEvent
-from duly.store.transaction import Row, Tx
+from duly.store.tables.coordination import NodeRecord
+from duly.store.transaction import Tx
 
 
 class NodeView(View):
@@ -87,7 +88,7 @@ def _views(tx: Tx, *, with_gone: bool = False) -> list[NodeView]:
     return [_view(row, worker_of.get(row.id), loads, fresh) for row in rows if row.id not in merged]
 
 
-def _view(row: Row, own_worker: Row | None, loads: dict[str, int], fresh: set[str]) -> NodeView:
+def _view(row: NodeRecord, own_worker: NodeRecord | None, loads: dict[str, int], fresh: set[str]) -> NodeView:
     worker = own_worker or (row if "worker" in row.roles else None)
     roles: Sequence[str] = [*row.roles, *(own_worker.roles if own_worker else ())]
     return NodeView.of(

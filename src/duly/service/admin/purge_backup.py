@@ -7,14 +7,13 @@ from pathlib import Path
 from duly.engine.maintenance.pruner import RunRemover
 from duly.errors import BadValue, NotFound, Refused
 from duly.model.history.retention import Purge, Retention, RetentionRule
+from duly.model.runs.state import ENDED
 from duly.service.context import TopicService, one_of, split_words, storable
 from duly.service.views import View
 from duly.store.admin.audit import AuditEvent
 from duly.store.history import retention
 from duly.timing.durations import format_duration, parse_duration
 from duly.timing.instants import Micros, span
-
-_ENDED = ("succeeded", "failed", "cancelled", "skipped", "missed")
 
 
 class Purged(View):
@@ -52,7 +51,7 @@ class StorageService(TopicService):
         With neither, the retention settings decide. Pending runs, watermarks, trends, each task's last result and
         the recent runs of timetables always stay.
         """
-        states = [one_of(word, (*_ENDED, "ended"), "state of an ended run") for word in split_words(state)]
+        states = [one_of(word, (*ENDED, "ended"), "state of an ended run") for word in split_words(state)]
         states = [] if "ended" in states else states
         task = None if task is None else storable(task, "The task's name")
         with self.ctx.read("editor") as tx:

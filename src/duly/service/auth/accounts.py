@@ -2,7 +2,7 @@
 
 from collections.abc import Collection, Sequence
 from datetime import timedelta
-from typing import Any
+from typing import Any, TypeVar
 
 from duly.errors import BadValue, Forbidden, NotFound, Refused
 from duly.model.permissions import ACCESS_ROLES, AccessRole
@@ -11,10 +11,12 @@ from duly.service.auth.credentials import digest, hash_password, name_subject, n
 from duly.service.context import TopicService, one_of, storable
 from duly.service.views import Instant, View
 from duly.store.auth import accounts, sessions
-from duly.store.transaction import Row, Tx
+from duly.store.tables.auth import TokenRecord, UserRecord
+from duly.store.transaction import Tx
 from duly.timing.durations import parse_duration
 
 ALL_PROJECTS = "*"
+Account = TypeVar("Account", UserRecord, TokenRecord)
 _LONGEST_LIFETIME = timedelta(days=36_500)
 
 
@@ -157,19 +159,19 @@ class AccountService(TopicService):
         self._audit_account(tx, "create", "user", row)
         return UserView.of(row)
 
-    def _user(self, tx: Tx, name: str) -> Row:
+    def _user(self, tx: Tx, name: str) -> UserRecord:
         row = accounts.user(tx, storable(name.strip(), "The user's name"))
         if row is None or not self._manageable([row]):
             raise _no_such("user", name, self._manageable(accounts.all_users(tx)))
         return row
 
-    def _token(self, tx: Tx, name: str) -> Row:
+    def _token(self, tx: Tx, name: str) -> TokenRecord:
         row = accounts.token(tx, storable(name.strip(), "The token's name"))
         if row is None or not self._manageable([row]):
             raise _no_such("token", name, self._manageable(accounts.all_tokens(tx)))
         return row
 
-    def _manageable(self, rows: Sequence[Row]) -> list[Row]:
+    def _manageable(self, rows: Sequence[Account]) -> list[Account]:
         own = self.ctx.actor.projects
         return [row for row in rows if own is None or (row.projects is not None and own.issuperset(row.projects))]
 
@@ -188,7 +190,7 @@ class AccountService(TopicService):
             self.ctx.actor.require_project(name)
         return cleaned
 
-    def _audit_account(self, tx: Tx, action: str, kind: str, row: Row, more: str = "") -> None:
+    def _audit_account(self, tx: Tx, action: str, kind: str, row: Account, more: str = "") -> None:
         projects = row.projects or []
         detail = f"{row.role} of {', '.join(projects) or 'all projects'}{more}"
         self.ctx.audit(tx, action, kind, row.name, None, detail)
@@ -207,16 +209,16 @@ def _lifetime(expires_in: timedelta | str | None) -> int | None:
     return length // timedelta(microseconds=1)
 
 
-def _no_such(kind: str, name: str, rows: Sequence[Row]) -> NotFound:
+def _no_such(kind: str, name: str, rows: Sequence[Account]) -> NotFound:
     hint = did_you_mean(name, (row.name for row in rows)) or f" `duly {kind} list` shows them all."
     return NotFound(f"There is no {kind} {name!r}.{hint}")
 
 
-def _require_an_admin_left(tx: Tx, changed: Row) -> None:
+def _require_an_admin_left(tx: Tx, changed: UserRecord) -> None:
     """Refuse to lose the last admin. Call it after the change, which the refusal rolls back."""
     if _is_full_admin(changed) and not any(map(_is_full_admin, accounts.all_users(tx))):
         raise Refused(f"{changed.name} is the last admin of all projects. Make another user one first.")
 
 
-def _is_full_admin(user: Row) -> bool:
+def _is_full_admin(user: UserRecord) -> bool:
     return user.role == "admin" and user.projects is None

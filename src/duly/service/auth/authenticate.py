@@ -12,7 +12,8 @@ from duly.service.facade import Service, context_of
 from duly.store.admin import audit
 from duly.store.admin.audit import AuditEvent
 from duly.store.auth import accounts, sessions
-from duly.store.transaction import Row, Tx
+from duly.store.tables.auth import TokenRecord, UserRecord
+from duly.store.transaction import Tx
 from duly.timing.instants import SECOND
 
 SESSION_SECONDS = 14 * 86_400
@@ -104,7 +105,7 @@ class Authenticator:
             first.add_user(tx, name, password_hash, {"role": "admin", "projects": None})
             return _begin_session(tx, name, address)
 
-    def _check_password(self, name: str, password: str, address: str, wrong: DulyError) -> Row:
+    def _check_password(self, name: str, password: str, address: str, wrong: DulyError) -> UserRecord:
         limits = {name_subject(name): TRIES_BY_NAME, address: TRIES_BY_ADDRESS}
         with self._store.read() as tx:  # a flood of refused tries never takes the write lock
             _require_tries_left(tx, limits)
@@ -117,7 +118,7 @@ class Authenticator:
             raise wrong
         return user
 
-    def _accept_login(self, tx: Tx, user: Row, address: str, wrong: DulyError) -> None:
+    def _accept_login(self, tx: Tx, user: UserRecord, address: str, wrong: DulyError) -> None:
         tx.lock("accounts")
         now = accounts.user(tx, user.name)
         if now is None or now.password_hash != user.password_hash:  # changed while we were hashing
@@ -126,11 +127,11 @@ class Authenticator:
         sessions.take_back_try(tx, address)
 
 
-def _actor(name: str, row: Row) -> Actor:
+def _actor(name: str, row: UserRecord | TokenRecord) -> Actor:
     return Actor(name, row.role, None if row.projects is None else frozenset(row.projects))
 
 
-def _user_named(tx: Tx, typed: str) -> Row | None:
+def _user_named(tx: Tx, typed: str) -> UserRecord | None:
     try:
         return accounts.user(tx, clean_name(typed))
     except BadValue:

@@ -17,7 +17,8 @@ from duly.service.views import Instant, View
 from duly.store.admin.audit import AuditEvent
 from duly.store.database import Store
 from duly.store.definitions import revisions, shared_definitions, tasks
-from duly.store.transaction import Row, Tx
+from duly.store.tables.definitions import TaskRecord
+from duly.store.transaction import Tx
 from duly.transitions.definitions.save import save_definitions, save_drafts
 
 
@@ -153,7 +154,7 @@ class DefinitionService(TopicService):
         with self.ctx.read() as tx:
             row = self.ctx.task(tx, task)
             saved = revisions.history(tx, row.name)
-        bodies = [revisions.RevisionBody(each.work, each.params, each.schedule).data() for each in saved]
+        bodies = [revisions.RevisionBody(each.definition, each.params, each.schedule).data() for each in saved]
         views = [
             RevisionView.of(
                 each, deployed=each.number == row.revision, draft=each.number == row.draft, diff=diff(old, new)
@@ -204,7 +205,7 @@ def apply_bundle(
         ctx.audit_all(tx, list(_audit_events(review, options, action)), reason)
         for source in bundle.sources:
             if source.digest and source.key.startswith("file:"):
-                shared_definitions.note_applied(tx, source.key, source.digest)
+                shared_definitions.save_applied_digest(tx, source.key, source.digest)
     warnings = [str(warning) for warning in review.warnings]
     return Applied(
         changes=described, unchanged=review.unchanged, warnings=warnings, dry_run=dry_run, draft=options.draft
@@ -225,15 +226,15 @@ def write_review(ctx: ServiceContext, tx: Tx, review: Review, draft: bool) -> No
             shared_definitions.set_writer(tx, entry.kind, entry.name, entry.source.key)
 
 
-def task_revision(tx: Tx, name: str, number: int) -> Task:
+def task_revision(tx: Tx, name: str, number: int | None) -> Task:
     """Load one revision of a task, or raise NotFound."""
-    body = revisions.get(tx, name, number) if 0 < number < 2**31 else None
+    body = revisions.get(tx, name, number) if number and 0 < number < 2**31 else None
     if body is None:
         raise NotFound(f"{name} has no revision {number}. `duly show {name} --history` lists them.")
     return Task.model_validate(body.data())
 
 
-def _entry(row: Row, task: Task) -> Entry:
+def _entry(row: TaskRecord, task: Task) -> Entry:
     return Entry("task", row.name, task, Source(row.written_by))
 
 
@@ -244,9 +245,11 @@ def _audit_events(review: Review, options: ApplyOptions, action: str | None) -> 
     action = action or ("draft" if options.draft else "deploy" if options.numbers else None)
     for each in review.tasks:
         verb = action or ("change" if each.before else "add")
-        yield AuditEvent(verb, "task", each.name, each.face.project, f"revision {each.number}, from {each.written_by}")
+        yield AuditEvent(
+            verb, "task", each.name, each.columns.project, f"revision {each.number}, from {each.written_by}"
+        )
         if each.begins_paused and not options.draft:
-            yield AuditEvent("pause", "task", each.name, each.face.project, "saved as paused")
+            yield AuditEvent("pause", "task", each.name, each.columns.project, "saved as paused")
     for row in review.removed_tasks:
         yield AuditEvent("remove", "task", row.name, row.project)
     for entry in review.taken_over:

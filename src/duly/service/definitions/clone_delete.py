@@ -13,7 +13,9 @@ from duly.service.definitions.validate import ApplyOptions, Review
 from duly.store.admin.audit import AuditEvent
 from duly.store.definitions import shared_definitions, tasks
 from duly.store.runs import runs
-from duly.store.transaction import Row, Tx
+from duly.store.tables.definitions import TaskRecord
+from duly.store.tables.runs import RunRecord
+from duly.store.transaction import Tx
 from duly.transitions.definitions.save import SharedEdit, forget_progress
 from duly.transitions.schedules.pause import pause_tasks
 
@@ -57,11 +59,10 @@ class CloneDeleteService(TopicService):
             if not dry_run:
                 tx.lock("definitions")
             if chosen == "task":
-                rows = self.ctx.tasks(tx, names, lock=not dry_run)
-                review = Review(removed_tasks=rows)
+                review = Review(removed_tasks=self.ctx.tasks(tx, names, lock=not dry_run))
             else:
-                rows = self._shared_rows(tx, chosen, names)
-                review = Review(shared=[SharedEdit(chosen, row.name, None, row.written_by, row.body) for row in rows])
+                review = Review(shared=self._removals(tx, chosen, names))
+            rows: Sequence[TaskRecord | SharedEdit] = review.removed_tasks or review.shared
             gone = [row.name for row in rows]
             obstacles = self._dependents(tx, chosen, gone)
             if chosen == "task":
@@ -73,18 +74,18 @@ class CloneDeleteService(TopicService):
                 write_review(self.ctx, tx, review, draft=False)
                 if chosen == "task":
                     forget_progress(tx, gone)
-                events = [AuditEvent("remove", chosen, row.name, row._mapping.get("project")) for row in rows]
+                events = [AuditEvent("remove", chosen, row.name, getattr(row, "project", None)) for row in rows]
                 self.ctx.audit_all(tx, events, reason)
         return Applied(changes=described, unchanged=0, warnings=_file_warnings(rows), dry_run=dry_run)
 
-    def _shared_rows(self, tx: Tx, kind: Kind, names: Collection[str]) -> list[Row]:
+    def _removals(self, tx: Tx, kind: Kind, names: Collection[str]) -> list[SharedEdit]:
         self.ctx.actor.require_all_projects()
         known = {row.name: row for row in shared_definitions.everything(tx) if row.kind == kind}
         wanted = dict.fromkeys(storable(name, "The name") for name in names)
         for name in wanted:
             if name not in known:
                 raise NotFound(f"There is no {kind} {name!r}.{did_you_mean(name, list(known))}")
-        return [known[name] for name in wanted]
+        return [SharedEdit(kind, name, None, known[name].written_by, known[name].body) for name in wanted]
 
     def _dependents(self, tx: Tx, kind: Kind, names: Collection[str]) -> list[str]:
         """Return a message for each of these that another definition still uses."""
@@ -107,17 +108,17 @@ class CloneDeleteService(TopicService):
         ]
 
 
-def _runs_in_the_way(pending: Sequence[Row]) -> list[str]:
+def _runs_in_the_way(pending: Sequence[RunRecord]) -> list[str]:
     obstacles = []
     for run in pending:
         if run.state == "running":
             obstacles.append(f"{run.task} is running. Wait for it, or stop it with `duly cancel {run.id}`.")
-        elif (run.extras or {}).get("undo_only"):
+        elif run.options.undo_only:
             obstacles.append(f"{run.task} has yet to undo run {run.id}. Let a worker do that first.")
     return obstacles[:_MOST_NAMED]
 
 
-def _file_warnings(rows: Sequence[Row]) -> list[str]:
+def _file_warnings(rows: Sequence[TaskRecord | SharedEdit]) -> list[str]:
     """Warn of the task files that would bring these definitions back."""
     by_file: dict[str, list[str]] = defaultdict(list)
     for row in rows:

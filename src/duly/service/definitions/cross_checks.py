@@ -11,7 +11,7 @@ from duly.model.tasks.references import Reference, references
 from duly.model.tasks.task import Task
 from duly.model.validation.names import did_you_mean
 from duly.store.definitions import revisions, shared_definitions, tasks
-from duly.store.transaction import Row, Tx
+from duly.store.transaction import Tx
 from duly.transitions.definitions import catalog
 from duly.transitions.definitions.save import SharedEdit, TaskEdit
 
@@ -25,7 +25,7 @@ class CrossChecks:
         self,
         tx: Tx,
         bundle: Bundle,
-        stored: Mapping[tuple[str, str], Row],
+        stored: Collection[tuple[str, str]],
         shared: Sequence[SharedEdit],
         edits: Sequence[TaskEdit],
     ) -> None:

@@ -79,7 +79,11 @@ def describe(tx: Tx, review: Review, *, draft: bool) -> list[Change]:
     for row in tasks.named(tx, followers - {change.name for change in changes if change.kind == "task"}).values():
         before, after = (_times(tx.now, row.name, row.rule, tasks.schedule_cursor(row), each) for each in calendars)
         if before != after:
-            fields = {"schedule": row.sentence, "timezone": row.timezone, "next_run": after[0] if after else None}
+            fields = {
+                "schedule": row.schedule_description,
+                "timezone": row.timezone,
+                "next_run": after[0] if after else None,
+            }
             changes.append(
                 Change.of(kind="task", name=row.name, action="replan", times_before=before, times_after=after, **fields)
             )
@@ -88,7 +92,7 @@ def describe(tx: Tx, review: Review, *, draft: bool) -> list[Change]:
 
 def _task_change(now: Micros, edit: TaskEdit, calendars: tuple[Calendars, Calendars], draft: bool) -> Change:
     before = edit.before
-    fields: dict[str, Any] = {"schedule": edit.face.sentence, "timezone": edit.face.timezone}
+    fields: dict[str, Any] = {"schedule": edit.columns.schedule_description, "timezone": edit.columns.timezone}
     if before:
         fields["diff"] = diff(edit.old_body.data() if edit.old_body else None, edit.body.data())
     if not draft:
@@ -98,7 +102,7 @@ def _task_change(now: Micros, edit: TaskEdit, calendars: tuple[Calendars, Calend
         fields["paused"] = edit.begins_paused or (before is not None and before.paused_at is not None)
     if before and before.rule and edit.plan:
         fields["times_before"] = _times(now, edit.name, before.rule, tasks.schedule_cursor(before), calendars[0])
-        fields["times_after"] = _times(now, edit.name, edit.face.rule, edit.plan, calendars[1])
+        fields["times_after"] = _times(now, edit.name, edit.columns.rule, edit.plan, calendars[1])
     return Change.of(kind="task", name=edit.name, action="change" if before else "add", **fields)
 
 

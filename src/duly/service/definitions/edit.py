@@ -21,7 +21,8 @@ from duly.service.views import Instant, View
 from duly.store.definitions import tasks
 from duly.store.definitions.tasks import ScheduleCursor
 from duly.store.runs import task_status
-from duly.store.transaction import Row, Tx
+from duly.store.tables.definitions import TaskRecord
+from duly.store.transaction import Tx
 from duly.text import format_instant
 from duly.timing.instants import Micros, from_micros
 from duly.timing.zones import zone
@@ -93,7 +94,7 @@ class EditService(TopicService):
             bundle = _rescheduled(self.ctx, tx, row, schedule)
             review = Reviewer(tx, self.ctx.actor, bundle, ApplyOptions(overwrite=True), lock=False).review()
             edit = review.tasks[0] if review.tasks else None
-            rule = edit.face.rule if edit else row.rule
+            rule = edit.columns.rule if edit else row.rule
             spec = parsed.schedule(rule) if rule else None
             times = _times(tx, row.name, rule, edit.plan if edit and edit.plan else tasks.schedule_cursor(row))
             warnings = [*(spec.warnings() if spec else ()), *(each.message for each in review.warnings)]
@@ -142,7 +143,7 @@ class EditService(TopicService):
                 remarks.append(f"Its data now starts at {format_instant(moved.watermark, row.timezone)}.")
             return _saved(row.name, applied, tasks.get(tx, row.name), remarks, moved)
 
-    def _set_paused(self, tx: Tx, row: Row, paused: bool | None, reason: str | None) -> list[str]:
+    def _set_paused(self, tx: Tx, row: TaskRecord, paused: bool | None, reason: str | None) -> list[str]:
         """Pause or resume the task if that is a change. Returns the sentences for the summary."""
         if paused is None or paused == (row.paused_at is not None):
             return []
@@ -154,13 +155,13 @@ class EditService(TopicService):
         return [] if paused else ["It is resumed."]
 
 
-def _deployed(tx: Tx, row: Row) -> Task:
+def _deployed(tx: Tx, row: TaskRecord) -> Task:
     if row.revision is None:
         raise Refused(f"{row.name} is only a draft. Deploy it first, or give the draft its schedule.")
     return task_revision(tx, row.name, row.revision)
 
 
-def _rescheduled(ctx: ServiceContext, tx: Tx, row: Row, schedule: Mapping[str, Any] | str | None) -> Bundle:
+def _rescheduled(ctx: ServiceContext, tx: Tx, row: TaskRecord, schedule: Mapping[str, Any] | str | None) -> Bundle:
     return _bundle(row.name, {**_deployed(tx, row).to_data(), "schedule": schedule})
 
 
@@ -189,7 +190,7 @@ def _times(tx: Tx, name: str, rule: str | None, plan: ScheduleCursor) -> list[Mi
     return overdue + [slot.due for slot in ahead]
 
 
-def _describe_move(tx: Tx, row: Row, to: When) -> tuple[str, bool]:
+def _describe_move(tx: Tx, row: TaskRecord, to: When) -> tuple[str, bool]:
     """Describe moving the watermark there, and say whether that skips data."""
     status = task_status.get(tx, row.name)
     if not row.windowed or status is None:
@@ -198,14 +199,14 @@ def _describe_move(tx: Tx, row: Row, to: When) -> tuple[str, bool]:
     there = format_instant(target, row.timezone)
     if target > tx.now:
         raise Refused(f"{there} is in the future. Data starts at now or before.")
-    unread_from = min([status.watermark, *task_status.positions_of(tx, row.name).values()])
+    unread_from = task_status.unread_from(tx, status)
     if target > unread_from:
         return f"The data from {format_instant(unread_from, row.timezone)} to {there} is skipped for good.", True
     return f"The data from {there} on is read again. Nothing is deleted.", False
 
 
 def _saved(
-    name: str, applied: Applied, row: Row | None, remarks: list[str], moved: WatermarkView | None = None
+    name: str, applied: Applied, row: TaskRecord | None, remarks: list[str], moved: WatermarkView | None = None
 ) -> SavedTask:
     change = next((each for each in applied.changes if each.name == name), None)
     paused = row is not None and row.paused_at is not None

@@ -17,12 +17,13 @@ from duly.service.definitions.cross_checks import CrossChecks
 from duly.store.definitions import revisions, shared_definitions, tasks
 from duly.store.definitions.revisions import RevisionBody
 from duly.store.definitions.tasks import ScheduleCursor
-from duly.store.transaction import Row, Tx
+from duly.store.tables.definitions import TaskRecord
+from duly.store.transaction import Tx
 from duly.text import command_line
 from duly.timing.instants import Micros, from_micros
 from duly.transitions.definitions import catalog
 from duly.transitions.definitions.save import SharedEdit, StoredSchedule, TaskEdit, task_columns
-from duly.transitions.schedules.plan import on_saving, same_timing
+from duly.transitions.schedules.plan import first_cursor, same_timing
 
 
 @dataclass(frozen=True, slots=True)
@@ -44,7 +45,7 @@ class Review:
 
     shared: list[SharedEdit] = field(default_factory=list)
     tasks: list[TaskEdit] = field(default_factory=list)
-    removed_tasks: list[Row] = field(default_factory=list)
+    removed_tasks: list[TaskRecord] = field(default_factory=list)
     taken_over: list[Entry] = field(default_factory=list)
     """Unchanged but for who wrote them."""
     unchanged: int = 0
@@ -62,7 +63,7 @@ class _Planner:
 
     def plan(self, edit: TaskEdit, schedule: ScheduleSpec | None) -> list[str]:
         """Set `edit.plan` if the timing is new, and return the warnings. `schedule` has its zone filled in."""
-        before, rule = edit.before, edit.face.rule
+        before, rule = edit.before, edit.columns.rule
         if same_timing(before.rule if before else None, rule):
             return []
         if schedule is None:
@@ -73,7 +74,7 @@ class _Planner:
         if before or schedule.jitter:
             edit.plan, warnings = self._compute(edit, schedule)
         else:
-            key = edit.body.schedule and edit.body.schedule + edit.face.timezone
+            key = edit.body.schedule and edit.body.schedule + edit.columns.timezone
             if key not in self._of_new_tasks:
                 self._of_new_tasks[key] = self._compute(edit, schedule)
             edit.plan, warnings = self._of_new_tasks[key]
@@ -83,11 +84,11 @@ class _Planner:
         calendar = self._calendars[schedule.calendar] if schedule.calendar else None
         timeline = schedule.timeline(saved_at=self._saved_at, calendar=calendar, seed=edit.name)
         paused = edit.begins_paused or (edit.before is not None and edit.before.paused_at is not None)
-        plan = on_saving(self._now, schedule, timeline, edit.before, paused)
+        plan = first_cursor(self._now, schedule, timeline, edit.before, paused)
         warnings = schedule.warnings()
-        if plan.next_run is None and not (schedule.event or schedule.at_startup):
+        if plan.next_run is None and not edit.columns.untimed:
             if replace(timeline, end=None).next_open(timeline.start - 1) is None:
-                raise BadValue(f"this schedule never fires ({edit.face.sentence}). Check its days, months and years.")
+                raise BadValue(f"this schedule never fires ({schedule.describe()}). Check its days, months and years.")
             if timeline.next_open(plan.cursor or 0) is None:
                 warnings.append("this schedule has no time left to run. Check its 'start' and 'end'.")
         return plan, warnings
@@ -180,7 +181,7 @@ class Reviewer:
     def _warn_of_a_new_data_start(self, entry: Entry, edit: TaskEdit) -> None:
         if not (edit.task.window and edit.old_body):
             return
-        old = json.loads(edit.old_body.work).get("window")
+        old = json.loads(edit.old_body.definition).get("window")
         if old is not None and WindowSpec.model_validate(old).start != edit.task.window.start:
             command = command_line("watermark", edit.name, "--set", edit.task.window.start)
             message = f"a new start does not move the watermark that the task has. To read from there: {command}"
@@ -193,7 +194,7 @@ class Reviewer:
         except BadValue as error:
             self._problems.append(entry.problem(str(error), "schedule"))
 
-    def _check_access(self, name: str, task: Task, before: Row | None) -> None:
+    def _check_access(self, name: str, task: Task, before: TaskRecord | None) -> None:
         self._actor.require_project(task.project)
         if before and not self._actor.sees(before.project):
             raise Forbidden(f"The name {name!r} is taken in a project that you have no access to. Choose another.")
@@ -219,8 +220,8 @@ class Reviewer:
         kept = {(entry.kind, entry.name) for entry in self._bundle.entries}
         gone = [name for name in tasks.names(self._tx, written_by=self._sources) if ("task", name) not in kept]
         self._review.removed_tasks = list(tasks.named(self._tx, gone, lock=self._lock).values())
-        for row in self._review.removed_tasks:
-            self._actor.require_project(row.project)
+        for task in self._review.removed_tasks:
+            self._actor.require_project(task.project)
         for key, row in self._shared.items():
             if row.written_by in self._sources and key not in kept:
                 self._actor.require_all_projects()

@@ -1,6 +1,7 @@
 """What `why` knows of one task, and the sentences for what became of its runs."""
 
 from collections.abc import Callable
+from datetime import date
 from functools import cached_property
 from typing import NamedTuple
 
@@ -8,8 +9,12 @@ from duly.model.permissions import Actor
 from duly.model.schedules.spec import ScheduleSpec
 from duly.model.timetables.spec import TimetableSpec
 from duly.store.definitions import shared_definitions
+from duly.store.runs import runs
+from duly.store.tables.definitions import TaskRecord
+from duly.store.tables.runs import RunRecord
+from duly.store.tables.timetables import EntryRecord
 from duly.store.timetables import timetables
-from duly.store.transaction import Row, Tx
+from duly.store.transaction import Tx
 from duly.text import command_line, format_instant, format_micros
 from duly.timing.instants import Micros, from_micros
 from duly.timing.timeline import Timeline
@@ -27,7 +32,7 @@ class Finding(NamedTuple):
     cause: str
     text: str
     command: str | None = None
-    run: Row | None = None
+    run: RunRecord | None = None
 
     def also(self, sentence: str) -> "Finding":
         return self._replace(text=f"{self.text} {sentence}")
@@ -36,7 +41,7 @@ class Finding(NamedTuple):
 class Case:
     """The task that `why` is asked about, with its schedule, as one caller may see it."""
 
-    def __init__(self, tx: Tx, task: Row, actor: Actor, sees_timetable: Callable[[str], bool]) -> None:
+    def __init__(self, tx: Tx, task: TaskRecord, actor: Actor, sees_timetable: Callable[[str], bool]) -> None:
         self.tx = tx
         self.now = tx.now
         self.task = task
@@ -50,14 +55,20 @@ class Case:
         """For a schedule that goes by the clock."""
         try:
             self.spec = parsed.schedule(task.rule) if task.rule else None
-            if self.spec and task.kind not in ("event", "at_startup"):
-                self.timeline = parsed.timeline(task.name, task.rule, task.anchor, catalog.current(tx).calendars)
+            if self.spec and not task.untimed:
+                self.timeline = parsed.timeline_of(task, catalog.current(tx).calendars)
         except (ValueError, LookupError) as error:
             self.schedule_error = repr(error)
         self.timezone: str = (self.spec and self.spec.timezone) or task.timezone
 
-    def when(self, at: Micros) -> str:
+    def when(self, at: Micros | None) -> str:
         return format_instant(at, self.timezone, short=True)
+
+    def day(self, at: Micros) -> date:
+        return from_micros(at).astimezone(zone(self.timezone)).date()
+
+    def last_runs(self, until: Micros, limit: int) -> list[RunRecord]:
+        return runs.search(self.tx, runs.RunFilter(self.name, until=until), limit)
 
     def iso_time(self, at: Micros) -> str:
         return from_micros(at).astimezone(zone(self.timezone)).isoformat(timespec="seconds")
@@ -84,11 +95,11 @@ class Case:
     def closed_on(self, at: Micros) -> str | None:
         """Say why the calendar is closed on that day, in words that follow "because"."""
         calendar = catalog.current(self.tx).calendars.get((self.spec and self.spec.calendar) or "")
-        day = from_micros(at).astimezone(zone(self.timezone)).date()
+        day = self.day(at)
         cause = calendar.why_closed(day) if calendar else None
         return f"the calendar {self.spec.calendar} is closed on {day} ({cause})" if cause and self.spec else None
 
-    def of_run(self, run: Row, due_at: Micros | None = None) -> Finding:
+    def of_run(self, run: RunRecord, due_at: Micros | None = None) -> Finding:
         """Explain a run. `due_at` is the occurrence that was asked about, among those that a record stands for."""
         subject = f"Run {run.id} of {self.name}, due at {self.when(run.due_at)},"
         if run.state == "queued":
@@ -100,7 +111,7 @@ class Case:
         if run.state == "running":
             return self._running(run, subject)
         if run.state == "succeeded":
-            took = format_micros(run.ended_at - run.started_at)
+            took = format_micros(run.duration or 0)
             return Finding(
                 "succeeded", f"{subject} started at {self.when(run.started_at)} and succeeded in {took}.", None, run
             )
@@ -113,33 +124,32 @@ class Case:
             return Finding("cancelled", f"{subject} was cancelled. {message}", command_line("retry", run.id), run)
         return self._skipped(run, due_at, message)
 
-    def message_of(self, run: Row) -> str | None:
+    def message_of(self, run: RunRecord | EntryRecord) -> str | None:
         """Return the run's message, unless it names a lock's holder, who may be in any project."""
         return HIDDEN_HOLDER if run.reason == "lock" and self.actor.projects is not None else run.message
 
-    def _running(self, run: Row, subject: str) -> Finding:
+    def _running(self, run: RunRecord, subject: str) -> Finding:
         text = f"{subject} has been running on {run.worker} since {self.when(run.started_at)}."
-        if periods.holds_steps(self.tx, run.id, run.extras or {}):
-            name = run.extras["timetable"]["name"]
-            text += f" Its later steps wait, since {self.timetable_words(name)} is suspended."
-            return Finding("timetable_suspended", text, self.timetable_command("resume", name), run)
+        if (origin := run.options.timetable) and periods.holds_steps(self.tx, origin):
+            text += f" Its later steps wait, since {self.timetable_words(origin.name)} is suspended."
+            return Finding("timetable_suspended", text, self.timetable_command("resume", origin.name), run)
         return Finding("running", text, command_line("logs", "--run", run.id, "--follow"), run)
 
-    def _skipped(self, run: Row, due_at: Micros | None, message: str) -> Finding:
-        count = run._mapping["count"]
+    def _skipped(self, run: RunRecord, due_at: Micros | None, message: str) -> Finding:
+        count = run.occurrences
         due_at = due_at or run.last_due_at or run.due_at
         text = f"The occurrence of {self.name} at {self.when(due_at)} was {run.state}"
         if count > 1:
             text += f", as one of {count:,} from {self.when(run.due_at)} to {self.when(run.last_due_at)}"
         if count > 1 and run.reason == "calendar" and (closed := self.closed_on(due_at)):
             message = f"{closed[0].upper()}{closed[1:]}."
-        origin = (run.extras or {}).get("timetable")
-        state = timetables.get(self.tx, origin["name"]) if origin else None
-        if origin and state and state.period_id == origin["period"]:
-            fix = self.timetable_command("reset", origin["name"], origin["entry"])
+        origin = run.options.timetable
+        state = timetables.get(self.tx, origin.name) if origin else None
+        if origin and state and state.period_id == origin.period:
+            fix = self.timetable_command("reset", origin.name, origin.entry)
         elif origin or run.reason in ("condition", "lock"):
             fix = command_line("retry", run.id)
         else:
             fix = self.run_command(due_at)
-        cause = {"misfire": "missed", "suspended": "timetable_suspended"}.get(run.reason, run.reason)
+        cause = {"misfire": "missed", "suspended": "timetable_suspended"}.get(run.reason or "", run.reason)
         return Finding(cause or run.state, f"{text}. {message}", None if run.reason == "empty_window" else fix, run)

@@ -17,7 +17,9 @@ from duly.service.timetables.queries import sees_timetable
 from duly.service.views import Instant, View
 from duly.store import snapshot
 from duly.store.definitions import shared_definitions, tasks
-from duly.store.transaction import Row, Tx
+from duly.store.tables.definitions import TaskRecord
+from duly.store.tables.runs import RunRecord
+from duly.store.transaction import Tx
 from duly.text import format_instant, format_micros
 from duly.timing.durations import measure
 from duly.timing.instants import DAY, Micros
@@ -142,9 +144,14 @@ def _notes(initial: ForecastInput, runs: Sequence[ForecastRun], concurrency: int
         yield "Of the runs that are queued already, only the oldest are included."
 
 
-def _summary(row: Row, note: str, count: int | None = None) -> ForecastSummary:
+def _summary(row: TaskRecord, note: str, count: int | None = None) -> ForecastSummary:
     return ForecastSummary.of(
-        task=row.name, project=row.project, schedule=row.sentence, count=count, first_at=row.next_run, note=note
+        task=row.name,
+        project=row.project,
+        schedule=row.schedule_description,
+        count=count,
+        first_at=row.next_run,
+        note=note,
     )
 
 
@@ -164,16 +171,16 @@ def _summaries(tx: Tx, selection: TaskSelection, until: Micros) -> tuple[list[Fo
     for name, row in tasks.named(tx, names[:MOST_SUMMARIES]).items():
         count = None
         if row.next_due is not None:
-            timeline = parsed.timeline(name, row.rule, row.anchor, known.calendars)
-            backlog = timeline.backlog(max(row.cursor, tx.now - 1), until, 1)
+            timeline = parsed.timeline_of(row, known.calendars)
+            backlog = timeline.backlog(max(row.cursor or 0, tx.now - 1), until, 1)
             count = backlog.earlier + len(backlog.latest)
         summaries.append(_summary(row, notes[name], count))
     return summaries, len(names) - len(summaries)
 
 
 def _runs(
-    rows: Sequence[Row],
-    known: dict[str, Row],
+    rows: Sequence[RunRecord],
+    known: dict[str, TaskRecord],
     simulation: Simulation,
     initial: ForecastInput,
     is_asked: Callable[[str, str], bool],
@@ -182,14 +189,14 @@ def _runs(
 ) -> Iterator[ForecastRun]:
     conditional = set(simulation.conditional)
     for run in sorted(rows, key=lambda run: run.id):
-        if not conditional.isdisjoint((run.extras or {}).get("cause", {}).get("runs", {}).values()):
+        if run.options.cause and not conditional.isdisjoint(run.options.cause.get("runs", {}).values()):
             conditional.add(run.id)
     for run in rows:
         if not is_asked(run.task, run.project) or (run.state == "cancelled" and run.started_at is None):
             continue
-        extras, task = run.extras or {}, known.get(run.task)
+        cause, origin, task = run.options.cause, run.options.timetable, known.get(run.task)
         reason, words = _remark(run, simulation, hide_holder=sees is not None)
-        after, timetable = extras.get("cause", {}).get("task"), extras.get("timetable", {}).get("name")
+        after = cause["task"] if cause else None
         remarks = [f"After {after}." if after else None, _move(run, task) if task else None, words]
         if run.id in conditional:
             remarks.append("Only if a condition holds.")
@@ -198,6 +205,7 @@ def _runs(
         yield ForecastRun.of(
             run,
             state="blocked" if state == "queued" else state,
+            count=run.occurrences,
             starts_at=run.started_at,
             ends_at=simulation.ends.get(run.id),
             measured=run.task in initial.durations,
@@ -205,12 +213,12 @@ def _runs(
             note=" ".join(filter(None, remarks)) or None,
             conditional=run.id in conditional,
             after=after,
-            timetable=timetable if timetable in timetables else None,
+            timetable=origin.name if origin and origin.name in timetables else None,
             run_id=run.id if run.id in initial.real_ids else None,
         )
 
 
-def _remark(run: Row, simulation: Simulation, *, hide_holder: bool) -> tuple[str | None, str | None]:
+def _remark(run: RunRecord, simulation: Simulation, *, hide_holder: bool) -> tuple[str | None, str | None]:
     """Return why a run is skipped or waits. Simulated runs' ids mean nothing outside, so no text names one."""
     if run.ended_at is not None and run.state != "succeeded":
         reason, words = run.reason, HIDDEN_HOLDER if hide_holder and run.reason == "lock" else run.message
@@ -222,7 +230,7 @@ def _remark(run: Row, simulation: Simulation, *, hide_holder: bool) -> tuple[str
     return reason, words and re.sub(r"\brun \d+", "a run", words)
 
 
-def _move(run: Row, task: Row) -> str | None:
+def _move(run: RunRecord, task: TaskRecord) -> str | None:
     if run.origin != "schedule" or run.nominal_at == run.occurrence:
         return None
     return f"Moved from {format_instant(run.nominal_at, task.timezone, short=True)}, a closed day."

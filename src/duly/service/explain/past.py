@@ -8,13 +8,14 @@ from duly.service.explain import present
 from duly.service.explain.case import Case, Finding
 from duly.store.admin import audit
 from duly.store.runs import runs
+from duly.store.tables.runs import RunRecord
+from duly.store.tables.timetables import EntryRecord
 from duly.store.timetables import entries, timetables
-from duly.store.transaction import Row
 from duly.text import command_line
 from duly.timing.instants import DAY, HOUR, MINUTE, Micros
 from duly.timing.text import listed
 from duly.timing.timeline import Slot
-from duly.transitions.runs.waits import pause_words
+from duly.transitions.runs.waits import describe_pause
 from duly.transitions.timetables.periods import bounds_of
 
 _MOST_READ = 500
@@ -78,14 +79,10 @@ def _recorded(case: Case, asked: TimeRange, slot: Slot | None) -> Finding | None
     return found
 
 
-def _covering(case: Case, instant: Micros, slot: Slot | None) -> Row | None:
+def _covering(case: Case, instant: Micros, slot: Slot | None) -> RunRecord | None:
     """Find the record of skips that covers the instant. After an outage, missed and closed days' records overlap."""
-    for row in runs.until(case.tx, case.name, instant, _LOOK_BACK):
-        if (
-            row.last_due_at
-            and row.last_due_at >= instant
-            and (slot is None or slot.closed == (row.reason == "calendar"))
-        ):
+    for row in case.last_runs(instant, _LOOK_BACK):
+        if (row.last_due_at or 0) >= instant and (slot is None or slot.closed == (row.reason == "calendar")):
             return None if _paused_then(case, instant) else row
     return None
 
@@ -94,7 +91,7 @@ def _paused_then(case: Case, instant: Micros) -> Finding | None:
     events = audit.search(case.tx, name=case.name, kind="task", actions=("pause", "resume"), until=instant - 1, limit=1)
     if not events or events[0].action != "pause" or events[0].at < case.task.created_at:
         return None
-    words = pause_words(events[0].actor, events[0].at, events[0].reason, case.timezone)
+    words = describe_pause(events[0].actor, events[0].at, events[0].reason, case.timezone)
     text = f"{case.name} was paused at {case.when(instant)}: it had been {words}. A pause is not made up afterwards."
     return Finding(
         "paused", text, command_line("resume", case.name) if case.task.paused_at else case.run_command(instant)
@@ -109,9 +106,9 @@ def _unrecorded(case: Case, slot: Slot) -> Finding | None:
     if slot.closed:
         text = f"{case.name} does not run at {when}, since {case.closed_on(slot.at)}."
         return Finding("calendar", text, case.run_command(slot.at))
-    if slot.at > task.cursor:
+    if slot.at > (task.cursor or 0):
         if task.paused_at is not None:
-            words = pause_words(task.paused_by, task.paused_at, task.pause_reason, case.timezone)
+            words = describe_pause(task.paused_by, task.paused_at, task.pause_reason, case.timezone)
             return Finding(
                 "paused", f"{case.name} would be due at {when}, but was {words}.", command_line("resume", case.name)
             )
@@ -122,7 +119,7 @@ def _unrecorded(case: Case, slot: Slot) -> Finding | None:
                 "no_scheduler", f"{case.name} was due at {when}, but no scheduler is alive.", command_line("serve")
             )
         return Finding("starting", f"{case.name} was due at {when}, and the scheduler has not come to it yet.")
-    if slot.at < task.anchor - 1 and task.anchor > task.created_at:
+    if task.anchor and slot.at < task.anchor - 1 and task.anchor > task.created_at:
         return None  # the schedule has been edited since, so this slot never was one
     return Finding("pruned", f"{case.name} was due at {when}, but the record of that has been pruned or purged.")
 
@@ -158,14 +155,12 @@ def _in_timetable(case: Case, asked: TimeRange) -> Finding | None:
     return None
 
 
-def _of_entry(case: Case, entry: Row) -> Finding:
-    if entry.run_kept and (run := runs.get(case.tx, entry.run_id)):
+def _of_entry(case: Case, entry: EntryRecord) -> Finding:
+    if entry.run_id and (run := runs.get(case.tx, entry.run_id)):
         return case.of_run(run)
     words = case.timetable_words(entry.timetable)
-    state, period = (
-        timetables.get(case.tx, entry.timetable),
-        timetables.period(case.tx, entry.timetable, entry.period_id),
-    )
+    state = timetables.get(case.tx, entry.timetable)
+    period = timetables.period(case.tx, entry.timetable, entry.period_id)
     if entry.state == "waiting" and state and period:
         subject = f"{case.name} has its time at {case.when(entry.due_at)} in {words}"
         if state.suspended_at:
@@ -178,20 +173,20 @@ def _of_entry(case: Case, entry: Row) -> Finding:
     text = f"The entry of {case.name} at {case.when(entry.due_at)} in {words} {ending}."
     if entry.message and case.sees_timetable(entry.timetable):
         text += f" {case.message_of(entry)}"
-    cause = {"stopped": "timetable_stopped", "suspended": "timetable_suspended"}.get(entry.reason, entry.reason)
+    cause = {"stopped": "timetable_stopped", "suspended": "timetable_suspended"}.get(entry.reason or "", entry.reason)
     return Finding(entry.state if entry.started_at or not cause else cause, text)
 
 
 def _nothing_due(case: Case, asked: TimeRange) -> Finding:
     task = case.task
-    when = f"on {case.when(asked.first)[:10]}" if asked.is_day else f"at {case.when(asked.first)}"
+    when = f"on {case.day(asked.first)}" if asked.is_day else f"at {case.when(asked.first)}"
     before, after = _previous_slot(case, asked.first), _next_slot(case, asked.last)
     for slot in (before, after):
         if slot and slot.nominal != slot.at and asked.contains(slot.nominal):
             found = at(case, TimeRange(slot.at, slot.at))
             moved = f"It was moved to {case.when(slot.at)}, since {case.closed_on(slot.nominal)}."
             return found._replace(cause="moved", text=f"{case.name} is not due {when}. {moved} {found.text}")
-    near = [*runs.until(case.tx, case.name, asked.first, 1), *runs.since(case.tx, case.name, asked.last, 1)]
+    near = [*case.last_runs(asked.first, 1), *runs.since(case.tx, case.name, asked.last, 1)]
     nearest = min(near, key=lambda row: abs(row.due_at - asked.first), default=None)
     if nearest and not asked.is_day and abs(nearest.due_at - asked.first) < MINUTE:
         return case.of_run(nearest)
@@ -208,7 +203,7 @@ def _nothing_due(case: Case, asked: TimeRange) -> Finding:
 
 
 def _not_due(
-    case: Case, asked: TimeRange, when: str, near: list[Row], slots: tuple[Slot | None, Slot | None]
+    case: Case, asked: TimeRange, when: str, near: list[RunRecord], slots: tuple[Slot | None, Slot | None]
 ) -> Finding:
     was = "was" if asked.first <= case.now else "is"
     text = f"{case.name} {was} not due {when}"
@@ -216,7 +211,7 @@ def _not_due(
         text += f": {closed}"
     elif case.task.kind == "event":
         text = f"No event set {case.name} off {when}"
-    edited = case.timeline is not None and case.task.created_at < case.task.anchor > asked.last
+    edited = case.timeline is not None and case.task.created_at < (case.task.anchor or 0) > asked.last
     if edited and not any(row.occurrence < asked.first for row in near):
         text = f"{case.name} has no record {when}, and its schedule has been edited since"
     times = [row.due_at for row in near] if edited or not any(slots) else [slot.at for slot in slots if slot]

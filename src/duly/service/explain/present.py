@@ -1,16 +1,16 @@
 """What a task is doing now, or what keeps it from running."""
 
-from duly.model.schedules.spec import EventSpec
+from duly.model.schedules.kinds import EventSpec
 from duly.service.explain.case import Case, Finding
 from duly.store.definitions import tasks
 from duly.store.runs import events, runs
+from duly.store.tables.timetables import EntryRecord, PeriodRecord
 from duly.store.timetables import entries, timetables
-from duly.store.transaction import Row
 from duly.text import command_line
 from duly.timing.instants import MINUTE, span
 from duly.timing.text import listed
-from duly.transitions.runs.waits import pause_words
-from duly.transitions.timetables.entries import objection
+from duly.transitions.runs.waits import describe_pause
+from duly.transitions.timetables.entries import skip_reason
 
 _EVENT_WORDS = {
     "succeeded": "to succeed",
@@ -27,11 +27,11 @@ def now(case: Case) -> Finding:
     tx, task = case.tx, case.task
     paused = task.paused_at is not None
     pending = runs.running_of(tx, case.name) or runs.first_pending(tx, case.name, case.now, paused=paused)
-    latest = next(iter(runs.until(tx, case.name, case.now, 1)), None)
+    latest = next(iter(case.last_runs(case.now, 1)), None)
     if pending and (run := runs.get(tx, pending)):
         found = case.of_run(run)
         if latest and latest.id > run.id and latest.reason in ("overlap", "max_queued"):
-            count = latest._mapping["count"]
+            count = latest.occurrences
             skips = "the next occurrence was" if count == 1 else f"{count:,} later occurrences were"
             found = found.also(f"As it has not ended, {skips} skipped ({latest.reason}).")
             if found.cause == "running":
@@ -44,7 +44,7 @@ def now(case: Case) -> Finding:
             command_line("deploy", case.name),
         )
     if paused:
-        words = pause_words(task.paused_by, task.paused_at, task.pause_reason, case.timezone)
+        words = describe_pause(task.paused_by, task.paused_at, task.pause_reason, case.timezone)
         return Finding("paused", f"{case.name} was {words}.", command_line("resume", case.name))
     ahead = next_start(case)
     overdue = task.next_due is not None and task.next_due <= case.now and ahead.cause == "no_scheduler"
@@ -90,7 +90,7 @@ def _by_schedule(case: Case) -> Finding | None:
         end = f"ended at {case.when(task.ends_at)}" if task.ends_at and task.ends_at < case.now else "has no time left"
         return Finding("ended", f"The schedule of {case.name} {end}.", command_line("run", case.name))
     text = f"{case.name} is next due at {case.when(task.next_run)}"
-    if task.next_due != task.next_run and (closed := case.closed_on(task.next_due)):
+    if task.next_due and task.next_due != task.next_run and (closed := case.closed_on(task.next_due)):
         return Finding("calendar", f"{text}, since {closed}.", command_line("run", case.name))
     return Finding("scheduled", f"{text}.")
 
@@ -117,8 +117,8 @@ def _by_timetable(case: Case, name: str) -> Finding:
         text = f"{case.name} is an entry of {words}, which {'is stopped' if state else 'has not been started'}."
         return Finding("timetable_stopped", text, case.timetable_command("start", name))
     if state.suspended_at:
-        who = pause_words(state.suspended_by, state.suspended_at, state.suspend_reason, case.timezone)
-        how = who.replace("paused", "suspended", 1) if case.sees_timetable(name) else "suspended"
+        who = describe_pause(state.suspended_by, state.suspended_at, state.suspend_reason, case.timezone, "suspended")
+        how = who if case.sees_timetable(name) else "suspended"
         text = f"{case.name} is an entry of {words}, which was {how}."
         return Finding("timetable_suspended", text, case.timetable_command("resume", name))
     if state.fault:
@@ -132,14 +132,14 @@ def _by_timetable(case: Case, name: str) -> Finding:
     return of_waiting_entry(case, period, entry)
 
 
-def of_waiting_entry(case: Case, period: Row, entry: Row) -> Finding:
+def of_waiting_entry(case: Case, period: PeriodRecord, entry: EntryRecord) -> Finding:
     """Explain a timetable's entry that has not started yet."""
     name = entry.timetable
     verb = "was" if entry.due_at < case.now - MINUTE else "is next"
     text = f"{case.name} {verb} due at {case.when(entry.due_at)} in {case.timetable_words(name)}"
-    if against := objection(case.tx, period, entry, case.task):
-        cause, message = against
-        how, fix = message.replace(" was ", " is ", 1), case.timetable_command("run", name, entry.name)
+    if against := skip_reason(case.tx, period, entry, case.task, "is"):
+        cause, how = against
+        fix = case.timetable_command("run", name, entry.name)
         return Finding(cause, f"{text}, and will be skipped: {how[0].lower()}{how[1:]}", fix)
     return Finding("scheduled", f"{text}.")
 

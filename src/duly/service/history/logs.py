@@ -5,17 +5,9 @@ from collections.abc import Collection, Generator
 from contextlib import suppress
 
 from duly.errors import BadValue, NotFound, StoreUnavailable
-from duly.model.runs.log import LogEntry, LogFilter, Place
+from duly.model.runs.log import LogEntry, LogFilter, LogPosition
 from duly.model.runs.state import LEVELS, USUAL_LEVELS, Level
-from duly.service.context import (
-    TopicService,
-    When,
-    checked_page,
-    instant,
-    one_of,
-    split_words,
-    storable,
-)
+from duly.service.context import TopicService, When, checked_page, instant, one_of, split_words, storable
 from duly.service.views import Instant, View
 from duly.store.database import Store
 from duly.store.history import log_search
@@ -43,7 +35,8 @@ class LogView(View):
 
 def _views(found: list[LogEntry]) -> list[LogView]:
     return [
-        LogView.of(**it._asdict(), cursor=it.place.cursor(), at=it.place.at, run_id=it.place.run_id) for it in found
+        LogView.of(**it._asdict(), cursor=it.position.cursor(), at=it.position.at, run_id=it.position.run_id)
+        for it in found
     ]
 
 
@@ -99,8 +92,8 @@ class LogService(TopicService):
         with self.ctx.read() as tx:
             wanted = self._log_filter(tx, task, run, step, project, levels, text, since, until)
             if after is not None:
-                return _views(log_search.following(tx, wanted, limit, Place.parse(after))[::-1])
-            found = log_search.newest(tx, wanted, limit + offset, None if before is None else Place.parse(before))
+                return _views(log_search.following(tx, wanted, limit, LogPosition.parse(after))[::-1])
+            found = log_search.newest(tx, wanted, limit + offset, None if before is None else LogPosition.parse(before))
         return _views(found[offset:])
 
     def log_follower(

@@ -18,10 +18,12 @@ from duly.model.history.trends import (
 from duly.service.context import TopicService, one_of
 from duly.service.tasks.slots import open_slots
 from duly.service.views import Instant, Seconds, View
+from duly.store.admin import audit
 from duly.store.history import trends
 from duly.store.runs import runs
 from duly.store.runs.runs import RunFilter
-from duly.store.transaction import Row, Tx
+from duly.store.tables.definitions import TaskRecord
+from duly.store.transaction import Tx
 from duly.timing.instants import Micros
 from duly.transitions.definitions import catalog, parsed
 
@@ -82,7 +84,7 @@ class TrendService(TopicService):
             row, now = self.ctx.task(tx, task), tx.now
             first = chosen.first(now)
             totals = gathered(trends.sums_of(tx, now, row.name, chosen), chosen.step)
-            spans = [span for span in pauses(trends.pause_deeds(tx, row.name, first)) if (span[1] or now) > first]
+            spans = [span for span in pauses(audit.pauses_of(tx, row.name, first)) if (span[1] or now) > first]
         points = _points(now, chosen, totals, [(first, row.created_at), *spans])
         return Trend.of(
             task=row.name,
@@ -101,10 +103,10 @@ class TrendService(TopicService):
             latest = runs.search(tx, RunFilter(row.name, ["succeeded"], self.ctx.actor.projects), 2 * RUNS_CONSIDERED)
             interval = _interval(tx, row)
         measured = [
-            Measured(run.ended_at - run.started_at, run.rows_read, run.rows_written, run.read_time, run.write_time)
+            Measured(run.duration, run.rows_read, run.rows_written, run.read_time, run.write_time)
             for run in latest
             # Their windows have another size, so they say nothing of the usual run.
-            if run.started_at and run.origin not in ("backfill", "catch_up") and "draft" not in (run.extras or {})
+            if run.duration is not None and run.origin not in ("backfill", "catch_up") and not run.draft
         ]
         return [Hint(kind=kind, text=text) for kind, text in hints(measured[:RUNS_CONSIDERED], interval)]
 
@@ -125,12 +127,12 @@ def _points(
     return points
 
 
-def _interval(tx: Tx, row: Row) -> Micros | None:
+def _interval(tx: Tx, row: TaskRecord) -> Micros | None:
     """Return the usual time between the task's next occurrences."""
     if row.rule is None:
         return None
     try:
-        timeline = parsed.timeline(row.name, row.rule, row.anchor, catalog.current(tx).calendars)
+        timeline = parsed.timeline_of(row, catalog.current(tx).calendars)
     except (ValueError, LookupError):  # a broken rule has no interval, and `why` reports it
         return None
     gaps = [later.at - earlier.at for earlier, later in pairwise(islice(open_slots(timeline, tx.now), 8))]

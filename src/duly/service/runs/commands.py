@@ -6,17 +6,20 @@ from typing import Any
 
 from duly.errors import BadValue, Refused
 from duly.formats.limits import DEEPEST
+from duly.model.runs.options import NO_OPTIONS, RunOptions, StopRequest
 from duly.model.runs.outcome import LARGEST_RESULT
+from duly.model.runs.state import RETRYABLE
 from duly.model.tasks.task import Task
 from duly.service.context import ServiceContext, TopicService, When, instant, storable
 from duly.service.runs.queries import RunView
 from duly.store.definitions import revisions, tasks
 from duly.store.definitions.tasks import RunTemplate
 from duly.store.runs.new_runs import RunTrigger
-from duly.store.transaction import Row, Tx
+from duly.store.tables.definitions import TaskRecord
+from duly.store.transaction import Tx
 from duly.text import format_instant
 from duly.transitions.definitions.save import StoredSchedule, task_columns
-from duly.transitions.runs.enqueue import enqueue, packed
+from duly.transitions.runs.enqueue import enqueue, with_subtasks
 from duly.transitions.runs.retry import requeue
 from duly.transitions.runs.stop import stop_run
 
@@ -53,10 +56,10 @@ class RunService(TopicService):
             run = self.ctx.run(tx, run_id, lock=True)
             if run.ended_at is not None:
                 raise Refused(f"Run {run.id} of {run.task} has already ended: it is {run.state}.")
-            if (run.extras or {}).get("undo_only"):
+            if run.options.undo_only:
                 raise Refused(f"Run {run.id} is only taking back what a lost worker left. It ends when that is done.")
             why = f": {storable(reason, 'The reason')}" if reason else "."
-            stop_run(tx, tx.now, run, "cancelled", "cancelled", f"Cancelled by {self.ctx.actor.name}{why}")
+            stop_run(tx, tx.now, run, StopRequest("cancelled", "cancelled", f"Cancelled by {self.ctx.actor.name}{why}"))
             self.ctx.audit(tx, "cancel", "task", run.task, run.project, f"run {run.id}", reason=reason)
             return RunView.from_run(self.ctx.run(tx, run_id))
 
@@ -65,19 +68,16 @@ class RunService(TopicService):
         with self.ctx.write("operator") as tx:
             run = self.ctx.run(tx, run_id, lock=True)
             row = self.ctx.task(tx, run.task)
-            if run.state not in ("failed", "cancelled", "skipped", "missed") or run._mapping["count"] > 1:
-                what = f"stands for {run._mapping['count']} occurrences" if run.last_due_at else f"is {run.state}"
+            if run.state not in RETRYABLE or run.occurrences > 1:
+                what = f"stands for {run.occurrences} occurrences" if run.last_due_at else f"is {run.state}"
                 raise Refused(f"Run {run.id} {what}, so it cannot be retried. Start a new one: duly run {run.task}")
-            dropped = {"undo_only", "recoveries", "waiting_since", "waiting_until"}
-            dropped |= {"pins", "draft"} if latest else set()
-            extras = {key: value for key, value in (run.extras or {}).items() if key not in dropped}
-            extras["retried_at"] = tx.now  # its lateness counts from here
-            values: dict[str, Any] = {}
+            options = run.options._replace(undo_only=False, recoveries=0, condition_wait=None, retried_at=tx.now)
+            changed = run._replace(options=options, failures=0, pausable=False, not_before=None)
             if latest:
-                template, pins = packed(tx, _deployed_template(row))
-                values = template._replace(in_line=template.in_line or row.windowed)._asdict()
-                extras |= {"pins": pins} if pins else {}
-            requeue(tx, run, **values, extras=extras, failures=0, pausable=False, not_before=None)
+                template, options = with_subtasks(tx, _deployed_template(row), options._replace(subtask_revisions=None))
+                template = template._replace(serial=template.serial or row.windowed)
+                changed = changed._replace(**template._asdict(), options=options, draft=False)
+            requeue(tx, run, changed)
             self.ctx.audit(tx, "retry", "task", run.task, run.project, f"run {run.id}")
             return StartedRun.from_run(self.ctx.run(tx, run.id), notes=[])
 
@@ -94,16 +94,16 @@ def start_run(
 ) -> StartedRun:
     """Enqueue a run by hand within the caller's transaction, and audit that."""
     row = ctx.task(tx, task)
-    extras: dict[str, Any] = {"by": ctx.actor.name}
-    template, windowed = _draft_template(ctx, tx, row, extras) if draft else (_deployed_template(row), row.windowed)
+    template, windowed, pins = _draft(ctx, tx, row) if draft else (_deployed_template(row), row.windowed, None)
     if force:
-        extras["force"] = True
-        template = template._replace(in_line=windowed)
-    if params:
-        extras["verbatim"] = True  # or an operator could read any secret by naming it
+        template = template._replace(serial=windowed)
+    # Parameters stay text, or an operator could read any secret by naming it.
+    options = RunOptions(started_by=ctx.actor.name, literal_params=bool(params), subtask_revisions=pins)
     due_at = tx.now if due is None else instant(due, tx.now, row.timezone)
     trigger = RunTrigger("hand", None, max(due_at, tx.now), due_at, due_at, pausable=False)
-    run_id = enqueue(tx, tx.now, template, trigger, params=checked_params(params), extras=extras) or 0
+    run_id = (
+        enqueue(tx, tx.now, template, trigger, options, params=checked_params(params), force=force, draft=draft) or 0
+    )
     ctx.audit(tx, "run", "task", row.name, row.project, f"run {run_id}" + (", forced" if force else ""))
     notes = []
     if row.kind == "once" and row.next_run:
@@ -113,25 +113,24 @@ def start_run(
     return StartedRun.from_run(ctx.run(tx, run_id), notes=notes)
 
 
-def _deployed_template(row: Row) -> RunTemplate:
+def _deployed_template(row: TaskRecord) -> RunTemplate:
     if row.revision is None:
         raise Refused(f"{row.name} is only a draft. Try it with --draft, or run: duly deploy {row.name}")
     return tasks.run_template(row)
 
 
-def _draft_template(ctx: ServiceContext, tx: Tx, row: Row, extras: dict[str, Any]) -> tuple[RunTemplate, bool]:
-    """Return the draft's template and whether it has a window. It also pins the draft's steps in `extras`."""
+def _draft(ctx: ServiceContext, tx: Tx, row: TaskRecord) -> tuple[RunTemplate, bool, dict[str, int]]:
+    """Return the draft's template, whether it has a window, and the revisions of the tasks that are its steps."""
     body = revisions.drafts(tx, [row.name]).get(row.name)
-    if body is None:
+    if body is None or row.draft is None:
         raise Refused(f"{row.name} has no draft. Save one with `duly apply --draft`, or run it without --draft.")
     task = Task.model_validate(body.data())
     columns = task_columns(task, StoredSchedule(), task.timezone or row.timezone)
-    extras["draft"] = True
+    pins: dict[str, int] = {}
     for member in ctx.tasks(tx, [step.task for step in task.steps if step.task]):
-        _, inner = packed(tx, _deployed_template(member))
-        extras["pins"] = {**extras.get("pins", {}), **inner, member.name: member.revision}
-    shared = {name: value for name, value in columns._asdict().items() if name in RunTemplate._fields}
-    return RunTemplate(task=row.name, revision=row.draft, **shared), columns.windowed
+        template, options = with_subtasks(tx, _deployed_template(member), NO_OPTIONS)
+        pins |= {**(options.subtask_revisions or {}), member.name: template.revision}
+    return tasks.template_of(row.name, row.draft, columns), columns.windowed, pins
 
 
 def checked_params(params: Mapping[str, Any] | None) -> dict[str, Any]:

@@ -46,8 +46,12 @@ class PreviewService(TopicService):
             spec = Task.model_validate(body.data())
             known, status = catalog.current(tx), task_status.get(tx, row.name)
             members = {step.task for step in spec.steps if step.task}
-            members = members.union(*(known.packings[name].pins for name in members & known.packings.keys()))
-            bundled = {name: Task.model_validate(each.data()) for name, each in revisions.deployed(tx, members).items()}
+            members = members.union(
+                *(known.subtask_pins[name].revisions for name in members & known.subtask_pins.keys())
+            )
+            subtasks = {
+                name: Task.model_validate(each.data()) for name, each in revisions.deployed(tx, members).items()
+            }
             positions = task_status.positions_of(tx, row.name)
         values = {**spec.params, **verbatim(checked_params(params))}
         zone = spec.timezone or row.timezone
@@ -59,10 +63,10 @@ class PreviewService(TopicService):
             window = windows.upcoming(tx.now, spec, status.watermark if status else None)
             if isinstance(window, str):
                 return Preview.of(task=row.name, revision=number, lines=[window], **shown)
-            job.window, job.lookback = (window.start, window.end), window.basis["watermark"] - window.start
-            goal = window.basis["goal"]
+            job.window, job.lookback = (window.start, window.end), window.basis.watermark - window.start
+            goal = window.basis.goal
             shown = {"window_start": window.start, "window_end": window.end}
             shown["chunks_until"] = goal if goal > window.end else None
         with closing(Launcher(store_url=self.ctx.store.url)) as launcher:
-            lines = preview(spec, job, launcher, bundled)
+            lines = preview(spec, job, launcher, subtasks)
         return Preview.of(task=row.name, revision=number, lines=lines, **shown)

@@ -1,28 +1,20 @@
 """Listing and showing runs."""
 
 from collections.abc import Collection, Sequence
-from typing import Any, Self, get_args
+from typing import Any, Self
 
-from duly.model.runs.state import PENDING, Origin, RunState
-from duly.service.context import (
-    TopicService,
-    When,
-    checked_page,
-    instant,
-    one_of,
-    split_words,
-    storable,
-)
+from duly.model.runs.state import ENDED, PENDING, Origin, RunState
+from duly.service.context import TopicService, When, checked_page, instant, one_of, split_words, storable
 from duly.service.views import Instant, Seconds, View
 from duly.store.definitions import revisions
 from duly.store.runs import runs
 from duly.store.runs.progress import parts_of
 from duly.store.runs.runs import RunFilter
 from duly.store.tables.base import from_json
-from duly.store.transaction import Row, Tx
+from duly.store.tables.runs import RunRecord
+from duly.store.transaction import Tx
 
-_STATES: tuple[str, ...] = get_args(RunState)
-_GROUPS = {"pending": PENDING, "ended": tuple(state for state in _STATES if state not in PENDING)}
+_GROUPS = {"pending": PENDING, "ended": ENDED}
 
 
 class RunView(View):
@@ -71,29 +63,25 @@ class RunView(View):
     """What keeps a queued run from starting."""
 
     @classmethod
-    def from_run(cls, run: Row, **more: Any) -> Self:
-        extras = run.extras or {}
+    def from_run(cls, run: RunRecord, **more: Any) -> Self:
         return cls.of(
             run,
-            duration=run.ended_at - run.started_at if run.started_at and run.ended_at else None,
-            draft="draft" in extras,
-            cause=extras.get("cause"),
-            started_by=extras.get("by"),
-            stopping=run.state == "running" and run.stop is not None,
-            catch_up=_catch_up(run, extras.get("window")),
+            count=run.occurrences,
+            duration=run.duration,
+            cause=run.options.cause,
+            started_by=run.options.started_by,
+            stopping=run.state == RunState.RUNNING and run.stop is not None,
+            catch_up=_catch_up(run),
             **more,
         )
 
 
-def _catch_up(run: Row, basis: dict[str, int] | None) -> float | None:
-    if (
-        basis is None
-        or run.window_end is None
-        or (basis["from"], basis["goal"]) == (basis["watermark"], run.window_end)
-    ):
+def _catch_up(run: RunRecord) -> float | None:
+    basis = run.options.window
+    if basis is None or run.window_end is None or (basis.start, basis.goal) == (basis.watermark, run.window_end):
         return None
-    reached: int = run.window_end if run.state == "succeeded" else basis["watermark"]
-    return (reached - basis["from"]) / (basis["goal"] - basis["from"])
+    reached = run.window_end if run.state == RunState.SUCCEEDED else basis.watermark
+    return (reached - basis.start) / (basis.goal - basis.start)
 
 
 class AttemptView(View):
@@ -151,7 +139,7 @@ class RunQueryService(TopicService):
     ) -> list[RunView]:
         """List runs, newest first. Besides the states of a run, `state` takes `pending` and `ended`."""
         checked_page(limit, offset)
-        chosen = [one_of(word, (*_STATES, *_GROUPS), "state of a run") for word in split_words(state)]
+        chosen = [one_of(word, (*RunState, *_GROUPS), "state of a run") for word in split_words(state)]
         task = task and storable(task, "The task's name")
         with self.ctx.read() as tx:
             wanted = RunFilter(
@@ -184,7 +172,7 @@ class RunQueryService(TopicService):
             items=[part for part in parts if part.item],
         )
 
-    def _waits(self, tx: Tx, rows: Sequence[Row]) -> dict[int, str]:
+    def _waits(self, tx: Tx, rows: Sequence[RunRecord]) -> dict[int, str]:
         """Say what each queued run waits for, by its id."""
         if not (queued := [row for row in rows if row.state == "queued"]):
             return {}

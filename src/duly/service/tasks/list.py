@@ -9,8 +9,8 @@ from duly.model.runs.state import RunState, TaskState
 from duly.service.context import TopicService, checked_page, one_of, storable
 from duly.service.views import Instant, Page, View
 from duly.store.definitions import shared_definitions, task_list, tasks
-from duly.store.definitions.task_list import TaskFilter
-from duly.store.transaction import Row, Tx
+from duly.store.definitions.task_list import ListedTask, TaskFilter
+from duly.store.transaction import Tx
 from duly.timing.instants import span
 
 if TYPE_CHECKING:
@@ -73,13 +73,15 @@ def with_timetables(wanted: TaskFilter, planned: "TimetableStarts | None") -> Ta
     return replace(wanted, timetabled=planned.active()) if planned else wanted
 
 
-def task_fields(row: Row, planned: "TimetableStarts | None", actor: Actor) -> dict[str, object]:
-    """Return the fields of a TaskView that are not columns of the row."""
-    fields = {"undeployed": row.draft is not None, "source": row.written_by, "version": row.changed_at}
+def task_fields(listed: ListedTask, planned: "TimetableStarts | None", actor: Actor) -> dict[str, object]:
+    """Return the fields of a TaskView."""
+    row = listed.task
+    fields = {**row._asdict(), **listed._asdict()}
+    fields |= {"undeployed": row.draft is not None, "source": row.written_by, "version": row.changed_at}
     if planned and row.name in planned and row.revision is not None:
         words = planned.words(row.name, named=actor.projects is None)
         times = (row.next_run, None if row.paused_at else next(planned.starts(row.name), None))
-        fields["schedule"] = f"{row.sentence}; {words}" if row.sentence else words
+        fields["schedule"] = f"{listed.schedule}; {words}" if listed.schedule else words
         fields["next_run"] = min(filter(None, times), default=None)
     return fields
 
@@ -136,9 +138,7 @@ class TaskListService(TopicService):
                 starts=starts,
             )
             total = len(rows) if limit is None and not offset else task_list.count(tx, tx.now, wanted)
-            return Page(
-                items=[TaskView.of(row, **task_fields(row, planned, self.ctx.actor)) for row in rows], total=total
-            )
+            return Page(items=[TaskView.of(**task_fields(row, planned, self.ctx.actor)) for row in rows], total=total)
 
     def facets(self) -> Facets:
         """Return the values that the list can be filtered by."""

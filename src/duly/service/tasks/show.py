@@ -99,7 +99,6 @@ class TaskService(TopicService):
             status = task_status.get(tx, name)
             users = shared_definitions.links_to(tx, "task", [name]) if self.ctx.actor.projects is None else []
             return TaskDetail.of(
-                row,
                 **task_fields(row, planned, self.ctx.actor),
                 description=definition.get("description"),
                 definition=definition,
@@ -134,13 +133,15 @@ class TaskService(TopicService):
                 )
             if row.rule is None:
                 raise Refused(f"{row.name} has no schedule. Start it with `duly run {row.name}`, or give it one.")
-            timeline = parsed.timeline(row.name, row.rule, row.anchor, catalog.current(tx).calendars)
+            timeline = parsed.timeline_of(row, catalog.current(tx).calendars)
             since = tx.now if after is None else instant(after, tx.now, timeline.zone.key)
         # From a little earlier, for an occurrence that waits only for its jitter.
-        cursor = max(since - timeline.jitter, row.cursor if after is None else 0)
+        cursor = max(since - timeline.jitter, (row.cursor or 0) if after is None else 0)
         ahead = (slot.due for slot in open_slots(timeline, cursor) if slot.due > since) if row.paused_at is None else ()
         times = [from_micros(due).astimezone(timeline.zone) for due in islice(ahead, count)]
-        return NextTimes(schedule=row.sentence, timezone=timeline.zone.key, times=times, paused=bool(row.paused_at))
+        return NextTimes(
+            schedule=row.schedule_description or "", timezone=timeline.zone.key, times=times, paused=bool(row.paused_at)
+        )
 
     def definitions(self, kind: str | None = None) -> list[SharedDefinition]:
         """List the calendars, connections, channels, locks, projects and timetables."""

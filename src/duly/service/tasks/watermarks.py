@@ -3,6 +3,7 @@
 from datetime import timedelta
 
 from duly.errors import BadValue, NeedsConfirmation, Refused
+from duly.model.runs.options import RunOptions
 from duly.service.context import ServiceContext, TopicService, When, instant
 from duly.service.runs.queries import RunView
 from duly.service.tasks.show import BackfillView
@@ -10,7 +11,9 @@ from duly.service.views import Instant, View
 from duly.store.definitions import tasks
 from duly.store.runs import backfills, runs, task_status
 from duly.store.runs.new_runs import RunTrigger
-from duly.store.transaction import Row, Tx
+from duly.store.tables.definitions import TaskRecord
+from duly.store.tables.runs import BackfillRecord
+from duly.store.transaction import Tx
 from duly.text import format_instant
 from duly.timing.durations import parse_duration
 from duly.timing.instants import SECOND, Micros, iso, span
@@ -71,18 +74,16 @@ class WatermarkService(TopicService):
             backfill = known[0] if known else backfills.add(tx, row.name, first, last, size)
             if known and size:
                 backfills.set_chunk(tx, backfill.id, size)
-            pending = [
-                run.id for run in runs.pending_of(tx, [row.name]) if (run.extras or {}).get("backfill") == backfill.id
-            ]
+            pending = [run.id for run in runs.pending_of(tx, [row.name]) if run.options.backfill_id == backfill.id]
             run_id = pending[0] if pending else self._queue_chunk(tx, row, backfill)
             return StartedBackfill.of(backfill, resumed=bool(known), run=RunView.from_run(self.ctx.run(tx, run_id)))
 
-    def _queue_chunk(self, tx: Tx, row: Row, backfill: Row) -> int:
+    def _queue_chunk(self, tx: Tx, row: TaskRecord, backfill: BackfillRecord) -> int:
         detail = f"{iso(backfill.reached)} to {iso(backfill.span_end)}"
         self.ctx.audit(tx, "backfill", "task", row.name, row.project, detail)
         trigger = RunTrigger("backfill", None, tx.now, tx.now, tx.now, pausable=False)
-        extras = {"backfill": backfill.id, "by": self.ctx.actor.name}
-        return enqueue(tx, tx.now, tasks.run_template(row), trigger, extras=extras) or 0
+        options = RunOptions(started_by=self.ctx.actor.name, backfill_id=backfill.id)
+        return enqueue(tx, tx.now, tasks.run_template(row), trigger, options) or 0
 
 
 def move_watermark(
@@ -91,12 +92,11 @@ def move_watermark(
     """Move the watermark within the caller's transaction, and audit that."""
     row = _windowed(ctx.task(tx, task))
     status = task_status.get(tx, row.name, lock=True)
-    assert status is not None
+    assert status is not None and status.watermark is not None
     target = instant(to, tx.now, row.timezone)
     if target > tx.now:
         raise Refused(f"{format_instant(target, row.timezone)} is in the future. A watermark stands at now or before.")
-    # A source that lags behind the watermark would lose its span just the same.
-    unread_from = min([status.watermark, *task_status.positions_of(tx, row.name).values()])
+    unread_from = task_status.unread_from(tx, status)
     if target > unread_from and not skip_data:
         raise NeedsConfirmation(
             f"This would skip the data {_span_text(unread_from, target, row)} for good. "
@@ -110,18 +110,18 @@ def move_watermark(
     return _view(tx, row, previous=status.watermark)
 
 
-def _windowed(row: Row) -> Row:
+def _windowed(row: TaskRecord) -> TaskRecord:
     if not row.windowed or row.revision is None:
         raise Refused(f"{row.name} has no deployed window, and so no watermark. Add 'window' to its definition.")
     return row
 
 
-def _view(tx: Tx, row: Row, previous: Micros | None = None) -> WatermarkView:
+def _view(tx: Tx, row: TaskRecord, previous: Micros | None = None) -> WatermarkView:
     positions = task_status.positions_of(tx, row.name)
     return WatermarkView.of(
         task_status.get(tx, row.name), positions=positions, previous=previous, timezone=row.timezone
     )
 
 
-def _span_text(start: Micros, end: Micros, row: Row) -> str:
+def _span_text(start: Micros, end: Micros, row: TaskRecord) -> str:
     return f"from {format_instant(start, row.timezone)} to {format_instant(end, row.timezone)}"

@@ -16,8 +16,9 @@ from duly.service.context import TopicService, storable
 from duly.service.runs.commands import checked_params
 from duly.service.timetables.queries import EntryView, TimetableDetail, timetable_detail, timetable_name
 from duly.store.definitions import shared_definitions
+from duly.store.tables.timetables import EntryRecord, PeriodRecord, TimetableRecord
 from duly.store.timetables import entries, timetables
-from duly.store.transaction import Row, Tx
+from duly.store.transaction import Tx
 from duly.text import format_instant
 from duly.transitions.definitions import catalog
 from duly.transitions.definitions.save import SharedEdit, save_definitions
@@ -124,7 +125,7 @@ class TimetableService(TopicService):
             self.ctx.audit(tx, "set", "timetable", name, None, f"{entry}: {what}{', kept' * keep}"[:500], reason=reason)
             return view
 
-    def _active(self, tx: Tx, name: str) -> tuple[Row, Row]:
+    def _active(self, tx: Tx, name: str) -> tuple[TimetableRecord, PeriodRecord]:
         """Lock the timetable and bring it up to date. Returns it and its current period."""
         state = advance.catch_up(tx, tx.now, timetable_name(self.ctx, tx, name))
         period = timetables.period(tx, state.name, state.period_id or 0)
@@ -161,7 +162,15 @@ class TimetableService(TopicService):
             self.ctx.audit(tx, action, "timetable", state.name, None, f"{entry}: run {run_id}", reason=reason)
             return self._entry(tx, state.name, entry)
 
-    def _change_in_period(self, tx: Tx, state: Row, period: Row, row: Row, changes: dict[str, Any], keep: bool) -> None:
+    def _change_in_period(
+        self,
+        tx: Tx,
+        state: TimetableRecord,
+        period: PeriodRecord,
+        row: EntryRecord,
+        changes: dict[str, Any],
+        keep: bool,
+    ) -> None:
         timing = timing_of(period)
         # An operator must not read a secret by naming it, and the definition's own references must still resolve.
         literal = bool(row.verbatim) or ("params" in changes and not _names_secret(row.spec.get("params")))
@@ -211,12 +220,12 @@ def _definition(tx: Tx, name: str) -> TimetableSpec:
     return spec
 
 
-def _own_entry(tx: Tx, period: Row, entry: str) -> Row | None:
+def _own_entry(tx: Tx, period: PeriodRecord, entry: str) -> EntryRecord | None:
     rows = entries.of_periods(tx, period.timetable, period.id, period.id)
     return next((row for row in rows if row.name == entry and row.period_id == period.id), None)
 
 
-def _no_entry(tx: Tx, name: str, entry: str, period: Row | None) -> NotFound:
+def _no_entry(tx: Tx, name: str, entry: str, period: PeriodRecord | None) -> NotFound:
     if period:
         names, where = [row.name for row in entries.of_periods(tx, name, period.id, period.id)], "this period"
     else:

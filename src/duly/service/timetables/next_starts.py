@@ -9,8 +9,9 @@ from typing import NamedTuple
 from duly.model.schedules.calendar import CalendarSpec
 from duly.model.timetables.periods import parse_start_time
 from duly.model.timetables.spec import EntrySpec, TimetableSpec
+from duly.store.tables.timetables import EntryRecord, PeriodRecord
 from duly.store.timetables import entries, timetables
-from duly.store.transaction import Row, Tx
+from duly.store.transaction import Tx
 from duly.timing.instants import Micros, from_micros, to_micros
 from duly.timing.text import listed
 from duly.timing.zones import at_local
@@ -30,8 +31,8 @@ class _Membership(NamedTuple):
     timetable: str
     spec: TimetableSpec
     entries: list[EntrySpec]
-    waiting: list[Row]
-    period: Row | None
+    waiting: list[EntryRecord]
+    period: PeriodRecord | None
     is_suspended: bool
 
 
@@ -91,7 +92,7 @@ class TimetableStarts:
     def first_starts(self) -> dict[str, Micros]:
         return {task: at for task in self._memberships if (at := next(self.starts(task), None))}
 
-    def _waiting(self, period: Row, rows: list[Row], after: Micros) -> Iterator[Micros]:
+    def _waiting(self, period: PeriodRecord, rows: list[EntryRecord], after: Micros) -> Iterator[Micros]:
         for row in rows:
             is_closed = closed_day(self._tx, period, row.spec.get("calendar"), row.due_at, row.closed_day)
             if row.due_at > after and not (is_closed or row.spec.get("skip")):

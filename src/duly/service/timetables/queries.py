@@ -11,11 +11,13 @@ from duly.model.validation.names import did_you_mean
 from duly.service.context import ServiceContext, TopicService, checked_page, storable
 from duly.service.views import Instant, Seconds, View
 from duly.store.definitions import tasks
+from duly.store.tables.definitions import TaskRecord
+from duly.store.tables.timetables import EntryRecord, PeriodRecord
 from duly.store.timetables import entries, timetables
-from duly.store.transaction import Row, Tx
+from duly.store.transaction import Tx
 from duly.timing.instants import span
 from duly.transitions.definitions import catalog
-from duly.transitions.timetables.entries import objection, timing_of
+from duly.transitions.timetables.entries import skip_reason, timing_of
 
 EntryState = Literal[
     "waiting", "held", "queued", "running", "succeeded", "failed", "cancelled", "skipped", "missed", "unknown"
@@ -149,7 +151,7 @@ def sees_timetable(ctx: ServiceContext, tx: Tx, name: str) -> bool:
     return all(ctx.actor.sees(row.project) for row in tasks.named(tx, names).values())
 
 
-def _visible_entries(ctx: ServiceContext, rows: Sequence[Row]) -> list[Row]:
+def _visible_entries(ctx: ServiceContext, rows: Sequence[EntryRecord]) -> list[EntryRecord]:
     """Drop the entries of other projects: an earlier period may hold tasks that the timetable no longer has."""
     return [row for row in rows if row.project is None or ctx.actor.sees(row.project)]
 
@@ -185,7 +187,7 @@ def timetable_detail(ctx: ServiceContext, tx: Tx, name: str, period_id: int | No
     )
 
 
-def _timing(period: Row | None, otherwise: TimetableSpec) -> TimetableSpec:
+def _timing(period: PeriodRecord | None, otherwise: TimetableSpec) -> TimetableSpec:
     """Return a period's timing. A record that cannot be read must not keep the list from showing its fault."""
     try:
         return timing_of(period) if period else otherwise
@@ -193,22 +195,21 @@ def _timing(period: Row | None, otherwise: TimetableSpec) -> TimetableSpec:
         return otherwise
 
 
-def _period_view(period: Row, states: Iterable[str]) -> PeriodView:
+def _period_view(period: PeriodRecord, states: Iterable[str]) -> PeriodView:
     state = "current" if period.closed_at is None else "stopped" if period.closed_by else "ended"
     return PeriodView.of(period, state=state, counts=dict(Counter(states)))
 
 
-def _entry_view(tx: Tx, period: Row, row: Row, task: Row | None, suspended: bool) -> EntryView:
-    more = {key: row.spec[key] for key in ("at", "calendar", "params", "skip") if key in row.spec}
+def _entry_view(tx: Tx, period: PeriodRecord, row: EntryRecord, task: TaskRecord | None, suspended: bool) -> EntryView:
+    more: dict[str, Any] = {key: row.spec[key] for key in ("at", "calendar", "params", "skip") if key in row.spec}
     if row.state == "waiting":
-        if against := objection(tx, period, row, task):
+        if against := skip_reason(tx, period, row, task, "is"):
             reason, message = against
-            more |= {"reason": reason, "message": f"It will be skipped. {message.replace(' was ', ' is ', 1)}"}
+            more |= {"reason": reason, "message": f"It will be skipped. {message}"}
         elif suspended and row.due_at <= tx.now:
             more |= {"state": "held", "message": "It starts when the timetable is resumed."}
     return EntryView.of(
         row,
-        run_id=row.run_id if row.run_kept else None,
         carried_from=row.period_id if row.period_id < period.id else None,
         carried_to=row.last_period_id if row.last_period_id > period.id else None,
         **more,

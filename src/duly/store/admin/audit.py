@@ -1,12 +1,13 @@
-"""Who changed what, when and why."""
+"""The audit trail: who changed what, when and why."""
 
 from collections.abc import Collection, Sequence
 from typing import NamedTuple
 
 import sqlalchemy as sa
 
-from duly.store.tables.definitions import audit
-from duly.store.transaction import Inserts, Row, Tx
+from duly.store.batches import batch_insert
+from duly.store.tables.definitions import AuditRecord, audit
+from duly.store.transaction import Tx
 from duly.timing.instants import Micros
 
 
@@ -18,11 +19,11 @@ class AuditEvent(NamedTuple):
     detail: str | None = None
 
 
-_ADD = Inserts(audit, ("at", "actor", "reason", *AuditEvent._fields))
+_ADD = batch_insert(audit, ("at", "actor", "reason", *AuditEvent._fields))
 
 
-def record(tx: Tx, now: Micros, actor: str, deeds: Sequence[AuditEvent], reason: str | None = None) -> None:
-    tx.insert_many(_ADD, [(now, actor, reason, *deed) for deed in deeds])
+def record(tx: Tx, now: Micros, actor: str, events: Sequence[AuditEvent], reason: str | None = None) -> None:
+    tx.write_many(_ADD, [(now, actor, reason, *event) for event in events])
 
 
 def search(
@@ -35,17 +36,21 @@ def search(
     until: Micros | None = None,
     limit: int = 100,
     offset: int = 0,
-) -> Sequence[Row]:
-    """Newest first."""
-    query = sa.select(audit).order_by(audit.c.id.desc()).limit(limit).offset(offset)
+) -> list[AuditRecord]:
+    """Return the matching entries, newest first."""
+    query = sa.select(audit).where(tx.among(audit.c.action, actions), tx.among(audit.c.project, projects))
     if name is not None:
         query = query.where(audit.c.name == name)
     if kind is not None:
         query = query.where(audit.c.kind == kind)
-    if actions is not None:
-        query = query.where(tx.among(audit.c.action, actions))
-    if projects is not None:
-        query = query.where(tx.among(audit.c.project, projects))
     if until is not None:
         query = query.where(audit.c.at <= until)
-    return tx.all(query)
+    return tx.all(AuditRecord, query.order_by(audit.c.id.desc()).limit(limit).offset(offset))
+
+
+def pauses_of(tx: Tx, task: str, since: Micros) -> list[tuple[Micros, str]]:
+    """Return when a task was paused, resumed or removed, oldest first, from the last time before `since`."""
+    query = sa.select(audit.c.at, audit.c.action).order_by(audit.c.id.desc())
+    query = query.where(audit.c.name == task, audit.c.kind == "task", audit.c.action.in_(["pause", "resume", "remove"]))
+    rows = [*tx.execute(query.where(audit.c.at >= since)), *tx.execute(query.where(audit.c.at < since).limit(1))]
+    return [(at, action) for at, action in reversed(rows)]

@@ -11,7 +11,7 @@ from duly.store.database import Store
 
 
 def write_backup(store: Store, target: Path) -> None:
-    """The copy gets its name only once it is whole, checked and on the disk. Writers go on meanwhile."""
+    """Back the store up while writers go on. The copy gets its name only once it is checked and on the disk."""
     try:
         # SQLite would play an old write-ahead log of that name into the copy.
         for taken in (target, Path(f"{target}-wal")):
@@ -35,11 +35,11 @@ def _copy(store: Store, partial: Path) -> None:
         try:
             with closing(sqlite3.connect(partial)) as copy:
                 tx.raw.backup(copy)
-                (verdict,) = copy.execute("PRAGMA quick_check(1)").fetchone()
+                (result,) = copy.execute("PRAGMA quick_check(1)").fetchone()
         except sqlite3.Error as error:  # or it would be taken for the store's own
             raise Refused(f"No backup was written: {error}. Check the free space of its disk, and the store.") from None
-    if verdict != "ok":
-        raise Refused(f"No backup was written, since the store is damaged: {verdict}. Restore an earlier backup.")
+    if result != "ok":
+        raise Refused(f"No backup was written, since the store is damaged: {result}. Restore an earlier backup.")
     _sync(partial)
 
 

@@ -15,7 +15,7 @@ from duly.store.transaction import Tx
 
 
 class Checksum:
-    """Of rows in any order, since the two databases may sort them differently."""
+    """A checksum of rows in any order, since the two databases may sort them differently."""
 
     def __init__(self) -> None:
         self.rows = 0
@@ -29,7 +29,7 @@ class Checksum:
 
 @contextmanager
 def snapshot(store: Store) -> Iterator[Tx]:
-    """A read that, unlike `Store.read`, neither creates nor migrates anything."""
+    """Open a read transaction that, unlike `Store.read`, neither creates nor migrates anything."""
     try:
         with store.dialect.engine.connect() as connection:
             raw = connection.connection.driver_connection
@@ -42,7 +42,7 @@ def snapshot(store: Store) -> Iterator[Tx]:
 
 
 def data_version(source: Tx) -> int:
-    """It differs from an earlier answer if another connection has committed in between."""
+    """Return a number that changes when another connection commits."""
     version: int = source.query("PRAGMA data_version")[0][0]
     return version
 
@@ -51,14 +51,14 @@ def end_snapshot(source: Tx) -> None:
     source.query("ROLLBACK")
 
 
-def claim_if_empty(target: Tx) -> str | None:
+def lock_if_empty(target: Tx) -> str | None:
     """Keep everyone else out until the commit. Returns a table that holds data, if one does."""
     target.query(f"LOCK TABLE {', '.join(metadata.tables)} IN EXCLUSIVE MODE")
     return next((name for name in metadata.tables if target.query(f"SELECT 1 FROM {name} LIMIT 1")), None)
 
 
 def copy_table(source: Tx, target: Tx, table: sa.Table) -> int:
-    """Returns how many rows it has, once they have been read back and compared."""
+    """Copy a table, read it back and compare. Returns how many rows it has."""
     import psycopg
 
     reader: Any = source.raw
@@ -81,16 +81,14 @@ def copy_table(source: Tx, target: Tx, table: sa.Table) -> int:
         counts = f"{sent.rows:,} rows sent, {stored.rows:,} stored"
         raise Refused(f"{table.name} reads back differently from PostgreSQL ({counts}). Nothing was copied.")
     if (serial := table.autoincrement_column) is not None:
-        _carry_on_counting(source, target, table.name, serial.name)
+        _continue_sequence(source, target, serial)
     target.query(f"ANALYZE {table.name}")
     return sent.rows
 
 
-def _carry_on_counting(source: Tx, target: Tx, table: str, column: str) -> None:
+def _continue_sequence(source: Tx, target: Tx, serial: sa.Column[Any]) -> None:
     """SQLite remembers the ids of pruned rows too, and those must not come round again."""
-    given = source.query(
-        f"SELECT max({column}) FROM {table} UNION ALL SELECT seq FROM sqlite_sequence WHERE name = :table", table=table
-    )
-    if highest := max(row[0] or 0 for row in given):
-        sql = "SELECT setval(pg_get_serial_sequence(:table, :column), :highest)"
-        target.query(sql, table=table, column=column, highest=highest)
+    remembered = sa.text("SELECT seq FROM sqlite_sequence WHERE name = :table").bindparams(table=serial.table.name)
+    if highest := max(source.value(sa.select(sa.func.max(serial))) or 0, source.value(remembered) or 0):
+        sequence = sa.func.pg_get_serial_sequence(serial.table.name, serial.name)
+        target.execute(sa.select(sa.func.setval(sequence, highest)))

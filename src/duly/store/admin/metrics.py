@@ -1,43 +1,53 @@
 """Sums for monitoring. Each goes by an index over pending or recent runs, never through all history."""
 
-from collections.abc import Collection, Sequence
-from typing import Any
+from collections.abc import Collection
+from typing import NamedTuple
 
 import sqlalchemy as sa
 
+from duly.model.runs.state import RunState
+from duly.store.sql import select_fields
 from duly.store.tables.definitions import tasks
-from duly.store.tables.runs import runs, standings
-from duly.store.transaction import Row, Tx
+from duly.store.tables.runs import runs, task_status
+from duly.store.transaction import Tx
 from duly.timing.instants import Micros
 
 Projects = Collection[str] | None
 
 
-def pending_runs(tx: Tx, projects: Projects) -> Sequence[Row]:
-    """Project, state, count, and the earliest time from which one could have started."""
+class RunCount(NamedTuple):
+    project: str
+    state: RunState
+    runs: int
+    ready_at: Micros
+    """The earliest time from which one of them could have started."""
+
+
+class TaskMetrics(NamedTuple):
+    name: str
+    project: str
+    last_success_at: Micros | None
+    failures: int
+    watermark: Micros | None
+
+
+def count_runs(tx: Tx, projects: Projects, *, ended_since: Micros | None = None) -> list[RunCount]:
+    """Count the pending runs, or else those that have ended since then, by project and state."""
     ready_at = sa.func.min(sa.func.coalesce(runs.c.not_before, runs.c.occurrence))
-    query = sa.select(runs.c.project, runs.c.state, sa.func.count(), ready_at).group_by(runs.c.project, runs.c.state)
-    return tx.all(query.where(runs.c.ended_at.is_(None), *_within(tx, runs, projects)))
-
-
-def ended_runs(tx: Tx, since: Micros, projects: Projects) -> Sequence[Row]:
-    """Project, state and count."""
-    query = sa.select(runs.c.project, runs.c.state, sa.func.count()).group_by(runs.c.project, runs.c.state)
-    return tx.all(query.where(runs.c.ended_at.between(since, 2**62), *_within(tx, runs, projects)))
+    when = runs.c.ended_at.is_(None) if ended_since is None else runs.c.ended_at.between(ended_since, 2**62)
+    query = select_fields(RunCount, runs, runs=sa.func.count(), ready_at=ready_at)
+    query = query.where(when, tx.among(runs.c.project, projects))
+    return tx.all(RunCount, query.group_by(runs.c.project, runs.c.state))
 
 
 def earliest_due(tx: Tx, projects: Projects) -> Micros | None:
-    query = sa.select(tasks.c.next_due).where(tasks.c.next_due.is_not(None), *_within(tx, tasks, projects))
+    query = sa.select(tasks.c.next_due).where(tasks.c.next_due.is_not(None), tx.among(tasks.c.project, projects))
     found: Micros | None = tx.value(query.order_by(tasks.c.next_due).limit(1))
     return found
 
 
-def task_standings(tx: Tx, projects: Projects) -> Sequence[Row]:
-    """Name, project, last success, failures in a row and watermark, of the tasks that have run."""
-    watermark = sa.case((tasks.c.windowed, standings.c.watermark))
-    query = sa.select(tasks.c.name, tasks.c.project, standings.c.last_success_at, standings.c.failures, watermark)
-    return tx.all(query.join(standings, standings.c.task == tasks.c.name).where(*_within(tx, tasks, projects)))
-
-
-def _within(tx: Tx, table: sa.Table, projects: Projects) -> list[Any]:
-    return [] if projects is None else [tx.among(table.c.project, projects)]
+def task_metrics(tx: Tx, projects: Projects) -> list[TaskMetrics]:
+    watermark = sa.case((tasks.c.windowed, task_status.c.watermark))
+    query = select_fields(TaskMetrics, tasks, task_status, watermark=watermark)
+    query = query.join_from(tasks, task_status, task_status.c.task == tasks.c.name)
+    return tx.all(TaskMetrics, query.where(tx.among(tasks.c.project, projects)))

@@ -1,36 +1,64 @@
-"""Looking for what has not happened: runs that do not start or end, and tasks that do not succeed."""
+"""The queries that find what has not happened: runs that do not start or end, and tasks that do not succeed."""
 
 from collections.abc import Collection
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
+import sqlalchemy as sa
+
+from duly.model.runs.options import RunOptions, StopRequest
+from duly.model.runs.state import RunState
+from duly.store.runs.queue import IS_PINNED_REVISION, is_waiting
+from duly.store.sql import InList, Param, indexed_by, select_fields
+from duly.store.tables.definitions import audit, revisions, tasks
+from duly.store.tables.runs import runs, task_status
+from duly.store.tables.timetables import periods, timetables
 from duly.store.transaction import Tx
 from duly.timing.instants import Micros
 
 
 class PendingRun(NamedTuple):
-    """A pending run with what its expectations need. JSON is still text."""
+    """A pending run, with what its expectations need of it and of its task."""
 
     id: int
     task: str
     project: str
     origin: str
-    state: str
+    state: RunState
     attempt: int
     occurrence: Micros
     due_at: Micros
     started_at: Micros | None
     peak_memory: int | None
-    stop: str | None
-    extras: str | None
+    stop: StopRequest | None
+    draft: bool
+    expect: dict[str, Any] | None
+    options: RunOptions
     pausable: bool
     paused_at: Micros | None
     resumed_at: Micros | None
     timezone: str
-    work: str
+    definition: str
+
+
+class RunSummary(NamedTuple):
+    """What an alert says of a run."""
+
+    id: int
+    task: str
+    project: str
+    source: str | None
+    state: RunState
+    reason: str | None
+    message: str | None
+    occurrences: int
+    fencing_token: int
+    due_at: Micros
+    worker: str | None
+    definition: str
 
 
 class TaskHealth(NamedTuple):
-    """A deployed task with how it has fared."""
+    """A deployed task with its latest results."""
 
     task: str
     project: str
@@ -43,7 +71,7 @@ class TaskHealth(NamedTuple):
     last_state: str | None
     last_success_at: Micros | None
     failures: int
-    work: str
+    definition: str
 
 
 class Backlog(NamedTuple):
@@ -58,105 +86,89 @@ class Backlog(NamedTuple):
     due_at: Micros
 
 
-_UNDERWAY = """
-    SELECT r.id, r.task, r.project, r.origin, r.state, r.attempt, r.occurrence, r.due_at, r.started_at, r.peak_memory,
-        r.stop, r.extras, r.pausable, t.paused_at, t.resumed_at, t.timezone, v.work
-    FROM duly_runs r {hint} CROSS JOIN duly_tasks t CROSS JOIN duly_revisions v
-    WHERE r.ended_at IS NULL AND t.name = r.task AND v.task = r.task AND v.number = r.revision
-"""
-_WAITING = """
-    r.state = 'queued' AND (r.not_before IS NULL OR r.not_before <= :now) AND NOT (r.pausable AND EXISTS (
-        SELECT 1 FROM duly_tasks t INDEXED BY duly_tasks_paused WHERE t.name = r.task AND t.paused_at IS NOT NULL))
-"""
+def _select_pending() -> sa.Select[*tuple[Any, ...]]:
+    joined = runs.join(tasks, tasks.c.name == runs.c.task).join(revisions, IS_PINNED_REVISION)
+    return select_fields(PendingRun, runs, tasks, revisions).select_from(joined).where(runs.c.ended_at.is_(None))
 
 
 def watched_runs(tx: Tx) -> list[PendingRun]:
-    sql = _UNDERWAY.format(hint="INDEXED BY duly_runs_pending") + " AND (t.watched OR r.extras LIKE :expect)"
-    return list(map(PendingRun._make, tx.query(sql, expect='%"expect":%')))
+    """Return the pending runs that have expectations."""
+
+    def build() -> sa.Executable:
+        return indexed_by(_select_pending(), runs, "runs_pending").where(tasks.c.watched | runs.c.expect.is_not(None))
+
+    return list(map(PendingRun._make, tx.prepared(build)))
 
 
-def underway(tx: Tx, ids: Collection[int]) -> list[PendingRun]:
-    """Those that are still pending, locked."""
-    sql = _UNDERWAY.format(hint="") + " AND r.id IN :ids ORDER BY r.id FOR UPDATE OF r"
-    return list(map(PendingRun._make, tx.query(sql, ids=list(ids))))
+def lock_pending(tx: Tx, ids: Collection[int]) -> list[PendingRun]:
+    """Lock and return those of the runs that are still pending."""
+
+    def build() -> sa.Executable:
+        return _select_pending().where(InList(runs.c.id, "ids")).order_by(runs.c.id).with_for_update(of=runs)
+
+    return list(map(PendingRun._make, tx.prepared(build, ids=list(ids))))
 
 
-def watched_tasks(tx: Tx, expectation: str) -> list[str]:
-    sql = """
-        SELECT t.name FROM duly_tasks t INDEXED BY duly_tasks_watched CROSS JOIN duly_revisions v
-        WHERE watched AND t.paused_at IS NULL AND v.task = t.name AND v.number = t.revision AND v.work LIKE :key
-    """
-    return [row[0] for row in tx.query(sql, key=f'%"{expectation}":%')]
+def tasks_expecting_success(tx: Tx) -> list[str]:
+    query = sa.select(tasks.c.name).where(tasks.c.watched, tasks.c.expects_success, tasks.c.paused_at.is_(None))
+    return tx.values(indexed_by(query, tasks, "tasks_watched"))
 
 
-def records(tx: Tx, names: Collection[str]) -> dict[str, TaskHealth]:
-    sql = """
-        SELECT t.name, t.project, t.timezone, t.changed_at, t.paused_at, t.paused_by, t.resumed_at,
-            s.last_run_id, s.last_state, s.last_success_at, s.failures, v.work
-        FROM duly_tasks t CROSS JOIN duly_standings s CROSS JOIN duly_revisions v
-        WHERE t.name IN :names AND s.task = t.name AND v.task = t.name AND v.number = t.revision
-    """
-    return {row[0]: TaskHealth._make(row) for row in tx.query(sql, names=list(names))}
+def task_health(tx: Tx, names: Collection[str]) -> dict[str, TaskHealth]:
+    deployed = sa.and_(revisions.c.task == tasks.c.name, revisions.c.number == tasks.c.revision)
+    joined = tasks.join(task_status, task_status.c.task == tasks.c.name).join(revisions, deployed)
+    query = select_fields(TaskHealth, tasks, task_status, revisions).select_from(joined)
+    return {each.task: each for each in tx.all(TaskHealth, query.where(tx.among(tasks.c.name, names)))}
 
 
 def active_timetables(tx: Tx) -> dict[str, Micros]:
-    """When each was started or last resumed. Leaves out the suspended ones."""
-    sql = """
-        SELECT t.name, coalesce((SELECT p.opened_at FROM duly_periods p WHERE p.id = t.first_period_id), 0), coalesce((
-            SELECT max(a.at) FROM duly_audit a WHERE a.name = t.name AND a.kind = 'timetable' AND a.action = 'resume'
-        ), 0)
-        FROM duly_timetables t WHERE t.period_id IS NOT NULL AND t.suspended_at IS NULL
-    """
-    return {row[0]: max(row[1:]) for row in tx.query(sql)}
+    """Return when each timetable was started or last resumed, without the suspended ones."""
+    started = sa.select(periods.c.opened_at).where(periods.c.id == timetables.c.first_period_id)
+    resumed = sa.select(sa.func.max(audit.c.at)).where(audit.c.name == timetables.c.name)
+    resumed = resumed.where(audit.c.kind == "timetable", audit.c.action == "resume")
+    query = sa.select(timetables.c.name, started.scalar_subquery(), resumed.scalar_subquery())
+    rows = tx.execute(query.where(timetables.c.period_id.is_not(None), timetables.c.suspended_at.is_(None)))
+    return {name: max(started_at or 0, resumed_at or 0) for name, started_at, resumed_at in rows}
 
 
 def recent_durations(tx: Tx, task: str, among_last: int) -> list[Micros]:
-    """Of the successes, newest first."""
-    sql = """
-        SELECT ended_at - started_at, state, origin FROM duly_runs INDEXED BY duly_runs_occurrence
-        WHERE task = :task ORDER BY occurrence DESC LIMIT :most
-    """
-    rows = tx.query(sql, task=task, most=among_last)
-    return [took for took, state, origin in rows if state == "succeeded" and origin != "backfill"]
+    """Return how long the successes among a task's last runs took, newest first."""
+
+    def build() -> sa.Executable:
+        counts = (runs.c.state == RunState.SUCCEEDED) & (runs.c.origin != "backfill")
+        query = sa.select(runs.c.ended_at - runs.c.started_at, counts).where(runs.c.task == Param("task"))
+        return indexed_by(query, runs, "runs_occurrence").order_by(runs.c.occurrence.desc()).limit(Param("most"))
+
+    return [took for took, counts in tx.prepared(build, task=task, most=among_last) if counts]
 
 
-class Ending(NamedTuple):
-    task: str
-    project: str
-    source: str | None
-    state: str
-    reason: str | None
-    message: str | None
-    occurrences: int
-    origin: str
-    extras: str | None
-    work: str
+def run_summaries(tx: Tx, ids: Collection[int]) -> dict[int, RunSummary]:
+    def build() -> sa.Executable:
+        definition = sa.select(revisions.c.definition).where(IS_PINNED_REVISION).scalar_subquery()
+        query = select_fields(RunSummary, runs, definition=sa.func.coalesce(definition, "{}"))
+        return query.where(InList(runs.c.id, "ids"))
 
-
-def endings(tx: Tx, ids: Collection[int]) -> dict[int, Ending]:
-    sql = """
-        SELECT r.id, r.task, r.project, r.source, r.state, r.reason, r.message, r.count, r.origin, r.extras,
-            coalesce((SELECT v.work FROM duly_revisions v WHERE v.task = r.task AND v.number = r.revision), '{}')
-        FROM duly_runs r WHERE r.id IN :ids
-    """
-    return {row[0]: Ending._make(row[1:]) for row in tx.query(sql, ids=list(ids))}
+    return {run.id: run for run in map(RunSummary._make, tx.prepared(build, ids=list(ids)) if ids else ())}
 
 
 def backlogs(tx: Tx, now: Micros) -> list[Backlog]:
-    """Work that a pause holds, or that is not due yet, waits for no worker."""
-    sql = f"""
-        SELECT r.category, r.host, CASE WHEN r.registered THEN r.task END, r.project, count(*), min(r.id), min(r.due_at)
-        FROM duly_runs r INDEXED BY duly_runs_queue WHERE {_WAITING} GROUP BY 1, 2, 3, 4
-    """
-    return list(map(Backlog._make, tx.query(sql, now=now)))
+    """Group the runs that wait for a worker."""
+
+    def build() -> sa.Executable:
+        group = (runs.c.category, runs.c.host, sa.case((runs.c.registered, runs.c.task)), runs.c.project)
+        query = sa.select(*group, sa.func.count(), sa.func.min(runs.c.id), sa.func.min(runs.c.due_at))
+        return indexed_by(query, runs, "runs_queue").where(is_waiting()).group_by(*group)
+
+    return list(map(Backlog._make, tx.prepared(build, now=now)))
 
 
-def waiting_work(tx: Tx, now: Micros, category: str, host: str | None, task: str | None) -> list[str]:
-    """The distinct definitions behind a backlog."""
-    terms = ("AND r.host = :host " if host else "") + ("AND r.task = :task" if task else "")
-    given = {name: value for name, value in (("host", host), ("task", task)) if value}
-    sql = f"""
-        SELECT DISTINCT v.work FROM duly_runs r INDEXED BY duly_runs_queue CROSS JOIN duly_revisions v
-        WHERE {_WAITING} AND v.task = r.task AND v.number = r.revision AND r.category = :category {terms}
-    """
-    return [row[0] for row in tx.query(sql, now=now, category=category, **given)]
+def waiting_definitions(tx: Tx, now: Micros, category: str, host: str | None, task: str | None) -> list[str]:
+    """Return the distinct definitions behind a backlog."""
+    narrowed = tuple(name for name, value in (("host", host), ("task", task)) if value)
+
+    def build() -> sa.Executable:
+        query = sa.select(revisions.c.definition).distinct().join_from(runs, revisions, IS_PINNED_REVISION)
+        same = (runs.c[name] == Param(name) for name in ("category", *narrowed))
+        return indexed_by(query, runs, "runs_queue").where(is_waiting(), *same)
+
+    return [definition for (definition,) in tx.prepared(build, now=now, category=category, host=host, task=task)]

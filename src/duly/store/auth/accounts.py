@@ -1,24 +1,23 @@
 """Users and tokens."""
 
-from collections.abc import Sequence
 from typing import Any
 
 import sqlalchemy as sa
 
-from duly.store.tables.access import tokens, users
-from duly.store.transaction import Row, Tx
+from duly.store.tables.auth import TokenRecord, UserRecord, tokens, users
+from duly.store.transaction import Tx
 
 
-def all_users(tx: Tx) -> Sequence[Row]:
-    return tx.all(sa.select(users).order_by(users.c.folded))
+def all_users(tx: Tx) -> list[UserRecord]:
+    return tx.all(UserRecord, sa.select(users).order_by(users.c.folded))
 
 
 def any_user(tx: Tx) -> bool:
-    return tx.first(sa.select(users.c.folded).limit(1)) is not None
+    return tx.value(sa.select(users.c.folded).limit(1)) is not None
 
 
-def user(tx: Tx, name: str) -> Row | None:
-    return tx.first(sa.select(users).where(users.c.folded == name.casefold()))
+def user(tx: Tx, name: str) -> UserRecord | None:
+    return tx.first(UserRecord, sa.select(users).where(users.c.folded == name.casefold()))
 
 
 def add_user(tx: Tx, name: str, **values: Any) -> None:
@@ -33,17 +32,17 @@ def remove_user(tx: Tx, name: str) -> None:
     tx.execute(users.delete().where(users.c.folded == name.casefold()))
 
 
-def all_tokens(tx: Tx) -> Sequence[Row]:
-    return tx.all(sa.select(tokens).order_by(tokens.c.name))
+def all_tokens(tx: Tx) -> list[TokenRecord]:
+    return tx.all(TokenRecord, sa.select(tokens).order_by(tokens.c.name))
 
 
-def token(tx: Tx, name: str) -> Row | None:
-    return tx.first(sa.select(tokens).where(tokens.c.name == name))
+def token(tx: Tx, name: str) -> TokenRecord | None:
+    return tx.first(TokenRecord, sa.select(tokens).where(tokens.c.name == name))
 
 
-def live_token(tx: Tx, digest: str) -> Row | None:
+def live_token(tx: Tx, digest: str) -> TokenRecord | None:
     live = tokens.c.expires_at.is_(None) | (tokens.c.expires_at > tx.now)
-    return tx.first(sa.select(tokens).where(tokens.c.digest == digest, live))
+    return tx.first(TokenRecord, sa.select(tokens).where(tokens.c.digest == digest, live))
 
 
 def add_token(tx: Tx, **values: Any) -> None:

@@ -1,11 +1,11 @@
-"""What signing in leaves behind. All of it expires, and each new row clears out the expired ones of its kind."""
+"""Sessions, setup codes and login attempts. All expire, and each new row clears out the expired ones of its kind."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Collection
 
 import sqlalchemy as sa
 
-from duly.store.tables.access import login_tries, sessions, setup_codes, users
-from duly.store.transaction import Row, Tx
+from duly.store.tables.auth import LoginTriesRecord, UserRecord, login_tries, sessions, setup_codes, users
+from duly.store.transaction import Tx
 from duly.timing.instants import Micros
 
 
@@ -14,9 +14,9 @@ def begin(tx: Tx, digest: str, owner: str, expires_at: Micros) -> None:
     tx.execute(sessions.insert().values(digest=digest, owner=owner.casefold(), expires_at=expires_at))
 
 
-def user_of(tx: Tx, digest: str) -> Row | None:
-    owned = sa.select(users).join(sessions, sessions.c.owner == users.c.folded)
-    return tx.first(owned.where(sessions.c.digest == digest, sessions.c.expires_at > tx.now))
+def user_of(tx: Tx, digest: str) -> UserRecord | None:
+    owned = sa.select(users).join_from(sessions, users, sessions.c.owner == users.c.folded)
+    return tx.first(UserRecord, owned.where(sessions.c.digest == digest, sessions.c.expires_at > tx.now))
 
 
 def end(tx: Tx, digest: str) -> None:
@@ -34,20 +34,20 @@ def add_setup_code(tx: Tx, digest: str, expires_at: Micros) -> None:
 
 def is_setup_code(tx: Tx, digest: str) -> bool:
     live = sa.select(setup_codes).where(setup_codes.c.digest == digest, setup_codes.c.expires_at > tx.now)
-    return tx.first(live) is not None
+    return tx.value(live) is not None
 
 
 def drop_setup_codes(tx: Tx) -> None:
     tx.execute(setup_codes.delete())
 
 
-def tries(tx: Tx, subjects: Collection[str]) -> Sequence[Row]:
+def tries(tx: Tx, subjects: Collection[str]) -> list[LoginTriesRecord]:
     live = login_tries.c.expires_at > tx.now
-    return tx.all(sa.select(login_tries).where(tx.among(login_tries.c.subject, subjects), live))
+    return tx.all(LoginTriesRecord, sa.select(login_tries).where(tx.among(login_tries.c.subject, subjects), live))
 
 
 def count_try(tx: Tx, subjects: Collection[str], expires_at: Micros) -> None:
-    """A count keeps the expiry of its first try."""
+    """Count a login attempt. A count keeps the expiry of its first try."""
     tx.execute(login_tries.delete().where(login_tries.c.expires_at <= tx.now))
     insert = tx.dialect.insert(login_tries)
     more = insert.on_conflict_do_update(index_elements=["subject"], set_={"tries": login_tries.c.tries + 1})

@@ -1,32 +1,24 @@
 """Definitions other than tasks, the links between all of them, and the files that they came from."""
 
 from collections.abc import Collection, Sequence
-from typing import Any, NamedTuple
+from typing import Any
 
 import sqlalchemy as sa
 
-from duly.store.tables.definitions import applied_files, definitions, links
-from duly.store.transaction import Inserts, Row, Tx
+from duly.store.batches import batch_insert
+from duly.store.tables.definitions import DefinitionRecord, Link, applied_files, definitions, links
+from duly.store.transaction import Tx
 from duly.timing.instants import Micros
 
-
-class Link(NamedTuple):
-    owner_kind: str
-    owner: str
-    target_kind: str
-    target: str
-    role: str
+_ADD_LINKS = batch_insert(links, Link._fields, "DO NOTHING")
 
 
-_ADD_LINKS = Inserts(links, Link._fields, "ON CONFLICT DO NOTHING")
-
-
-def everything(tx: Tx) -> Sequence[Row]:
-    return tx.all(sa.select(definitions).order_by(definitions.c.kind, definitions.c.name))
+def everything(tx: Tx) -> list[DefinitionRecord]:
+    return tx.all(DefinitionRecord, sa.select(definitions).order_by(definitions.c.kind, definitions.c.name))
 
 
 def any_of(tx: Tx, kind: str) -> bool:
-    return tx.first(sa.select(definitions.c.name).where(definitions.c.kind == kind).limit(1)) is not None
+    return tx.value(sa.select(definitions.c.name).where(definitions.c.kind == kind).limit(1)) is not None
 
 
 def save(tx: Tx, now: Micros, kind: str, name: str, body: dict[str, Any], written_by: str) -> None:
@@ -40,7 +32,7 @@ def delete(tx: Tx, kind: str, name: str) -> None:
 def replace_links(tx: Tx, kind: str, owners: Collection[str], new: Sequence[Link]) -> None:
     if owners:
         tx.execute(sa.delete(links).where(links.c.owner_kind == kind, tx.among(links.c.owner, owners)))
-    tx.insert_many(_ADD_LINKS, new)
+    tx.write_many(_ADD_LINKS, new)
 
 
 def links_to(tx: Tx, kind: str, targets: Collection[str]) -> list[Link]:
@@ -56,7 +48,7 @@ def links_between_tasks(tx: Tx, role: str) -> list[Link]:
 
 
 def _links(tx: Tx, *conditions: sa.ColumnElement[bool]) -> list[Link]:
-    return sorted(Link(*row) for row in tx.all(sa.select(links).where(*conditions)))
+    return sorted(tx.all(Link, sa.select(links).where(*conditions)))
 
 
 def applied_digest(tx: Tx, source: str) -> str | None:
@@ -64,7 +56,7 @@ def applied_digest(tx: Tx, source: str) -> str | None:
     return digest
 
 
-def note_applied(tx: Tx, source: str, digest: str) -> None:
+def save_applied_digest(tx: Tx, source: str, digest: str) -> None:
     if applied_digest(tx, source) != digest:
         tx.upsert(applied_files, [{"source": source, "digest": digest}])
 

@@ -1,17 +1,19 @@
 """The list of tasks, with the state that each shows. Filtered, sorted and paged by the database."""
 
 from collections import defaultdict
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 import sqlalchemy as sa
 
 from duly.model.history.trends import covering
+from duly.model.runs.state import RunState, TaskState
 from duly.store.history import trends
-from duly.store.tables.definitions import tasks
-from duly.store.tables.runs import runs, standings
-from duly.store.transaction import Row, Tx
+from duly.store.runs.queue import IS_RUNNING
+from duly.store.tables.definitions import TaskRecord, tasks
+from duly.store.tables.runs import runs, task_status
+from duly.store.transaction import Tx
 from duly.timing.instants import Micros
 
 
@@ -26,17 +28,31 @@ class TaskFilter:
     """The tasks of active timetables, which count as scheduled."""
 
 
+class ListedTask(NamedTuple):
+    """A task, with what the list computes for it."""
+
+    task: TaskRecord
+    state: TaskState
+    mode: str | None
+    schedule: str | None
+    last_run: Micros | None
+    last_run_id: int | None
+    last_state: str | None
+    errors: int
+    data_through: Micros | None
+
+
 _MOST_SORTED_STARTS = 2000  # each takes bound values, of which a statement may have only so many
-_RUNNING = tasks.c.name.in_(sa.select(runs.c.task).where(sa.text("state = 'running'")))
+_RUNNING = tasks.c.name.in_(sa.select(runs.c.task).where(IS_RUNNING))
 _PENDING = sa.exists().where(runs.c.task == tasks.c.name, runs.c.ended_at.is_(None))
 _DEPLOYED = tasks.c.revision.is_not(None)
-_FAILED = standings.c.last_state == "failed"
-_JOINED = tasks.outerjoin(standings, standings.c.task == tasks.c.name)
+_FAILED = task_status.c.last_state == RunState.FAILED
+_JOINED = tasks.outerjoin(task_status, task_status.c.task == tasks.c.name)
 _MODE = sa.case((tasks.c.kind == "once", "run once"), (tasks.c.kind.is_not(None), "continuous"))
 
 
 def _state(tx: Tx, now: Micros, wanted: TaskFilter) -> sa.ColumnElement[str]:
-    awaits_cause = tasks.c.kind.in_(["event", "at_startup"]) & (sa.func.coalesce(tasks.c.ends_at, now) >= now)
+    awaits_cause = tasks.c.untimed & (sa.func.coalesce(tasks.c.ends_at, now) >= now)
     return sa.case(
         (tasks.c.paused_at.is_not(None), "paused"),
         (_RUNNING, "running"),
@@ -49,15 +65,11 @@ def _state(tx: Tx, now: Micros, wanted: TaskFilter) -> sa.ColumnElement[str]:
 
 
 def _conditions(tx: Tx, now: Micros, wanted: TaskFilter) -> list[sa.ColumnElement[bool]]:
-    conditions: list[sa.ColumnElement[bool]] = []
+    conditions = [tx.among(tasks.c.name, wanted.names), tx.among(tasks.c.project, wanted.projects)]
     if wanted.text:
         conditions.append(sa.func.lower(tasks.c.name).contains(wanted.text.lower(), autoescape=True))
-    if wanted.names is not None:
-        conditions.append(tx.among(tasks.c.name, wanted.names))
     if wanted.state:
         conditions.append(_FAILED if wanted.state == "error" else _state(tx, now, wanted) == wanted.state)
-    if wanted.projects is not None:
-        conditions.append(tx.among(tasks.c.project, wanted.projects))
     if wanted.category:
         conditions.append(tasks.c.category == wanted.category)
     return conditions
@@ -75,7 +87,7 @@ def count_by_state(tx: Tx, now: Micros, wanted: TaskFilter) -> dict[str, int]:
         .where(*_conditions(tx, now, wanted))
         .subquery()
     )
-    return {row[0]: row[1] for row in tx.all(sa.select(states.c.state, sa.func.count()).group_by(states.c.state))}
+    return tx.pairs(sa.select(states.c.state, sa.func.count()).group_by(states.c.state))
 
 
 def _earlier_of(tx: Tx, starts: Mapping[str, Micros]) -> sa.ColumnElement[Any]:
@@ -101,32 +113,34 @@ def page(
     limit: int | None = None,
     offset: int = 0,
     starts: Mapping[str, Micros] | None = None,
-) -> Sequence[Row]:
-    """`errors` is the sum of the Errors trend from the point that holds `errors_since`, 30 days back at most.
+) -> list[ListedTask]:
+    """Return a page of tasks.
 
+    `errors` is the sum of the Errors trend from the point that holds `errors_since`, 30 days back at most.
     `starts` are the next times that timetables give, and count in a sort by `next_run`.
     """
     chosen = covering(now - errors_since)
-    folded, unfolded = trends.folded_errors(now, tasks.c.name, chosen), trends.unfolded_errors(now, chosen)
+    in_buckets, in_samples = trends.bucket_errors(now, tasks.c.name, chosen), trends.sample_errors(now, chosen)
     shown: dict[str, sa.ColumnElement[Any]] = {
         "state": _state(tx, now, wanted),
         "mode": _MODE,
-        "schedule": tasks.c.sentence,
-        "last_run": standings.c.last_run_at,
-        "last_run_id": standings.c.last_run_id,
-        "last_state": standings.c.last_state,
-        "errors": sa.func.coalesce(folded, 0) + sa.func.coalesce(unfolded.c.errors, 0),
-        "data_through": sa.case((tasks.c.windowed, standings.c.watermark)),
+        "schedule": tasks.c.schedule_description,
+        "last_run": task_status.c.last_run_at,
+        "last_run_id": task_status.c.last_run_id,
+        "last_state": task_status.c.last_state,
+        "errors": sa.func.coalesce(in_buckets, 0) + sa.func.coalesce(in_samples.c.errors, 0),
+        "data_through": sa.case((tasks.c.windowed, task_status.c.watermark)),
     }
     labelled = {name: column.label(name) for name, column in shown.items()}
     key: sa.ColumnElement[Any] = labelled[sort] if sort in labelled else tasks.c[sort]
     if sort == "next_run" and starts:
         key = _earlier_of(tx, starts)
     query = (
-        sa.select(tasks, *labelled.values())
-        .select_from(_JOINED.outerjoin(unfolded, unfolded.c.task == tasks.c.name))
+        sa.select(*labelled.values(), tasks)
+        .select_from(_JOINED.outerjoin(in_samples, in_samples.c.task == tasks.c.name))
         .where(*_conditions(tx, now, wanted))
         .order_by(*([] if sort == "name" else [(key.desc() if descending else key.asc()).nulls_last()]))
         .order_by(tasks.c.name.desc() if sort == "name" and descending else tasks.c.name)
     )
-    return tx.all(query.limit(limit).offset(offset))
+    rows = tx.execute(query.limit(limit).offset(offset)).all()
+    return [ListedTask(TaskRecord._make(row[len(shown) :]), *row[: len(shown)]) for row in rows]

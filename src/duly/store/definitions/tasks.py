@@ -1,12 +1,14 @@
-"""The tasks' rows: where their runs go, and where their schedules stand."""
+"""Reading and writing the tasks' rows."""
 
 from collections.abc import Collection, Sequence
 from typing import Any, NamedTuple
 
 import sqlalchemy as sa
 
-from duly.store.tables.definitions import tasks
-from duly.store.transaction import Inserts, Row, Tx, Updates
+from duly.store.batches import batch_insert, batch_update
+from duly.store.sql import NOW, InList, Param, select_fields
+from duly.store.tables.definitions import TaskRecord, tasks
+from duly.store.transaction import Tx
 from duly.timing.instants import Micros
 
 
@@ -20,12 +22,12 @@ class RunTemplate(NamedTuple):
     host: str | None
     priority: int
     registered: bool
-    in_line: bool
-    needs: str | None
+    serial: bool
+    required_locks: str | None
 
 
-class Due(NamedTuple):
-    route: RunTemplate
+class DueSchedule(NamedTuple):
+    template: RunTemplate
     rule: str
     anchor: Micros
     epoch: Micros
@@ -51,19 +53,22 @@ class TaskColumns(NamedTuple):
     host: str | None
     priority: int
     registered: bool
-    in_line: bool
-    needs: str | None
+    serial: bool
+    required_locks: str | None
     windowed: bool
-    watched: bool
+    names_channels: bool
     pipeline: str
     timezone: str
-    kind: str | None
-    rule: str | None
-    sentence: str | None
+    watched: bool = False
+    expects_success: bool = False
+    kind: str | None = None
+    untimed: bool = False
+    rule: str | None = None
+    schedule_description: str | None = None
 
 
 class RevisionPointers(NamedTuple):
-    """Which revisions are in force, and who wrote them."""
+    """A task's deployed revision and draft, and who wrote them."""
 
     name: str
     revision: int | None
@@ -73,55 +78,61 @@ class RevisionPointers(NamedTuple):
     changed_at: Micros
 
 
-_DUE = f"SELECT name, {', '.join(RunTemplate._fields[1:])}, rule, anchor, epoch, cursor FROM duly_tasks"
-_ROUTE_LENGTH = len(RunTemplate._fields)
+TaskRow = tuple[RevisionPointers, TaskColumns, ScheduleCursor]
+
 _SAVED = (*RevisionPointers._fields, *TaskColumns._fields, *ScheduleCursor._fields)
-_ADD = Inserts(tasks, (*_SAVED, "created_at"))
-_CHANGE = Updates(tasks, _SAVED[:1], _SAVED[1:])
-_ADVANCE = Updates(tasks, ("name",), ("cursor", "next_due", "next_run"))
-_REPLAN = Updates(tasks, ("name",), ScheduleCursor._fields)
+_ADD = batch_insert(tasks, (*_SAVED, "created_at"))
+_CHANGE = batch_update(tasks, _SAVED)
+_ADVANCE = batch_update(tasks, ("name", "cursor", "next_due", "next_run"))
+_SET_CURSOR = batch_update(tasks, ("name", *ScheduleCursor._fields))
 
 
-def run_template(row: Row) -> RunTemplate:
-    return RunTemplate(row.name, *(getattr(row, name) for name in RunTemplate._fields[1:]))
+def template_of(name: str, revision: int, it: TaskRecord | TaskColumns) -> RunTemplate:
+    return RunTemplate(
+        name, revision, it.project, it.category, it.host, it.priority, it.registered, it.serial, it.required_locks
+    )
 
 
-def schedule_cursor(row: Row) -> ScheduleCursor:
-    return ScheduleCursor(row.anchor, row.epoch, row.cursor, row.next_due, row.next_run, row.ends_at)
+def run_template(task: TaskRecord) -> RunTemplate:
+    """Return what a run of the deployed revision copies."""
+    assert task.revision is not None, "only a draft"
+    return template_of(task.name, task.revision, task)
 
 
-def get(tx: Tx, name: str) -> Row | None:
-    return tx.first(sa.select(tasks).where(tasks.c.name == name))
+def schedule_cursor(task: TaskRecord) -> ScheduleCursor:
+    return ScheduleCursor(task.anchor, task.epoch, task.cursor, task.next_due, task.next_run, task.ends_at)
 
 
-def named(tx: Tx, names: Collection[str], *, lock: bool = False) -> dict[str, Row]:
+def get(tx: Tx, name: str) -> TaskRecord | None:
+    return tx.first(TaskRecord, sa.select(tasks).where(tasks.c.name == name))
+
+
+def named(tx: Tx, names: Collection[str], *, lock: bool = False) -> dict[str, TaskRecord]:
+    if not names:
+        return {}
     query = sa.select(tasks).where(tx.among(tasks.c.name, names)).order_by(tasks.c.name)
-    return {row.name: row for row in tx.all(query.with_for_update() if lock else query)} if names else {}
+    return {task.name: task for task in tx.all(TaskRecord, query.with_for_update() if lock else query)}
 
 
-def take_free(tx: Tx, names: Collection[str]) -> dict[str, Row]:
+def try_lock(tx: Tx, names: Collection[str]) -> set[str]:
     """Lock those that nobody else has. Waiting for the rest, with rows in hand, could deadlock with an apply."""
-    query = sa.select(tasks).where(tx.among(tasks.c.name, names)).with_for_update(skip_locked=True)
-    return {row.name: row for row in tx.all(query)}
+    query = sa.select(tasks.c.name).where(tx.among(tasks.c.name, names))
+    return set(tx.values(query.with_for_update(skip_locked=True)))
 
 
 def names(tx: Tx, *, projects: Collection[str] | None = None, written_by: Collection[str] | None = None) -> list[str]:
-    query = sa.select(tasks.c.name).order_by(tasks.c.name)
-    if projects is not None:
-        query = query.where(tx.among(tasks.c.project, projects))
-    if written_by is not None:
-        query = query.where(tx.among(tasks.c.written_by, written_by))
-    return tx.values(query)
+    conditions = tx.among(tasks.c.project, projects), tx.among(tasks.c.written_by, written_by)
+    return tx.values(sa.select(tasks.c.name).where(*conditions).order_by(tasks.c.name))
 
 
-def projects_and_categories(tx: Tx, projects: Collection[str] | None) -> Sequence[Row]:
-    query = sa.select(tasks.c.project, tasks.c.category).distinct()
-    return tx.all(query if projects is None else query.where(tx.among(tasks.c.project, projects)))
+def projects_and_categories(tx: Tx, projects: Collection[str] | None) -> list[tuple[str, str]]:
+    query = sa.select(tasks.c.project, tasks.c.category).distinct().where(tx.among(tasks.c.project, projects))
+    return [(project, category) for project, category in tx.execute(query)]
 
 
-def untimed(tx: Tx) -> Sequence[Row]:
-    """Those that wait for an event or a boot, and are not paused."""
-    return tx.all(sa.select(tasks).where(sa.text("kind IN ('event', 'at_startup')"), tasks.c.paused_at.is_(None)))
+def untimed(tx: Tx) -> list[TaskRecord]:
+    """Return the tasks that wait for something other than the clock, and are not paused."""
+    return tx.all(TaskRecord, sa.select(tasks).where(tasks.c.untimed, tasks.c.paused_at.is_(None)))
 
 
 def scheduled_names(tx: Tx, *, cursor_after: Micros | None = None) -> list[str]:
@@ -129,41 +140,59 @@ def scheduled_names(tx: Tx, *, cursor_after: Micros | None = None) -> list[str]:
     return tx.values(query if cursor_after is None else query.where(tasks.c.cursor > cursor_after))
 
 
-def take_due(tx: Tx, now: Micros, limit: int) -> list[Due]:
-    """In the order in which they are to run, so that tasks due together keep it across batches."""
-    sql = f"{_DUE} WHERE next_due <= :now ORDER BY next_due, priority DESC, name LIMIT :most FOR UPDATE SKIP LOCKED"
-    return _dues(tx.query(sql, now=now, most=limit))
+def registered_names(tx: Tx) -> list[str]:
+    return tx.values(sa.select(tasks.c.name).where(tasks.c.registered).order_by(tasks.c.name))
 
 
-def take_due_among(tx: Tx, now: Micros, names: Collection[str]) -> list[Due]:
-    sql = f"{_DUE} WHERE name IN :names AND next_due <= :now ORDER BY name FOR UPDATE"
-    return _dues(tx.query(sql, now=now, names=list(names)))
+def lock_due(tx: Tx, now: Micros, limit: int) -> list[DueSchedule]:
+    """Lock due schedules in the order in which they are to run, so that tasks due together keep it across batches."""
+
+    def build() -> sa.Executable:
+        query = _select_due().order_by(tasks.c.next_due, tasks.c.priority.desc(), tasks.c.name)
+        return query.limit(Param("most")).with_for_update(skip_locked=True)
+
+    return _due_schedules(tx.prepared(build, now=now, most=limit))
 
 
-def _dues(rows: list[tuple[Any, ...]]) -> list[Due]:
-    return [Due(RunTemplate._make(row[:_ROUTE_LENGTH]), *row[_ROUTE_LENGTH:]) for row in rows]
+def lock_due_among(tx: Tx, now: Micros, names: Collection[str]) -> list[DueSchedule]:
+    def build() -> sa.Executable:
+        return _select_due().where(InList(tasks.c.name, "names")).order_by(tasks.c.name).with_for_update()
+
+    return _due_schedules(tx.prepared(build, now=now, names=list(names)))
+
+
+def _select_due() -> sa.Select[*tuple[Any, ...]]:
+    query = select_fields(RunTemplate, tasks, task=tasks.c.name).where(tasks.c.next_due <= NOW)
+    return query.add_columns(tasks.c.rule, tasks.c.anchor, tasks.c.epoch, tasks.c.cursor)
+
+
+def _due_schedules(rows: Sequence[Sequence[Any]]) -> list[DueSchedule]:
+    return [
+        DueSchedule(RunTemplate._make(rest), rule, anchor, epoch, cursor) for *rest, rule, anchor, epoch, cursor in rows
+    ]
 
 
 def earliest_due(tx: Tx) -> Micros | None:
-    found: Micros | None = tx.query("SELECT min(next_due) FROM duly_tasks WHERE next_due IS NOT NULL")[0][0]
+    rows = tx.prepared(lambda: sa.select(sa.func.min(tasks.c.next_due)).where(tasks.c.next_due.is_not(None)))
+    found: Micros | None = rows[0][0]
     return found
 
 
 def advance(tx: Tx, rows: Sequence[tuple[str, Micros, Micros | None, Micros | None]]) -> None:
-    """Each row is (name, cursor, next_due, next_run)."""
-    tx.update_many(_ADVANCE, rows)
+    """Move schedules on. Each row is (name, cursor, next_due, next_run)."""
+    tx.write_many(_ADVANCE, rows)
 
 
-def set_plans(tx: Tx, plans: Sequence[tuple[str, ScheduleCursor]]) -> None:
-    tx.update_many(_REPLAN, [(name, *plan) for name, plan in plans])
+def set_cursors(tx: Tx, cursors: Sequence[tuple[str, ScheduleCursor]]) -> None:
+    tx.write_many(_SET_CURSOR, [(name, *cursor) for name, cursor in cursors])
 
 
-def add(tx: Tx, rows: Sequence[tuple[RevisionPointers, TaskColumns, ScheduleCursor]]) -> None:
-    tx.insert_many(_ADD, [(*head, *face, *plan, head.changed_at) for head, face, plan in rows])
+def add(tx: Tx, rows: Sequence[TaskRow]) -> None:
+    tx.write_many(_ADD, [(*pointers, *columns, *cursor, pointers.changed_at) for pointers, columns, cursor in rows])
 
 
-def change(tx: Tx, rows: Sequence[tuple[RevisionPointers, TaskColumns, ScheduleCursor]]) -> None:
-    tx.update_many(_CHANGE, [(*head, *face, *plan) for head, face, plan in rows])
+def change(tx: Tx, rows: Sequence[TaskRow]) -> None:
+    tx.write_many(_CHANGE, [(*pointers, *columns, *cursor) for pointers, columns, cursor in rows])
 
 
 def update(tx: Tx, names: Collection[str], **values: Any) -> None:
@@ -171,9 +200,10 @@ def update(tx: Tx, names: Collection[str], **values: Any) -> None:
         tx.execute(sa.update(tasks).where(tx.among(tasks.c.name, names)).values(values))
 
 
+def unschedule(tx: Tx, names: Collection[str]) -> None:
+    """Keep anything from triggering these tasks, in a forecast's store."""
+    update(tx, names, next_due=None, kind=None, untimed=False)
+
+
 def delete(tx: Tx, names: Collection[str]) -> None:
     tx.execute(sa.delete(tasks).where(tx.among(tasks.c.name, names)))
-
-
-def registered_names(tx: Tx) -> list[str]:
-    return tx.values(sa.select(tasks.c.name).where(tasks.c.registered).order_by(tasks.c.name))

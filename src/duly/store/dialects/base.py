@@ -1,3 +1,5 @@
+"""What the store needs from a database, where SQLite and PostgreSQL differ."""
+
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Collection, Mapping, Sequence
 from contextlib import AbstractContextManager
@@ -7,10 +9,10 @@ from typing import Any, ClassVar, Literal, Protocol
 import sqlalchemy as sa
 
 from duly.errors import StoreUnavailable
+from duly.store.batches import BatchStatement
 from duly.timing.instants import Micros
 
 Topic = Literal["schedule", "work", "control", "outbox"]
-Columns = Mapping[str, sa.types.TypeEngine[Any]]
 
 
 class CommitInDoubt(StoreUnavailable):
@@ -22,40 +24,45 @@ class Listener(Protocol):
 
 
 class Dialect(ABC):
-    """`raw` is the driver's own connection."""
+    """One kind of database. `raw` is the driver's own connection."""
 
     name: ClassVar[str]
     engine: sa.Engine
     driver_error: type[Exception]
+    insert: Callable[[sa.Table], Any]
+    """Builds an INSERT that knows ON CONFLICT."""
     in_memory = False
     path: Path | None = None
     """The file of a SQLite store."""
 
     def connect(self, vital: bool) -> sa.Connection:
-        """A `vital` caller never waits for a connection that others use."""
+        """Take a connection from the pool. A `vital` caller never waits for a connection that others use."""
         return self.engine.connect()
 
     def drop_connections(self, *, inherited: bool = False) -> None:
-        """Those `inherited` through a fork are still the parent's, and are let go without a word."""
+        """Close the pool. Connections `inherited` through a fork are still the parent's, and are only forgotten."""
         self.engine.dispose(close=not inherited)
 
     def distrust_connections(self) -> None:
-        """One has failed, and the others may date from before the same cause."""
+        """Replace the pooled connections after one has failed, as the others may have the same cause to."""
         self.drop_connections()
 
-    def allow_for(self, raw: Any, rows: int) -> None:  # noqa: B027
-        """This transaction will think about so many rows between two statements, and is not frozen."""
+    def extend_idle_timeout(self, raw: Any, rows: int) -> None:  # noqa: B027
+        """Allow this transaction the time to process so many rows between two statements."""
+
+    def prepare_for_migration(self, raw: Any) -> None:  # noqa: B027
+        """Let this transaction read and rewrite whole tables."""
 
     def end_frozen(self, raw: Any) -> None:  # noqa: B027
         """End the transactions of nodes that fell silent in the middle of a statement, and so free their rows."""
 
     @abstractmethod
-    def turn(self, write: bool) -> AbstractContextManager[Any]:
-        """Held around a transaction."""
+    def writer_lock(self, write: bool) -> AbstractContextManager[Any]:
+        """Return the lock that is held around a transaction."""
 
     @abstractmethod
     def begin(self, raw: Any, write: bool) -> Micros:
-        """Start a transaction, and tell the database's time."""
+        """Start a transaction, and return the database's time."""
 
     @abstractmethod
     def commit(self, raw: Any, topics: Collection[Topic]) -> None:
@@ -70,10 +77,10 @@ class Dialect(ABC):
 
     @abstractmethod
     def prepare(self) -> None:
-        """Make ready for use, outside any transaction."""
+        """Make the database ready for use, outside any transaction."""
 
     def is_prepared(self, raw: Any) -> bool:
-        """Asked of a store whose tables are current."""
+        """Return whether a store with current tables has been through `prepare`."""
         return True
 
     @abstractmethod
@@ -81,25 +88,16 @@ class Dialect(ABC):
 
     @abstractmethod
     def unavailable(self, error: BaseException) -> StoreUnavailable | None:
-        """The message for a driver's error, unless it is a fault of ours."""
-
-    @abstractmethod
-    def insert(self, table: sa.Table) -> Any:
-        """An INSERT that knows ON CONFLICT."""
+        """Explain a driver's error, unless it comes from a bug of ours."""
 
     @abstractmethod
     def among(self, column: sa.ColumnElement[Any], values: Collection[Any]) -> sa.ColumnElement[bool]:
-        """IN with one bound value, however many items there are."""
+        """Build an IN with one bound value, however many items there are."""
 
     @abstractmethod
-    def query(self, raw: Any, sql: str, values: Mapping[str, Any]) -> list[tuple[Any, ...]]:
-        """Plain SQL with `:name` values, `IN :list`, `INDEXED BY` hints and a closing `FOR UPDATE` clause."""
+    def query(self, raw: Any, sql: str, params: Mapping[str, Any] | None) -> list[tuple[Any, ...]]:
+        """Run SQL in the driver's own parameter style."""
 
     @abstractmethod
-    def insert_many(self, raw: Any, table: str, columns: Columns, rows: Sequence[Sequence[Any]], tail: str) -> None: ...
-
-    @abstractmethod
-    def update_many(
-        self, raw: Any, table: str, columns: Columns, rows: Sequence[Sequence[Any]], changes: str, where: str
-    ) -> None:
-        """`changes` and `where` name each row's values as `:column`."""
+    def bind_batch(self, statement: BatchStatement, varying: Mapping[str, Sequence[Any]]) -> tuple[str, dict[str, str]]:
+        """Return a batch's SQL, and the parameters that carry the columns which vary."""

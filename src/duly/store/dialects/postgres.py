@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Collection, Mapping, Sequence
 from contextlib import AbstractContextManager, nullcontext
+from functools import lru_cache
 from typing import Any
 from zlib import crc32
 
@@ -13,12 +14,13 @@ from psycopg.sql import Identifier, Literal
 from sqlalchemy.dialects import postgresql
 
 from duly.errors import BadValue, Refused, StoreUnavailable
-from duly.store.dialects import postgres_sql
-from duly.store.dialects.base import Columns, CommitInDoubt, Dialect, Listener, Topic
+from duly.store.batches import BatchStatement, encode
+from duly.store.dialects.base import CommitInDoubt, Dialect, Listener, Topic
 from duly.store.dialects.postgres_connection import Connector, Stalled, WatchedConnection
 from duly.store.dialects.postgres_listener import PostgresListener
-from duly.store.dialects.postgres_sql import Raw
 from duly.timing.instants import Micros
+
+Raw = psycopg.Connection[tuple[Any, ...]]
 
 MOST_CONNECTIONS = 5
 """In the pool. A node has one more for its heartbeat, one to listen on, and at times one to ask about a late reply."""
@@ -32,7 +34,7 @@ _CONNECTION_DEFAULTS = {
 }
 _LONGEST_NAME = 63  # PostgreSQL cuts a longer one short without an error
 _ONLY_WHEN_ASKED = 2**62  # prepare the hot statements, and no other
-_THOUGHT_FOR_A_ROW = 0.002
+_SECONDS_PER_ROW = 0.002
 _IDLE_SETTING = "idle_in_transaction_session_timeout"
 # A server may be set to confirm commits before they are on the disk. A claim lost in its crash would run twice.
 _DURABLY = "CASE current_setting('synchronous_commit') WHEN 'off' THEN set_config('synchronous_commit', 'on', true) END"
@@ -46,9 +48,11 @@ _END_FROZEN = """
 """
 # The queue swings from empty to many thousand rows between two ANALYZEs, so the planner's guesses are worthless
 # there. Every write goes by an index, and these settings leave it no other way.
-_BY_INDEX = "".join(f"SET LOCAL enable_{way} = off; " for way in ("seqscan", "bitmapscan", "hashjoin", "mergejoin"))
-_BY_INDEX += "SET LOCAL enable_sort = off; SET LOCAL plan_cache_mode = force_generic_plan; "
-_PASSING = (
+_PLAN_TYPES = ("seqscan", "bitmapscan", "hashjoin", "mergejoin", "sort")
+_BY_INDEX = "".join(f"SET LOCAL enable_{plan} = off; " for plan in _PLAN_TYPES)
+_BY_INDEX += "SET LOCAL plan_cache_mode = force_generic_plan; "
+_TYPE_NAMES = ((sa.Boolean, "boolean"), (sa.Integer, "bigint"), (sa.Float, "float8"))
+_TRANSIENT = (
     psycopg.OperationalError,
     psycopg.InterfaceError,
     errors.IdleInTransactionSessionTimeout,
@@ -67,6 +71,7 @@ def _cause(error: BaseException) -> str:
 class Postgres(Dialect):
     name = "postgresql"
     driver_error = psycopg.Error
+    insert = staticmethod(postgresql.insert)
 
     def __init__(self, url: sa.URL, schema: str | None, longest_idle: float) -> None:
         if schema and len(schema.encode()) > _LONGEST_NAME:
@@ -81,12 +86,12 @@ class Postgres(Dialect):
         self._longest_idle = longest_idle
         self._write_settings = f"SET LOCAL {_IDLE_SETTING} = {round(longest_idle * 1000)}; {_BY_INDEX}"
         url = url.set(drivername="postgresql+psycopg", query={**_CONNECTION_DEFAULTS, **url.query})
-        self._era = 0
+        self._generation = 0
         self.engine = self._pool_of(url, MOST_CONNECTIONS)
         self._vital = self._pool_of(url, 1)
         _, options = self.engine.dialect.create_connect_args(url)
         # With a heartbeat every fifth of the lease, that leaves time to find a stall out and beat again.
-        self._connector = Connector(options, patience=max(1, longest_idle / 4))
+        self._connector = Connector(options, reply_timeout=max(1, longest_idle / 4))
 
     def _pool_of(self, url: sa.URL, size: int) -> sa.Engine:
         engine = sa.create_engine(
@@ -98,13 +103,13 @@ class Postgres(Dialect):
             pool_use_lifo=True,
             use_native_hstore=False,
         )
-        sa.event.listen(engine, "checkout", self._check_era)
+        sa.event.listen(engine, "checkout", self._check_generation)
         return engine
 
-    def _check_era(self, connection: WatchedConnection, *_: object) -> None:
-        if connection.era not in (None, self._era):
+    def _check_generation(self, connection: WatchedConnection, *_: object) -> None:
+        if connection.generation not in (None, self._generation):
             raise sa.exc.DisconnectionError  # the pool opens another in its place
-        connection.era = self._era
+        connection.generation = self._generation
 
     def connect(self, vital: bool) -> sa.Connection:
         return (self._vital if vital else self.engine).connect()
@@ -114,9 +119,9 @@ class Postgres(Dialect):
             engine.dispose(close=not inherited)
 
     def distrust_connections(self) -> None:
-        self._era += 1  # a new pool would not count the connections that are out, and so would break the bound
+        self._generation += 1  # a new pool would not count the connections that are out, and so would break the bound
 
-    def turn(self, write: bool) -> AbstractContextManager[Any]:
+    def writer_lock(self, write: bool) -> AbstractContextManager[Any]:
         return nullcontext()
 
     def begin(self, raw: WatchedConnection, write: bool) -> Micros:
@@ -147,12 +152,15 @@ class Postgres(Dialect):
                 "may or may not have been made. Look before you repeat it."
             ) from error
 
-    def allow_for(self, raw: Raw, rows: int) -> None:
+    def extend_idle_timeout(self, raw: Raw, rows: int) -> None:
         longer = "greatest(current_setting(%(name)s)::interval, make_interval(secs => %(seconds)s))"
         raw.execute(
             f"SELECT set_config(%(name)s, (extract(epoch FROM {longer}) * 1000)::int::text, true)",
-            {"name": _IDLE_SETTING, "seconds": self._longest_idle + rows * _THOUGHT_FOR_A_ROW},
+            {"name": _IDLE_SETTING, "seconds": self._longest_idle + rows * _SECONDS_PER_ROW},
         )
+
+    def prepare_for_migration(self, raw: Raw) -> None:
+        raw.execute("".join(f"SET LOCAL enable_{plan} = on; " for plan in _PLAN_TYPES))
 
     def end_frozen(self, raw: Raw) -> None:
         raw.execute(_END_FROZEN, (self._longest_idle,))
@@ -184,31 +192,44 @@ class Postgres(Dialect):
 
     def unavailable(self, error: BaseException) -> StoreUnavailable | None:
         # psycopg files "limit exceeded" under operational errors, but no retry makes a value smaller.
-        if not isinstance(error, _PASSING) or (getattr(error, "sqlstate", None) or "").startswith("54"):
+        if not isinstance(error, _TRANSIENT) or (getattr(error, "sqlstate", None) or "").startswith("54"):
             return None
         if isinstance(error, errors.DeadlockDetected | errors.SerializationFailure):
             return StoreUnavailable(f"The change met another one and was taken back: {_cause(error)}. Try again.")
-        cause, cure = _cause(error), "Check the server and the URL"
+        cause, advice = _cause(error), "Check the server and the URL"
         if isinstance(error, sa.exc.TimeoutError):
-            cause, cure = f"all {MOST_CONNECTIONS} connections of this process stayed busy", "Try again"
+            cause, advice = f"all {MOST_CONNECTIONS} connections of this process stayed busy", "Try again"
         elif isinstance(error, Stalled):
-            cure = "Check the server and the network"
-        return StoreUnavailable(f"The store {self._shown} cannot be used: {cause}. {cure}.")
-
-    def insert(self, table: sa.Table) -> postgresql.Insert:
-        return postgresql.insert(table)
+            advice = "Check the server and the network"
+        return StoreUnavailable(f"The store {self._shown} cannot be used: {cause}. {advice}.")
 
     def among(self, column: sa.ColumnElement[Any], values: Collection[Any]) -> sa.ColumnElement[bool]:
         kind = sa.BigInteger if isinstance(column.type, sa.Integer) else sa.Text
         return column == sa.any_(sa.literal(list(values), postgresql.ARRAY(kind)))
 
-    def query(self, raw: Raw, sql: str, values: Mapping[str, Any]) -> list[tuple[Any, ...]]:
-        return postgres_sql.query(raw, sql, values)
+    def query(self, raw: Raw, sql: str, params: Mapping[str, Any] | None) -> list[tuple[Any, ...]]:
+        cursor = raw.execute(sql, params, prepare=params is not None)
+        return cursor.fetchall() if cursor.rownumber is not None else []
 
-    def insert_many(self, raw: Raw, table: str, columns: Columns, rows: Sequence[Sequence[Any]], tail: str) -> None:
-        postgres_sql.insert_many(raw, table, columns, rows, tail)
+    def bind_batch(self, statement: BatchStatement, varying: Mapping[str, Sequence[Any]]) -> tuple[str, dict[str, str]]:
+        # psycopg would adapt a list item by item, in Python. JSON's numbers, flags and null read the same in an array.
+        sql, texts = _batch_sql(statement, tuple(varying))
+        arrays = {name: encode(values) for name, values in varying.items()}
+        return sql, {name: array if name in texts else f"{{{array[1:-1]}}}" for name, array in arrays.items()}
 
-    def update_many(
-        self, raw: Raw, table: str, columns: Columns, rows: Sequence[Sequence[Any]], changes: str, where: str
-    ) -> None:
-        postgres_sql.update_many(raw, table, columns, rows, changes, where)
+
+@lru_cache(256)
+def _batch_sql(statement: BatchStatement, varying: tuple[str, ...]) -> tuple[str, set[str]]:
+    """Return SQL that takes an array for each column that varies, and the text columns, whose arrays are JSON."""
+    types = {
+        column: next((name for general, name in _TYPE_NAMES if isinstance(kind, general)), "text")
+        for column, kind in statement.columns.items()
+    }
+    texts = {name for name in varying if types[name] == "text"}
+    values = {name: f"new_{name}" if name in varying else f"%({name})s::{kind}" for name, kind in types.items()}
+    arrays = [
+        f"json_array_elements_text(%({name})s::json)" if name in texts else f"unnest(%({name})s::{types[name]}[])"
+        for name in varying
+    ]
+    source = f"FROM ROWS FROM ({', '.join(arrays)}) AS batch ({', '.join(values[name] for name in varying)})"
+    return statement.template.format(source if varying else "", **values), texts

@@ -15,26 +15,26 @@ T = TypeVar("T")
 
 _TICK = 0.1
 _LONGEST_STATEMENT = 600.0
-# In multiples of the patience: a pooler may keep a new connection waiting, and a full server may refuse our question.
+# In reply timeouts: a pooler may keep a new connection waiting, and a full server may refuse our question.
 _WHILE_NEW = 5
 _WHILE_UNANSWERED = 10
-_AT_WORK = "SELECT FROM pg_stat_activity WHERE pid = %s AND state <> ALL(%s) AND coalesce(wait_event_type, '') <> %s"
+_IS_BUSY = "SELECT FROM pg_stat_activity WHERE pid = %s AND state <> ALL(%s) AND coalesce(wait_event_type, '') <> %s"
 _IDLE = ["idle", "idle in transaction", "idle in transaction (aborted)"]
 
 
 class Stalled(psycopg.OperationalError):
-    pass
+    """The server has stopped replying."""
 
 
 class WatchedConnection(psycopg.Connection[tuple[Any, ...]]):
-    patience = 3.0
+    reply_timeout = 3.0
     """The seconds of silence after which a reply is late."""
-    is_at_work: Callable[[int], bool | None]
+    is_busy: Callable[[int], bool | None]
     is_new = True
     is_writing = False
     backend: int | None = None
     """The server process of the open transaction. Without one, no statement has a reason to be slow."""
-    era: int | None = None
+    generation: int | None = None
 
     def wait(self, gen: PQGen[T], *args: Any, **options: Any) -> T:
         # psycopg gives a timeout only where silence is expected.
@@ -50,52 +50,52 @@ class WatchedConnection(psycopg.Connection[tuple[Any, ...]]):
                     ticks, limit = 0, None
                 else:
                     ticks += 1
-                    limit = self._judge_silence(ticks, limit)
+                    limit = self._check_deadline(ticks, limit)
                 state = gen.send(ready)
         except StopIteration as end:
             result: T = end.value
             return result
 
-    def _judge_silence(self, ticks: int, limit: int | None) -> int:
-        """The count of ticks at which to give up."""
-        patience = round(self.patience / _TICK)
+    def _check_deadline(self, ticks: int, limit: int | None) -> int:
+        """Raise if the reply is overdue, and else return the count of ticks at which to give up."""
+        reply_timeout = round(self.reply_timeout / _TICK)
         if self.backend is None:
-            limit = patience * (_WHILE_NEW if self.is_new else 1)
+            limit = reply_timeout * (_WHILE_NEW if self.is_new else 1)
         elif limit is None:
-            limit = patience * _WHILE_UNANSWERED
+            limit = reply_timeout * _WHILE_UNANSWERED
         if ticks >= limit or ticks * _TICK > _LONGEST_STATEMENT:
             self.pgconn.finish()
             raise Stalled(f"no reply for {ticks * _TICK:.0f} s")
         if (
             self.backend is not None
-            and ticks % patience == 0
-            and (at_work := self.is_at_work(self.backend)) is not None
+            and ticks % reply_timeout == 0
+            and (is_busy := self.is_busy(self.backend)) is not None
         ):
             # Even when it has finished, its reply may still be on the way.
-            return ticks + (patience * _WHILE_UNANSWERED if at_work else patience // 2)
+            return ticks + (reply_timeout * _WHILE_UNANSWERED if is_busy else reply_timeout // 2)
         return limit
 
 
 class Connector:
-    def __init__(self, options: Mapping[str, Any], patience: float) -> None:
+    def __init__(self, options: Mapping[str, Any], reply_timeout: float) -> None:
         self._options = options
-        self._patience = patience
+        self._reply_timeout = reply_timeout
         self._asking = threading.Lock()
 
     def connect(self) -> WatchedConnection:
         # Nothing is prepared until the server is known to be direct: a pooler changes sessions between transactions.
         connection = WatchedConnection.connect(**self._options, autocommit=True, prepare_threshold=None)
-        connection.patience, connection.is_at_work = self._patience, self._is_at_work
+        connection.reply_timeout, connection.is_busy = self._reply_timeout, self._is_busy
         return connection
 
-    def _is_at_work(self, backend: int) -> bool | None:
-        """None if the server cannot be asked just now. One question at a time keeps the connections bounded."""
-        if not self._asking.acquire(timeout=self._patience):
+    def _is_busy(self, backend: int) -> bool | None:
+        """Ask whether a backend is working, or return None if that fails. The lock bounds the connections."""
+        if not self._asking.acquire(timeout=self._reply_timeout):
             return None
         try:
             with self.connect() as connection:
                 connection.is_new = False
-                return bool(connection.execute(_AT_WORK, (backend, _IDLE, "Client")).rowcount)
+                return bool(connection.execute(_IS_BUSY, (backend, _IDLE, "Client")).rowcount)
         except psycopg.Error:
             return None
         finally:

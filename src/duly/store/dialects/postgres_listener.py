@@ -16,7 +16,7 @@ log = logging.getLogger(__name__)
 
 RECONNECT_SECONDS = 2
 POOLED_POLL_SECONDS = 0.25
-_PING_AFTER_PATIENCES = 10
+_PING_AFTER_TIMEOUTS = 10
 
 
 class PostgresListener:
@@ -53,7 +53,7 @@ class PostgresListener:
                 for notice in connection.notifies(timeout=0):
                     if notice.payload in self._wakers:
                         self._wakers[notice.payload]()
-                if not selector.select(connection.patience * _PING_AFTER_PATIENCES):
+                if not selector.select(connection.reply_timeout * _PING_AFTER_TIMEOUTS):
                     connection.execute("SELECT")  # a stalled connection is as quiet as an idle store
 
     def _poll(self) -> None:

@@ -1,12 +1,12 @@
 """SQLite: one writer at a time, in WAL mode, with every commit on the disk."""
 
-import json
 import os
 import sqlite3
 import threading
 import time
 from collections.abc import Callable, Collection, Mapping, Sequence
 from contextlib import AbstractContextManager, nullcontext
+from functools import lru_cache
 from pathlib import Path
 from typing import Any
 
@@ -14,15 +14,16 @@ import sqlalchemy as sa
 from sqlalchemy.dialects import sqlite
 
 from duly.errors import Refused, StoreUnavailable
-from duly.store.dialects import sqlite_sql
-from duly.store.dialects.base import Columns, Dialect, Listener, Topic
+from duly.store.batches import BatchStatement, encode
+from duly.store.dialects.base import Dialect, Listener, Topic
+from duly.store.dialects.sqlite_compiler import PlannedCompiler
 from duly.store.dialects.sqlite_ipc import LocalSignals
 from duly.timing.instants import Micros
 
 # Our own writers queue on a file lock, so this wait is only for other programs that write to the file.
 BUSY_SECONDS = 60
 OLDEST_VERSION = (3, 38)  # RETURNING came with 3.35, and JSON is built in since this
-_CURES = {
+_ADVICE = {
     sqlite3.SQLITE_BUSY: "another program holds it locked. Close that program",
     sqlite3.SQLITE_FULL: "the disk is full. Free some space",
     sqlite3.SQLITE_IOERR: "the disk cannot be read or written. Check its free space and its health",
@@ -37,6 +38,7 @@ _CURES = {
 class Sqlite(Dialect):
     name = "sqlite"
     driver_error = sqlite3.Error
+    insert = staticmethod(sqlite.insert)
 
     def __init__(self, url: sa.URL) -> None:
         if sqlite3.sqlite_version_info < OLDEST_VERSION:
@@ -52,7 +54,8 @@ class Sqlite(Dialect):
         pool: dict[str, Any] = {"poolclass": sa.StaticPool}
         if self.path:
             pool = {"poolclass": sa.QueuePool, "pool_size": 4, "max_overflow": -1, "pool_use_lifo": True}
-        self.engine = sa.create_engine("sqlite://", creator=self._connect, **pool)
+        self.engine = sa.create_engine("sqlite://", creator=self._connect, enable_from_linting=False, **pool)
+        self.engine.dialect.statement_compiler = PlannedCompiler
 
     def _connect(self) -> sqlite3.Connection:
         # A file that vanishes under a node is being restored or has lost its disk. An empty one is no stand-in.
@@ -80,10 +83,10 @@ class Sqlite(Dialect):
         if not self.in_memory:
             self.drop_connections()
 
-    def turn(self, write: bool) -> AbstractContextManager[Any]:
+    def writer_lock(self, write: bool) -> AbstractContextManager[Any]:
         if self._signals is None:
             return self._only_connection
-        return self._signals.turn() if write else nullcontext()
+        return self._signals.writer_lock() if write else nullcontext()
 
     def begin(self, raw: sqlite3.Connection, write: bool) -> Micros:
         raw.execute("BEGIN IMMEDIATE" if write else "BEGIN")
@@ -101,7 +104,7 @@ class Sqlite(Dialect):
         """BEGIN IMMEDIATE has already kept every other writer out."""
 
     def prepare(self) -> None:
-        with self.turn(write=True), self.engine.connect() as connection:
+        with self.writer_lock(write=True), self.engine.connect() as connection:
             connection.exec_driver_sql("PRAGMA journal_mode=WAL")
 
     def is_prepared(self, raw: sqlite3.Connection) -> bool:
@@ -114,27 +117,29 @@ class Sqlite(Dialect):
     def unavailable(self, error: BaseException) -> StoreUnavailable | None:
         if isinstance(error, OSError):
             return StoreUnavailable(f"The store {self.path} cannot be used: {error}. Check its folder and its disk.")
-        cure = _CURES.get(getattr(error, "sqlite_errorcode", 0) & 0xFF)
-        return StoreUnavailable(f"The store {self.path} cannot be used: {cure}.") if cure else None
-
-    def insert(self, table: sa.Table) -> sqlite.Insert:
-        return sqlite.insert(table)
+        advice = _ADVICE.get(getattr(error, "sqlite_errorcode", 0) & 0xFF)
+        return StoreUnavailable(f"The store {self.path} cannot be used: {advice}.") if advice else None
 
     def among(self, column: sa.ColumnElement[Any], values: Collection[Any]) -> sa.ColumnElement[bool]:
-        return column.in_(sa.select(sa.column("value")).select_from(sa.func.json_each(json.dumps(list(values)))))
+        return column.in_(sa.select(sa.column("value")).select_from(sa.func.json_each(encode(list(values)))))
 
-    def query(self, raw: sqlite3.Connection, sql: str, values: Mapping[str, Any]) -> list[tuple[Any, ...]]:
-        return sqlite_sql.query(raw, sql, values)
+    def query(self, raw: sqlite3.Connection, sql: str, params: Mapping[str, Any] | None) -> list[tuple[Any, ...]]:
+        return raw.execute(sql, params or ()).fetchall()
 
-    def insert_many(
-        self, raw: sqlite3.Connection, table: str, columns: Columns, rows: Sequence[Sequence[Any]], tail: str
-    ) -> None:
-        sqlite_sql.insert_many(raw, table, columns, rows, tail)
+    def bind_batch(self, statement: BatchStatement, varying: Mapping[str, Sequence[Any]]) -> tuple[str, dict[str, str]]:
+        # The rows travel as JSON: `executemany` would cost a statement, and a turn of the GIL, for each.
+        columns = list(varying.values())
+        rows = columns[0] if len(columns) == 1 else list(zip(*columns, strict=True))
+        return _batch_sql(statement, tuple(varying)), {"rows": encode(rows)}
 
-    def update_many(
-        self, raw: Any, table: str, columns: Columns, rows: Sequence[Sequence[Any]], changes: str, where: str
-    ) -> None:
-        sqlite_sql.update_many(raw, table, columns, rows, changes, where)
+
+@lru_cache(256)
+def _batch_sql(statement: BatchStatement, varying: tuple[str, ...]) -> str:
+    values = {name: f":{name}" for name in statement.columns}
+    values |= {
+        name: f"json_extract(item, '$[{at}]')" if len(varying) > 1 else "item" for at, name in enumerate(varying)
+    }
+    return statement.template.format("FROM (SELECT value AS item FROM json_each(:rows))" if varying else "", **values)
 
 
 def _lower(text: str | None) -> str | None:

@@ -1,9 +1,7 @@
-"""How the processes around one SQLite file take turns and wake each other. POSIX only.
+"""The writer lock and the wake-ups between the processes that share one SQLite file. POSIX only.
 
-SQLite's own busy handler sleeps and retries, which is slow and lets a writer starve; a file lock queues them in
+SQLite's own busy handler sleeps and retries, which is slow and lets a writer starve; a file lock queues writers in
 the kernel. Each listener owns a named pipe for each topic. Nothing in the folder needs to be kept.
-
-Saying why a wait for the turn at a SQLite file goes on. The wait itself is in the kernel, and cannot speak.
 """
 
 import errno
@@ -25,10 +23,10 @@ class LocalSignals:
     def __init__(self, database: Path) -> None:
         self._folder = database.with_name(f"{database.name}-signals")
         self._turn_file, self._next_file = str(self._folder / "turn"), str(self._folder / "next")
-        self._waits = Waits(database, (self._turn_file, self._next_file))
+        self._waits = LockWaitLogger(database, (self._turn_file, self._next_file))
 
     @contextmanager
-    def turn(self) -> Iterator[None]:
+    def writer_lock(self) -> Iterator[None]:
         # A released lock goes to whoever asks first, which is a busy loop and not the one that it wakes. So the next
         # in line holds a second lock, and nobody gets past it.
         next_in_line = self._lock(self._next_file)
@@ -62,7 +60,7 @@ class LocalSignals:
         with suppress(OSError), os.scandir(self._folder) as entries:
             for entry in entries:
                 if entry.name.partition(".")[0] in topics:
-                    _knock(entry.path)
+                    _notify(entry.path)
 
     def listen(self, wakers: Mapping[Topic, Callable[[], None]]) -> "PipeListener":
         self._folder.mkdir(parents=True, exist_ok=True)
@@ -74,7 +72,7 @@ def _unlock(file: int) -> None:
     os.close(file)
 
 
-def _knock(path: str) -> None:
+def _notify(path: str) -> None:
     try:
         pipe = os.open(path, os.O_WRONLY | os.O_NONBLOCK)
     except OSError as error:
@@ -119,11 +117,11 @@ class PipeListener:
 
 
 log = logging.getLogger(__name__)
-SPEAK_AFTER_SECONDS = 3.0
+WARN_AFTER_SECONDS = 3.0
 
 
-class Waits:
-    """One thread watches all the waits of a process, and ends once there are none."""
+class LockWaitLogger:
+    """Logs why a wait for the writer lock goes on, from one thread that ends once nobody waits."""
 
     def __init__(self, database: Path, lock_files: Sequence[str]) -> None:
         self._database = database
@@ -144,15 +142,15 @@ class Waits:
             del self._since[me]
 
     def _watch(self) -> None:
-        has_spoken = False
+        has_warned = False
         while True:
-            time.sleep(SPEAK_AFTER_SECONDS / 3)
+            time.sleep(WARN_AFTER_SECONDS / 3)
             if (oldest := min(self._since.copy().values(), default=None)) is None:
                 return
-            is_long = time.monotonic() - oldest > SPEAK_AFTER_SECONDS
-            if is_long and not has_spoken:
+            is_long = time.monotonic() - oldest > WARN_AFTER_SECONDS
+            if is_long and not has_warned:
                 log.warning("Waiting to write to the store %s: %s.", self._database, self._cause())
-            has_spoken = is_long
+            has_warned = is_long
 
     def _cause(self) -> str:
         import psutil

@@ -1,6 +1,7 @@
-"""Searching the log: stored lines, merged with the opening and closing lines that the runs' rows tell."""
+"""Searching the log: stored lines, merged with the opening and closing lines derived from the runs."""
 
-from collections.abc import Callable, Iterator, Sequence
+import re
+from collections.abc import Iterator
 from dataclasses import replace
 from itertools import islice
 from typing import Any
@@ -11,83 +12,85 @@ from duly.model.runs.log import (
     CLOSING,
     OPENING,
     OUTPUT,
+    AttemptSummary,
     LogEntry,
     LogFilter,
-    Place,
-    closing,
+    LogPosition,
     ended_line,
-    frame,
-    opening,
     started_line,
-    words_beyond,
 )
-from duly.store.runs.runs import IS_RUNNING
+from duly.model.runs.state import RunState
+from duly.store.runs.queue import IS_RUNNING
+from duly.store.sql import select_fields
 from duly.store.tables.runs import logs, runs
 from duly.store.tables.trends import BRIEF, IS_ALARMING_LINE, IS_ALARMING_RUN, IS_LONG
-from duly.store.transaction import Row, Tx
+from duly.store.transaction import Tx
 from duly.timing.instants import Micros
 
 Conditions = list[Any]
 
 _CLOSING_WORDS = "Completed in ms Failed Cancelled Skipped Missed after counted errors None"
-_RANK = sa.case(
-    (logs.c.line.is_not(None), OUTPUT),
-    (logs.c.text.like("Started%"), OPENING),
-    (sa.func.substr(logs.c.text, 1, 7).in_(["Failed ", "Cancell", "Skipped", "Missed ", "Complet"]), CLOSING),
-    else_=OUTPUT,
-)
-_PLACE = (logs.c.at, logs.c.run_id, logs.c.claim, _RANK, sa.case((_RANK == OUTPUT, logs.c.id), else_=logs.c.at))
-LINES = sa.select(*_PLACE, *(logs.c[name] for name in LogEntry._fields[1:]))
-FRAMES = sa.select(*runs.c["id", "task", "claims", "attempt", "state", "reason", "message", "errors"]).add_columns(
-    runs.c.started_at, runs.c.ended_at
-)
+_NUMBER = sa.case((logs.c.rank == OUTPUT, logs.c.id), else_=logs.c.at)
+_WITHIN_RUN = (logs.c.fencing_token, logs.c.rank, _NUMBER)
+_POSITION = (logs.c.at, logs.c.run_id, *_WITHIN_RUN)
+LINES = sa.select(*logs.c["level", "task", "attempt", "text", "step", "item"], *_POSITION)
+SUMMARIES = select_fields(AttemptSummary, runs)
 
 
-def newest(tx: Tx, wanted: LogFilter, limit: int, before: Place | None = None) -> list[LogEntry]:
+def newest(tx: Tx, wanted: LogFilter, limit: int, before: LogPosition | None = None) -> list[LogEntry]:
+    """Return the newest matching lines, newest first."""
     if wanted.run is not None:
         return _of_run(tx, wanted, limit, before, backwards=True)
     if before:
         wanted = replace(wanted, until=before.at if wanted.until is None else min(before.at, wanted.until))
     found: list[LogEntry] = []
     for source in (_openings, _stored, _closings) if wanted.step is None else (_stored,):
-        found = sorted([*found, *source(tx, wanted, limit, before)], key=lambda entry: entry.place, reverse=True)[
+        found = sorted([*found, *source(tx, wanted, limit, before)], key=lambda entry: entry.position, reverse=True)[
             :limit
         ]
         if len(found) == limit:  # nothing older can reach the page any more
-            wanted = replace(wanted, since=found[-1].place.at)
+            wanted = replace(wanted, since=found[-1].position.at)
     return found
 
 
-def following(tx: Tx, wanted: LogFilter, limit: int, after: Place) -> list[LogEntry]:
-    """One run's next lines, oldest first. They are written under its row's lock, so none can turn up earlier."""
+def following(tx: Tx, wanted: LogFilter, limit: int, after: LogPosition) -> list[LogEntry]:
+    """Return one run's next lines, oldest first. They are written under its row's lock, so none turns up earlier."""
     return _of_run(tx, wanted, limit, after, backwards=False)
 
 
 def scope(tx: Tx, table: sa.Table, wanted: LogFilter) -> Conditions:
-    conditions: Conditions = []
+    conditions: Conditions = [tx.among(table.c.project, wanted.projects)]
     if wanted.run is not None:
         conditions.append((runs.c.id if table is runs else table.c.run_id) == wanted.run)
     elif wanted.task is not None:
         conditions.append(table.c.task == wanted.task)
-    if wanted.projects is not None:
-        conditions.append(tx.among(table.c.project, wanted.projects))
     return conditions
 
 
-def entries(rows: Sequence[Row]) -> list[LogEntry]:
-    return [LogEntry(Place(*row[:5]), *row[5:]) for row in rows]
+def read_lines(tx: Tx, query: sa.Executable) -> list[LogEntry]:
+    """Run a query that is built on `LINES`."""
+    return [
+        LogEntry(LogPosition(*position), level, task, attempt, text, step, item)
+        for level, task, attempt, text, step, item, *position in tx.execute(query).all()
+    ]
 
 
-def _of_run(tx: Tx, wanted: LogFilter, limit: int, beyond: Place | None, *, backwards: bool) -> list[LogEntry]:
-    order = _PLACE[2:]
+def _of_run(tx: Tx, wanted: LogFilter, limit: int, beyond: LogPosition | None, *, backwards: bool) -> list[LogEntry]:
+    order = _WITHIN_RUN
     query = _matching_lines(tx, wanted).order_by(*(each.desc() if backwards else each for each in order))
-    told = [each for run in tx.all(FRAMES.where(*scope(tx, runs, wanted))) for each in frame(run)]
+    derived = [
+        each for run in tx.all(AttemptSummary, SUMMARIES.where(*scope(tx, runs, wanted))) for each in run.lines()
+    ]
     if beyond:
         edge = beyond.key(one_run=True)
         query = query.where(sa.tuple_(*order) < edge if backwards else sa.tuple_(*order) > edge)
-        told = [each for each in told if (each.place[2:] < edge if backwards else each.place[2:] > edge)]
-    found = [*entries(tx.all(query.limit(limit))), *filter(wanted.admits, told)]
-    return sorted(found, key=lambda entry: entry.place.key(one_run=True), reverse=backwards)[:limit]
+        derived = [
+            each
+            for each in derived
+            if (each.position.key(True) < edge if backwards else each.position.key(True) > edge)
+        ]
+    found = [*read_lines(tx, query.limit(limit)), *filter(wanted.matches, derived)]
+    return sorted(found, key=lambda entry: entry.position.key(one_run=True), reverse=backwards)[:limit]
 
 
 def _matching_lines(tx: Tx, wanted: LogFilter) -> sa.Select[Any]:
@@ -96,25 +99,25 @@ def _matching_lines(tx: Tx, wanted: LogFilter) -> sa.Select[Any]:
     if wanted.step is not None:
         query = query.where(logs.c.step == wanted.step)
     if wanted.text:
-        query = query.where(_holds(logs.c.text, wanted.text))
+        query = query.where(_contains(logs.c.text, wanted.text))
     if _only_alarms(wanted):
         query = query.where(sa.text(IS_ALARMING_LINE))
     return query.where(logs.c.level.in_(list(wanted.levels)))
 
 
-def _stored(tx: Tx, wanted: LogFilter, limit: int, before: Place | None) -> list[LogEntry]:
-    query = _matching_lines(tx, wanted).order_by(*(each.desc() for each in _PLACE)).limit(limit)
-    return entries(tx.all(query.where(sa.tuple_(*_PLACE) < tuple(before)) if before else query))
+def _stored(tx: Tx, wanted: LogFilter, limit: int, before: LogPosition | None) -> list[LogEntry]:
+    query = _matching_lines(tx, wanted).order_by(*(each.desc() for each in _POSITION)).limit(limit)
+    return read_lines(tx, query.where(sa.tuple_(*_POSITION) < tuple(before)) if before else query)
 
 
-def _closings(tx: Tx, wanted: LogFilter, limit: int, before: Place | None) -> list[LogEntry]:
+def _closings(tx: Tx, wanted: LogFilter, limit: int, before: LogPosition | None) -> list[LogEntry]:
     at = _indexed_if(wanted.is_broad, runs.c.ended_at)
     conditions = [at.is_not(None), *scope(tx, runs, wanted), *_between(at, wanted.since, wanted.until)]
     by_level = {
-        "error": (runs.c.state == "failed") | (runs.c.errors > 0),
-        "warning": runs.c.state == "missed",
-        "notice": runs.c.state.in_(["cancelled", "skipped"]),
-        "info": runs.c.state == "succeeded",
+        "error": (runs.c.state == RunState.FAILED) | (runs.c.errors > 0),
+        "warning": runs.c.state == RunState.MISSED,
+        "notice": runs.c.state.in_([RunState.CANCELLED, RunState.SKIPPED]),
+        "info": runs.c.state == RunState.SUCCEEDED,
     }
     if not (levels := [condition for level, condition in by_level.items() if level in wanted.levels]):
         return []
@@ -123,24 +126,24 @@ def _closings(tx: Tx, wanted: LogFilter, limit: int, before: Place | None) -> li
         conditions.append(sa.text(IS_ALARMING_RUN))
     if wanted.text:
         conditions.append(_may_close_with(wanted.text))
-    return list(islice(_told(tx, wanted, conditions, at, closing, limit, before), limit))
+    return list(islice(_derived(tx, wanted, conditions, at, CLOSING, limit, before), limit))
 
 
 def _may_close_with(text: str) -> sa.ColumnElement[bool]:
-    """True at least for the runs whose closing line holds the text."""
-    words = words_beyond(text, _CLOSING_WORDS)[:5]
-    told = (_holds(runs.c.reason, word) | _holds(runs.c.message, word) for word in words)
-    unusual = sa.and_((runs.c.state != "succeeded") | (runs.c.errors > 0), *told)
-    head, tail = ended_line("succeeded", None, None, 0)[1].lower().split("0")
-    if words_beyond(text, head + tail):
+    """Match at least the runs whose closing line contains the text."""
+    words = _words_beyond(text, _CLOSING_WORDS)[:5]
+    derived = (_contains(runs.c.reason, word) | _contains(runs.c.message, word) for word in words)
+    unusual = sa.and_((runs.c.state != RunState.SUCCEEDED) | (runs.c.errors > 0), *derived)
+    head, tail = ended_line(RunState.SUCCEEDED, None, None, 0)[1].lower().split("0")
+    if _words_beyond(text, head + tail):
         return unusual
     # Half a millisecond is rounded either way.
     took = (sa.cast((runs.c.ended_at - runs.c.started_at + half) // 1000, sa.Text) for half in (499, 500))
     return sa.or_(unusual, *((head + each + tail).contains(text, autoescape=True) for each in took))
 
 
-def _openings(tx: Tx, wanted: LogFilter, limit: int, before: Place | None) -> list[LogEntry]:
-    if "info" not in wanted.levels or words_beyond(wanted.text, started_line(2)):
+def _openings(tx: Tx, wanted: LogFilter, limit: int, before: LogPosition | None) -> list[LogEntry]:
+    if "info" not in wanted.levels or _words_beyond(wanted.text, started_line(2)):
         return []
     at = runs.c.started_at + 0
     common = [at.is_not(None), *scope(tx, runs, wanted), *_between(at, wanted.since, wanted.until)]
@@ -149,7 +152,7 @@ def _openings(tx: Tx, wanted: LogFilter, limit: int, before: Place | None) -> li
         common.append(runs.c.attempt > 1)
 
     def search(*conditions: Any, by: sa.ColumnElement[Any] = at) -> list[LogEntry]:
-        return list(islice(_told(tx, wanted, [*common, *conditions], by, opening, limit, before), limit))
+        return list(islice(_derived(tx, wanted, [*common, *conditions], by, OPENING, limit, before), limit))
 
     if not wanted.is_broad:
         return search()
@@ -157,7 +160,7 @@ def _openings(tx: Tx, wanted: LogFilter, limit: int, before: Place | None) -> li
     brief = [runs.c.ended_at.is_not(None), runs.c.ended_at - runs.c.started_at <= BRIEF]
     brief += _between(runs.c.ended_at, wanted.since, None if wanted.until is None else wanted.until + BRIEF)
     if all_match:
-        earlier = [sa.tuple_(at, runs.c.id) < before[:2]] if before else []
+        earlier = [sa.tuple_(at, runs.c.id) < (before.at, before.run_id)] if before else []
         last_ended = sa.select(at).where(*common, *brief, *earlier).order_by(runs.c.ended_at.desc()).limit(limit)
         if len(starts := tx.values(last_ended)) == limit:
             brief.insert(0, runs.c.ended_at >= min(starts))
@@ -165,24 +168,26 @@ def _openings(tx: Tx, wanted: LogFilter, limit: int, before: Place | None) -> li
     return [*search(IS_RUNNING), *search(*long, by=runs.c.started_at), *search(*brief)]
 
 
-def _told(
+def _derived(
     tx: Tx,
     wanted: LogFilter,
     conditions: Conditions,
     at: sa.ColumnElement[Any],
-    tell: Callable[[Row], LogEntry],
+    rank: int,
     batch: int,
-    before: Place | None,
+    before: LogPosition | None,
 ) -> Iterator[LogEntry]:
-    """The database can only narrow the search for a derived text, so this reads on until the caller has enough."""
-    query = FRAMES.where(*conditions).order_by(at.desc(), runs.c.id.desc()).limit(batch + 1)
-    rest = query.where(sa.tuple_(at, runs.c.id) <= before[:2]) if before else query
-    while told := [tell(row) for row in tx.all(rest)]:
-        yield from (each for each in told if wanted.admits(each) and (before is None or each.place < before))
-        if len(told) <= batch:
+    """Yield opening or closing lines. SQL can only narrow the search, so this reads on until the caller has enough."""
+    query = SUMMARIES.where(*conditions).order_by(at.desc(), runs.c.id.desc()).limit(batch + 1)
+    rest = query.where(sa.tuple_(at, runs.c.id) <= (before.at, before.run_id)) if before else query
+    while derived := [
+        line for run in tx.all(AttemptSummary, rest) for line in run.lines() if line.position.rank == rank
+    ]:
+        yield from (each for each in derived if wanted.matches(each) and (before is None or each.position < before))
+        if len(derived) <= batch:
             return
-        last, batch = told[-1].place, max(batch, 2000)
-        rest = query.where(at <= last.at, sa.tuple_(at, runs.c.id) < last[:2]).limit(batch + 1)
+        last, batch = derived[-1].position, max(batch, 2000)
+        rest = query.where(at <= last.at, sa.tuple_(at, runs.c.id) < (last.at, last.run_id)).limit(batch + 1)
 
 
 def _indexed_if(indexed: bool, column: sa.ColumnElement[Any]) -> sa.ColumnElement[Any]:
@@ -198,5 +203,10 @@ def _between(at: sa.ColumnElement[Any], since: Micros | None, until: Micros | No
     return [*([] if since is None else [at >= since]), *([] if until is None else [at <= until])]
 
 
-def _holds(column: sa.ColumnElement[Any], text: str) -> sa.ColumnElement[bool]:
+def _contains(column: sa.ColumnElement[Any], text: str) -> sa.ColumnElement[bool]:
     return sa.func.lower(column).contains(text, autoescape=True)
+
+
+def _words_beyond(text: str, usual: str) -> list[str]:
+    """Return the words of a search that no part of `usual` can match."""
+    return [word for word in re.findall(r"[^\W\d_]+", text) if word not in usual.lower()]

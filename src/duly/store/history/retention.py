@@ -1,84 +1,75 @@
-"""Finding ended runs, and removing them with all that they have left behind."""
+"""Finding ended runs, and deleting them with all that they have left behind."""
 
 from collections.abc import Collection, Sequence
 from typing import NamedTuple
 
 import sqlalchemy as sa
 
-from duly.model.history.retention import FAILURES, TIMETABLE_RUNS_STAY
-from duly.store.tables.runs import attempts, notes, parts, runs
+from duly.model.history.retention import TIMETABLE_RUNS_STAY
+from duly.model.runs.state import FAILURES, RunState
+from duly.store.sql import indexed_by, select_fields
+from duly.store.tables.runs import attempts, logs, notes, parts, runs, task_status
 from duly.store.transaction import Tx
 from duly.timing.instants import Micros
 
 Key = tuple[Micros, int]
+"""Where a page of runs ended: an instant and an id."""
 
 _MOST_ROWS = 5000
-_REMOVABLE = """
-    (r.origin <> 'timetable' OR r.ended_at < :timetables_before)
-    AND NOT EXISTS (SELECT 1 FROM duly_standings s WHERE s.task = r.task AND s.last_run_id = r.id)
-"""
 
 
 class PastRun(NamedTuple):
     occurrence: Micros
     id: int
     project: str
-    state: str
+    state: RunState
     ended_at: Micros | None
     removable: bool
 
 
+def _is_removable(now: Micros) -> sa.ColumnElement[bool]:
+    is_latest = sa.exists().where(task_status.c.task == runs.c.task, task_status.c.last_run_id == runs.c.id)
+    return ((runs.c.origin != "timetable") | (runs.c.ended_at < now - TIMETABLE_RUNS_STAY)) & ~is_latest
+
+
 def runs_of(tx: Tx, now: Micros, task: str, before: Key | None, limit: int) -> list[PastRun]:
-    """Newest first, pending ones too."""
+    """Return a page of a task's runs, newest first, pending ones too."""
     at, run_id = before or (2**62, 0)
-    sql = f"""
-        SELECT r.occurrence, r.id, r.project, r.state, r.ended_at, {_REMOVABLE}
-        FROM duly_runs r INDEXED BY duly_runs_occurrence
-        WHERE r.task = :task AND r.occurrence <= :at AND (r.occurrence < :at OR r.id < :id)
-        ORDER BY r.occurrence DESC, r.id DESC LIMIT :most
-    """
-    rows = tx.query(sql, task=task, at=at, id=run_id, most=limit, timetables_before=now - TIMETABLE_RUNS_STAY)
-    return list(map(PastRun._make, rows))
+    query = indexed_by(select_fields(PastRun, runs, removable=_is_removable(now)), runs, "runs_occurrence")
+    query = query.where(runs.c.task == task, runs.c.occurrence <= at, (runs.c.occurrence < at) | (runs.c.id < run_id))
+    return tx.all(PastRun, query.order_by(runs.c.occurrence.desc(), runs.c.id.desc()).limit(limit))
 
 
 def next_task(tx: Tx, after: str) -> str | None:
-    """Of those that have runs, whether or not they still exist."""
-    task: str | None = tx.query("SELECT min(task) FROM duly_runs WHERE task > :after", after=after)[0][0]
+    """Return the next name that has runs, whether or not its task still exists."""
+    task: str | None = tx.value(sa.select(sa.func.min(runs.c.task)).where(runs.c.task > after))
     return task
 
 
 def ended_between(tx: Tx, now: Micros, after: Key, until: Micros, limit: int, *, failures_too: bool) -> list[Key]:
-    """The removable ones, as (ended_at, id), oldest first."""
-    sql = f"""
-        SELECT r.ended_at, r.id FROM duly_runs r INDEXED BY duly_runs_ended
-        WHERE r.ended_at BETWEEN :at AND :until AND (r.ended_at > :at OR r.id > :id)
-            AND {_REMOVABLE} {"" if failures_too else "AND r.state NOT IN :failures"}
-        ORDER BY r.ended_at, r.id LIMIT :most
-    """
-    rules = {"timetables_before": now - TIMETABLE_RUNS_STAY, "failures": list(FAILURES)}
-    return tx.query(sql, at=after[0], id=after[1], until=until, most=limit, **rules)
+    """Return the removable runs that ended in a span, as (ended_at, id), oldest first."""
+    at, run_id = after
+    query = indexed_by(sa.select(runs.c.ended_at, runs.c.id), runs, "runs_ended").where(_is_removable(now))
+    query = query.where(runs.c.ended_at.between(at, until), (runs.c.ended_at > at) | (runs.c.id > run_id))
+    query = query if failures_too else query.where(runs.c.state.not_in(FAILURES))
+    return [(ended_at, each) for ended_at, each in tx.execute(query.order_by(runs.c.ended_at, runs.c.id).limit(limit))]
 
 
 def remove(tx: Tx, now: Micros, ids: Collection[int], ended_by: Micros) -> tuple[int, list[int]]:
-    """As many as a short transaction allows. Returns how many have gone, and those that need another call.
+    """Delete as many runs as a short transaction allows. Returns how many, and those that need another call.
 
     One that has been retried since it was chosen stays.
     """
-    sql = f"""
-        SELECT r.id FROM duly_runs r WHERE r.id IN :ids AND r.ended_at + 0 <= :ended_by AND {_REMOVABLE}
-        ORDER BY r.id FOR UPDATE OF r SKIP LOCKED
-    """
-    found = tx.query(sql, ids=list(ids), ended_by=ended_by, timetables_before=now - TIMETABLE_RUNS_STAY)
-    doomed = [row[0] for row in found]
-    going = _with_few_parts(tx, doomed)
-    lines = [row[0] for row in tx.query(f"SELECT id FROM duly_logs WHERE run_id IN :ids LIMIT {_MOST_ROWS}", ids=going)]
-    if lines:
-        tx.query("DELETE FROM duly_logs WHERE id IN :ids", ids=lines)
+    query = sa.select(runs.c.id).where(tx.among(runs.c.id, ids), runs.c.ended_at + 0 <= ended_by, _is_removable(now))
+    expired = tx.values(query.order_by(runs.c.id).with_for_update(of=runs, skip_locked=True))
+    going = _with_few_parts(tx, expired)
+    if lines := tx.values(sa.select(logs.c.id).where(tx.among(logs.c.run_id, going)).limit(_MOST_ROWS)):
+        tx.execute(sa.delete(logs).where(tx.among(logs.c.id, lines)))
     if len(lines) == _MOST_ROWS:
-        return 0, doomed
+        return 0, expired
     for column in (parts.c.run_id, notes.c.run_id, attempts.c.run_id, runs.c.id):
         tx.execute(sa.delete(column.table).where(tx.among(column, going)))
-    return len(going), doomed[len(going) :]
+    return len(going), expired[len(going) :]
 
 
 def _with_few_parts(tx: Tx, ids: Sequence[int]) -> list[int]:

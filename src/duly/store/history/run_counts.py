@@ -5,22 +5,24 @@ from collections.abc import Sequence
 import sqlalchemy as sa
 
 from duly.store import meta
+from duly.store.batches import batch_insert
+from duly.store.sql import indexed_by
 from duly.store.tables.runs import runs
-from duly.store.tables.trends import tallies
-from duly.store.transaction import Inserts, Tx
+from duly.store.tables.trends import run_counts
+from duly.store.transaction import Tx
 from duly.timing.instants import Micros
 
-_MARK = "tallied_until"
-_ADD = Inserts(tallies, ("task", "held"), "ON CONFLICT (task) DO UPDATE SET held = duly_tallies.held + excluded.held")
+_COUNTED_UNTIL = "tallied_until"
+_ADD = batch_insert(run_counts, ("task", "runs"), "(task) DO UPDATE SET runs = duly_run_counts.runs + excluded.runs")
 
 
 def counted_until(tx: Tx) -> Micros:
-    until = int(meta.read(tx, _MARK) or 0)
+    until = int(meta.read(tx, _COUNTED_UNTIL) or 0)
     return until if until <= tx.now else 0  # the clock was set back; counting twice only causes a recount
 
 
 def next_stop(tx: Tx, until: Micros, limit: int) -> Micros | None:
-    """When the last of the next `limit` uncounted runs ended. None if there are none."""
+    """Return when the last of the next `limit` uncounted runs ended, or None if there are none."""
     uncounted = sa.select(runs.c.ended_at).where(runs.c.ended_at > counted_until(tx), runs.c.ended_at <= until)
     batch = uncounted.order_by(runs.c.ended_at).limit(limit).subquery()
     stop: Micros | None = tx.value(sa.select(sa.func.max(batch.c.ended_at)))
@@ -28,25 +30,23 @@ def next_stop(tx: Tx, until: Micros, limit: int) -> Micros | None:
 
 
 def count_until(tx: Tx, stop: Micros) -> None:
-    tx.lock("tallies")
+    tx.lock("run_counts")
     if (since := counted_until(tx)) < stop:
-        sql = """
-            SELECT task || '', count(*) FROM duly_runs INDEXED BY duly_runs_ended
-            WHERE ended_at > :since AND ended_at <= :stop GROUP BY 1
-        """
-        tx.insert_many(_ADD, tx.query(sql, since=since, stop=stop))
-        meta.write(tx, _MARK, str(stop))
+        task = runs.c.task.concat(sa.literal_column("''"))  # or the planner walks all runs by task to spare a sort
+        query = sa.select(task, sa.func.count()).where(runs.c.ended_at > since, runs.c.ended_at <= stop)
+        tx.write_many(_ADD, list(tx.pairs(indexed_by(query, runs, "runs_ended").group_by(task)).items()))
+        meta.write(tx, _COUNTED_UNTIL, str(stop))
 
 
-def above(tx: Tx, most: int, limit: int) -> list[tuple[str, int]]:
-    """As (task, held), the fullest first."""
-    sql = "SELECT task, held FROM duly_tallies WHERE held > :most ORDER BY held DESC LIMIT :tasks"
-    return tx.query(sql, most=min(most, 2**62), tasks=limit)
+def above(tx: Tx, most: int, limit: int) -> dict[str, int]:
+    """Return the counts of the tasks that have more than `most` runs, the largest first."""
+    query = sa.select(run_counts).where(run_counts.c.runs > min(most, 2**62))
+    return tx.pairs(query.order_by(run_counts.c.runs.desc()).limit(limit))
 
 
 def correct(tx: Tx, rows: Sequence[tuple[str, int, int]]) -> None:
-    """Each row is (task, what its tally was, what it should be). One that has moved on meanwhile is left."""
-    tx.lock("tallies")
-    unmoved = sa.and_(tallies.c.task == sa.bindparam("name"), tallies.c.held == sa.bindparam("was"))
-    change = sa.update(tallies).where(unmoved).values(held=sa.bindparam("found"))
+    """Replace counts that have not moved on meanwhile. Each row is (task, what its count was, what it should be)."""
+    tx.lock("run_counts")
+    unmoved = sa.and_(run_counts.c.task == sa.bindparam("name"), run_counts.c.runs == sa.bindparam("was"))
+    change = sa.update(run_counts).where(unmoved).values(runs=sa.bindparam("found"))
     tx.execute(change, [{"name": task, "was": was, "found": found} for task, was, found in rows])

@@ -1,31 +1,31 @@
 """How far each backfill has come."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Collection
 
 import sqlalchemy as sa
 
-from duly.store.tables.runs import backfills
-from duly.store.transaction import Row, Tx
+from duly.store.tables.runs import BackfillRecord, backfills
+from duly.store.transaction import Tx
 from duly.timing.instants import Micros
 
 
-def add(tx: Tx, task: str, start: Micros, end: Micros, chunk: int | None) -> Row:
+def add(tx: Tx, task: str, start: Micros, end: Micros, chunk: int | None) -> BackfillRecord:
     insert = sa.insert(backfills).values(task=task, span_start=start, span_end=end, reached=start, chunk=chunk)
-    return tx.execute(insert.returning(backfills)).one()
+    return tx.all(BackfillRecord, insert.returning(backfills))[0]
 
 
-def get(tx: Tx, backfill_id: int) -> Row | None:
-    return tx.first(sa.select(backfills).where(backfills.c.id == backfill_id))
+def get(tx: Tx, backfill_id: int) -> BackfillRecord | None:
+    return tx.first(BackfillRecord, sa.select(backfills).where(backfills.c.id == backfill_id))
 
 
-def unfinished(tx: Tx, task: str) -> Sequence[Row]:
+def unfinished(tx: Tx, task: str) -> list[BackfillRecord]:
     query = sa.select(backfills).where(backfills.c.task == task, backfills.c.reached < backfills.c.span_end)
-    return tx.all(query.order_by(backfills.c.id))
+    return tx.all(BackfillRecord, query.order_by(backfills.c.id))
 
 
 def advance(tx: Tx, backfill_id: int, start: Micros, end: Micros) -> bool:
-    standing = sa.and_(backfills.c.id == backfill_id, backfills.c.reached == start)
-    return tx.execute(sa.update(backfills).where(standing).values(reached=end)).rowcount > 0
+    unmoved = sa.and_(backfills.c.id == backfill_id, backfills.c.reached == start)
+    return tx.execute(sa.update(backfills).where(unmoved).values(reached=end)).rowcount > 0
 
 
 def set_chunk(tx: Tx, backfill_id: int, chunk: int) -> None:

@@ -1,12 +1,14 @@
-"""Events on their way to the tasks that wait for them."""
+"""Events on their way to the tasks that wait for them, and the boots that tasks have seen."""
 
 from collections.abc import Collection, Sequence
 from typing import NamedTuple
 
 import sqlalchemy as sa
 
-from duly.store.tables.coordination import boots, events
-from duly.store.transaction import Inserts, Row, Tx
+from duly.store.batches import batch_insert
+from duly.store.sql import Param
+from duly.store.tables.coordination import BootRecord, EventRecord, boots, events
+from duly.store.transaction import Tx
 from duly.timing.instants import Micros
 
 
@@ -17,22 +19,23 @@ class Event(NamedTuple):
     result: str | None = None
 
 
-_ADD = Inserts(events, ("subscriber", "at", "parked", *Event._fields))
+_ADD = batch_insert(events, ("subscriber", "at", "parked", *Event._fields))
 
 
 def add(tx: Tx, now: Micros, rows: Sequence[tuple[str, Event]]) -> None:
-    tx.insert_many(_ADD, [(subscriber, now, False, *event) for subscriber, event in rows])
+    tx.write_many(_ADD, [(subscriber, now, False, *event) for subscriber, event in rows])
 
 
-def subscribers_with_news(tx: Tx, limit: int) -> set[str]:
-    return {
-        row[0]
-        for row in tx.query("SELECT subscriber FROM duly_events WHERE NOT parked ORDER BY id LIMIT :most", most=limit)
-    }
+def subscribers_with_new_events(tx: Tx, limit: int) -> set[str]:
+    def build() -> sa.Executable:
+        return sa.select(events.c.subscriber).where(~events.c.parked).order_by(events.c.id).limit(Param("most"))
+
+    return {subscriber for (subscriber,) in tx.prepared(build, most=limit)}
 
 
-def waiting_for(tx: Tx, subscribers: Collection[str]) -> Sequence[Row]:
-    return tx.all(sa.select(events).where(tx.among(events.c.subscriber, subscribers)).order_by(events.c.id))
+def waiting_for(tx: Tx, subscribers: Collection[str]) -> list[EventRecord]:
+    query = sa.select(events).where(tx.among(events.c.subscriber, subscribers))
+    return tx.all(EventRecord, query.order_by(events.c.id))
 
 
 def park(tx: Tx, ids: Collection[int]) -> None:
@@ -44,14 +47,18 @@ def remove(tx: Tx, ids: Collection[int]) -> None:
     tx.execute(sa.delete(events).where(tx.among(events.c.id, ids)))
 
 
-def note_boot(tx: Tx, task: str, host: str, boot_id: str) -> bool:
-    """Whether this boot is news to the task."""
-    insert = tx.dialect.insert(boots).values(task=task, host=host, boot_id=boot_id)
+def forget(tx: Tx, subscribers: Collection[str]) -> None:
+    tx.execute(sa.delete(events).where(tx.among(events.c.subscriber, subscribers)))
+
+
+def add_boot(tx: Tx, boot: BootRecord) -> bool:
+    """Record that a task has seen a host's boot. Returns False if it had already."""
+    insert = tx.dialect.insert(boots).values(boot._asdict())
     upsert = insert.on_conflict_do_update(
-        index_elements=list(boots.primary_key), set_={"boot_id": boot_id}, where=boots.c.boot_id != boot_id
+        index_elements=list(boots.primary_key), set_={"boot_id": boot.boot_id}, where=boots.c.boot_id != boot.boot_id
     )
-    return tx.first(upsert.returning(boots.c.task)) is not None
+    return tx.value(upsert.returning(boots.c.task)) is not None
 
 
-def boots_seen(tx: Tx) -> set[tuple[str, str, str]]:
-    return {(row.task, row.host, row.boot_id) for row in tx.all(sa.select(boots))}
+def boots_seen(tx: Tx) -> set[BootRecord]:
+    return set(tx.all(BootRecord, sa.select(boots)))

@@ -1,43 +1,36 @@
 """Who holds which lock."""
 
 from collections.abc import Collection, Sequence
-from typing import NamedTuple
 
 import sqlalchemy as sa
 
-from duly.store.tables.coordination import holds
-from duly.store.transaction import Inserts, Tx
-from duly.timing.instants import Micros
+from duly.store.batches import batch_insert
+from duly.store.sql import InList
+from duly.store.tables.coordination import LockHolder, lock_holders
+from duly.store.transaction import Tx
 
 BY_HAND = -1
 
-
-class LockHolder(NamedTuple):
-    lock: str
-    place: int
-    exclusive: bool
-    run_id: int | None
-    holder: str
-    reason: str | None
-    since: Micros
-
-
-_ADD = Inserts(holds, LockHolder._fields)
+_ADD = batch_insert(lock_holders, LockHolder._fields)
 
 
 def everything(tx: Tx) -> list[LockHolder]:
-    return list(
-        map(LockHolder._make, tx.query(f"SELECT {', '.join(LockHolder._fields)} FROM duly_holds ORDER BY lock, place"))
-    )
+    rows = tx.prepared(lambda: sa.select(lock_holders).order_by(lock_holders.c.lock, lock_holders.c.slot))
+    return list(map(LockHolder._make, rows))
 
 
 def add(tx: Tx, new: Sequence[LockHolder]) -> None:
-    tx.insert_many(_ADD, new)
+    tx.write_many(_ADD, new)
 
 
 def release(tx: Tx, run_ids: Collection[int]) -> bool:
-    return bool(tx.query("DELETE FROM duly_holds WHERE run_id IN :ids RETURNING place", ids=list(run_ids)))
+    """Release all locks of these runs. Returns whether they held any."""
+
+    def build() -> sa.Executable:
+        return sa.delete(lock_holders).where(InList(lock_holders.c.run_id, "ids")).returning(lock_holders.c.slot)
+
+    return bool(tx.prepared(build, ids=list(run_ids)))
 
 
-def remove(tx: Tx, hold: LockHolder) -> None:
-    tx.execute(sa.delete(holds).where(holds.c.lock == hold.lock, holds.c.place == hold.place))
+def remove(tx: Tx, holder: LockHolder) -> None:
+    tx.execute(sa.delete(lock_holders).where(lock_holders.c.lock == holder.lock, lock_holders.c.slot == holder.slot))

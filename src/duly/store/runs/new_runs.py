@@ -1,11 +1,17 @@
-"""Writing new runs, and the records of occurrences that get none."""
+"""Inserting runs, and the records of occurrences that get no run."""
 
 from collections.abc import Collection, Sequence
 from typing import NamedTuple
 
+import sqlalchemy as sa
+
+from duly.model.runs.state import RunState
+from duly.store.batches import batch_insert, batch_update
 from duly.store.definitions.tasks import RunTemplate
+from duly.store.sql import NOW, InList, Param, indexed_by, select_fields
+from duly.store.tables.definitions import tasks
 from duly.store.tables.runs import runs
-from duly.store.transaction import Inserts, Tx, Updates
+from duly.store.transaction import Tx
 from duly.timing.instants import Micros
 
 
@@ -21,9 +27,9 @@ class RunTrigger(NamedTuple):
 
 
 class OptionalRunFields(NamedTuple):
-    """What few runs have. `params` and `extras` are JSON text."""
+    """The optional columns of a new run. `params`, `expect` and `options` are JSON text."""
 
-    state: str = "queued"
+    state: RunState = RunState.QUEUED
     reason: str | None = None
     message: str | None = None
     occurrences: int = 1
@@ -31,15 +37,19 @@ class OptionalRunFields(NamedTuple):
     not_before: Micros | None = None
     ended_at: Micros | None = None
     params: str | None = None
-    extras: str | None = None
+    force: bool = False
+    draft: bool = False
+    expect: str | None = None
+    options: str | None = None
 
 
-class Pending(NamedTuple):
+class PendingCounts(NamedTuple):
     started: int = 0
     waiting: int = 0
 
 
-class Skip(NamedTuple):
+class LatestSkip(NamedTuple):
+    task: str
     id: int
     occurrence: Micros
     origin: str
@@ -47,64 +57,73 @@ class Skip(NamedTuple):
     message: str
 
 
-_PLAIN = (*RunTemplate._fields, *RunTrigger._fields, "state")
-_FULL = (
-    *RunTemplate._fields,
-    *RunTrigger._fields,
-    *("count" if name == "occurrences" else name for name in OptionalRunFields._fields),
-)
-_ADD_PLAIN = Inserts(runs, _PLAIN, "ON CONFLICT DO NOTHING")
-_ADD_FULL = Inserts(runs, _FULL, "ON CONFLICT DO NOTHING")
-_EXTEND = Updates(runs, ("id",), ("count", "last_due_at", "ended_at"), {"count": "count + :count"})
-_ADD_ONE = (
-    f"INSERT INTO duly_runs ({', '.join(_FULL)}) VALUES ({', '.join(f':{name}' for name in _FULL)}) "
-    "ON CONFLICT DO NOTHING RETURNING id"
+_FIELDS = (*RunTemplate._fields, *RunTrigger._fields, *OptionalRunFields._fields)
+_ADD_PLAIN = batch_insert(runs, (*RunTemplate._fields, *RunTrigger._fields, "state"), "DO NOTHING")
+_ADD_FULL = batch_insert(runs, _FIELDS, "DO NOTHING")
+_EXTEND = batch_update(
+    runs, ("id", "occurrences", "last_due_at", "ended_at"), occurrences="occurrences + {occurrences}"
 )
 
 
 def add_plain(tx: Tx, rows: Sequence[tuple[RunTemplate, RunTrigger]]) -> None:
-    tx.insert_many(_ADD_PLAIN, [(*route, *occasion, "queued") for route, occasion in rows])
+    """Insert queued runs that have none of the optional fields."""
+    queued = RunState.QUEUED
+    tx.write_many(_ADD_PLAIN, [(*template, *trigger, queued) for template, trigger in rows])
 
 
-def add(tx: Tx, route: RunTemplate, occasion: RunTrigger, particulars: OptionalRunFields) -> int | None:
-    """The new run's id, or None if the occurrence has one already."""
-    values = dict(zip(_FULL, (*route, *occasion, *particulars), strict=True))
-    found = tx.query(_ADD_ONE, **values)
+def add(tx: Tx, template: RunTemplate, trigger: RunTrigger, optional: OptionalRunFields) -> int | None:
+    """Insert one run. Returns its id, or None if the occurrence has a run already."""
+    insert = tx.dialect.insert  # a static method, so one statement serves every transaction
+    found = tx.prepared(
+        lambda: (
+            insert(runs).values({name: Param(name) for name in _FIELDS}).on_conflict_do_nothing().returning(runs.c.id)
+        ),
+        **dict(zip(_FIELDS, (*template, *trigger, *optional), strict=True)),
+    )
     return found[0][0] if found else None
 
 
 def add_many(tx: Tx, rows: Sequence[tuple[RunTemplate, RunTrigger, OptionalRunFields]]) -> None:
-    tx.insert_many(_ADD_FULL, [(*route, *occasion, *particulars) for route, occasion, particulars in rows])
+    tx.write_many(_ADD_FULL, [(*template, *trigger, *optional) for template, trigger, optional in rows])
 
 
-def pending(tx: Tx, tasks: Collection[str]) -> dict[str, Pending]:
-    """For those tasks that have any. A backfill works beside the schedule, so it is not counted."""
-    sql = """
-        SELECT task, sum(CASE WHEN claims > 0 THEN 1 ELSE 0 END), count(*) FROM duly_runs INDEXED BY duly_runs_pending
-        WHERE task IN :tasks AND ended_at IS NULL AND origin <> 'backfill' GROUP BY task
-    """
-    return {task: Pending(started, total - started) for task, started, total in tx.query(sql, tasks=list(tasks))}
+def count_pending(tx: Tx, names: Collection[str]) -> dict[str, PendingCounts]:
+    """Count the pending runs of those tasks that have any. A backfill works beside the schedule, and is left out."""
+
+    def build() -> sa.Executable:
+        query = sa.select(runs.c.task, sa.func.count().filter(runs.c.fencing_token > 0), sa.func.count())
+        query = query.where(InList(runs.c.task, "names"), runs.c.ended_at.is_(None), runs.c.origin != "backfill")
+        return indexed_by(query, runs, "runs_pending").group_by(runs.c.task)
+
+    counts = tx.prepared(build, names=list(names))
+    return {task: PendingCounts(started, total - started) for task, started, total in counts}
 
 
-def latest_skips(tx: Tx, tasks: Collection[str]) -> dict[str, Skip]:
-    """For those tasks whose newest row is a skip. Locked, so that it is not pruned or retried meanwhile."""
-    sql = """
-        SELECT r.task, r.id, r.occurrence, r.origin, r.reason, r.message FROM duly_tasks t CROSS JOIN duly_runs r
-        WHERE t.name IN :tasks AND r.state || '' = 'skipped' AND r.id = (
-            SELECT n.id FROM duly_runs n WHERE n.task = t.name ORDER BY n.occurrence DESC, n.source DESC LIMIT 1)
-        FOR UPDATE OF r
-    """
-    return {row[0]: Skip._make(row[1:]) for row in tx.query(sql, tasks=list(tasks))} if tasks else {}
+def latest_skips(tx: Tx, names: Collection[str]) -> dict[str, LatestSkip]:
+    """Return each task's newest row if it is a skip. It is locked, so that it is not pruned or retried meanwhile."""
+
+    def build() -> sa.Executable:
+        own = runs.alias("own")
+        newest = sa.select(own.c.id).where(own.c.task == tasks.c.name).correlate(tasks)
+        newest = newest.order_by(own.c.occurrence.desc(), own.c.source.desc()).limit(1)
+        query = select_fields(LatestSkip, runs).join_from(tasks, runs, runs.c.id == newest.scalar_subquery())
+        is_skipped = runs.c.state.concat("") == RunState.SKIPPED  # hides the state's index from the planner
+        return query.where(InList(tasks.c.name, "names"), is_skipped).with_for_update(of=runs)
+
+    skips = map(LatestSkip._make, tx.prepared(build, names=list(names)) if names else ())
+    return {skip.task: skip for skip in skips}
 
 
 def extend_records(tx: Tx, rows: Sequence[tuple[int, int, Micros, Micros]]) -> None:
-    """Each row is (id, further occurrences, last_due_at, ended_at)."""
-    tx.update_many(_EXTEND, rows)
+    """Add occurrences to records of skips. Each row is (id, further occurrences, last_due_at, ended_at)."""
+    tx.write_many(_EXTEND, rows)
 
 
-def missed_at(tx: Tx, now: Micros, tasks: Collection[str]) -> list[int]:
-    sql = """
-        SELECT id FROM duly_runs INDEXED BY duly_runs_ended WHERE ended_at = :now AND state = 'missed'
-        AND task IN :tasks
-    """
-    return [row[0] for row in tx.query(sql, now=now, tasks=list(tasks))] if tasks else []
+def missed_at(tx: Tx, now: Micros, names: Collection[str]) -> list[int]:
+    """Return the ids of the missed records that this transaction has written for these tasks."""
+
+    def build() -> sa.Executable:
+        query = indexed_by(sa.select(runs.c.id), runs, "runs_ended")
+        return query.where(runs.c.ended_at == NOW, runs.c.state == RunState.MISSED, InList(runs.c.task, "names"))
+
+    return [run_id for (run_id,) in tx.prepared(build, now=now, names=list(names))] if names else []

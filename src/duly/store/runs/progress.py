@@ -6,15 +6,17 @@ from typing import Any, NamedTuple
 
 import sqlalchemy as sa
 
+from duly.model.runs.log import OUTPUT
 from duly.model.runs.outcome import Part
+from duly.store.batches import batch_insert
 from duly.store.tables.runs import logs, notes, parts
-from duly.store.transaction import Inserts, Tx
+from duly.store.transaction import Tx
 from duly.timing.instants import Micros
 
 
 class LogRow(NamedTuple):
     run_id: int
-    claim: int
+    fencing_token: int
     line: int | None
     attempt: int
     task: str
@@ -24,19 +26,20 @@ class LogRow(NamedTuple):
     text: str
     step: str | None = None
     item: str | None = None
+    rank: int = OUTPUT
 
 
-_ADD_LINES = Inserts(logs, LogRow._fields, "ON CONFLICT DO NOTHING")
+_ADD_LINES = batch_insert(logs, LogRow._fields, "DO NOTHING")
 _PART = [field.name for field in fields(Part)]
 
 
 def add_lines(tx: Tx, lines: Sequence[LogRow]) -> None:
-    tx.insert_many(_ADD_LINES, lines)
+    tx.write_many(_ADD_LINES, lines)
 
 
 def parts_of(tx: Tx, run_id: int) -> list[Part]:
     query = sa.select(*(parts.c[name] for name in _PART)).where(parts.c.run_id == run_id)
-    return [Part(*row) for row in tx.all(query.order_by(parts.c.position, parts.c.step, parts.c.item))]
+    return [Part(*row) for row in tx.execute(query.order_by(parts.c.position, parts.c.step, parts.c.item))]
 
 
 def save_parts(tx: Tx, run_id: int, changed: Sequence[Part]) -> None:
@@ -50,10 +53,11 @@ def fail_running_parts(tx: Tx, now: Micros, run_id: int, reason: str) -> None:
 
 
 def notes_of(tx: Tx, run_id: int) -> dict[str, Any]:
-    return {row.name: row.value for row in tx.all(sa.select(notes).where(notes.c.run_id == run_id))}
+    return tx.pairs(sa.select(notes.c.name, notes.c.value).where(notes.c.run_id == run_id))
 
 
 def save_note(tx: Tx, run_id: int, name: str, value: Any) -> None:
+    """Save a value for later attempts. None deletes it."""
     if value is None:
         tx.execute(sa.delete(notes).where(notes.c.run_id == run_id, notes.c.name == name))
     else:

@@ -1,4 +1,4 @@
-"""Writing how attempts ended. Callers first ask which claims are still in force: that is the fence."""
+"""Writing how attempts and runs ended. Callers first compare the fencing tokens from `lock_running`."""
 
 from collections.abc import Collection, Sequence
 from dataclasses import astuple, fields
@@ -6,62 +6,77 @@ from typing import Any, NamedTuple
 
 import sqlalchemy as sa
 
-from duly.model.runs.outcome import Measures
-from duly.store.tables.runs import attempts, runs, samples
-from duly.store.transaction import Inserts, Row, Tx, Updates
+from duly.model.runs.options import StopRequest
+from duly.model.runs.outcome import Measures, Outcome
+from duly.model.runs.state import RunState
+from duly.store.batches import batch_insert, batch_update
+from duly.store.sql import InList, select_fields
+from duly.store.tables.base import to_json
+from duly.store.tables.runs import AttemptRecord, RunRecord, attempts, runs, samples
+from duly.store.transaction import Tx
 from duly.timing.instants import Micros
 
-MEASURES = tuple(field.name for field in fields(Measures))
+_MEASURES = tuple(field.name for field in fields(Measures))
+_SAMPLED = tuple(name for name in _MEASURES if name in samples.c)
+_END = ("id", "ended_at", "state", "reason", "message")
+_CLOSE_ATTEMPT = batch_update(runs, (*_END, "exit_code", "result"))
+_CLOSE_UNSTARTED = batch_update(runs, _END, not_before="NULL")
+_MEASURE = batch_update(runs, ("id", *_MEASURES))
+_SAMPLE = batch_insert(samples, ("task", "at", "duration", "failed", *_SAMPLED))
 
 
 class RunningRun(NamedTuple):
     id: int
-    claims: int
+    fencing_token: int
     started_at: Micros
-    stop: str | None
+    stop: StopRequest | None
 
 
-class Closing(NamedTuple):
-    id: int
-    state: str
-    ended_at: Micros
-    reason: str | None
-    message: str | None
-    exit_code: int | None
-    result: str | None
+def lock_running(tx: Tx, ids: Collection[int]) -> dict[int, RunningRun]:
+    """Lock the runs, and return those that are running."""
+
+    def build() -> sa.Executable:
+        # The state is selected and not filtered on, or the planner might go by its index.
+        query = select_fields(RunningRun, runs).add_columns(runs.c.state == RunState.RUNNING)
+        return query.where(InList(runs.c.id, "ids")).order_by(runs.c.id).with_for_update()
+
+    rows = tx.prepared(build, ids=list(ids))
+    return {run_id: RunningRun(run_id, token, at, stop) for run_id, token, at, stop, is_running in rows if is_running}
 
 
-_CLOSE = Updates(runs, Closing._fields[:1], Closing._fields[1:])
-_MEASURE = Updates(runs, ("id",), MEASURES)
-_SAMPLE = Inserts(samples, ("task", "at", "duration", "failed", *MEASURES[:5]))
-_ATTEMPT = ("attempt", "revision", "state", "reason", "message", "worker", "exit_code", "started_at", "ended_at")
+def close_attempts(tx: Tx, rows: Sequence[tuple[int, Micros, Outcome]]) -> None:
+    """Write the outcomes of running runs. Each row is (id, ended_at, outcome)."""
+    closed = [(run, at, it.state, it.reason, it.message, it.exit_code, to_json(it.result)) for run, at, it in rows]
+    tx.write_many(_CLOSE_ATTEMPT, closed)
+    save_measures(tx, [(run, outcome.measures) for run, _, outcome in rows if outcome.measures])
 
 
-def in_force(tx: Tx, ids: Collection[int]) -> dict[int, RunningRun]:
-    """Those that are running, locked for this transaction."""
-    sql = """
-        SELECT id, claims, started_at, stop, state FROM duly_runs WHERE id IN :ids ORDER BY id FOR UPDATE
-    """
-    return {row[0]: RunningRun._make(row[:4]) for row in tx.query(sql, ids=list(ids)) if row[4] == "running"}
+def close_unstarted(tx: Tx, rows: Sequence[tuple[int, Micros, Outcome]]) -> None:
+    """Write the outcomes of runs that end without an attempt."""
+    tx.write_many(_CLOSE_UNSTARTED, [(run, at, it.state, it.reason, it.message) for run, at, it in rows])
 
 
-def close(tx: Tx, closings: Sequence[Closing]) -> None:
-    tx.update_many(_CLOSE, closings)
+def save_measures(tx: Tx, rows: Sequence[tuple[int, Measures]]) -> None:
+    tx.write_many(_MEASURE, [(run_id, *astuple(measures)) for run_id, measures in rows])
 
 
-def measure(tx: Tx, rows: Sequence[tuple[int, Measures]]) -> None:
-    tx.update_many(_MEASURE, [(run_id, *astuple(measures)) for run_id, measures in rows])
+def add_samples(tx: Tx, rows: Sequence[tuple[str, Micros, Micros, Outcome]]) -> None:
+    """Count attempts in the trends. Each row is (task, ended_at, duration, outcome)."""
+    unmeasured = [None] * len(_SAMPLED)
+
+    def measured(measures: Measures | None) -> list[Any]:
+        return [getattr(measures, name) for name in _SAMPLED] if measures else unmeasured
+
+    tx.write_many(
+        _SAMPLE, [(task, at, took, it.state == "failed", *measured(it.measures)) for task, at, took, it in rows]
+    )
 
 
-def sample(tx: Tx, rows: Sequence[tuple[str, Micros, int, bool, Measures | None]]) -> None:
-    """Each row is (task, ended_at, duration, failed, measures)."""
-    nothing = (None,) * 5
-    tx.insert_many(_SAMPLE, [(*row[:4], *(astuple(row[4])[:5] if row[4] else nothing)) for row in rows])
-
-
-def reopen(tx: Tx, run: Row, **values: Any) -> None:
-    """Queue an ended run again. Its attempt, if it had one, moves to the table of earlier ones."""
+def reopen(tx: Tx, run: RunRecord) -> None:
+    """Write an ended run back as queued, and move its attempt, if it had one, to the table of earlier ones."""
     if run.started_at is not None:
-        tx.execute(sa.insert(attempts).values(run_id=run.id, **{name: getattr(run, name) for name in _ATTEMPT}))
-    cleared = dict.fromkeys(("worker", "stop", "started_at", "ended_at", "result", *MEASURES))
-    tx.execute(sa.update(runs).where(runs.c.id == run.id).values({**cleared, "state": "queued", **values}))
+        attempt = select_fields(AttemptRecord, runs, run_id=runs.c.id).where(runs.c.id == run.id)
+        tx.execute(sa.insert(attempts).from_select(AttemptRecord._fields, attempt))
+    cleared = dict.fromkeys(("worker", "stop", "started_at", "ended_at", "result", *_MEASURES))
+    values = {name: value for name, value in run._asdict().items() if name != "id"}
+    tx.execute(sa.update(runs).where(runs.c.id == run.id).values({**values, **cleared, "state": RunState.QUEUED}))

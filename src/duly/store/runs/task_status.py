@@ -5,13 +5,14 @@ from typing import NamedTuple
 
 import sqlalchemy as sa
 
-from duly.store.tables.runs import positions, standings
-from duly.store.transaction import Inserts, Row, Tx, Updates
+from duly.store.batches import batch_insert, batch_update
+from duly.store.tables.runs import TaskStatusRecord, positions, task_status
+from duly.store.transaction import Tx
 from duly.timing.instants import Micros
 
 
-class Latest(NamedTuple):
-    """What one or more runs of a task add to its standing."""
+class StatusChange(NamedTuple):
+    """What one or more ended runs change in their task's status."""
 
     task: str
     last_run_id: int
@@ -23,49 +24,56 @@ class Latest(NamedTuple):
     """Since `last_success_at` if that is given, and otherwise on top of the stored count."""
 
 
-_ADD = Inserts(standings, ("task",), "ON CONFLICT DO NOTHING")
-_NOTE = Updates(
-    standings,
-    Latest._fields[:1],
-    Latest._fields[1:],
-    {
-        "last_success_at": "coalesce(:last_success_at, last_success_at)",
-        "last_result": "CASE WHEN :last_success_at IS NULL THEN last_result ELSE :last_result END",
-        "failures": "CASE WHEN :last_success_at IS NULL THEN failures ELSE 0 END + :failures",
-    },
+_ADD = batch_insert(task_status, ("task",), "DO NOTHING")
+_CHANGE = batch_update(
+    task_status,
+    StatusChange._fields,
+    last_success_at="coalesce({last_success_at}, last_success_at)",
+    last_result="CASE WHEN {last_success_at} IS NULL THEN last_result ELSE {last_result} END",
+    failures="CASE WHEN {last_success_at} IS NULL THEN failures ELSE 0 END + {failures}",
 )
-_SEED = Updates(standings, ("task",), ("watermark",), {"watermark": "coalesce(watermark, :watermark)"})
+_SEED = batch_update(task_status, ("task", "watermark"), watermark="coalesce(watermark, {watermark})")
 
 
 def add(tx: Tx, tasks: Sequence[str]) -> None:
-    tx.insert_many(_ADD, [(task,) for task in tasks])
+    tx.write_many(_ADD, [(task,) for task in tasks])
 
 
-def get(tx: Tx, task: str, *, lock: bool = False) -> Row | None:
-    query = sa.select(standings).where(standings.c.task == task)
-    return tx.first(query.with_for_update() if lock else query)
+def get(tx: Tx, task: str, *, lock: bool = False) -> TaskStatusRecord | None:
+    query = sa.select(task_status).where(task_status.c.task == task)
+    return tx.first(TaskStatusRecord, query.with_for_update() if lock else query)
 
 
-def note(tx: Tx, rows: Collection[Latest]) -> None:
-    tx.update_many(_NOTE, sorted(rows))  # one order for all, so that two workers cannot deadlock
+def update(tx: Tx, changes: Collection[StatusChange]) -> None:
+    tx.write_many(_CHANGE, sorted(changes))  # one order for all, so that two workers cannot deadlock
 
 
 def seed_watermarks(tx: Tx, rows: Sequence[tuple[str, Micros]]) -> None:
-    tx.update_many(_SEED, rows)
+    """Set the watermarks of those tasks that have none yet."""
+    tx.write_many(_SEED, rows)
 
 
 def advance_watermark(tx: Tx, task: str, start: Micros, end: Micros, moves: int) -> bool:
-    unmoved = sa.and_(standings.c.task == task, standings.c.watermark == start, standings.c.moves == moves)
-    return tx.execute(sa.update(standings).where(unmoved).values(watermark=end)).rowcount > 0
+    """Move the watermark from `start` to `end`. Returns False if it has been moved by hand meanwhile."""
+    unmoved = sa.and_(task_status.c.task == task, task_status.c.watermark == start, task_status.c.moves == moves)
+    return tx.execute(sa.update(task_status).where(unmoved).values(watermark=end)).rowcount > 0
 
 
 def move_watermark(tx: Tx, task: str, to: Micros) -> None:
-    tx.execute(sa.update(standings).where(standings.c.task == task).values(watermark=to, moves=standings.c.moves + 1))
+    """Move the watermark by hand, and the task's positions with it."""
+    change = sa.update(task_status).where(task_status.c.task == task)
+    tx.execute(change.values(watermark=to, moves=task_status.c.moves + 1))
     tx.execute(sa.update(positions).where(positions.c.task == task).values(at=to))
 
 
 def positions_of(tx: Tx, task: str) -> dict[str, Micros]:
-    return {row.name: row.at for row in tx.all(sa.select(positions).where(positions.c.task == task))}
+    return tx.pairs(sa.select(positions.c.name, positions.c.at).where(positions.c.task == task))
+
+
+def unread_from(tx: Tx, status: TaskStatusRecord) -> Micros:
+    """Return the watermark, or the position of a source that lags behind it."""
+    assert status.watermark is not None, "no window"
+    return min([status.watermark, *positions_of(tx, status.task).values()])
 
 
 def set_positions(tx: Tx, task: str, reached: Mapping[str, Micros]) -> None:
@@ -73,5 +81,5 @@ def set_positions(tx: Tx, task: str, reached: Mapping[str, Micros]) -> None:
 
 
 def forget(tx: Tx, tasks: Collection[str]) -> None:
-    for table in (standings, positions):
+    for table in (task_status, positions):
         tx.execute(sa.delete(table).where(tx.among(table.c.task, tasks)))

@@ -1,56 +1,70 @@
-"""The outbox, and what keeps one cause from being reported twice."""
+"""The alert outbox, and the state that deduplicates alerts."""
 
-import sqlalchemy as sa
+from typing import NamedTuple
 
-from duly.store.tables.base import Instant, Key, counter, index, key, optional, required, serial, table
+from duly.store.tables.base import Count, Int32, Key, Serial, index, table
+from duly.timing.instants import Micros
 
-# One row for each way that an alert takes, so that each is retried on its own. With no channel, one row all the same.
+
+class AlertRecord(NamedTuple):
+    """One alert for one transport of one channel, so that each is retried alone. With no channel, still one row."""
+
+    id: Serial
+    at: Micros
+    kind: str
+    task: Key
+    project: Key
+    subject: str
+    cause: str
+    run_id: int | None
+    fencing_token: Int32 | None  # of the attempt whose log is quoted
+    due_at: Micros | None
+    node: str | None
+    channel: Key | None
+    via: str | None
+    state: str
+    next_try_at: Micros | None  # while a node is sending, the end of its lease
+    tries: Count
+    error: str | None
+    delivered_at: Micros | None
+
+
+class AlertStateRecord(NamedTuple):
+    """A reported problem that is not over: a task that is `failing` or has `missed`, or work that is `unserved`."""
+
+    kind: Key
+    subject: Key
+    since: Micros
+    quiet_until: Micros
+    run_id: int | None
+
+
+class BreachRecord(NamedTuple):
+    """A breached expectation. The node that inserts the row reacts to it."""
+
+    task: Key
+    expectation: Key
+    dedup_key: Key  # the run's id, or the name of the task's failure streak
+    run_id: int | None
+    at: Micros
+
+
+IS_UNDELIVERED = "state IN ('pending', 'failed')"
+
 alerts = table(
     "alerts",
-    serial(),
-    required("at", Instant),
-    required("kind", sa.Text),
-    required("task", Key),
-    required("project", Key),
-    required("subject", sa.Text),
-    required("cause", sa.Text),
-    optional("run_id", sa.BigInteger),
-    optional("claim", sa.Integer),  # whose log is quoted
-    optional("due_at", Instant),
-    optional("node", sa.Text),
-    optional("channel", Key),
-    optional("via", sa.Text),
-    required("state", sa.Text),
-    optional("next_try_at", Instant),  # while a node is sending, the end of its lease
-    counter("tries"),
-    optional("error", sa.Text),
-    optional("delivered_at", Instant),
+    AlertRecord,
     index("alerts_pending", "channel", "via", "next_try_at", where="state = 'pending'"),
-    index("alerts_undelivered", "id", where="state IN ('pending', 'failed')"),
+    index("alerts_undelivered", "id", where=IS_UNDELIVERED),
     index("alerts_task", "task", "id"),
     index("alerts_time", "at"),
     sqlite_autoincrement=True,
 )
-
-# What has been reported and is not over: a task that is `failing`, has lately `missed`, or work that is `unserved`.
-troubles = table(
-    "troubles",
-    key("kind"),
-    key("subject"),
-    required("since", Instant),
-    required("quiet_until", Instant),
-    optional("run_id", sa.BigInteger),
-    index("troubles_due", "kind", "quiet_until"),
+alert_state = table(
+    "alert_state",
+    AlertStateRecord,
+    index("alert_state_due", "kind", "quiet_until"),
+    key="kind subject",
     sqlite_with_rowid=False,
 )
-
-# Whoever inserts the row reacts. `occasion` is the run's id, or names the task's spell without a success.
-breaches = table(
-    "breaches",
-    key("task"),
-    key("expectation"),
-    key("occasion"),
-    optional("run_id", sa.BigInteger),
-    required("at", Instant),
-    index("breaches_run", "run_id"),
-)
+breaches = table("breaches", BreachRecord, index("breaches_run", "run_id"), key="task expectation dedup_key")

@@ -1,59 +1,77 @@
-"""How nodes and runs keep out of each other's way, and set each other off."""
+"""Nodes, lock holders and events."""
 
-import sqlalchemy as sa
+from typing import Any, NamedTuple
 
-from duly.store.tables.base import Instant, Json, Key, counter, index, key, optional, required, serial, table
+from duly.model.runs.state import Role
+from duly.store.tables.base import Count, Int32, Json, Key, Serial, index, table
+from duly.timing.instants import Micros
 
-# One row for each process with a lease. A service's worker process has its own, with `service` set.
-nodes = table(
-    "nodes",
-    key("id"),
-    optional("service", Key),
-    required("host", sa.Text),
-    required("pid", sa.Integer),
-    required("roles", Json),
-    optional("categories", Json),  # none means all
-    required("concurrency", sa.Integer),
-    optional("only_task", Key),  # a command that does the work itself serves nothing else
-    required("version", sa.Text),
-    required("boot_id", sa.Text),
-    required("booted_at", Instant),
-    required("lease", sa.BigInteger),
-    required("state", sa.Text),
-    required("started_at", Instant),
-    required("heartbeat_at", Instant),
-    counter("clock_skew"),  # the node's clock less the store's
-    counter("reloads"),
-)
 
-registrations = table("registrations", key("node"), key("task"), sqlite_with_rowid=False)
+class NodeRecord(NamedTuple):
+    """A process with a lease. The worker process of `duly serve` has its own row, with `service` set."""
 
-boots = table("boots", key("task"), key("host"), required("boot_id", sa.Text))
+    id: Key
+    service: Key | None
+    host: str
+    pid: Int32
+    roles: Json[list[Role]]
+    categories: Json[list[str]] | None  # none means all
+    concurrency: Int32
+    only_task: Key | None  # a command that does the work itself serves nothing else
+    version: str
+    boot_id: str
+    booted_at: Micros
+    lease: Micros
+    state: str
+    started_at: Micros
+    heartbeat_at: Micros
+    clock_skew: Count  # the node's clock less the store's
+    reloads: Count
 
-# The key on (lock, place) keeps a lock within its capacity. A hold by hand has no run, and place -1.
-holds = table(
-    "holds",
-    key("lock"),
-    key("place", sa.Integer),
-    required("exclusive", sa.Boolean),
-    optional("run_id", sa.BigInteger),
-    required("holder", sa.Text),
-    optional("reason", sa.Text),
-    required("since", Instant),
-    index("holds_run", "run_id"),
-)
 
-# One row for each subscriber, written with the cause and removed as the subscriber's run is written.
+class RegistrationRecord(NamedTuple):
+    node: Key
+    task: Key
+
+
+class BootRecord(NamedTuple):
+    task: Key
+    host: Key
+    boot_id: str
+
+
+class LockHolder(NamedTuple):
+    """One use of a lock. The key on (lock, slot) keeps it within its capacity. A person holds slot -1, with no run."""
+
+    lock: Key
+    slot: Int32
+    exclusive: bool
+    run_id: int | None
+    holder: str
+    reason: str | None
+    since: Micros
+
+
+class EventRecord(NamedTuple):
+    """An event for one subscriber, written with its cause and removed as the subscriber's run is written."""
+
+    id: Serial
+    subscriber: Key
+    type: str
+    task: Key
+    run_id: int | None
+    result: Json[Any] | None
+    at: Micros
+    parked: bool  # seen, and waiting for the other tasks of `all: true`
+
+
+nodes = table("nodes", NodeRecord)
+registrations = table("registrations", RegistrationRecord, key="node task", sqlite_with_rowid=False)
+boots = table("boots", BootRecord, key="task host")
+lock_holders = table("lock_holders", LockHolder, index("lock_holders_run", "run_id"), key="lock slot")
 events = table(
     "events",
-    serial(),
-    required("subscriber", Key),
-    required("type", sa.Text),
-    required("task", Key),
-    optional("run_id", sa.BigInteger),
-    optional("result", Json),
-    required("at", Instant),
-    required("parked", sa.Boolean),  # seen, and waiting for the other tasks of `all: true`
+    EventRecord,
     index("events_fresh", "id", where="NOT parked"),
     index("events_subscriber", "subscriber"),
     sqlite_autoincrement=True,

@@ -1,98 +1,121 @@
-"""What users have defined, and who changed it."""
+"""Tasks, revisions, shared definitions and the audit trail."""
+
+from typing import Annotated, Any, NamedTuple
 
 import sqlalchemy as sa
 
-from duly.store.tables.base import Instant, Json, Key, index, key, optional, required, serial, table
+from duly.model.runs.state import Kind
+from duly.store.tables.base import KEY, Flag, Int32, Json, Key, Serial, index, table
+from duly.timing.instants import Micros
 
-# `generation` changes with every definition, so that nodes may cache them.
-marks = table("marks", key("name"), required("value", sa.Text))
 
+class MetaRecord(NamedTuple):
+    name: Key
+    value: str
+
+
+class TaskRecord(NamedTuple):
+    """A task: its revisions, what scheduling needs of its definition, and where its schedule stands."""
+
+    name: Key
+    revision: Int32 | None  # the deployed one; none while there is only a draft
+    draft: Int32 | None
+    written_by: str
+    zone_implied: bool
+    created_at: Micros
+    changed_at: Micros
+    # Copied from the revision, so that scheduling and listing parse no definition.
+    project: Key
+    category: Key
+    host: str | None
+    priority: Int32
+    registered: bool
+    serial: bool
+    required_locks: str | None
+    windowed: bool
+    watched: bool  # has expectations
+    expects_success: Flag  # has `success_every`
+    names_channels: Flag
+    pipeline: str
+    timezone: str
+    kind: str | None
+    untimed: Flag  # its kind of schedule waits for something other than the clock
+    rule: str | None  # the schedule, as JSON
+    schedule_description: str | None
+    # Where the schedule stands.
+    anchor: Micros | None  # when its timing was saved, which stands in for a missing start
+    epoch: Micros | None  # names the source of its runs
+    cursor: Micros | None  # every occurrence up to here is accounted for
+    next_due: Micros | None
+    next_run: Micros | None  # as next_due, but skipping closed days
+    ends_at: Micros | None
+    paused_at: Micros | None
+    paused_by: str | None
+    pause_reason: str | None
+    resumed_at: Micros | None
+
+
+class RevisionRecord(NamedTuple):
+    """A task as JSON in three parts, so that tasks which differ only in parameters or times are parsed once."""
+
+    task: Key
+    number: Int32
+    definition: str
+    params: str | None
+    schedule: str | None
+    saved_at: Micros
+    saved_by: str
+
+
+class DefinitionRecord(NamedTuple):
+    """A calendar, channel, connection, lock, project or timetable."""
+
+    kind: Annotated[Kind, KEY]
+    name: Key
+    body: Json[dict[str, Any]]
+    written_by: str
+    changed_at: Micros
+
+
+class Link(NamedTuple):
+    """A reference from one definition to another."""
+
+    owner_kind: Key
+    owner: Key
+    target_kind: Key
+    target: Key
+    role: Key  # "event", "step" or "use"
+
+
+class AppliedFileRecord(NamedTuple):
+    source: Key
+    digest: str
+
+
+class AuditRecord(NamedTuple):
+    id: Serial
+    at: Micros
+    actor: str
+    action: str
+    kind: str
+    name: Key
+    project: Key | None
+    detail: str | None
+    reason: str | None
+
+
+meta = table("meta", MetaRecord, key="name")
 tasks = table(
     "tasks",
-    key("name"),
-    optional("revision", sa.Integer),  # the deployed one; none while there is only a draft
-    optional("draft", sa.Integer),
-    required("written_by", sa.Text),
-    required("zone_implied", sa.Boolean),
-    required("created_at", Instant),
-    required("changed_at", Instant),
-    # Copied from the revision, so that scheduling and listing parse no definition.
-    required("project", Key),
-    required("category", Key),
-    optional("host", sa.Text),
-    required("priority", sa.Integer),
-    required("registered", sa.Boolean),
-    required("in_line", sa.Boolean),
-    optional("needs", sa.Text),
-    required("windowed", sa.Boolean),
-    required("watched", sa.Boolean),
-    required("pipeline", sa.Text),
-    required("timezone", sa.Text),
-    optional("kind", sa.Text),
-    optional("rule", sa.Text),
-    optional("sentence", sa.Text),
-    # Where the schedule stands.
-    optional("anchor", Instant),  # when its timing was saved, which stands in for a missing start
-    optional("epoch", Instant),  # names the source of its runs
-    optional("cursor", Instant),  # every occurrence up to here is accounted for
-    optional("next_due", Instant),
-    optional("next_run", Instant),  # as next_due, but passing over closed days
-    optional("ends_at", Instant),
-    optional("paused_at", Instant),
-    optional("paused_by", sa.Text),
-    optional("pause_reason", sa.Text),
-    optional("resumed_at", Instant),
+    TaskRecord,
     index("tasks_due", "next_due", sa.text("priority DESC"), "name", where="next_due IS NOT NULL"),
     index("tasks_paused", "name", where="paused_at IS NOT NULL"),
-    index("tasks_untimed", "kind", where="kind IN ('event', 'at_startup')"),
+    index("tasks_untimed", "kind", where="untimed"),
     index("tasks_watched", "name", where="watched"),
+    key="name",
 )
-
-# A definition in three parts, so that tasks which differ only in parameters or times share one parsed `work`.
-revisions = table(
-    "revisions",
-    key("task"),
-    key("number", sa.Integer),
-    required("work", sa.Text),
-    optional("params", sa.Text),
-    optional("schedule", sa.Text),
-    required("saved_at", Instant),
-    required("saved_by", sa.Text),
-    sqlite_with_rowid=False,
-)
-
-definitions = table(
-    "definitions",
-    key("kind"),
-    key("name"),
-    required("body", Json),
-    required("written_by", sa.Text),
-    required("changed_at", Instant),
-)
-
-# What depends on what. `role` is "event", "step" or "use".
-links = table(
-    "links",
-    key("owner_kind"),
-    key("owner"),
-    key("target_kind"),
-    key("target"),
-    key("role"),
-    index("links_target", "target_kind", "target"),
-)
-
-applied_files = table("applied_files", key("source"), required("digest", sa.Text))
-
-audit = table(
-    "audit",
-    serial(),
-    required("at", Instant),
-    required("actor", sa.Text),
-    required("action", sa.Text),
-    required("kind", sa.Text),
-    required("name", Key),
-    optional("project", Key),
-    optional("detail", sa.Text),
-    optional("reason", sa.Text),
-    index("audit_subject", "name", "id"),
-)
+revisions = table("revisions", RevisionRecord, key="task number", sqlite_with_rowid=False)
+definitions = table("definitions", DefinitionRecord, key="kind name")
+links = table("links", Link, index("links_target", "target_kind", "target"), key=" ".join(Link._fields))
+applied_files = table("applied_files", AppliedFileRecord, key="source")
+audit = table("audit", AuditRecord, index("audit_subject", "name", "id"))

@@ -1,162 +1,217 @@
-"""Work orders, and what they leave behind."""
+"""Runs, and what they leave behind."""
 
-from typing import Any
+import json
+from typing import Annotated, Any, NamedTuple
 
 import sqlalchemy as sa
 
-from duly.store.tables.base import Instant, Json, Key, counter, index, key, optional, required, serial, table
+from duly.model.runs.options import NO_OPTIONS, RunOptions, StopRequest
+from duly.model.runs.state import ENDED, PENDING, RETRYABLE, RunState
+from duly.store.tables.base import Count, Encoded, Flag, Int32, Json, Key, Serial, Stored, index, one_of, table, to_json
+from duly.timing.instants import Micros
+
+_OPTIONS = Encoded(
+    lambda options: to_json(options.to_data()),
+    lambda text: RunOptions.from_data(json.loads(text)) if text else NO_OPTIONS,
+)
+_STOP = Encoded(lambda stop: stop and to_json(stop._asdict()), lambda text: text and StopRequest(**json.loads(text)))
+_State = Annotated[RunState, Stored(Encoded(str, RunState))]
 
 
-def _measures() -> list[sa.Column[Any]]:
-    names = ("rows_read", "rows_written", "read_time", "write_time", "errors")
-    return [optional(name, sa.BigInteger) for name in names]
+class RunRecord(NamedTuple):
+    """A run, with its latest attempt."""
 
+    id: Serial
+    task: Key
+    revision: Int32
+    project: Key
+    category: Key
+    host: str | None
+    priority: Int32
+    registered: bool
+    serial: bool  # waits for the task's other serial runs
+    required_locks: str | None
+    pausable: bool
+    origin: str
+    source: Key | None
+    occurrence: Micros
+    due_at: Micros
+    nominal_at: Micros
+    not_before: Micros | None
+    params: Json[dict[str, Any]] | None  # only those that differ from the revision's
+    force: Flag
+    draft: Flag
+    expect: Json[dict[str, Any]] | None  # a timetable entry's, whose keys replace the task's
+    options: Annotated[RunOptions, Stored(_OPTIONS, nullable=True)]
+    state: _State
+    reason: str | None
+    message: str | None
+    occurrences: Annotated[int, Stored(sa.BigInteger(), "1")]  # a skipped or missed record may stand for many
+    last_due_at: Micros | None
+    attempt: Count
+    failures: Count
+    fencing_token: Count  # grows with each claim; a worker's write must carry the current one
+    worker: Key | None
+    stop: Annotated[StopRequest, Stored(_STOP)] | None
+    started_at: Micros | None
+    ended_at: Micros | None
+    exit_code: Int32 | None
+    window_start: Micros | None
+    window_end: Micros | None
+    result: Json[Any] | None
+    rows_read: int | None
+    rows_written: int | None
+    read_time: Micros | None
+    write_time: Micros | None
+    errors: int | None
+    cpu_time: Micros | None
+    peak_memory: int | None
+    progress: float | None
+
+    @property
+    def duration(self) -> Micros | None:
+        return None if self.started_at is None or self.ended_at is None else self.ended_at - self.started_at
+
+
+class AttemptRecord(NamedTuple):
+    """An earlier attempt of a run."""
+
+    run_id: int
+    attempt: Int32
+    revision: Int32
+    state: _State
+    reason: str | None
+    message: str | None
+    worker: str | None
+    exit_code: Int32 | None
+    started_at: Micros | None
+    ended_at: Micros | None
+
+
+class PartRecord(NamedTuple):
+    """A step or an item of a run."""
+
+    run_id: int
+    step: Key
+    item: Key
+    state: str
+    attempt: Int32
+    position: Int32
+    started_at: Micros | None
+    ended_at: Micros | None
+    reason: str | None
+    message: str | None
+    exit_code: Int32 | None
+    result: Json[Any] | None
+    value: Json[Any] | None
+
+
+class NoteRecord(NamedTuple):
+    """A value that an attempt saves for later attempts."""
+
+    run_id: int
+    name: Key
+    value: Json[Any]
+
+
+class LogRecord(NamedTuple):
+    id: Serial
+    run_id: int
+    fencing_token: Int32
+    line: Int32 | None  # numbered by the worker, so that a repeated write doubles nothing
+    attempt: Int32
+    task: Key
+    project: Key
+    at: Micros
+    level: str
+    text: str
+    step: str | None
+    item: str | None
+    rank: Annotated[int, Stored(sa.Integer(), "1")]  # OPENING, OUTPUT or CLOSING
+
+
+class SampleRecord(NamedTuple):
+    """An ended attempt, until it is rolled up into the trends. That keeps the sums off the hot path."""
+
+    id: Serial
+    task: Key
+    at: Micros
+    duration: Micros
+    failed: bool
+    rows_read: int | None
+    rows_written: int | None
+    read_time: Micros | None
+    write_time: Micros | None
+    errors: int | None
+
+
+class TaskStatusRecord(NamedTuple):
+    """A task's last result and watermark. Apart from `tasks`, so that workers and schedulers share no row."""
+
+    task: Key
+    last_run_id: int | None
+    last_state: str | None
+    last_run_at: Micros | None
+    last_success_at: Micros | None
+    last_result: Json[Any] | None
+    failures: Count  # in a row
+    watermark: Micros | None
+    moves: Count  # of the watermark by hand; a run that began before one cannot overwrite it
+
+
+class PositionRecord(NamedTuple):
+    task: Key
+    name: Key
+    at: Micros
+
+
+class BackfillRecord(NamedTuple):
+    id: Serial
+    task: Key
+    span_start: Micros
+    span_end: Micros
+    reached: Micros
+    chunk: Micros | None
+
+
+IS_RETRYABLE = f"state {one_of(RETRYABLE)}"
 
 runs = table(
     "runs",
-    serial(),
-    required("task", Key),
-    required("revision", sa.Integer),
-    required("project", Key),
-    required("category", Key),
-    optional("host", sa.Text),
-    required("priority", sa.Integer),
-    required("registered", sa.Boolean),
-    required("in_line", sa.Boolean),  # waits for the task's other runs that are in line
-    optional("needs", sa.Text),  # its locks
-    required("pausable", sa.Boolean),
-    required("origin", sa.Text),
-    optional("source", Key),
-    required("occurrence", Instant),
-    required("due_at", Instant),
-    required("nominal_at", Instant),
-    optional("not_before", Instant),
-    optional("params", Json),  # only those that differ from the revision's
-    optional("extras", Json),
-    required("state", sa.Text),
-    optional("reason", sa.Text),
-    optional("message", sa.Text),
-    counter("count", 1),  # the occurrences that a skipped or missed record stands for
-    optional("last_due_at", Instant),
-    counter("attempt"),
-    counter("failures"),
-    counter("claims"),  # the fence: a write must name the claim that is in force
-    optional("worker", Key),
-    optional("stop", Json),
-    optional("started_at", Instant),
-    optional("ended_at", Instant),
-    optional("exit_code", sa.Integer),
-    optional("window_start", Instant),
-    optional("window_end", Instant),
-    optional("result", Json),
-    *_measures(),
-    optional("cpu_time", sa.BigInteger),
-    optional("peak_memory", sa.BigInteger),
-    optional("progress", sa.Double),
-    # Both the backstop against doubling and each task's history in order.
+    RunRecord,
+    sa.CheckConstraint(
+        f"CASE WHEN ended_at IS NULL THEN state {one_of(PENDING)} ELSE state {one_of(ENDED)} END", "duly_runs_state"
+    ),
+    # Both the last defence against a doubled occurrence, and each task's history in order.
     index("runs_occurrence", "task", "occurrence", "source", unique=True),
     index("runs_queue", sa.text("priority DESC"), "due_at", "task", "id", where="state = 'queued'"),
     index("runs_delayed", "not_before", where="state = 'queued' AND not_before IS NOT NULL"),
-    index("runs_contended", "id", where="state = 'queued' AND needs IS NOT NULL"),
+    index("runs_contended", "id", where="state = 'queued' AND required_locks IS NOT NULL"),
     index("runs_pending", "task", "id", where="ended_at IS NULL"),
-    index("runs_one_at_a_time", "task", where="state = 'running' AND in_line", unique=True),
+    index("runs_one_at_a_time", "task", where="state = 'running' AND serial", unique=True),
     index("runs_running", "worker", where="state = 'running'"),
     index("runs_ended", "ended_at", where="ended_at IS NOT NULL"),
-    index("runs_troubled", "state", "id", where="state IN ('failed', 'cancelled', 'skipped', 'missed')"),
+    index("runs_retryable", "state", "id", where=IS_RETRYABLE),
     sqlite_autoincrement=True,  # never give a pruned run's id to another
 )
-
-# A run's row holds its latest attempt; the earlier ones move here.
-attempts = table(
-    "attempts",
-    key("run_id", sa.BigInteger),
-    key("attempt", sa.Integer),
-    required("revision", sa.Integer),
-    required("state", sa.Text),
-    optional("reason", sa.Text),
-    optional("message", sa.Text),
-    optional("worker", sa.Text),
-    optional("exit_code", sa.Integer),
-    optional("started_at", Instant),
-    optional("ended_at", Instant),
-)
-
-parts = table(
-    "parts",
-    key("run_id", sa.BigInteger),
-    key("step"),
-    key("item"),
-    required("state", sa.Text),
-    required("attempt", sa.Integer),
-    required("position", sa.Integer),
-    optional("started_at", Instant),
-    optional("ended_at", Instant),
-    optional("reason", sa.Text),
-    optional("message", sa.Text),
-    optional("exit_code", sa.Integer),
-    optional("result", Json),
-    optional("value", Json),
-)
-
-notes = table("notes", key("run_id", sa.BigInteger), key("name"), required("value", Json))
-
+attempts = table("attempts", AttemptRecord, key="run_id attempt")
+parts = table("parts", PartRecord, key="run_id step item")
+notes = table("notes", NoteRecord, key="run_id name")
 logs = table(
     "logs",
-    serial(),
-    required("run_id", sa.BigInteger),
-    required("claim", sa.Integer),
-    optional("line", sa.Integer),  # numbered by the worker, so that a repeated write doubles nothing
-    required("attempt", sa.Integer),
-    required("task", Key),
-    required("project", Key),
-    required("at", Instant),
-    required("level", sa.Text),
-    required("text", sa.Text),
-    optional("step", sa.Text),
-    optional("item", sa.Text),
-    index("logs_run", "run_id", "claim", "line", unique=True),
+    LogRecord,
+    index("logs_run", "run_id", "fencing_token", "line", unique=True),
     index("logs_task", "task", "at"),
     index("logs_time", "at"),
     sqlite_autoincrement=True,
 )
-
-# One row for each ended attempt, until upkeep folds it into the trends. That keeps the sums off the hot path.
-samples = table(
-    "samples",
-    serial(),
-    required("task", Key),
-    required("at", Instant),
-    required("duration", sa.BigInteger),
-    required("failed", sa.Boolean),
-    *_measures(),
-)
-
-# Apart from `tasks`, so that workers and schedulers never wait for each other's rows. It outlives pruned runs.
-standings = table(
-    "standings",
-    key("task"),
-    optional("last_run_id", sa.BigInteger),
-    optional("last_state", sa.Text),
-    optional("last_run_at", Instant),
-    optional("last_success_at", Instant),
-    optional("last_result", Json),
-    counter("failures"),  # in a row
-    optional("watermark", Instant),
-    counter("moves"),  # of the watermark by hand; a run that began before one cannot overwrite it
+samples = table("samples", SampleRecord)
+task_status = table(
+    "task_status",
+    TaskStatusRecord,
+    key="task",
     sqlite_with_rowid=False,
     postgresql_with={"fillfactor": 40},  # room for each row's next version, which then needs no new index entry
 )
-
-positions = table("positions", key("task"), key("name"), required("at", Instant))
-
-backfills = table(
-    "backfills",
-    serial(),
-    required("task", Key),
-    required("span_start", Instant),
-    required("span_end", Instant),
-    required("reached", Instant),
-    optional("chunk", sa.BigInteger),
-    index("backfills_task", "task"),
-    sqlite_autoincrement=True,
-)
+positions = table("positions", PositionRecord, key="task name")
+backfills = table("backfills", BackfillRecord, index("backfills_task", "task"), sqlite_autoincrement=True)

@@ -1,64 +1,70 @@
-"""Timetables at work. Their definitions are with the other shared ones."""
+"""The state of timetables. Their definitions are with the other shared ones."""
 
-import sqlalchemy as sa
+from typing import Any, NamedTuple
 
-from duly.store.tables.base import Instant, Json, Key, counter, index, key, optional, required, serial, table
+from duly.store.tables.base import Count, Json, Key, Serial, index, table
+from duly.timing.instants import Micros
 
-# One row for each timetable that has ever been started. Whoever changes its periods or entries locks it first.
-timetables = table(
-    "timetables",
-    key("name"),
-    optional("period_id", sa.BigInteger),  # none while it is stopped
-    optional("first_period_id", sa.BigInteger),  # since it was last started
-    optional("next_due", Instant),
-    optional("seen_at", Instant),
-    counter("epoch"),  # part of its runs' source
-    optional("suspended_at", Instant),
-    optional("suspended_by", sa.Text),
-    optional("suspend_reason", sa.Text),
-    optional("holds_steps", sa.Boolean),
-    optional("alerted", Json),  # for each entry, when a miss was last reported
-    optional("fault", sa.Text),
-)
 
-periods = table(
-    "periods",
-    serial(),
-    required("timetable", Key),
-    required("timing", Json),  # the definition as the period began, without its entries
-    required("day", sa.Text),
-    required("begins_at", Instant),
-    required("ends_at", Instant),
-    required("opened_at", Instant),
-    optional("opened_by", sa.Text),
-    optional("closed_at", Instant),
-    optional("closed_by", sa.Text),
-    index("periods_timetable", "timetable", "id"),
-    sqlite_autoincrement=True,
-)
+class TimetableRecord(NamedTuple):
+    """A timetable that has ever been started. Lock this row before changing its periods or entries."""
 
-# An entry copies how its run ended, so that the record outlives the run.
+    name: Key
+    period_id: int | None  # none while it is stopped
+    first_period_id: int | None  # since it was last started
+    next_due: Micros | None
+    seen_at: Micros | None
+    epoch: Count  # part of its runs' source
+    suspended_at: Micros | None
+    suspended_by: str | None
+    suspend_reason: str | None
+    holds_steps: bool | None
+    alerted: Json[dict[str, Micros]] | None  # for each entry, when a miss was last reported
+    fault: str | None
+
+
+class PeriodRecord(NamedTuple):
+    id: Serial
+    timetable: Key
+    timing: Json[dict[str, Any]]  # the definition as the period began, without its entries
+    day: str
+    begins_at: Micros
+    ends_at: Micros
+    opened_at: Micros
+    opened_by: str | None
+    closed_at: Micros | None
+    closed_by: str | None
+
+
+class EntryRecord(NamedTuple):
+    """An entry of one period. It copies how its run ended, so that the record outlives the run."""
+
+    id: Serial
+    timetable: Key
+    period_id: int
+    last_period_id: int  # a later one, if its run was unfinished at a turnaround
+    name: Key
+    task: Key
+    project: Key | None
+    spec: Json[dict[str, Any]]
+    due_at: Micros
+    closed_day: str | None  # the calendar's answer as the period began, in case it is removed meanwhile
+    verbatim: bool | None
+    changed_by: str | None
+    state: str
+    reason: str | None
+    message: str | None
+    run_id: int | None
+    started_by: str | None
+    started_at: Micros | None
+    ended_at: Micros | None
+
+
+timetables = table("timetables", TimetableRecord, key="name")
+periods = table("periods", PeriodRecord, index("periods_timetable", "timetable", "id"), sqlite_autoincrement=True)
 entries = table(
     "entries",
-    serial(),
-    required("timetable", Key),
-    required("period_id", sa.BigInteger),
-    required("last_period_id", sa.BigInteger),  # a later one, if its run was unfinished at a turnaround
-    required("name", Key),
-    required("task", Key),
-    optional("project", Key),
-    required("spec", Json),
-    required("due_at", Instant),
-    optional("closed_day", sa.Text),  # the calendar's word as the period began, in case it is removed meanwhile
-    optional("verbatim", sa.Boolean),
-    optional("changed_by", sa.Text),
-    required("state", sa.Text),
-    optional("reason", sa.Text),
-    optional("message", sa.Text),
-    optional("run_id", sa.BigInteger),
-    optional("started_by", sa.Text),
-    optional("started_at", Instant),
-    optional("ended_at", Instant),
+    EntryRecord,
     index("entries_period", "timetable", "last_period_id"),
     index("entries_task", "task", "due_at"),
     index("entries_waiting", "timetable", "due_at", where="state = 'waiting'"),

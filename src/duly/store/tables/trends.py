@@ -1,32 +1,50 @@
-"""The sums behind the trends, and what else it takes to search and prune a long history."""
+"""The sums behind the trends, and the indexes for searching and pruning a long history."""
 
-import sqlalchemy as sa
+from typing import NamedTuple
 
-from duly.store.tables.base import Instant, counter, index, key, optional, table
+from duly.model.runs.state import FAILURES
+from duly.store.tables.base import Count, Key, index, one_of, table
 from duly.store.tables.runs import logs, runs
+from duly.timing.instants import Micros
 
-# Keyed by time before task, so that folding writes to one end of the table and pruning takes from the other.
+
+class BucketRecord(NamedTuple):
+    """The sums of a task's attempts over a span. Time leads the key, so rollups and pruning work at opposite ends."""
+
+    width: Micros
+    start: Micros
+    task: Key
+    runs: Count
+    errors: Count
+    duration: Count
+    rows_read: int | None
+    rows_written: int | None
+    read_time: Micros | None
+    write_time: Micros | None
+
+
+class RunCountRecord(NamedTuple):
+    """About how many ended runs a task has, so that retention looks only at those that may have too many."""
+
+    task: Key
+    runs: Count
+
+
 buckets = table(
     "buckets",
-    key("width", sa.BigInteger),
-    key("start", Instant),
-    key("task"),
-    counter("runs"),
-    counter("errors"),
-    counter("duration"),
-    *(optional(name, sa.BigInteger) for name in ("rows_read", "rows_written", "read_time", "write_time")),
+    BucketRecord,
     index("buckets_errors", "width", "task", "start", "errors", where="errors > 0"),
+    key="width start task",
     sqlite_with_rowid=False,
 )
-
-# About how many ended runs each task has, so that retention looks only at those that may have too many.
-tallies = table("tallies", key("task"), counter("held"), index("tallies_held", "held"), sqlite_with_rowid=False)
+run_counts = table("run_counts", RunCountRecord, index("run_counts_runs", "runs"), key="task", sqlite_with_rowid=False)
 
 # A brief run that goes well enters none of these indexes, so a burst does not pay for them.
 BRIEF = 1_000_000
 IS_LONG = f"ended_at - started_at > {BRIEF}"
-IS_ALARMING_RUN = "(state IN ('failed', 'missed') OR errors > 0)"
+IS_ALARMING_RUN = f"(state {one_of(FAILURES)} OR errors > 0)"
 IS_ALARMING_LINE = "level IN ('error', 'warning')"
+
 index("runs_long", runs.c.started_at, where=IS_LONG)
 index("runs_alarming", runs.c.ended_at, where=IS_ALARMING_RUN)
 index("logs_alarming", logs.c.at, where=IS_ALARMING_LINE)

@@ -1,9 +1,10 @@
-"""An alert's way through the outbox: leased to one node, then delivered, tried again or given up."""
+"""Recording whether leased alerts were delivered."""
 
 from collections.abc import Sequence
 
 from duly.store.alerts import outbox
-from duly.store.transaction import Row, Tx
+from duly.store.tables.alerts import AlertRecord
+from duly.store.transaction import Tx
 from duly.timing.instants import HOUR, MINUTE, SECOND, Micros
 
 LEASE = 2 * MINUTE
@@ -12,12 +13,12 @@ _FIRST_DELAY = 15 * SECOND
 _LONGEST_DELAY = HOUR
 
 
-def delivered(tx: Tx, now: Micros, rows: Sequence[Row]) -> None:
+def delivered(tx: Tx, now: Micros, rows: Sequence[AlertRecord]) -> None:
     outbox.update(tx, [row.id for row in rows], state="delivered", delivered_at=now, next_try_at=None, error=None)
 
 
-def failed(tx: Tx, now: Micros, rows: Sequence[Row], leased_until: Micros, error: str, *, final: bool) -> None:
-    """`rows` are as they were taken."""
+def failed(tx: Tx, now: Micros, rows: Sequence[AlertRecord], leased_until: Micros, error: str, *, final: bool) -> None:
+    """Schedule the next try with a backoff, or give up. `rows` are as they were leased."""
     for tries in {row.tries for row in rows}:
         ids = [row.id for row in rows if row.tries == tries]
         if final or tries + 1 >= MOST_TRIES:

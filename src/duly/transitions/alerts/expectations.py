@@ -1,135 +1,123 @@
-"""Holding runs and tasks to what is expected of them."""
+"""Enforcing `expect` on pending runs, and on attempts as they end."""
 
-import json
 from collections.abc import Collection, Sequence
 from dataclasses import replace
 
 from duly.model.alerts.expect import Expect
 from duly.model.alerts.notify import Notify
+from duly.model.runs.options import StopRequest
 from duly.model.runs.outcome import Measures, Outcome
+from duly.model.runs.state import RunState
 from duly.store.alerts import alert_state, monitoring
 from duly.store.alerts.monitoring import PendingRun, TaskHealth
-from duly.store.runs import results, runs
-from duly.store.runs.progress import parts_of, save_parts
+from duly.store.runs import progress, results
 from duly.store.transaction import Tx
 from duly.timing.instants import Micros, span
 from duly.transitions.alerts import alerts, limits, reactions
-from duly.transitions.alerts.limits import Progress
+from duly.transitions.alerts.limits import RunProgress
 from duly.transitions.alerts.reactions import Breach, BreachTarget
 from duly.transitions.definitions import catalog, parsed
-from duly.transitions.runs import end
-from duly.transitions.runs.attempt import Claim, Ended
+from duly.transitions.runs.claimed import Claim, RunEnd
 from duly.transitions.runs.stop import stop_run
 
 
 def has_any(claim: Claim) -> bool:
-    return claim.task.expect is not None or "expect" in claim.extras
+    return claim.task.expect is not None or claim.run.expect is not None
 
 
-def judge(tx: Tx, now: Micros, ended: Ended) -> Ended:
-    """Before the attempt is recorded, so that a success which is to `fail` moves no watermark, and is retried."""
-    claim, outcome, order = ended.claim, ended.outcome, ended.claim.order
-    expect = limits.in_force(claim.task.expect, order.origin, claim.extras)
+def check_attempt(tx: Tx, now: Micros, claim: Claim, end: RunEnd) -> RunEnd:
+    """Check an attempt before it is recorded, so that a success which is to `fail` moves no watermark."""
+    expect, outcome = limits.effective(claim.task.expect, claim.run), end.outcome
     if expect is None:
-        return ended
-    fatal = _react_at_end(tx, now, expect, ended)
-    # An atomic run was asked before its commit. What it has committed stands, and so it cannot be said to have failed.
+        return end
+    fatal = _react_at_end(tx, now, expect, claim, end)
+    # An atomic run was checked before its commit. What it has committed stands, so it cannot be said to have failed.
     if fatal and outcome.state == "succeeded" and not claim.task.atomic:
         outcome = replace(outcome, state="failed", reason=fatal.expectation, message=fatal.message, positions=None)
-        _fail_parts(tx, order.id, fatal)
-    if (rule := dict(expect.rules()).get(outcome.reason or "")) and "notify" in rule.then:
-        alerts.told_of(tx, order.id)
-    return ended._replace(outcome=outcome)
+        _fail_parts(tx, claim.run.id, fatal)
+    rule = dict(expect.rules()).get(outcome.reason or "")
+    return end._replace(outcome=outcome, alerted=rule is not None and "notify" in rule.then)
 
 
-def veto(tx: Tx, now: Micros, claim: Claim, measures: Measures | None) -> Breach | None:
-    """The breach that is to fail an atomic run which is about to commit, while it can still be undone."""
-    expect = limits.in_force(claim.task.expect, claim.order.origin, claim.extras)
+def check_before_commit(tx: Tx, now: Micros, claim: Claim, measures: Measures | None) -> Breach | None:
+    """Return the breach that is to fail an atomic run, while the run can still be undone."""
+    expect = limits.effective(claim.task.expect, claim.run)
     if expect is None:
         return None
-    started_at = results.in_force(tx, [claim.order.id])[claim.order.id].started_at
-    return _react_at_end(tx, now, expect, Ended(claim, Outcome(measures=measures), started_at, now))
+    started_at = results.lock_running(tx, [claim.run.id])[claim.run.id].started_at
+    return _react_at_end(tx, now, expect, claim, RunEnd(claim.run, Outcome(measures=measures), now, started_at))
 
 
-def _react_at_end(tx: Tx, now: Micros, expect: Expect, ended: Ended) -> Breach | None:
-    """Tells the breach that calls for `fail`, if there is one."""
-    claim, outcome, started_at, ended_at = ended
-    order = claim.order
+def _react_at_end(tx: Tx, now: Micros, expect: Expect, claim: Claim, end: RunEnd) -> Breach | None:
+    """React to an attempt's breaches, and return the one that calls for `fail`, if any does."""
+    run, outcome = claim.run, end.outcome
     found: list[Breach] = []
     if outcome.state in ("succeeded", "failed") and outcome.reason != "worker_lost":
-        found += _overruns_at_end(tx, expect, ended)
+        found += _overruns_at_end(tx, expect, end)
     if outcome.state == "succeeded":
-        found += limits.shortfalls(expect, ended_at - started_at, outcome.measures)
+        found += limits.shortfalls(expect, end.duration, outcome.measures)
     if found:
-        reactions.react(
-            tx, now, BreachTarget(order.task, order.project, claim.task.notify or Notify(), order.id), found
-        )
+        reactions.react(tx, now, BreachTarget(run.task, run.project, claim.task.notify or Notify(), run.id), found)
     return next((breach for breach in found if breach.rule.ending == "failed"), None)
 
 
-def _overruns_at_end(tx: Tx, expect: Expect, ended: Ended) -> list[Breach]:
-    order, measures = ended.claim.order, ended.outcome.measures
-    due_at, timezone = order.due_at, "UTC"
-    late = expect.start_within is not None and ended.started_at - due_at > span(expect.start_within.limit)
-    for run in monitoring.underway(tx, [order.id]) if late or expect.finish_by else ():
-        due_at, timezone = _due(run), _zone(tx, run)
+def _overruns_at_end(tx: Tx, expect: Expect, end: RunEnd) -> list[Breach]:
+    run, measures, started_at = end.run, end.outcome.measures, end.ended_at - end.duration
+    due_at, timezone = run.due_at, "UTC"
+    late = expect.start_within is not None and started_at - due_at > span(expect.start_within.limit)
+    for pending in monitoring.lock_pending(tx, [run.id]) if late or expect.finish_by else ():
+        due_at, timezone = _due(pending), _zone(tx, pending)
     memory = measures.peak_memory if measures else None
-    progress = Progress(order.id, order.task, order.attempt, due_at, ended.started_at, memory, timezone)
-    found = list(limits.overruns(tx, ended.ended_at, expect, progress))
-    seen = alert_state.breaches_of(tx, [order.id]) if found else {}
-    return [each for each in found if not _is_settled(each, seen.get((order.id, each.expectation)), ended.started_at)]
-
-
-def _is_settled(breach: Breach, seen_at: Micros | None, started_at: Micros) -> bool:
-    return breach.expectation in limits.ONCE_A_RUN and seen_at is not None and seen_at <= started_at
+    reached = RunProgress(run.id, run.task, run.attempt, due_at, started_at, memory, timezone)
+    found = list(limits.overruns(tx, end.ended_at, expect, reached))
+    seen = alert_state.breaches_of(tx, [run.id]) if found else {}
+    before_start = {name for (_, name), at in seen.items() if name in limits.ONCE_A_RUN and at <= started_at}
+    return [breach for breach in found if breach.expectation not in before_start]
 
 
 def _fail_parts(tx: Tx, run_id: int, breach: Breach) -> None:
-    """Or a retry would pass over every step and item as done."""
-    done = [part for part in parts_of(tx, run_id) if part.state == "succeeded"]
+    """Mark the steps and items as failed, or a retry would skip them all as done."""
+    done = [part for part in progress.parts_of(tx, run_id) if part.state == "succeeded"]
     failed = [replace(part, state="failed", reason=breach.expectation, message=breach.message) for part in done]
-    save_parts(tx, run_id, failed)
+    progress.save_parts(tx, run_id, failed)
 
 
-def count_failures(tx: Tx, now: Micros, final: Sequence[Ended]) -> None:
-    """After the standings were updated."""
-    for claim, outcome, _, _ in final:
-        if outcome.state == "failed" and has_any(claim):
-            expect = limits.in_force(claim.task.expect, claim.order.origin, claim.extras)
-            _check_streak(tx, now, expect, claim.order.task, claim.order.id)
-
-
-def _check_streak(tx: Tx, now: Micros, expect: Expect | None, task: str, run_id: int) -> None:
+def check_failure_streak(tx: Tx, now: Micros, end: RunEnd) -> bool:
+    """Enforce `failures_in_a_row` on a run that has failed. Returns whether that raised an alert."""
+    run = end.run
+    expect = (
+        _expect_of(run) if isinstance(run, PendingRun) else end.claim and limits.effective(end.claim.task.expect, run)
+    )
     rule = expect.failures_in_a_row if expect else None
-    record = monitoring.records(tx, [task]).get(task) if rule else None
-    if rule and record and record.failures >= rule.limit:
-        run = monitoring.endings(tx, [run_id])[run_id]
-        times = f"{record.failures} times in a row" if record.failures > 1 else "once"
-        breach = Breach("failures_in_a_row", rule, f"failed {times}", f"It failed {times}, last with: {run.message}")
-        culprit = BreachTarget(task, record.project, alerts.notify_of(record.work), run_id)
-        if reactions.react(tx, now, culprit, [breach], failure_streak(record)) and "notify" in rule.then:
-            alerts.told_of(tx, run_id)
+    task = monitoring.task_health(tx, [run.task]).get(run.task) if rule else None
+    if not (rule and task and task.failures >= rule.limit):
+        return False
+    times = f"{task.failures} times in a row" if task.failures > 1 else "once"
+    breach = Breach(
+        "failures_in_a_row", rule, f"failed {times}", f"It failed {times}, last with: {end.outcome.message}"
+    )
+    target = BreachTarget(run.task, task.project, alerts.notify_of(task.definition), run.id)
+    return bool(reactions.react(tx, now, target, [breach], failure_streak(task))) and "notify" in rule.then
 
 
-def failure_streak(record: TaskHealth) -> str:
-    """A success begins a new one, and so does resuming."""
-    return f"{record.last_success_at}/{record.resumed_at}"
+def failure_streak(task: TaskHealth) -> str:
+    """Name the task's current stretch without a success, as a dedup key. A success or a resume begins a new one."""
+    return f"{task.last_success_at}/{task.resumed_at}"
 
 
 def overdue_runs(tx: Tx, now: Micros) -> list[int]:
-    """The pending runs that call for a reaction. This only reads, so that an idle watch keeps no writer waiting."""
+    """Return the pending runs that call for a reaction. This only reads, so that idle polling blocks no writer."""
     return [run.id for run, _ in _open_breaches(tx, now, monitoring.watched_runs(tx))]
 
 
 def enforce(tx: Tx, now: Micros, run_ids: Collection[int]) -> None:
-    for run, found in _open_breaches(tx, now, monitoring.underway(tx, run_ids)):
-        reactions.react(tx, now, BreachTarget(run.task, run.project, alerts.notify_of(run.work), run.id), found)
-        if fatal := min((each for each in found if each.rule.ending), key=_by_ending, default=None):
-            _end(tx, now, run, fatal)
-
-
-def _by_ending(breach: Breach) -> bool:
-    return breach.rule.ending != "cancelled"
+    """React to the breaches of pending runs, and stop those whose rule says so. A cancel outranks a failure."""
+    for run, found in _open_breaches(tx, now, monitoring.lock_pending(tx, run_ids)):
+        reactions.react(tx, now, BreachTarget(run.task, run.project, alerts.notify_of(run.definition), run.id), found)
+        fatal = min(found, key=lambda breach: (not breach.rule.ending, breach.rule.ending != "cancelled"))
+        if fatal.rule.ending:
+            stop = StopRequest(fatal.rule.ending, fatal.expectation, fatal.message)
+            stop_run(tx, now, run, stop, alerted="notify" in fatal.rule.then, check_failure=check_failure_streak)
 
 
 def _open_breaches(tx: Tx, now: Micros, pending: Sequence[PendingRun]) -> list[tuple[PendingRun, list[Breach]]]:
@@ -144,46 +132,29 @@ def _open_breaches(tx: Tx, now: Micros, pending: Sequence[PendingRun]) -> list[t
 
 
 def _expect_of(run: PendingRun) -> Expect | None:
-    extras = json.loads(run.extras or "{}")
-    return None if "undo_only" in extras else limits.in_force(parsed.definition(run.work).expect, run.origin, extras)
+    return None if run.options.undo_only else limits.effective(parsed.definition(run.definition).expect, run)
 
 
 def _overruns_now(tx: Tx, now: Micros, run: PendingRun) -> list[Breach]:
-    if run.stop or (run.state == "queued" and run.pausable and run.paused_at):
+    if run.stop or (run.state == RunState.QUEUED and run.pausable and run.paused_at):
         return []
     try:
         expect = _expect_of(run)
-    except ValueError:  # the run fails with this as it is claimed; the others must still be watched
+    except ValueError:  # the run fails with this as it is claimed; the others must still be checked
         return []
-    progress = Progress(run.id, run.task, run.attempt, _due(run), run.started_at, run.peak_memory, _zone(tx, run))
-    return list(limits.overruns(tx, now, expect, progress)) if expect else []
+    reached = RunProgress(run.id, run.task, run.attempt, _due(run), run.started_at, run.peak_memory, _zone(tx, run))
+    return list(limits.overruns(tx, now, expect, reached)) if expect else []
 
 
 def _due(run: PendingRun) -> Micros:
+    """Return when a run's lateness counts from: its due time, or a later resume, retry or start by hand."""
     was_held = run.pausable and run.resumed_at and (run.started_at is None or run.started_at >= run.resumed_at)
-    asked_at = json.loads(run.extras or "{}").get("retried_at") or (run.occurrence if run.origin == "hand" else 0)
+    asked_at = run.options.retried_at or (run.occurrence if run.origin == "hand" else 0)
     return max(run.due_at, asked_at, (was_held and run.resumed_at) or 0)
 
 
 def _zone(tx: Tx, run: PendingRun) -> str:
     """A timetable's entry goes by the timetable's clock."""
-    entry = json.loads(run.extras).get("timetable") if run.extras else None
-    timetable = catalog.current(tx).timetables.get(entry["name"]) if entry else None
+    origin = run.options.timetable
+    timetable = catalog.current(tx).timetables.get(origin.name) if origin else None
     return (timetable.timezone if timetable else None) or run.timezone
-
-
-def _end(tx: Tx, now: Micros, run: PendingRun, breach: Breach) -> None:
-    state, row = breach.rule.ending, runs.get(tx, run.id)
-    assert state is not None and row is not None
-    if row.state == "running" or state == "cancelled":
-        stop_run(tx, now, row, state, breach.expectation, breach.message)
-        return
-    runs.update(
-        tx, run.id, state="failed", reason=breach.expectation, message=breach.message, ended_at=now, not_before=None
-    )
-    end.count_failure(tx, now, run.task, run.id)
-    tx.signal("work")
-    if "notify" in breach.rule.then:
-        alerts.told_of(tx, run.id)
-    _check_streak(tx, now, _expect_of(run), run.task, run.id)
-    alerts.on_unrun(tx, now, run.id)

@@ -1,11 +1,11 @@
-"""Which of its limits a run has passed."""
+"""Finding which limits of `expect` a run has passed."""
 
 import json
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from datetime import time, timedelta
 from functools import lru_cache
 from statistics import median_low
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from pydantic import ByteSize
 
@@ -13,20 +13,21 @@ from duly.model.alerts.expect import Expect, RuntimeRule, runtime_text
 from duly.model.runs.outcome import Measures
 from duly.store.alerts import monitoring
 from duly.store.transaction import Tx
+from duly.text import format_micros, plural
 from duly.timing.durations import format_duration
 from duly.timing.instants import SECOND, Micros, from_micros, span, to_micros
 from duly.timing.relative_times import format_time_of_day
 from duly.timing.zones import at_local, zone
-from duly.transitions.alerts.alerts import length
 from duly.transitions.alerts.reactions import Breach
+from duly.transitions.runs.claimed import AnyRun, is_live
 
 # Three times a few milliseconds is noise.
 _SHORTEST_MULTIPLE = SECOND
 ONCE_A_RUN = ("start_within", "finish_by")
-"""A retry cannot meet these any more, so they are not held against it."""
+"""A retry cannot meet these any more, so it does not breach them again."""
 
 
-class Progress(NamedTuple):
+class RunProgress(NamedTuple):
     """How far a run has come at some instant."""
 
     run_id: int
@@ -39,11 +40,11 @@ class Progress(NamedTuple):
     timezone: str
 
 
-def in_force(own: Expect | None, origin: str, extras: Mapping[str, Any]) -> Expect | None:
-    """A timetable entry's keys replace the task's. Drafts and backfills are not normal runs, and have no limits."""
-    if origin == "backfill" or "draft" in extras:
+def effective(own: Expect | None, run: AnyRun) -> Expect | None:
+    """Return a run's expectations: its task's, with a timetable entry's keys on top. Drafts and backfills have none."""
+    if not is_live(run):
         return None
-    return _merged(own, json.dumps(extras["expect"])) if extras.get("expect") else own
+    return _merged(own, json.dumps(run.expect)) if run.expect else own
 
 
 @lru_cache(1024)
@@ -51,8 +52,8 @@ def _merged(own: Expect | None, overrides: str) -> Expect:
     return Expect.model_validate({**(own.to_data() if own else {}), **json.loads(overrides)})
 
 
-def overruns(tx: Tx, at: Micros, expect: Expect, run: Progress) -> Iterator[Breach]:
-    """What can be seen while the run is pending."""
+def overruns(tx: Tx, at: Micros, expect: Expect, run: RunProgress) -> Iterator[Breach]:
+    """Yield the breaches that can be seen while a run is pending."""
     if (start := expect.start_within) and run.attempt <= (run.started_at is not None):
         waited = (run.started_at or at) - run.due_at
         if waited > span(start.limit):
@@ -71,23 +72,23 @@ def overruns(tx: Tx, at: Micros, expect: Expect, run: Progress) -> Iterator[Brea
 
 
 def shortfalls(expect: Expect, took: Micros, measures: Measures | None) -> Iterator[Breach]:
-    """What shows only once an attempt has succeeded."""
+    """Yield the breaches that show only once an attempt has succeeded."""
     if (runtime := expect.min_runtime) and took < span(runtime.limit):
-        message = f"It ended after {length(took)}, and should take at least {format_duration(runtime.limit)}."
+        message = f"It ended after {format_micros(took)}, and should take at least {format_duration(runtime.limit)}."
         yield Breach("min_runtime", runtime, "ended too soon", message)
     written = measures.rows_written if measures else None
     if (rows := expect.rows_written) and (written or 0) < rows.limit:
-        did = "reported no rows written" if written is None else f"wrote {written:,} row{'s' * (written != 1)}"
+        did = "reported no rows written" if written is None else f"wrote {plural(written, 'row')}"
         yield Breach("rows_written", rows, "wrote too few rows", f"It {did}, and should write at least {rows.limit:,}.")
 
 
-def _passed_runtime(tx: Tx, rule: RuntimeRule, run: Progress, took: Micros) -> str | None:
+def _passed_runtime(tx: Tx, rule: RuntimeRule, run: RunProgress, took: Micros) -> str | None:
     if isinstance(rule.limit, timedelta):
         return format_duration(rule.limit) if took > span(rule.limit) else None
     usual = usual_time(tx, run.task, run.run_id) if took > _SHORTEST_MULTIPLE else None
     if usual is None or took <= usual * rule.limit:
         return None
-    return f"{runtime_text(rule.limit)} its usual {length(usual)}"
+    return f"{runtime_text(rule.limit)} its usual {format_micros(usual)}"
 
 
 @lru_cache(4096)
@@ -106,7 +107,7 @@ _FEWEST, _MOST = 3, 20
 
 
 def usual_time(tx: Tx, task: str, run_id: int) -> Micros | None:
-    """The median of the latest successes, if there are enough. Worked out once for a run, however often it is asked."""
+    """Return the median duration of the latest successes, if there are enough. It is computed once for a run."""
     known: dict[str, tuple[int, Micros | None]] = tx.cache.setdefault("usual times", {})
     if task not in known or known[task][0] < run_id:
         durations = monitoring.recent_durations(tx, task, among_last=200)[:_MOST]

@@ -1,4 +1,4 @@
-"""Queued work that no live worker can take."""
+"""Alerting on queued work that no live worker can take."""
 
 import json
 from collections.abc import Collection, Sequence
@@ -7,7 +7,8 @@ from typing import NamedTuple
 from duly.store import nodes
 from duly.store.alerts import alert_state, monitoring
 from duly.store.alerts.monitoring import Backlog
-from duly.store.transaction import Row, Tx
+from duly.store.transaction import Tx
+from duly.text import plural
 from duly.timing.instants import Micros
 from duly.transitions.alerts import alerts
 from duly.transitions.alerts.alerts import Alert
@@ -28,53 +29,46 @@ class MissingWorker(NamedTuple):
             return f"No live worker has registered the task {self.task}"
         return f"No live worker {f'on the host {self.host} ' if self.host else ''}serves the category {self.category}"
 
-    def cure(self) -> str:
+    def fix(self) -> str:
         if self.task:
             return "Start the program that declares it, or delete the task."
         return f"Start one{f' on {self.host}' if self.host else ''}: duly serve --category {self.category}"
 
 
-def gaps(tx: Tx, now: Micros, projects: Collection[str] | None = None) -> dict[MissingWorker, list[Backlog]]:
+def missing_workers(tx: Tx, now: Micros, projects: Collection[str] | None = None) -> dict[MissingWorker, list[Backlog]]:
+    """Return the kinds of worker that queued runs lack, each with those runs."""
     backlogs = [each for each in monitoring.backlogs(tx, now) if projects is None or each.project in projects]
     alive = nodes.alive(tx, now) if backlogs else ()
     found: dict[MissingWorker, list[Backlog]] = {}
     for each in backlogs:
-        if gap := _gap(tx, alive, each):
-            found.setdefault(gap, []).append(each)
+        for host, task in (None, None), (each.host, None), (each.host, each.registered_task):
+            if not routing.eligible_workers(tx, alive, each.category, host, task):
+                found.setdefault(MissingWorker(each.category, host, task), []).append(each)
+                break
     return found
 
 
-def _gap(tx: Tx, alive: Sequence[Row], work: Backlog) -> MissingWorker | None:
-    narrowing = (
-        MissingWorker(work.category),
-        MissingWorker(work.category, work.host),
-        MissingWorker(work.category, work.host, work.registered_task),
-    )
-    return next((gap for gap in narrowing if not routing.eligible_workers(tx, alive, *gap)), None)
-
-
 def reported(tx: Tx, now: Micros) -> dict[MissingWorker, bool]:
-    """The gaps that have been reported, and whether each is served again."""
+    """Return the kinds of worker that have been reported missing, and whether each is back."""
     known = [MissingWorker(*json.loads(subject)) for subject in alert_state.subjects(tx, "unserved")]
     alive = nodes.alive(tx, now) if known else ()
-    return {gap: bool(routing.eligible_workers(tx, alive, *gap)) for gap in known}
+    return {missing: bool(routing.eligible_workers(tx, alive, *missing)) for missing in known}
 
 
-def forget(tx: Tx, served: Collection[MissingWorker]) -> None:
-    alert_state.end(tx, "unserved", [json.dumps(gap) for gap in served])
+def resolve(tx: Tx, back: Collection[MissingWorker]) -> None:
+    alert_state.resolve(tx, "unserved", [json.dumps(each) for each in back])
 
 
-def report(tx: Tx, now: Micros, gap: MissingWorker, backlogs: Sequence[Backlog]) -> None:
-    """Once, to the channels of all the tasks that wait."""
-    wishes = [wish for wish in map(alerts.notify_of, monitoring.waiting_work(tx, now, *gap)) if "unserved" in wish.on]
-    to = sorted({channel for wish in wishes for channel in wish.to})
+def report(tx: Tx, now: Micros, missing: MissingWorker, backlogs: Sequence[Backlog]) -> None:
+    """Alert once, to the channels of all the tasks that wait."""
+    settings = map(alerts.notify_of, monitoring.waiting_definitions(tx, now, *missing))
+    to = sorted({channel for notify in settings if "unserved" in notify.on for channel in notify.to})
     first_id = min(each.first_id for each in backlogs)
-    first = monitoring.endings(tx, [first_id]).get(first_id)
-    if to and first and alert_state.start_cooldown(tx, now, "unserved", json.dumps(gap), _FOR_EVER):
-        cause = f"{gap.describe()}, and {waiting_words(backlogs)}. {gap.cure()}"
-        alerts.post(tx, now, [Alert("unserved", first.task, first.project, gap.describe(), cause, first_id, to)])
+    first = monitoring.run_summaries(tx, [first_id]).get(first_id)
+    if to and first and alert_state.start_cooldown(tx, now, "unserved", json.dumps(missing), _FOR_EVER):
+        cause = f"{missing.describe()}, and {describe_waiting(backlogs)}. {missing.fix()}"
+        alerts.post(tx, now, [Alert("unserved", first.task, first.project, missing.describe(), cause, first_id, to)])
 
 
-def waiting_words(backlogs: Sequence[Backlog]) -> str:
-    count = sum(each.runs for each in backlogs)
-    return "1 run waits" if count == 1 else f"{count:,} runs wait"
+def describe_waiting(backlogs: Sequence[Backlog]) -> str:
+    return plural(sum(each.runs for each in backlogs), "run waits", "runs wait")

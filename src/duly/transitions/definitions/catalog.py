@@ -1,4 +1,4 @@
-"""The shared definitions, as the rules need them. Read again only after one has changed."""
+"""A cache of the shared definitions, which is loaded again only after one has changed."""
 
 import logging
 from collections import defaultdict
@@ -12,7 +12,8 @@ from duly.model.tasks.resources import RequiredLock, decode_locks, encode_locks,
 from duly.model.timetables.spec import TimetableSpec
 from duly.store import meta
 from duly.store.definitions import shared_definitions, tasks
-from duly.store.transaction import Row, Tx
+from duly.store.tables.definitions import TaskRecord
+from duly.store.transaction import Tx
 from duly.timing.instants import Micros
 from duly.transitions.definitions import parsed
 
@@ -26,10 +27,10 @@ class Subscriber(NamedTuple):
 
 
 class SubtaskPins(NamedTuple):
-    """What a run needs because its task is a package of other tasks, or a step of one."""
+    """The locks and revisions that a run needs because its task has other tasks as steps, or is such a step."""
 
-    needs: str | None
-    pins: dict[str, int]
+    required_locks: str | None
+    revisions: dict[str, int]
 
 
 @dataclass(slots=True)
@@ -43,12 +44,13 @@ class Catalog:
     serial_projects: set[str] = field(default_factory=set)
     subscribers: dict[tuple[str, str], list[Subscriber]] = field(default_factory=dict)
     """By the event's type and task."""
-    startup_tasks: list[Row] = field(default_factory=list)
-    packings: dict[str, SubtaskPins] = field(default_factory=dict)
+    untimed_tasks: dict[str | None, list[TaskRecord]] = field(default_factory=dict)
+    """By kind of schedule, without the paused ones."""
+    subtask_pins: dict[str, SubtaskPins] = field(default_factory=dict)
 
 
 def current(tx: Tx) -> Catalog:
-    """Ask after locking the rows that you will change: a catalog read earlier may predate them."""
+    """Return the catalog. Ask after locking the rows that you will change: an earlier one may predate them."""
     if "catalog" not in tx.memo:
         generation = meta.read(tx, "generation")
         known = tx.cache.get("catalog")
@@ -60,6 +62,7 @@ def current(tx: Tx) -> Catalog:
 
 
 def changed(tx: Tx) -> None:
+    """Invalidate the catalog on every node."""
     meta.new_generation(tx)
     tx.memo.pop("catalog", None)
     tx.signal("schedule")
@@ -81,43 +84,45 @@ def _load(tx: Tx, generation: str | None) -> Catalog:
         connections={name: spec.url for name, spec in specs["connection"].items()},
         capacities={name: spec.capacity for name, spec in specs["lock"].items()},
         serial_projects={name for name, spec in specs["project"].items() if spec.serial},
-        packings=_packings(tx),
+        subtask_pins=_subtask_pins(tx),
     )
-    for row in tasks.untimed(tx):
+    for task in tasks.untimed(tx):
         try:
-            _subscribe(catalog, row)
+            _subscribe(catalog, task)
         except (ValueError, LookupError):
-            log.exception("The schedule of %r can no longer be read", row.name)
+            log.exception("The schedule of %r can no longer be read", task.name)
     return catalog
 
 
-def _subscribe(catalog: Catalog, row: Row) -> None:
-    event = parsed.schedule(row.rule).event
+def _subscribe(catalog: Catalog, task: TaskRecord) -> None:
+    event, timeline = parsed.schedule_of(task).event, parsed.timeline_of(task, catalog.calendars)
+    catalog.untimed_tasks.setdefault(task.kind, []).append(task)
     if event is None:
-        catalog.startup_tasks.append(row)
         return
-    timeline = parsed.timeline(row.name, row.rule, row.anchor, catalog.calendars)
     for upstream in event.tasks:
-        subscriber = Subscriber(row.name, timeline.start, timeline.end)
+        subscriber = Subscriber(task.name, timeline.start, timeline.end)
         catalog.subscribers.setdefault((event.type, upstream), []).append(subscriber)
 
 
-def _packings(tx: Tx) -> dict[str, SubtaskPins]:
+def _subtask_pins(tx: Tx) -> dict[str, SubtaskPins]:
     steps: dict[str, set[str]] = defaultdict(set)
     for link in shared_definitions.links_between_tasks(tx, "step"):
         steps[link.owner].add(link.target)
-    bundled = set().union(*steps.values())
-    rows = tasks.named(tx, bundled | steps.keys())
-    packings = {}
+    subtasks = set().union(*steps.values())
+    rows = tasks.named(tx, subtasks | steps.keys())
+    subtask_pins = {}
     for name in rows:
         inside = reachable(steps, name) & rows.keys()
-        needs = [need for member in (name, *inside) for need in decode_locks(rows[member].needs)]
-        needs += [RequiredLock(task_lock(member)) for member in inside | ({name} & bundled) if rows[member].in_line]
-        packings[name] = SubtaskPins(encode_locks(needs), {member: rows[member].revision for member in sorted(inside)})
-    return packings
+        locks = [lock for member in (name, *inside) for lock in decode_locks(rows[member].required_locks)]
+        locks += [RequiredLock(task_lock(member)) for member in inside | ({name} & subtasks) if rows[member].serial]
+        subtask_pins[name] = SubtaskPins(
+            encode_locks(locks), {member: rows[member].revision or 0 for member in sorted(inside)}
+        )
+    return subtask_pins
 
 
 def reachable(edges: dict[str, set[str]], start: str) -> set[str]:
+    """Return the nodes of a graph that can be reached from `start`."""
     found: set[str] = set()
     ahead = set(edges.get(start, ()))
     while ahead:

@@ -1,4 +1,4 @@
-"""Writing reviewed definitions: revisions, routes, plans and links."""
+"""Saving validated definitions: their revisions, tasks' rows, schedule cursors and links."""
 
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
@@ -6,6 +6,9 @@ from typing import Any, NamedTuple
 
 from duly.model.bundle import Kind
 from duly.model.passwords import hide_passwords
+from duly.model.runs.options import StopRequest
+from duly.model.runs.state import RunState
+from duly.model.schedules.kinds import KINDS
 from duly.model.schedules.spec import ScheduleSpec
 from duly.model.tasks.references import references
 from duly.model.tasks.resources import required_locks_of
@@ -15,26 +18,26 @@ from duly.store import meta
 from duly.store.alerts import alert_state
 from duly.store.definitions import revisions, shared_definitions, tasks
 from duly.store.definitions.revisions import RevisionBody
-from duly.store.definitions.shared_definitions import Link
-from duly.store.definitions.tasks import RevisionPointers, ScheduleCursor, TaskColumns
-from duly.store.runs import backfills, runs, task_status
-from duly.store.runs.events import remove as remove_events
-from duly.store.runs.events import waiting_for
+from duly.store.definitions.tasks import RevisionPointers, ScheduleCursor, TaskColumns, TaskRow
+from duly.store.runs import backfills, events, runs, task_status
 from duly.store.tables.base import to_json
-from duly.store.transaction import Row, Tx
+from duly.store.tables.definitions import Link, TaskRecord
+from duly.store.transaction import Tx
 from duly.timing.instants import Micros
 from duly.transitions.definitions import catalog
 from duly.transitions.runs import windows
+from duly.transitions.runs.events import emit_scheduled
 from duly.transitions.runs.stop import stop_run
-from duly.transitions.schedules import clock_changes, events, triggers
+from duly.transitions.schedules import clock_changes
 from duly.transitions.schedules.fire import flush_due
 from duly.transitions.schedules.plan import replan, set_cursors
 from duly.transitions.timetables.advance import on_timetables_saved
+from duly.transitions.triggers.event import deliver_to
 
 
 @dataclass(slots=True)
 class SharedEdit:
-    """A calendar, a connection or the like. With no `spec` it is removed."""
+    """A change to a calendar, a connection or the like. With no `spec` it is removed."""
 
     kind: Kind
     name: str
@@ -45,16 +48,18 @@ class SharedEdit:
 
 @dataclass(slots=True)
 class TaskEdit:
+    """A new or changed task."""
+
     name: str
     task: Task
     body: RevisionBody
-    face: TaskColumns
+    columns: TaskColumns
     written_by: str
     zone_implied: bool
-    before: Row | None
+    before: TaskRecord | None
     old_body: RevisionBody | None
     number: int | None = None
-    """An existing revision to put in force, in place of a new one."""
+    """An existing revision to deploy, in place of a new one."""
     plan: ScheduleCursor | None = None
     """Given where the timing is new."""
 
@@ -70,7 +75,7 @@ class StoredSchedule(NamedTuple):
     spec: ScheduleSpec | None = None
     kind: str | None = None
     text: str | None = None
-    sentence: str | None = None
+    description: str | None = None
 
     @classmethod
     def of(cls, written: ScheduleSpec, data: dict[str, Any], timezone: str) -> "StoredSchedule":
@@ -90,12 +95,15 @@ def task_columns(task: Task, rule: StoredSchedule, timezone: str) -> TaskColumns
         task.one_at_a_time,
         required_locks_of(task.locks) if task.locks else None,
         task.window is not None,
-        task.expect is not None,
+        task.notify is not None and "to" in task.notify.to_data(),
         hide_passwords(task.describe())[:300],
         timezone,
+        task.expect is not None,
+        task.expect is not None and task.expect.success_every is not None,
         rule.kind,
+        rule.kind is not None and not KINDS[rule.kind].is_timed,
         rule.text,
-        rule.sentence,
+        rule.description,
     )
 
 
@@ -111,7 +119,7 @@ def save_definitions(
     edits: Sequence[TaskEdit] = (),
     removed_tasks: Collection[str] = (),
 ) -> None:
-    """The caller holds the lock "definitions", and the tasks' rows."""
+    """Deploy changes. The caller holds the lock "definitions", and the tasks' rows."""
     retimed = {edit.name for edit in edits if edit.plan and edit.before}
     calendars = [edit.name for edit in shared if edit.kind == "calendar" and edit.spec and edit.old_data is not None]
     followers = {
@@ -119,9 +127,7 @@ def save_definitions(
     }
     # What was due until now belongs to the old definitions.
     flush_due(tx, now, retimed | followers | set(removed_tasks))
-    triggers.deliver_to(
-        tx, now, [edit.name for edit in edits if edit.plan and edit.before and edit.before.kind == "event"]
-    )
+    deliver_to(tx, now, [edit.name for edit in edits if edit.plan and edit.before and edit.before.untimed])
     for edit in shared:
         _save_shared(tx, now, edit)
     _remove_tasks(tx, now, removed_tasks)
@@ -129,25 +135,25 @@ def save_definitions(
     catalog.changed(tx)
     replan(tx, now, followers - retimed)
     on_timetables_saved(tx, now, [edit.name for edit in shared if edit.kind == "timetable"])
-    events.emit_scheduled(tx, now, (edit.name for edit in edits if edit.plan))
+    emit_scheduled(tx, now, (edit.name for edit in edits if edit.plan))
     if meta.read(tx, "zone_rules") is None:
         meta.write(tx, "zone_rules", clock_changes.installed_zone_rules())
 
 
 def save_drafts(tx: Tx, now: Micros, actor: str, edits: Sequence[TaskEdit]) -> None:
-    """A draft that equals the deployed revision is no draft."""
+    """Save changes as drafts. A draft that equals the deployed revision is no draft."""
     _add_revisions(tx, now, actor, edits)
     new = [
         (
             RevisionPointers(edit.name, None, edit.number, edit.written_by, edit.zone_implied, now),
-            edit.face._replace(kind=None, rule=None, sentence=None, watched=False),
+            task_columns(edit.task, StoredSchedule(), edit.columns.timezone)._replace(watched=False),
             ScheduleCursor(),
         )
         for edit in edits
         if edit.before is None
     ]
     tasks.add(tx, new)
-    task_status.add(tx, [head.name for head, _, _ in new])
+    task_status.add(tx, [pointers.name for pointers, _, _ in new])
     for edit in edits:
         if edit.before:
             tasks.update(
@@ -165,12 +171,12 @@ def _save_shared(tx: Tx, now: Micros, edit: SharedEdit) -> None:
 
 
 def _remove_tasks(tx: Tx, now: Micros, names: Collection[str]) -> None:
-    """History and the watermark stay, and a run under way finishes."""
+    """Delete tasks and cancel their queued runs. History and the watermark stay, and a running run finishes."""
     if not names:
         return
     for run in runs.pending_of(tx, names, lock=True):
-        if run.state == "queued":
-            stop_run(tx, now, run, "cancelled", "removed", "The task was removed.")
+        if run.state == RunState.QUEUED:
+            stop_run(tx, now, run, StopRequest("cancelled", "removed", "The task was removed."))
     tasks.delete(tx, names)
     shared_definitions.replace_links(tx, "task", names, [])
 
@@ -185,40 +191,42 @@ def _add_revisions(tx: Tx, now: Micros, actor: str, edits: Sequence[TaskEdit]) -
 
 def _deploy(tx: Tx, now: Micros, actor: str, edits: Sequence[TaskEdit]) -> None:
     _add_revisions(tx, now, actor, edits)
-    new: list[tuple[RevisionPointers, TaskColumns, ScheduleCursor]] = []
-    changed: list[tuple[RevisionPointers, TaskColumns, ScheduleCursor]] = []
-    settled = tasks.named(tx, [edit.name for edit in edits if edit.before])
+    new: list[TaskRow] = []
+    changed: list[TaskRow] = []
+    flushed = tasks.named(tx, [edit.name for edit in edits if edit.before])
     for edit in edits:
-        head = RevisionPointers(edit.name, edit.number, None, edit.written_by, edit.zone_implied, now)
-        if row := settled.get(edit.name):
-            changed.append((head, edit.face, edit.plan or tasks.schedule_cursor(row)))
+        pointers = RevisionPointers(edit.name, edit.number, None, edit.written_by, edit.zone_implied, now)
+        if row := flushed.get(edit.name):
+            changed.append((pointers, edit.columns, edit.plan or tasks.schedule_cursor(row)))
         else:
-            new.append((head, edit.face, edit.plan or ScheduleCursor()))
+            new.append((pointers, edit.columns, edit.plan or ScheduleCursor()))
     tasks.add(tx, new)
     tasks.change(tx, changed)
-    # The plans were made before the old timing was settled, which may just have taken this very instant.
+    # The plans were made before the old timing was flushed, which may just have taken this very instant.
     taken = [
-        head.name for head, face, plan in changed if face.kind != "once" and _was_taken(now, plan, settled[head.name])
+        pointers.name
+        for pointers, columns, plan in changed
+        if columns.kind != "once" and _was_taken(now, plan, flushed[pointers.name])
     ]
-    set_cursors(tx, ((row, now, now) for row in tasks.named(tx, taken).values()))
+    set_cursors(tx, (row._replace(epoch=now, cursor=now) for row in tasks.named(tx, taken).values()))
     paused = [edit.name for edit in edits if edit.begins_paused]
     tasks.update(tx, paused, paused_at=now, paused_by=actor, pause_reason="It was saved as paused.")
-    task_status.add(tx, [head.name for head, _, _ in new])
+    task_status.add(tx, [pointers.name for pointers, _, _ in new])
     windowed = [(edit, edit.task.window) for edit in edits if edit.task.window]
     task_status.seed_watermarks(
-        tx, [(edit.name, windows.seed(spec, now, edit.face.timezone)) for edit, spec in windowed]
+        tx, [(edit.name, windows.first_watermark(spec, now, edit.columns.timezone)) for edit, spec in windowed]
     )
     links = [link for edit in edits for link in links_of("task", edit.name, edit.task)]
-    shared_definitions.replace_links(tx, "task", list(settled), links)
+    shared_definitions.replace_links(tx, "task", list(flushed), links)
 
 
-def _was_taken(now: Micros, plan: ScheduleCursor, settled: Row) -> bool:
-    return plan.epoch == now and plan.cursor == now - 1 and settled.cursor == now
+def _was_taken(now: Micros, plan: ScheduleCursor, flushed: TaskRecord) -> bool:
+    return plan.epoch == now and plan.cursor == now - 1 and flushed.cursor == now
 
 
 def forget_progress(tx: Tx, tasks: Collection[str]) -> None:
-    """A task that takes one of these names later begins afresh."""
+    """Forget how far tasks have come, so that a later task of the same name starts from scratch."""
     task_status.forget(tx, tasks)
     backfills.forget(tx, tasks)
-    remove_events(tx, [event.id for event in waiting_for(tx, tasks)])
-    alert_state.end(tx, "failing", tasks)  # or the newcomer's first failure would count as reported
+    events.forget(tx, tasks)
+    alert_state.resolve(tx, "failing", tasks)  # or the newcomer's first failure would count as reported

@@ -1,37 +1,42 @@
-from collections.abc import Mapping
-from typing import Any
+"""What happens to a run whose `when` does not hold."""
 
+from duly.model.runs.options import ConditionWait
+from duly.model.runs.outcome import Outcome
 from duly.model.tasks.conditions import Condition
-from duly.store.runs import runs
+from duly.store.runs import runs, task_status
 from duly.store.runs.queue import ClaimedRun
 from duly.store.transaction import Tx
 from duly.timing.durations import format_duration
 from duly.timing.instants import Micros, span
+from duly.transitions.runs.claimed import Claim, RunEnd
+from duly.transitions.runs.end import end_runs
 
 
-def wait_or_skip(tx: Tx, now: Micros, order: ClaimedRun, extras: Mapping[str, Any], unmet: Condition) -> None:
-    """A look at a condition is no attempt, but the run counts as started for `overlap`."""
-    since = extras.get("waiting_since", now)
-    deadline = since + span(unmet.wait) if unmet.wait else now
-    unstarted: dict[str, Any] = {
-        "attempt": order.attempt - 1,
-        "claims": order.claims,
-        "started_at": None,
-        "reason": "condition",
-    }
-    unstarted |= {"window_start": None, "window_end": None}
-    if now < deadline:
-        runs.update(
-            tx,
-            order.id,
-            state="queued",
-            worker=None,
-            message=f"Waiting, since {unmet.describe_unmet()}.",
-            not_before=min(now + span(unmet.poll_interval), deadline),
-            extras={**extras, "waiting_since": since, "waiting_until": deadline},
-            **unstarted,
-        )
-        return
-    waited = f", after a wait of {format_duration(unmet.wait)}" if unmet.wait else ""
-    message = f"A condition did not hold: {unmet.describe_unmet()}{waited}."
-    runs.update(tx, order.id, state="skipped", message=message, ended_at=now, not_before=None, **unstarted)
+def first_unmet(tx: Tx, now: Micros, claim: Claim) -> Condition | None:
+    """Check the conditions that the store can answer. The worker checks the others."""
+    for condition in claim.task.when:
+        if condition.succeeded:
+            status = task_status.get(tx, condition.succeeded)
+            succeeded_at = status.last_success_at if status else None
+            if succeeded_at is None or (condition.within and succeeded_at < now - span(condition.within)):
+                return condition
+    return None
+
+
+def wait_or_skip(tx: Tx, now: Micros, run: ClaimedRun, unmet: Condition) -> None:
+    """Check again later, or skip the run. A check is no attempt, but the run counts as started for `overlap`."""
+    since = run.options.condition_wait.since if run.options.condition_wait else now
+    wait = ConditionWait(since, since + span(unmet.wait) if unmet.wait else now, unmet.describe_unmet())
+    runs.unclaim(
+        tx,
+        run,
+        reason="condition",
+        message=f"Waiting, since {wait.unmet}.",
+        not_before=min(now + span(unmet.poll_interval), wait.until),
+        options=run.options._replace(condition_wait=wait),
+        keep_worker=now >= wait.until,
+    )
+    if now >= wait.until:
+        waited = f", after a wait of {format_duration(unmet.wait)}" if unmet.wait else ""
+        outcome = Outcome("skipped", "condition", f"A condition did not hold: {wait.unmet}{waited}.")
+        end_runs(tx, now, [RunEnd(run, outcome, now)])

@@ -1,9 +1,11 @@
-"""Bringing runs into being, whatever their origin, and accounting for the occurrences that get none."""
+"""Creating runs, whatever their origin, and recording the occurrences that get none."""
 
 from collections import Counter
 from collections.abc import Mapping, Sequence
-from typing import Any, Literal, NamedTuple
+from typing import Any, NamedTuple
 
+from duly.model.runs.options import NO_OPTIONS, RunOptions
+from duly.model.runs.state import RunState
 from duly.model.tasks.resources import decode_locks, encode_locks
 from duly.store.definitions.tasks import RunTemplate
 from duly.store.runs import new_runs
@@ -23,11 +25,11 @@ class Span(NamedTuple):
 
 
 class SkippedOccurrence(NamedTuple):
-    """An occurrence, or a span of them, that gets no run."""
+    """An occurrence, or a span of them, that is skipped or missed."""
 
-    route: RunTemplate
-    occasion: RunTrigger
-    state: Literal["skipped", "missed", "failed"]
+    template: RunTemplate
+    trigger: RunTrigger
+    state: RunState
     reason: str
     message: str
     span: Span | None = None
@@ -36,101 +38,98 @@ class SkippedOccurrence(NamedTuple):
 def enqueue(
     tx: Tx,
     now: Micros,
-    route: RunTemplate,
-    occasion: RunTrigger,
+    template: RunTemplate,
+    trigger: RunTrigger,
+    options: RunOptions = NO_OPTIONS,
     *,
     params: Mapping[str, Any] | None = None,
-    extras: Mapping[str, Any] | None = None,
+    expect: Mapping[str, Any] | None = None,
+    force: bool = False,
+    draft: bool = False,
 ) -> int | None:
-    """The new run's id, or None if the occurrence has a run already. `extras['force']` drops its locks."""
-    extras = dict(extras or {})
-    route, pins = packed(tx, route)
-    if pins:
-        extras["pins"] = {**pins, **extras.get("pins", {})}
-    if extras.get("force"):
-        route = route._replace(needs=None)
-    particulars = OptionalRunFields(
-        not_before=occasion.due_at if occasion.due_at > now else None,
+    """Queue a run. Returns its id, or None if the occurrence has a run already. `force` drops its locks."""
+    template, options = with_subtasks(tx, template, options)
+    optional = OptionalRunFields(
+        not_before=trigger.due_at if trigger.due_at > now else None,
         params=to_json(params or None),
-        extras=to_json(extras or None),
+        force=force,
+        draft=draft,
+        expect=to_json(expect),
+        options=to_json(options.to_data()),
     )
     tx.signal("work")
-    return new_runs.add(tx, route, occasion, particulars)
+    return new_runs.add(tx, template._replace(required_locks=None) if force else template, trigger, optional)
 
 
 def enqueue_many(tx: Tx, now: Micros, rows: Sequence[tuple[RunTemplate, RunTrigger]]) -> None:
-    """For runs that are due, and have no parameters of their own."""
+    """Queue runs that are due and have no parameters of their own, in one statement."""
     if not rows:
         return
-    packings = catalog.current(tx).packings
-    new_runs.add_plain(tx, [row for row in rows if row[0].task not in packings] if packings else rows)
-    for route, occasion in rows if packings else ():
-        if route.task in packings:
-            enqueue(tx, now, route, occasion)
+    pins = catalog.current(tx).subtask_pins
+    new_runs.add_plain(tx, [(template, trigger) for template, trigger in rows if template.task not in pins])
+    for template, trigger in rows if pins else ():
+        if template.task in pins:
+            enqueue(tx, now, template, trigger)
     tx.signal("work")
 
 
-def packed(tx: Tx, route: RunTemplate) -> tuple[RunTemplate, dict[str, int]]:
-    """The route with the locks of the tasks that it bundles, and their revisions."""
-    packing = catalog.current(tx).packings.get(route.task)
-    if packing is None:
-        return route, {}
-    return route._replace(needs=encode_locks([*decode_locks(route.needs), *decode_locks(packing.needs)])), packing.pins
+def with_subtasks(tx: Tx, template: RunTemplate, options: RunOptions) -> tuple[RunTemplate, RunOptions]:
+    """Add the locks and the revisions of the tasks that are a run's steps."""
+    pins = catalog.current(tx).subtask_pins.get(template.task)
+    if pins is None:
+        return template, options
+    locks = encode_locks([*decode_locks(template.required_locks), *decode_locks(pins.required_locks)])
+    revisions = {**pins.revisions, **(options.subtask_revisions or {})}
+    return template._replace(required_locks=locks), options._replace(subtask_revisions=revisions)
 
 
-def record_ended(
+def record_one_skipped(
     tx: Tx,
     now: Micros,
-    route: RunTemplate,
-    occasion: RunTrigger,
-    state: Literal["skipped", "missed", "failed"],
-    reason: str,
-    message: str,
+    skipped: SkippedOccurrence,
+    options: RunOptions,
     *,
     params: Mapping[str, Any] | None = None,
-    extras: Mapping[str, Any] | None = None,
+    expect: Mapping[str, Any] | None = None,
 ) -> int | None:
-    """A row that ends at once, for one occurrence that will not run."""
-    return new_runs.add(tx, *_row(tx, now, SkippedOccurrence(route, occasion, state, reason, message), params, extras))
-
-
-def record_skipped(tx: Tx, now: Micros, unrun: Sequence[SkippedOccurrence]) -> None:
-    """Skips in a row, for one reason, share one record."""
-    times = Counter(each.route.task for each in unrun)
-    skips = new_runs.latest_skips(
-        tx, [it.route.task for it in unrun if it.state == "skipped" and times[it.route.task] == 1]
+    """Record an occurrence in a row of its own. Returns its id, or None if the occurrence has a run already."""
+    template, trigger, optional = _row(tx, now, skipped, options)
+    return new_runs.add(
+        tx, template, trigger, optional._replace(params=to_json(params or None), expect=to_json(expect))
     )
+
+
+def record_skipped(tx: Tx, now: Micros, occurrences: Sequence[SkippedOccurrence]) -> None:
+    """Record occurrences that get no run. Skips in a row, for one reason, share one record."""
+    times = Counter(each.template.task for each in occurrences)
+    skipped = [each.template.task for each in occurrences if each.state == RunState.SKIPPED]
+    latest = new_runs.latest_skips(tx, [task for task in skipped if times[task] == 1])
     longer, new = [], []
-    for each in unrun:
-        first, last, occurrences = each.span or Span(each.occasion.occurrence, each.occasion.due_at)
-        before = skips.get(each.route.task)
-        if before and before.occurrence <= first and before[2:] == (each.occasion.origin, each.reason, each.message):
-            longer.append((before.id, occurrences, last, now))
+    for each in occurrences:
+        span = each.span or Span(each.trigger.occurrence, each.trigger.due_at)
+        before, why = latest.get(each.template.task), (each.trigger.origin, each.reason, each.message)
+        if before and before.occurrence <= span.first and (before.origin, before.reason, before.message) == why:
+            longer.append((before.id, span.occurrences, span.last, now))
         else:
-            new.append(_row(tx, now, each))
+            new.append(_row(tx, now, each, NO_OPTIONS))
     new_runs.extend_records(tx, longer)
     new_runs.add_many(tx, new)
 
 
 def _row(
-    tx: Tx,
-    now: Micros,
-    unrun: SkippedOccurrence,
-    params: Mapping[str, Any] | None = None,
-    extras: Mapping[str, Any] | None = None,
+    tx: Tx, now: Micros, skipped: SkippedOccurrence, options: RunOptions
 ) -> tuple[RunTemplate, RunTrigger, OptionalRunFields]:
-    route, occasion, state, reason, message, span = unrun
+    trigger, span = skipped.trigger, skipped.span
     if span:
-        occasion = occasion._replace(occurrence=span.first, due_at=span.first, nominal_at=span.first)
-    route, pins = packed(tx, route)  # in case it is retried by hand
-    particulars = OptionalRunFields(
-        state,
-        reason,
-        message,
+        trigger = trigger._replace(occurrence=span.first, due_at=span.first, nominal_at=span.first)
+    template, options = with_subtasks(tx, skipped.template, options)  # in case it is retried by hand
+    optional = OptionalRunFields(
+        skipped.state,
+        skipped.reason,
+        skipped.message,
         occurrences=span.occurrences if span else 1,
         last_due_at=span.last if span and span.occurrences > 1 else None,
         ended_at=now,
-        params=to_json(params or None),
-        extras=to_json({**(extras or {}), **({"pins": pins} if pins else {})} or None),
+        options=to_json(options.to_data()),
     )
-    return route, occasion, particulars
+    return template, trigger, optional

@@ -1,50 +1,53 @@
 """Giving a run another attempt, by its policy or by hand."""
 
-from typing import Any
-
-from duly.model.runs.log import ended_line, started_line
-from duly.model.runs.outcome import Outcome
+from duly.model.runs.log import CLOSING, OPENING, ended_line, started_line
+from duly.model.runs.state import RunState, check_transition
 from duly.store.runs import progress, results, runs
 from duly.store.runs.progress import LogRow
-from duly.store.transaction import Row, Tx
+from duly.store.tables.runs import RunRecord
+from duly.store.transaction import Tx
 from duly.timing.instants import Micros, span
-from duly.transitions.runs.attempt import Claim
+from duly.transitions.runs.claimed import Claim, RunEnd
+from duly.transitions.runs.end import save_outcomes
 
 # A job that kills each worker that takes it must not go round for ever.
 MOST_RECOVERIES = 5
 
 
-def retry_if_allowed(tx: Tx, now: Micros, claim: Claim, outcome: Outcome, *, lost: bool) -> bool:
-    """Queue the run again if its attempt, which has just been closed, calls for that."""
-    order, task = claim.order, claim.task
-    extras = dict(claim.extras)
-    failures = order.failures + (outcome.state == "failed" and "undo_only" not in extras)
-    may_retry = outcome.state == "failed" and task.retries is not None and failures <= task.retries.count
-    values: dict[str, Any] = {"failures": failures}
-    recoverable = lost and extras.get("recoveries", 0) < MOST_RECOVERIES
+def retry_if_allowed(tx: Tx, now: Micros, claim: Claim, end: RunEnd, *, lost: bool) -> bool:
+    """Record an attempt that did not succeed and queue its run again, or return False if the run is to end."""
+    run, task, outcome = claim.run, claim.task, end.outcome
+    failed = outcome.state == "failed" and not run.options.undo_only
+    failures, options, pausable, not_before = run.failures + failed, run.options, run.pausable, None
+    recoverable = lost and options.recoveries < MOST_RECOVERIES
     if recoverable and outcome.reason == "worker_lost" and any(action.celery for action in task.actions()):
-        # The fleet is still at work on it: another worker goes on following it, and that is no failure of the job.
-        values = {"extras": {**extras, "recoveries": extras.get("recoveries", 0) + 1}}
-    elif may_retry and task.retries and "undo_only" not in extras:
+        # Celery is still at work on it: another worker goes on following it, and that is no failure of the job.
+        failures, options = run.failures, options._replace(recoveries=options.recoveries + 1)
+    elif failed and task.retries and failures <= task.retries.count:
         delay = max(span(task.retries.delay_after(failures)), outcome.retry_after or 0)
-        values["not_before"] = now + (0 if lost and task.atomic else delay)
+        not_before = now + (0 if lost and task.atomic else delay)
     elif recoverable and task.atomic:
-        extras |= {"undo_only": True, "recoveries": extras.get("recoveries", 0) + 1}
-        values |= {"extras": extras, "pausable": False}
+        options, pausable = options._replace(undo_only=True, recoveries=options.recoveries + 1), False
     else:
         return False
-    if run := runs.get(tx, order.id):
-        requeue(tx, run, **values)
+    save_outcomes(tx, [end])
+    ended = runs.get(tx, run.id)
+    assert ended is not None
+    changed = ended._replace(failures=failures, options=options, pausable=pausable, not_before=not_before)
+    requeue(tx, ended, changed)
     return True
 
 
-def requeue(tx: Tx, run: Row, **values: Any) -> None:
-    """The two lines that frame the attempt's log are stored now, since its row will no longer tell them."""
-    frame = (run.id, run.claims, None, run.attempt, run.task, run.project)
-    duration = None if run.started_at is None else run.ended_at - run.started_at
-    lines = [LogRow(*frame, run.ended_at, *ended_line(run.state, run.reason, run.message, duration))]
+def requeue(tx: Tx, run: RunRecord, changed: RunRecord) -> None:
+    """Queue an ended run again as `changed`. Its opening and closing log lines are stored, as its row loses them."""
+    check_transition(run.state, RunState.QUEUED)
+    assert run.ended_at is not None
+    attempt = (run.id, run.fencing_token, None, run.attempt, run.task, run.project)
+    lines = [
+        LogRow(*attempt, run.ended_at, *ended_line(run.state, run.reason, run.message, run.duration), rank=CLOSING)
+    ]
     if run.started_at is not None:
-        lines.insert(0, LogRow(*frame, run.started_at, "info", started_line(run.attempt)))
+        lines.insert(0, LogRow(*attempt, run.started_at, "info", started_line(run.attempt), rank=OPENING))
     progress.add_lines(tx, lines)
-    results.reopen(tx, run, **values)
+    results.reopen(tx, changed)
     tx.signal("work")

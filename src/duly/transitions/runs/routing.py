@@ -1,21 +1,27 @@
+"""Which workers may take a run."""
+
 from collections.abc import Iterable
 
 from duly.store import nodes
-from duly.store.transaction import Row, Tx
+from duly.store.tables.coordination import NodeRecord
+from duly.store.transaction import Tx
+
+
+def serves(node: NodeRecord, category: str, host: str | None) -> bool:
+    """Return whether the node is a worker for this category and host, whatever its state."""
+    return (
+        "worker" in node.roles
+        and (node.categories is None or category in node.categories)
+        and host in (None, node.host)
+    )
 
 
 def eligible_workers(
-    tx: Tx, alive: Iterable[Row], category: str, host: str | None, registered_task: str | None
-) -> list[Row]:
-    """The workers that would claim such a run."""
+    tx: Tx, alive: Iterable[NodeRecord], category: str, host: str | None, registered_task: str | None
+) -> list[NodeRecord]:
+    """Return the workers that would claim such a run."""
     found = [
-        node
-        for node in alive
-        if "worker" in node.roles
-        and node.state == "active"
-        and node.only_task is None
-        and (node.categories is None or category in node.categories)
-        and host in (None, node.host)
+        node for node in alive if node.state == "active" and node.only_task is None and serves(node, category, host)
     ]
     if found and registered_task:
         registrants = nodes.registrants(tx, registered_task)

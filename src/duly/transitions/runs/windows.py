@@ -2,8 +2,9 @@
 
 from collections.abc import Mapping
 from datetime import timedelta
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
+from duly.model.runs.options import RunOptions, WindowBasis
 from duly.model.tasks.task import Task
 from duly.model.tasks.window import WindowSpec, chunk_end, horizon
 from duly.store.definitions import tasks
@@ -22,41 +23,42 @@ from duly.transitions.runs.enqueue import enqueue
 class Window(NamedTuple):
     start: Micros
     end: Micros
-    basis: dict[str, int]
-    """Kept with the run: the `watermark` and its count of `moves`, and the way `from` and `goal` of all chunks."""
+    basis: WindowBasis
 
 
-def seed(spec: WindowSpec, now: Micros, timezone: str | None) -> Micros:
+def first_watermark(spec: WindowSpec, now: Micros, timezone: str | None) -> Micros:
     return to_micros(parse_moment(spec.start, now=from_micros(now), zone=zone(timezone or "UTC")))
 
 
-def choose(tx: Tx, now: Micros, order: ClaimedRun, task: Task, extras: Mapping[str, Any]) -> Window | str:
-    """The window of a run that starts now, or why it has none."""
-    if order.origin == "backfill":
-        return _next_backfill_chunk(tx, task, extras["backfill"])
-    earlier = extras.get("window")
-    had_one = order.window_start is not None and order.window_end is not None
-    if had_one and earlier and extras.get("undo_only"):
-        return Window(order.window_start or 0, order.window_end or 0, earlier)
-    standing = task_status.get(tx, order.task)
-    watermark, moves = (standing.watermark, standing.moves) if standing else (None, 0)
-    if earlier and earlier["moves"] != moves:
-        earlier = None
-    if had_one and earlier and earlier["watermark"] == watermark:  # a retry
-        return Window(order.window_start or 0, order.window_end or 0, earlier)
-    return upcoming(now, task, watermark, moves, earlier if order.origin == "catch_up" else None)
+def choose(tx: Tx, now: Micros, run: ClaimedRun, task: Task) -> Window | str:
+    """Return the window of a run that starts now, or why it has none."""
+    if run.options.backfill_id:
+        return _next_backfill_chunk(tx, task, run.options.backfill_id)
+    basis, earlier = run.options.window, None
+    if basis and run.window_start is not None and run.window_end is not None:
+        earlier = Window(run.window_start, run.window_end, basis)
+    if earlier and run.options.undo_only:
+        return earlier
+    status = task_status.get(tx, run.task)
+    watermark, moves = (status.watermark, status.moves) if status else (None, 0)
+    if basis is None or basis.moves != moves:
+        return upcoming(now, task, watermark, moves)
+    if earlier and basis.watermark == watermark:  # a retry
+        return earlier
+    return upcoming(now, task, watermark, moves, basis if run.origin == "catch_up" else None)
 
 
 def upcoming(
-    now: Micros, task: Task, watermark: Micros | None, moves: int = 0, way: Mapping[str, int] | None = None
+    now: Micros, task: Task, watermark: Micros | None, moves: int = 0, chunk_of: WindowBasis | None = None
 ) -> Window | str:
+    """Return the window that follows a watermark, or why there is none."""
     spec, local = task.window or WindowSpec(), zone(task.timezone or "UTC")
     if watermark is None:
-        watermark = seed(spec, now, task.timezone)
-    goal = way["goal"] if way else horizon(spec, now, local)
+        watermark = first_watermark(spec, now, task.timezone)
+    start, goal = (chunk_of.start, chunk_of.goal) if chunk_of else (watermark, horizon(spec, now, local))
     if goal <= watermark:
         return f"There was nothing new to read: the watermark stands at {iso(watermark)}."
-    basis = {"watermark": watermark, "moves": moves, "from": way["from"] if way else watermark, "goal": goal}
+    basis = WindowBasis(watermark, moves, start, goal)
     return Window(watermark - span(spec.lookback), chunk_end(spec, watermark, goal, local), basis)
 
 
@@ -68,32 +70,38 @@ def _next_backfill_chunk(tx: Tx, task: Task, backfill_id: int) -> Window | str:
     if backfill.chunk:
         spec = spec.model_copy(update={"max": timedelta(microseconds=backfill.chunk)})
     end = chunk_end(spec, backfill.reached, backfill.span_end, zone(task.timezone or "UTC"))
-    basis = {"watermark": backfill.reached, "moves": 0, "from": backfill.span_start, "goal": backfill.span_end}
-    return Window(backfill.reached, end, basis)
+    return Window(backfill.reached, end, WindowBasis(backfill.reached, 0, backfill.span_start, backfill.span_end))
 
 
-def keep_positions(tx: Tx, order: ClaimedRun, extras: Mapping[str, Any], positions: Mapping[str, Micros]) -> None:
-    standing = task_status.get(tx, order.task, lock=True)
-    if standing and standing.moves == extras.get("window", {}).get("moves", standing.moves):
-        task_status.set_positions(tx, order.task, positions)
+def save_positions(tx: Tx, run: ClaimedRun, positions: Mapping[str, Micros]) -> None:
+    """Store how far a job has read, unless the watermark was moved by hand meanwhile."""
+    status, basis = task_status.get(tx, run.task, lock=True), run.options.window
+    if status and (basis is None or basis.moves == status.moves):
+        task_status.set_positions(tx, run.task, positions)
 
 
-def close(tx: Tx, now: Micros, order: ClaimedRun, extras: Mapping[str, Any]) -> None:
-    """After a success: move on, and queue the next chunk if there is one."""
-    basis, end = extras["window"], order.window_end or 0
-    if order.origin == "backfill":
-        moved = backfills.advance(tx, extras["backfill"], basis["watermark"], end)
+def advance(tx: Tx, now: Micros, run: ClaimedRun, basis: WindowBasis) -> None:
+    """Move the watermark or the backfill past a successful window, and queue the next chunk if there is one."""
+    options, end = run.options, run.window_end or 0
+    if options.backfill_id:
+        moved = backfills.advance(tx, options.backfill_id, basis.watermark, end)
     else:
-        moved = task_status.advance_watermark(tx, order.task, basis["watermark"], end, basis["moves"])
+        moved = task_status.advance_watermark(tx, run.task, basis.watermark, end, basis.moves)
     if not moved:
         text = "The watermark was moved by hand while this run worked, and stays where it was put."
-        line = LogRow(order.id, order.claims, None, order.attempt, order.task, order.project, now, "notice", text)
+        line = LogRow(run.id, run.fencing_token, None, run.attempt, run.task, run.project, now, "notice", text)
         progress.add_lines(tx, [line])
-    row = tasks.get(tx, order.task) if moved and end < basis["goal"] else None
-    if row is None or not row.windowed or row.revision is None:
+    task = tasks.get(tx, run.task) if moved and end < basis.goal else None
+    if task is None or not task.windowed or task.revision is None:
         return
-    origin = "backfill" if order.origin == "backfill" else "catch_up"
-    occasion = RunTrigger(origin, None, now, now, order.nominal_at, order.pausable)
-    carried = {key: extras[key] for key in ("window", "backfill", "by", "force", "verbatim") if key in extras}
-    carried["follows"] = extras.get("follows", order.id)
-    enqueue(tx, now, tasks.run_template(row), occasion, params=from_json(order.own_params), extras=carried)
+    trigger = RunTrigger(
+        "backfill" if options.backfill_id else "catch_up", None, now, now, run.nominal_at, run.pausable
+    )
+    carried = RunOptions(
+        started_by=options.started_by,
+        literal_params=options.literal_params,
+        window=basis,
+        backfill_id=options.backfill_id,
+        first_chunk_id=options.first_chunk_id or run.id,
+    )
+    enqueue(tx, now, tasks.run_template(task), trigger, carried, params=from_json(run.own_params), force=run.force)

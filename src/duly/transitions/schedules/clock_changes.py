@@ -1,4 +1,4 @@
-"""Planning anew when the clock was wrong, or the zones' rules have changed."""
+"""Planning again when the clock was wrong, or the zones' rules have changed."""
 
 import logging
 import zoneinfo
@@ -23,33 +23,33 @@ CORRECTION = HOUR
 
 
 def recover_from_jump(tx: Tx, now: Micros) -> int:
-    """Bring back the schedules that stand in the future, and tell how many there were."""
+    """Bring back the schedules that stand in the future, and return how many there were."""
     wrong = tasks.named(tx, tasks.scheduled_names(tx, cursor_after=now + CORRECTION), lock=True).values()
     if wrong:
         log.warning(
             "The clock has been put back from %s or later. Planning %d schedules anew.",
-            iso(max(row.cursor for row in wrong)),
+            iso(max(row.cursor or 0 for row in wrong)),
             len(wrong),
         )
         # A new epoch, or the runs that were written under the wrong clock would stand in for the real ones.
-        set_cursors(tx, ((row, now, now) for row in wrong))
+        set_cursors(tx, (row._replace(epoch=now, cursor=now) for row in wrong))
         runs.release_from_the_future(tx, now, now + CORRECTION)
     return len(wrong)
 
 
 def adopt_zone_rules(tx: Tx, version: str) -> None:
-    """The cursors stay, so whatever is overdue is still accounted for."""
+    """Recompute next times if the zone database has changed. The cursors stay, so nothing overdue is lost."""
     if meta.read(tx, "zone_rules") == version:
         return
     tx.lock("definitions")
     rows = tasks.named(tx, tasks.scheduled_names(tx), lock=True).values()
-    set_cursors(tx, ((row, row.epoch, row.cursor) for row in rows))
+    set_cursors(tx, rows)
     meta.write(tx, "zone_rules", version)
     catalog.changed(tx)
 
 
 @cache
 def installed_zone_rules() -> str:
-    """zoneinfo prefers the system's files to the package's, so both count."""
+    """Identify the zone database. zoneinfo prefers the system's files to the package's, so both count."""
     system = [Path(folder, name) for folder in zoneinfo.TZPATH for name in ("tzdata.zi", "+VERSION")]
     return " ".join([tzdata.IANA_VERSION, *(f"{crc32(path.read_bytes()):x}" for path in system if path.is_file())])

@@ -1,9 +1,7 @@
-"""Turning due occurrences into runs.
+"""Turning the due occurrences of timed schedules into runs.
 
 One transaction writes each occurrence's run or record and moves the schedule's cursor past it, so no occurrence
 is lost and none is doubled.
-
-Whether a new occurrence may queue behind its task's earlier runs.
 """
 
 import logging
@@ -11,28 +9,28 @@ from collections.abc import Collection, Iterator, Sequence
 from functools import lru_cache
 from typing import NamedTuple
 
+from duly.model.runs.options import StopRequest
+from duly.model.runs.state import RunState
 from duly.model.schedules.calendar import CalendarSpec
 from duly.model.schedules.spec import ScheduleSpec
 from duly.store.definitions import tasks
-from duly.store.definitions.tasks import Due, RunTemplate
-from duly.store.runs import runs
-from duly.store.runs.new_runs import Pending, RunTrigger, missed_at, pending
+from duly.store.definitions.tasks import DueSchedule, RunTemplate
+from duly.store.runs import new_runs, runs
+from duly.store.runs.new_runs import PendingCounts, RunTrigger
 from duly.store.transaction import Tx
 from duly.timing.instants import MINUTE, Micros, from_micros, span
 from duly.timing.timeline import Timeline
 from duly.transitions.alerts import alerts
 from duly.transitions.definitions import catalog, parsed
-from duly.transitions.runs import end
-from duly.transitions.runs.enqueue import SkippedOccurrence, Span, enqueue_many, record_ended, record_skipped
+from duly.transitions.runs.enqueue import SkippedOccurrence, Span, enqueue, enqueue_many, record_skipped
 from duly.transitions.runs.stop import stop_run
 from duly.transitions.schedules.plan import next_times
 
 log = logging.getLogger(__name__)
-_OUTAGE = "No scheduler was there in time"
 
 
 class MisfireDecision(NamedTuple):
-    """What the misfire rule makes of a schedule's due occurrences."""
+    """Which of a schedule's due occurrences run, and which are missed or fall on closed days."""
 
     spec: ScheduleSpec
     to_run: list[RunTrigger]
@@ -44,49 +42,51 @@ class MisfireDecision(NamedTuple):
 
 
 def fire_due(tx: Tx, now: Micros, limit: int) -> int:
-    """Work off up to `limit` due schedules, and tell how many there were."""
-    due = tasks.take_due(tx, now, limit)
-    _account(tx, now, due)
+    """Fire up to `limit` due schedules, and return how many there were."""
+    due = tasks.lock_due(tx, now, limit)
+    _fire(tx, now, due)
     return len(due)
 
 
 def flush_due(tx: Tx, now: Micros, names: Collection[str]) -> None:
-    """Before a pause or an edit, so that it swallows nothing that was already due."""
+    """Fire these tasks' due schedules before a pause or an edit, which would otherwise lose what was due."""
     if names:
-        _account(tx, now, tasks.take_due_among(tx, now, names))
+        _fire(tx, now, tasks.lock_due_among(tx, now, names))
 
 
-def _account(tx: Tx, now: Micros, due: Sequence[Due]) -> None:
+def _fire(tx: Tx, now: Micros, due: Sequence[DueSchedule]) -> None:
     if not due:
         return
     calendars = catalog.current(tx).calendars
-    busy = pending(tx, [each.route.task for each in due])
-    verdicts: dict[tuple[object, ...], MisfireDecision] = {}
+    pending = new_runs.count_pending(tx, [each.template.task for each in due])
+    decisions: dict[tuple[object, ...], MisfireDecision] = {}
     new: list[tuple[RunTemplate, RunTrigger]] = []
-    unrun: list[SkippedOccurrence] = []
+    skipped: list[SkippedOccurrence] = []
+    missed_in_outage: list[str] = []
     positions: list[tuple[str, Micros, Micros | None, Micros | None]] = []
     for each in due:
-        route = each.route
+        task = each.template.task
         try:
-            alike = (*each[1:], route.task if _has_jitter(each.rule) else None)
-            verdict = verdicts.get(alike) or verdicts.setdefault(alike, _judge(each, now, calendars))
+            alike = (each.rule, each.anchor, each.epoch, each.cursor, task if _has_jitter(each.rule) else None)
+            decision = decisions.get(alike) or decisions.setdefault(alike, _decide(each, now, calendars))
         except Exception as error:
-            _record_fault(tx, now, each, error)
-            positions.append((route.task, each.cursor, now + MINUTE, None))
+            _record_error(tx, now, each, error)
+            positions.append((task, each.cursor, now + MINUTE, None))
             continue
-        positions.append((route.task, *verdict.position))
-        if verdict.missed or verdict.closed:
-            unrun += _unrun(now, each, verdict, calendars)
-        earlier: Pending | None = None if verdict.catching_up else busy.get(route.task)
-        for occasion in verdict.to_run:
-            if earlier and (skip := make_way(tx, now, route, occasion, verdict.spec, earlier)):
-                unrun.append(skip)
+        positions.append((task, *decision.position))
+        if decision.missed or decision.closed:
+            skipped += _skipped(now, each, decision, calendars)
+            if decision.missed and decision.missed.last >= each.anchor:
+                missed_in_outage.append(task)
+        earlier = None if decision.catching_up else pending.get(task)
+        for trigger in decision.to_run:
+            if earlier and (skip := apply_overlap(tx, now, each.template, trigger, decision.spec, earlier)):
+                skipped.append(skip)
             else:
-                new.append((route, occasion))
-    if unrun:
-        record_skipped(tx, now, unrun)
-        after_outage = [each.route.task for each in unrun if each.message.startswith(_OUTAGE)]
-        alerts.on_unrun(tx, now, *missed_at(tx, now, after_outage))
+                new.append((each.template, trigger))
+    if skipped:
+        record_skipped(tx, now, skipped)
+        alerts.on_missed(tx, now, new_runs.missed_at(tx, now, missed_in_outage))
     enqueue_many(tx, now, new)
     tasks.advance(tx, positions)
 
@@ -96,9 +96,9 @@ def _has_jitter(rule: str) -> bool:
     return bool(parsed.schedule(rule).jitter)
 
 
-def _judge(due: Due, now: Micros, calendars: dict[str, CalendarSpec]) -> MisfireDecision:
+def _decide(due: DueSchedule, now: Micros, calendars: dict[str, CalendarSpec]) -> MisfireDecision:
     spec = parsed.schedule(due.rule)
-    timeline = parsed.timeline(due.route.task, due.rule, due.anchor, calendars)
+    timeline = parsed.timeline(due.template.task, due.rule, due.anchor, calendars)
     backlog = timeline.backlog(due.cursor, now, spec.catchup_limit if spec.misfire == "run_all" else 1)
     slots = backlog.latest
     missed = _span(backlog.earlier_first, backlog.earlier_last, backlog.earlier)
@@ -121,53 +121,51 @@ def _span(first: Micros | None, last: Micros | None, occurrences: int) -> Span |
     return None if first is None or last is None else Span(first, last, occurrences)
 
 
-def _source(due: Due) -> str:
+def _source(due: DueSchedule) -> str:
     return f"s{due.epoch:x}"
 
 
-def _unrun(
-    now: Micros, due: Due, verdict: MisfireDecision, calendars: dict[str, CalendarSpec]
+def _skipped(
+    now: Micros, due: DueSchedule, decision: MisfireDecision, calendars: dict[str, CalendarSpec]
 ) -> Iterator[SkippedOccurrence]:
-    occasion = RunTrigger("schedule", _source(due), now, now, now)
-    if missed := verdict.missed:
-        cause = "Due before the schedule was saved" if missed.last < due.anchor else _OUTAGE
-        yield SkippedOccurrence(
-            due.route, occasion, "missed", "misfire", f"{cause}, and misfire is {verdict.spec.misfire}.", missed
-        )
-    if closed := verdict.closed:
-        timeline = parsed.timeline(due.route.task, due.rule, due.anchor, calendars)
-        yield SkippedOccurrence(
-            due.route, occasion, "skipped", "calendar", closed_day(verdict.spec, timeline, calendars, closed), closed
-        )
+    trigger = RunTrigger("schedule", _source(due), now, now, now)
+    if missed := decision.missed:
+        cause = "Due before the schedule was saved" if missed.last < due.anchor else "No scheduler was there in time"
+        message = f"{cause}, and misfire is {decision.spec.misfire}."
+        yield SkippedOccurrence(due.template, trigger, RunState.MISSED, "misfire", message, missed)
+    if closed := decision.closed:
+        timeline = parsed.timeline(due.template.task, due.rule, due.anchor, calendars)
+        message = describe_closed(decision.spec, timeline, calendars, closed)
+        yield SkippedOccurrence(due.template, trigger, RunState.SKIPPED, "calendar", message, closed)
 
 
-def closed_day(spec: ScheduleSpec, timeline: Timeline, calendars: dict[str, CalendarSpec], closed: Span) -> str:
+def describe_closed(spec: ScheduleSpec, timeline: Timeline, calendars: dict[str, CalendarSpec], closed: Span) -> str:
     days = {from_micros(at).astimezone(timeline.zone).date() for at in (closed.first, closed.last)}
     cause = calendars[spec.calendar or ""].why_closed(min(days)) if len(days) == 1 else "several days"
     return f"The calendar {spec.calendar} was closed ({cause})."
 
 
-def _record_fault(tx: Tx, now: Micros, due: Due, error: Exception) -> None:
-    """The cursor stays, so the occurrences are accounted for once the rule works again. One record for each fault."""
-    log.error("The schedule of %r cannot be worked out: %r", due.route.task, error)
-    occasion = RunTrigger("schedule", f"fault{due.cursor:x}", due.cursor, now, now)
-    message = f"The schedule cannot be worked out: {error!r}. Mend it and apply it again."
-    if run_id := record_ended(tx, now, due.route, occasion, "failed", "bad_schedule", message):
-        end.count_failure(tx, now, due.route.task, run_id)
-        alerts.on_unrun(tx, now, run_id)
-
-
-def make_way(
-    tx: Tx, now: Micros, route: RunTemplate, occasion: RunTrigger, spec: ScheduleSpec, pending: Pending
+def apply_overlap(
+    tx: Tx, now: Micros, template: RunTemplate, trigger: RunTrigger, spec: ScheduleSpec, pending: PendingCounts
 ) -> SkippedOccurrence | None:
-    """The skip, where it may not."""
+    """Apply `overlap` and `max_queued` to a new occurrence. Returns its skip, or None if it may be queued."""
     if pending.started and spec.overlap_policy == "skip":
-        return SkippedOccurrence(route, occasion, "skipped", "overlap", "An earlier run had started and not ended.")
+        message = "An earlier run had started and not ended."
+        return SkippedOccurrence(template, trigger, RunState.SKIPPED, "overlap", message)
     if spec.queue_limit is not None and pending.waiting >= spec.queue_limit:
         message = f"{spec.queue_limit} earlier runs were still waiting to start."
-        return SkippedOccurrence(route, occasion, "skipped", "max_queued", message)
+        return SkippedOccurrence(template, trigger, RunState.SKIPPED, "max_queued", message)
     if pending.started and spec.overlap_policy == "replace":
-        for run in runs.pending_of(tx, [route.task], lock=True):
-            if run.claims and run.origin != "backfill":
-                stop_run(tx, now, run, "cancelled", "replaced", "A later occurrence took its place.")
+        for run in runs.pending_of(tx, [template.task], lock=True):
+            if run.fencing_token and run.origin != "backfill":
+                stop_run(tx, now, run, StopRequest("cancelled", "replaced", "A later occurrence took its place."))
     return None
+
+
+def _record_error(tx: Tx, now: Micros, due: DueSchedule, error: Exception) -> None:
+    """Fail one run for a broken schedule. Its cursor stays, so the occurrences are accounted for once it works."""
+    log.error("The schedule of %r cannot be worked out: %r", due.template.task, error)
+    run_id = enqueue(tx, now, due.template, RunTrigger("schedule", f"fault{due.cursor:x}", due.cursor, now, now))
+    if run_id and (run := runs.get(tx, run_id)):
+        message = f"The schedule cannot be worked out: {error!r}. Mend it and apply it again."
+        stop_run(tx, now, run, StopRequest("failed", "bad_schedule", message))

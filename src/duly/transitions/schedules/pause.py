@@ -1,32 +1,33 @@
-"""A pause is not an outage: nothing is made up afterwards."""
+"""Pausing and resuming tasks. A pause is not an outage: nothing is made up afterwards."""
 
 from collections.abc import Collection
 
 from duly.store.definitions import tasks
-from duly.store.transaction import Row, Tx
+from duly.store.tables.definitions import TaskRecord
+from duly.store.transaction import Tx
 from duly.timing.instants import Micros
 from duly.transitions.definitions import catalog
-from duly.transitions.schedules import events
+from duly.transitions.runs import events
 from duly.transitions.schedules.fire import flush_due
 from duly.transitions.schedules.plan import set_cursors
 
 
-def pause_tasks(tx: Tx, now: Micros, names: Collection[str], by: str, reason: str | None) -> list[Row]:
-    """The tasks that were not paused already."""
-    rows = [row for row in tasks.named(tx, names, lock=True).values() if row.paused_at is None]
-    if changing := [row.name for row in rows]:
+def pause_tasks(tx: Tx, now: Micros, names: Collection[str], by: str, reason: str | None) -> list[TaskRecord]:
+    """Pause tasks, and return those that were not paused already."""
+    active = [task for task in tasks.named(tx, names, lock=True).values() if task.paused_at is None]
+    if changing := [task.name for task in active]:
         flush_due(tx, now, changing)
         tasks.update(tx, changing, paused_at=now, paused_by=by, pause_reason=reason, next_due=None, next_run=None)
         catalog.changed(tx)
-    return rows
+    return active
 
 
-def resume_tasks(tx: Tx, now: Micros, names: Collection[str]) -> list[Row]:
-    """The tasks that were paused."""
-    rows = [row for row in tasks.named(tx, names, lock=True).values() if row.paused_at is not None]
-    if changing := [row.name for row in rows]:
+def resume_tasks(tx: Tx, now: Micros, names: Collection[str]) -> list[TaskRecord]:
+    """Resume tasks, and return those that were paused."""
+    paused = [task for task in tasks.named(tx, names, lock=True).values() if task.paused_at is not None]
+    if changing := [task.name for task in paused]:
         tasks.update(tx, changing, paused_at=None, paused_by=None, pause_reason=None, resumed_at=now)
         catalog.changed(tx)
-        set_cursors(tx, ((row, row.epoch, max(row.cursor, now)) for row in rows if row.rule), resuming=True)
+        set_cursors(tx, (it._replace(paused_at=None, cursor=max(it.cursor or 0, now)) for it in paused if it.rule))
         events.emit_scheduled(tx, now, changing)
-    return rows
+    return paused

@@ -6,14 +6,15 @@ from datetime import timedelta
 from duly.model.schedules.spec import ScheduleSpec
 from duly.store.definitions import tasks
 from duly.store.definitions.tasks import ScheduleCursor
-from duly.store.transaction import Row, Tx
+from duly.store.tables.definitions import TaskRecord
+from duly.store.transaction import Tx
 from duly.timing.instants import Micros, span
 from duly.timing.timeline import Timeline
 from duly.transitions.definitions import catalog, parsed
 
 
 def next_times(timeline: Timeline, cursor: Micros) -> tuple[Micros | None, Micros | None]:
-    """When the scheduler must look next, and when something will next run."""
+    """Return when the scheduler must look next, and when something will next run."""
     slot = timeline.next_slot(cursor)
     to_run = timeline.next_open(cursor) if slot and slot.closed else slot
     return (slot.due if slot else None), (to_run.due if to_run else None)
@@ -24,12 +25,14 @@ def same_timing(old_rule: str | None, new_rule: str | None) -> bool:
         return old_rule == new_rule
     try:
         return parsed.schedule(old_rule).timing_key() == parsed.schedule(new_rule).timing_key()
-    except ValueError:  # the old one is broken, which this edit mends
+    except ValueError:  # the old one is broken, which this edit fixes
         return False
 
 
-def on_saving(now: Micros, spec: ScheduleSpec, timeline: Timeline, before: Row | None, paused: bool) -> ScheduleCursor:
-    """For a schedule that is new, or whose timing has changed. Only a first saving reaches back to its start."""
+def first_cursor(
+    now: Micros, spec: ScheduleSpec, timeline: Timeline, before: TaskRecord | None, paused: bool
+) -> ScheduleCursor:
+    """Plan a schedule that is new, or whose timing has changed. Only a new one reaches back to its start."""
     if before is None or before.cursor is None or _armed_again(spec, before):
         cursor = min(timeline.start, now) - 1
     else:
@@ -37,36 +40,37 @@ def on_saving(now: Micros, spec: ScheduleSpec, timeline: Timeline, before: Row |
     return ScheduleCursor(now, now, cursor, *((None, None) if paused else next_times(timeline, cursor)), timeline.end)
 
 
-def _armed_again(spec: ScheduleSpec, before: Row) -> bool:
-    return spec.once and not (before.kind == "once" and parsed.schedule(before.rule).start == spec.start)
+def _armed_again(spec: ScheduleSpec, before: TaskRecord) -> bool:
+    return spec.once and not (before.kind == "once" and parsed.schedule_of(before).start == spec.start)
 
 
 def replan(tx: Tx, now: Micros, names: Collection[str]) -> None:
-    """After a calendar or a zone's rules changed. What is overdue must have been settled by the old rules."""
-    rows = tasks.named(tx, names, lock=True).values()
-    set_cursors(tx, ((row, row.epoch, max(row.cursor, now - _jitter(row))) for row in rows if row.rule))
+    """Plan again after a calendar has changed. What is overdue must have been fired by the old one."""
+    scheduled = [task for task in tasks.named(tx, names, lock=True).values() if task.rule]
+    set_cursors(tx, (task._replace(cursor=max(task.cursor or 0, now - _jitter(task))) for task in scheduled))
 
 
-def set_cursors(tx: Tx, moves: Iterable[tuple[Row, Micros, Micros]], *, resuming: bool = False) -> None:
-    """Each move is a locked row with its new epoch and cursor."""
+def set_cursors(tx: Tx, moved: Iterable[TaskRecord]) -> None:
+    """Save locked tasks' epochs and cursors, and compute their next times."""
     calendars = catalog.current(tx).calendars
     plans = []
-    for row, epoch, cursor in moves:
-        plan = ScheduleCursor(row.anchor, epoch, cursor, ends_at=row.ends_at)
-        if resuming or row.paused_at is None:
+    for task in moved:
+        cursor = task.cursor or 0
+        plan = ScheduleCursor(task.anchor, task.epoch, cursor, ends_at=task.ends_at)
+        if task.paused_at is None:
             try:
-                timeline = parsed.timeline(row.name, row.rule, row.anchor, calendars)
-                plan = ScheduleCursor(row.anchor, epoch, cursor, *next_times(timeline, cursor), timeline.end)
-            except Exception:  # make it due, so that the scheduler records the fault and raises the alert
+                timeline = parsed.timeline_of(task, calendars)
+                plan = ScheduleCursor(task.anchor, task.epoch, cursor, *next_times(timeline, cursor), timeline.end)
+            except Exception:  # make it due, so that the scheduler records the error and raises the alert
                 plan = plan._replace(next_due=min(cursor, tx.now))
-        plans.append((row.name, plan))
-    tasks.set_plans(tx, plans)
+        plans.append((task.name, plan))
+    tasks.set_cursors(tx, plans)
     tx.signal("schedule")
 
 
-def _jitter(row: Row) -> Micros:
+def _jitter(task: TaskRecord) -> Micros:
     """An occurrence that only waits for its jitter is not in the past yet."""
     try:
-        return span(parsed.schedule(row.rule).jitter or timedelta())
+        return span(parsed.schedule_of(task).jitter or timedelta())
     except ValueError:
         return 0

@@ -1,22 +1,26 @@
-"""What becomes of one entry of a timetable. The caller holds the timetable's row."""
+"""Starting or skipping one entry of a timetable. The caller has locked the timetable's row."""
 
-from typing import Any, Literal
+from typing import Any
 
+from duly.model.runs.options import RunOptions, TimetableOrigin
+from duly.model.runs.state import RunState
 from duly.model.timetables.spec import EntrySpec, TimetableSpec
 from duly.store.definitions import tasks
 from duly.store.runs import runs
 from duly.store.runs.new_runs import RunTrigger
+from duly.store.tables.definitions import TaskRecord
+from duly.store.tables.timetables import EntryRecord, PeriodRecord, TimetableRecord
 from duly.store.timetables import entries
-from duly.store.transaction import Row, Tx
+from duly.store.transaction import Tx
 from duly.timing.instants import Micros, from_micros
 from duly.timing.zones import zone
 from duly.transitions.definitions import catalog
-from duly.transitions.runs.enqueue import enqueue, record_ended
+from duly.transitions.runs.enqueue import SkippedOccurrence, enqueue, record_one_skipped
 
 EXCEEDED = "start_time_exceeded"
 
 
-def new_row(tx: Tx, period: Row, entry: EntrySpec, due_at: Micros, project: str | None) -> dict[str, Any]:
+def new_row(tx: Tx, period: PeriodRecord, entry: EntrySpec, due_at: Micros, project: str | None) -> dict[str, Any]:
     return {
         "timetable": period.timetable,
         "period_id": period.id,
@@ -31,105 +35,103 @@ def new_row(tx: Tx, period: Row, entry: EntrySpec, due_at: Micros, project: str 
     }
 
 
-def timing_of(period: Row) -> TimetableSpec:
+def timing_of(period: PeriodRecord) -> TimetableSpec:
     return TimetableSpec.model_validate(period.timing)
 
 
-def closed_day(tx: Tx, period: Row, calendar: str | None, due_at: Micros, earlier: str | None = None) -> str | None:
-    """Why the day is closed, if it is. The `earlier` answer stands for a calendar that has been removed."""
+def closed_day(
+    tx: Tx, period: PeriodRecord, calendar: str | None, due_at: Micros, earlier: str | None = None
+) -> str | None:
+    """Return why the day is closed, if it is. The `earlier` answer stands for a calendar that has been removed."""
     spec = catalog.current(tx).calendars.get(calendar or "")
     if spec is None:
         return earlier
-    day = from_micros(due_at).astimezone(zone(period.timing.get("timezone", "UTC"))).date()
-    return spec.why_closed(day)
+    return spec.why_closed(from_micros(due_at).astimezone(zone(period.timing.get("timezone", "UTC"))).date())
 
 
-def objection(tx: Tx, period: Row, entry: Row, task: Row | None) -> tuple[str, str] | None:
-    """The reason and the message with which the entry is skipped when its time comes."""
+def skip_reason(
+    tx: Tx, period: PeriodRecord, entry: EntryRecord, task: TaskRecord | None, was: str = "was"
+) -> tuple[str, str] | None:
+    """Return the reason and the message with which the entry is skipped, if it is. `was` sets the message's tense."""
     calendar = entry.spec.get("calendar")
     if task is None:
-        return "removed", "The task was removed."
+        return "removed", f"The task {was} removed."
     if task.revision is None:
-        return "draft", "The task was only a draft."
+        return "draft", f"The task {was} only a draft."
     if entry.spec.get("skip"):
         by = f" by {entry.changed_by}" if entry.changed_by else ""
-        return "set_to_skip", f"Its entry in the timetable {entry.timetable} was set to be skipped{by}."
+        return "set_to_skip", f"Its entry in the timetable {entry.timetable} {was} set to be skipped{by}."
     if cause := closed_day(tx, period, calendar, entry.due_at, entry.closed_day):
-        return "calendar", f"The calendar {calendar} was closed ({cause})."
+        return "calendar", f"The calendar {calendar} {was} closed ({cause})."
     if task.paused_at is not None:
-        return "paused", f"The task was paused by {task.paused_by}" + _because(task.pause_reason)
+        because = f": {task.pause_reason.rstrip('.')}" if task.pause_reason else ""
+        return "paused", f"The task {was} paused by {task.paused_by}{because}."
     return None
 
 
-def _because(reason: str | None) -> str:
-    return f": {reason.rstrip('.')}." if reason else "."
+def start_entry(tx: Tx, now: Micros, state: TimetableRecord, entry: EntryRecord, task: TaskRecord) -> None:
+    trigger = _trigger(state, entry)
+    run_id = enqueue(tx, now, tasks.run_template(task), trigger, _options(entry), **_overrides(entry))
+    entries.update(tx, entry.id, state="queued", run_id=run_id or _existing_run(tx, entry, trigger))
 
 
-def start(tx: Tx, now: Micros, state: Row, entry: Row, task: Row) -> None:
-    occasion = _occasion(state, entry)
-    route = tasks.run_template(task)
-    run_id = enqueue(tx, now, route, occasion, params=entry.spec.get("params"), extras=_extras(entry))
-    entries.update(tx, entry.id, state="queued", run_id=run_id or _existing(tx, entry, occasion))
-
-
-def pass_over(
+def skip_entry(
     tx: Tx,
     now: Micros,
-    state: Row,
-    entry: Row,
-    task: Row | None,
-    outcome: Literal["skipped", "missed"],
+    state: TimetableRecord,
+    entry: EntryRecord,
+    task: TaskRecord | None,
+    outcome: RunState,
     reason: str,
     message: str,
 ) -> int | None:
-    """The id of the record, if one was written."""
+    """Mark an entry as skipped or missed. Returns the id of its record among the runs, if one was written."""
     run_id = None
     if task is not None and task.revision is not None:
-        occasion, params = _occasion(state, entry), entry.spec.get("params")
-        run_id = record_ended(
-            tx, now, tasks.run_template(task), occasion, outcome, reason, message, params=params, extras=_extras(entry)
-        )
+        skipped = SkippedOccurrence(tasks.run_template(task), _trigger(state, entry), outcome, reason, message)
+        run_id = record_one_skipped(tx, now, skipped, _options(entry), **_overrides(entry))
         if run_id is None:  # it ran before the timetable was stopped and started again
-            entries.update(tx, entry.id, state="queued", run_id=_existing(tx, entry, occasion))
+            entries.update(tx, entry.id, state="queued", run_id=_existing_run(tx, entry, skipped.trigger))
             return None
     entries.update(tx, entry.id, state=outcome, reason=reason, message=message, run_id=run_id, ended_at=now)
     return run_id
 
 
-def start_by_hand(tx: Tx, now: Micros, state: Row, entry: Row, task: Row, by: str, *, unconditional: bool) -> int:
-    """A run that is still queued is hurried, and not doubled."""
-    extras = {**_extras(entry), "by": by, **({"unconditional": True} if unconditional else {})}
-    extras["timetable"]["despite"] = state.suspended_at
+def start_by_hand(
+    tx: Tx, now: Micros, state: TimetableRecord, entry: EntryRecord, task: TaskRecord, by: str, *, unconditional: bool
+) -> int:
+    """Start an entry now, and return its run's id. A run that is still queued is moved up, and not doubled."""
+    origin = TimetableOrigin(entry.timetable, entry.name, entry.period_id, state.suspended_at)
     run = runs.get(tx, entry.run_id, lock=True) if entry.run_id else None
-    if run is not None and run.state == "queued":
-        run_id: int = run.id
-        hurried = {key: extras[key] for key in ("by", "timetable", "unconditional") if key in extras}
-        runs.update(tx, run_id, extras={**(run.extras or {}), **hurried}, not_before=None, pausable=False)
+    if run is not None and run.state == RunState.QUEUED:
+        run_id, unconditional = run.id, unconditional or run.options.ignore_conditions
+        options = run.options._replace(started_by=by, timetable=origin, ignore_conditions=unconditional)
+        runs.update(tx, run_id, options=options, not_before=None, pausable=False)
         tx.signal("work")
     else:
         due_at = min(entry.due_at, now)
-        occasion = RunTrigger("timetable", None, due_at, due_at, entry.due_at, pausable=False)
-        route = tasks.run_template(task)
-        run_id = enqueue(tx, now, route, occasion, params=entry.spec.get("params"), extras=extras) or 0
+        trigger = RunTrigger("timetable", None, due_at, due_at, entry.due_at, pausable=False)
+        options = _options(entry)._replace(started_by=by, timetable=origin, ignore_conditions=unconditional)
+        run_id = enqueue(tx, now, tasks.run_template(task), trigger, options, **_overrides(entry)) or 0
     cleared = dict.fromkeys(("reason", "message", "started_at", "ended_at"))
     entries.update(tx, entry.id, state="queued", run_id=run_id, started_by=by, **cleared)
     return run_id
 
 
-def _occasion(state: Row, entry: Row) -> RunTrigger:
+def _trigger(state: TimetableRecord, entry: EntryRecord) -> RunTrigger:
     """The source names no period, so that stopping and starting a timetable cannot double an entry."""
     source = f"t{state.epoch:x}/{entry.timetable}/{entry.name}"
     return RunTrigger("timetable", source, entry.due_at, entry.due_at, entry.due_at)
 
 
-def _existing(tx: Tx, entry: Row, occasion: RunTrigger) -> int | None:
-    return entries.run_of(tx, entry.task, occasion.occurrence, occasion.source or "")
+def _existing_run(tx: Tx, entry: EntryRecord, trigger: RunTrigger) -> int | None:
+    return entries.run_of(tx, entry.task, trigger.occurrence, trigger.source)
 
 
-def _extras(entry: Row) -> dict[str, Any]:
-    extras: dict[str, Any] = {"timetable": {"name": entry.timetable, "entry": entry.name, "period": entry.period_id}}
-    if "expect" in entry.spec:
-        extras["expect"] = entry.spec["expect"]
-    if entry.verbatim:
-        extras["verbatim"] = True
-    return extras
+def _options(entry: EntryRecord) -> RunOptions:
+    origin = TimetableOrigin(entry.timetable, entry.name, entry.period_id)
+    return RunOptions(timetable=origin, literal_params=bool(entry.verbatim))
+
+
+def _overrides(entry: EntryRecord) -> dict[str, Any]:
+    return {"params": entry.spec.get("params"), "expect": entry.spec.get("expect")}

@@ -1,14 +1,14 @@
 """Opening and closing the periods of a timetable whose row is locked."""
 
-from collections.abc import Mapping
 from datetime import date
-from typing import Any
 
+from duly.model.runs.options import TimetableOrigin
 from duly.model.timetables.periods import Bounds, parse_start_time
 from duly.model.timetables.spec import TimetableSpec
 from duly.store.definitions import tasks
+from duly.store.tables.timetables import PeriodRecord
 from duly.store.timetables import entries, timetables
-from duly.store.transaction import Row, Tx
+from duly.store.transaction import Tx
 from duly.timing.instants import DAY, Micros
 from duly.transitions.timetables.entries import new_row
 
@@ -16,12 +16,14 @@ MOST_KEPT = 1000
 LONGEST_KEPT = 400 * DAY
 
 
-def bounds_of(period: Row) -> Bounds:
+def bounds_of(period: PeriodRecord) -> Bounds:
     return Bounds(date.fromisoformat(period.day), period.begins_at, period.ends_at)
 
 
-def open_at(tx: Tx, at: Micros, name: str, spec: TimetableSpec, before: Row | None, by: str | None = None) -> Row:
-    """`by` is who started the timetable; at a turnaround there is nobody."""
+def open_at(
+    tx: Tx, at: Micros, name: str, spec: TimetableSpec, before: PeriodRecord | None, by: str | None = None
+) -> PeriodRecord:
+    """Open the period around `at`, with its entries. `by` started the timetable, and is None at a turnaround."""
     grid = spec.grid
     bounds = grid.around(at, spec.first_day or (bounds_of(before).day if before else None))
     period = timetables.add_period(
@@ -45,30 +47,29 @@ def open_at(tx: Tx, at: Micros, name: str, spec: TimetableSpec, before: Row | No
     return period
 
 
-def turn_around(tx: Tx, period: Row, spec: TimetableSpec) -> Row:
+def turn_around(tx: Tx, period: PeriodRecord, spec: TimetableSpec) -> PeriodRecord:
     timetables.close_period(tx, period.id, period.ends_at)
     following = open_at(tx, period.ends_at, period.timetable, spec, period)
-    entries.copy_endings(tx, period.timetable)
+    entries.copy_results(tx, period.timetable)
     entries.carry_over(tx, period.timetable, period.id, following.id, period.ends_at)
     return following
 
 
-def end_early(tx: Tx, now: Micros, period: Row, by: str, reason: str, message: str) -> None:
+def end_early(tx: Tx, now: Micros, period: PeriodRecord, by: str, reason: str, message: str) -> None:
     for entry in entries.waiting(tx, period.timetable):
         entries.update(tx, entry.id, state="cancelled", reason=reason, message=message, ended_at=now)
     timetables.close_period(tx, period.id, now, by)
 
 
-def tidy(tx: Tx, now: Micros, name: str) -> None:
-    entries.copy_endings(tx, name, retried_too=True)
+def prune(tx: Tx, now: Micros, name: str) -> None:
+    entries.copy_results(tx, name, retried_too=True)
     timetables.prune(tx, name, MOST_KEPT, now - LONGEST_KEPT)
 
 
-def holds_steps(tx: Tx, run_id: int, extras: Mapping[str, Any]) -> bool:
-    """Whether the timetable that started this run keeps its later steps waiting."""
-    origin = extras.get("timetable")
-    state = timetables.get(tx, origin["name"]) if origin else None
+def holds_steps(tx: Tx, origin: TimetableOrigin | None) -> bool:
+    """Return whether the timetable that started a run keeps its later steps waiting."""
+    state = timetables.get(tx, origin.name) if origin else None
     if origin is None or state is None or not state.holds_steps:
         return False
     # A run from before a stop is on its own, and one that was started by hand during this suspension is meant to go.
-    return bool(origin["period"] >= state.first_period_id and origin.get("despite") != state.suspended_at)
+    return origin.period >= (state.first_period_id or 0) and origin.ignores_suspension != state.suspended_at

@@ -9,6 +9,7 @@ from fastapi import APIRouter, Request, Response
 from fastapi.responses import RedirectResponse
 
 from duly.formats.export import as_written, dump_yaml
+from duly.model.schedules.kinds import KINDS
 from duly.service.facade import Service, context_of
 from duly.service.tasks.list import TaskListService
 from duly.text import format_instant
@@ -72,8 +73,7 @@ def _task_editor(request: Request, service: Service, task: object, yaml: str) ->
 
 
 def _kind(schedule: dict[str, Any]) -> str:
-    kinds = ("every", "once", "event", "daily", "weekly", "monthly", "at_startup")
-    return next((kind for kind in kinds if kind in schedule), "cron")
+    return next((kind for kind in KINDS if kind in schedule), "cron")
 
 
 def _preset(cron: str | None) -> dict[str, Any]:

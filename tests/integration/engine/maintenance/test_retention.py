@@ -117,9 +117,9 @@ def test_a_long_history_goes_in_batches_with_all_that_hangs_on_it(world):
 def test_the_runs_of_a_timetable_stay_while_a_period_may_show_them(sqlite_world):
     world = sqlite_world
     world.save(job={})
-    made = make(world, "job", "succeeded", "succeeded")
+    make(world, "job", "succeeded", "succeeded")
     with world.store.write() as tx:
-        runs.update(tx, made[0], origin="timetable")
+        tx.query("UPDATE duly_runs SET origin = 'timetable' WHERE id = (SELECT min(id) FROM duly_runs)")
     assert world.after("34d").purge(keep=0).runs == 0
     assert world.after("2d").purge(keep=0).runs == 1
 
@@ -171,7 +171,7 @@ def test_a_backup_is_a_private_store_of_what_was_committed(sqlite_world, tmp_pat
     world.save(job={})
     made = make(world, "job", "succeeded")
     with world.store.write() as tx:
-        runs.update(tx, made[0], state="failed")
+        tx.query(f"UPDATE duly_runs SET state = 'failed' WHERE id = {made[0]}")
         world.backup(folder / "copy.db")
     assert [(path.name, stat.S_IMODE(path.stat().st_mode)) for path in folder.iterdir()] == [("copy.db", 0o600)]
     restored = World(f"sqlite:///{folder}/copy.db")

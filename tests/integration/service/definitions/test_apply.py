@@ -26,7 +26,7 @@ def file(tmp_path):
 
 def contents(world):
     with world.store.read() as tx:
-        return {table.name: sorted(map(repr, tx.all(sa.select(table)))) for table in metadata.sorted_tables}
+        return {table.name: sorted(map(repr, tx.execute(sa.select(table)).all())) for table in metadata.sorted_tables}
 
 
 def changes(applied):

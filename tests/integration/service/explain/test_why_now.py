@@ -94,7 +94,7 @@ def test_overlap(served):
     [claim] = served.at("11:00").tick().claim()
     assert served.why("job").cause == "running"
     served.at("12:00").tick().at("13:00").tick()
-    told(served, "job", "overlap", "2 later occurrences were skipped", f"duly cancel {claim.order.id}")
+    told(served, "job", "overlap", "2 later occurrences were skipped", f"duly cancel {claim.run.id}")
 
 
 def test_a_condition_that_is_waited_for_and_then_given_up(served):
@@ -167,4 +167,4 @@ def test_each_blocked_run_of_a_page_says_what_it_waits_for(world):
         second: f"Waits for run {first} of the same task, which is ahead in line.",
         later: "Waits for its time, 2027-01-04 11:00 UTC.",
     }
-    assert [claim.order.id for claim in world.claim()] == [ready]
+    assert [claim.run.id for claim in world.claim()] == [ready]

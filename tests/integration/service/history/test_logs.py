@@ -12,8 +12,10 @@ from tests.support.world import World
 
 
 def line(claim, number, at, text, level="info", step=None):
-    order = claim.order
-    return LogRow(order.id, order.claims, number, order.attempt, order.task, order.project, at, level, text, step)
+    order = claim.run
+    return LogRow(
+        order.id, order.fencing_token, number, order.attempt, order.task, order.project, at, level, text, step
+    )
 
 
 def say(world, claim, number, text, ago=0, **more):
@@ -44,7 +46,7 @@ def test_every_attempt_is_framed_and_keeps_its_cursors(world):
     say(world, claim, 1, "Started the pump")
     world.after("2s").finish(claim, "failed")
     before = world.logs()
-    world.retry(claim.order.id)
+    world.retry(claim.run.id)
     world.work()
     assert texts(world.logs())[:2] == ["Completed in 0 ms", "Started attempt 2"]
     assert world.logs()[2:] == before
@@ -58,7 +60,7 @@ def test_lines_are_filtered_by_level_step_text_and_time(world):
     say(world.at("10:02"), claim, 2, "detail", level="debug")
     world.at("10:03").finish(claim, "failed", message="The Pump is dry.")
     failed = "Failed after 180000 ms (exit_code): The Pump is dry."
-    for scope in ({}, {"task": "job"}, {"run": claim.order.id}):
+    for scope in ({}, {"task": "job"}, {"run": claim.run.id}):
         assert texts(world.logs(**scope)) == [failed, "Größe: 100%", "Started"]
         assert texts(world.logs(**scope, levels="Debug, error")) == [failed, "detail"]
         assert len(world.logs(**scope, levels="all")) == 4
@@ -137,7 +139,7 @@ def test_a_follower_gets_a_line_whose_id_commits_out_of_order(postgres_url):
 def test_one_run_is_polled_by_cursor_and_followed_to_its_end(world):
     world.save(job={})
     claim = start(world, "job")
-    run = claim.order.id
+    run = claim.run.id
     lines, cursor = world.follow_logs(run=run, tail=10), world.logs(run=run)[0].cursor
     say(world, claim, 1, "one")
     say(world, claim, 2, "two")
@@ -153,7 +155,7 @@ def test_people_see_only_the_lines_of_their_projects(world):
     for task in ("ours", "theirs"):
         say(world, claim := start(world, task), 1, "hello")
     assert [view.task for view in (*guest.logs(), *follower.poll())] == ["ours"] * 4
-    for scope in ({"task": "theirs"}, {"run": claim.order.id}):
+    for scope in ({"task": "theirs"}, {"run": claim.run.id}):
         with pytest.raises(NotFound):
             guest.logs(**scope)
 

@@ -8,7 +8,7 @@ from duly.engine.maintenance.trend_rollup import TrendAggregator
 from duly.errors import BadValue, NotFound
 from duly.model.history.trends import RANGES, Measured, hints
 from duly.model.permissions import Actor
-from duly.model.runs.outcome import Measures
+from duly.model.runs.outcome import Measures, Outcome
 from duly.store.runs import results
 from duly.store.tables.runs import samples
 from duly.store.tables.trends import buckets
@@ -21,7 +21,7 @@ def attempt(world, task, state="succeeded", took="2s", **measures):
     world.after(took).finish(claims, state, measures=Measures(**measures) if measures else None)
 
 
-def fold(world):
+def roll_up(world):
     folder = TrendAggregator(world.store)
     while folder.step() < 1:
         pass
@@ -39,11 +39,11 @@ def busy(trend):
 def test_a_point_sums_its_attempts_whether_or_not_they_are_folded(world):
     world.save(load={}, other={})
     attempt(world, "load", rows_read=10, rows_written=8, read_time=SECOND, errors=2)
-    fold(world)
+    roll_up(world)
     attempt(world, "load", "failed", "4s", rows_read=5, read_time=2 * SECOND)
     attempt(world, "other")
     unfolded = [world.trends("load", name) for name in RANGES]
-    fold(world)
+    roll_up(world)
     assert count(world, samples) == 0
     assert [world.trends("load", name) for name in RANGES] == unfolded
     for trend in unfolded:
@@ -75,7 +75,7 @@ def test_the_list_s_errors_agree_with_the_trend_in_every_range(world):
     world.save(old={}, new={}, fine={})
     for task, wait in (("old", "1s"), ("old", "10d"), ("old", "3d"), ("old", "5h"), ("new", "30m")):
         attempt(world, task, "failed")
-        fold(world.after(wait))
+        roll_up(world.after(wait))
     attempt(world, "new", errors=2)
     seen = []
     for name, each in RANGES.items():
@@ -85,14 +85,16 @@ def test_the_list_s_errors_agree_with_the_trend_in_every_range(world):
     assert seen == [("new", 2), ("new", 3), ("new", 3), ("new", 3), ("old", 4)]
 
 
-def test_several_folders_count_each_sample_once_and_wait_for_a_burst(world):
+def test_several_aggregators_count_each_sample_once_and_wait_for_a_burst(world):
     world.save(a={}, b={})
     with world.store.write() as tx:
-        results.sample(tx, [("ab"[n % 2], tx.now, 1, False, Measures(rows_read=2**62)) for n in range(3000)])
-    fold(world)
+        results.add_samples(
+            tx, [("ab"[n % 2], tx.now, 1, Outcome(measures=Measures(rows_read=2**62))) for n in range(3000)]
+        )
+    roll_up(world)
     assert count(world, samples) == 3000
     with ThreadPoolExecutor(3) as pool:
-        list(pool.map(fold, [world.after("2s")] * 3))
+        list(pool.map(roll_up, [world.after("2s")] * 3))
     assert count(world, samples) == 0
     assert [point.runs for task in "ab" for point in busy(world.trends(task, "30d"))] == [1500, 1500]
 
@@ -100,10 +102,10 @@ def test_several_folders_count_each_sample_once_and_wait_for_a_burst(world):
 def test_buckets_go_once_no_range_shows_them(world):
     names = [f"t{n}" for n in range(1200)]
     with world.store.write() as tx:
-        results.sample(tx, [(name, tx.now, 1, False, None) for name in names])
+        results.add_samples(tx, [(name, tx.now, 1, Outcome()) for name in names])
     left = []
     for wait in ("1m", "2h", "2d", "29d"):
-        fold(world.after(wait))
+        roll_up(world.after(wait))
         left.append(count(world, buckets))
     assert left == [3600, 2400, 1200, 0]
 

@@ -9,7 +9,7 @@ from tests.support.timetables import night, states
 
 def held(world, claim):
     with world.store.read() as tx:
-        return holds_steps(tx, claim.order.id, claim.extras)
+        return holds_steps(tx, claim.run.options.timetable)
 
 
 def test_reset_runs_a_missed_entry_at_once_and_an_ended_one_again(world):

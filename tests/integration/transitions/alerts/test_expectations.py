@@ -130,7 +130,7 @@ def test_memory_is_judged_while_the_job_runs(world, mails):
     run = world.run("job")
     world.claim()
     with world.store.write() as tx:
-        results.measure(tx, [(run.id, Measures(peak_memory=2**21))])
+        results.save_measures(tx, [(run.id, Measures(peak_memory=2**21))])
     assert mails() == ["job took too much memory"]
     assert world.show_run(run.id).stopping
 

@@ -9,7 +9,7 @@ DUE = {"schedule": "0 10 * * *"}
 
 
 def names(claims):
-    return [claim.order.task for claim in claims]
+    return [claim.run.task for claim in claims]
 
 
 def test_a_lock_is_shared_up_to_its_capacity(world):
@@ -31,7 +31,7 @@ def test_if_busy_skip_records_who_held_the_lock(world):
     (holder,) = world.tick().claim()
     (skipped,) = world.runs("b")
     assert (skipped.state, skipped.reason) == ("skipped", "lock")
-    assert f"run {holder.order.id} of a" in skipped.message
+    assert f"run {holder.run.id} of a" in skipped.message
 
 
 def test_a_waiting_exclusive_run_is_not_starved_by_shared_ones_of_higher_priority(world):

@@ -6,7 +6,7 @@ MINUTELY = "* * * * *"
 
 
 def names(claims):
-    return [claim.order.task for claim in claims]
+    return [claim.run.task for claim in claims]
 
 
 def test_with_no_worker_orders_wait_and_then_run_in_order(world):
@@ -15,7 +15,7 @@ def test_with_no_worker_orders_wait_and_then_run_in_order(world):
         world.at(f"10:0{minute}").tick()
     ids = []
     while claims := world.claim():
-        ids += [claim.order.id for claim in claims]
+        ids += [claim.run.id for claim in claims]
         assert len(claims) == 1
         world.finish(claims)
     assert ids == [run.id for run in reversed(world.runs("tick"))]
@@ -60,7 +60,7 @@ def test_replace_stops_the_earlier_run_and_starts_once_it_has_ended(world):
     world.save(job={"schedule": {"cron": MINUTELY, "overlap": "replace"}})
     first = world.tick().claim()
     world.at("10:01").tick()
-    assert world.show_run(first[0].order.id).stopping
+    assert world.show_run(first[0].run.id).stopping
     world.finish(first, "cancelled", reason="replaced").work()
     assert world.history_of("job") == [("10:00", "cancelled", "replaced", 1), ("10:01", "succeeded", None, 1)]
 
@@ -70,7 +70,7 @@ def test_a_run_by_hand_queues_and_a_forced_one_does_not(world):
     world.tick().claim()
     world.run("job")
     forced = world.run("job", force=True)
-    assert [claim.order.id for claim in world.claim()] == [forced.id]
+    assert [claim.run.id for claim in world.claim()] == [forced.id]
 
 
 def test_a_run_by_hand_for_a_later_time_waits_and_holds_nobody_up(world):
@@ -78,9 +78,9 @@ def test_a_run_by_hand_for_a_later_time_waits_and_holds_nobody_up(world):
     later = world.run("job", due="11:00")
     sooner = world.run("job", due="2027-01-03 02:00")
     claims = world.claim()
-    assert [claim.order.id for claim in claims] == [sooner.id]
+    assert [claim.run.id for claim in claims] == [sooner.id]
     assert world.finish(claims).claim() == []
-    assert [claim.order.id for claim in world.at("11:00").claim()] == [later.id]
+    assert [claim.run.id for claim in world.at("11:00").claim()] == [later.id]
 
 
 def test_higher_priority_goes_first_and_then_the_name(world):
@@ -156,7 +156,7 @@ def test_a_retry_by_hand_is_a_new_attempt_on_the_same_revision_unless_latest_is_
     world.save(job={"command": "echo new"})
     world.retry(run.id)
     (again,) = world.claim()
-    assert (again.order.id, again.order.attempt, again.task.command) == (run.id, 2, "echo old")
+    assert (again.run.id, again.run.attempt, again.task.command) == (run.id, 2, "echo old")
     world.finish(again, "failed").retry(run.id, latest=True)
     assert world.claim()[0].task.command == "echo new"
 
@@ -186,7 +186,7 @@ def test_a_cancelled_run_is_not_retried(world):
 def test_a_definition_that_can_no_longer_be_read_fails_only_its_own_run(world):
     world.save(bad={"schedule": MINUTELY}, good={"schedule": MINUTELY})
     with world.store.write() as tx:
-        tx.query("UPDATE duly_revisions SET work = '{}' WHERE task = 'bad'")
+        tx.query("UPDATE duly_revisions SET definition = '{}' WHERE task = 'bad'")
     assert world.work() == ["good"]
     assert world.history_of("bad") == [("10:00", "failed", "could_not_start", 1)]
 
@@ -205,5 +205,5 @@ def test_runs_that_waited_through_a_step_back_of_the_clock_still_go_one_at_a_tim
     for minute in "10:01", "10:02":
         world.at(minute).tick()
     second, first = world.runs("tick", state="queued")
-    assert [claim.order.id for claim in world.at("09:59").claim()] == [first.id]
+    assert [claim.run.id for claim in world.at("09:59").claim()] == [first.id]
     assert world.show_run(second.id).state == "queued"

@@ -116,6 +116,6 @@ def test_a_lost_atomic_run_with_no_retries_gets_one_attempt_that_only_undoes(wor
     die(world)
     watch(21)
     (cleanup,) = world.claim()
-    assert cleanup.extras["undo_only"]
+    assert cleanup.run.options.undo_only
     world.perform(cleanup)
     assert (world.show_run(run.id).state, world.show_run(run.id).reason) == ("failed", "worker_lost")

@@ -1,7 +1,3 @@
-import pytest
-
-
-@pytest.mark.xfail(strict=True, reason="the queue looks for forced runs in the text of their JSON")
 def test_an_upstream_result_that_says_force_does_not_starve_an_unrelated_task(world):
     after_upstream = {"event": {"type": "succeeded", "tasks": ["upstream"]}}
     world.save(

@@ -134,7 +134,7 @@ def test_a_backfill_goes_on_where_it_failed_and_takes_turns_with_the_live_schedu
     first = world.claim()
     world.at("10:30").tick().finish(first)
     live = world.claim()
-    assert [claim.order.origin for claim in live] == ["schedule"]
+    assert [claim.run.origin for claim in live] == ["schedule"]
     world.finish(live).work("failed")
     assert world.show("job").backfills[0].reached == world.time("07:00")
     assert world.backfill("job", "06:00", "09:00").resumed

@@ -9,9 +9,9 @@ def on(kind, *tasks, **more):
 
 def run(world, task, state="succeeded", **fields):
     world.run(task)
-    (claim,) = [claim for claim in world.claim() if claim.order.task == task]
+    (claim,) = [claim for claim in world.claim() if claim.run.task == task]
     world.finish(claim, state, **fields)
-    return claim.order.id
+    return claim.run.id
 
 
 def test_a_success_sets_off_the_waiting_task_which_records_its_cause(world):
@@ -138,6 +138,6 @@ def test_a_run_that_fails_before_it_starts_is_a_failure_like_any_other(world):
     world.save(bad={}, cleanup={"schedule": {"event": {"type": "failed", "tasks": ["bad"]}}})
     world.run("bad")
     with world.store.write() as tx:
-        tx.query("UPDATE duly_revisions SET work = '{}' WHERE task = 'bad'")
+        tx.query("UPDATE duly_revisions SET definition = '{}' WHERE task = 'bad'")
     assert world.work() + world.work() == ["cleanup"]
     assert [task.name for task in world.tasks(state="error")] == ["bad"]

@@ -53,7 +53,7 @@ def test_misfire_run_all_runs_the_latest_in_order_whatever_overlap_and_max_queue
     world.at("10:05:10").tick().finish(running)
     due = []
     while claims := world.claim():
-        due += [claim.order.due_at for claim in claims]
+        due += [claim.run.due_at for claim in claims]
         assert len(claims) == 1
         world.finish(claims)
     assert due == [to_micros(world.time(time)) for time in ("10:03", "10:04", "10:05")]
@@ -103,7 +103,7 @@ def test_editing_the_command_just_before_it_is_due_gives_one_run_of_the_new_revi
     world.at("10:00:30").save(tick=MINUTELY)
     world.at("10:00:59").save(tick={**MINUTELY, "command": "echo new"})
     (claim,) = world.at("10:01").tick().tick().claim()
-    assert (claim.task.command, claim.order.revision) == ("echo new", 2)
+    assert (claim.task.command, claim.run.revision) == ("echo new", 2)
 
 
 def test_a_queued_run_keeps_its_revision_and_parameters(world):

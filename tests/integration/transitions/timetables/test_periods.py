@@ -41,7 +41,7 @@ def test_starting_misses_what_has_passed_and_waits_for_the_rest(world, alerted):
 @pytest.fixture
 def alerted(monkeypatch):
     ids = []
-    monkeypatch.setattr(alerts, "on_unrun", lambda tx, now, run_id: ids.append(run_id))
+    monkeypatch.setattr(alerts, "on_missed", lambda tx, now, run_ids: ids.extend(run_ids))
     return ids
 
 
@@ -79,7 +79,7 @@ def test_a_long_outage_is_rolled_through_in_batches_while_schedules_go_on(sqlite
     world.save(tick={"schedule": "0 * * * *"})
     world.at("15:00").scheduler.step()
     assert world.show_timetable("night").period.begins_at < world.time("13:00")
-    assert [claim.order.task for claim in world.claim()] == ["tick"]
+    assert [claim.run.task for claim in world.claim()] == ["tick"]
     world.tick().tick()
     assert len(world.timetable_periods("night", limit=1000)) == 301
     assert [world.show_run(run_id).task for run_id in alerted].count("load") == 1
@@ -183,9 +183,7 @@ def test_a_broken_timetable_harms_nothing_else(world):
     )
     world.start_timetable("other")
     with world.store.write() as tx:
-        tx.query(
-            "UPDATE duly_periods SET timing = :broken WHERE timetable = 'night'", broken='{"timezone":"Mars/Base"}'
-        )
+        tx.query("""UPDATE duly_periods SET timing = '{"timezone":"Mars/Base"}' WHERE timetable = 'night'""")
     assert sorted(world.at("22:00").work()) == ["late", "tick"]
     broken, sound = world.timetables()
     assert ("Mars/Base" in broken.fault, sound.fault) == (True, None)

@@ -1,0 +1,94 @@
+"""The optional details of a run. They are stored as JSON, so what SQL filters on is a column instead."""
+
+from collections.abc import Mapping
+from typing import Any, Literal, NamedTuple, NotRequired, Self, TypedDict
+
+from duly.timing.instants import Micros
+
+
+class Cause(TypedDict):
+    """The event or breach that started a run, as the job sees it."""
+
+    type: str
+    task: str
+    run_id: int | None
+    result: NotRequired[Any]
+    runs: NotRequired[dict[str, int | None]]
+    results: NotRequired[dict[str, Any]]
+    expectation: NotRequired[str]
+    message: NotRequired[str]
+
+
+class TimetableOrigin(NamedTuple):
+    """The timetable entry that started a run."""
+
+    name: str
+    entry: str
+    period: int
+    ignores_suspension: Micros | None = None
+    """When the suspension began during which a person started this run."""
+
+
+class WindowBasis(NamedTuple):
+    """What a run's window was computed from."""
+
+    watermark: Micros
+    moves: int
+    """How often the watermark had been moved by hand."""
+    start: Micros
+    """With `goal`: the whole span that the window is a chunk of."""
+    goal: Micros
+
+
+class ConditionWait(NamedTuple):
+    """A run's wait for a condition to hold."""
+
+    since: Micros
+    until: Micros
+    unmet: str
+
+
+class StopRequest(NamedTuple):
+    """How a running run is to end once its worker has stopped the job."""
+
+    state: Literal["cancelled", "failed"]
+    reason: str
+    message: str
+
+
+class RunOptions(NamedTuple):
+    """How a run was started, and what it carries from one attempt to the next."""
+
+    started_by: str | None = None
+    literal_params: bool = False
+    """A person gave the parameters, so `${env:…}` in them stays text."""
+    ignore_conditions: bool = False
+    subtask_revisions: Mapping[str, int] | None = None
+    """The pinned revisions of the tasks that are this run's steps."""
+    cause: Cause | None = None
+    timetable: TimetableOrigin | None = None
+    window: WindowBasis | None = None
+    backfill_id: int | None = None
+    first_chunk_id: int | None = None
+    """For the later chunks of a long window: the run of the first."""
+    condition_wait: ConditionWait | None = None
+    undo_only: bool = False
+    """The next attempt only undoes what a lost worker left of an atomic run."""
+    recoveries: int = 0
+    """How often the run was taken over from a lost worker."""
+    retried_at: Micros | None = None
+
+    def to_data(self) -> dict[str, Any] | None:
+        """Return the options that are set as JSON values, or None if there are none."""
+        given = {name: value for name, value in self._asdict().items() if value}
+        return {name: value._asdict() if name in _NESTED else value for name, value in given.items()} or None
+
+    @classmethod
+    def from_data(cls, data: Mapping[str, Any]) -> Self:
+        values = {name: _NESTED[name](**value) if name in _NESTED else value for name, value in data.items()}
+        return cls(**values)
+
+
+_NESTED: dict[str, Any] = {"timetable": TimetableOrigin, "window": WindowBasis, "condition_wait": ConditionWait}
+
+NO_OPTIONS = RunOptions()
