@@ -1,6 +1,7 @@
 """How durations, instants, counts and commands are written for people, the same in every interface."""
 
 import shlex
+from collections.abc import Sequence
 from datetime import date, datetime
 
 from duly.timing.instants import SECOND, Micros, from_micros
@@ -65,3 +66,9 @@ def plural(count: int, noun: str, many: str | None = None) -> str:
 def command_line(*words: object) -> str:
     """Write a `duly` command that can be pasted into a shell."""
     return shlex.join(["duly", *map(str, words)])
+
+
+def abridged(names: Sequence[str], most: int, *, at_least: bool = False) -> str:
+    """Write the first names of a list, and count the rest: `a, b and 3 more`."""
+    rest = len(names) - most
+    return ", ".join(names[:most]) + (f" and {'at least ' * at_least}{rest:,} more" if rest > 0 else "")

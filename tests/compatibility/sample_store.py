@@ -24,7 +24,7 @@ from duly.service.runs.idempotency import start_once
 from duly.store import migrate
 from duly.store.definitions import shared_definitions
 from duly.store.runs import progress
-from duly.store.tables import metadata
+from duly.store.tables import whole_schema
 from duly.timing.instants import to_micros
 from tests.support.postgres import Postgres
 from tests.support.world import World
@@ -93,7 +93,10 @@ def fill(world):
 
 def row_counts(store):
     with store.read() as tx:
-        return {table.name: tx.value(sa.select(sa.func.count()).select_from(table)) for table in metadata.sorted_tables}
+        return {
+            table.name: tx.value(sa.select(sa.func.count()).select_from(table))
+            for table in whole_schema().sorted_tables
+        }
 
 
 def _write(url):

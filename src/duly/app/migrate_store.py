@@ -7,7 +7,7 @@ from duly.service.views import View
 from duly.store import migrate, nodes
 from duly.store.admin.copy_store import copy_table, data_version, end_snapshot, lock_if_empty, snapshot
 from duly.store.database import Store
-from duly.store.tables import metadata
+from duly.store.tables import whole_schema
 from duly.store.transaction import Tx
 
 _LONGEST_IDLE = 600
@@ -53,7 +53,7 @@ def _copy(old: Tx, new: Tx) -> dict[str, int]:
     if filled := lock_if_empty(new):
         raise Refused(f"The target holds data already, in {filled}. Name an empty database, or a new --db-schema.")
     version = data_version(old)
-    tables = {name: copy_table(old, new, table) for name, table in sorted(metadata.tables.items())}
+    tables = {name: copy_table(old, new, table) for name, table in sorted(whole_schema().tables.items())}
     end_snapshot(old)
     if data_version(old) != version:
         raise Refused("The source was changed during the copy, so nothing was copied. Stop what writes to it.")

@@ -16,7 +16,6 @@ from duly.model.schedules.keys import long_form
 from duly.model.schedules.spec import ScheduleSpec
 from duly.model.validation.errors import explain, located
 from duly.model.validation.fields import Definition
-from duly.service.tasks.slots import open_slots
 from duly.timing.instants import from_micros, to_micros
 from duly.timing.text import shown
 from duly.timing.timeline import Timeline
@@ -100,7 +99,7 @@ class Schedule:
         if not isinstance(after, datetime) or after.utcoffset() is None:
             raise BadValue(f"{shown(after)} is not an aware datetime. Give it a zone, as datetime.now(UTC) has.")
         timeline = self._timeline()
-        slots = islice(open_slots(timeline, to_micros(after)), max(count, 0))
+        slots = islice(timeline.open_slots(to_micros(after)), max(count, 0))
         return [from_micros(slot.at).astimezone(timeline.zone) for slot in slots]
 
     def _timeline(self) -> Timeline:

@@ -13,7 +13,7 @@ from duly.app.settings import load_settings, open_store
 from duly.app.signals import StopRequests, stop_requests
 from duly.app.supervisor import WorkerSupervisor
 from duly.errors import BadValue, StoreUnavailable
-from duly.model.passwords import hide_passwords
+from duly.model.secrets import hide_passwords
 from duly.service.definitions.diff import Applied
 from duly.service.facade import Service
 

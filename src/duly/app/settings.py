@@ -49,7 +49,7 @@ def _read(path: Path) -> dict[str, Any]:
     try:
         return tomllib.loads(path.read_text(encoding="utf-8-sig"))
     except (OSError, ValueError) as error:
-        raise BadValue(f"The settings file {path} cannot be read: {error}. Mend it, or set DULY_CONFIG.") from None
+        raise BadValue(f"The settings file {path} cannot be read: {error}. Fix it, or set DULY_CONFIG.") from None
 
 
 def open_store(settings: Settings) -> Store:

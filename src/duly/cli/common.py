@@ -124,7 +124,7 @@ class Changing(Writing):
 
 
 def _warn_if_unserved() -> None:
-    from duly.model.passwords import hide_passwords
+    from duly.model.secrets import hide_passwords
 
     try:
         roles = services.nodes.live_roles()

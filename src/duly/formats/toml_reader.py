@@ -14,7 +14,7 @@ _LONG_STRING = r""" "{3}(?:[^"\\]++|\\[\s\S]|"(?!""))*+"{3,5} | '{3}(?:[^']++|'(
 _TOKEN = re.compile(rf"""\#[^\n]* | {_LONG_STRING} | {_STRING} | [\[\]{{}},=.\n] | [^\s\[\]{{}},=."'\#]+""", re.VERBOSE)
 _PART = rf"[ \t]*+(?:[\w-]++|{_STRING})[ \t]*+"
 # tomllib needs time and memory by the square of a dotted key's length.
-_LONG_KEY = re.compile(rf"(?:^|[\[{{,])(?:{_PART}\.){{{limits.DEEPEST}}}", re.VERBOSE | re.MULTILINE)
+_LONG_KEY = re.compile(rf"(?:^|[\[{{,])(?:{_PART}\.){{{limits.MAX_DEPTH}}}", re.VERBOSE | re.MULTILINE)
 _PLACE = re.compile(r" \(at (?:line (\d+), column \d+|end of document)\)$")
 _CAUSES = {
     "Invalid value": "TOML does not understand this value. Put text in plain quotes; flags are true or false",

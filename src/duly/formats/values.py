@@ -33,7 +33,7 @@ class ValueNormalizer:
 
     def normalize(self, value: Any, path: KeyPath, as_text: bool | None = None) -> Any:
         """Return a normalized copy. `as_text` is None until a key on the path has decided it."""
-        if len(path) >= limits.DEEPEST and isinstance(value, Mapping | list | tuple):
+        if len(path) >= limits.MAX_DEPTH and isinstance(value, Mapping | list | tuple):
             raise Unreadable(limits.TOO_DEEP, path=path[:3])
         if isinstance(value, Mapping):
             return self._mapping(value, path, as_text)

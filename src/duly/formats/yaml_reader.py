@@ -100,7 +100,7 @@ class _Builder:
             self.characters += len(value)
             if event.implicit[0]:
                 value = _typed(value)
-        elif len(self.path) >= limits.DEEPEST:
+        elif len(self.path) >= limits.MAX_DEPTH:
             raise Unreadable(limits.TOO_DEEP, _line(event))
         else:
             self.path.append(0)

@@ -21,6 +21,7 @@ _URL_PASSWORD = re.compile(r"(://[^\s:/]{0,256}:)([^\s/]{1,512})@")
 _QUERY_PASSWORD = re.compile(r"([?&;](?:password|passwd|pass|pwd)=)([^\s&;]+)", re.IGNORECASE)
 _MAX_URL_LOGIN = 1024
 # A whole URL, unlike one in running text, can be read as SQLAlchemy reads it: with a slash in the password.
+_URL_IN_TEXT = re.compile(r"\b[\w+.-]{1,40}://\S+")
 _WHOLE_URL_PASSWORD = re.compile(
     r"^([\w+.-]+://(?:\$\{[^{}]*\}|(?!\$\{)[^:/])*:)"
     r"(?!\d+(?:/[^?@]*)?\?\w+=)"  # not a port that an address follows in the query
@@ -133,3 +134,8 @@ def _variants_of(value: str) -> set[str]:
         raw = text.encode(errors="surrogateescape")
         variants |= {text, quote(raw), quote(raw, safe=""), quote_plus(raw), repr(text)[1:-1], json.dumps(text)[1:-1]}
     return {variant for variant in variants if len(variant.strip()) >= MIN_MASKED_LENGTH}
+
+
+def hide_passwords(text: str) -> str:
+    """Hide the passwords of the URLs in any text, such as a command or a diff."""
+    return _URL_IN_TEXT.sub(lambda found: hide_password(found[0]), text) if "://" in text else text

@@ -60,8 +60,6 @@ class ChannelTrial(View):
 
 
 class AlertService(TopicService):
-    """Lists and resends alerts, and tests channels."""
-
     def test_channel(self, name: str) -> ChannelTrial:
         """Send a real message from this process by each of the channel's transports, and report the answers."""
         from duly.channels import delivery, message

@@ -9,9 +9,7 @@ from pathlib import Path
 import sqlalchemy as sa
 
 from duly.errors import Refused, StoreUnavailable
-from duly.store.nodes import WITH_LEASE
-from duly.store.tables import metadata
-from duly.store.tables.coordination import nodes
+from duly.store.tables import whole_schema
 from duly.store.transaction import Tx
 from duly.version import __version__
 
@@ -37,7 +35,7 @@ def is_current(tx: Tx) -> bool:
 
 def create_schema(tx: Tx) -> None:
     """Create the tables of a store in memory, which needs no migrations."""
-    metadata.create_all(tx.connection, checkfirst=False)
+    whole_schema().create_all(tx.connection, checkfirst=False)
 
 
 def upgrade(write: Callable[[], AbstractContextManager[Tx]]) -> None:
@@ -62,6 +60,9 @@ def upgrade(write: Callable[[], AbstractContextManager[Tx]]) -> None:
 def _refuse_while_served(tx: Tx) -> None:
     """An older node could not record its jobs' results in the new format."""
     import psutil
+
+    from duly.store.nodes import WITH_LEASE
+    from duly.store.tables.coordination import nodes
 
     if not tx.dialect.has_table(tx.raw, nodes.name):
         return

@@ -52,6 +52,10 @@ class Tx:
     def value(self, statement: sa.Executable) -> Any:
         return self.execute(statement).scalar()
 
+    def integer(self, statement: sa.Executable) -> int | None:
+        found: int | None = self.value(statement)
+        return found
+
     def values(self, statement: sa.Executable) -> list[Any]:
         return list(self.execute(statement).scalars())
 

@@ -17,7 +17,7 @@ from duly.timing.names import WEEKDAY_NAMES
 from duly.timing.rules import Bounded
 from duly.timing.text import did_you_mean, shown, tidy
 
-FURTHEST_MOVE = 366
+MAX_MOVE = 366
 
 
 class OpenDays:
@@ -184,7 +184,7 @@ class Moved:
         """Return a business day and the closed days whose occurrences move to it."""
         step = -1 if self.forward else 1
         furthest = day
-        while abs(furthest - day) < FURTHEST_MOVE and not self._is_open(furthest + step):
+        while abs(furthest - day) < MAX_MOVE and not self._is_open(furthest + step):
             furthest += step
         return range(min(day, furthest), max(day, furthest) + 1)
 

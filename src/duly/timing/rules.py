@@ -10,8 +10,8 @@ from duly.timing.days import FIRST_DAY, LAST_DAY, Days
 from duly.timing.dst import segment_at, segments
 from duly.timing.instants import DAY, Micros
 
-DAWN = FIRST_DAY * DAY
-DUSK = (LAST_DAY + 1) * DAY
+MIN_INSTANT = FIRST_DAY * DAY
+MAX_INSTANT = (LAST_DAY + 1) * DAY
 
 
 class Recurrence(Protocol):

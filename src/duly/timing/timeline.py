@@ -10,7 +10,7 @@ from duly.timing.business_days import Moved, OpenDays
 from duly.timing.days import YEARS_TO_SEARCH
 from duly.timing.dst import day_start, local_day
 from duly.timing.instants import Micros
-from duly.timing.rules import DUSK, Recurrence
+from duly.timing.rules import MAX_INSTANT, Recurrence
 
 _MAX_LISTED = 8
 """Up to this many slots, listing them is cheaper than counting them."""
@@ -69,6 +69,12 @@ class Timeline:
             return None
         return Slot(at, nominal, at + self.delay(at), self.is_closed(at))
 
+    def open_slots(self, after: Micros) -> Iterator[Slot]:
+        """Yield the occurrences later than `after` that the calendar lets run."""
+        while slot := self.next_open(after):
+            yield slot
+            after = slot.at
+
     def next_open(self, after: Micros) -> Slot | None:
         """Return the first slot later than `after` that the calendar does not skip."""
         slot = self.next_slot(after)
@@ -109,7 +115,7 @@ class Timeline:
 
     @property
     def _stop(self) -> Micros:
-        return DUSK if self.end is None else self.end + 1
+        return MAX_INSTANT if self.end is None else self.end + 1
 
     def _counted_backlog(self, begin: Micros, until: Micros, keep: int) -> Backlog:
         end = min(until + 1, self._stop)

@@ -10,7 +10,7 @@ from duly.engine.maintenance.trend_rollup import TrendAggregator
 from duly.errors import BadValue, NotFound, Refused, StoreUnavailable
 from duly.model.runs.outcome import Measures
 from duly.store.database import Store
-from duly.store.tables import metadata
+from duly.store.tables import whole_schema
 from tests.support.world import World
 
 
@@ -43,7 +43,7 @@ def task_count(url, schema=None):
 def test_a_copied_installation_carries_on_where_the_source_stood(source, postgres_url):
     before = dump(source)
     copied = copy_store(source.store.url, postgres_url)
-    assert copied.tables.keys() == metadata.tables.keys()
+    assert copied.tables.keys() == whole_schema().tables.keys()
     assert copied.tables["duly_tasks"] == 2
     assert dump(source) == before
     with closing(World(postgres_url).at(source.now)) as target:

@@ -16,7 +16,7 @@ from duly.store import meta, migrate
 from duly.store.database import Store
 from duly.store.definitions import tasks
 from duly.store.sql import Param
-from duly.store.tables import metadata
+from duly.store.tables import whole_schema
 
 
 @pytest.fixture
@@ -28,10 +28,10 @@ def store(store_url):
 def test_the_migrations_build_the_schema_that_the_code_describes(store):
     with store.write() as tx:
         migrated = schema_of(tx)
-        metadata.drop_all(tx.connection)
-        metadata.create_all(tx.connection)
+        whole_schema().drop_all(tx.connection)
+        whole_schema().create_all(tx.connection)
         assert migrated == schema_of(tx)
-    assert len(migrated) > len(metadata.tables)
+    assert len(migrated) > len(whole_schema().tables)
 
 
 def schema_of(tx):

@@ -10,7 +10,7 @@ from hypothesis.stateful import RuleBasedStateMachine, invariant, precondition, 
 
 from duly.engine.maintenance.rescuer import Rescuer
 from duly.service.definitions.apply import task_revision
-from duly.store.tables import metadata
+from duly.store.tables import whole_schema
 from tests.support.world import World
 
 TIMED = ["a", "b", "c"]
@@ -36,7 +36,7 @@ class Machine(RuleBasedStateMachine):
         super().__init__()
         self.world = World(url)
         with self.world.store.write() as tx:
-            for table in metadata.sorted_tables:
+            for table in whole_schema().sorted_tables:
                 if table.name != "duly_nodes":
                     tx.execute(table.delete())
         self.world.after("30s")  # so that no change falls on an occurrence's own instant

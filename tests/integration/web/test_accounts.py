@@ -6,7 +6,7 @@ import sqlalchemy as sa
 from duly.errors import BadValue, Forbidden, NotFound, Refused
 from duly.model.permissions import Actor
 from duly.service.auth.authenticate import Authenticator
-from duly.store.tables import metadata
+from duly.store.tables import whole_schema
 from tests.support.api import PASSWORD, Site, refusal
 
 
@@ -23,7 +23,7 @@ def test_the_store_holds_no_password_token_session_or_setup_code(sqlite_world):
 
 def everything_in(world):
     with world.store.read() as tx:
-        return repr([tx.execute(sa.select(table)).all() for table in metadata.tables.values()])
+        return repr([tx.execute(sa.select(table)).all() for table in whole_schema().tables.values()])
 
 
 def test_a_token_stops_working_when_revoked_or_expired(world):

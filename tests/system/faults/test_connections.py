@@ -25,7 +25,7 @@ from duly.store.database import Store
 from duly.store.definitions import tasks
 from duly.store.dialects import sqlite_ipc as local_waits
 from duly.store.dialects.base import CommitInDoubt
-from duly.store.dialects.postgres import MOST_CONNECTIONS
+from duly.store.dialects.postgres import MAX_CONNECTIONS
 from tests.support.waiting import wait_for
 
 FREEZES_WHILE_WRITING = """
@@ -111,7 +111,7 @@ def test_a_run_starts_and_ends_once_though_the_replies_to_its_commits_are_lost(
 def test_the_heartbeat_does_not_wait_for_a_busy_pool(store):
     presence = Heartbeat(store, Settings(), ["worker"])
     with ExitStack() as busy:
-        for _ in range(MOST_CONNECTIONS):
+        for _ in range(MAX_CONNECTIONS):
             busy.enter_context(store.read())
         presence.step()
     assert presence.state == "active"
@@ -119,12 +119,12 @@ def test_the_heartbeat_does_not_wait_for_a_busy_pool(store):
 
 def test_the_pool_keeps_its_bound_after_a_failure(store, proxy):
     with ExitStack() as busy:
-        for _ in range(MOST_CONNECTIONS - 1):
+        for _ in range(MAX_CONNECTIONS - 1):
             busy.enter_context(store.read())
         with pytest.raises(StoreUnavailable), store.read() as tx:
             tx.query("SELECT pg_terminate_backend(pg_backend_pid())")
         busy.enter_context(store.read())
-        assert store.dialect.engine.pool.checkedout() == MOST_CONNECTIONS
+        assert store.dialect.engine.pool.checkedout() == MAX_CONNECTIONS
 
 
 def test_a_node_frozen_in_the_middle_of_a_result_loses_its_locks(postgres_store_url):

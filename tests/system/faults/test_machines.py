@@ -10,7 +10,7 @@ import psycopg
 import pytest
 
 from chaos.clock import Clock
-from duly.store.dialects.postgres import MOST_CONNECTIONS
+from duly.store.dialects.postgres import MAX_CONNECTIONS
 from tests.support.postgres import free_port
 from tests.support.processes import with_hooks
 from tests.support.waiting import need, wait_for
@@ -123,7 +123,7 @@ def test_a_node_works_through_pgbouncer_in_a_schema_of_its_own(site_at, postgres
             most = max(most, len(node.worker().net_connections("tcp")))
         assert "transaction" in str(console.execute("SHOW POOLS", prepare=False).fetchall())
     assert len(site.runs(state="succeeded", limit=100)) == 30
-    assert 0 < most <= MOST_CONNECTIONS + 2
+    assert 0 < most <= MAX_CONNECTIONS + 2
     with psycopg.connect(site.url) as one, psycopg.connect(site.url) as other:
         for session in one, other:  # both of the pool's sessions, since each stays in its transaction
             assert session.execute("SELECT pg_listening_channels()").fetchall() == []

@@ -49,7 +49,7 @@ def _show_task(name: str, over: str) -> None:
         show_json({**task.model_dump(mode="json"), "hints": hints, "trend": trend})
         return
     from duly.formats.export import as_written, dump_yaml
-    from duly.model.passwords import hide_passwords
+    from duly.model.secrets import hide_passwords
     from duly.service.definitions.diff import diff
 
     say(Styled(task.name, "bold"))

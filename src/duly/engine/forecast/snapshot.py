@@ -40,9 +40,7 @@ class ForecastInput:
 def read(tx: Tx, selection: TaskSelection) -> ForecastInput:
     """Read the selected tasks, with their pending runs and the live workers."""
     known, alive = catalog.current(tx), nodes.alive(tx, tx.now)
-    workers = [
-        node.id for node in alive if "worker" in node.roles and node.only_task is None and node.state != "leaving"
-    ]
+    workers = [it.id for it in alive if "worker" in it.roles and it.only_task is None and it.state != "leaving"]
     running = snapshot.running(tx)
     queued = snapshot.queued(tx, selection.others & set(snapshot.queued_tasks(tx)), selection.budget + 1)
     names = selection.simulated | set(running.values()) | set(queued.values())
@@ -79,9 +77,7 @@ def sandbox(source: ForecastInput, selection: TaskSelection, concurrency: int) -
             tasks.unschedule(tx, source.unscheduled)
             # What is too frequent to simulate counts as having just succeeded, for those that have it as a condition.
             frequent = source.unscheduled.intersection(selection.left_out)
-            task_status.update(
-                tx, [StatusChange(name, 0, "succeeded", source.now, _FOREVER, None, 0) for name in frequent]
-            )
+            task_status.update(tx, [StatusChange(it, 0, "succeeded", tx.now, _FOREVER, None, 0) for it in frequent])
             if not source.has_workers:
                 _add_assumed_workers(tx, concurrency)
             yield tx

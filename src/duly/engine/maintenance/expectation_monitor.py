@@ -65,9 +65,7 @@ class ExpectationMonitor:
             missing, reported = no_worker.missing_workers(tx, tx.now), no_worker.reported(tx, tx.now)
         self._workers_checked_at = now = tx.now
         self._missing_since = {worker: min(now, self._missing_since.get(worker, now)) for worker in missing}
-        to_report = [
-            worker for worker, since in self._missing_since.items() if now - since >= GRACE and worker not in reported
-        ]
+        to_report = [it for it, since in self._missing_since.items() if now - since >= GRACE and it not in reported]
         served = [worker for worker, is_served in reported.items() if is_served]
         if to_report or served:
             with self._store.write() as tx:

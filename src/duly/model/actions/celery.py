@@ -9,6 +9,7 @@ class CelerySpec(DataAction):
     """A task to hand to a Celery fleet, and to follow to its result."""
 
     module = "duly.execution.actions.celery"
+    outlives_worker = True
 
     task: Text
     """The name that the fleet knows it by. It gets `params`, `window_start`, `window_end` and `item` as keywords."""

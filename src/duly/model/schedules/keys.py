@@ -13,15 +13,8 @@ from duly.errors import BadValue
 from duly.model.schedules.fields import Between, CronText, IntervalText, check_repeat, items, list_schema, one_of
 from duly.model.schedules.kinds import KINDS, EventSpec, Overlap
 from duly.model.schedules.patterns import DailySpec, MonthlySpec, WeeklySpec
-from duly.model.validation.fields import (
-    Definition,
-    Duration,
-    Moment,
-    PositiveDuration,
-    TimeOfDay,
-    ZoneName,
-    read_time_of_day,
-)
+from duly.model.validation import fields
+from duly.model.validation.fields import Definition, Duration, Moment, PositiveDuration, TimeOfDay, ZoneName
 from duly.timing.cron import MAX_LENGTH
 from duly.timing.relative_times import is_relative, local_reading, parse_moment
 from duly.timing.text import listed, shown, tidy
@@ -36,7 +29,7 @@ _ANY_NOW = datetime(2030, 1, 1, tzinfo=UTC)
 
 
 def _times_of_day(value: object) -> tuple[time, ...]:
-    return tuple(sorted(set(map(read_time_of_day, items(value)))))
+    return tuple(sorted(set(map(fields.read_time_of_day, items(value)))))
 
 
 class ScheduleKeys(Definition):

@@ -7,13 +7,13 @@ from duly.errors import BadValue
 from duly.model.schedules.calendar import CalendarSpec
 from duly.model.schedules.fields import read_between
 from duly.model.schedules.keys import ScheduleKeys
-from duly.timing.business_days import FURTHEST_MOVE, Moved, OpenDays
+from duly.timing.business_days import MAX_MOVE, Moved, OpenDays
 from duly.timing.cron import parse_cron
 from duly.timing.days import Cycle, day_number
 from duly.timing.durations import measure
 from duly.timing.instants import DAY, HOUR, MINUTE, SECOND, Micros, span, to_micros
 from duly.timing.relative_times import local_reading, parse_moment
-from duly.timing.rules import DAWN, DUSK, Bounded, Interval, InZone, Never, Recurrence, WallTimes
+from duly.timing.rules import MAX_INSTANT, MIN_INSTANT, Bounded, Interval, InZone, Never, Recurrence, WallTimes
 from duly.timing.timeline import Timeline
 from duly.timing.zones import zone
 
@@ -32,12 +32,12 @@ def build_timeline(
     opens = bool(spec.once or spec.every or (spec.pattern and spec.start and not spec.at and not spec.between))
     # Only a written start bounds the times before their moves: a schedule that is saved on
     # a Sunday still runs Saturday's occurrence on Monday.
-    begin = start if opens or spec.start else DAWN
-    rule = bounded = Bounded(rule, begin, DUSK if end is None else end + 1, opens)
+    begin = start if opens or spec.start else MIN_INSTANT
+    rule = bounded = Bounded(rule, begin, MAX_INSTANT if end is None else end + 1, opens)
     if open_days and spec.if_closed != "skip":
         rule, open_days = Moved(bounded, open_days, local, forward=spec.if_closed == "next"), None
         if spec.once and spec.start:  # its only occurrence is the start, which a move back would lose
-            begin = start = min(start, rule.first(start - (FURTHEST_MOVE + 1) * DAY) or start)
+            begin = start = min(start, rule.first(start - (MAX_MOVE + 1) * DAY) or start)
     return Timeline(
         rule, local, begin if open_start else start, end, open_days, span(spec.jitter) if spec.jitter else 0, seed
     )

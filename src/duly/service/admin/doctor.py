@@ -15,7 +15,7 @@ from duly.store.runs import lock_holders
 from duly.store.tables.coordination import NodeRecord
 from duly.store.tables.runs import RunRecord
 from duly.store.transaction import Tx
-from duly.text import format_micros, plural
+from duly.text import abridged, format_micros, plural
 from duly.timing.instants import DAY, HOUR, MINUTE, SECOND, span
 from duly.transitions.alerts import no_worker
 from duly.transitions.alerts.limits import usual_time
@@ -40,8 +40,7 @@ Check = Literal[
 ]
 Projects = Collection[str] | None
 
-_MOST_SKEW = 5 * SECOND
-_MOST_NAMED = 5
+_MAX_SKEW = 5 * SECOND
 _MIB = 2**20
 
 
@@ -54,8 +53,6 @@ class Finding(View):
 
 
 class DoctorService(TopicService):
-    """Runs the health checks."""
-
     def doctor(self) -> list[Finding]:
         """List each thing that is wrong, with its cause and its fix, the most serious first. Empty when all is well."""
         self.ctx.actor.require("viewer")
@@ -137,7 +134,7 @@ def _check_alerts(tx: Tx, projects: Projects) -> Iterator[Finding]:
     for channel, via, count, latest_id in outbox.stuck(tx, tx.now - 5 * MINUTE, projects):
         (latest,) = outbox.search(tx, projects=projects, ids=[latest_id])
         cause = f"{plural(count, 'alert has', 'alerts have')} not reached the channel {channel} ({via}): "
-        fix = f"Mend it until `duly channel test {channel}` passes. Then send the alerts again, or dismiss them."
+        fix = f"Fix it until `duly channel test {channel}` passes. Then send the alerts again, or dismiss them."
         if latest.error is None:
             fix = "Start a node, which sends them: duly serve"
         yield Finding(check="undelivered_alerts", cause=cause + (latest.error or "no node has tried."), cure=fix)
@@ -151,7 +148,7 @@ def _check_alerts(tx: Tx, projects: Projects) -> Iterator[Finding]:
 
 
 def _check_clocks(alive: Sequence[NodeRecord]) -> Iterator[Finding]:
-    for host, skew in {node.host: node.clock_skew for node in alive if abs(node.clock_skew) > _MOST_SKEW}.items():
+    for host, skew in {node.host: node.clock_skew for node in alive if abs(node.clock_skew) > _MAX_SKEW}.items():
         cause = f"The clock of {host} is {format_micros(abs(skew))} {'ahead of' if skew > 0 else 'behind'} the store's."
         fix = "Turn on time synchronisation (NTP) on both. Runs go by the store's clock, but jobs see their own."
         yield Finding(check="clock_skew", cause=cause, cure=fix)
@@ -171,6 +168,4 @@ def _check_forgotten(tx: Tx, projects: Projects) -> Iterator[Finding]:
 
 
 def _abridged(names: Sequence[str]) -> str:
-    rest = len(names) - _MOST_NAMED
-    more = f" and {'at least ' if len(names) == health.MOST else ''}{rest} more" if rest > 0 else ""
-    return ", ".join(names[:_MOST_NAMED]) + more
+    return abridged(names, 5, at_least=len(names) == health.MAX_ROWS)

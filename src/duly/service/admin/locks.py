@@ -14,7 +14,7 @@ from duly.store.tables.coordination import LockHolder
 from duly.store.transaction import Tx
 from duly.transitions.definitions import catalog
 
-MOST_WAITERS = 1000
+MAX_WAITERS = 1000
 _HIDDEN = "(another project)"
 
 
@@ -40,8 +40,6 @@ class LockView(View):
 
 
 class LockService(TopicService):
-    """Lists, holds and frees locks."""
-
     def locks(self) -> list[LockView]:
         """List the locks, with who holds and who awaits each."""
         with self.ctx.read() as tx:
@@ -84,7 +82,7 @@ class LockService(TopicService):
             hidden = run is not None and not self.ctx.actor.sees(run.project)
             fields = {**hold._asdict(), "name": hold.holder, **({"name": _HIDDEN, "run_id": 0} if hidden else {})}
             holders[hold.lock].append(LockUser.of(**fields))
-        for run in runs.contended(tx, MOST_WAITERS):
+        for run in runs.contended(tx, MAX_WAITERS):
             for need in decode_locks(run.required_locks) if self.ctx.actor.sees(run.project) else ():
                 waiter = LockUser.of(run_id=run.id, name=run.task, exclusive=need.exclusive, since=run.due_at)
                 waiters[need.lock].append(waiter)
@@ -100,10 +98,7 @@ def _known_lock(tx: Tx, name: str) -> str:
     """Take the lock on all locks, and check that this one exists."""
     tx.lock("locks")
     name = storable(name, "The lock's name")
-    known = {
-        *catalog.current(tx).capacities,
-        *(hold.lock for hold in lock_holders.everything(tx) if ":" not in hold.lock),
-    }
+    known = {*catalog.current(tx).capacities, *(it.lock for it in lock_holders.everything(tx) if ":" not in it.lock)}
     if name not in known and not shared_definitions.links_to(tx, "lock", [name]):
         raise NotFound(f"There is no lock {name!r}.{did_you_mean(name, known) or ' `duly lock` lists them.'}")
     return name

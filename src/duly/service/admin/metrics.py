@@ -1,5 +1,6 @@
 """The figures behind `/metrics`. They come from the store, so that every node reports the same."""
 
+from collections import Counter
 from collections.abc import Sequence
 from typing import NamedTuple, get_args
 
@@ -29,25 +30,17 @@ def read_gauges(service: Service, *, each_task: bool) -> list[Gauge]:
     """Read the gauges of the caller's projects. `each_task` adds those that have a series for each task."""
     projects = service.actor.projects
     with context_of(service).read() as tx:
-        return [
-            *_of_installation(tx, projects),
-            *_of_runs(tx, projects),
-            *(_of_tasks(tx, projects) if each_task else ()),
-        ]
+        gauges = _of_installation(tx, projects) + _of_runs(tx, projects)
+        return gauges + _of_tasks(tx, projects) if each_task else gauges
 
 
 def _of_installation(tx: Tx, projects: metrics.Projects) -> list[Gauge]:
     states = task_list.count_by_state(tx, tx.now, with_timetables(TaskFilter(projects=projects), timetable_starts(tx)))
-    alive = [node for node in nodes.alive(tx, tx.now) if node.only_task is None]
+    roles = Counter(role for node in nodes.alive(tx, tx.now) if node.only_task is None for role in node.roles)
     lag = max(0, tx.now - (metrics.earliest_due(tx, projects) or tx.now)) / SECOND
     return [
         Gauge("tasks", "Tasks in each state.", ["state"], {(s,): states.get(s, 0) for s in get_args(TaskState)}),
-        Gauge(
-            "nodes",
-            "Live nodes in each role.",
-            ["role"],
-            {(role,): sum(role in node.roles for node in alive) for role in get_args(Role)},
-        ),
+        Gauge("nodes", "Live nodes in each role.", ["role"], {(role,): roles[role] for role in get_args(Role)}),
         Gauge("scheduler_lag_seconds", "How overdue the oldest occurrence without a run is.", [], {(): lag}),
     ]
 

@@ -37,8 +37,6 @@ class NodeView(View):
 
 
 class NodeService(TopicService):
-    """Lists, drains and reloads nodes."""
-
     def nodes(self, *, all: bool = False) -> list[NodeView]:
         """List the nodes. With `all`, also those that stopped or were lost in the last day."""
         with self.ctx.read() as tx:

@@ -34,8 +34,6 @@ class Backup(View):
 
 
 class StorageService(TopicService):
-    """Purges history and backs up the store."""
-
     def purge(
         self,
         task: str | None = None,

@@ -19,6 +19,7 @@ from duly.store.database import Store
 from duly.store.definitions import revisions, shared_definitions, tasks
 from duly.store.tables.definitions import TaskRecord
 from duly.store.transaction import Tx
+from duly.text import abridged
 from duly.transitions.definitions.save import save_definitions, save_drafts
 
 
@@ -43,8 +44,6 @@ class RevisionView(View):
 
 
 class DefinitionService(TopicService):
-    """Applies task files, and deploys and lists revisions."""
-
     def apply(
         self,
         *files: str | Path,
@@ -92,9 +91,8 @@ class DefinitionService(TopicService):
             applied = apply_bundle(self.ctx, tx, bundle, ApplyOptions(overwrite=overwrite))
             gone = [name for name in tasks.registered_names(tx) if name not in declared]
         if gone:
-            shown = ", ".join(gone[:20]) + (f" and {len(gone) - 20} more" if len(gone) > 20 else "")
             applied.warnings.append(
-                f"The store has tasks that this program does not declare: {shown}. "
+                f"The store has tasks that this program does not declare: {abridged(gone, 20)}. "
                 "Unless another program does, remove them with `duly delete`."
             )
         return applied
@@ -245,9 +243,8 @@ def _audit_events(review: Review, options: ApplyOptions, action: str | None) -> 
     action = action or ("draft" if options.draft else "deploy" if options.numbers else None)
     for each in review.tasks:
         verb = action or ("change" if each.before else "add")
-        yield AuditEvent(
-            verb, "task", each.name, each.columns.project, f"revision {each.number}, from {each.written_by}"
-        )
+        detail = f"revision {each.number}, from {each.written_by}"
+        yield AuditEvent(verb, "task", each.name, each.columns.project, detail)
         if each.begins_paused and not options.draft:
             yield AuditEvent("pause", "task", each.name, each.columns.project, "saved as paused")
     for row in review.removed_tasks:

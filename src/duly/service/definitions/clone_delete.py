@@ -16,15 +16,14 @@ from duly.store.runs import runs
 from duly.store.tables.definitions import TaskRecord
 from duly.store.tables.runs import RunRecord
 from duly.store.transaction import Tx
+from duly.text import abridged
 from duly.transitions.definitions.save import SharedEdit, forget_progress
 from duly.transitions.schedules.pause import pause_tasks
 
-_MOST_NAMED = 20
+_MAX_NAMED = 20
 
 
 class CloneDeleteService(TopicService):
-    """Copies tasks and deletes definitions."""
-
     def clone(self, task: str, new_name: str, *, reason: str | None = None) -> Applied:
         """Copy a task, paused. The copy has no history, and a watermark of its own from its `window.start`."""
         name = clean_name(new_name)
@@ -101,10 +100,9 @@ class CloneDeleteService(TopicService):
                 users[link.target].add(f"a {link.owner_kind} outside your projects")
         for name in names if kind == "project" else ():
             users[name].update(f"task {member}" for member in tasks.names(tx, projects=[name]))
+        message = "The {} {!r} cannot be deleted: it is used by {}. Change or delete that first."
         return [
-            f"The {kind} {name!r} cannot be deleted: it is used by {_abridged(found)}. Change or delete that first."
-            for name, found in sorted(users.items())
-            if found
+            message.format(kind, name, abridged(sorted(by), _MAX_NAMED)) for name, by in sorted(users.items()) if by
         ]
 
 
@@ -115,20 +113,14 @@ def _runs_in_the_way(pending: Sequence[RunRecord]) -> list[str]:
             obstacles.append(f"{run.task} is running. Wait for it, or stop it with `duly cancel {run.id}`.")
         elif run.options.undo_only:
             obstacles.append(f"{run.task} has yet to undo run {run.id}. Let a worker do that first.")
-    return obstacles[:_MOST_NAMED]
+    return obstacles[:_MAX_NAMED]
 
 
 def _file_warnings(rows: Sequence[TaskRecord | SharedEdit]) -> list[str]:
     """Warn of the task files that would bring these definitions back."""
     by_file: dict[str, list[str]] = defaultdict(list)
-    for row in rows:
+    for row in sorted(rows, key=lambda row: row.name):
         if row.written_by.startswith("file:"):
             by_file[row.written_by.removeprefix("file:")].append(row.name)
-    return [
-        f"Take {_abridged(names)} out of {file} too, or applying it undoes this." for file, names in by_file.items()
-    ]
-
-
-def _abridged(names: Collection[str]) -> str:
-    rest = len(names) - _MOST_NAMED
-    return ", ".join(sorted(names)[:_MOST_NAMED]) + (f" and {rest:,} more" if rest > 0 else "")
+    warning = "Take {} out of {} too, or applying it undoes this."
+    return [warning.format(abridged(names, _MAX_NAMED), file) for file, names in by_file.items()]

@@ -15,7 +15,7 @@ from duly.store.transaction import Tx
 from duly.transitions.definitions import catalog
 from duly.transitions.definitions.save import SharedEdit, TaskEdit
 
-_MOST_HINTS = 50  # each costs a look at every name
+_MAX_HINTS = 50  # each costs a look at every name
 
 
 class CrossChecks:
@@ -68,7 +68,7 @@ class CrossChecks:
                 self.problems.append(entry.problem(f"unknown {each.kind} {each.name!r}.{fix}", *each.path))
 
     def _hint(self, wanted: Reference, known: Collection[tuple[str, str]]) -> str:
-        if len(self.problems) + len(self.warnings) > _MOST_HINTS:
+        if len(self.problems) + len(self.warnings) > _MAX_HINTS:
             return ""
         return did_you_mean(wanted.name, [name for kind, name in known if kind == wanted.kind])
 

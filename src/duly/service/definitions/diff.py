@@ -4,10 +4,9 @@ import difflib
 from itertools import islice
 from typing import Any, Literal
 
-from duly.model.passwords import hide_passwords
 from duly.model.schedules.calendar import CalendarSpec
+from duly.model.secrets import hide_passwords
 from duly.service.definitions.validate import Review
-from duly.service.tasks.slots import open_slots
 from duly.service.views import Instant, View
 from duly.store.definitions import shared_definitions, tasks
 from duly.store.definitions.tasks import ScheduleCursor
@@ -73,16 +72,14 @@ def describe(tx: Tx, review: Review, *, draft: bool) -> list[Change]:
     ]
     changes += [_task_change(tx.now, edit, calendars, draft) for edit in review.tasks]
     changes += [Change.of(kind="task", name=row.name, action="remove") for row in review.removed_tasks]
-    followers = {
-        link.owner for link in shared_definitions.links_to(tx, "calendar", edited) if link.owner_kind == "task"
-    }
+    followers = shared_definitions.tasks_using(tx, "calendar", edited)
     for row in tasks.named(tx, followers - {change.name for change in changes if change.kind == "task"}).values():
         before, after = (_times(tx.now, row.name, row.rule, tasks.schedule_cursor(row), each) for each in calendars)
         if before != after:
             fields = {
                 "schedule": row.schedule_description,
                 "timezone": row.timezone,
-                "next_run": after[0] if after else None,
+                "next_run": min(after, default=None),
             }
             changes.append(
                 Change.of(kind="task", name=row.name, action="replan", times_before=before, times_after=after, **fields)
@@ -113,4 +110,4 @@ def _times(now: Micros, name: str, rule: str | None, plan: ScheduleCursor, calen
         timeline = parsed.timeline(name, rule, plan.anchor, calendars)
     except (ValueError, LookupError):  # a broken rule that this change fixes
         return []
-    return [slot.due for slot in islice(open_slots(timeline, max(plan.cursor or 0, now - 1)), _TIMES_SHOWN)]
+    return [slot.due for slot in islice(timeline.open_slots(max(plan.cursor or 0, now - 1)), _TIMES_SHOWN)]

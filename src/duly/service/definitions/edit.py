@@ -15,7 +15,6 @@ from duly.service.context import ServiceContext, TopicService, When, instant, st
 from duly.service.definitions.apply import apply_bundle, task_revision
 from duly.service.definitions.diff import Applied, Change
 from duly.service.definitions.validate import ApplyOptions, Reviewer
-from duly.service.tasks.slots import open_slots
 from duly.service.tasks.watermarks import WatermarkView, move_watermark
 from duly.service.views import Instant, View
 from duly.store.definitions import tasks
@@ -63,8 +62,6 @@ class ScheduleReview(View):
 
 
 class EditService(TopicService):
-    """Saves what the console's forms send."""
-
     def save_task(
         self,
         name: str,
@@ -186,7 +183,7 @@ def _times(tx: Tx, name: str, rule: str | None, plan: ScheduleCursor) -> list[Mi
     timeline = parsed.timeline(name, rule, plan.anchor, catalog.current(tx).calendars)
     first = timeline.next_open(plan.cursor or 0)
     overdue = [first.due] if first and first.due <= tx.now else []
-    ahead = islice(open_slots(timeline, max(plan.cursor or 0, tx.now)), _TIMES_SHOWN)
+    ahead = islice(timeline.open_slots(max(plan.cursor or 0, tx.now)), _TIMES_SHOWN)
     return overdue + [slot.due for slot in ahead]
 
 

@@ -25,7 +25,7 @@ from duly.store.transaction import Tx
 
 IMPORT_FORMATS = ("yaml", "json", "toml", "csv", "crontab", "system-crontab")
 _BY_SUFFIX = {**FORMATS, ".csv": "csv", ".tsv": "csv", ".cron": "crontab", ".crontab": "crontab"}
-MOST_RUNS = 100_000
+MAX_RUNS = 100_000
 _EXPORT_FORMATS = ("yaml", "json", "csv")
 _RUN_COLUMNS = (
     "id", "task", "state", "reason", "count", "attempt", "worker", "exit_code", "due_at", "started_at", "ended_at",
@@ -36,8 +36,6 @@ Definitions = dict[Kind, dict[str, Mapping[str, Any]]]
 
 
 class ImportExportService(TopicService):
-    """Imports and exports definitions, and exports runs."""
-
     def export(self, *tasks: str, format: str = "yaml") -> str:
         """Export these tasks and all that they depend on, or every definition, as YAML, JSON or CSV.
 
@@ -52,12 +50,8 @@ class ImportExportService(TopicService):
             needed = self._gather_tasks(tx, names, found["task"])
             for row in shared_definitions.everything(tx):
                 hidden = row.kind == "timetable" or (row.kind == "project" and not self.ctx.actor.sees(row.name))
-                wanted = (row.kind, row.name) in needed or not tasks
-                if (
-                    wanted
-                    and may_read(self.ctx.actor, row.kind)
-                    and not (hidden and self.ctx.actor.projects is not None)
-                ):
+                hidden = hidden and self.ctx.actor.projects is not None
+                if ((row.kind, row.name) in needed or not tasks) and may_read(self.ctx.actor, row.kind) and not hidden:
                     found[row.kind][row.name] = redacted(self.ctx.actor, row.body)
         return _as_text(found, format)
 
@@ -76,9 +70,9 @@ class ImportExportService(TopicService):
 
         wanted: dict[str, Any] = {"state": state, "project": project, "since": since, "until": until}
         runs = RunQueryService(self.ctx).runs
-        if (limit is None or limit > MOST_RUNS) and runs(task, **wanted, limit=1, offset=MOST_RUNS):
-            raise Refused(f"These are more than {MOST_RUNS:,} runs. Name a task or a span of time, or give a limit.")
-        views = runs(task, **wanted, limit=MOST_RUNS if limit is None else limit)
+        if (limit is None or limit > MAX_RUNS) and runs(task, **wanted, limit=1, offset=MAX_RUNS):
+            raise Refused(f"These are more than {MAX_RUNS:,} runs. Name a task or a span of time, or give a limit.")
+        views = runs(task, **wanted, limit=MAX_RUNS if limit is None else limit)
         return write_rows_csv(_RUN_COLUMNS, ([getattr(view, name) for name in _RUN_COLUMNS] for view in views))
 
     def import_files(
@@ -148,9 +142,7 @@ class ImportExportService(TopicService):
         """Add these tasks to `found`, and those that they name. Returns all that they use."""
         needed: set[tuple[str, str]] = set()
         while names:
-            rows = {
-                name: row for name, row in stored_tasks.named(tx, names).items() if self.ctx.actor.sees(row.project)
-            }
+            rows = {it.name: it for it in stored_tasks.named(tx, names).values() if self.ctx.actor.sees(it.project)}
             bodies = {name: body.data() for name, body in revisions.deployed(tx, rows).items()}
             used = {(link.target_kind, link.target) for link in shared_definitions.links_from(tx, "task", rows)}
             for name, body in revisions.drafts(tx, rows.keys() - bodies.keys()).items():
@@ -166,9 +158,8 @@ class ImportExportService(TopicService):
 
     def _import(self, bundle: Bundle, format: str, dry_run: bool, overwrite: bool, reason: str | None) -> Applied:
         with self.ctx.write("editor", dry_run=dry_run) as tx:
-            applied = apply_bundle(
-                self.ctx, tx, bundle, ApplyOptions(overwrite=overwrite), dry_run=dry_run, reason=reason
-            )
+            options = ApplyOptions(overwrite=overwrite)
+            applied = apply_bundle(self.ctx, tx, bundle, options, dry_run=dry_run, reason=reason)
             # A crontab's names are made up, so the same name may well be another job from another crontab.
             replaced = {(change.kind, change.name) for change in applied.changes if change.action == "change"}
             if replaced and format.endswith("crontab") and not overwrite:
@@ -230,8 +221,7 @@ def _merged(parts: Iterable[Bundle]) -> Bundle:
             earlier = first.setdefault((entry.kind, entry.name), entry)
             if earlier is not entry and earlier.spec.to_data() != entry.spec.to_data():
                 place = str(replace(earlier.problem(""), path=""))
-                combined.problems.append(
-                    entry.problem(f"{place} defines it differently. Keep one, or rename the other")
-                )
+                problem = entry.problem(f"{place} defines it differently. Keep one, or rename the other")
+                combined.problems.append(problem)
     combined.entries = list(first.values())
     return combined

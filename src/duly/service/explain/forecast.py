@@ -83,12 +83,10 @@ class Forecast(View):
 
 
 LONGEST_SPAN = 400 * DAY
-MOST_SUMMARIES = 200
+MAX_SUMMARIES = 200
 
 
 class ForecastService(TopicService):
-    """Makes forecasts."""
-
     def forecast(
         self, span: str | timedelta = "7d", *, task: str | None = None, project: str | None = None
     ) -> Forecast:
@@ -168,7 +166,7 @@ def _summaries(tx: Tx, selection: TaskSelection, until: Micros) -> tuple[list[Fo
         notes |= dict.fromkeys(sorted(ahead), "It is set off by a task that has too many runs to list.")
     names = [name for name in notes if name in selection.asked]
     summaries = []
-    for name, row in tasks.named(tx, names[:MOST_SUMMARIES]).items():
+    for name, row in tasks.named(tx, names[:MAX_SUMMARIES]).items():
         count = None
         if row.next_due is not None:
             timeline = parsed.timeline_of(row, known.calendars)

@@ -18,7 +18,7 @@ from duly.timing.timeline import Slot
 from duly.transitions.runs.waits import describe_pause
 from duly.transitions.timetables.periods import bounds_of
 
-_MOST_READ = 500
+_MAX_READ = 500
 _LOOK_BACK = 100
 
 
@@ -55,7 +55,7 @@ def _next_slot(case: Case, after: Micros) -> Slot | None:
 
 def _recorded(case: Case, asked: TimeRange, slot: Slot | None) -> Finding | None:
     """Explain by the run records of that time, if there are any."""
-    rows = list(runs.since(case.tx, case.name, asked.first, _MOST_READ, last=asked.last))
+    rows = list(runs.since(case.tx, case.name, asked.first, _MAX_READ, last=asked.last))
     if slot and not any(row.occurrence == slot.at for row in rows) and (span := _covering(case, slot.at, slot)):
         return case.of_run(span, slot.at)
     if not rows and slot is None:
@@ -74,7 +74,7 @@ def _recorded(case: Case, asked: TimeRange, slot: Slot | None) -> Finding | None
     found = case.of_run(chosen, chosen.due_at)
     if asked.is_day and len(latest_rows) > 1:
         counts = Counter(row.state for row in latest_rows)
-        scope = f"Of its first {_MOST_READ} records" if len(rows) == _MOST_READ else "Of its records"
+        scope = f"Of its first {_MAX_READ} records" if len(rows) == _MAX_READ else "Of its records"
         found = found.also(f"{scope} that day: {', '.join(f'{count} {state}' for state, count in counts.items())}.")
     return found
 

@@ -25,8 +25,6 @@ class Explanation(View):
 
 
 class ExplainService(TopicService):
-    """Answers `why`."""
-
     def why(self, task: str, *, at: When | None = None) -> Explanation:
         """Explain what blocks the task now, or with `at` what became of the occurrence at or nearest to that time.
 

@@ -63,8 +63,6 @@ class LogFollower:
 
 
 class LogService(TopicService):
-    """Searches and follows the log."""
-
     def logs(
         self,
         task: str | None = None,
@@ -127,11 +125,10 @@ class LogService(TopicService):
         tail: int = 0,
     ) -> Generator[LogView, None, None]:
         """Yield the last `tail` lines and then each new one, oldest first. With `run` it ends when that run has."""
-        return _lines(
-            self.log_follower(
-                task, run=run, step=step, project=project, since=since, levels=levels, text=text, tail=tail
-            )
+        follower = self.log_follower(
+            task, run=run, step=step, project=project, since=since, levels=levels, text=text, tail=tail
         )
+        return _lines(follower)
 
     def _log_filter(
         self,

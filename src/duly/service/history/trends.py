@@ -16,7 +16,6 @@ from duly.model.history.trends import (
     pauses,
 )
 from duly.service.context import TopicService, one_of
-from duly.service.tasks.slots import open_slots
 from duly.service.views import Instant, Seconds, View
 from duly.store.admin import audit
 from duly.store.history import trends
@@ -74,8 +73,6 @@ class Hint(View):
 
 
 class TrendService(TopicService):
-    """Reads trends and hints."""
-
     def trends(self, task: str, range: str = "24h") -> Trend:
         """Return rows, times, errors and duration over 10m, 1h, 24h, 7d or 30d. They outlive pruned runs."""
         word = one_of(range, RANGES, "range of the trends")
@@ -135,5 +132,5 @@ def _interval(tx: Tx, row: TaskRecord) -> Micros | None:
         timeline = parsed.timeline_of(row, catalog.current(tx).calendars)
     except (ValueError, LookupError):  # a broken rule has no interval, and `why` reports it
         return None
-    gaps = [later.at - earlier.at for earlier, later in pairwise(islice(open_slots(timeline, tx.now), 8))]
+    gaps = [later.at - earlier.at for earlier, later in pairwise(islice(timeline.open_slots(tx.now), 8))]
     return median_high(gaps) if gaps else None

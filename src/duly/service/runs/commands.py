@@ -5,7 +5,7 @@ from collections.abc import Iterable, Mapping
 from typing import Any
 
 from duly.errors import BadValue, Refused
-from duly.formats.limits import DEEPEST
+from duly.formats.limits import MAX_DEPTH
 from duly.model.runs.options import NO_OPTIONS, RunOptions, StopRequest
 from duly.model.runs.outcome import LARGEST_RESULT
 from duly.model.runs.state import RETRYABLE
@@ -32,8 +32,6 @@ class StartedRun(RunView):
 
 
 class RunService(TopicService):
-    """Starts, cancels and retries runs."""
-
     def run(
         self,
         task: str,
@@ -143,10 +141,10 @@ def checked_params(params: Mapping[str, Any] | None) -> dict[str, Any]:
         raise BadValue(f"Parameters may take {LARGEST_RESULT // 1024} KiB and hold no NUL. Pass a file's name instead.")
     checked: dict[str, Any] = json.loads(text)
     level: list[Any] = [checked]
-    for _ in range(DEEPEST):
+    for _ in range(MAX_DEPTH):
         level = [inner for each in level if isinstance(each, dict | list) for inner in _members(each)]
     if level:
-        raise BadValue(f"Parameters may be nested {DEEPEST} deep. Flatten them, or pass a file's name instead.")
+        raise BadValue(f"Parameters may be nested {MAX_DEPTH} deep. Flatten them, or pass a file's name instead.")
     if bad := [name for name in checked if not name or "=" in name]:
         raise BadValue(f"{bad[0]!r} cannot name a parameter: it must not be empty or hold '='.")
     return checked

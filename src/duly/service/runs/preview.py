@@ -28,8 +28,6 @@ class Preview(View):
 
 
 class PreviewService(TopicService):
-    """Previews runs."""
-
     def preview(self, task: str, *, params: Mapping[str, Any] | None = None, draft: bool = False) -> Preview:
         """Show the window and what would be read or touched, as seen from here. It runs no command or function."""
         from duly.execution.job import Job, Stop

@@ -124,8 +124,6 @@ class RunDetail(RunView):
 
 
 class RunQueryService(TopicService):
-    """Lists and shows runs."""
-
     def runs(
         self,
         task: str | None = None,

@@ -87,8 +87,6 @@ def task_fields(listed: ListedTask, planned: "TimetableStarts | None", actor: Ac
 
 
 class TaskListService(TopicService):
-    """Lists tasks."""
-
     def tasks(
         self,
         text: str | None = None,
@@ -144,9 +142,8 @@ class TaskListService(TopicService):
         """Return the values that the list can be filtered by."""
         with self.ctx.read() as tx:
             projects = self.ctx.actor.projects
-            states = task_list.count_by_state(
-                tx, tx.now, with_timetables(TaskFilter(projects=projects), timetable_starts(tx))
-            )
+            wanted = with_timetables(TaskFilter(projects=projects), timetable_starts(tx))
+            states = task_list.count_by_state(tx, tx.now, wanted)
             pairs = tasks.projects_and_categories(tx, projects)
         return Facets(
             states=states,

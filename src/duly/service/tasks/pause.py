@@ -9,8 +9,6 @@ from duly.transitions.schedules.pause import pause_tasks, resume_tasks
 
 
 class PauseService(TopicService):
-    """Pauses and resumes tasks."""
-
     def pause(self, *names: str, project: str | None = None, all: bool = False, reason: str | None = None) -> list[str]:
         """Stop the schedules until they are resumed. Returns the tasks that were not paused already."""
         reason = reason and storable(reason, "The reason")

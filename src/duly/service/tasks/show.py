@@ -5,12 +5,10 @@ from typing import Any
 
 from duly.errors import Refused
 from duly.model.bundle import MODELS
-from duly.model.passwords import hide_passwords
 from duly.model.permissions import Actor
-from duly.model.secrets import map_text
+from duly.model.secrets import hide_passwords, map_text
 from duly.service.context import TopicService, When, checked_page, instant, one_of, storable
 from duly.service.tasks.list import TaskView, task_fields, timetable_starts, with_timetables
-from duly.service.tasks.slots import open_slots
 from duly.service.views import Instant, View
 from duly.store.admin import audit
 from duly.store.definitions import revisions, shared_definitions, task_list
@@ -20,7 +18,7 @@ from duly.timing.instants import DAY, from_micros
 from duly.timing.zones import zone
 from duly.transitions.definitions import catalog, parsed
 
-MOST_TIMES = 10_000
+MAX_TIMES = 10_000
 
 
 class BackfillView(View):
@@ -83,16 +81,13 @@ class AuditEntry(View):
 
 
 class TaskService(TopicService):
-    """Shows tasks, shared definitions and the audit trail."""
-
     def show(self, task: str) -> TaskDetail:
         """Return a task with its definition and status."""
         with self.ctx.read() as tx:
             name = self.ctx.task(tx, task).name
             planned = timetable_starts(tx)
-            row = task_list.page(
-                tx, tx.now, with_timetables(TaskFilter(names=[name]), planned), errors_since=tx.now - DAY
-            )[0]
+            wanted = with_timetables(TaskFilter(names=[name]), planned)
+            (row,) = task_list.page(tx, tx.now, wanted, errors_since=tx.now - DAY)
             draft = revisions.drafts(tx, [name]).get(name)
             body = revisions.deployed(tx, [name]).get(name) or draft
             definition = redacted(self.ctx.actor, body.data()) if body else {}
@@ -113,16 +108,12 @@ class TaskService(TopicService):
 
     def next(self, task: str, *, after: When | None = None, count: int = 5) -> NextTimes:
         """Return the schedule in words and its next times; without one, its timetables'. A paused task has none."""
-        if not 0 < count <= MOST_TIMES:
-            raise Refused(f"Ask for 1 to {MOST_TIMES:,} times, not {count}.")
+        if not 0 < count <= MAX_TIMES:
+            raise Refused(f"Ask for 1 to {MAX_TIMES:,} times, not {count}.")
         with self.ctx.read() as tx:
             row = self.ctx.task(tx, task)
-            if (
-                row.rule is None
-                and row.revision is not None
-                and (planned := timetable_starts(tx))
-                and row.name in planned
-            ):
+            planned = timetable_starts(tx) if row.rule is None and row.revision is not None else None
+            if planned and row.name in planned:
                 local = zone(planned.timezone(row.name))
                 starts = planned.starts(row.name, tx.now if after is None else instant(after, tx.now, local.key))
                 return NextTimes(
@@ -137,7 +128,7 @@ class TaskService(TopicService):
             since = tx.now if after is None else instant(after, tx.now, timeline.zone.key)
         # From a little earlier, for an occurrence that waits only for its jitter.
         cursor = max(since - timeline.jitter, (row.cursor or 0) if after is None else 0)
-        ahead = (slot.due for slot in open_slots(timeline, cursor) if slot.due > since) if row.paused_at is None else ()
+        ahead = (slot.due for slot in timeline.open_slots(cursor) if slot.due > since) if row.paused_at is None else ()
         times = [from_micros(due).astimezone(timeline.zone) for due in islice(ahead, count)]
         return NextTimes(
             schedule=row.schedule_description or "", timezone=timeline.zone.key, times=times, paused=bool(row.paused_at)

@@ -40,8 +40,6 @@ class StartedBackfill(BackfillView):
 
 
 class WatermarkService(TopicService):
-    """Reads and moves watermarks, and starts backfills."""
-
     def watermark(self, task: str) -> WatermarkView:
         """Return up to when the task has read its data."""
         with self.ctx.read() as tx:

@@ -29,8 +29,6 @@ _NOT_STARTED = ("waiting", "missed", "skipped")
 
 
 class TimetableService(TopicService):
-    """Operates timetables."""
-
     def start_timetable(self, name: str, *, reason: str | None = None) -> TimetableDetail:
         """Begin a period. Entries whose time has passed are recorded as missed. An active timetable stays as it is."""
         with self.ctx.write("operator") as tx:

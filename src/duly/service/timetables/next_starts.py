@@ -19,10 +19,10 @@ from duly.transitions.definitions import catalog
 from duly.transitions.timetables.entries import closed_day
 from duly.transitions.timetables.periods import bounds_of
 
-_MOST_EMPTY = 800
+_MAX_EMPTY = 800
 """After so many closed days or periods in a row, an entry counts as never starting."""
 _LAST_YEAR = 9000
-_MOST_NAMED = 3
+_MAX_NAMED = 3
 
 
 class _Membership(NamedTuple):
@@ -60,9 +60,7 @@ class TimetableStarts:
 
     def active(self) -> set[str]:
         """Return the tasks of the timetables that have been started."""
-        return {
-            task for task, memberships in self._memberships.items() if any(each.period for each in memberships.values())
-        }
+        return {task for task, found in self._memberships.items() if any(each.period for each in found.values())}
 
     def words(self, task: str, *, named: bool) -> str:
         return "; ".join(_words(member, named) for member in self._memberships[task].values())
@@ -78,10 +76,8 @@ class TimetableStarts:
             if member.period is None or member.is_suspended:
                 continue
             streams.append(self._waiting(member.period, member.waiting, after))
-            since, known_day = (
-                max(member.period.ends_at, after + 1),
-                member.spec.first_day or bounds_of(member.period).day,
-            )
+            since = max(member.period.ends_at, after + 1)
+            known_day = member.spec.first_day or bounds_of(member.period).day
             streams += [
                 _later(member.spec, entry, calendars.get(entry.calendar or ""), since, known_day)
                 for entry in member.entries
@@ -101,7 +97,7 @@ class TimetableStarts:
 
 def _words(member: _Membership, named: bool) -> str:
     times = list(dict.fromkeys([entry.at for entry in member.entries] or [row.spec["at"] for row in member.waiting]))
-    when = f"At {listed(times)}" if len(times) <= _MOST_NAMED else f"{len(times):,} times"
+    when = f"At {listed(times)}" if len(times) <= _MAX_NAMED else f"{len(times):,} times"
     where = f"the timetable {member.timetable}" if named else "a timetable"
     return f"{when} in {where}" + (" (suspended)" if member.is_suspended else "" if member.period else " (stopped)")
 
@@ -114,7 +110,7 @@ def _later(
     if at.offset is None and not grid.length.days:  # it comes once a day, however short the periods are
         grid = grid._replace(length=timedelta(days=1))
     empty = 0
-    while empty < _MOST_EMPTY and from_micros(since).year < _LAST_YEAR:
+    while empty < _MAX_EMPTY and from_micros(since).year < _LAST_YEAR:
         bounds = grid.around(since, known_day)
         due, following = grid.place(at, bounds), bounds.end
         empty += 1

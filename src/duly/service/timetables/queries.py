@@ -99,8 +99,6 @@ class TimetableDetail(TimetableView):
 
 
 class TimetableQueryService(TopicService):
-    """Lists and shows timetables."""
-
     def timetables(self) -> list[TimetableView]:
         """List the timetables, each with its current or last period."""
         with self.ctx.read() as tx:

@@ -10,7 +10,7 @@ import sqlalchemy as sa
 
 from duly.errors import Refused
 from duly.store.database import Store
-from duly.store.tables import metadata
+from duly.store.tables import whole_schema
 from duly.store.transaction import Tx
 
 
@@ -53,8 +53,8 @@ def end_snapshot(source: Tx) -> None:
 
 def lock_if_empty(target: Tx) -> str | None:
     """Keep everyone else out until the commit. Returns a table that holds data, if one does."""
-    target.query(f"LOCK TABLE {', '.join(metadata.tables)} IN EXCLUSIVE MODE")
-    return next((name for name in metadata.tables if target.query(f"SELECT 1 FROM {name} LIMIT 1")), None)
+    target.query(f"LOCK TABLE {', '.join(whole_schema().tables)} IN EXCLUSIVE MODE")
+    return next((name for name in whole_schema().tables if target.query(f"SELECT 1 FROM {name} LIMIT 1")), None)
 
 
 def copy_table(source: Tx, target: Tx, table: sa.Table) -> int:

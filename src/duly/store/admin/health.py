@@ -1,4 +1,4 @@
-"""The queries behind `doctor`. Each returns `MOST` rows at most."""
+"""The queries behind `doctor`. Each returns `MAX_ROWS` rows at most."""
 
 from collections.abc import Collection
 from typing import Any
@@ -11,14 +11,14 @@ from duly.store.tables.runs import RunRecord, runs, task_status
 from duly.store.transaction import Tx
 from duly.timing.instants import Micros
 
-MOST = 1000
+MAX_ROWS = 1000
 
 Projects = Collection[str] | None
 
 
 def _names(tx: Tx, projects: Projects, *conditions: Any) -> list[str]:
     query = sa.select(tasks.c.name).where(*conditions, tx.among(tasks.c.project, projects))
-    return sorted(tx.values(query.limit(MOST)))
+    return sorted(tx.values(query.limit(MAX_ROWS)))
 
 
 def overdue_schedules(tx: Tx, projects: Projects, before: Micros) -> list[str]:
@@ -40,7 +40,7 @@ def relying_on_default(tx: Tx, projects: Projects) -> list[str]:
 
 def running_since(tx: Tx, projects: Projects, before: Micros) -> list[RunRecord]:
     query = sa.select(runs).where(IS_RUNNING, runs.c.started_at < before, tx.among(runs.c.project, projects))
-    return tx.all(RunRecord, query.order_by(runs.c.started_at).limit(MOST))
+    return tx.all(RunRecord, query.order_by(runs.c.started_at).limit(MAX_ROWS))
 
 
 def queued_since(tx: Tx, projects: Projects, before: Micros) -> list[RunRecord]:
@@ -49,4 +49,4 @@ def queued_since(tx: Tx, projects: Projects, before: Micros) -> list[RunRecord]:
     since = sa.func.coalesce(runs.c.not_before, runs.c.occurrence)
     query = sa.select(runs).where(IS_QUEUED, since < before, ~sa.and_(runs.c.pausable, paused))
     query = query.where(runs.c.origin != "backfill", tx.among(runs.c.project, projects))
-    return tx.all(RunRecord, query.order_by(since).limit(MOST))
+    return tx.all(RunRecord, query.order_by(since).limit(MAX_ROWS))

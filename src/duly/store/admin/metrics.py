@@ -42,8 +42,7 @@ def count_runs(tx: Tx, projects: Projects, *, ended_since: Micros | None = None)
 
 def earliest_due(tx: Tx, projects: Projects) -> Micros | None:
     query = sa.select(tasks.c.next_due).where(tasks.c.next_due.is_not(None), tx.among(tasks.c.project, projects))
-    found: Micros | None = tx.value(query.order_by(tasks.c.next_due).limit(1))
-    return found
+    return tx.integer(query.order_by(tasks.c.next_due).limit(1))
 
 
 def task_metrics(tx: Tx, projects: Projects) -> list[TaskMetrics]:

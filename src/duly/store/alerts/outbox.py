@@ -94,9 +94,8 @@ def search(
 ) -> list[AlertRecord]:
     """Return the matching alerts, newest first."""
     query = sa.select(alerts).order_by(alerts.c.id.desc()).limit(limit).offset(offset)
-    query = query.where(
-        tx.among(alerts.c.project, projects), tx.among(alerts.c.id, ids), tx.among(alerts.c.state, states)
-    )
+    query = query.where(tx.among(alerts.c.project, projects))
+    query = query.where(tx.among(alerts.c.id, ids), tx.among(alerts.c.state, states))
     if states and set(states) <= {"pending", "failed"}:
         query = query.where(sa.text(IS_UNDELIVERED))
     if task is not None:

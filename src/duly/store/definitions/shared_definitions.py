@@ -39,6 +39,10 @@ def links_to(tx: Tx, kind: str, targets: Collection[str]) -> list[Link]:
     return _links(tx, links.c.target_kind == kind, tx.among(links.c.target, targets))
 
 
+def tasks_using(tx: Tx, kind: str, targets: Collection[str]) -> set[str]:
+    return {link.owner for link in links_to(tx, kind, targets) if link.owner_kind == "task"}
+
+
 def links_from(tx: Tx, kind: str, owners: Collection[str]) -> list[Link]:
     return _links(tx, links.c.owner_kind == kind, tx.among(links.c.owner, owners))
 

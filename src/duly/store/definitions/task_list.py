@@ -42,7 +42,7 @@ class ListedTask(NamedTuple):
     data_through: Micros | None
 
 
-_MOST_SORTED_STARTS = 2000  # each takes bound values, of which a statement may have only so many
+_MAX_SORTED_STARTS = 2000  # each takes bound values, of which a statement may have only so many
 _RUNNING = tasks.c.name.in_(sa.select(runs.c.task).where(IS_RUNNING))
 _PENDING = sa.exists().where(runs.c.task == tasks.c.name, runs.c.ended_at.is_(None))
 _DEPLOYED = tasks.c.revision.is_not(None)
@@ -81,12 +81,8 @@ def count(tx: Tx, now: Micros, wanted: TaskFilter) -> int:
 
 
 def count_by_state(tx: Tx, now: Micros, wanted: TaskFilter) -> dict[str, int]:
-    states = (
-        sa.select(_state(tx, now, wanted).label("state"))
-        .select_from(_JOINED)
-        .where(*_conditions(tx, now, wanted))
-        .subquery()
-    )
+    query = sa.select(_state(tx, now, wanted).label("state")).select_from(_JOINED)
+    states = query.where(*_conditions(tx, now, wanted)).subquery()
     return tx.pairs(sa.select(states.c.state, sa.func.count()).group_by(states.c.state))
 
 
@@ -97,7 +93,7 @@ def _earlier_of(tx: Tx, starts: Mapping[str, Micros]) -> sa.ColumnElement[Any]:
     own, may_start = tasks.c.next_run, _DEPLOYED & tasks.c.paused_at.is_(None)
     cases = [
         (tx.among(tasks.c.name, names) & may_start & (own.is_(None) | (own > at)), sa.literal(at, sa.BigInteger))
-        for at, names in sorted(by_time.items())[:_MOST_SORTED_STARTS]
+        for at, names in sorted(by_time.items())[:_MAX_SORTED_STARTS]
     ]
     return sa.case(*cases, else_=own)
 

@@ -22,7 +22,7 @@ from duly.timing.instants import Micros
 
 Raw = psycopg.Connection[tuple[Any, ...]]
 
-MOST_CONNECTIONS = 5
+MAX_CONNECTIONS = 5
 """In the pool. A node has one more for its heartbeat, one to listen on, and at times one to ask about a late reply."""
 _CONNECTION_DEFAULTS = {
     "connect_timeout": "5",
@@ -87,7 +87,7 @@ class Postgres(Dialect):
         self._write_settings = f"SET LOCAL {_IDLE_SETTING} = {round(longest_idle * 1000)}; {_BY_INDEX}"
         url = url.set(drivername="postgresql+psycopg", query={**_CONNECTION_DEFAULTS, **url.query})
         self._generation = 0
-        self.engine = self._pool_of(url, MOST_CONNECTIONS)
+        self.engine = self._pool_of(url, MAX_CONNECTIONS)
         self._vital = self._pool_of(url, 1)
         _, options = self.engine.dialect.create_connect_args(url)
         # With a heartbeat every fifth of the lease, that leaves time to find a stall out and beat again.
@@ -198,7 +198,7 @@ class Postgres(Dialect):
             return StoreUnavailable(f"The change met another one and was taken back: {_cause(error)}. Try again.")
         cause, advice = _cause(error), "Check the server and the URL"
         if isinstance(error, sa.exc.TimeoutError):
-            cause, advice = f"all {MOST_CONNECTIONS} connections of this process stayed busy", "Try again"
+            cause, advice = f"all {MAX_CONNECTIONS} connections of this process stayed busy", "Try again"
         elif isinstance(error, Stalled):
             advice = "Check the server and the network"
         return StoreUnavailable(f"The store {self._shown} cannot be used: {cause}. {advice}.")

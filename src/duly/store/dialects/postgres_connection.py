@@ -66,11 +66,8 @@ class WatchedConnection(psycopg.Connection[tuple[Any, ...]]):
         if ticks >= limit or ticks * _TICK > _LONGEST_STATEMENT:
             self.pgconn.finish()
             raise Stalled(f"no reply for {ticks * _TICK:.0f} s")
-        if (
-            self.backend is not None
-            and ticks % reply_timeout == 0
-            and (is_busy := self.is_busy(self.backend)) is not None
-        ):
+        is_busy = self.is_busy(self.backend) if self.backend is not None and ticks % reply_timeout == 0 else None
+        if is_busy is not None:
             # Even when it has finished, its reply may still be on the way.
             return ticks + (reply_timeout * _WHILE_UNANSWERED if is_busy else reply_timeout // 2)
         return limit

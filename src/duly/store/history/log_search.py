@@ -1,24 +1,17 @@
 """Searching the log: stored lines, merged with the opening and closing lines derived from the runs."""
 
+import operator
 import re
 from collections.abc import Iterator
 from dataclasses import replace
+from heapq import nlargest
 from itertools import islice
 from typing import Any
 
 import sqlalchemy as sa
 
-from duly.model.runs.log import (
-    CLOSING,
-    OPENING,
-    OUTPUT,
-    AttemptSummary,
-    LogEntry,
-    LogFilter,
-    LogPosition,
-    ended_line,
-    started_line,
-)
+from duly.model.runs import log
+from duly.model.runs.log import CLOSING, OPENING, OUTPUT, AttemptSummary, LogEntry, LogFilter, LogPosition
 from duly.model.runs.state import RunState
 from duly.store.runs.queue import IS_RUNNING
 from duly.store.sql import select_fields
@@ -45,9 +38,7 @@ def newest(tx: Tx, wanted: LogFilter, limit: int, before: LogPosition | None = N
         wanted = replace(wanted, until=before.at if wanted.until is None else min(before.at, wanted.until))
     found: list[LogEntry] = []
     for source in (_openings, _stored, _closings) if wanted.step is None else (_stored,):
-        found = sorted([*found, *source(tx, wanted, limit, before)], key=lambda entry: entry.position, reverse=True)[
-            :limit
-        ]
+        found = nlargest(limit, [*found, *source(tx, wanted, limit, before)], key=lambda entry: entry.position)
         if len(found) == limit:  # nothing older can reach the page any more
             wanted = replace(wanted, since=found[-1].position.at)
     return found
@@ -75,20 +66,19 @@ def read_lines(tx: Tx, query: sa.Executable) -> list[LogEntry]:
     ]
 
 
+def derived_lines(tx: Tx, query: sa.Executable) -> list[LogEntry]:
+    """Run a query that is built on `SUMMARIES`."""
+    return [line for run in tx.all(AttemptSummary, query) for line in run.lines()]
+
+
 def _of_run(tx: Tx, wanted: LogFilter, limit: int, beyond: LogPosition | None, *, backwards: bool) -> list[LogEntry]:
     order = _WITHIN_RUN
     query = _matching_lines(tx, wanted).order_by(*(each.desc() if backwards else each for each in order))
-    derived = [
-        each for run in tx.all(AttemptSummary, SUMMARIES.where(*scope(tx, runs, wanted))) for each in run.lines()
-    ]
+    derived = derived_lines(tx, SUMMARIES.where(*scope(tx, runs, wanted)))
     if beyond:
-        edge = beyond.key(one_run=True)
-        query = query.where(sa.tuple_(*order) < edge if backwards else sa.tuple_(*order) > edge)
-        derived = [
-            each
-            for each in derived
-            if (each.position.key(True) < edge if backwards else each.position.key(True) > edge)
-        ]
+        edge, is_beyond = beyond.key(one_run=True), operator.lt if backwards else operator.gt
+        query = query.where(is_beyond(sa.tuple_(*order), edge))
+        derived = [each for each in derived if is_beyond(each.position.key(one_run=True), edge)]
     found = [*read_lines(tx, query.limit(limit)), *filter(wanted.matches, derived)]
     return sorted(found, key=lambda entry: entry.position.key(one_run=True), reverse=backwards)[:limit]
 
@@ -134,7 +124,7 @@ def _may_close_with(text: str) -> sa.ColumnElement[bool]:
     words = _words_beyond(text, _CLOSING_WORDS)[:5]
     derived = (_contains(runs.c.reason, word) | _contains(runs.c.message, word) for word in words)
     unusual = sa.and_((runs.c.state != RunState.SUCCEEDED) | (runs.c.errors > 0), *derived)
-    head, tail = ended_line(RunState.SUCCEEDED, None, None, 0)[1].lower().split("0")
+    head, tail = log.ended_line(RunState.SUCCEEDED, None, None, 0)[1].lower().split("0")
     if _words_beyond(text, head + tail):
         return unusual
     # Half a millisecond is rounded either way.
@@ -143,11 +133,11 @@ def _may_close_with(text: str) -> sa.ColumnElement[bool]:
 
 
 def _openings(tx: Tx, wanted: LogFilter, limit: int, before: LogPosition | None) -> list[LogEntry]:
-    if "info" not in wanted.levels or _words_beyond(wanted.text, started_line(2)):
+    if "info" not in wanted.levels or _words_beyond(wanted.text, log.started_line(2)):
         return []
     at = runs.c.started_at + 0
     common = [at.is_not(None), *scope(tx, runs, wanted), *_between(at, wanted.since, wanted.until)]
-    all_match = wanted.text in started_line(1).lower()
+    all_match = wanted.text in log.started_line(1).lower()
     if not all_match:
         common.append(runs.c.attempt > 1)
 
@@ -180,9 +170,7 @@ def _derived(
     """Yield opening or closing lines. SQL can only narrow the search, so this reads on until the caller has enough."""
     query = SUMMARIES.where(*conditions).order_by(at.desc(), runs.c.id.desc()).limit(batch + 1)
     rest = query.where(sa.tuple_(at, runs.c.id) <= (before.at, before.run_id)) if before else query
-    while derived := [
-        line for run in tx.all(AttemptSummary, rest) for line in run.lines() if line.position.rank == rank
-    ]:
+    while derived := [line for line in derived_lines(tx, rest) if line.position.rank == rank]:
         yield from (each for each in derived if wanted.matches(each) and (before is None or each.position < before))
         if len(derived) <= batch:
             return

@@ -11,7 +11,7 @@ from duly.store.tables.runs import logs, runs
 from duly.store.transaction import Tx
 from duly.timing.instants import MINUTE, Micros
 
-_MOST_IN_FLIGHT = 20_000
+_MAX_IN_FLIGHT = 20_000
 
 
 class NewIds:
@@ -21,7 +21,7 @@ class NewIds:
         self._column = column
         self._gap_timeout = 0 if tx.dialect.name == "sqlite" else 2 * MINUTE
         highest = tx.value(sa.select(sa.func.max(column))) or 0
-        self._floor = max(0, highest - _MOST_IN_FLIGHT) if self._gap_timeout else highest
+        self._floor = max(0, highest - _MAX_IN_FLIGHT) if self._gap_timeout else highest
         self._seen: set[int] = set()
         self._highs: deque[tuple[Micros, int]] = deque()
         self.take(tx.now, self.look(tx))
@@ -60,17 +60,10 @@ class LogTail:
         stored = read_lines(tx, query) if line_ids else []
         reopened = {entry.position.run_id for entry in stored if entry.position.rank == CLOSING}
         moving = run_ids | reopened | self.pending.keys()
-        rows = (
-            tx.all(AttemptSummary, SUMMARIES.where(tx.among(runs.c.id, moving), *scope(tx, runs, self._wanted)))
-            if moving
-            else []
-        )
-
-        seen = set(self.pending.values())
-        found = [
-            *_unseen(stored, reopened - run_ids - self.pending.keys()),
-            *(it for run in rows for it in run.lines()),
-        ]
+        summaries = SUMMARIES.where(tx.among(runs.c.id, moving), *scope(tx, runs, self._wanted))
+        rows = tx.all(AttemptSummary, summaries) if moving else []
+        seen, had_ended = set(self.pending.values()), reopened - run_ids - self.pending.keys()
+        found = [*_unseen(stored, had_ended), *(it for run in rows for it in run.lines())]
         new = [entry for entry in found if entry.position not in seen and self._wanted.matches(entry)]
         self._lines.take(tx.now, line_ids)
         self._runs.take(tx.now, run_ids)

@@ -15,7 +15,7 @@ from duly.timing.instants import Micros
 Key = tuple[Micros, int]
 """Where a page of runs ended: an instant and an id."""
 
-_MOST_ROWS = 5000
+_MAX_ROWS = 5000
 
 
 class PastRun(NamedTuple):
@@ -63,9 +63,9 @@ def remove(tx: Tx, now: Micros, ids: Collection[int], ended_by: Micros) -> tuple
     query = sa.select(runs.c.id).where(tx.among(runs.c.id, ids), runs.c.ended_at + 0 <= ended_by, _is_removable(now))
     expired = tx.values(query.order_by(runs.c.id).with_for_update(of=runs, skip_locked=True))
     going = _with_few_parts(tx, expired)
-    if lines := tx.values(sa.select(logs.c.id).where(tx.among(logs.c.run_id, going)).limit(_MOST_ROWS)):
+    if lines := tx.values(sa.select(logs.c.id).where(tx.among(logs.c.run_id, going)).limit(_MAX_ROWS)):
         tx.execute(sa.delete(logs).where(tx.among(logs.c.id, lines)))
-    if len(lines) == _MOST_ROWS:
+    if len(lines) == _MAX_ROWS:
         return 0, expired
     for column in (parts.c.run_id, notes.c.run_id, attempts.c.run_id, runs.c.id):
         tx.execute(sa.delete(column.table).where(tx.among(column, going)))
@@ -75,5 +75,5 @@ def remove(tx: Tx, now: Micros, ids: Collection[int], ended_by: Micros) -> tuple
 def _with_few_parts(tx: Tx, ids: Sequence[int]) -> list[int]:
     """A run's parts go all at once, since a retry that found some missing would repeat their work."""
     query = sa.select(parts.c.run_id).where(tx.among(parts.c.run_id, ids)).order_by(parts.c.run_id)
-    last = tx.value(query.limit(1).offset(_MOST_ROWS))
+    last = tx.value(query.limit(1).offset(_MAX_ROWS))
     return [each for each in ids if last is None or each <= last]

@@ -25,8 +25,7 @@ def next_stop(tx: Tx, until: Micros, limit: int) -> Micros | None:
     """Return when the last of the next `limit` uncounted runs ended, or None if there are none."""
     uncounted = sa.select(runs.c.ended_at).where(runs.c.ended_at > counted_until(tx), runs.c.ended_at <= until)
     batch = uncounted.order_by(runs.c.ended_at).limit(limit).subquery()
-    stop: Micros | None = tx.value(sa.select(sa.func.max(batch.c.ended_at)))
-    return stop
+    return tx.integer(sa.select(sa.func.max(batch.c.ended_at)))
 
 
 def count_until(tx: Tx, stop: Micros) -> None:

@@ -25,8 +25,7 @@ _ADD = batch_insert(buckets, ("width", "start", "task", *Sums._fields), f"(width
 def sample_instant(tx: Tx, *, newest: bool = False, skipping: int = 0) -> Micros | None:
     """Return the time of the oldest or the newest sample."""
     order = samples.c.id.desc() if newest else samples.c.id
-    at: Micros | None = tx.value(sa.select(samples.c.at).order_by(order).limit(1).offset(skipping))
-    return at
+    return tx.integer(sa.select(samples.c.at).order_by(order).limit(1).offset(skipping))
 
 
 def take_samples(tx: Tx, limit: int) -> list[tuple[str, Micros, Sums]]:

@@ -1,7 +1,7 @@
 """Inserting runs, and the records of occurrences that get no run."""
 
 from collections.abc import Collection, Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import sqlalchemy as sa
 
@@ -74,12 +74,12 @@ def add_plain(tx: Tx, rows: Sequence[tuple[RunTemplate, RunTrigger]]) -> None:
 def add(tx: Tx, template: RunTemplate, trigger: RunTrigger, optional: OptionalRunFields) -> int | None:
     """Insert one run. Returns its id, or None if the occurrence has a run already."""
     insert = tx.dialect.insert  # a static method, so one statement serves every transaction
-    found = tx.prepared(
-        lambda: (
-            insert(runs).values({name: Param(name) for name in _FIELDS}).on_conflict_do_nothing().returning(runs.c.id)
-        ),
-        **dict(zip(_FIELDS, (*template, *trigger, *optional), strict=True)),
-    )
+
+    def build() -> Any:
+        values = {name: Param(name) for name in _FIELDS}
+        return insert(runs).values(values).on_conflict_do_nothing().returning(runs.c.id)
+
+    found = tx.prepared(build, **dict(zip(_FIELDS, (*template, *trigger, *optional), strict=True)))
     return found[0][0] if found else None
 
 

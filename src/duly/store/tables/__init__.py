@@ -1,6 +1,10 @@
-"""The schema and its record types, by topic. Importing this package puts every table in `metadata`."""
+"""The schema and its record types, by topic. A command declares only the tables that it imports."""
 
-from duly.store.tables import alerts, auth, coordination, definitions, runs, timetables, trends
-from duly.store.tables.base import metadata
+import sqlalchemy as sa
 
-__all__ = ["alerts", "auth", "coordination", "definitions", "metadata", "runs", "timetables", "trends"]
+
+def whole_schema() -> sa.MetaData:
+    """Return the metadata with every table in it."""
+    from duly.store.tables import alerts, auth, base, coordination, definitions, runs, timetables, trends  # noqa: F401
+
+    return base.metadata

@@ -37,8 +37,7 @@ def waiting(tx: Tx, timetable: str, until: Micros | None = None) -> list[EntryRe
 
 def earliest_waiting(tx: Tx, timetable: str) -> Micros | None:
     query = sa.select(sa.func.min(entries.c.due_at)).where(entries.c.timetable == timetable, _IS_WAITING)
-    found: Micros | None = tx.value(query)
-    return found
+    return tx.integer(query)
 
 
 def of_periods(tx: Tx, timetable: str, first: int, last: int) -> list[EntryRecord]:
@@ -61,8 +60,7 @@ def _select_live() -> sa.Select[*tuple[Any, ...]]:
 
 def run_of(tx: Tx, task: str, occurrence: Micros, source: str | None) -> int | None:
     query = sa.select(runs.c.id).where(runs.c.task == task, runs.c.occurrence == occurrence, runs.c.source == source)
-    found: int | None = tx.value(query)
-    return found
+    return tx.integer(query)
 
 
 def copy_results(tx: Tx, timetable: str, *, retried_too: bool = False) -> None:

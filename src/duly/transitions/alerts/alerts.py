@@ -52,9 +52,8 @@ def on_ended(tx: Tx, now: Micros, ends: Sequence[RunEnd]) -> None:
             failing.remove(run.task)
             began.pop(run.task, None)
             recovered.add(run.task)
-        if (found := _headline(state, notify.on, was_failing, is_backfill)) and (
-            state == "succeeded" or not end.alerted
-        ):
+        found = _headline(state, notify.on, was_failing, is_backfill)
+        if found and (state == "succeeded" or not end.alerted):
             kind, words = found
             subject = f"{'A backfill of ' if is_backfill else ''}{run.task} {words}"
             new.append(Alert(kind, run.task, run.project, subject, _describe_end(end), run.id, notify.to))

@@ -8,7 +8,7 @@ from duly.store.transaction import Tx
 from duly.timing.instants import HOUR, MINUTE, SECOND, Micros
 
 LEASE = 2 * MINUTE
-MOST_TRIES = 30
+MAX_TRIES = 30
 _FIRST_DELAY = 15 * SECOND
 _LONGEST_DELAY = HOUR
 
@@ -21,7 +21,7 @@ def failed(tx: Tx, now: Micros, rows: Sequence[AlertRecord], leased_until: Micro
     """Schedule the next try with a backoff, or give up. `rows` are as they were leased."""
     for tries in {row.tries for row in rows}:
         ids = [row.id for row in rows if row.tries == tries]
-        if final or tries + 1 >= MOST_TRIES:
+        if final or tries + 1 >= MAX_TRIES:
             outbox.update(tx, ids, leased_until=leased_until, error=error, state="failed", next_try_at=None)
         else:
             delay = min(_FIRST_DELAY * 2**tries, _LONGEST_DELAY)

@@ -5,11 +5,11 @@ from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 from duly.model.bundle import Kind
-from duly.model.passwords import hide_passwords
 from duly.model.runs.options import StopRequest
 from duly.model.runs.state import RunState
 from duly.model.schedules.kinds import KINDS
 from duly.model.schedules.spec import ScheduleSpec
+from duly.model.secrets import hide_passwords
 from duly.model.tasks.references import references
 from duly.model.tasks.resources import required_locks_of
 from duly.model.tasks.task import Task
@@ -122,9 +122,7 @@ def save_definitions(
     """Deploy changes. The caller holds the lock "definitions", and the tasks' rows."""
     retimed = {edit.name for edit in edits if edit.plan and edit.before}
     calendars = [edit.name for edit in shared if edit.kind == "calendar" and edit.spec and edit.old_data is not None]
-    followers = {
-        link.owner for link in shared_definitions.links_to(tx, "calendar", calendars) if link.owner_kind == "task"
-    }
+    followers = shared_definitions.tasks_using(tx, "calendar", calendars)
     # What was due until now belongs to the old definitions.
     flush_due(tx, now, retimed | followers | set(removed_tasks))
     deliver_to(tx, now, [edit.name for edit in edits if edit.plan and edit.before and edit.before.untimed])
@@ -143,22 +141,17 @@ def save_definitions(
 def save_drafts(tx: Tx, now: Micros, actor: str, edits: Sequence[TaskEdit]) -> None:
     """Save changes as drafts. A draft that equals the deployed revision is no draft."""
     _add_revisions(tx, now, actor, edits)
-    new = [
-        (
-            RevisionPointers(edit.name, None, edit.number, edit.written_by, edit.zone_implied, now),
-            task_columns(edit.task, StoredSchedule(), edit.columns.timezone)._replace(watched=False),
-            ScheduleCursor(),
-        )
-        for edit in edits
-        if edit.before is None
-    ]
-    tasks.add(tx, new)
-    task_status.add(tx, [pointers.name for pointers, _, _ in new])
+    new: list[TaskRow] = []
     for edit in edits:
         if edit.before:
-            tasks.update(
-                tx, [edit.name], draft=None if edit.number == edit.before.revision else edit.number, changed_at=now
-            )
+            draft = None if edit.number == edit.before.revision else edit.number
+            tasks.update(tx, [edit.name], draft=draft, changed_at=now)
+        else:
+            pointers = RevisionPointers(edit.name, None, edit.number, edit.written_by, edit.zone_implied, now)
+            columns = task_columns(edit.task, StoredSchedule(), edit.columns.timezone)._replace(watched=False)
+            new.append((pointers, columns, ScheduleCursor()))
+    tasks.add(tx, new)
+    task_status.add(tx, [pointers.name for pointers, _, _ in new])
 
 
 def _save_shared(tx: Tx, now: Micros, edit: SharedEdit) -> None:

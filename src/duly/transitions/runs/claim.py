@@ -15,14 +15,14 @@ from duly.transitions.runs.claimed import Claim, RunEnd
 from duly.transitions.runs.end import end_runs
 from duly.transitions.runs.locks import Locks
 
-_MOST_QUERIES = 200
+_MAX_QUERIES = 200
 
 
 def claim_runs(tx: Tx, now: Micros, claimant: Claimant, limit: int) -> list[Claim]:
     """Claim up to `limit` runs, with their locks and windows."""
     claims: list[Claim] = []
     blocked = Blocked()
-    for _ in range(_MOST_QUERIES):
+    for _ in range(_MAX_QUERIES):
         candidates = queue.candidates(tx, now, claimant, blocked, limit - len(claims))
         if not candidates or not (claims or nodes.may_claim(tx, claimant.id)):
             break

@@ -12,12 +12,7 @@ from duly.timing.instants import Micros
 from duly.transitions.definitions import catalog
 from duly.transitions.runs.claimed import is_live
 
-_START_EVENTS = {
-    "hand": "started_by_hand",
-    "schedule": "started_on_schedule",
-    "event": "started_on_schedule",
-    "timetable": "started_on_schedule",
-}
+_START_EVENTS = {"hand": "started_by_hand"} | dict.fromkeys(("schedule", "event", "timetable"), "started_on_schedule")
 
 
 def emit(tx: Tx, now: Micros, raised: Iterable[Event]) -> None:

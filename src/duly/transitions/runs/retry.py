@@ -11,7 +11,7 @@ from duly.transitions.runs.claimed import Claim, RunEnd
 from duly.transitions.runs.end import save_outcomes
 
 # A job that kills each worker that takes it must not go round for ever.
-MOST_RECOVERIES = 5
+MAX_RECOVERIES = 5
 
 
 def retry_if_allowed(tx: Tx, now: Micros, claim: Claim, end: RunEnd, *, lost: bool) -> bool:
@@ -19,9 +19,10 @@ def retry_if_allowed(tx: Tx, now: Micros, claim: Claim, end: RunEnd, *, lost: bo
     run, task, outcome = claim.run, claim.task, end.outcome
     failed = outcome.state == "failed" and not run.options.undo_only
     failures, options, pausable, not_before = run.failures + failed, run.options, run.pausable, None
-    recoverable = lost and options.recoveries < MOST_RECOVERIES
-    if recoverable and outcome.reason == "worker_lost" and any(action.celery for action in task.actions()):
-        # Celery is still at work on it: another worker goes on following it, and that is no failure of the job.
+    outlives_worker = lost and any(it.data_action and it.data_action.outlives_worker for it in task.actions())
+    recoverable = lost and options.recoveries < MAX_RECOVERIES
+    if recoverable and outcome.reason == "worker_lost" and outlives_worker:
+        # It is still at work: another worker goes on following it, and that is no failure of the job.
         failures, options = run.failures, options._replace(recoveries=options.recoveries + 1)
     elif failed and task.retries and failures <= task.retries.count:
         delay = max(span(task.retries.delay_after(failures)), outcome.retry_after or 0)
@@ -43,9 +44,8 @@ def requeue(tx: Tx, run: RunRecord, changed: RunRecord) -> None:
     check_transition(run.state, RunState.QUEUED)
     assert run.ended_at is not None
     attempt = (run.id, run.fencing_token, None, run.attempt, run.task, run.project)
-    lines = [
-        LogRow(*attempt, run.ended_at, *ended_line(run.state, run.reason, run.message, run.duration), rank=CLOSING)
-    ]
+    level, text = ended_line(run.state, run.reason, run.message, run.duration)
+    lines = [LogRow(*attempt, run.ended_at, level, text, rank=CLOSING)]
     if run.started_at is not None:
         lines.insert(0, LogRow(*attempt, run.started_at, "info", started_line(run.attempt), rank=OPENING))
     progress.add_lines(tx, lines)

@@ -26,11 +26,8 @@ def recover_from_jump(tx: Tx, now: Micros) -> int:
     """Bring back the schedules that stand in the future, and return how many there were."""
     wrong = tasks.named(tx, tasks.scheduled_names(tx, cursor_after=now + CORRECTION), lock=True).values()
     if wrong:
-        log.warning(
-            "The clock has been put back from %s or later. Planning %d schedules anew.",
-            iso(max(row.cursor or 0 for row in wrong)),
-            len(wrong),
-        )
+        furthest = iso(max(row.cursor or 0 for row in wrong))
+        log.warning("The clock has been put back from %s or later. Planning %d schedules anew.", furthest, len(wrong))
         # A new epoch, or the runs that were written under the wrong clock would stand in for the real ones.
         set_cursors(tx, (row._replace(epoch=now, cursor=now) for row in wrong))
         runs.release_from_the_future(tx, now, now + CORRECTION)

@@ -167,5 +167,5 @@ def _record_error(tx: Tx, now: Micros, due: DueSchedule, error: Exception) -> No
     log.error("The schedule of %r cannot be worked out: %r", due.template.task, error)
     run_id = enqueue(tx, now, due.template, RunTrigger("schedule", f"fault{due.cursor:x}", due.cursor, now, now))
     if run_id and (run := runs.get(tx, run_id)):
-        message = f"The schedule cannot be worked out: {error!r}. Mend it and apply it again."
+        message = f"The schedule cannot be worked out: {error!r}. Fix it and apply it again."
         stop_run(tx, now, run, StopRequest("failed", "bad_schedule", message))

@@ -105,7 +105,7 @@ def on_timetables_saved(tx: Tx, now: Micros, names: Collection[str]) -> None:
     defined = catalog.current(tx).timetables
     for name, state in sorted(timetables.everything(tx).items()):
         if state.period_id is None:
-            timetables.prune(tx, name, periods.MOST_KEPT, now - periods.LONGEST_KEPT)
+            timetables.prune(tx, name, periods.MAX_KEPT, now - periods.LONGEST_KEPT)
         elif name in names and name not in defined:
             stop_timetable(tx, now, name, "its removal")
         elif name in names and state.fault:
@@ -181,5 +181,5 @@ def _restart_period(tx: Tx, now: Micros, state: TimetableRecord, period: PeriodR
 def _definition(tx: Tx, name: str) -> TimetableSpec:
     spec = catalog.current(tx).timetables.get(name)
     if spec is None:
-        raise LookupError("its definition cannot be read. Mend it and apply it again")
+        raise LookupError("its definition cannot be read. Fix it and apply it again")
     return spec

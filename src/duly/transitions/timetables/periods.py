@@ -12,7 +12,7 @@ from duly.store.transaction import Tx
 from duly.timing.instants import DAY, Micros
 from duly.transitions.timetables.entries import new_row
 
-MOST_KEPT = 1000
+MAX_KEPT = 1000
 LONGEST_KEPT = 400 * DAY
 
 
@@ -63,7 +63,7 @@ def end_early(tx: Tx, now: Micros, period: PeriodRecord, by: str, reason: str, m
 
 def prune(tx: Tx, now: Micros, name: str) -> None:
     entries.copy_results(tx, name, retried_too=True)
-    timetables.prune(tx, name, MOST_KEPT, now - LONGEST_KEPT)
+    timetables.prune(tx, name, MAX_KEPT, now - LONGEST_KEPT)
 
 
 def holds_steps(tx: Tx, origin: TimetableOrigin | None) -> bool:

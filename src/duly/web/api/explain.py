@@ -9,13 +9,13 @@ from duly.app.schedule import Schedule
 from duly.service.context import machine_zone
 from duly.service.explain.forecast import Forecast
 from duly.service.explain.why import Explanation
-from duly.service.tasks.show import MOST_TIMES, NextTimes
+from duly.service.tasks.show import MAX_TIMES, NextTimes
 from duly.timing.relative_times import parse_moment
 from duly.timing.zones import zone
 from duly.web.auth import Caller
 
 router = APIRouter(tags=["outlook"])
-Count = Annotated[int, Query(ge=1, le=MOST_TIMES)]
+Count = Annotated[int, Query(ge=1, le=MAX_TIMES)]
 
 
 class ScheduleTimes(NextTimes):

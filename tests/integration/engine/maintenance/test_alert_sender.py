@@ -55,7 +55,7 @@ def test_mail_and_event_log_of_one_channel_are_retried_apart(world, smtp, syslog
 def test_an_alert_is_given_up_visibly_and_can_be_sent_again_or_dismissed(world, web):
     web.status = 503
     courier = fails(world, {"url": f"json://{web.address}/in"})
-    for _ in range(deliveries.MOST_TRIES + 2):
+    for _ in range(deliveries.MAX_TRIES + 2):
         courier.flush()
         world.after("1h")
     (alert,) = world.alerts(undelivered=True)

@@ -3,7 +3,7 @@ import sqlalchemy as sa
 
 from duly.errors import Forbidden, InvalidDefinition, NotFound, Refused
 from duly.model.permissions import Actor
-from duly.store.tables import metadata
+from duly.store.tables import whole_schema
 
 FILE = """\
 defaults: {timezone: UTC}
@@ -26,7 +26,9 @@ def file(tmp_path):
 
 def contents(world):
     with world.store.read() as tx:
-        return {table.name: sorted(map(repr, tx.execute(sa.select(table)).all())) for table in metadata.sorted_tables}
+        return {
+            table.name: sorted(map(repr, tx.execute(sa.select(table)).all())) for table in whole_schema().sorted_tables
+        }
 
 
 def changes(applied):

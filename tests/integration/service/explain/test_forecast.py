@@ -4,7 +4,7 @@ import pytest
 
 from duly.errors import BadValue
 from duly.model.permissions import Actor
-from duly.store.tables import metadata
+from duly.store.tables import whole_schema
 from tests.support.timetables import night
 
 WORKDAYS = {"calendars": {"work": {"weekdays": "mon-fri", "holidays": "DE-BY"}}}
@@ -26,7 +26,7 @@ def brief(forecast):
 
 def contents(world):
     with world.store.read() as tx:
-        return {name: sorted(map(repr, tx.query(f"SELECT * FROM {name}"))) for name in metadata.tables}
+        return {name: sorted(map(repr, tx.query(f"SELECT * FROM {name}"))) for name in whole_schema().tables}
 
 
 @pytest.mark.slow

@@ -168,7 +168,7 @@ def test_a_record_stays_whole_when_its_runs_are_pruned(world):
 
 
 def test_old_records_are_pruned(world, monkeypatch):
-    monkeypatch.setattr(periods, "MOST_KEPT", 3)
+    monkeypatch.setattr(periods, "MAX_KEPT", 3)
     night(world)
     world.at("2027-01-10 07:00").tick()
     assert [period.begins_at.day for period in world.timetable_periods("night")] == [10, 9, 8]
