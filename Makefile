@@ -56,5 +56,5 @@ constraints: $(READY)
 $(READY): pyproject.toml constraints.txt
 	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "Duly needs Python 3.11 or later. Try: make PYTHON=python3.11")'
 	$(PYTHON) -m venv $(VENV)
-	$(BIN)/pip install --quiet -c constraints.txt -e '.[postgres,celery,dev]'
+	$(BIN)/pip install --quiet -c constraints.txt -e '.[postgres,mysql,files,s3,sftp,celery,dev]'
 	@touch $@

@@ -20,6 +20,8 @@ def pytest_itemcollected(item):
     params = item.callspec.params.values() if hasattr(item, "callspec") else ()
     if "postgres" in item.fixturenames or {"postgres", "postgresql"} & {each for each in params if type(each) is str}:
         item.add_marker("postgres")
+    if "mariadb" in item.fixturenames or "mariadb" in [each for each in params if type(each) is str]:
+        item.add_marker("slow")  # the server takes seconds to start
 
 
 def pytest_collection_finish():
@@ -48,6 +50,15 @@ def private_settings(monkeypatch, tmp_path):
 def postgres():
     need(find_programs(), "PostgreSQL")
     with Postgres() as server:
+        yield server
+
+
+@pytest.fixture(scope="session")
+def mariadb():
+    from tests.support.mariadb import MariaDB, find_server
+
+    need(find_server(), "MariaDB")
+    with MariaDB() as server:
         yield server
 
 

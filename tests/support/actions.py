@@ -62,13 +62,14 @@ class Database:
     def __init__(self, url):
         self.url = url
         self.is_postgres = url.startswith("postgresql")
+        self.is_sqlite = url.startswith("sqlite")
         self.engine = sa.create_engine(url.replace("postgresql:", "postgresql+psycopg:"), poolclass=sa.NullPool)
 
     def __call__(self, *statements):
         """Run and commit. Returns the last statement's rows."""
         with self.engine.begin() as connection:
             for statement in statements:
-                answer = connection.exec_driver_sql(statement.replace("%", "%%") if self.is_postgres else statement)
+                answer = connection.exec_driver_sql(statement if self.is_sqlite else statement.replace("%", "%%"))
             return [tuple(row) for row in answer] if answer.returns_rows else None
 
     def column(self, query):

@@ -10,8 +10,8 @@ def connect(act, request, tmp_path):
 
     def connect(name, kind):
         url = f"sqlite:///{tmp_path}/{name}.db"
-        if kind == "postgresql":
-            server = request.getfixturevalue("postgres")
+        if kind != "sqlite":
+            server = request.getfixturevalue({"postgresql": "postgres", "mariadb": "mariadb"}[kind])
             database = server.create_database()
             request.addfinalizer(lambda: server.drop_database(database))
             url = server.url(database)
