@@ -1,5 +1,6 @@
 """How durations, instants, counts and commands are written for people, the same in every interface."""
 
+import json
 import shlex
 from collections.abc import Sequence
 from datetime import date, datetime
@@ -51,6 +52,11 @@ def format_in_table(at: datetime | None, today: date | None) -> str:
 
 def format_span(start: datetime | None, end: datetime | None) -> str:
     return f"{format_instant(start)} → {format_instant(end)}" if end else ""
+
+
+def format_position(value: object) -> str:
+    """Write a position: an instant, or a JSON value."""
+    return format_instant(value) if isinstance(value, datetime) else json.dumps(value, ensure_ascii=False)
 
 
 def format_relative(ahead: int) -> str:

@@ -59,6 +59,7 @@ API = {
     "POST /tasks/{name}/clone": Route("editor", {"name": "copy"}),
     "GET /tasks/{name}/watermark": Route("viewer"),
     "PUT /tasks/{name}/watermark": Route("operator", {"to": "*-3d"}),
+    "POST /tasks/{name}/reset-positions": Route("operator", {}),
     "GET /tasks/{name}/backfills": Route("viewer"),
     "POST /tasks/{name}/backfills": Route("operator", {"start": "*-9d", "end": "*-8d"}),
     "POST /pause": Route("operator", {"all": True}),
@@ -193,6 +194,8 @@ def furnished(world):
             world.work(really=True)
         for name in tasks:
             world.run(name)
+        for name in tasks:
+            world.set_watermark(name, 1, position="id", skip_data=True)
         world.start_timetable("night")
         world.tick().hold_lock("held")
         world.create_user("spare", PASSWORD, projects=["mine"])

@@ -9,6 +9,7 @@ from typing import Any
 from duly.execution.actions.python.call import encode_result
 from duly.execution.job import Job
 from duly.execution.output import Output, storable
+from duly.execution.positions import AttemptPositions
 from duly.model.runs.outcome import LARGEST_RESULT, Measures, Outcome
 from duly.model.secrets import Secrets, map_text
 
@@ -21,13 +22,14 @@ _LOCK = threading.RLock()
 class AttemptState:
     """An attempt's secrets, log, measures and notes. Most runs need no secrets or log, so those are lazy."""
 
-    __slots__ = ("_output", "_output_limit", "_secrets", "job", "measures", "notes")
+    __slots__ = ("_output", "_output_limit", "_positions", "_secrets", "job", "measures", "notes")
 
     def __init__(self, job: Job, output_limit: int) -> None:
         self.job = job
         self._output_limit = output_limit
         self._secrets: Secrets | None = None
         self._output: Output | None = None
+        self._positions: AttemptPositions | None = None
         self.measures: Measures | None = None
         self.notes = dict(job.notes) if job.notes else {}
 
@@ -44,6 +46,12 @@ class AttemptState:
             with _LOCK:
                 self._output = self._output or Output(self.job.reporter.log, self.secrets, self._output_limit)
         return self._output
+
+    @property
+    def positions(self) -> AttemptPositions:
+        with _LOCK:
+            self._positions = self._positions or AttemptPositions(self.job.acquire_positions)
+        return self._positions
 
     def save_note(self, key: str, value: Any) -> None:
         self.job.reporter.save_note(key, value)

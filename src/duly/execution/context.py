@@ -11,10 +11,10 @@ from pathlib import Path
 from typing import Any, NamedTuple, Protocol, TypedDict
 from zoneinfo import ZoneInfo
 
-from duly.errors import BadValue
 from duly.execution.actions.python.logs import RunLogger
+from duly.model.runs import positions
 from duly.model.runs.state import Level
-from duly.timing.instants import Micros, from_micros, to_micros
+from duly.timing.instants import Micros, from_micros
 
 
 class Window(NamedTuple):
@@ -147,15 +147,20 @@ class Context:
             self._totals["progress"] = min(1.0, max(0.0, float(share)))
             self._worker.measure(dict(self._totals))
 
-    def position(self, key: str) -> datetime:
-        """How far the source of that key has been read. A new key stands at the watermark."""
-        return from_micros(self._worker.ask("position", str(key)))
+    def position(self, key: str, default: Any = ..., *, scoped: bool = False) -> Any:
+        """How far the source of that key has been read.
 
-    def set_position(self, key: str, instant: datetime) -> None:
-        """Takes effect when the run succeeds."""
-        if not isinstance(instant, datetime) or instant.utcoffset() is None:
-            raise BadValue(f"the position of {key!r} must be a datetime with a time zone, not {instant!r}")
-        self._worker.ask("set_position", str(key), to_micros(instant))
+        A new key gives `default`. Without one it stands at the watermark, or is None in a task with no window.
+        A task's steps and items share their keys; with `scoped` each has its own.
+        """
+        value = self._worker.ask("position", str(key), scoped, default is ...)
+        if value is None:
+            return None if default is ... else default
+        return positions.decode(value)
+
+    def set_position(self, key: str, instant: Any, *, scoped: bool = False) -> None:
+        """Set a position to any JSON value, or to a datetime with a time zone. Takes effect when the run succeeds."""
+        self._worker.ask("set_position", str(key), positions.encode(key, instant), scoped)
 
     def connection_url(self, name_or_url: str) -> str:
         """The URL of a named connection, with its secrets. A relative SQLite path begins at the task's folder."""

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from typing import Any, Protocol
 
 from duly.model.runs.outcome import LogLine, Measures
+from duly.model.runs.positions import Position
 from duly.timing.instants import Micros
 
 STALE = "stale"
@@ -81,7 +82,9 @@ class Job:
     lookback: Micros = 0
     """The part of the window that lies before the watermark."""
     positions: Mapping[str, Micros] | None = None
-    """A key that is absent stands at the watermark."""
+    """Those that follow the watermark. A key that is absent stands at it."""
+    acquire_positions: Callable[[], Mapping[str, Position] | int] = dict
+    """Returns all positions, which are then this attempt's alone; or the id of the run that is using them."""
     notes: Mapping[str, Any] | None = None
     previous_result: Any = None
     """Of the task's last successful run."""

@@ -100,6 +100,7 @@ class Service:
     resume = delegate(PauseService.resume)
     watermark = delegate(WatermarkService.watermark)
     set_watermark = delegate(WatermarkService.set_watermark)
+    reset_positions = delegate(WatermarkService.reset_positions)
     backfill = delegate(WatermarkService.backfill)
 
     # Runs

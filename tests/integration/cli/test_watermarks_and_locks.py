@@ -44,3 +44,13 @@ def test_a_lock_is_held_awaited_and_freed(duly):
     shown = duly("lock").stdout
     assert all(part in shown for part in ("(by hand)", "fsck", "backup (run 1)"))
     assert duly.json("lock", "free", "disk")["holders"] == []
+
+
+def test_a_position_is_shown_rewound_and_reset(duly, tmp_path):
+    (tmp_path / "jobs.py").write_text("def job(ctx): ctx.set_position('id', 2**70)")
+    duly.save(orders={"python": "jobs:job"})
+    duly("run", "orders", "--wait")
+    assert str(2**70) in duly("watermark", "orders").stdout
+    assert duly.json("watermark", "orders", "--set", str(2**70 - 1))["positions"] == {"id": 2**70 - 1}
+    assert str(2**70 - 1) in duly("show", "orders").stdout
+    assert "Reset 1 position" in duly("watermark", "orders", "--reset").stdout

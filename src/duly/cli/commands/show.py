@@ -12,7 +12,7 @@ from duly.cli.output.format import Clock, backticked, joined, json_text, with_di
 from duly.cli.output.tables import Cell, heading, show_fields, show_list
 from duly.cli.output.terminal import Styled, printed_json, say, show_json, state
 from duly.model.history.trends import RANGES
-from duly.text import format_elapsed, format_instant, format_span, plural
+from duly.text import format_elapsed, format_instant, format_position, format_span, plural
 
 if TYPE_CHECKING:
     from duly.service.history.trends import Trend, TrendPoint
@@ -87,7 +87,7 @@ def _show_status(task: "TaskDetail") -> None:
                 f"{plural(failures, 'failure')} in a row" if failures else None,
             ),
             "Data through": with_distance(task.data_through),
-            "Positions": "\n".join(f"{key}: {format_instant(at)}" for key, at in task.positions.items()),
+            "Positions": "\n".join(f"{key}: {format_position(at)}" for key, at in task.positions.items()),
             "Backfills": "\n".join(
                 f"{format_span(each.span_start, each.span_end)}, done up to {format_instant(each.reached)}"
                 for each in task.backfills

@@ -12,40 +12,73 @@ from duly.cli.options import Reason, Task, option
 from duly.cli.output.format import backticked, joined, with_distance
 from duly.cli.output.tables import show_fields
 from duly.cli.output.terminal import note, printed_json, say, show_error, show_result
-from duly.text import format_instant, plural
+from duly.text import format_instant, format_position, plural
 
 if TYPE_CHECKING:
-    from duly.service.tasks.watermarks import StartedBackfill
+    from duly.service.tasks.watermarks import StartedBackfill, WatermarkView
 
 commands = Commands()
 
 
-@commands.add("duly watermark readings", "duly watermark readings --set '*-2d' --reason 'late rows'", kind=Changing)
+@commands.add(
+    "duly watermark readings",
+    "duly watermark readings --set '*-2d' --reason 'late rows'",
+    "duly watermark orders --set 1000",
+    kind=Changing,
+)
 def watermark(
     task: Task,
-    to: Annotated[str | None, option("--set TIME", "Move it here, such as '2027-01-05 06:30' or '*-2d'.")] = None,
+    to: Annotated[
+        str | None,
+        option("--set TO", "Move it here: a time such as '2027-01-05 06:30' or '*-2d', or a position's value."),
+    ] = None,
+    position: Annotated[str | None, option("--position KEY", "Move or reset only this position.")] = None,
+    reset: Annotated[
+        bool, option("--reset", "Forget the positions, so that the next run reads from the start.")
+    ] = False,
     skip_data: Annotated[
         bool, option("--skip-data", "Allow a move forward, which skips data for good. --yes does not.")
     ] = False,
     reason: Reason = None,
 ) -> None:
-    """Show or move the instant up to which a task has read.
+    """Show or move how far a task has read: its watermark and its positions.
 
     A rewind deletes no output: the next run reads that span again.
     """
-    if to is None:
-        if skip_data:
-            usage_error("--skip-data goes with --set TIME.")
-        needs_no_node()
-        view = services.watermarks.watermark(task)
+    if to is None and skip_data:
+        usage_error("--skip-data goes with --set.")
+    if to is not None and reset:
+        usage_error("Give either --set or --reset.")
+    if to is not None:
+        view = services.watermarks.set_watermark(task, to, position=position, skip_data=skip_data, reason=reason)
+        show_result(view, _describe_move(view))
+    elif reset:
+        view = services.watermarks.reset_positions(task, position, reason=reason)
+        count = plural(len(view.previous_positions), "position")
+        show_result(view, f"Reset {count} of {view.task}. The next run reads from the start.")
+    elif position is not None:
+        usage_error("--position goes with --set or --reset.")
     else:
-        view = services.watermarks.set_watermark(task, to, skip_data=skip_data, reason=reason)
-    if view.previous:
-        before, after = format_instant(view.previous), format_instant(view.watermark)
-        show_result(view, f"Moved the watermark of {view.task} from {before} to {after}.")
-    elif not printed_json(view):
+        needs_no_node()
+        _show(services.watermarks.watermark(task))
+
+
+def _describe_move(view: "WatermarkView") -> str:
+    for key, value in view.previous_positions.items():
+        before = "" if value is None else f" from {format_position(value)}"
+        return f"Moved the position {key!r} of {view.task}{before} to {format_position(view.positions[key])}."
+    before, after = format_instant(view.previous), format_instant(view.watermark)
+    return f"Moved the watermark of {view.task} from {before} to {after}."
+
+
+def _show(view: "WatermarkView") -> None:
+    if printed_json(view):
+        return
+    if view.watermark:
         say(f"{view.task} has read through {with_distance(view.watermark)}.")
-        show_fields({f"  {key!r}": format_instant(at) for key, at in view.positions.items()})
+    else:
+        say(f"{view.task} has read up to:" if view.positions else f"{view.task} will read from the start.")
+    show_fields({f"  {key!r}": format_position(value) for key, value in view.positions.items()})
 
 
 @commands.add("duly backfill readings --from 2026-01-01 --to 2026-02-01 --chunk 1d", kind=Changing)

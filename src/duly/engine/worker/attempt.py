@@ -15,6 +15,7 @@ from duly.execution.job import STALE, Job, Reporter, Stop
 from duly.execution.launcher import Launcher
 from duly.execution.steps.progress import Fenced
 from duly.model.runs.outcome import LogLine, Measures, Outcome, Part
+from duly.model.runs.positions import Position
 from duly.model.secrets import verbatim
 from duly.model.tasks.task import Task
 from duly.store.database import Store
@@ -22,7 +23,7 @@ from duly.store.definitions import revisions
 from duly.store.runs import progress, results
 from duly.store.transaction import Tx
 from duly.transitions.alerts import expectations
-from duly.transitions.runs import events
+from duly.transitions.runs import events, positions
 from duly.transitions.runs.claimed import Claim, is_live
 from duly.transitions.timetables import periods
 
@@ -57,9 +58,11 @@ class AttemptRunner:
     def __call__(self) -> None:
         claim = self.claim
         try:
+            job = job_for(claim, self._connections, self.stop, self)
+            job.acquire_positions = self._acquire_positions
             outcome = execute(
                 claim.task,
-                job_for(claim, self._connections, self.stop, self),
+                job,
                 self._launcher,
                 self,
                 check_conditions=claim.checks_conditions,
@@ -117,6 +120,9 @@ class AttemptRunner:
     def subtasks(self) -> Mapping[str, Task]:
         pins = self.claim.run.options.subtask_revisions
         return self._fenced(lambda tx: pinned_tasks(tx, pins)) if pins else {}
+
+    def _acquire_positions(self) -> Mapping[str, Position] | int:
+        return self._fenced(lambda tx: positions.acquire(tx, self.claim.run))
 
     def _fenced(self, work: Callable[[Tx], T]) -> T:
         """Call `work` in a transaction, retrying through an outage. Raises Fenced if the claim is no longer ours."""

@@ -11,11 +11,11 @@ from duly.execution.actions.python.call import Failure
 from duly.execution.output import LineBuffer, storable
 from duly.execution.scope import Scope
 from duly.model.runs.outcome import Outcome
+from duly.model.runs.positions import MAX_KEY, Position, Positions
 from duly.model.runs.state import Level
 from duly.timing.instants import Micros
 from duly.timing.text import did_you_mean
 
-MAX_KEY = 500
 _RELATIVE_SQLITE = re.compile(r"(sqlite(?:\+\w+)?:///)(?!/|:memory:|file:)([^?]+)(.*)", re.DOTALL)
 
 
@@ -28,7 +28,7 @@ class ChildRequestHandler:
         self.scope = scope
         self._streams: dict[int | Level, LineBuffer] = {}
         self._totals: Mapping[str, Any] | None = None
-        self._positions: dict[str, Micros] = {}
+        self._positions: Positions = {}
 
     def log(self, level: Level, text: str) -> None:
         self.scope.log(level, text)
@@ -84,22 +84,35 @@ class ChildRequestHandler:
     def results(self) -> Any:
         return copy.deepcopy(dict(self.scope.results or {}))
 
-    def position(self, key: str) -> Micros:
-        """Return a key's position, and keep it there: left out, it would move on with the watermark."""
-        job = self.scope.attempt.job
-        if key not in self._positions:
-            if job.positions and key in job.positions:
-                self.set_position(key, job.positions[key])
-            elif job.window:
-                self.set_position(key, job.window[0] + job.lookback)
-            else:
-                raise BadValue(f"{key!r} has no position, as the task has no watermark. Give the task a 'window'")
-        return self._positions[key]
+    def position(self, key: str, scoped: bool, from_watermark: bool) -> str | Micros | None:
+        """Return a position as it is stored, or None for a new key."""
+        key, job = self._position_key(key, scoped), self.scope.attempt.job
+        if (own := self._positions.get(key)) is not None:
+            return own if isinstance(own, int) else own["value"]
+        value = job.positions[key] if job.positions and key in job.positions else self._stored_position(key)["value"]
+        if value is None and job.window and from_watermark:
+            value = job.window[0] + job.lookback
+        if job.window and isinstance(value, int):
+            self._positions[key] = value  # left out, it would move on with the watermark
+        return value
 
-    def set_position(self, key: str, instant: Micros) -> None:
+    def set_position(self, key: str, value: str | Micros, scoped: bool) -> None:
+        scope, key = self.scope, self._position_key(key, scoped)
+        if scope.window and isinstance(value, int):
+            self._positions[key] = value
+        else:
+            scope.attempt.positions.refuse_shared(key, scope.step, scope.item_key)
+            self._positions[key] = Position(value=value, version=self._stored_position(key)["version"])
+
+    def _position_key(self, key: str, scoped: bool) -> str:
+        if scoped:
+            key = "/".join(part for part in (self.scope.step, self.scope.item_key, key) if part is not None)
         if len(key) > MAX_KEY or storable(key) != key:
             raise BadValue(f"the key of a position is plain text of at most {MAX_KEY} characters")
-        self._positions[key] = instant
+        return key
+
+    def _stored_position(self, key: str) -> Position:
+        return self.scope.attempt.positions.get(key, self.scope.halted, self.log)
 
     def connection_url(self, name_or_url: str) -> str:
         """Return a connection's URL, with secrets resolved only if it is a named one.

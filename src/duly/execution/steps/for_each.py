@@ -16,8 +16,9 @@ from duly.execution.launcher import Launcher
 from duly.execution.output import storable
 from duly.execution.process.warm_child import WarmChild
 from duly.execution.scope import Scope
-from duly.execution.steps.runner import Runner, RunWork, combine_results
+from duly.execution.steps.runner import Runner, RunWork, combine_results, note_positions, noted_positions
 from duly.model.runs.outcome import Outcome, Part
+from duly.model.runs.positions import Positions
 from duly.model.secrets import REFERENCE
 from duly.model.tasks.steps import MAX_ITEMS, ForEach, Work
 from duly.text import plural
@@ -108,7 +109,7 @@ class ForEachLoop:
         self._parts: list[Part] = []
         self._queue: deque[Part] = deque()
         self._failures: list[tuple[str, Outcome]] = []
-        self._positions: dict[str, Micros] = {}
+        self._positions: Positions = {}
 
     def run(self) -> Outcome:
         earlier = {part.item: part for part in self._progress.items(self._scope)} if self._runner.resumes else {}
@@ -120,6 +121,7 @@ class ForEachLoop:
                 self._positions[position_key(key, self._scope)] = position(key, self._scope)
             if key in earlier and earlier[key].state == "succeeded" and (not self._scope.window or self._is_read(key)):
                 self._parts.append(earlier[key])
+                self._keep(noted_positions(replace(self._scope, item_key=key)))
                 continue
             self._parts.append(part := self._progress.add_waiting(self._scope.step, key, value))
             if self._is_read(key):
@@ -168,13 +170,18 @@ class ForEachLoop:
         reached = {position_key(part.item, self._scope): scope.window[1]} if scope.window else {}
         outcome = self._run_work(self._work, scope)
         if outcome.state == "succeeded":
-            for positions in (self._positions, self._runner.read_positions):
-                positions.update(reached | (outcome.positions or {}))
+            if outcome.positions and self._runner.resumes and not scope.window:  # with one, the item is read again
+                note_positions(scope, outcome.positions)
+            self._keep({**reached, **(outcome.positions or {})})
         else:
             self._failures.append((part.item, outcome))
             if outcome.message:
                 scope.log("error", f"Item {part.item} failed: {outcome.message}")
         return outcome
+
+    def _keep(self, reached: Positions) -> None:
+        self._positions.update(reached)
+        self._runner.read_positions.update(reached)
 
     def _is_read(self, key: str) -> bool:
         stored = (self._scope.attempt.job.positions or {}).get(position_key(key, self._scope))

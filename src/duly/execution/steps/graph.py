@@ -8,14 +8,13 @@ from graphlib import TopologicalSorter
 from typing import Any
 
 from duly.execution.scope import Scope
-from duly.execution.steps.runner import Runner, RunWork, combine_results, step_scope
+from duly.execution.steps.runner import Runner, RunWork, combine_results, note_positions, noted_positions, step_scope
 from duly.model.runs.outcome import Outcome, Part
+from duly.model.runs.positions import Positions
 from duly.model.tasks.steps import Step, step_graph
 from duly.model.tasks.task import Task
-from duly.timing.instants import Micros
 
 HOLD_POLL = 0.5
-_POSITIONS = "duly:positions"
 
 
 class StepGraph:
@@ -27,7 +26,7 @@ class StepGraph:
         self._order = TopologicalSorter(step_graph(task.steps))
         self._waiting: dict[str, Part] = {}
         self._results: dict[str, Any] = {}
-        self._positions: dict[str, Micros] = {}
+        self._positions: Positions = {}
         self._failures: dict[str, Outcome] = {}
         self._ready: deque[str] = deque()
 
@@ -47,7 +46,7 @@ class StepGraph:
             part = self._runner.progress.find(scope) if self._runner.resumes else None
             if part and part.value == window and _unblocks_dependents(step, part.state, part.reason):
                 self._results[name] = part.result
-                self._positions |= scope.attempt.notes.get(scope.note_key(_POSITIONS)) or {}
+                self._positions |= noted_positions(scope)
             else:
                 self._waiting[name] = self._runner.progress.add_waiting(scope.step, None, window)
         self._order.prepare()
@@ -86,7 +85,7 @@ class StepGraph:
             if self._scope.halted():  # cut short by the task's timeout, which is not its own failure to forgive
                 outcome = replace(outcome, state="cancelled")
         if outcome.positions and self._runner.resumes:
-            scope.attempt.save_note(scope.note_key(_POSITIONS), outcome.positions)
+            note_positions(scope, outcome.positions)
         progress.end(part, outcome)
         progress.flush()
         return outcome

@@ -14,11 +14,12 @@ from duly.execution.scope import Scope
 from duly.execution.steps.progress import AttemptStore, Fenced, StepProgress
 from duly.execution.steps.transaction import Transaction
 from duly.model.runs.outcome import LARGEST_RESULT, Outcome
+from duly.model.runs.positions import Positions
 from duly.model.tasks.steps import Step, Work
 from duly.model.tasks.task import Task
-from duly.timing.instants import Micros
 
 RunWork = Callable[[Work, Scope], Outcome]
+_POSITIONS = "duly:positions"
 
 
 class Runner:
@@ -29,7 +30,7 @@ class Runner:
         self.progress = StepProgress(store, scope.attempt.job.attempt)
         self.resumes = not task.atomic
         """Whether what an earlier attempt did still stands."""
-        self.read_positions: dict[str, Micros] = {}
+        self.read_positions: Positions = {}
         """The positions of the items that have been read, which count even if the run fails."""
         self.transaction: Transaction | None = None
 
@@ -53,6 +54,15 @@ def step_scope(step: Step, scope: Scope, results: Mapping[str, Any]) -> Scope:
     inner.step = f"{scope.step}/{step.name}" if scope.step else step.name
     inner.results = {**(scope.results or {}), **results}
     return inner
+
+
+def note_positions(scope: Scope, positions: Positions) -> None:
+    """Keep a finished part's positions for a later attempt, which does not run that part again."""
+    scope.attempt.save_note(scope.note_key(_POSITIONS), positions)
+
+
+def noted_positions(scope: Scope) -> Positions:
+    return scope.attempt.notes.get(scope.note_key(_POSITIONS)) or {}
 
 
 def open_subtask(work: Work, scope: Scope, subtasks: Mapping[str, Task]) -> tuple[Task, Scope] | None:

@@ -43,6 +43,11 @@ class DataAction(Definition):
         return False
 
     @property
+    def keeps_position(self) -> bool:
+        """Whether it remembers how far it has read, with no window."""
+        return False
+
+    @property
     def needs_window(self) -> bool:
         """Whether a task without a `window` is refused."""
         return False

@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 from typing import Any, Literal, NamedTuple
 
+from duly.model.runs.positions import Positions
 from duly.model.runs.state import Level
 from duly.model.tasks.conditions import Condition
 from duly.timing.instants import Micros
@@ -33,7 +34,7 @@ class Outcome:
     result: Any = None
     """JSON, of at most LARGEST_RESULT bytes."""
     measures: Measures | None = None
-    positions: dict[str, Micros] | None = None
+    positions: Positions | None = None
     """Committed with the outcome whatever its state, so it holds only what has really been read."""
     unmet: Condition | None = None
     """With `skipped`: the condition that did not hold."""

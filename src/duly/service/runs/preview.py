@@ -10,7 +10,7 @@ from duly.service.context import TopicService
 from duly.service.runs.commands import checked_params
 from duly.service.views import Instant, View
 from duly.store.definitions import revisions
-from duly.store.runs import task_status
+from duly.store.runs import positions, task_status
 from duly.transitions.definitions import catalog
 from duly.transitions.runs import windows
 
@@ -50,12 +50,11 @@ class PreviewService(TopicService):
             subtasks = {
                 name: Task.model_validate(each.data()) for name, each in revisions.deployed(tx, members).items()
             }
-            positions = task_status.positions_of(tx, row.name)
+            instants, stored = task_status.positions_of(tx, row.name), positions.of_task(tx, row.name)
         values = {**spec.params, **verbatim(checked_params(params))}
         zone = spec.timezone or row.timezone
-        job = Job(
-            row.name, 0, 1, tx.now, tx.now, values, zone, known.connections, Stop(), NullReporter(), positions=positions
-        )
+        job = Job(row.name, 0, 1, tx.now, tx.now, values, zone, known.connections, Stop(), NullReporter())
+        job.positions, job.acquire_positions = instants, lambda: stored
         shown: dict[str, Any] = {"window_start": None, "window_end": None, "chunks_until": None}
         if spec.window:
             window = windows.upcoming(tx.now, spec, status.watermark if status else None)

@@ -9,6 +9,7 @@ from duly.model.permissions import Actor
 from duly.model.secrets import hide_passwords, map_text
 from duly.service.context import TopicService, When, checked_page, instant, one_of, storable
 from duly.service.tasks.list import TaskView, task_fields, timetable_starts, with_timetables
+from duly.service.tasks.positions import PositionValue, positions_of
 from duly.service.views import Instant, View
 from duly.store.admin import audit
 from duly.store.definitions import revisions, shared_definitions, task_list
@@ -41,7 +42,7 @@ class TaskDetail(TaskView):
     failures_in_a_row: int
     last_success: Instant | None
     last_result: Any
-    positions: dict[str, Instant]
+    positions: dict[str, PositionValue]
     backfills: list[BackfillView]
     """Those that are not finished."""
     used_by: list[str]
@@ -101,7 +102,7 @@ class TaskService(TopicService):
                 failures_in_a_row=status.failures if status else 0,
                 last_success=status.last_success_at if status else None,
                 last_result=status.last_result if status else None,
-                positions=task_status.positions_of(tx, name),
+                positions=positions_of(tx, name),
                 backfills=[BackfillView.of(each) for each in backfills.unfinished(tx, name)],
                 used_by=sorted({f"{link.owner_kind} {link.owner}" for link in users}),
             )

@@ -1,15 +1,20 @@
 """Moving a watermark by hand, and loading a past span beside the live schedule."""
 
-from datetime import timedelta
+from datetime import datetime, timedelta
+from typing import Any
+
+from pydantic import Field
 
 from duly.errors import BadValue, NeedsConfirmation, Refused
 from duly.model.runs.options import RunOptions
+from duly.model.tasks.task import Task
 from duly.service.context import ServiceContext, TopicService, When, instant
 from duly.service.runs.queries import RunView
+from duly.service.tasks.positions import PositionValue, move_position, positions_of, reset_positions
 from duly.service.tasks.show import BackfillView
 from duly.service.views import Instant, View
-from duly.store.definitions import tasks
-from duly.store.runs import backfills, runs, task_status
+from duly.store.definitions import revisions, tasks
+from duly.store.runs import backfills, positions, runs, task_status
 from duly.store.runs.new_runs import RunTrigger
 from duly.store.tables.definitions import TaskRecord
 from duly.store.tables.runs import BackfillRecord
@@ -24,10 +29,13 @@ class WatermarkView(View):
     """Up to when a task has read its data."""
 
     task: str
-    watermark: Instant
+    watermark: Instant | None
+    """None for a task with no window."""
     previous: Instant | None = None
     """Where it stood before this move."""
-    positions: dict[str, Instant]
+    positions: dict[str, PositionValue]
+    previous_positions: dict[str, PositionValue] = Field(default_factory=dict)
+    """Where the positions that this call moved or reset stood before."""
     timezone: str
 
 
@@ -43,17 +51,28 @@ class WatermarkService(TopicService):
     def watermark(self, task: str) -> WatermarkView:
         """Return up to when the task has read its data."""
         with self.ctx.read() as tx:
-            return _view(tx, _windowed(self.ctx.task(tx, task)))
+            row = self.ctx.task(tx, task)
+            return _view(tx, row if _keeps_positions(tx, row) else _windowed(row))
 
     def set_watermark(
-        self, task: str, to: When, *, skip_data: bool = False, reason: str | None = None
+        self, task: str, to: Any, *, position: str | None = None, skip_data: bool = False, reason: str | None = None
     ) -> WatermarkView:
-        """Move the watermark.
+        """Move the watermark, or the `position` of that key. In a task with no window, move its only position.
 
         Rewinding deletes no output. Moving forward skips data for good, and needs `skip_data`.
         """
         with self.ctx.write("operator") as tx:
-            return move_watermark(self.ctx, tx, task, to, skip_data=skip_data, reason=reason)
+            row = self.ctx.task(tx, task)
+            if position is None and (row.windowed or not _keeps_positions(tx, row)):
+                return move_watermark(self.ctx, tx, task, to, skip_data=skip_data, reason=reason)
+            before = move_position(self.ctx, tx, row, position, to, skip_data=skip_data, reason=reason)
+            return _view(tx, row, previous_positions=before)
+
+    def reset_positions(self, task: str, position: str | None = None, *, reason: str | None = None) -> WatermarkView:
+        """Forget the task's positions, or one of them, so that the next run reads from the start."""
+        with self.ctx.write("operator") as tx:
+            row = self.ctx.task(tx, task)
+            return _view(tx, row, previous_positions=reset_positions(self.ctx, tx, row, position, reason=reason))
 
     def backfill(self, task: str, start: When, end: When, *, chunk: timedelta | str | None = None) -> StartedBackfill:
         """Run exactly `[start, end)` in chunks, leaving the watermark alone. The same span again goes on with it."""
@@ -91,6 +110,8 @@ def move_watermark(
     row = _windowed(ctx.task(tx, task))
     status = task_status.get(tx, row.name, lock=True)
     assert status is not None and status.watermark is not None
+    if not isinstance(to, str | datetime):
+        raise BadValue(f"A watermark is a time, not {to!r}. To move a position, name it with --position KEY.")
     target = instant(to, tx.now, row.timezone)
     if target > tx.now:
         raise Refused(f"{format_instant(target, row.timezone)} is in the future. A watermark stands at now or before.")
@@ -114,11 +135,18 @@ def _windowed(row: TaskRecord) -> TaskRecord:
     return row
 
 
-def _view(tx: Tx, row: TaskRecord, previous: Micros | None = None) -> WatermarkView:
-    positions = task_status.positions_of(tx, row.name)
-    return WatermarkView.of(
-        task_status.get(tx, row.name), positions=positions, previous=previous, timezone=row.timezone
-    )
+def _keeps_positions(tx: Tx, row: TaskRecord) -> bool:
+    if positions.of_task(tx, row.name):
+        return True
+    body = revisions.deployed(tx, [row.name]).get(row.name)
+    actions = Task.model_validate(body.data()).actions() if body else ()
+    return any(action.data_action and action.data_action.keeps_position for action in actions)
+
+
+def _view(tx: Tx, row: TaskRecord, **before: Any) -> WatermarkView:
+    status = task_status.get(tx, row.name) if row.windowed else None
+    watermark, values = status.watermark if status else None, positions_of(tx, row.name)
+    return WatermarkView.of(task=row.name, watermark=watermark, positions=values, timezone=row.timezone, **before)
 
 
 def _span_text(start: Micros, end: Micros, row: TaskRecord) -> str:

@@ -66,6 +66,12 @@ def move_watermark(tx: Tx, task: str, to: Micros) -> None:
     tx.execute(sa.update(positions).where(positions.c.task == task).values(at=to))
 
 
+def move_position(tx: Tx, task: str, key: str, to: Micros) -> None:
+    """Move by hand one of the positions that follow the watermark."""
+    tx.execute(sa.update(task_status).where(task_status.c.task == task).values(moves=task_status.c.moves + 1))
+    set_positions(tx, task, {key: to})
+
+
 def positions_of(tx: Tx, task: str) -> dict[str, Micros]:
     return tx.pairs(sa.select(positions.c.name, positions.c.at).where(positions.c.task == task))
 

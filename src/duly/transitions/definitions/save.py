@@ -19,7 +19,7 @@ from duly.store.alerts import alert_state
 from duly.store.definitions import revisions, shared_definitions, tasks
 from duly.store.definitions.revisions import RevisionBody
 from duly.store.definitions.tasks import RevisionPointers, ScheduleCursor, TaskColumns, TaskRow
-from duly.store.runs import backfills, events, runs, task_status
+from duly.store.runs import backfills, events, positions, runs, task_status
 from duly.store.tables.base import to_json
 from duly.store.tables.definitions import Link, TaskRecord
 from duly.store.transaction import Tx
@@ -220,6 +220,7 @@ def _was_taken(now: Micros, plan: ScheduleCursor, flushed: TaskRecord) -> bool:
 def forget_progress(tx: Tx, tasks: Collection[str]) -> None:
     """Forget how far tasks have come, so that a later task of the same name starts from scratch."""
     task_status.forget(tx, tasks)
+    positions.forget(tx, tasks)
     backfills.forget(tx, tasks)
     events.forget(tx, tasks)
     alert_state.resolve(tx, "failing", tasks)  # or the newcomer's first failure would count as reported

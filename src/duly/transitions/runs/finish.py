@@ -11,7 +11,7 @@ from duly.store.runs.results import RunningRun
 from duly.store.transaction import Tx
 from duly.timing.instants import Micros
 from duly.transitions.alerts import expectations
-from duly.transitions.runs import conditions, windows
+from duly.transitions.runs import conditions, positions
 from duly.transitions.runs.claimed import Claim, RunEnd, is_live
 from duly.transitions.runs.end import end_runs
 from duly.transitions.runs.retry import retry_if_allowed
@@ -45,7 +45,7 @@ def finish_attempts(
     holding = [run.id for attempt, run in accepted if attempt.claim.holds_locks]
     if holding and lock_holders.release(tx, holding):
         tx.signal("work")
-    final, positions = [], []
+    final, read = [], []
     for (claim, outcome, ago), run in accepted:
         if run.stop:
             outcome = _as_stopped(outcome, run.stop)
@@ -56,12 +56,12 @@ def finish_attempts(
         if expectations.has_any(claim):
             end = expectations.check_attempt(tx, now, claim, end)
         if end.outcome.positions and is_live(claim.run):
-            positions.append((claim.run, end.outcome.positions))
+            read.append((claim.run, end.outcome.positions))
         if end.outcome.state == "succeeded" or not retry_if_allowed(tx, now, claim, end, lost=lost):
             final.append(end)
     end_runs(tx, now, final, expectations.check_failure_streak)
-    for claimed, reached in positions:  # after the tasks' status, whose rows are locked in one order
-        windows.save_positions(tx, claimed, reached)
+    for claimed, reached in read:  # after the tasks' status, whose rows are locked in one order
+        positions.save(tx, now, claimed, reached)
 
 
 def _as_stopped(outcome: Outcome, stop: StopRequest) -> Outcome:

@@ -1,6 +1,5 @@
 """Windows and watermarks. Each successful window starts where the last one ended, so they tile time."""
 
-from collections.abc import Mapping
 from datetime import timedelta
 from typing import NamedTuple
 
@@ -71,13 +70,6 @@ def _next_backfill_chunk(tx: Tx, task: Task, backfill_id: int) -> Window | str:
         spec = spec.model_copy(update={"max": timedelta(microseconds=backfill.chunk)})
     end = chunk_end(spec, backfill.reached, backfill.span_end, zone(task.timezone or "UTC"))
     return Window(backfill.reached, end, WindowBasis(backfill.reached, 0, backfill.span_start, backfill.span_end))
-
-
-def save_positions(tx: Tx, run: ClaimedRun, positions: Mapping[str, Micros]) -> None:
-    """Store how far a job has read, unless the watermark was moved by hand meanwhile."""
-    status, basis = task_status.get(tx, run.task, lock=True), run.options.window
-    if status and (basis is None or basis.moves == status.moves):
-        task_status.set_positions(tx, run.task, positions)
 
 
 def advance(tx: Tx, now: Micros, run: ClaimedRun, basis: WindowBasis) -> None:

@@ -1,5 +1,7 @@
 """API routes for watermarks and backfills."""
 
+from typing import Any
+
 from fastapi import APIRouter
 
 from duly.service.tasks.show import BackfillView
@@ -13,10 +15,19 @@ router = APIRouter(tags=["data"])
 class SetWatermark(ReasonBody):
     """Where to move a watermark."""
 
-    to: str
-    """An instant, or a relative time such as `*-2d`."""
+    to: Any
+    """An instant, or a relative time such as `*-2d`. For a position, its new value."""
+    position: str | None = None
+    """Move the position of this key, and not the watermark."""
     skip_data: bool = False
     """Confirms a move forward, which skips data for good."""
+
+
+class ResetPositions(ReasonBody):
+    """Which positions to forget."""
+
+    position: str | None = None
+    """By default all."""
 
 
 class Backfill(RequestBody):
@@ -34,7 +45,13 @@ def show_watermark(service: Caller, name: str) -> WatermarkView:
 
 @router.put("/tasks/{name}/watermark")
 def set_watermark(service: Caller, name: str, body: SetWatermark) -> WatermarkView:
-    return service.set_watermark(name, body.to, skip_data=body.skip_data, reason=body.reason)
+    return service.set_watermark(name, body.to, position=body.position, skip_data=body.skip_data, reason=body.reason)
+
+
+@router.post("/tasks/{name}/reset-positions")
+def reset_positions(service: Caller, name: str, body: ResetPositions) -> WatermarkView:
+    """Forget a task's positions, so that the next run reads from the start."""
+    return service.reset_positions(name, body.position, reason=body.reason)
 
 
 @router.get("/tasks/{name}/backfills")
