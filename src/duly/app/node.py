@@ -69,6 +69,7 @@ class Node:
             output_limit=settings.output_limit,
             kill_after=settings.kill_after.total_seconds(),
             store_url=self._store.url,
+            node_store=self._store.for_jobs,
         )
         self.worker = Worker(self._store, settings, self.heartbeat, launcher)
         loop = self._worker_loop = Loop("worker", self.worker.step)

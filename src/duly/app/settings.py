@@ -9,8 +9,15 @@ import platformdirs
 from pydantic import ValidationError
 
 from duly.errors import BadValue, InvalidDefinition, Problem
+from duly.model import node_store
+from duly.model.node_store import NodeStore, without_password
 from duly.model.settings import Settings
-from duly.store.database import Store
+from duly.store.database import IN_MEMORY, Store
+
+_NO_PASSWORD = (
+    "A job is not given the password of its node's store. If that is the cause, pass the whole URL in the task: "
+    'env: {DULY_DATABASE_URL: "${env:DULY_DATABASE_URL}"}'
+)
 
 
 def settings_file() -> Path:
@@ -26,6 +33,9 @@ def load_settings(**flags: Any) -> Settings:
         name: (value, where) for where, layer in layers.items() for name, value in layer.items() if value is not None
     }
     values = {name: value for name, (value, _) in given.items()}
+    if node := node_store.current():
+        own = {name for name, (_, where) in given.items() if _is_jobs_choice(node, name, where)}
+        values |= _store_in_job(node, values.get("database_url"), own)
     values.setdefault("database_url", f"sqlite:///{platformdirs.user_data_path('duly') / 'duly.db'}")
     try:
         return Settings.model_validate(values)
@@ -43,6 +53,26 @@ def load_settings(**flags: Any) -> Settings:
         raise InvalidDefinition(problems) from None
 
 
+def _is_jobs_choice(node: NodeStore, name: str, where: str) -> bool:
+    """Return whether a job has given the setting itself, rather than found it in the worker's variables or file."""
+    return not where or node.is_set_by_job(f"DULY_{name.upper()}" if where == "environment" else "DULY_CONFIG")
+
+
+def _store_in_job(node: NodeStore, url: object, own: set[str]) -> dict[str, Any]:
+    """Return the settings that lead a job to its node's store, unless it has named another itself."""
+    schema = {} if "db_schema" in own else {"db_schema": node.schema}
+    if isinstance(url, str) and without_password(url) == node.url:
+        return schema  # this URL may have the password
+    if "database_url" in own:
+        return {}
+    if node.url == IN_MEMORY:
+        raise BadValue(
+            "This job's node keeps its store in memory, where a job cannot open it. "
+            "Give the node a file, or name another store with --db or Scheduler(url)."
+        )
+    return {"database_url": node.url, **schema}
+
+
 def _read(path: Path) -> dict[str, Any]:
     if not os.environ.get("DULY_CONFIG") and not os.access(path, os.F_OK):
         return {}
@@ -55,4 +85,7 @@ def _read(path: Path) -> dict[str, Any]:
 def open_store(settings: Settings) -> Store:
     """Make the store that the settings name. It connects on first use."""
     longest_idle = settings.lease.total_seconds() * 2 / 3
-    return Store(settings.database_url or "", schema=settings.db_schema, longest_idle=longest_idle)
+    store = Store(settings.database_url or "", schema=settings.db_schema, longest_idle=longest_idle)
+    if (node := node_store.current()) and node.has_password and node.url == store.url:
+        store.advice = _NO_PASSWORD
+    return store

@@ -2,11 +2,13 @@
 
 import json
 import logging
+import os
 import subprocess
 import sys
 import time
 from contextlib import suppress
 
+from duly.model.node_store import NodeStore
 from duly.model.settings import Settings
 
 log = logging.getLogger(__name__)
@@ -51,7 +53,10 @@ class WorkerSupervisor:
     def _start(self, service: str) -> None:
         self._started_at = time.monotonic()
         command = [sys.executable, "-P", "-m", "duly.app.worker_process"]
-        self._process = subprocess.Popen(command, stdin=subprocess.PIPE, start_new_session=True)
+        # For the jobs that run in the worker's threads, and the program that it imports for them.
+        store = NodeStore.of(self._settings.database_url or "", self._settings.db_schema)
+        variables = os.environ | store.inheriting().as_variable()
+        self._process = subprocess.Popen(command, stdin=subprocess.PIPE, env=variables, start_new_session=True)
         # Through the pipe, since the store's URL must show neither in `ps` nor in a job's environment.
         instructions = {"settings": self._settings.to_data(), "app": self._app, "service": service}
         assert self._process.stdin is not None

@@ -59,6 +59,11 @@ def needs_no_node() -> None:
     current.get().meta["duly.needs_no_node"] = True
 
 
+def needs_no_store() -> None:
+    """Skip the warning about a missing store, for a command that is also meant for use without one."""
+    current.get().meta["duly.needs_no_store"] = True
+
+
 def usage_error(message: str) -> NoReturn:
     """Print the command's usage and the message, and exit with 2."""
     current.get().fail(message)

@@ -7,7 +7,7 @@ import typer
 
 from duly.cli.common import Group, examples
 from duly.cli.options import option
-from duly.cli.output.terminal import say, show_error
+from duly.cli.output.terminal import say, show_error, warn
 from duly.errors import DulyError
 from duly.version import __version__
 
@@ -30,6 +30,17 @@ class _Root(Group):
         except DulyError as error:
             show_error(str(error))
             raise typer.Exit(1) from None
+        finally:
+            _warn_if_no_store(ctx)
+
+
+def _warn_if_no_store(ctx: typer.Context) -> None:
+    context = ctx.meta.get("duly.context")
+    if context and context.store.was_read_as_empty and not ctx.meta.get("duly.needs_no_store"):
+        warn(
+            f"There is no store at {context.store.place}. Check --db or DULY_DATABASE_URL; "
+            "`duly apply` or `duly serve` creates one."
+        )
 
 
 def _show_version(wanted: bool) -> None:

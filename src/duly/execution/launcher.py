@@ -16,6 +16,7 @@ from duly.execution.process.pool import Pool
 from duly.execution.process.warm_child import PoolKey, RequestKind, WarmChild
 from duly.execution.scope import Scope
 from duly.model.actions.spec import DATA_ACTIONS, ActionSpec
+from duly.model.node_store import NodeStore, of_thread
 from duly.model.runs.outcome import Outcome
 
 Operation = Literal["run", "preview", "undo", "commit"]
@@ -32,11 +33,13 @@ class Launcher:
         output_limit: int = 1024 * 1024,
         kill_after: float = 10.0,
         store_url: str | None = None,
+        node_store: NodeStore | None = None,
     ) -> None:
         self.output_limit = output_limit
         self._import_path = [str(Path(entry).absolute()) for entry in import_path]
         self._kill_after = kill_after
-        self._inherited = InheritedEnvironment(store_url)
+        self._inherited = InheritedEnvironment(store_url, node_store)
+        self._node_store = node_store
         self._threads = ThreadRunner(functions, self._import_path)
         self._orphan_reaper = OrphanReaper()
         self._pool = Pool(self._start_child)
@@ -52,10 +55,13 @@ class Launcher:
 
     def run(self, spec: ActionSpec, scope: Scope, child: WarmChild | None = None) -> Outcome:
         if spec.python and spec.isolation == "thread":
+            token = of_thread.set(self._node_store)
             try:
                 return self._threads.run(spec.python, scope)
             except ValueError as error:
                 return _could_not_start(error, scope)
+            finally:
+                of_thread.reset(token)
         if spec.command:
             return self.run_command(spec.command, scope)
         if spec.python:

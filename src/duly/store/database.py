@@ -8,19 +8,22 @@ from typing import Any
 
 import sqlalchemy as sa
 
-from duly.errors import BadValue
+from duly.errors import BadValue, NotFound
+from duly.model.node_store import NodeStore, without_password
 from duly.store import migrate
 from duly.store.dialects.base import CommitInDoubt, Dialect, Listener, Topic
 from duly.store.transaction import Tx
 from duly.timing.instants import Micros
 
 Wakers = Mapping[Topic, Callable[[], None]]
+IN_MEMORY = "sqlite://"
 
 
 class Store:
     """A database that holds Duly's tables. Safe in any thread, and across a fork.
 
-    It connects and migrates on first use. `clock` replaces the database's time, for tests and the forecast.
+    It connects and migrates on first use, but only a write or `open` creates it.
+    `clock` replaces the database's time, for tests and the forecast.
     `longest_idle` is how many seconds PostgreSQL lets a writing transaction stand still; keep it below the lease.
     """
 
@@ -35,14 +38,52 @@ class Store:
         self.url = url
         self.dialect = _dialect_for(url, schema, longest_idle)
         self.clock = clock
+        self.advice = ""
+        """Added to the message when the database cannot be reached."""
+        self._schema = schema
+        self._empty: Store | None = None
         self._cache: dict[str, Any] = {}
         self._pid = os.getpid()
         self._opened = False
         self._opening = threading.Lock()
         self._wakers: list[Wakers] = []
 
+    @property
+    def for_jobs(self) -> NodeStore:
+        """This store as its node's jobs are told of it. They run in other folders, so a path is absolute."""
+        url = f"sqlite:///{self.dialect.path}" if self.dialect.path else self.url
+        return NodeStore.of(IN_MEMORY if self.dialect.in_memory else url, self._schema)
+
+    @property
+    def place(self) -> str:
+        """Where the store is, for messages."""
+        return str(self.dialect.path or without_password(self.url)) + f" (schema {self._schema})" * bool(self._schema)
+
+    @property
+    def was_read_as_empty(self) -> bool:
+        """Whether it has been read although it does not exist."""
+        return self._empty is not None and not self._opened
+
+    def exists(self) -> bool:
+        """Return whether the database holds Duly's tables. It creates nothing."""
+        if self._opened or self.dialect.in_memory:
+            return True
+        self._leave_parent()
+        if self.dialect.is_missing():
+            return False
+        with self._transaction(write=False) as tx:
+            return self.dialect.has_table(tx.raw, migrate.VERSION_TABLE)
+
+    def require(self) -> None:
+        """Raise NotFound unless the store exists, for a copy that would otherwise succeed with nothing in it."""
+        if not self.exists():
+            raise NotFound(f"There is no store at {self.place}. Check --db or DULY_DATABASE_URL.")
+
     def read(self) -> AbstractContextManager[Tx]:
-        """Open a read transaction: one consistent view, which blocks nobody."""
+        """Open a read transaction: one consistent view, which blocks nobody. A missing store reads as empty."""
+        if not self.exists():
+            self._empty = self._empty or Store(IN_MEMORY, clock=self.clock)
+            return self._empty.read()
         self.open()
         return self._transaction(write=False)
 
@@ -54,10 +95,13 @@ class Store:
         self.open()
         return self._transaction(write=True, vital=vital)
 
-    def open(self) -> None:
+    def _leave_parent(self) -> None:
         if self._pid != os.getpid():  # a forked child must not speak on its parent's connections
             self._pid, self._opening, self._wakers = os.getpid(), threading.Lock(), []
             self.dialect.drop_connections(inherited=True)
+
+    def open(self) -> None:
+        self._leave_parent()
         if self._opened:
             return
         with self._opening:
@@ -154,7 +198,7 @@ class Store:
                 raise
             if connection is not None:
                 self._discard(connection)
-            raise explained from error
+            raise type(explained)(f"{explained} {self.advice}") if self.advice else explained from error
 
 
 def _dialect_for(text: str, schema: str | None, longest_idle: float) -> Dialect:

@@ -111,7 +111,7 @@ def test_a_commit_wakes_a_listener_on_another_connection(store):
 
 
 def test_a_new_sqlite_store_is_private_and_durable(tmp_path):
-    with closing(Store(f"sqlite:///{tmp_path}/new/duly.db")) as store, store.read() as tx:
+    with closing(Store(f"sqlite:///{tmp_path}/new/duly.db")) as store, store.write() as tx:
         assert (tx.query("PRAGMA journal_mode"), tx.query("PRAGMA synchronous")) == ([("wal",)], [(2,)])
     assert stat.S_IMODE((tmp_path / "new/duly.db").stat().st_mode) == 0o600
 

@@ -46,7 +46,7 @@ def db() -> None:
 def backup(file: Annotated[Path, argument("FILE", "A new file. It becomes a store that --db can name.")]) -> None:
     """Copy a SQLite store safely, also while nodes serve it."""
     made = services.storage.backup(file)
-    show_result(made, f"Backed up to {made.path} ({size(made.size)}).")
+    show_result(made, f"Backed up to {made.path} ({size(made.size)}), from {made.store}.")
 
 
 @db.add("duly db copy sqlite:///duly.db postgresql://duly@db.example.com/duly", kind=Writing)

@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 from duly.cli.common import Changing, Command, Commands
-from duly.cli.context import services
+from duly.cli.context import needs_no_store, services
 from duly.cli.options import DryRun, Overwrite, Reason, Task, Tasks, argument, option, task_names, words
 from duly.cli.output.format import Clock, backticked, joined, listed
 from duly.cli.output.terminal import Styled, confirm, note, printed_json, say, show_json, show_result, state, warn
@@ -43,6 +43,7 @@ def apply(
 @commands.add("duly validate tasks.yaml")
 def validate(files: Files) -> None:
     """Check task files, and name every error."""
+    needs_no_store()
     checked = services.definitions.validate(*files)
     found = ", ".join(plural(count, kind) for kind, count in checked.definitions.items())
     show_result(checked, f"Valid: {found or 'no definitions'}.")

@@ -3,7 +3,7 @@
 import typer
 
 from duly.cli.common import Commands
-from duly.cli.context import services
+from duly.cli.context import needs_no_store, services
 from duly.cli.output.terminal import printed_json, say, show_result, state
 
 commands = Commands()
@@ -12,6 +12,7 @@ commands = Commands()
 @commands.add("duly doctor", "duly doctor --json")
 def doctor() -> None:
     """Check the installation, and exit 1 with causes and fixes."""
+    needs_no_store()
     findings = services.doctor.doctor()
     if not findings:
         show_result(findings, state("ok", "All is well."))

@@ -33,6 +33,7 @@ def export(
     """
     if as_json and format not in (None, "json"):
         usage_error("Give --json or --format, not both.")
+    services.context.store.require()
     _write(services.import_export.export(*tasks or (), format=format or _format_for(output, as_json)), output)
 
 

@@ -7,6 +7,7 @@ from collections.abc import Mapping
 from typing import Any
 
 from duly.execution.scope import Scope
+from duly.model.node_store import NodeStore
 from duly.timing.instants import iso
 
 _NOT_IN_A_NAME = re.compile(r"\W")
@@ -15,7 +16,8 @@ _NOT_IN_A_NAME = re.compile(r"\W")
 class InheritedEnvironment:
     """The worker's own variables, without Duly's settings and without any that holds the store's URL."""
 
-    def __init__(self, store_url: str | None) -> None:
+    def __init__(self, store_url: str | None, node_store: NodeStore | None = None) -> None:
+        self._node_store = node_store
         self._store_url = os.fsencode(store_url) if store_url else None
         self._cached: tuple[dict[bytes, bytes], dict[bytes, bytes]] = ({}, {})
 
@@ -25,12 +27,16 @@ class InheritedEnvironment:
         current: dict[bytes, bytes] = os.environ._data  # type: ignore[attr-defined]
         if keep_store_url:
             kept = current.copy()  # the program's own module is imported there, and must find the same store
+            if self._node_store:
+                own = {**own, **self._node_store.inheriting().as_variable()}
         else:
             seen, kept = self._cached
             if seen != current:
                 seen = current.copy()
                 url = self._store_url
                 kept = {name: value for name, value in seen.items() if not name.startswith(b"DULY_") and value != url}
+                if self._node_store:
+                    kept |= {name.encode(): value.encode() for name, value in self._node_store.as_variable().items()}
                 self._cached = seen, kept
         return kept | {os.fsencode(name): os.fsencode(value) for name, value in own.items()}
 

@@ -62,6 +62,9 @@ class DoctorService(TopicService):
                 alive = nodes.alive(tx, tx.now)
                 found = [*_check_roles(alive), *_check_runs(tx, alive, projects), *_check_alerts(tx, projects)]
                 found += [*_check_clocks(alive), *_check_forgotten(tx, projects)]
+            if self.ctx.store.was_read_as_empty:
+                fix = "Check --db or DULY_DATABASE_URL. `duly apply` or `duly serve` creates a store."
+                found.insert(0, Finding(check="store", cause=f"There is no store at {self.ctx.store.place}.", cure=fix))
         except StoreUnavailable as error:
             fix = "Nothing runs and nothing alerts until it is back. Check its server, and --db or DULY_DATABASE_URL."
             found = [Finding(check="store", cause=str(error), cure=fix)]

@@ -5,7 +5,7 @@ from datetime import timedelta
 from pathlib import Path
 
 from duly.engine.maintenance.pruner import RunRemover
-from duly.errors import BadValue, NotFound, Refused
+from duly.errors import BadValue, Refused
 from duly.model.history.retention import Purge, Retention, RetentionRule
 from duly.model.runs.state import ENDED
 from duly.service.context import TopicService, one_of, split_words, storable
@@ -31,6 +31,8 @@ class Backup(View):
 
     path: str
     size: int
+    store: str
+    """The store that was copied."""
 
 
 class StorageService(TopicService):
@@ -77,11 +79,10 @@ class StorageService(TopicService):
         if self.ctx.store.dialect.name != "sqlite":
             only = f" --schema={self.ctx.settings.db_schema}" if self.ctx.settings.db_schema else ""
             raise Refused(f"This store is PostgreSQL. Back it up with: pg_dump --format=custom{only} --file=FILE URL")
-        if (source := self.ctx.store.dialect.path) and not source.exists():
-            raise NotFound(f"There is no store at {source}. Check --db.")
+        self.ctx.store.require()
         target = Path(path).absolute()
         write_backup(self.ctx.store, target)
-        return Backup(path=str(target), size=target.stat().st_size)
+        return Backup(path=str(target), size=target.stat().st_size, store=self.ctx.store.place)
 
     def _purge_rule(
         self, now: Micros, older_than: timedelta | str | None, keep: int | None

@@ -64,6 +64,6 @@ class PreviewService(TopicService):
             goal = window.basis.goal
             shown = {"window_start": window.start, "window_end": window.end}
             shown["chunks_until"] = goal if goal > window.end else None
-        with closing(Launcher(store_url=self.ctx.store.url)) as launcher:
+        with closing(Launcher(store_url=self.ctx.store.url, node_store=self.ctx.store.for_jobs)) as launcher:
             lines = preview(spec, job, launcher, subtasks)
         return Preview.of(task=row.name, revision=number, lines=lines, **shown)

@@ -35,6 +35,10 @@ class Dialect(ABC):
     path: Path | None = None
     """The file of a SQLite store."""
 
+    def is_missing(self) -> bool:
+        """Return whether connecting would create the database."""
+        return False
+
     def connect(self, vital: bool) -> sa.Connection:
         """Take a connection from the pool. A `vital` caller never waits for a connection that others use."""
         return self.engine.connect()

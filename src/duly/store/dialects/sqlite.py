@@ -57,6 +57,14 @@ class Sqlite(Dialect):
         self.engine = sa.create_engine("sqlite://", creator=self._connect, enable_from_linting=False, **pool)
         self.engine.dialect.statement_compiler = PlannedCompiler
 
+    def is_missing(self) -> bool:
+        try:
+            if self.path and not self._has_existed:
+                self.path.stat()
+        except OSError as error:  # any other error is for the connection to report
+            return isinstance(error, FileNotFoundError)
+        return False
+
     def _connect(self) -> sqlite3.Connection:
         # A file that vanishes under a node is being restored or has lost its disk. An empty one is no stand-in.
         if not self._has_existed:

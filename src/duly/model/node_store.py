@@ -1,0 +1,60 @@
+"""Tells a job which store its node serves, so that `duly` and `Scheduler()` in the job open no other by default."""
+
+import os
+import re
+from collections.abc import Mapping
+from contextvars import ContextVar
+from typing import NamedTuple, Self
+from urllib.parse import parse_qsl, urlencode
+
+VARIABLE = "DULY_NODE_STORE"
+_CHOOSE_A_STORE = ("DULY_DATABASE_URL", "DULY_DB_SCHEMA", "DULY_CONFIG")
+_PASSWORD_OPTION = re.compile(r"(?<=[?&])\w*(password|secret|_key)=[^&]*&?", re.IGNORECASE)
+_PASSWORD = re.compile(r"^([\w+]+://[^:/]*):[^@]*@")
+
+
+class NodeStore(NamedTuple):
+    """Where a node's store is. It never holds a password."""
+
+    url: str
+    schema: str | None
+    has_password: bool
+    inherited: Mapping[str, str]
+    """The worker's variables that name a store, for a job that sees them. They are not the job's own choice."""
+
+    @classmethod
+    def of(cls, url: str, schema: str | None) -> Self:
+        return cls(without_password(url), schema, without_password(url) != url, {})
+
+    def inheriting(self) -> Self:
+        """Return this store as it is told to a job that keeps the worker's `DULY_*` variables."""
+        seen = {name: without_password(os.environ[name]) for name in _CHOOSE_A_STORE if name in os.environ}
+        return self._replace(inherited=seen)
+
+    def is_set_by_job(self, variable: str) -> bool:
+        value = os.environ.get(variable)
+        return bool(value and without_password(value) != self.inherited.get(variable))
+
+    def as_variable(self) -> dict[str, str]:
+        fields = {"url": self.url, "schema": self.schema, "login": "needed" * self.has_password, **self.inherited}
+        return {VARIABLE: urlencode({name: value for name, value in fields.items() if value}, errors="surrogateescape")}
+
+
+of_thread: ContextVar[NodeStore | None] = ContextVar("node_store", default=None)
+"""Set around a job that runs in the worker's own process, where a variable would reach the whole program."""
+
+
+def current() -> NodeStore | None:
+    """Return the store of the node that runs this code as a job, or None outside a job."""
+    if found := of_thread.get():
+        return found.inheriting()
+    fields = dict(parse_qsl(os.environ.get(VARIABLE, ""), errors="surrogateescape"))
+    if "url" not in fields:
+        return None
+    return NodeStore(fields.pop("url"), fields.pop("schema", None), bool(fields.pop("login", None)), fields)
+
+
+def without_password(url: str) -> str:
+    if _PASSWORD_OPTION.search(url):
+        url = _PASSWORD_OPTION.sub("", url).rstrip("?&")
+    return _PASSWORD.sub(r"\1@", url)
