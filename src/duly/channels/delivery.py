@@ -33,7 +33,8 @@ def deliver(channel: ChannelSpec, via: str, messages: Sequence[Message], timeout
         result = call_with_timeout(timeout, lambda: _send(getattr(channel, via), via, messages, secrets))
     except Exception as error:  # any of Apprise's many services may raise anything
         result = DeliveryResult(False, str(error) if isinstance(error, DulyError | OSError) else repr(error))
-    return result._replace(text=one_line(secrets.mask(result.text), 1000))
+    hint = f" {secrets.login_hint}." if secrets.login_hint and not result.ok else ""
+    return result._replace(text=one_line(secrets.mask(result.text), 1000) + hint)
 
 
 def _send(address: str | bool, via: str, messages: Sequence[Message], secrets: Secrets) -> DeliveryResult:
@@ -50,7 +51,7 @@ def _send(address: str | bool, via: str, messages: Sequence[Message], secrets: S
 
 def resolved_url(written: str, secrets: Secrets) -> str:
     """Resolve a URL's secrets and mask its tokens, which errors quote without the rest of the URL."""
-    url = secrets.resolve(written).strip()
+    url = secrets.resolve_url(written).strip()
     secrets.remember_password(url)
     for token in _TOKEN.findall(url):
         secrets.remember(token)

@@ -82,14 +82,16 @@ class Launcher:
             assert action is not None
             kind = next(key for key, cls in DATA_ACTIONS.items() if isinstance(action, cls))
             options = action.to_data()
-            options |= {key: scope.resolve_all(value) for key, value in options.items() if key not in action.sql_keys}
+            for key, value in options.items():
+                if key not in action.sql_keys:
+                    options[key] = scope.resolve_url(value) if isinstance(value, str) else scope.resolve_all(value)
             return operation, kind, options
 
         return self._in_child("data", details, scope, child)
 
     def query_items(self, connection: str, query: str, scope: Scope, child: WarmChild | None = None) -> Outcome:
         """Run the query of `for_each`. The result is the list of rows."""
-        return self._in_child("items", lambda: (scope.resolve(connection), query), scope, child)
+        return self._in_child("items", lambda: (scope.resolve_url(connection), query), scope, child)
 
     def pin(self, scope: Scope) -> WarmChild:
         """Reserve one child for data actions that share a transaction. It must be given back by `unpin`."""

@@ -110,6 +110,10 @@ class Scope:
         """Replace the references to secrets in a text."""
         return self.attempt.secrets.resolve(text, self.task.folder) if "${" in text else str(text)
 
+    def resolve_url(self, text: str) -> str:
+        """Replace the references to secrets in a text that may be a URL."""
+        return self.attempt.secrets.resolve_url(text, self.task.folder)
+
     def resolve_all(self, value: Any) -> Any:
         return map_text(value, self.resolve)
 

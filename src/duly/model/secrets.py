@@ -1,32 +1,30 @@
 """Resolves `${env:NAME}` and `${file:PATH}` where they are used, and masks their values in output."""
 
-import json
 import os
 import re
 import threading
 from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import Any
-from urllib.parse import quote, quote_plus, unquote
+from urllib.parse import quote, unquote
 
 from duly.errors import BadValue
+from duly.model.masking import QUERY_PASSWORD, WHOLE_URL_PASSWORD, passwords_in, secret_parts, spellings
 
 MASK = "***"
-MIN_MASKED_LENGTH = 4
 MAX_FILE_SIZE = 1024 * 1024
 # The look-ahead leaves the shell its own `${file:-default}` and `${file:0:3}`.
 REFERENCE = re.compile(r"\$\$\{|\$\{(env|file):(?![-=?+]|[ \d:-]*\})([^{}\n]+)\}")
 
+URL_ENCODE = "|urlencode"
+"""Ends a reference whose value is to be percent-encoded, as in `${env:PASSWORD|urlencode}`."""
+
 _URL_PASSWORD = re.compile(r"(://[^\s:/]{0,256}:)([^\s/]{1,512})@")
-_QUERY_PASSWORD = re.compile(r"([?&;](?:password|passwd|pass|pwd)=)([^\s&;]+)", re.IGNORECASE)
 _MAX_URL_LOGIN = 1024
-# A whole URL, unlike one in running text, can be read as SQLAlchemy reads it: with a slash in the password.
 _URL_IN_TEXT = re.compile(r"\b[\w+.-]{1,40}://\S+")
-_WHOLE_URL_PASSWORD = re.compile(
-    r"^([\w+.-]+://(?:\$\{[^{}]*\}|(?!\$\{)[^:/])*:)"
-    r"(?!\d+(?:/[^?@]*)?\?\w+=)"  # not a port that an address follows in the query
-    r"([^?]+|[^@]+)@"
-)
+_URL_LOGIN = re.compile(r"\s*[\w+.-]+://([^/?#]*)@")
+_PERCENT_ESCAPE = re.compile(r"%[0-9a-fA-F]{2}")
+_BREAKS_A_LOGIN = re.compile(r"[^\w.~!$&'()*+,;=:%-]|%(?![0-9a-fA-F]{2})", re.ASCII)
 
 
 class Verbatim(str):
@@ -57,7 +55,7 @@ def hide_password(url_text: str) -> str:
     def hide(found: re.Match[str]) -> str:
         return found[0] if REFERENCE.fullmatch(found[2]) else found[1] + MASK + found.string[found.end(2) : found.end()]
 
-    return _QUERY_PASSWORD.sub(hide, _WHOLE_URL_PASSWORD.sub(hide, url_text))
+    return QUERY_PASSWORD.sub(hide, WHOLE_URL_PASSWORD.sub(hide, url_text))
 
 
 class Secrets:
@@ -67,6 +65,8 @@ class Secrets:
         self._lock = threading.Lock()
         self._seen: set[str] = set()
         self._variants: list[str] = []
+        self.login_hint = ""
+        """What to add to the message of a failed login, if a password may have been encoded in the wrong way."""
 
     def resolve(self, text: str, folder: str | None = None) -> str:
         """Replace references with their values. `folder` is the base of relative files."""
@@ -74,16 +74,43 @@ class Secrets:
             return str(text)
         return REFERENCE.sub(lambda found: self._look_up(found, folder) if found[1] else "${", text)
 
-    def remember(self, value: str) -> None:
+    def resolve_url(self, text: str, folder: str | None = None) -> str:
+        """Resolve a text that may be a URL. In its user and password, what a URL cannot hold there is encoded."""
+        if isinstance(text, Verbatim) or "${" not in text:
+            return str(text)
+        outline = REFERENCE.sub(lambda found: "x" * len(found[0]), text)
+        in_query = [range(*found.span(2)) for found in QUERY_PASSWORD.finditer(outline)]
+        login = range(*found.span(1)) if (found := _URL_LOGIN.match(outline)) else range(0)
+        values = []
+
+        def substitute(found: re.Match[str]) -> str:
+            if not found[1]:
+                return "${"
+            values.append(value := self._look_up(found, folder))
+            if found.start() in login:
+                self._note_ambiguity(found, value, _PERCENT_ESCAPE.search(value) is not None)
+                value = _BREAKS_A_LOGIN.sub(lambda character: _encoded(character[0]), value)
+                if ":" in outline[login.start : found.start()]:  # otherwise it may hold both user and password
+                    value = value.replace(":", "%3A")
+                self.remember(value)
+            elif any(found.start() in each for each in in_query):
+                self._note_ambiguity(found, value, _encoded(value) != value)
+            return value
+
+        url = REFERENCE.sub(substitute, text)
+        if _is_http(url):
+            self.remember(*(part for value in values for part in secret_parts(value)))
+        return url
+
+    def remember(self, *values: str) -> None:
         with self._lock:
-            if value not in self._seen:
-                self._seen.add(value)
+            if new := set(values) - self._seen:
+                self._seen |= new
                 # The longest goes first, or a secret that holds another would be left half shown.
-                self._variants = sorted({*self._variants, *_variants_of(value)}, key=len, reverse=True)
+                self._variants = sorted(set(self._variants).union(*map(spellings, new)), key=len, reverse=True)
 
     def remember_password(self, url: str) -> None:
-        for password in _passwords_in(url):
-            self.remember(password)
+        self.remember(*passwords_in(url))
 
     def mask(self, text: str) -> str:
         for variant in self._variants:
@@ -96,44 +123,53 @@ class Secrets:
         return max(_MAX_URL_LOGIN, len(self._variants[0]) if self._variants else 0)
 
     def _look_up(self, found: re.Match[str], folder: str | None) -> str:
-        name = found[2].strip()
+        name, encodes = _split_filter(found[2])
         if found[1] == "file":
             value = _read(Path(folder or "", os.path.expanduser(name)), found[0])  # noqa: PTH111
         elif name in os.environ:
             value = os.environ[name]
         else:
-            raise BadValue(f"{found[0]} cannot be resolved: {name} is not set. Set it where Duly runs")
-        self.remember(value)
-        return value
+            hint = f"The only filter is {URL_ENCODE}" if "|" in name else "Set it where Duly runs"
+            raise BadValue(f"{found[0]} cannot be resolved: {name} is not set. {hint}")
+        self.remember(value, *(secret_parts(value) if _is_http(value) else ()))
+        return _encoded(value) if encodes else value
+
+    def _note_ambiguity(self, found: re.Match[str], value: str, may_be_misread: bool) -> None:
+        name, encodes = _split_filter(found[2])
+        plain = f"${{{found[1]}:{name}"
+        if encodes and _PERCENT_ESCAPE.search(unquote(value)):
+            self.login_hint = f"If the value of {found[0]} is percent-encoded already, write {plain}}}"
+        elif not encodes and may_be_misread:
+            self.login_hint = (
+                f"{found[0]} is read as percent-encoded. If it holds the plain password, write {plain}{URL_ENCODE}}}"
+            )
+
+
+def _split_filter(written: str) -> tuple[str, bool]:
+    """Return the name in a reference, and whether its value is to be percent-encoded."""
+    name, bar, last = written.rpartition("|")
+    return (name.strip(), True) if bar + last.strip() == URL_ENCODE else (written.strip(), False)
+
+
+def _encoded(value: str) -> str:
+    return quote(value, safe="", errors="surrogateescape")
+
+
+def _is_http(text: str) -> bool:
+    return text.lstrip()[:8].lower().startswith(("http://", "https://"))
 
 
 def _read(path: Path, reference: str) -> str:
     try:
-        with path.open(encoding="utf-8-sig") as file:
+        with path.open(encoding="utf-8-sig", errors="surrogateescape") as file:
             text = file.read(MAX_FILE_SIZE + 1)
     except OSError as error:
         raise BadValue(f"{reference} cannot be resolved: {path}: {error.strerror}") from None
-    except ValueError:
-        raise BadValue(f"{reference} cannot be resolved: {path} is not UTF-8 text") from None
+    if "\0" in text:
+        raise BadValue(f"{reference} cannot be resolved: {path} holds a NUL byte. If it is UTF-16, save it as UTF-8")
     if len(text) > MAX_FILE_SIZE:
         raise BadValue(f"{reference} cannot be resolved: {path} is larger than 1 MiB")
     return text.rstrip("\n")
-
-
-def _passwords_in(url: str) -> list[str]:
-    written = [found[2] for pattern in (_WHOLE_URL_PASSWORD, _QUERY_PASSWORD) if (found := pattern.search(url))]
-    return [*written, *map(unquote, written)]
-
-
-def _variants_of(value: str) -> set[str]:
-    """Return how a value may be spelt in output. Output is masked by the line, so each line counts too."""
-    if len(value) < MIN_MASKED_LENGTH:
-        return set()
-    variants = {line.strip() for line in value.splitlines()}
-    for text in (value, *_passwords_in(value)):
-        raw = text.encode(errors="surrogateescape")
-        variants |= {text, quote(raw), quote(raw, safe=""), quote_plus(raw), repr(text)[1:-1], json.dumps(text)[1:-1]}
-    return {variant for variant in variants if len(variant.strip()) >= MIN_MASKED_LENGTH}
 
 
 def hide_passwords(text: str) -> str:

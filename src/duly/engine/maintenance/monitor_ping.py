@@ -48,6 +48,8 @@ class MonitorPing:
 def _fetch(url: str) -> int:
     import httpx
 
+    from duly.execution.actions.tls import client_context
+
     # httpx follows no redirect unless asked. Streaming leaves the body unread, however large it is.
-    with httpx.stream("GET", url, timeout=_TIMEOUT, follow_redirects=True) as response:
+    with httpx.stream("GET", url, timeout=_TIMEOUT, follow_redirects=True, verify=client_context()) as response:
         return response.status_code

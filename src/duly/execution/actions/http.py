@@ -1,6 +1,9 @@
 """The `http` action: send one request, and keep a small response as the result."""
 
 import json
+import logging
+import re
+import ssl
 import time
 from contextlib import closing
 from datetime import UTC, datetime
@@ -11,7 +14,8 @@ from urllib.parse import quote, urlencode
 import httpx
 
 from duly.execution.actions.errors import ActionFailed
-from duly.execution.actions.templating import MAX_KEPT, PLACEHOLDER, as_json, fill, run_values
+from duly.execution.actions.templating import MAX_KEPT, PLACEHOLDER, as_json, fill, local_path, run_values
+from duly.execution.actions.tls import client_context
 from duly.execution.context import Context
 from duly.model.actions.base import shown_connection
 from duly.model.actions.http import HttpSpec
@@ -23,12 +27,15 @@ from duly.timing.instants import DAY, SECOND, Micros, span
 MAX_REDIRECTS = 10
 # A compressed response could swell past max_size within a single chunk.
 _OUR_HEADERS = {"User-Agent": "duly", "Accept": "*/*", "Accept-Encoding": "identity"}
+_MAX_DETAIL = 300
+
+logging.getLogger("httpx").setLevel(logging.WARNING)  # it would log each whole URL, with the keys in its query
 
 
 def _encoded(text: str) -> str:
     if text in (".", ".."):
         raise ActionFailed(f"{text!r} cannot be part of a URL: it would lead to another path", "http")
-    return quote(text, safe="")
+    return quote(text, safe="", errors="surrogateescape")
 
 
 def _fill_json_text(value: str, ctx: Context) -> Any:
@@ -43,7 +50,8 @@ def _fill_json_text(value: str, ctx: Context) -> Any:
 def _request(spec: HttpSpec, ctx: Context) -> httpx.Request:
     url = fill(spec.url, ctx, _encoded).partition("#")[0]
     if spec.params:  # httpx's own `params` would drop the query that the URL has
-        query = urlencode({name: fill(value, ctx) for name, value in spec.params.items()}, quote_via=quote)
+        values = {name: fill(value, ctx) for name, value in spec.params.items()}
+        query = urlencode(values, errors="surrogateescape", quote_via=quote)
         url += ("&" if "?" in url else "?") + query
     headers = httpx.Headers(_OUR_HEADERS, encoding="utf-8")
     for name, template in spec.headers.items():
@@ -55,6 +63,8 @@ def _request(spec: HttpSpec, ctx: Context) -> httpx.Request:
     data = map_text(spec.json_body, lambda value: _fill_json_text(value, ctx))
     try:
         return httpx.Request(spec.method, url, headers=headers, content=text, json=data)
+    except UnicodeEncodeError:
+        raise ActionFailed("the request holds text that is not UTF-8, from a file's name or a secret", "http") from None
     except httpx.InvalidURL as error:
         raise ActionFailed(f"{shown_connection(url)} is not a URL: {error}", "http") from None
 
@@ -80,7 +90,35 @@ def _redirected(response: httpx.Response, spec: HttpSpec) -> httpx.Request | Non
     return httpx.Request(new.method, new.url, headers=_OUR_HEADERS) if new.method in ("GET", "HEAD") else None
 
 
-def _send(request: httpx.Request, spec: HttpSpec) -> tuple[httpx.Response, bytes]:
+def _tls_context(spec: HttpSpec, ctx: Context) -> ssl.SSLContext:
+    path = local_path(spec.ca_file, ctx) if spec.ca_file else None
+    try:
+        return client_context(path)
+    except ssl.SSLError:
+        raise ActionFailed(f"the 'ca_file' {path} holds no certificate in PEM format", "could_not_start") from None
+    except OSError as error:
+        raise ActionFailed(f"the 'ca_file' {path} cannot be read: {error.strerror}", "could_not_start") from None
+
+
+def _describe(error: httpx.HTTPError) -> str:
+    cause: BaseException | None = error
+    while cause and not isinstance(cause, ssl.SSLCertVerificationError):
+        cause = cause.__cause__ or cause.__context__
+    if isinstance(cause, ssl.SSLCertVerificationError):
+        why = getattr(cause, "verify_message", None) or str(cause)
+        hint = "For a private authority, give its certificate as 'ca_file' or add it to the system's store"
+        return f"the server's certificate is not accepted: {why.rstrip('.')}. {hint}"
+    return str(error) or type(error).__name__
+
+
+def _excerpt(text: str) -> str:
+    """Return the start of a response. It is cut between words, as half a secret would not be masked."""
+    if len(text) <= _MAX_DETAIL:
+        return text.strip()
+    return re.sub(r"""[^\s"<>]*\Z""", "", text[:_MAX_DETAIL]).strip() + "…"
+
+
+def _send(request: httpx.Request, spec: HttpSpec, tls: ssl.SSLContext) -> tuple[httpx.Response, bytes]:
     """Send the request, follow redirects and read the body, within the limits of time and size."""
     # httpx's time-out is for each wait, so a trickling response needs a deadline too.
     deadline = time.monotonic() + spec.timeout.total_seconds()
@@ -90,7 +128,7 @@ def _send(request: httpx.Request, spec: HttpSpec) -> tuple[httpx.Response, bytes
             raise httpx.ReadTimeout("past the deadline")
         return left
 
-    with httpx.Client() as client:
+    with httpx.Client(verify=tls) as client:
         for _ in range(MAX_REDIRECTS + 1):
             request.extensions["timeout"] = httpx.Timeout(time_left()).as_dict()
             with closing(client.send(request, stream=True)) as response:
@@ -129,18 +167,19 @@ def _result_body(response: httpx.Response, text: str) -> Any:
 
 def run(spec: HttpSpec, ctx: Context) -> dict[str, Any]:
     request = _request(spec, ctx)
+    tls = _tls_context(spec, ctx)
     what = f"{spec.method} {shown_connection(str(request.url))}"
     try:
         with (ctx.reading if spec.undoes_itself else ctx.writing)():
-            response, body = _send(request, spec)
+            response, body = _send(request, spec, tls)
     except httpx.TimeoutException:
         raise ActionFailed(f"{what} took longer than {format_duration(spec.timeout)}", "timeout") from None
     except httpx.HTTPError as error:
-        raise ActionFailed(f"{what} failed: {str(error) or type(error).__name__}", "http") from None
+        raise ActionFailed(f"{what} failed: {_describe(error)}", "http") from None
     text = body[: 4 * MAX_KEPT + 4].decode(response.encoding or "utf-8", errors="replace")
     summary = f"{what} answered {response.status_code} {response.reason_phrase}".strip()
     if not _accepts(spec, response.status_code):
-        detail = " ".join(text[:300].split())
+        detail = _excerpt(text)
         if response.next_request:
             detail = f"it points to {shown_connection(str(response.next_request.url))}. Use that as 'url'"
         raise ActionFailed(f"{summary}: {detail}" if detail else summary, "http", _retry_after(response))

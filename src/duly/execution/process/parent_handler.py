@@ -68,6 +68,9 @@ class ChildRequestHandler:
         if failure.trace:
             self.log("error", failure.trace.rstrip())
         outcome = self.scope.failed(failure.reason, failure.message, failure.exit_code)
+        # A function that logs in by itself fails with an exception of its driver's.
+        if (hint := self.scope.attempt.secrets.login_hint) and failure.reason in ("connection", "http", "exception"):
+            outcome.message = f"{(outcome.message or '').rstrip('.')}. {hint}"
         outcome.retry_after = failure.retry_after
         return outcome
 
@@ -120,7 +123,7 @@ class ChildRequestHandler:
         A URL may come from a parameter, whose author may not read secrets.
         """
         connections = self.scope.attempt.job.connections
-        url = self.scope.resolve(connections[name_or_url]) if name_or_url in connections else name_or_url
+        url = self.scope.resolve_url(connections[name_or_url]) if name_or_url in connections else name_or_url
         if "://" not in url:
             if name_or_url in connections:
                 raise BadValue(f"the connection {name_or_url!r} is not a URL")

@@ -59,6 +59,8 @@ class HttpSpec(DataAction):
     """How long the exchange may take, redirects included."""
     max_size: Size = 16 * 1024 * 1024
     """The largest answer that is read. A larger one fails the run."""
+    ca_file: Text | None = None
+    """A PEM file with the certificate authorities to trust, in place of the system's."""
 
     @model_validator(mode="before")
     @classmethod
