@@ -7,7 +7,6 @@ from typing import Any, Literal, TypedDict, TypeVar, Unpack
 from zoneinfo import ZoneInfo
 
 from pydantic import ValidationError
-from tzlocal import get_localzone_name
 
 from duly.errors import BadValue, InvalidDefinition
 from duly.model.bundle import Source
@@ -17,6 +16,7 @@ from duly.model.schedules.spec import ScheduleSpec
 from duly.model.validation.errors import explain, located
 from duly.model.validation.fields import Definition
 from duly.timing.instants import from_micros, to_micros
+from duly.timing.local_zone import machine_zone
 from duly.timing.text import shown
 from duly.timing.timeline import Timeline
 
@@ -109,7 +109,7 @@ class Schedule:
                     f"the times need the definition of the calendar {self.spec.calendar!r}. Hand this schedule to a "
                     "Scheduler that has it, or give its keys, such as calendar={'weekdays': 'mon-fri'}."
                 )
-            spec = self.spec.model_copy(update={"timezone": self.spec.timezone or get_localzone_name() or "UTC"})
+            spec = self.spec.model_copy(update={"timezone": self.spec.timezone or machine_zone()})
             self._planned = spec.timeline(saved_at=self._made_at, calendar=self.calendar, open_start=True)
         return self._planned
 

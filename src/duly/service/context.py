@@ -120,17 +120,19 @@ def instant(when: When, now: Micros, timezone: str | None = None, *, end_of_day:
         if when.utcoffset() is None:
             raise BadValue(f"{when} has no time zone. Give an aware datetime, or text.")
         return to_micros(when)
+    from duly.timing.local_zone import UnknownLocalZone, machine_zone
     from duly.timing.relative_times import parse_moment
     from duly.timing.zones import zone
 
-    local = zone(timezone or machine_zone())
-    return to_micros(parse_moment(when, now=from_micros(now), zone=local, end_of_day=end_of_day))
+    def read_in(name: str) -> Micros:
+        return to_micros(parse_moment(when, now=from_micros(now), zone=zone(name), end_of_day=end_of_day))
 
-
-def machine_zone() -> str:
-    import tzlocal
-
-    return tzlocal.get_localzone_name() or "UTC"
+    try:
+        return read_in(timezone or machine_zone())
+    except UnknownLocalZone:
+        if read_in("UTC") != read_in("Asia/Kathmandu"):  # `*-2h`, or a time with an offset, is the same anywhere
+            raise
+        return read_in("UTC")
 
 
 def checked_page(limit: int | None, offset: int = 0) -> None:

@@ -98,6 +98,7 @@ class Service:
     audit = delegate(TaskService.audit)
     pause = delegate(PauseService.pause)
     resume = delegate(PauseService.resume)
+    own_pauses = delegate(PauseService.own_pauses)
     watermark = delegate(WatermarkService.watermark)
     set_watermark = delegate(WatermarkService.set_watermark)
     reset_positions = delegate(WatermarkService.reset_positions)

@@ -9,6 +9,7 @@ from duly.model.runs.state import RunState
 from duly.store.batches import batch_insert
 from duly.store.sql import Param, has_state, indexed_by
 from duly.store.tables.coordination import NodeRecord, nodes, registrations
+from duly.store.tables.definitions import tasks
 from duly.store.tables.runs import runs
 from duly.store.transaction import Tx
 from duly.timing.instants import Micros
@@ -74,7 +75,24 @@ def ask_to_reload(tx: Tx, ids: Collection[str]) -> None:
 
 
 def forget_gone(tx: Tx, before: Micros) -> None:
-    tx.execute(sa.delete(nodes).where(~_HAS_LEASE, nodes.c.heartbeat_at < before))
+    """Delete the nodes that went before then, but for one worker for each host and categories that `doctor` needs.
+
+    Only the hosts that tasks name count, since each container has a new one.
+    """
+    rows = sa.select(nodes.c.id).where(~_HAS_LEASE, nodes.c.heartbeat_at < before)
+    if not (gone := set(tx.values(rows))):
+        return
+    named = set(tx.values(sa.select(tasks.c.host).distinct()))
+    latest = {
+        (node.host if node.host in named else None, str(node.categories)): node.id
+        for node in past_and_present_workers(tx)
+    }
+    tx.execute(sa.delete(nodes).where(tx.among(nodes.c.id, gone - set(latest.values()))))
+
+
+def past_and_present_workers(tx: Tx) -> list[NodeRecord]:
+    """Return the workers on record, oldest first. A command that ran one task itself is none."""
+    return [node for node in everything(tx) if "worker" in node.roles and node.only_task is None]
 
 
 def registrants(tx: Tx, task: str) -> set[str]:

@@ -1,15 +1,17 @@
 """Describes cron expressions, days and times in English, and warns of likely mistakes."""
 
+import re
 from collections.abc import Callable, Sequence
 from functools import lru_cache
 
-from duly.timing.cron import Cron, CronDays, parse_cron
+from duly.timing.cron import Cron, CronDays, parse_cron, tidy_cron
 from duly.timing.days import MonthDay
 from duly.timing.instants import DAY, HOUR, MINUTE, SECOND
 from duly.timing.names import MONTH_NAMES, MONTHS, WEEKDAYS
 from duly.timing.text import listed, ordinal
 
 _MAX_LISTED_TIMES = 6
+_WEEKDAY_NUMBER = re.compile(r"(?<![#/0-9])0*([1-7])(?![0-9])")
 
 
 def _format_clock(time_of_day: int) -> str:
@@ -72,6 +74,7 @@ def cron_warnings(text: str) -> tuple[str, ...]:
     if 0 < len(dates) <= 4 and not cron.days.either:
         advice = "For each month's last day, write monthly: {days: [last]}."
         warnings += short_month_warnings(dates, cron.months, advice)
+    warnings += _quartz_weekday_warnings(tidy_cron(text).split(), cron.days)
     if "/" not in text:
         return tuple(warnings)
     parts = text.split()
@@ -84,6 +87,21 @@ def cron_warnings(text: str) -> tuple[str, ...]:
                 f"For even gaps, write 'every {int(step)}{unit}'."
             )
     return tuple(warnings)
+
+
+def _quartz_weekday_warnings(fields: Sequence[str], days: CronDays) -> list[str]:
+    """Warn of weekdays by number: Quartz counts from Sunday = 1, and Debian, Spring and node-cron from Monday = 1."""
+    if len(fields) < 6 or days.weekdays is None or not _WEEKDAY_NUMBER.search(written := fields[5]):
+        return []
+
+    def in_names(sunday: int) -> str:
+        return _WEEKDAY_NUMBER.sub(lambda number: WEEKDAYS[(int(number[1]) - sunday - 1) % 7].upper(), written)
+
+    count = "Six" if len(fields) == 6 else "Seven"
+    return [
+        f"{count} fields count weekdays from Sunday = 1, so {written} means {_describe_days(days)}. "
+        f"Write {in_names(1)} if that is meant, or {in_names(0)} if you count from Monday = 1."
+    ]
 
 
 def _describe_days(days: CronDays) -> str:

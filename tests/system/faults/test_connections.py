@@ -223,6 +223,30 @@ def test_a_writer_names_the_frozen_process_that_it_waits_for(sqlite_store_url, c
     assert (f"kill -CONT {frozen.pid}" if Path("/proc/locks").exists() else "let it go on") in caplog.text
 
 
+@pytest.mark.parametrize("writers", [1, 3])
+def test_writers_name_another_program_that_locks_the_sqlite_file(sqlite_store_url, caplog, monkeypatch, writers):
+    monkeypatch.setattr(local_waits, "WARN_AFTER_SECONDS", 0.3)
+    locks = "import sqlite3, sys; c = sqlite3.connect(sys.argv[1]); c.execute('BEGIN IMMEDIATE'); print(); input()"
+
+    def write():
+        with closing(Store(sqlite_store_url)) as store, store.write() as tx:
+            meta.write(tx, "a", "1")
+
+    command = [sys.executable, "-uc", locks, sqlite_store_url.removeprefix("sqlite:///")]
+    with (
+        ThreadPoolExecutor(writers) as threads,
+        subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE) as other,
+    ):
+        other.stdout.readline()
+        writing = [threads.submit(write) for _ in range(writers)]
+        wait_for(lambda: len(caplog.messages) >= writers)
+        said = list(caplog.messages)
+        other.communicate(b"\n")
+    assert [each.result() for each in writing] == [None] * writers
+    blamed = f"another program (process {other.pid}, " if Path("/proc/locks").exists() else "another program"
+    assert all(blamed in message for message in said), said
+
+
 def test_a_busy_writer_cannot_pass_one_that_waits_for_the_sqlite_file(sqlite_store_url):
     order = []
 

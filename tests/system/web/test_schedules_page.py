@@ -78,3 +78,16 @@ def test_tasks_are_filtered_sorted_paged_and_paused_in_bulk(world, visit):
     page.locator("#bulk").get_by_role("button", name="Pause").click()
     expect(page.locator("#toasts")).to_have_text("Paused 10 of 10.")
     assert [task.name for task in world.tasks(state="paused")] == [f"task-{n}" for n in range(10, 20)]
+
+
+def test_resuming_ticked_tasks_asks_about_one_with_its_own_reason(world, visit):
+    world.save(a={"schedule": "every 1h"}, b={"schedule": "every 1h"})
+    world.pause("a", reason="do <b>not</b> resume")
+    world.pause(all=True)
+    page = visit("/")
+    page.get_by_label("Select all on this page").check()
+    page.locator("#bulk").get_by_role("button", name="Resume").click()
+    expect(page.get_by_role("dialog")).to_contain_text("a: do <b>not</b> resume")
+    page.get_by_role("button", name="Resume only the others").click()
+    expect(page.locator("#toasts")).to_have_text("Resumed 1 of 2.")
+    assert [task.name for task in world.tasks(state="paused")] == ["a"]

@@ -7,6 +7,7 @@ from cronsim import CronSim
 
 from duly.app.schedule import Schedule
 from duly.errors import BadValue
+from duly.timing.describe import cron_warnings
 from duly.timing.presets import Preset, from_cron, to_cron
 from duly.timing.zones import zone
 
@@ -152,3 +153,23 @@ def test_an_expression_that_no_preset_equals_opens_as_advanced(expression):
 def test_a_preset_out_of_range_is_refused(preset):
     with pytest.raises(BadValue):
         to_cron(preset)
+
+
+@pytest.mark.parametrize(
+    ("text", "said"),
+    [
+        ("0 0 9 * * 1-5", "means Mon to Thu, Sun. Write SUN-THU if that is meant, or MON-FRI if"),
+        ("0 0 9 ? * 7 2030", "Seven fields count weekdays from Sunday = 1, so 7 means Sat."),
+        ("0 0 9 ? * MON, 3", "Write MON,TUE if"),
+        ("0 0 9 ? * 6#3", "Write FRI#3 if that is meant, or SAT#3 if"),
+        ("0 0 9 ? * 6L", "Write FRIL if"),
+        ("0 0 9 ? * 2/2", "Write MON/2 if"),
+    ],
+)
+def test_a_weekday_number_in_six_fields_gets_a_warning(text, said):
+    assert said in cron_warnings(text)[0]
+
+
+@pytest.mark.parametrize("weekday", ["*", "?", "MON-FRI", "FRI#3", "FRIL", "*/2", "1-7"])
+def test_a_weekday_field_with_one_reading_gets_no_warning(weekday):
+    assert cron_warnings(f"0 0 9 * * {weekday}") == cron_warnings("0 9 * * 1-5") == ()

@@ -95,16 +95,16 @@ def forecast(
 
 def _as_schedule(text: str, timezone: str | None) -> "Schedule | None":
     """Parse the text as a schedule, or return None if it seems to be a task's name."""
-    from tzlocal import get_localzone_name
-
     from duly.app.schedule import Schedule
+    from duly.timing.local_zone import machine_zone
 
     try:
-        return Schedule(text, timezone=timezone or get_localzone_name() or "UTC")
+        Schedule(text, timezone=timezone)
     except ValueError:
         if _MEANT_AS_SCHEDULE.search(text):
             raise
         return None
+    return Schedule(text, timezone=timezone or machine_zone())
 
 
 def _run_row(run: "ForecastRun", clock: Clock) -> dict[str, Cell]:

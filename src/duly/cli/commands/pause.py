@@ -2,11 +2,14 @@
 
 from typing import Annotated
 
+import typer
+
 from duly.cli.common import Changing, Commands
-from duly.cli.context import services, usage_error
+from duly.cli.context import services, shared_flag, usage_error
 from duly.cli.options import AnyTasks, Reason, option
 from duly.cli.output.format import listed
-from duly.cli.output.terminal import note, show_result
+from duly.cli.output.terminal import has_keyboard, note, show_result, warn
+from duly.text import plural
 
 commands = Commands()
 
@@ -29,15 +32,35 @@ def pause(
 
 @commands.add("duly resume backup", "duly resume --all", kind=Changing)
 def resume(
-    tasks: AnyTasks = None, everything: Everything = False, project: WholeProject = None, reason: Reason = None
+    tasks: AnyTasks = None,
+    everything: Everything = False,
+    project: WholeProject = None,
+    reason: Reason = None,
+    keep_own: Annotated[bool, option("--keep-own", "Leave the tasks that have a pause of their own.")] = False,
 ) -> None:
     """Let paused schedules go on from their next time.
 
-    What came due during the pause is not made up.
+    What came due during the pause is not made up. With --all or --project, it names the tasks that have a pause of
+    their own, and at a terminal asks about them.
     """
     _check_choice(tasks, everything, project)
-    names = services.pause.resume(*tasks or (), project=project, all=everything, reason=reason)
-    _report(names, tasks, "Resumed", "Not paused")
+    if not (tasks or keep_own or shared_flag("yes")) and has_keyboard():
+        keep_own = _wants_to_keep_own(project)
+    resumed = services.pause.resume_and_report(
+        tasks or (), project=project, all=everything, reason=reason, keep_own=keep_own
+    )
+    _report(resumed.changed, tasks, "Resumed", "Not paused")
+    for each in resumed.own_pauses:
+        note(f"Left {each.describe()}") if keep_own else warn(f"Also resumed {each.describe()}")
+
+
+def _wants_to_keep_own(project: str | None) -> bool:
+    if not (own := services.pause.own_pauses(project=project)):
+        return False
+    note(f"{plural(len(own), 'task has a pause of its', 'tasks have a pause of their')} own:")
+    for each in own:
+        note(f"  {each.describe()}")
+    return not typer.confirm(f"Resume {'them' if own[1:] else 'it'} too?", err=True)
 
 
 def _check_choice(tasks: list[str] | None, everything: bool, project: str | None) -> None:

@@ -5,6 +5,7 @@ from collections.abc import Collection, Iterator, Sequence
 from typing import Literal
 
 from duly.errors import StoreUnavailable
+from duly.service.admin.unknown_workers import KnownWorkers
 from duly.service.context import TopicService
 from duly.service.views import View
 from duly.store import nodes
@@ -15,7 +16,7 @@ from duly.store.runs import lock_holders
 from duly.store.tables.coordination import NodeRecord
 from duly.store.tables.runs import RunRecord
 from duly.store.transaction import Tx
-from duly.text import abridged, format_micros, plural
+from duly.text import abridged, command_line, format_micros, plural
 from duly.timing.instants import DAY, HOUR, MINUTE, SECOND, span
 from duly.transitions.alerts import no_worker
 from duly.transitions.alerts.limits import usual_time
@@ -27,6 +28,7 @@ Check = Literal[
     "no_scheduler",
     "no_worker",
     "unserved",
+    "never_served",
     "overdue_schedules",
     "stuck_runs",
     "overdue_runs",
@@ -60,7 +62,8 @@ class DoctorService(TopicService):
         try:
             with self.ctx.read() as tx:
                 alive = nodes.alive(tx, tx.now)
-                found = [*_check_roles(alive), *_check_runs(tx, alive, projects), *_check_alerts(tx, projects)]
+                found = [*_check_roles(alive), *_check_runs(tx, alive, projects)]
+                found += [*_check_placements(tx, projects), *_check_alerts(tx, projects)]
                 found += [*_check_clocks(alive), *_check_forgotten(tx, projects)]
             if self.ctx.store.was_read_as_empty:
                 fix = "Check --db or DULY_DATABASE_URL. `duly apply` or `duly serve` creates a store."
@@ -117,6 +120,17 @@ def _check_runs(tx: Tx, alive: Sequence[NodeRecord], projects: Projects) -> Iter
         cause = f"Runs have been queued for over 15 minutes: {_abridged(overdue)}."
         fix = "`duly why TASK` tells what each waits for. If the workers are full, add one or raise --concurrency."
         yield Finding(check="overdue_runs", cause=cause, cure=fix)
+
+
+def _check_placements(tx: Tx, projects: Projects) -> Iterator[Finding]:
+    workers = KnownWorkers(tx)
+    for host, category in sorted(health.placements(tx, projects), key=str):
+        if found := workers.unserved(host, category):
+            names = _abridged(health.placed_at(tx, projects, host, category))
+            cause = f"No node has served {found.what}, so these cannot run: {names}.{found.hint}"
+            start = command_line("serve", "--category", category)
+            fix = f"Correct the task's `{found.key}`, or start a worker{f' on {host}' if host else ''}: {start}"
+            yield Finding(check="never_served", cause=cause, cure=fix)
 
 
 def _why_stuck(tx: Tx, run: RunRecord, leased: Collection[str]) -> str | None:

@@ -12,6 +12,7 @@ from duly.store import nodes
 from duly.store.admin.audit import AuditEvent
 from duly.store.tables.coordination import NodeRecord
 from duly.store.transaction import Tx
+from duly.timing.instants import DAY
 
 
 class NodeView(View):
@@ -77,7 +78,11 @@ class NodeService(TopicService):
 
 
 def _views(tx: Tx, *, with_gone: bool = False) -> list[NodeView]:
-    rows = [row for row in nodes.everything(tx) if with_gone or row.state in nodes.WITH_LEASE]
+    rows = [
+        row
+        for row in nodes.everything(tx)
+        if row.state in nodes.WITH_LEASE or (with_gone and row.heartbeat_at >= tx.now - DAY)
+    ]
     loads = nodes.loads(tx)
     fresh = {row.id for row in nodes.alive(tx, tx.now)}
     # Of a service's workers the newest is shown as part of it; one that it has replaced stands alone.

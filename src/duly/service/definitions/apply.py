@@ -13,6 +13,7 @@ from duly.model.tasks.task import Task
 from duly.service.context import ServiceContext, TopicService
 from duly.service.definitions.diff import Applied, describe, diff
 from duly.service.definitions.validate import ApplyOptions, Review, Reviewer
+from duly.service.tasks.pause import SAVED_AS_PAUSED
 from duly.service.views import Instant, View
 from duly.store.admin.audit import AuditEvent
 from duly.store.database import Store
@@ -171,7 +172,9 @@ class DefinitionService(TopicService):
 
     def _validate(self, store: Store, bundle: Bundle) -> Validated:
         with store.read() as tx:
-            review = Reviewer(tx, self.ctx.actor, bundle, ApplyOptions(overwrite=True), lock=False).review()
+            review = Reviewer(
+                tx, self.ctx.actor, bundle, ApplyOptions(overwrite=True), lock=False, settings=self.ctx.settings
+            ).review()
         counts = Counter(entry.kind for entry in bundle.entries)
         return Validated.of(definitions=counts, warnings=[str(warning) for warning in review.warnings])
 
@@ -196,7 +199,7 @@ def apply_bundle(
         raise Refused("A removal cannot be a draft. Pass --draft or --prune, not both.")
     if not dry_run:
         tx.lock("definitions")
-    review = Reviewer(tx, ctx.actor, bundle, options, lock=not dry_run).review()
+    review = Reviewer(tx, ctx.actor, bundle, options, lock=not dry_run, settings=ctx.settings).review()
     described = describe(tx, review, draft=options.draft)
     if not dry_run:
         write_review(ctx, tx, review, options.draft)
@@ -246,7 +249,7 @@ def _audit_events(review: Review, options: ApplyOptions, action: str | None) -> 
         detail = f"revision {each.number}, from {each.written_by}"
         yield AuditEvent(verb, "task", each.name, each.columns.project, detail)
         if each.begins_paused and not options.draft:
-            yield AuditEvent("pause", "task", each.name, each.columns.project, "saved as paused")
+            yield AuditEvent("pause", "task", each.name, each.columns.project, SAVED_AS_PAUSED)
     for row in review.removed_tasks:
         yield AuditEvent("remove", "task", row.name, row.project)
     for entry in review.taken_over:

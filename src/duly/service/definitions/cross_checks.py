@@ -6,12 +6,15 @@ from graphlib import CycleError, TopologicalSorter
 
 from duly.errors import Problem
 from duly.model.bundle import Bundle
+from duly.model.settings import Settings
 from duly.model.tasks.atomic import why_not_atomic
 from duly.model.tasks.references import Reference, references
 from duly.model.tasks.task import Task
 from duly.model.validation.names import did_you_mean
+from duly.service.admin.unknown_workers import KnownWorkers
 from duly.store.definitions import revisions, shared_definitions, tasks
 from duly.store.transaction import Tx
+from duly.text import abridged
 from duly.transitions.definitions import catalog
 from duly.transitions.definitions.save import SharedEdit, TaskEdit
 
@@ -43,11 +46,12 @@ class CrossChecks:
         entries = (entry for key, entry in self._entries.items() if key in self._changed)
         self._references = [(entry, each) for entry in entries for each in references(entry.spec)]
 
-    def run(self, removed_tasks: Collection[str]) -> None:
+    def run(self, removed_tasks: Collection[str], settings: Settings) -> None:
         removed = {("task", name) for name in removed_tasks}
         removed |= {(edit.kind, edit.name) for edit in self._shared if edit.spec is None}
         self._check_names(removed)
         self._check_removals(removed)
+        self._check_workers(settings)
         self._check_cycles("event", "set each other off", removed)
         if self._check_cycles("step", "are steps of each other", removed):
             self._check_packages()
@@ -71,6 +75,19 @@ class CrossChecks:
         if len(self.problems) + len(self.warnings) > _MAX_HINTS:
             return ""
         return did_you_mean(wanted.name, [name for kind, name in known if kind == wanted.kind])
+
+    def _check_workers(self, settings: Settings) -> None:
+        """Warn once for each host or category that no worker has served."""
+        placed: dict[tuple[str | None, str], list[str]] = defaultdict(list)
+        for edit in self._edits:
+            placed[edit.task.host, edit.task.category].append(edit.name)
+        if not placed:
+            return
+        workers = KnownWorkers(self._tx, settings)
+        for (host, category), names in placed.items():
+            if found := workers.unserved(host, category):
+                message = f"no node has served {found.what}, so {abridged(names, 5)} will wait until one does."
+                self.warnings.append(self._entries["task", names[0]].problem(message + found.hint, found.key))
 
     def _check_removals(self, removed: set[tuple[str, str]]) -> None:
         users: dict[tuple[str, str], list[str]] = defaultdict(list)

@@ -89,7 +89,9 @@ class EditService(TopicService):
         with self.ctx.read("editor") as tx:
             row = self.ctx.task(tx, task)
             bundle = _rescheduled(self.ctx, tx, row, schedule)
-            review = Reviewer(tx, self.ctx.actor, bundle, ApplyOptions(overwrite=True), lock=False).review()
+            review = Reviewer(
+                tx, self.ctx.actor, bundle, ApplyOptions(overwrite=True), lock=False, settings=self.ctx.settings
+            ).review()
             edit = review.tasks[0] if review.tasks else None
             rule = edit.columns.rule if edit else row.rule
             spec = parsed.schedule(rule) if rule else None

@@ -3,6 +3,7 @@
 import json
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 from typing import Any
 
 from duly.errors import BadValue, Forbidden, InvalidDefinition, Problem, Stale
@@ -10,9 +11,9 @@ from duly.model.bundle import Bundle, Entry
 from duly.model.permissions import Actor
 from duly.model.schedules.calendar import CalendarSpec
 from duly.model.schedules.spec import ScheduleSpec
+from duly.model.settings import Settings
 from duly.model.tasks.task import Task
 from duly.model.tasks.window import WindowSpec
-from duly.service.context import machine_zone
 from duly.service.definitions.cross_checks import CrossChecks
 from duly.store.definitions import revisions, shared_definitions, tasks
 from duly.store.definitions.revisions import RevisionBody
@@ -21,6 +22,7 @@ from duly.store.tables.definitions import TaskRecord
 from duly.store.transaction import Tx
 from duly.text import command_line
 from duly.timing.instants import Micros, from_micros
+from duly.timing.local_zone import UnknownLocalZone, machine_zone
 from duly.transitions.definitions import catalog
 from duly.transitions.definitions.save import SharedEdit, StoredSchedule, TaskEdit, task_columns
 from duly.transitions.schedules.plan import first_cursor, same_timing
@@ -97,7 +99,10 @@ class _Planner:
 class Reviewer:
     """Compares a bundle with the store, and checks it."""
 
-    def __init__(self, tx: Tx, actor: Actor, bundle: Bundle, options: ApplyOptions, *, lock: bool) -> None:
+    def __init__(
+        self, tx: Tx, actor: Actor, bundle: Bundle, options: ApplyOptions, *, lock: bool, settings: Settings
+    ) -> None:
+        self._settings = settings
         self._tx = tx
         self._actor = actor
         self._bundle = bundle
@@ -118,7 +123,7 @@ class Reviewer:
         if self._options.prune and not self._problems:
             self._find_removals()
         checks = CrossChecks(self._tx, self._bundle, self._shared, self._review.shared, self._review.tasks)
-        checks.run({row.name for row in self._review.removed_tasks})
+        checks.run({row.name for row in self._review.removed_tasks}, self._settings)
         if problems := [*self._problems, *checks.problems]:
             raise InvalidDefinition(sorted(problems, key=lambda problem: (problem.file or "", problem.line or 0)))
         self._review.warnings += checks.warnings
@@ -128,7 +133,7 @@ class Reviewer:
         before = self._shared.get((entry.kind, entry.name))
         data = entry.spec.to_data()
         if entry.kind == "timetable" and "timezone" not in data:
-            data["timezone"] = before.body.get("timezone") if before else machine_zone()
+            data["timezone"] = before.body.get("timezone") if before else self._machine_zone_for(entry)
         if before and _same(before.body, data):
             self._note_unchanged(entry, before.written_by)
             return
@@ -145,7 +150,6 @@ class Reviewer:
         rows = tasks.named(self._tx, [entry.name for entry in entries], lock=self._lock)
         deployed = revisions.deployed(self._tx, rows.keys())
         drafts = revisions.drafts(self._tx, [name for name, row in rows.items() if row.draft])
-        local_zone = machine_zone()
         edited = {edit.name: edit.spec for edit in self._review.shared if isinstance(edit.spec, CalendarSpec)}
         planner = _Planner(self._tx.now, {**catalog.current(self._tx).calendars, **edited})
         rules: dict[tuple[str | None, str], StoredSchedule] = {}
@@ -154,7 +158,7 @@ class Reviewer:
             assert isinstance(task, Task)
             self._check_access(name, task, before)
             written_zone = task.timezone or (task.schedule.timezone if task.schedule else None)
-            timezone = written_zone or (before.timezone if before and before.zone_implied else local_zone)
+            timezone = written_zone or self._implied_zone(entry, task, before)
             data = task.to_data()
             data["timezone"] = data.pop("timezone", timezone)  # in one place, whether it was written or not
             body = RevisionBody.of(data)
@@ -177,6 +181,31 @@ class Reviewer:
                 self._review.tasks.append(edit)
                 self._plan(planner, entry, edit, rule)
                 self._warn_of_a_new_data_start(entry, edit)
+
+    def _implied_zone(self, entry: Entry, task: Task, before: TaskRecord | None) -> str:
+        """Return the zone of a task that names none: the one that it has, or else the machine's."""
+        has_times = bool(task.window or (task.schedule and task.schedule.is_timed))
+        if before and before.zone_implied:
+            # UTC may have stood in for an unknown zone, while nothing depended on it.
+            had_no_times = before.timezone == "UTC" and not before.windowed and (before.untimed or not before.rule)
+            if had_no_times and has_times and not isinstance(self._machine_zone, str):
+                return self._machine_zone_for(entry)
+            return before.timezone
+        return self._machine_zone_for(entry, has_times or bool(task.expect and task.expect.finish_by))
+
+    def _machine_zone_for(self, entry: Entry, is_needed: bool = True) -> str:
+        if isinstance(self._machine_zone, str):
+            return self._machine_zone
+        if is_needed:
+            self._problems.append(entry.problem(str(self._machine_zone)))
+        return "UTC"
+
+    @cached_property
+    def _machine_zone(self) -> str | UnknownLocalZone:
+        try:
+            return machine_zone()
+        except UnknownLocalZone as error:
+            return error
 
     def _warn_of_a_new_data_start(self, entry: Entry, edit: TaskEdit) -> None:
         if not (edit.task.window and edit.old_body):

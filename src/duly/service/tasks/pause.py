@@ -1,30 +1,105 @@
 """Pausing and resuming tasks."""
 
+import logging
+from collections.abc import Sequence
+
 from duly.errors import BadValue, NotFound
 from duly.service.context import TopicService, storable
+from duly.service.views import Instant, View
+from duly.store.admin import audit
 from duly.store.admin.audit import AuditEvent
 from duly.store.definitions import tasks
+from duly.store.tables.definitions import TaskRecord
 from duly.store.transaction import Tx
 from duly.transitions.schedules.pause import pause_tasks, resume_tasks
+
+log = logging.getLogger(__name__)
+
+# The details of a pause in the audit trail, which alone records whether a task was paused with others.
+_WITH_ALL = "with all tasks"
+_WITH_PROJECT = "with its project"
+SAVED_AS_PAUSED = "saved as paused"
+
+
+class OwnPause(View):
+    """A task that was paused apart from the others that are being resumed."""
+
+    name: str
+    paused_at: Instant
+    paused_by: str | None
+    pause_reason: str | None
+
+    def describe(self) -> str:
+        return f"{self.name}, paused by {self.paused_by}" + (f": {self.pause_reason}" if self.pause_reason else "")
+
+
+class Resumed(View):
+    """The result of resuming tasks."""
+
+    changed: list[str]
+    own_pauses: list[OwnPause]
+    """The tasks that had a pause of their own. They are in `changed` too, unless they were kept."""
 
 
 class PauseService(TopicService):
     def pause(self, *names: str, project: str | None = None, all: bool = False, reason: str | None = None) -> list[str]:
-        """Stop the schedules until they are resumed. Returns the tasks that were not paused already."""
+        """Stop the schedules until they are resumed. Returns the tasks that were not paused already.
+
+        A named task that was paused with others, or with no reason, takes the reason as its own.
+        """
         reason = reason and storable(reason, "The reason")
+        detail = None if names else _WITH_ALL if all else _WITH_PROJECT
         with self.ctx.write("operator") as tx:
-            rows = pause_tasks(tx, tx.now, self._chosen(tx, names, project, all), self.ctx.actor.name, reason)
-            self.ctx.audit_all(tx, [AuditEvent("pause", "task", row.name, row.project) for row in rows], reason)
+            chosen = self._chosen(tx, names, project, all)
+            rows = pause_tasks(tx, tx.now, chosen, self.ctx.actor.name, reason)
+            restated = self._give_reason(tx, {*chosen} - {row.name for row in rows}, reason) if names and reason else []
+            events = [AuditEvent("pause", "task", row.name, row.project, detail) for row in [*rows, *restated]]
+            self.ctx.audit_all(tx, events, reason)
         return [row.name for row in rows]
 
     def resume(
-        self, *names: str, project: str | None = None, all: bool = False, reason: str | None = None
+        self,
+        *names: str,
+        project: str | None = None,
+        all: bool = False,
+        reason: str | None = None,
+        keep_own: bool = False,
     ) -> list[str]:
-        """Go on from the next time, making nothing up. Returns the tasks that were paused."""
+        """Go on from the next time, making nothing up. Returns the tasks that were paused.
+
+        With `project` or `all`, it logs a warning for each of the `own_pauses`; `keep_own` leaves those paused.
+        """
+        resumed = self.resume_and_report(names, project=project, all=all, reason=reason, keep_own=keep_own)
+        for each in () if keep_own else resumed.own_pauses:
+            log.warning("Also resumed %s", each.describe())
+        return resumed.changed
+
+    def resume_and_report(
+        self, names: Sequence[str], *, project: str | None, all: bool, reason: str | None, keep_own: bool
+    ) -> Resumed:
         with self.ctx.write("operator") as tx:
-            rows = resume_tasks(tx, tx.now, self._chosen(tx, names, project, all))
+            chosen = self._chosen(tx, tuple(names), project, all)
+            own = [] if names else _own_pauses(tx, list(tasks.named(tx, chosen, lock=True).values()), project)
+            kept = {each.name for each in own if keep_own}
+            rows = resume_tasks(tx, tx.now, [name for name in chosen if name not in kept])
             self.ctx.audit_all(tx, [AuditEvent("resume", "task", row.name, row.project) for row in rows], reason)
-        return [row.name for row in rows]
+        return Resumed(changed=[row.name for row in rows], own_pauses=own)
+
+    def own_pauses(self, *, project: str | None = None) -> list[OwnPause]:
+        """List the tasks that resuming all, or the project, would take out of a pause of their own."""
+        with self.ctx.read() as tx:
+            chosen = self._chosen(tx, (), project, project is None)
+            return _own_pauses(tx, list(tasks.named(tx, chosen).values()), project)
+
+    def _give_reason(self, tx: Tx, paused: set[str], reason: str) -> list[TaskRecord]:
+        details = audit.pause_details(tx, paused)
+        rows = [
+            row
+            for row in tasks.named(tx, paused).values()
+            if not row.pause_reason or details.get(row.name) in (_WITH_ALL, _WITH_PROJECT, SAVED_AS_PAUSED)
+        ]
+        tasks.update(tx, [row.name for row in rows], paused_by=self.ctx.actor.name, pause_reason=reason)
+        return rows
 
     def _chosen(self, tx: Tx, names: tuple[str, ...], project: str | None, everything: bool) -> list[str]:
         if sum((bool(names), project is not None, everything)) != 1:
@@ -35,3 +110,14 @@ class PauseService(TopicService):
         if project is not None and not chosen:
             raise NotFound(f"No task is in the project {project!r}. `duly list` shows the projects.")
         return chosen
+
+
+def _own_pauses(tx: Tx, chosen: Sequence[TaskRecord], project: str | None) -> list[OwnPause]:
+    """Return the pauses that are narrower than the resume. One with no reason counts only beside a wide one."""
+    paused = sorted((row for row in chosen if row.paused_at is not None), key=lambda row: row.name)
+    details = audit.pause_details(tx, [row.name for row in paused])
+    wide = (_WITH_ALL,) if project is None else (_WITH_ALL, _WITH_PROJECT)
+    own = [row for row in paused if details.get(row.name) not in wide]
+    if len(own) == len(paused):
+        own = [row for row in own if row.pause_reason and details.get(row.name) != SAVED_AS_PAUSED]
+    return [OwnPause.of(row) for row in own]

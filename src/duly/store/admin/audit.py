@@ -48,6 +48,13 @@ def search(
     return tx.all(AuditRecord, query.order_by(audit.c.id.desc()).limit(limit).offset(offset))
 
 
+def pause_details(tx: Tx, tasks: Collection[str]) -> dict[str, str | None]:
+    """Return the detail of each task's latest pause."""
+    latest = sa.select(sa.func.max(audit.c.id)).where(audit.c.kind == "task", audit.c.action == "pause")
+    latest = latest.where(tx.among(audit.c.name, tasks)).group_by(audit.c.name)
+    return tx.pairs(sa.select(audit.c.name, audit.c.detail).where(audit.c.id.in_(latest)))
+
+
 def pauses_of(tx: Tx, task: str, since: Micros) -> list[tuple[Micros, str]]:
     """Return when a task was paused, resumed or removed, oldest first, from the last time before `since`."""
     query = sa.select(audit.c.at, audit.c.action).order_by(audit.c.id.desc())

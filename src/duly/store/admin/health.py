@@ -38,6 +38,18 @@ def relying_on_default(tx: Tx, projects: Projects) -> list[str]:
     return _names(tx, projects, tasks.c.revision.is_not(None), ~tasks.c.names_channels)
 
 
+def placements(tx: Tx, projects: Projects) -> list[tuple[str | None, str]]:
+    """Return each pair of host and category that a deployed task has."""
+    query = sa.select(tasks.c.host, tasks.c.category).where(tasks.c.revision.is_not(None))
+    return [
+        (host, category) for host, category in tx.execute(query.where(tx.among(tasks.c.project, projects)).distinct())
+    ]
+
+
+def placed_at(tx: Tx, projects: Projects, host: str | None, category: str) -> list[str]:
+    return _names(tx, projects, tasks.c.revision.is_not(None), tasks.c.host == host, tasks.c.category == category)
+
+
 def running_since(tx: Tx, projects: Projects, before: Micros) -> list[RunRecord]:
     query = sa.select(runs).where(IS_RUNNING, runs.c.started_at < before, tx.among(runs.c.project, projects))
     return tx.all(RunRecord, query.order_by(runs.c.started_at).limit(MAX_ROWS))

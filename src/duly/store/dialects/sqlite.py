@@ -97,7 +97,11 @@ class Sqlite(Dialect):
         return self._signals.writer_lock() if write else nullcontext()
 
     def begin(self, raw: sqlite3.Connection, write: bool) -> Micros:
-        raw.execute("BEGIN IMMEDIATE" if write else "BEGIN")
+        if not (write and self._signals):
+            raw.execute("BEGIN IMMEDIATE" if write else "BEGIN")
+        elif not _begin_at_once(raw):
+            with self._signals.blocked_by_other_program():
+                raw.execute("BEGIN IMMEDIATE")
         return time.time_ns() // 1000
 
     def commit(self, raw: sqlite3.Connection, topics: Collection[Topic]) -> None:
@@ -139,6 +143,20 @@ class Sqlite(Dialect):
         columns = list(varying.values())
         rows = columns[0] if len(columns) == 1 else list(zip(*columns, strict=True))
         return _batch_sql(statement, tuple(varying)), {"rows": encode(rows)}
+
+
+def _begin_at_once(raw: sqlite3.Connection) -> bool:
+    """Begin writing without a wait. False if the file is locked, which in our turn means by another program."""
+    raw.execute("PRAGMA busy_timeout=0")
+    try:
+        raw.execute("BEGIN IMMEDIATE")
+    except sqlite3.OperationalError as error:
+        if error.sqlite_errorcode & 0xFF != sqlite3.SQLITE_BUSY:
+            raise
+        return False
+    finally:
+        raw.execute(f"PRAGMA busy_timeout={int(BUSY_SECONDS * 1000)}")
+    return True
 
 
 @lru_cache(256)

@@ -23,7 +23,18 @@ class LocalSignals:
     def __init__(self, database: Path) -> None:
         self._folder = database.with_name(f"{database.name}-signals")
         self._turn_file, self._next_file = str(self._folder / "turn"), str(self._folder / "next")
-        self._waits = LockWaitLogger(database, (self._turn_file, self._next_file))
+        self._blocked_file = str(self._folder / "blocked")
+        self._waits = LockWaitLogger(database, (self._turn_file, self._next_file), self._blocked_file)
+
+    @contextmanager
+    def blocked_by_other_program(self) -> Iterator[None]:
+        """Mark the writer whose turn it is as waiting itself, so that those behind it do not blame it."""
+        mark = self._lock(self._blocked_file)
+        try:
+            with self._waits.waiting():
+                yield
+        finally:
+            _unlock(mark)
 
     @contextmanager
     def writer_lock(self) -> Iterator[None]:
@@ -123,7 +134,8 @@ WARN_AFTER_SECONDS = 3.0
 class LockWaitLogger:
     """Logs why a wait for the writer lock goes on, from one thread that ends once nobody waits."""
 
-    def __init__(self, database: Path, lock_files: Sequence[str]) -> None:
+    def __init__(self, database: Path, lock_files: Sequence[str], blocked_file: str) -> None:
+        self._blocked_file = blocked_file
         self._database = database
         self._lock_files = lock_files
         self._since: dict[int, float] = {}
@@ -155,13 +167,44 @@ class LockWaitLogger:
     def _cause(self) -> str:
         import psutil
 
-        with suppress(OSError, psutil.Error):  # only Linux tells who holds a lock
-            held = [line.split() for line in Path("/proc/locks").read_text().splitlines()]
-            inodes = [f":{Path(file).stat().st_ino}" for file in self._lock_files]
-            pids = [int(lock[4]) for inode in inodes for lock in held if lock[1] == "FLOCK" and lock[5].endswith(inode)]
-            for pid in pids:
+        pids = _writers("FLOCK", self._lock_files)
+        for pid in pids:
+            with suppress(psutil.Error):
                 if psutil.Process(pid).status() == psutil.STATUS_STOPPED:
                     return f"process {pid} was stopped at its turn. Let it go on (kill -CONT {pid}), or end it"
-            if pids:
-                return f"{'another thread' if pids[0] == os.getpid() else f'process {pids[0]}'} is still writing"
+        if _is_locked(self._blocked_file):
+            return f"{self._other_program()} holds the file locked. End its transaction, or close it"
+        if pids:
+            return f"{'another thread' if pids[0] == os.getpid() else f'process {pids[0]}'} is still writing"
         return "another process is still writing. If it has been stopped, let it go on or end it"
+
+    def _other_program(self) -> str:
+        import psutil
+
+        for pid in _writers("POSIX", (f"{self._database}-shm", str(self._database))):
+            if pid == os.getpid():
+                return "a connection that this program has opened without Duly"
+            with suppress(psutil.Error):
+                return f"another program (process {pid}, {psutil.Process(pid).name()})"
+        return "another program"
+
+
+def _writers(kind: str, files: Sequence[str]) -> list[int]:
+    """Return the processes that hold a write lock of this kind on the files. Only Linux tells."""
+    try:
+        held = [line.split() for line in Path("/proc/locks").read_text().splitlines()]
+        inodes = [f":{Path(file).stat().st_ino}" for file in files if Path(file).exists()]
+    except OSError:
+        return []
+    writing = [lock for lock in held if (lock[1], lock[3]) == (kind, "WRITE")]
+    return [int(lock[4]) for inode in inodes for lock in writing if lock[5].endswith(inode) and int(lock[4]) > 0]
+
+
+def _is_locked(path: str) -> bool:
+    try:
+        with Path(path).open("rb") as file:
+            fcntl.flock(file, fcntl.LOCK_SH | fcntl.LOCK_NB)
+            fcntl.flock(file, fcntl.LOCK_UN)
+    except OSError as error:
+        return isinstance(error, BlockingIOError)
+    return False

@@ -6,10 +6,10 @@ from typing import Annotated
 from fastapi import APIRouter, Query
 
 from duly.app.schedule import Schedule
-from duly.service.context import machine_zone
 from duly.service.explain.forecast import Forecast
 from duly.service.explain.why import Explanation
 from duly.service.tasks.show import MAX_TIMES, NextTimes
+from duly.timing.local_zone import machine_zone
 from duly.timing.relative_times import parse_moment
 from duly.timing.zones import zone
 from duly.web.auth import Caller

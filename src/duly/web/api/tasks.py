@@ -9,6 +9,7 @@ from duly.service.definitions.apply import RevisionView
 from duly.service.definitions.diff import Applied
 from duly.service.facade import context_of
 from duly.service.tasks.list import Facets, TaskListService, TaskView
+from duly.service.tasks.pause import PauseService, Resumed
 from duly.service.tasks.show import TaskDetail
 from duly.timing.durations import parse_duration
 from duly.web.api.common import Items, OptionalReason, Paging, ReasonBody
@@ -23,6 +24,13 @@ class TaskChoice(ReasonBody):
     tasks: list[str] = Field(default_factory=list)
     project: str | None = None
     all: bool = False
+
+
+class ResumeChoice(TaskChoice):
+    """Selects the tasks to resume."""
+
+    keep_own: bool = False
+    """With `project` or `all`, leave the tasks that have a pause of their own."""
 
 
 class Changed(BaseModel):
@@ -110,9 +118,11 @@ def pause_tasks(service: Caller, body: TaskChoice) -> Changed:
 
 
 @router.post("/resume")
-def resume_tasks(service: Caller, body: TaskChoice) -> Changed:
+def resume_tasks(service: Caller, body: ResumeChoice) -> Resumed:
     """Resume tasks, and return those that were paused. Occurrences during the pause are not caught up."""
-    return Changed(changed=service.resume(*body.tasks, project=body.project, all=body.all, reason=body.reason))
+    return PauseService(context_of(service)).resume_and_report(
+        body.tasks, project=body.project, all=body.all, reason=body.reason, keep_own=body.keep_own
+    )
 
 
 @router.post("/tasks/{name}/unschedule")

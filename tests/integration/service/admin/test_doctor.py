@@ -55,6 +55,7 @@ def test_unserved_work_is_told_from_work_that_waits_for_another_reason(well):
     well.run("far")
     well.run("locked")
     found = causes(well.after("5h"))
+    assert found.pop("never_served").startswith("No node has served the host 'db1'")
     assert found == {
         "unserved": "No live worker on the host db1 serves the category default, and 1 run waits.",
         "overdue_runs": "Runs have been queued for over 15 minutes: run 2 of locked.",

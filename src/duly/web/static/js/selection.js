@@ -1,7 +1,7 @@
 // Pausing and resuming the rows that are ticked.
 import { post } from "./api.js";
 import { refresh } from "./live.js";
-import { toast, whileBusy } from "./messages.js";
+import { ask, toast, whileBusy } from "./messages.js";
 
 const bar = document.getElementById("bulk");
 const boxes = () => [...document.querySelectorAll("[data-pick]")];
@@ -15,8 +15,21 @@ function show() {
   bar.querySelector("b").textContent = `${count} selected`;
 }
 
+// Returns the tasks to resume, or nothing. It asks unless all that are ticked were paused for the same reason.
+async function chooseToResume() {
+  const ticked = boxes().filter((box) => box.checked);
+  if (new Set(ticked.map((box) => box.dataset.reason)).size < 2) return picked();
+  const lines = ticked.filter((box) => box.dataset.reason).map((box) => `${box.value}: ${box.dataset.reason}`);
+  const others = ticked.filter((box) => !box.dataset.reason).map((box) => box.value);
+  const choices = [{ label: "Resume these too", value: "all" }];
+  if (others.length) choices.push({ label: "Resume only the others", value: "others", style: "primary" });
+  return { all: picked(), others }[await ask("Some were paused for a reason", lines.join("\n"), choices)];
+}
+
 async function apply(verb) {
-  const { changed } = await post(`/${verb}`, { tasks: picked() });
+  const tasks = verb === "resume" ? await chooseToResume() : picked();
+  if (!tasks) return;
+  const { changed } = await post(`/${verb}`, { tasks });
   toast(`${verb === "pause" ? "Paused" : "Resumed"} ${changed.length} of ${picked().length}.`);
   for (const box of boxes()) box.checked = false;
   await refresh();

@@ -1,0 +1,32 @@
+import pytest
+
+HOURLY = {"command": "true", "schedule": "@hourly"}
+
+
+@pytest.fixture
+def paused(duly):
+    duly.save(a=HOURLY, b=HOURLY)
+    duly("pause", "a", "--reason", "do not resume")
+    duly("pause", "--all", "--reason", "maintenance")
+    return lambda: [task["name"] for task in duly.json("list") if task["paused_at"]]
+
+
+def test_resuming_all_in_a_script_names_a_task_with_its_own_reason(duly, paused):
+    result = duly("resume", "--all", "--json")
+    assert "Also resumed a, paused by" in result.stderr
+    assert ": do not resume\n" in result.stderr
+    assert "maintenance" not in result.stderr
+    assert (result.stdout.split(), paused()) == (["[", '"a",', '"b"', "]"], [])
+
+
+def test_keep_own_leaves_it_paused(duly, paused):
+    assert "Left a, paused by" in duly("resume", "--all", "--keep-own").stderr
+    assert paused() == ["a"]
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(("typed", "left"), [("\n", ["a"]), ("y\n", [])])
+def test_a_terminal_is_asked(duly, paused, typed, left):
+    status, shown = duly.on_terminal("resume", "--all", typed=typed)
+    assert "do not resume\nResume it too? [y/N]" in shown
+    assert (status, paused()) == (0, left)
