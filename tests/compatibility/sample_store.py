@@ -79,6 +79,10 @@ def fill(world):
     (running,) = world.claim()
     world.backfill("readings", "*-3d", "*-2d")
     world.hold_lock("db", reason="upgrade")
+    world.save(rebuild={"locks": [{"name": "index", "mode": "exclusive"}], "folder": "/srv/jobs"})
+    world.run("rebuild")
+    world.hold_lock("index")
+    world.free_lock("index")
     with world.store.write() as tx:
         progress.save_parts(tx, run.id, [Part("first", "", "succeeded", running.run.attempt)])
         progress.save_note(tx, run.id, "a note", 1)

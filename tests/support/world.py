@@ -16,7 +16,7 @@ from duly.store.runs.queue import Claimant
 from duly.timing.durations import parse_duration
 from duly.timing.instants import from_micros, to_micros
 from duly.transitions.definitions import catalog
-from duly.transitions.runs.claim import claim_runs
+from duly.transitions.runs.claim import claim_all
 from duly.transitions.runs.finish import AttemptResult, finish_attempts
 
 
@@ -78,7 +78,7 @@ class World(CompatibleService):
 
     def claim(self, limit=100, worker=None):
         with self.store.write() as tx:
-            return claim_runs(tx, tx.now, (worker or self.worker).claimant, limit)
+            return claim_all(tx, tx.now, (worker or self.worker).claimant, limit)
 
     def finish(self, claims, state="succeeded", **fields):
         """End claims without running their jobs."""

@@ -7,7 +7,7 @@ import sqlalchemy as sa
 
 from duly.model.runs.state import RunState
 from duly.store.batches import batch_insert
-from duly.store.sql import Param, has_state, indexed_by
+from duly.store.sql import has_state, indexed_by
 from duly.store.tables.coordination import NodeRecord, nodes, registrations
 from duly.store.tables.definitions import tasks
 from duly.store.tables.runs import runs
@@ -44,10 +44,6 @@ def beat(tx: Tx, now: Micros, node: str, clock_skew: int) -> NodeRecord | None:
     """Renew a node's lease. Returns None once the lease has been ended."""
     change = sa.update(nodes).where(nodes.c.id == node, _HAS_LEASE).values(heartbeat_at=now, clock_skew=clock_skew)
     return tx.first(NodeRecord, change.returning(nodes))
-
-
-def may_claim(tx: Tx, node: str) -> bool:
-    return tx.prepared(lambda: sa.select(nodes.c.state).where(nodes.c.id == Param("id")), id=node) == [("active",)]
 
 
 def everything(tx: Tx) -> list[NodeRecord]:

@@ -5,11 +5,12 @@ from typing import Any, NamedTuple
 
 import sqlalchemy as sa
 
+from duly.model.runs.blockers import TIMED
 from duly.model.runs.state import RunState
 from duly.store.batches import batch_insert
 from duly.store.sql import as_text, has_state, indexed_by, select_fields
 from duly.store.tables.base import Encoded
-from duly.store.tables.coordination import events, lock_holders, nodes, registrations
+from duly.store.tables.coordination import events, lock_holders, nodes, registrations, reservations
 from duly.store.tables.definitions import definitions, links, revisions, tasks
 from duly.store.tables.runs import RunRecord, backfills, runs, task_status
 from duly.store.tables.timetables import entries, periods, timetables
@@ -75,6 +76,7 @@ def take(
         events: tx.among(events.c.subscriber, names),
         runs: is_run,
         lock_holders: lock_holders.c.run_id.is_(None) | tx.among(lock_holders.c.run_id, run_ids),
+        reservations: tx.among(reservations.c.run_id, run_ids),
         timetables: is_timetable,
         periods: periods.c.id.in_(open_periods),
         entries: tx.among(entries.c.timetable, timetable_names)
@@ -95,6 +97,8 @@ def load(tx: Tx, snapshot: Snapshot) -> None:
     for table, rows in snapshot.items():
         tx.write_many(batch_insert(table, table.c.keys()), rows)
     tx.execute(sa.update(nodes).values(lease=2**60))
+    # What blocks a run may have been left out, so the first claim looks at each again.
+    tx.execute(sa.update(runs).where(runs.c.blocked_by.not_in(TIMED)).values(blocked_by=None))
 
 
 def queued_after(tx: Tx, run_id: int) -> list[RunRecord]:

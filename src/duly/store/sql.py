@@ -6,6 +6,7 @@ from typing import Any, NamedTuple, TypeVar
 import sqlalchemy as sa
 from sqlalchemy.ext.compiler import compiles
 from sqlalchemy.sql.compiler import SQLCompiler
+from sqlalchemy.sql.functions import FunctionElement
 
 from duly.store.tables.base import Encoded
 
@@ -52,7 +53,32 @@ class InList(sa.ColumnElement[bool]):
         self.column, self.values = column, Param(name)
 
 
+class _ListItems(FunctionElement[Any]):
+    inherit_cache = False
+    name = "items"
+
+
 NOW = Param("now")
+
+
+def list_items(name: str) -> sa.TableValuedAlias:
+    """In a prepared statement: a named list of texts as a table, with the column `value`."""
+    return _ListItems(Param(name)).table_valued("value")
+
+
+def distinct_values(query: sa.Select[*tuple[Any, ...]]) -> sa.CTE:
+    """Build a table of the distinct values of an indexed column, and a last NULL, with one probe for each value."""
+    (column,) = query.selected_columns
+    first = query.order_by(column).limit(1).correlate(None)
+    found = sa.select(first.scalar_subquery().label("value")).cte("distinct_values", recursive=True)
+    following = first.where(column > found.c.value).correlate(found).scalar_subquery()
+    return found.union_all(sa.select(following).where(found.c.value.is_not(None)))
+
+
+@compiles(_ListItems)
+def _compile_list_items(items: _ListItems, compiler: SQLCompiler, **_: Any) -> str:
+    values = compiler.process(items.clauses)
+    return f"json_each({values})" if compiler.dialect.name == "sqlite" else f"json_array_elements_text({values}::json)"
 
 
 @compiles(Param)

@@ -20,9 +20,8 @@ ROWS_READ = """
 
 def one_round(world, tx):
     tick(tx, tx.now)
-    claims = claim_runs(tx, tx.now, world.worker.claimant, 500)
+    claims, _ = claim_runs(tx, tx.now, world.worker.claimant, 500)
     queue.running_on(tx, world.worker.id)
-    queue.next_delayed(tx, tx.now)
     rescue.rescue_runs(tx, tx.now, 0)
     finish_attempts(tx, tx.now, [AttemptResult(claim, Outcome()) for claim in claims])
     return len(claims)

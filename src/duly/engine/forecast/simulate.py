@@ -17,7 +17,7 @@ from duly.store.transaction import Tx
 from duly.timing.instants import SECOND, Micros
 from duly.transitions.definitions import catalog
 from duly.transitions.runs import events
-from duly.transitions.runs.claim import claim_runs, reclaim
+from duly.transitions.runs.claim import claim_all, reclaim
 from duly.transitions.runs.claimed import Claim
 from duly.transitions.runs.finish import AttemptResult, finish_attempts
 from duly.transitions.runs.stop import stop_run
@@ -116,7 +116,7 @@ class Simulation:
             if (free := node.concurrency - self._loads[node.id]) <= 0:
                 continue
             claimant = Claimant(node.id, node.host, tuple(node.categories) if node.categories else None)
-            for claim in claim_runs(self._tx, now, claimant, free):
+            for claim in claim_all(self._tx, now, claimant, free):
                 if claim.checks_conditions:
                     events.emit_started(self._tx, now, [claim.run])
                     if any(not condition.succeeded for condition in claim.task.when):

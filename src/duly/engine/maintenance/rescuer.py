@@ -2,9 +2,13 @@
 
 from duly.engine.heartbeat import BEATS_PER_LEASE
 from duly.model.settings import Settings
+from duly.store import nodes
 from duly.store.database import Store
 from duly.timing.instants import SECOND, Micros, span
 from duly.transitions.runs import rescue
+from duly.transitions.runs.blocking import wake_reserved_locks
+
+_RECHECK_LOCKS_EVERY = 4 * BEATS_PER_LEASE
 
 
 class Rescuer:
@@ -20,6 +24,7 @@ class Rescuer:
         self._contact_since: Micros = 0
         self._last_contact: Micros | None = None
         self._steps = 0
+        self._workers: set[str] = set()
 
     def step(self) -> float:
         last, self._last_contact = self._last_contact, None  # so that a failure breaks the contact
@@ -29,6 +34,9 @@ class Rescuer:
             self._steps += 1
             if self._steps % BEATS_PER_LEASE == 0:
                 tx.dialect.end_frozen(tx.raw)
+            workers = {node.id for node in nodes.alive(tx, tx.now) if node.state == "active"}
+            if self._workers - workers or self._steps % _RECHECK_LOCKS_EVERY == 1:
+                wake_reserved_locks(tx)
             rescued = rescue.rescue_runs(tx, tx.now, tx.now - self._contact_since)
-        self._last_contact = tx.now
+        self._last_contact, self._workers = tx.now, workers
         return 0 if rescued == rescue.BATCH else self._interval / SECOND

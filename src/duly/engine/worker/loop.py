@@ -140,11 +140,11 @@ class Worker:
             return []
         if self._claimant.id != self._heartbeat.id:
             self._claimant = replace(self._claimant, id=self._heartbeat.id)
-        claims = claim_runs(tx, tx.now, self._claimant, wanted)
-        if len(claims) == wanted:
+        claims, again_at = claim_runs(tx, tx.now, self._claimant, wanted)
+        if again_at == tx.now:
             self._claim_at = 0
-        elif (delayed := queue.next_delayed(tx, tx.now)) is not None:
-            self._claim_at = min(self._claim_at, time.monotonic() + (delayed - tx.now) / SECOND)
+        elif again_at is not None:
+            self._claim_at = min(self._claim_at, time.monotonic() + (again_at - tx.now) / SECOND)
         return claims
 
     def _start(self, claims: list[Claim], connections: Mapping[str, str]) -> None:

@@ -72,7 +72,7 @@ def required_locks_of(locks: Iterable[LockUse]) -> str | None:
 
 
 def encode_locks(locks: Iterable[RequiredLock]) -> str | None:
-    """Encode locks as canonical text, so that all runs that need the same ones can be skipped at once."""
+    """Encode locks as canonical text."""
     # Where a lock is named twice, the exclusive use wins.
     by_lock = {use.lock: use for use in sorted(locks, key=lambda use: (use.lock, use.exclusive))}
     return json.dumps(list(by_lock.values()), separators=(",", ":")) if by_lock else None
@@ -81,3 +81,9 @@ def encode_locks(locks: Iterable[RequiredLock]) -> str | None:
 @lru_cache(4096)
 def decode_locks(text: str | None) -> tuple[RequiredLock, ...]:
     return tuple(RequiredLock(*use) for use in json.loads(text)) if text else ()
+
+
+@lru_cache(4096)
+def reserved_locks(text: str | None) -> tuple[str, ...]:
+    """Return the locks that a run waits to have to itself."""
+    return tuple(each.lock for each in decode_locks(text) if each.exclusive and each.if_busy == "wait")

@@ -8,7 +8,7 @@ from duly.model.validation.names import did_you_mean
 from duly.service.context import TopicService, storable
 from duly.service.views import Instant, View
 from duly.store.definitions import shared_definitions
-from duly.store.runs import lock_holders, runs
+from duly.store.runs import lock_holders, runs, wakeups
 from duly.store.runs.lock_holders import BY_HAND
 from duly.store.tables.coordination import LockHolder
 from duly.store.transaction import Tx
@@ -70,7 +70,7 @@ class LockService(TopicService):
             for hold in freed:
                 lock_holders.remove(tx, hold)
             self.ctx.audit(tx, "free", "lock", name, None, ", ".join(hold.holder for hold in freed), reason=reason)
-            tx.signal("work")
+            wakeups.for_locks(tx, [name])
             nobody = LockView(name=name, capacity=1, holders=[], waiters=[])
             return next((view for view in self._lock_views(tx) if view.name == name), nobody)
 

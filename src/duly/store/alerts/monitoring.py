@@ -33,6 +33,8 @@ class PendingRun(NamedTuple):
     draft: bool
     expect: dict[str, Any] | None
     options: RunOptions
+    serial: bool
+    required_locks: str | None
     pausable: bool
     paused_at: Micros | None
     resumed_at: Micros | None
@@ -157,7 +159,7 @@ def backlogs(tx: Tx, now: Micros) -> list[Backlog]:
     def build() -> sa.Executable:
         group = (runs.c.category, runs.c.host, sa.case((runs.c.registered, runs.c.task)), runs.c.project)
         query = sa.select(*group, sa.func.count(), sa.func.min(runs.c.id), sa.func.min(runs.c.due_at))
-        return indexed_by(query, runs, "runs_queue").where(is_waiting()).group_by(*group)
+        return indexed_by(query, runs, "runs_pending").where(is_waiting()).group_by(*group)
 
     return list(map(Backlog._make, tx.prepared(build, now=now)))
 
@@ -169,6 +171,6 @@ def waiting_definitions(tx: Tx, now: Micros, category: str, host: str | None, ta
     def build() -> sa.Executable:
         query = sa.select(revisions.c.definition).distinct().join_from(runs, revisions, IS_PINNED_REVISION)
         same = (runs.c[name] == Param(name) for name in ("category", *narrowed))
-        return indexed_by(query, runs, "runs_queue").where(is_waiting(), *same)
+        return indexed_by(query, runs, "runs_pending").where(is_waiting(), *same)
 
     return [definition for (definition,) in tx.prepared(build, now=now, category=category, host=host, task=task)]

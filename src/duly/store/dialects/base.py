@@ -32,6 +32,8 @@ class Dialect(ABC):
     insert: Callable[[sa.Table], Any]
     """Builds an INSERT that knows ON CONFLICT."""
     in_memory = False
+    has_one_writer = False
+    """Write transactions take turns, so no row is ever locked by another."""
     path: Path | None = None
     """The file of a SQLite store."""
 

@@ -37,6 +37,7 @@ _ADVICE = {
 
 class Sqlite(Dialect):
     name = "sqlite"
+    has_one_writer = True
     driver_error = sqlite3.Error
     insert = staticmethod(sqlite.insert)
 

@@ -23,14 +23,17 @@ def add(tx: Tx, new: Sequence[LockHolder]) -> None:
     tx.write_many(_ADD, new)
 
 
-def release(tx: Tx, run_ids: Collection[int]) -> bool:
-    """Release all locks of these runs. Returns whether they held any."""
+def release(tx: Tx, run_ids: Collection[int]) -> set[str]:
+    """Release all locks of these runs, and return their names."""
 
     def build() -> sa.Executable:
-        return sa.delete(lock_holders).where(InList(lock_holders.c.run_id, "ids")).returning(lock_holders.c.slot)
+        return sa.delete(lock_holders).where(InList(lock_holders.c.run_id, "ids")).returning(lock_holders.c.lock)
 
-    return bool(tx.prepared(build, ids=list(run_ids)))
+    return {lock for (lock,) in tx.prepared(build, ids=list(run_ids))}
 
 
 def remove(tx: Tx, holder: LockHolder) -> None:
-    tx.execute(sa.delete(lock_holders).where(lock_holders.c.lock == holder.lock, lock_holders.c.slot == holder.slot))
+    """Remove a holder, unless its worker is releasing it just now. That worker may be waiting for the caller."""
+    is_it = sa.and_(lock_holders.c.lock == holder.lock, lock_holders.c.slot == holder.slot)
+    if tx.values(sa.select(lock_holders.c.slot).where(is_it).with_for_update(skip_locked=True)):
+        tx.execute(sa.delete(lock_holders).where(is_it))

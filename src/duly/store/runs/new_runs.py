@@ -5,6 +5,7 @@ from typing import Any, NamedTuple
 
 import sqlalchemy as sa
 
+from duly.model.runs.blockers import Blocker
 from duly.model.runs.state import RunState
 from duly.store.batches import batch_insert, batch_update
 from duly.store.definitions.tasks import RunTemplate
@@ -35,6 +36,7 @@ class OptionalRunFields(NamedTuple):
     occurrences: int = 1
     last_due_at: Micros | None = None
     not_before: Micros | None = None
+    blocked_by: str | None = None
     ended_at: Micros | None = None
     params: str | None = None
     force: bool = False
@@ -58,17 +60,17 @@ class LatestSkip(NamedTuple):
 
 
 _FIELDS = (*RunTemplate._fields, *RunTrigger._fields, *OptionalRunFields._fields)
-_ADD_PLAIN = batch_insert(runs, (*RunTemplate._fields, *RunTrigger._fields, "state"), "DO NOTHING")
+_ADD_PLAIN = batch_insert(runs, (*RunTemplate._fields, *RunTrigger._fields, "state", "blocked_by"), "DO NOTHING")
 _ADD_FULL = batch_insert(runs, _FIELDS, "DO NOTHING")
 _EXTEND = batch_update(
     runs, ("id", "occurrences", "last_due_at", "ended_at"), occurrences="occurrences + {occurrences}"
 )
 
 
-def add_plain(tx: Tx, rows: Sequence[tuple[RunTemplate, RunTrigger]]) -> None:
-    """Insert queued runs that have none of the optional fields."""
-    queued = RunState.QUEUED
-    tx.write_many(_ADD_PLAIN, [(*template, *trigger, queued) for template, trigger in rows])
+def add_plain(tx: Tx, rows: Sequence[tuple[RunTemplate, RunTrigger]], blocked: Collection[str] = ()) -> None:
+    """Insert queued runs that have none of the optional fields. Those of the `blocked` tasks wait for their turn."""
+    queued, turns = RunState.QUEUED, {task: Blocker.TURN.of(task) for task in blocked}
+    tx.write_many(_ADD_PLAIN, [(*template, *trigger, queued, turns.get(template.task)) for template, trigger in rows])
 
 
 def add(tx: Tx, template: RunTemplate, trigger: RunTrigger, optional: OptionalRunFields) -> int | None:

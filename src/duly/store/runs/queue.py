@@ -1,23 +1,24 @@
-"""Finding the runs that a worker may start, and marking them as its own."""
+"""Finding the runs that a worker may start, and marking them as its own. No query here reads a blocked run."""
 
 from collections.abc import Collection, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 import sqlalchemy as sa
 
 from duly.model.runs.options import RunOptions, StopRequest
 from duly.model.runs.state import RunState
-from duly.store.sql import NOW, InList, Param, as_text, has_state, indexed_by, select_fields
-from duly.store.tables.coordination import registrations
+from duly.store.sql import NOW, InList, Param, as_text, distinct_values, has_state, indexed_by, select_fields
+from duly.store.tables.coordination import nodes, registrations, wakeups
 from duly.store.tables.definitions import revisions, tasks
-from duly.store.tables.runs import runs, task_status
+from duly.store.tables.runs import IS_DELAYED, IS_READY, ROUTE, runs, task_status
 from duly.store.transaction import Tx
 from duly.timing.instants import Micros
 
 IS_QUEUED = has_state(runs, RunState.QUEUED)
 IS_RUNNING = has_state(runs, RunState.RUNNING)
 IS_PINNED_REVISION = sa.and_(revisions.c.task == runs.c.task, revisions.c.number == runs.c.revision)
+QUEUE_ORDER = (runs.c.priority.desc(), runs.c.due_at, runs.c.task, runs.c.id)
 
 
 class ClaimedRun(NamedTuple):
@@ -27,9 +28,12 @@ class ClaimedRun(NamedTuple):
     task: str
     revision: int
     project: str
+    priority: int
     origin: str
     due_at: Micros
     nominal_at: Micros
+    not_before: Micros | None
+    serial: bool
     pausable: bool
     required_locks: str | None
     failures: int
@@ -41,6 +45,8 @@ class ClaimedRun(NamedTuple):
     options: RunOptions
     attempt: int
     fencing_token: int
+    may_be_held: bool
+    """Its task is paused, or has other pending runs that it may have to wait for."""
     # These are still JSON, so that the job's thread parses them and not the transaction.
     definition: str
     params: str | None
@@ -60,57 +66,62 @@ class Claimant:
     """With `only_task`: the id of the last run to take."""
 
 
-@dataclass(slots=True)
-class Blocked:
-    """What a claim has found busy, so that its next query skips all runs that wait for the same."""
+class QueueState(NamedTuple):
+    """What there is for one worker to do."""
 
-    projects: set[str] = field(default_factory=set)
-    locks_from: dict[str, int] = field(default_factory=dict)
-    """Runs with these required locks are blocked from this id on."""
-
-
-class Contender(NamedTuple):
-    """The oldest of the runs that need the same locks and the same kind of worker."""
-
-    required_locks: str
-    category: str
-    host: str | None
-    registered_task: str | None
-    first_id: int
+    routes: list[str]
+    """The parts of the queue that it serves and that hold ready runs."""
+    has_wakeups: bool
+    next_delayed: Micros | None
+    """The first time that a delayed run waits for. It may have passed."""
 
 
-def has_come_due(table: sa.FromClause, now: sa.ColumnElement[Any] = NOW) -> sa.ColumnElement[bool]:
-    # `due_at` alone would not do: after a step back of the clock, a run may be ready and still be due in the future.
-    return (table.c.due_at <= now) | table.c.not_before.is_(None) | (table.c.not_before <= now)
-
-
-def _is_paused() -> sa.Exists:
-    paused = sa.select(1).where(tasks.c.name == runs.c.task, tasks.c.paused_at.is_not(None)).correlate(runs)
+def is_paused(task: sa.ColumnElement[Any]) -> sa.Exists:
+    paused = sa.select(1).where(tasks.c.name == task, tasks.c.paused_at.is_not(None)).correlate_except(tasks)
     return indexed_by(paused, tasks, "tasks_paused").exists()
 
 
 def is_waiting() -> sa.ColumnElement[bool]:
     """Match the queued runs whose time has come, and that no pause holds."""
-    return IS_QUEUED & (runs.c.not_before.is_(None) | (runs.c.not_before <= NOW)) & ~(runs.c.pausable & _is_paused())
+    has_come = runs.c.not_before.is_(None) | (runs.c.not_before <= NOW)
+    return runs.c.ended_at.is_(None) & IS_QUEUED & has_come & ~(runs.c.pausable & is_paused(runs.c.task))
 
 
-def _is_ready() -> sa.ColumnElement[bool]:
-    """Serial runs go one at a time and oldest first. One that a pause holds, or that is not due yet, stands aside."""
-    other = runs.alias("other")
-    siblings = sa.select(1).where(other.c.task == runs.c.task, other.c.serial)
-    running = indexed_by(siblings.where(has_state(other, RunState.RUNNING)), other, "runs_one_at_a_time")
-    older = indexed_by(siblings.where(other.c.id < runs.c.id, other.c.ended_at.is_(None)), other, "runs_pending")
-    older = older.where(has_come_due(other), ~(other.c.pausable & _is_paused()))
-    return is_waiting() & (~runs.c.serial | (~running.exists() & ~older.exists()))
+def peek(tx: Tx, claimant: Claimant) -> QueueState | None:
+    """Look at the queue in one statement. Returns None if the worker may not claim, as when it is draining."""
+
+    def build() -> sa.Executable:
+        routes = distinct_values(indexed_by(sa.select(ROUTE).select_from(runs).where(IS_READY), runs, "runs_queue"))
+        has_registered = sa.exists().where(registrations.c.node == Param("node"))
+        query = sa.select(routes.c.value, has_registered, sa.exists().select_from(wakeups), _first_delay())
+        return query.join_from(routes, nodes, nodes.c.id == Param("node")).where(nodes.c.state == "active")
+
+    if not (rows := tx.prepared(build, node=claimant.id)):
+        return None
+    _, has_registered, has_wakeups, next_delayed = rows[0]
+    routes = [route for route, *_ in rows if route and _serves(claimant, route, has_registered)]
+    return QueueState(routes, bool(has_wakeups), next_delayed)
 
 
-def _select_claimed(ahead: int) -> sa.Select[*tuple[Any, ...]]:
+def _serves(claimant: Claimant, route: str, has_registered: bool) -> bool:
+    category, registered, host = route.split("/", 2)
+    in_category = claimant.categories is None or category in claimant.categories
+    return in_category and host in ("", claimant.host) and (has_registered or not registered)
+
+
+def _first_delay(*conditions: sa.ColumnElement[bool]) -> sa.ScalarSelect[Any]:
+    query = sa.select(runs.c.not_before).where(IS_DELAYED, *conditions).order_by(runs.c.not_before).limit(1)
+    return indexed_by(query, runs, "runs_delayed").correlate(None).scalar_subquery()
+
+
+def _select_claimed(ahead: int, may_be_held: sa.ColumnElement[bool]) -> sa.Select[*tuple[Any, ...]]:
     last_result = sa.select(as_text(task_status.c.last_result)).where(task_status.c.task == runs.c.task)
     return select_fields(
         ClaimedRun,
         runs,
         attempt=runs.c.attempt + ahead,
         fencing_token=runs.c.fencing_token + ahead,
+        may_be_held=may_be_held,
         definition=revisions.c.definition,
         params=revisions.c.params,
         own_params=as_text(runs.c.params),
@@ -118,39 +129,24 @@ def _select_claimed(ahead: int) -> sa.Select[*tuple[Any, ...]]:
     ).join_from(runs, revisions, IS_PINNED_REVISION)
 
 
-def candidates(tx: Tx, now: Micros, claimant: Claimant, blocked: Blocked, limit: int) -> list[ClaimedRun]:
-    """Lock the runs that this worker may start, in the order in which they are to start."""
-    held = [locks for locks, first_id in blocked.locks_from.items() if not first_id]
-    reserved = [(locks, first_id) for locks, first_id in blocked.locks_from.items() if first_id]
-    by_category, by_task = claimant.categories is not None, claimant.only_task is not None
-    any_blocked, reservations = bool(blocked.projects or held), len(reserved)
+def candidates(tx: Tx, claimant: Claimant, route: str, limit: int) -> list[ClaimedRun]:
+    """Lock the first ready runs of a route that this worker can take, in the order in which they are to start."""
+    by_task = claimant.only_task is not None
 
     def build() -> sa.Executable:
+        other = runs.alias("other")
+        siblings = sa.select(1).where(other.c.task == runs.c.task, other.c.id != runs.c.id, other.c.ended_at.is_(None))
+        has_siblings = indexed_by(siblings, other, "runs_pending").exists()
+        query = _select_claimed(1, (runs.c.serial & has_siblings) | (runs.c.pausable & is_paused(runs.c.task)))
         registered = sa.exists().where(registrations.c.node == Param("node"), registrations.c.task == runs.c.task)
-        needs_none = runs.c.required_locks.is_(None)
-        terms: list[sa.ColumnElement[bool]] = [
-            runs.c.host.is_(None) | (runs.c.host == Param("host")),
-            ~runs.c.registered | registered,
-        ]
-        if by_category:
-            terms.append(InList(runs.c.category, "categories"))
+        query = query.where(IS_READY, Param("route") == ROUTE, ~runs.c.registered | registered)
         if by_task:
-            terms += [runs.c.task == Param("only_task"), runs.c.id <= Param("only_until")]
-        if any_blocked:
-            terms.append(runs.c.force | ~InList(runs.c.project, "projects"))
-            terms.append(needs_none | ~InList(runs.c.required_locks, "held"))
-        for n in range(reservations):
-            terms.append(needs_none | (runs.c.required_locks != Param(f"locks{n}")) | (runs.c.id < Param(f"id{n}")))
-        query = indexed_by(_select_claimed(1), runs, "runs_queue").where(*terms, _is_ready())
-        query = query.order_by(runs.c.priority.desc(), runs.c.due_at, runs.c.task, runs.c.id)
+            query = query.where(runs.c.task == Param("only_task"), runs.c.id <= Param("only_until"))
+        query = indexed_by(query, runs, "runs_queue").order_by(*QUEUE_ORDER)
         return query.limit(Param("most")).with_for_update(of=runs, skip_locked=True)
 
-    params: dict[str, Any] = {"now": now, "most": limit, "host": claimant.host, "node": claimant.id}
-    params |= {"only_task": claimant.only_task, "only_until": claimant.only_until}
-    params |= {"categories": list(claimant.categories or ()), "projects": list(blocked.projects), "held": held}
-    for n, (locks, first_id) in enumerate(reserved):
-        params |= {f"locks{n}": locks, f"id{n}": first_id}
-    return list(map(ClaimedRun._make, tx.prepared(build, **params)))
+    params = {"node": claimant.id, "only_task": claimant.only_task, "only_until": claimant.only_until}
+    return list(map(ClaimedRun._make, tx.prepared(build, route=route, most=limit, **params)))
 
 
 def mark_running(tx: Tx, now: Micros, worker: str, ids: Sequence[int]) -> None:
@@ -166,9 +162,9 @@ def mark_running(tx: Tx, now: Micros, worker: str, ids: Sequence[int]) -> None:
 
 
 def claimed(tx: Tx, ids: Collection[int]) -> list[ClaimedRun]:
-    """Lock those of the runs that are running, and return them as they were claimed."""
-    query = _select_claimed(0).where(tx.among(runs.c.id, ids), IS_RUNNING)
-    return tx.all(ClaimedRun, query.order_by(runs.c.id).with_for_update(of=runs))
+    """Lock those of the runs that are running and that nobody else has locked, and return them as they were claimed."""
+    query = _select_claimed(0, sa.false()).where(tx.among(runs.c.id, ids), IS_RUNNING)
+    return tx.all(ClaimedRun, query.order_by(runs.c.id).with_for_update(of=runs, skip_locked=True))
 
 
 def running_on(tx: Tx, worker: str) -> dict[tuple[int, int], StopRequest | None]:
@@ -181,32 +177,7 @@ def running_on(tx: Tx, worker: str) -> dict[tuple[int, int], StopRequest | None]
     return {(run_id, token): stop for run_id, token, stop in tx.prepared(build, worker=worker)}
 
 
-def awaited_locks(tx: Tx) -> list[str]:
-    """Return the distinct `required_locks` of the queued runs."""
-    return [locks for (locks,) in tx.prepared(lambda: _contended(sa.select(runs.c.required_locks).distinct()))]
-
-
-def contenders(tx: Tx, now: Micros, required_locks: list[str]) -> list[Contender]:
-    """Group the runs that need these locks, and wait for nothing else but a worker."""
-
-    def build() -> sa.Executable:
-        group = (runs.c.required_locks, runs.c.category, runs.c.host, sa.case((runs.c.registered, runs.c.task)))
-        query = _contended(sa.select(*group, sa.func.min(runs.c.id)))
-        return query.where(InList(runs.c.required_locks, "locks"), _is_ready()).group_by(*group)
-
-    return list(map(Contender._make, tx.prepared(build, now=now, locks=required_locks))) if required_locks else []
-
-
-def _contended(query: sa.Select[*tuple[Any, ...]]) -> sa.Select[*tuple[Any, ...]]:
-    return indexed_by(query, runs, "runs_contended").where(IS_QUEUED, runs.c.required_locks.is_not(None))
-
-
 def next_delayed(tx: Tx, now: Micros) -> Micros | None:
     """Return the next time at which a delayed run may start."""
-
-    def build() -> sa.Executable:
-        query = indexed_by(sa.select(sa.func.min(runs.c.not_before)), runs, "runs_delayed")
-        return query.where(IS_QUEUED, runs.c.not_before.is_not(None), runs.c.not_before > NOW)
-
-    found: Micros | None = tx.prepared(build, now=now)[0][0]
+    found: Micros | None = tx.prepared(lambda: sa.select(_first_delay(runs.c.not_before > NOW)), now=now)[0][0]
     return found

@@ -20,7 +20,7 @@ _MEASURES = tuple(field.name for field in fields(Measures))
 _SAMPLED = tuple(name for name in _MEASURES if name in samples.c)
 _END = ("id", "ended_at", "state", "reason", "message")
 _CLOSE_ATTEMPT = batch_update(runs, (*_END, "exit_code", "result"))
-_CLOSE_UNSTARTED = batch_update(runs, _END, not_before="NULL")
+_CLOSE_UNSTARTED = batch_update(runs, _END, not_before="NULL", blocked_by="NULL")
 _MEASURE = batch_update(runs, ("id", *_MEASURES))
 _SAMPLE = batch_insert(samples, ("task", "at", "duration", "failed", *_SAMPLED))
 

@@ -8,8 +8,8 @@ import sqlalchemy as sa
 
 from duly.model.runs.options import RunOptions, StopRequest
 from duly.model.runs.state import PENDING, RETRYABLE, RunState
-from duly.store.runs.queue import IS_QUEUED, IS_RUNNING, ClaimedRun, has_come_due
-from duly.store.sql import NOW, Param, indexed_by
+from duly.store.runs.queue import IS_QUEUED, IS_RUNNING, ClaimedRun
+from duly.store.sql import indexed_by
 from duly.store.tables.runs import IS_RETRYABLE, AttemptRecord, RunRecord, attempts, runs
 from duly.store.transaction import Tx
 from duly.timing.instants import Micros
@@ -31,6 +31,7 @@ class PendingRunChanges(TypedDict, total=False):
     stop: StopRequest
     pausable: bool
     not_before: Micros | None
+    blocked_by: str | None
     reason: str
     message: str
     window_start: Micros
@@ -75,7 +76,7 @@ def since(tx: Tx, task: str, instant: Micros, limit: int, *, last: Micros = 2**6
 def pending_of(tx: Tx, tasks: Collection[str], *, lock: bool = False) -> list[RunRecord]:
     """Return the queued and running runs of these tasks, oldest first."""
     query = sa.select(runs).where(tx.among(runs.c.task, tasks), runs.c.ended_at.is_(None))
-    query = query.order_by(runs.c.task, runs.c.id)
+    query = query.order_by(runs.c.id + 0)
     return tx.all(RunRecord, query.with_for_update() if lock else query)
 
 
@@ -85,29 +86,18 @@ def contended(tx: Tx, limit: int) -> list[RunRecord]:
     return tx.all(RunRecord, query.order_by(runs.c.id).limit(limit))
 
 
-def running_of(tx: Tx, task: str, *, serial: bool = False) -> int | None:
+def running_of(tx: Tx, task: str) -> int | None:
     """Return the id of the task's oldest running run."""
-
-    def build() -> sa.Executable:
-        query = sa.select(sa.func.min(runs.c.id)).where(runs.c.task == Param("task"), IS_RUNNING)
-        if serial:
-            return indexed_by(query.where(runs.c.serial), runs, "runs_one_at_a_time")
-        return indexed_by(query.where(runs.c.ended_at.is_(None)), runs, "runs_pending")
-
-    found: int | None = tx.prepared(build, task=task)[0][0]
-    return found
+    query = sa.select(sa.func.min(runs.c.id + 0)).where(runs.c.task == task, IS_RUNNING)
+    return tx.integer(indexed_by(query, runs, "runs_running"))
 
 
-def first_pending(tx: Tx, task: str, now: Micros, *, paused: bool, serial: bool = False) -> int | None:
+def first_pending(tx: Tx, task: str, now: Micros, *, paused: bool) -> int | None:
     """Return the id of the task's oldest pending run that is due, and that no pause holds."""
-
-    def build() -> sa.Executable:
-        query = indexed_by(sa.select(runs.c.id), runs, "runs_pending").order_by(runs.c.id).limit(1)
-        query = query.where(runs.c.task == Param("task"), runs.c.ended_at.is_(None), has_come_due(runs, NOW))
-        return query.where(*[runs.c.serial] * serial, *[~runs.c.pausable] * paused)
-
-    found = tx.prepared(build, task=task, now=now)
-    return found[0][0] if found else None
+    # `due_at` alone would not do: after a step back of the clock, a run may be ready and still be due in the future.
+    has_come_due = (runs.c.due_at <= now) | runs.c.not_before.is_(None) | (runs.c.not_before <= now)
+    query = sa.select(sa.func.min(runs.c.id + 0)).where(runs.c.task == task, runs.c.ended_at.is_(None), has_come_due)
+    return tx.integer(indexed_by(query.where(~runs.c.pausable) if paused else query, runs, "runs_pending"))
 
 
 def projects_of(tx: Tx, ids: Collection[int]) -> dict[int, str]:
@@ -136,9 +126,3 @@ def unclaim(tx: Tx, run: ClaimedRun, *, keep_worker: bool, **changes: Unpack[Pen
     cleared = dict.fromkeys(("started_at", "window_start", "window_end", *(() if keep_worker else ("worker",))))
     change = sa.update(runs).where(runs.c.id == run.id).values({**cleared, **changes})
     tx.execute(change.values(state=RunState.QUEUED, attempt=run.attempt - 1, fencing_token=run.fencing_token))
-
-
-def release_from_the_future(tx: Tx, now: Micros, beyond: Micros) -> None:
-    """Make due the runs that were written while the clock was ahead. One that was asked for later keeps its time."""
-    written_ahead = sa.and_(runs.c.due_at > beyond, runs.c.origin != "hand")
-    tx.execute(sa.update(runs).where(IS_QUEUED, written_ahead).values(due_at=now, not_before=None))

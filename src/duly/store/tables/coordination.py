@@ -1,4 +1,4 @@
-"""Nodes, lock holders and events."""
+"""Nodes, locks, wake-ups and events."""
 
 from typing import Any, NamedTuple
 
@@ -27,6 +27,7 @@ class NodeRecord(NamedTuple):
     heartbeat_at: Micros
     clock_skew: Count  # the node's clock less the store's
     reloads: Count
+    console_url: str | None  # where a node with the web role can be reached
 
 
 class RegistrationRecord(NamedTuple):
@@ -52,6 +53,20 @@ class LockHolder(NamedTuple):
     since: Micros
 
 
+class Reservation(NamedTuple):
+    """A queued run's wish to have a lock to itself."""
+
+    lock: Key
+    run_id: int
+
+
+class Wakeup(NamedTuple):
+    """A blocker of runs that may have ended."""
+
+    id: Serial
+    blocker: Key
+
+
 class EventRecord(NamedTuple):
     """An event for one subscriber, written with its cause and removed as the subscriber's run is written."""
 
@@ -69,10 +84,12 @@ nodes = table("nodes", NodeRecord)
 registrations = table("registrations", RegistrationRecord, key="node task", sqlite_with_rowid=False)
 boots = table("boots", BootRecord, key="task host")
 lock_holders = table("lock_holders", LockHolder, index("lock_holders_run", "run_id"), key="lock slot")
+reservations = table("reservations", Reservation, index("reservations_run", "run_id"), key="lock run_id")
+wakeups = table("wakeups", Wakeup)
 events = table(
     "events",
     EventRecord,
-    index("events_fresh", "id", where="NOT parked"),
+    index("events_fresh", "subscriber", "id", where="NOT parked"),
     index("events_subscriber", "subscriber"),
     sqlite_autoincrement=True,
 )

@@ -5,6 +5,7 @@ from typing import Annotated, Any, NamedTuple
 
 import sqlalchemy as sa
 
+from duly.model.runs.blockers import TIMED
 from duly.model.runs.options import NO_OPTIONS, RunOptions, StopRequest
 from duly.model.runs.state import ENDED, PENDING, RETRYABLE, RunState
 from duly.store.tables.base import Count, Encoded, Flag, Int32, Json, Key, Serial, Stored, index, one_of, table, to_json
@@ -67,6 +68,7 @@ class RunRecord(NamedTuple):
     cpu_time: Micros | None
     peak_memory: int | None
     progress: float | None
+    blocked_by: Key | None  # see model/runs/blockers.py; a claim looks only at queued runs that have none
 
     @property
     def duration(self) -> Micros | None:
@@ -175,6 +177,18 @@ class BackfillRecord(NamedTuple):
 
 
 IS_RETRYABLE = f"state {one_of(RETRYABLE)}"
+# An index on an expression, or a partial one, serves only the queries that repeat it word for word.
+_READY = "state = 'queued' AND blocked_by IS NULL"
+_DELAYED = f"blocked_by {one_of(TIMED)}"
+# Which workers may take a run. No category's name holds a slash.
+_ROUTE = "(category || CASE WHEN registered THEN '/registered/' ELSE '//' END || coalesce(host, ''))"
+IN_LINE, IN_LINE_PAUSABLE = 1, 2
+_LINE = "(CASE WHEN NOT serial OR blocked_by = 'due' THEN 0 WHEN pausable THEN 2 ELSE 1 END)"
+
+IS_READY = sa.literal_column(_READY, sa.Boolean())
+IS_DELAYED = sa.literal_column(_DELAYED, sa.Boolean())
+ROUTE = sa.literal_column(_ROUTE, sa.Text())
+LINE = sa.literal_column(_LINE, sa.Integer())
 
 runs = table(
     "runs",
@@ -182,12 +196,16 @@ runs = table(
     sa.CheckConstraint(
         f"CASE WHEN ended_at IS NULL THEN state {one_of(PENDING)} ELSE state {one_of(ENDED)} END", "duly_runs_state"
     ),
+    sa.CheckConstraint("CASE WHEN blocked_by IS NULL THEN true ELSE state = 'queued' END", "duly_runs_blocked_by"),
     # Both the last defence against a doubled occurrence, and each task's history in order.
     index("runs_occurrence", "task", "occurrence", "source", unique=True),
-    index("runs_queue", sa.text("priority DESC"), "due_at", "task", "id", where="state = 'queued'"),
-    index("runs_delayed", "not_before", where="state = 'queued' AND not_before IS NOT NULL"),
+    index("runs_queue", sa.text(_ROUTE), sa.text("priority DESC"), "due_at", "task", "id", where=_READY),
+    index(
+        "runs_blocked", "blocked_by", sa.text("priority DESC"), "due_at", "task", "id", where="blocked_by IS NOT NULL"
+    ),
+    index("runs_delayed", "not_before", where=_DELAYED),
     index("runs_contended", "id", where="state = 'queued' AND required_locks IS NOT NULL"),
-    index("runs_pending", "task", "id", where="ended_at IS NULL"),
+    index("runs_pending", "task", sa.text(_LINE), "id", where="ended_at IS NULL"),
     index("runs_one_at_a_time", "task", where="state = 'running' AND serial", unique=True),
     index("runs_running", "worker", where="state = 'running'"),
     index("runs_ended", "ended_at", where="ended_at IS NOT NULL"),

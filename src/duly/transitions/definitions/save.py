@@ -5,13 +5,13 @@ from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 from duly.model.bundle import Kind
-from duly.model.runs.options import StopRequest
+from duly.model.runs.outcome import Outcome
 from duly.model.runs.state import RunState
 from duly.model.schedules.kinds import KINDS
 from duly.model.schedules.spec import ScheduleSpec
 from duly.model.secrets import hide_passwords
 from duly.model.tasks.references import references
-from duly.model.tasks.resources import required_locks_of
+from duly.model.tasks.resources import project_lock, required_locks_of
 from duly.model.tasks.task import Task
 from duly.model.validation.fields import Definition
 from duly.store import meta
@@ -19,15 +19,16 @@ from duly.store.alerts import alert_state
 from duly.store.definitions import revisions, shared_definitions, tasks
 from duly.store.definitions.revisions import RevisionBody
 from duly.store.definitions.tasks import RevisionPointers, ScheduleCursor, TaskColumns, TaskRow
-from duly.store.runs import backfills, events, positions, runs, task_status
+from duly.store.runs import backfills, events, positions, runs, task_status, wakeups
 from duly.store.tables.base import to_json
 from duly.store.tables.definitions import Link, TaskRecord
 from duly.store.transaction import Tx
 from duly.timing.instants import Micros
 from duly.transitions.definitions import catalog
 from duly.transitions.runs import windows
+from duly.transitions.runs.claimed import RunEnd
+from duly.transitions.runs.end import end_runs
 from duly.transitions.runs.events import emit_scheduled
-from duly.transitions.runs.stop import stop_run
 from duly.transitions.schedules import clock_changes
 from duly.transitions.schedules.fire import flush_due
 from duly.transitions.schedules.plan import replan, set_cursors
@@ -159,6 +160,8 @@ def _save_shared(tx: Tx, now: Micros, edit: SharedEdit) -> None:
         shared_definitions.delete(tx, edit.kind, edit.name)
     else:
         shared_definitions.save(tx, now, edit.kind, edit.name, edit.spec.to_data(), edit.written_by)
+    if edit.kind in ("lock", "project"):  # it may have more room now
+        wakeups.for_locks(tx, [edit.name if edit.kind == "lock" else project_lock(edit.name)])
     links = links_of(edit.kind, edit.name, edit.spec) if edit.spec else []
     shared_definitions.replace_links(tx, edit.kind, [edit.name], links)
 
@@ -167,9 +170,9 @@ def _remove_tasks(tx: Tx, now: Micros, names: Collection[str]) -> None:
     """Delete tasks and cancel their queued runs. History and the watermark stay, and a running run finishes."""
     if not names:
         return
-    for run in runs.pending_of(tx, names, lock=True):
-        if run.state == RunState.QUEUED:
-            stop_run(tx, now, run, StopRequest("cancelled", "removed", "The task was removed."))
+    queued = [run for run in runs.pending_of(tx, names, lock=True) if run.state == RunState.QUEUED]
+    outcome = Outcome("cancelled", "removed", "The task was removed.")
+    end_runs(tx, now, [RunEnd(run, outcome, now) for run in queued if not run.options.undo_only])
     tasks.delete(tx, names)
     shared_definitions.replace_links(tx, "task", names, [])
 

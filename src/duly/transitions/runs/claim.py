@@ -1,37 +1,88 @@
-"""Giving queued runs to a worker. The claim is committed before the job starts."""
+"""Giving queued runs to a worker. The claim is committed before the job starts.
+
+A claim works in rounds: it unblocks what has been woken, takes a page of ready runs, and starts, ends or blocks each.
+"""
 
 from collections.abc import Collection
+from typing import NamedTuple
 
 from duly.model.runs.outcome import Outcome
-from duly.model.tasks.resources import RequiredLock, project_lock
-from duly.store import nodes
-from duly.store.runs import progress, queue, runs, task_status
-from duly.store.runs.queue import Blocked, Claimant, ClaimedRun
+from duly.model.tasks.resources import RequiredLock
+from duly.store.runs import progress, queue, runs, task_status, wakeups
+from duly.store.runs.queue import Claimant, ClaimedRun, QueueState
 from duly.store.transaction import Tx
-from duly.timing.instants import Micros
+from duly.timing.instants import SECOND, Micros
 from duly.transitions.definitions import catalog, parsed
 from duly.transitions.runs import conditions, events, windows
+from duly.transitions.runs.blocking import Blocking
 from duly.transitions.runs.claimed import Claim, RunEnd
 from duly.transitions.runs.end import end_runs
 from duly.transitions.runs.locks import Locks
+from duly.transitions.runs.unblock import Unblocker
 
-_MAX_QUERIES = 200
+_MAX_ROUNDS = 20
+_MAX_PAGE = 500
+_MAX_SET_ASIDE = 1000
+_RECHECK_AFTER = SECOND // 20
 
 
-def claim_runs(tx: Tx, now: Micros, claimant: Claimant, limit: int) -> list[Claim]:
+class Claimed(NamedTuple):
+    claims: list[Claim]
+    again_at: Micros | None
+    """When another claim could find more, even with no signal. `now` if this one was cut short."""
+
+
+def claim_runs(tx: Tx, now: Micros, claimant: Claimant, limit: int) -> Claimed:
     """Claim up to `limit` runs, with their locks and windows."""
     claims: list[Claim] = []
-    blocked = Blocked()
-    for _ in range(_MAX_QUERIES):
-        candidates = queue.candidates(tx, now, claimant, blocked, limit - len(claims))
-        if not candidates or not (claims or nodes.may_claim(tx, claimant.id)):
+    unfinished: set[str] = set()
+    seen_by_others: set[int] = set()
+    again_at: Micros | None = now
+    spare = set_aside = 0
+    for _ in range(_MAX_ROUNDS):
+        if (state := queue.peek(tx, claimant)) is None:
+            again_at = None
             break
-        if admitted := _admit(tx, now, candidates, blocked):
+        unblocker = Unblocker(tx, now, spare)
+        if state.next_delayed is not None and state.next_delayed <= now:
+            unblocker.take_due()
+        if state.has_wakeups or unfinished:
+            unblocker.take_wakeups(unfinished)
+        unfinished = unblocker.unfinished
+        if unblocker.ids:
+            state = queue.peek(tx, claimant) or state
+        wanted = limit - len(claims)
+        page = _first_of(tx, claimant, state.routes, wanted + spare)
+        blocking = Blocking(tx, now, page)
+        admitted, examined = _admit(tx, now, page, wanted, blocking)
+        if admitted:
             queue.mark_running(tx, now, claimant.id, [claim.run.id for claim in admitted])
+        unfinished |= blocking.save()
         claims += admitted
-        if len(admitted) == len(candidates):
+        # Other workers could not see what was unblocked here, and have skipped what is locked here.
+        seen_by_others |= unblocker.ids | {run.id for run in page[examined:]} | {run.id for run in page if blocking}
+        set_aside += examined - len(admitted)
+        if len(claims) == limit or set_aside >= _MAX_SET_ASIDE:
             break
+        if examined == len(admitted):
+            again_at = now if unblocker.was_cut else _next_look(now, state, unfinished)
+            break
+        spare = min(4 * (examined - len(admitted)), _MAX_PAGE)
+    wakeups.add(tx, unfinished)
+    if seen_by_others - {claim.run.id for claim in claims} or (unfinished and len(claims) == limit):
+        tx.signal("work")
     events.emit_started(tx, now, (claim.run for claim in claims if not claim.checks_conditions))
+    return Claimed(claims, again_at)
+
+
+def claim_all(tx: Tx, now: Micros, claimant: Claimant, limit: int) -> list[Claim]:
+    """Claim until nothing more can start, however long that takes. This is for a store that no one else uses."""
+    claims: list[Claim] = []
+    while len(claims) < limit:
+        more, again_at = claim_runs(tx, now, claimant, limit - len(claims))
+        claims += more
+        if again_at != now:
+            break
     return claims
 
 
@@ -41,12 +92,33 @@ def reclaim(tx: Tx, ids: Collection[int]) -> list[Claim]:
     return [_load_progress(tx, claim) for claim in claims]
 
 
-def _admit(tx: Tx, now: Micros, candidates: list[ClaimedRun], blocked: Blocked) -> list[Claim]:
-    """Return the candidates that may start. Each of the others is delayed, ended or added to `blocked`."""
-    serial_projects = catalog.current(tx).serial_projects
+def _next_look(now: Micros, state: QueueState, unfinished: set[str]) -> Micros | None:
+    """What is left over now is in the hands of another transaction, which may send no signal."""
+    if unfinished or (state.next_delayed is not None and state.next_delayed <= now):
+        return now + _RECHECK_AFTER
+    return state.next_delayed
+
+
+def _first_of(tx: Tx, claimant: Claimant, routes: list[str], count: int) -> list[ClaimedRun]:
+    """Lock the first ready runs of each route, and return them in the order in which they are to start."""
+    page = [run for route in routes for run in queue.candidates(tx, claimant, route, count)]
+    if len(routes) > 1:
+        page.sort(key=lambda run: (-run.priority, run.due_at, run.task, run.id))
+    return page
+
+
+def _admit(tx: Tx, now: Micros, page: list[ClaimedRun], wanted: int, blocking: Blocking) -> tuple[list[Claim], int]:
+    """Return the first `wanted` runs that may start, and how many were examined. The others are blocked or ended."""
+    serial_projects = catalog.current(tx).serial_projects if page else ()
     locks: Locks | None = None
-    admitted = []
-    for run in candidates:
+    admitted: list[Claim] = []
+    examined = 0
+    for run in page:
+        if len(admitted) == wanted:
+            break
+        examined += 1
+        if blocking.add_if_held(run):
+            continue
         try:
             claim = Claim(run, parsed.definition(run.definition))
         except ValueError as error:
@@ -57,11 +129,9 @@ def _admit(tx: Tx, now: Micros, candidates: list[ClaimedRun], blocked: Blocked) 
             continue
         required: tuple[RequiredLock, ...] = ()
         if (run.required_locks or run.project in serial_projects) and not run.force:
-            if locks is None:
-                tx.lock("locks")
-                locks = Locks(tx, now)
+            locks = locks or Locks(tx, now, acquiring=True)
             required = locks.required(run.required_locks, run.project)
-            if not _can_lock(tx, now, run, locks, required, blocked):
+            if not _can_lock(tx, now, run, locks, required, blocking):
                 continue
         if (claim.task.window or run.origin == "backfill") and not _open_window(tx, now, claim):
             continue
@@ -69,7 +139,22 @@ def _admit(tx: Tx, now: Micros, candidates: list[ClaimedRun], blocked: Blocked) 
             locks.acquire(run.id, run.task, required)
             claim.holds_locks = True
         admitted.append(_load_progress(tx, claim))
-    return admitted
+    if locks:
+        locks.drop_lapsed_reservations()
+    return admitted, examined
+
+
+def _can_lock(
+    tx: Tx, now: Micros, run: ClaimedRun, locks: Locks, required: tuple[RequiredLock, ...], blocking: Blocking
+) -> bool:
+    # Only a run that has not begun is skipped: a retry waits.
+    if (conflict := locks.conflict(run.id, required, may_skip=run.attempt == 1)) is None:
+        return True
+    if conflict.skips:
+        _end(tx, now, run, Outcome("skipped", "lock", f"{conflict.describe()}."))
+    else:
+        blocking.add(run, conflict.blocker)
+    return False
 
 
 def _load_progress(tx: Tx, claim: Claim) -> Claim:
@@ -78,24 +163,6 @@ def _load_progress(tx: Tx, claim: Claim) -> Claim:
     if claim.run.fencing_token > 1:
         claim.notes = progress.notes_of(tx, claim.run.id)
     return claim
-
-
-def _can_lock(
-    tx: Tx, now: Micros, run: ClaimedRun, locks: Locks, required: tuple[RequiredLock, ...], blocked: Blocked
-) -> bool:
-    conflicts = locks.conflicts(run.id, required)
-    if not conflicts:
-        return True
-    # Only a run that has not begun is skipped: a retry waits.
-    if run.attempt == 1 and (skip := next((each for each in conflicts if each.wanted.if_busy == "skip"), None)):
-        _end(tx, now, run, Outcome("skipped", "lock", f"{skip.describe()}."))
-    elif conflicts[0].wanted.lock == project_lock(run.project):
-        blocked.projects.add(run.project)
-    elif key := run.required_locks:
-        held = any(each.reserved_by is None for each in conflicts)
-        first_blocked = 0 if held else min(each.reserved_by or 0 for each in conflicts) + 1
-        blocked.locks_from[key] = min(first_blocked, blocked.locks_from.get(key, first_blocked))
-    return False
 
 
 def _open_window(tx: Tx, now: Micros, claim: Claim) -> bool:

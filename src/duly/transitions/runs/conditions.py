@@ -1,9 +1,10 @@
 """What happens to a run whose `when` does not hold."""
 
+from duly.model.runs.blockers import Blocker
 from duly.model.runs.options import ConditionWait
 from duly.model.runs.outcome import Outcome
 from duly.model.tasks.conditions import Condition
-from duly.store.runs import runs, task_status
+from duly.store.runs import reservations, runs, task_status, wakeups
 from duly.store.runs.queue import ClaimedRun
 from duly.store.transaction import Tx
 from duly.timing.durations import format_duration
@@ -27,12 +28,14 @@ def wait_or_skip(tx: Tx, now: Micros, run: ClaimedRun, unmet: Condition) -> None
     """Check again later, or skip the run. A check is no attempt, but the run counts as started for `overlap`."""
     since = run.options.condition_wait.since if run.options.condition_wait else now
     wait = ConditionWait(since, since + span(unmet.wait) if unmet.wait else now, unmet.describe_unmet())
+    not_before = min(now + span(unmet.poll_interval), wait.until)
     runs.unclaim(
         tx,
         run,
         reason="condition",
         message=f"Waiting, since {wait.unmet}.",
-        not_before=min(now + span(unmet.poll_interval), wait.until),
+        not_before=not_before,
+        blocked_by=Blocker.DELAY,
         options=run.options._replace(condition_wait=wait),
         keep_worker=now >= wait.until,
     )
@@ -40,3 +43,6 @@ def wait_or_skip(tx: Tx, now: Micros, run: ClaimedRun, unmet: Condition) -> None
         waited = f", after a wait of {format_duration(unmet.wait)}" if unmet.wait else ""
         outcome = Outcome("skipped", "condition", f"A condition did not hold: {wait.unmet}{waited}.")
         end_runs(tx, now, [RunEnd(run, outcome, now)])
+    else:
+        reservations.remove(tx, [run.id] if run.required_locks else ())
+        wakeups.for_tasks(tx, [run.task], Blocker.TURN)

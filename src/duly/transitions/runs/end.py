@@ -2,8 +2,9 @@
 
 from collections.abc import Callable, Sequence
 
+from duly.model.runs.blockers import Blocker
 from duly.model.runs.state import RunState, check_transition
-from duly.store.runs import results, task_status
+from duly.store.runs import reservations, results, task_status, wakeups
 from duly.store.runs.events import Event
 from duly.store.runs.task_status import StatusChange
 from duly.store.tables.base import to_json
@@ -18,7 +19,7 @@ FailureCheck = Callable[[Tx, Micros, RunEnd], bool]
 
 
 def end_runs(tx: Tx, now: Micros, ends: Sequence[RunEnd], check_failure: FailureCheck | None = None) -> None:
-    """End locked, pending runs, and update trends, task status, watermarks, events and alerts.
+    """End locked, pending runs, wake those behind them, and update trends, task status, watermarks, events and alerts.
 
     `check_failure` sees each failure once the task's status counts it, and returns whether it has alerted. It is
     passed in because its reaction may pause the task, which can end further runs.
@@ -26,6 +27,8 @@ def end_runs(tx: Tx, now: Micros, ends: Sequence[RunEnd], check_failure: Failure
     for from_attempt, state in {(end.claim is not None, end.outcome.state) for end in ends}:
         check_transition(RunState.RUNNING if from_attempt else RunState.QUEUED, RunState(state))
     save_outcomes(tx, ends)
+    reservations.remove(tx, [end.run.id for end in ends if end.run.required_locks and not end.claim])
+    wakeups.for_tasks(tx, (end.run.task for end in ends if end.run.serial), Blocker.TURN)
     ends = [end for end in ends if _counts(end)]
     if not ends:
         return

@@ -4,11 +4,12 @@ from collections import Counter
 from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 
+from duly.model.runs.blockers import Blocker
 from duly.model.runs.options import NO_OPTIONS, RunOptions
 from duly.model.runs.state import RunState
-from duly.model.tasks.resources import decode_locks, encode_locks
+from duly.model.tasks.resources import decode_locks, encode_locks, reserved_locks
 from duly.store.definitions.tasks import RunTemplate
-from duly.store.runs import new_runs
+from duly.store.runs import new_runs, reservations, wakeups
 from duly.store.runs.new_runs import OptionalRunFields, RunTrigger
 from duly.store.tables.base import to_json
 from duly.store.transaction import Tx
@@ -51,14 +52,19 @@ def enqueue(
     template, options = with_subtasks(tx, template, options)
     optional = OptionalRunFields(
         not_before=trigger.due_at if trigger.due_at > now else None,
+        blocked_by=Blocker.DUE if trigger.due_at > now else None,
         params=to_json(params or None),
         force=force,
         draft=draft,
         expect=to_json(expect),
         options=to_json(options.to_data()),
     )
+    template = template._replace(required_locks=None) if force else template
+    run_id = new_runs.add(tx, template, trigger, optional)
+    if run_id and not optional.blocked_by:
+        reservations.add(tx, [(run_id, template.required_locks)])
     tx.signal("work")
-    return new_runs.add(tx, template._replace(required_locks=None) if force else template, trigger, optional)
+    return run_id
 
 
 def enqueue_many(tx: Tx, now: Micros, rows: Sequence[tuple[RunTemplate, RunTrigger]]) -> None:
@@ -66,10 +72,16 @@ def enqueue_many(tx: Tx, now: Micros, rows: Sequence[tuple[RunTemplate, RunTrigg
     if not rows:
         return
     pins = catalog.current(tx).subtask_pins
-    new_runs.add_plain(tx, [(template, trigger) for template, trigger in rows if template.task not in pins])
-    for template, trigger in rows if pins else ():
-        if template.task in pins:
+    plain = []
+    for template, trigger in rows:
+        if template.task in pins or (template.required_locks and reserved_locks(template.required_locks)):
             enqueue(tx, now, template, trigger)
+        else:
+            plain.append((template, trigger))
+    # A backlog is blocked as it is written, or a claim would have to look at each of its runs.
+    backlogs = [task for task, runs in Counter(it.task for it, _ in plain if it.serial).items() if runs > 1]
+    new_runs.add_plain(tx, plain, backlogs)
+    wakeups.add(tx, map(Blocker.TURN.of, backlogs))
     tx.signal("work")
 
 

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from duly.model.runs.options import StopRequest
 from duly.model.runs.outcome import Outcome
-from duly.store.runs import lock_holders, results
+from duly.store.runs import lock_holders, results, wakeups
 from duly.store.runs.results import RunningRun
 from duly.store.transaction import Tx
 from duly.timing.instants import Micros
@@ -43,8 +43,8 @@ def finish_attempts(
         if (run := running.get(attempt.claim.run.id)) and run.fencing_token == attempt.claim.run.fencing_token
     ]
     holding = [run.id for attempt, run in accepted if attempt.claim.holds_locks]
-    if holding and lock_holders.release(tx, holding):
-        tx.signal("work")
+    if holding:
+        wakeups.for_locks(tx, lock_holders.release(tx, holding))
     final, read = [], []
     for (claim, outcome, ago), run in accepted:
         if run.stop:

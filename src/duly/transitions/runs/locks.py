@@ -5,17 +5,23 @@ that one is not starved; such waits always point at a lower id, so they cannot f
 """
 
 from collections import defaultdict
+from collections.abc import Iterator, Sequence
 from functools import cached_property
 from typing import NamedTuple
 
+from duly.model.runs.blockers import Blocker
 from duly.model.tasks.resources import RequiredLock, decode_locks, project_lock
 from duly.store import nodes
-from duly.store.runs import lock_holders, queue
-from duly.store.tables.coordination import LockHolder
+from duly.store.runs import blocked, lines, lock_holders, reservations
+from duly.store.runs.reservations import Reserver
+from duly.store.tables.coordination import LockHolder, NodeRecord
 from duly.store.transaction import Tx
 from duly.timing.instants import Micros
 from duly.transitions.definitions import catalog
 from duly.transitions.runs import routing
+from duly.transitions.runs.blocking import held_by
+
+_UNLIMITED = 2**31
 
 
 class LockConflict(NamedTuple):
@@ -23,8 +29,14 @@ class LockConflict(NamedTuple):
 
     wanted: RequiredLock
     holders: list[LockHolder]
+    skips: bool
+    """The run is skipped for it, and does not wait."""
     reserved_by: int | None = None
     """The older run that waits to have the lock to itself."""
+
+    @property
+    def blocker(self) -> str:
+        return (Blocker.EXCLUSIVE if self.wanted.exclusive else Blocker.LOCK).of(self.wanted.lock)
 
     def describe(self) -> str:
         kind, _, name = self.wanted.lock.rpartition(":")
@@ -39,31 +51,49 @@ class LockConflict(NamedTuple):
 
 
 class Locks:
-    """The current holders of all locks. Call `tx.lock("locks")` first if you mean to acquire any."""
+    """The holders and reservations of all locks. `acquiring` keeps other transactions from taking any meanwhile."""
 
-    def __init__(self, tx: Tx, now: Micros) -> None:
+    def __init__(self, tx: Tx, now: Micros, *, acquiring: bool = False) -> None:
+        if acquiring:
+            tx.lock("locks")
         self._tx = tx
         self._now = now
         self._catalog = catalog.current(tx)
         self._holders: dict[str, list[LockHolder]] = defaultdict(list)
         for holder in lock_holders.everything(tx):
             self._holders[holder.lock].append(holder)
+        self._reserved_by: dict[str, int | None] = {}
+        self._served: dict[tuple[str, str | None, str | None], bool] = {}
+        self._lapsed: set[int] = set()
 
     def required(self, required_locks: str | None, project: str) -> tuple[RequiredLock, ...]:
         """Return a run's own locks, after that of its project if it is serial."""
         serial = (RequiredLock(project_lock(project)),) if project in self._catalog.serial_projects else ()
         return (*serial, *decode_locks(required_locks))
 
-    def conflicts(self, run_id: int, required: tuple[RequiredLock, ...]) -> list[LockConflict]:
-        found = []
-        for wanted in required:
-            holders = self._holders[wanted.lock]
-            capacity = 1 if wanted.exclusive else self._catalog.capacities.get(wanted.lock, 1)
-            if len(holders) >= capacity or any(holder.exclusive for holder in holders):
-                found.append(LockConflict(wanted, holders))
-            elif not wanted.exclusive and (first := self._reservations.get(wanted.lock, run_id)) < run_id:
-                found.append(LockConflict(wanted, holders, first))
-        return found
+    def is_free(self, lock: str) -> bool:
+        return not self._holders[lock]
+
+    def room(self, lock: str) -> int:
+        """Return how many more runs may share the lock."""
+        holders = self._holders[lock]
+        if any(holder.exclusive for holder in holders):
+            return 0
+        if lock == project_lock(project := lock.partition(":")[2]) and project not in self._catalog.serial_projects:
+            return _UNLIMITED  # it has stopped being serial
+        return max(0, self._catalog.capacities.get(lock, 1) - len(holders))
+
+    def conflict(self, run_id: int, required: Sequence[RequiredLock], *, may_skip: bool) -> LockConflict | None:
+        """Return why a run cannot have all of its locks. One that skips the run goes before one that it waits for."""
+        skipping = [wanted for wanted in required if may_skip and wanted.if_busy == "skip"]
+        for group, skips in (skipping, True), (required, False):
+            for wanted in group:
+                if not (self.is_free(wanted.lock) if wanted.exclusive else self.room(wanted.lock)):
+                    return LockConflict(wanted, self._holders[wanted.lock], skips)
+            for wanted in group:
+                if not wanted.exclusive and (first := self.reserved_by(wanted.lock) or run_id) < run_id:
+                    return LockConflict(wanted, self._holders[wanted.lock], skips, first)
+        return None
 
     def acquire(self, run_id: int, task: str, required: tuple[RequiredLock, ...]) -> None:
         new = []
@@ -73,20 +103,35 @@ class Locks:
             new.append(LockHolder(wanted.lock, slot, wanted.exclusive, run_id, task, None, self._now))
             self._holders[wanted.lock].append(new[-1])
         lock_holders.add(self._tx, new)
+        if any(wanted.exclusive for wanted in required):
+            reservations.remove(self._tx, [run_id], wake=False)
+
+    def reserved_by(self, lock: str) -> int | None:
+        """Return the oldest run that wants the lock exclusively. One that could not start anyway blocks nobody."""
+        if lock not in self._reserved_by:
+            self._reserved_by[lock] = next(self._reservers(lock), None)
+        return self._reserved_by[lock]
+
+    def drop_lapsed_reservations(self) -> None:
+        """Drop those that blocked nobody, so that no claim reads them again. Their runs reserve anew when they can."""
+        reservations.remove(self._tx, [run.id for run in blocked.unblock(self._tx, self._lapsed)])
+        self._lapsed = set()
+
+    def _reservers(self, lock: str) -> Iterator[int]:
+        for page in reservations.pages(self._tx, lock):
+            of_tasks = lines.of_tasks(self._tx, {run.task for run in page})
+            for run in page:
+                if held_by(run, of_tasks[run.task]) is None and self._is_served(run):
+                    yield run.id
+                else:
+                    self._lapsed.add(run.id)
+
+    def _is_served(self, run: Reserver) -> bool:
+        route = (run.category, run.host, run.task if run.registered else None)
+        if route not in self._served:
+            self._served[route] = bool(routing.eligible_workers(self._tx, self._alive, *route))
+        return self._served[route]
 
     @cached_property
-    def _reservations(self) -> dict[str, int]:
-        """For each lock, the oldest run that wants it exclusively. One that no worker could take blocks nobody."""
-        first: dict[str, int] = {}
-        exclusive = [locks for locks in queue.awaited_locks(self._tx) if _reserved(locks)]
-        contenders = queue.contenders(self._tx, self._now, exclusive)
-        alive = nodes.alive(self._tx, self._now) if contenders else ()
-        for each in contenders:
-            if routing.eligible_workers(self._tx, alive, each.category, each.host, each.registered_task):
-                for lock in _reserved(each.required_locks):
-                    first[lock] = min(each.first_id, first.get(lock, each.first_id))
-        return first
-
-
-def _reserved(required_locks: str) -> list[str]:
-    return [each.lock for each in decode_locks(required_locks) if each.exclusive and each.if_busy == "wait"]
+    def _alive(self) -> list[NodeRecord]:
+        return nodes.alive(self._tx, self._now)

@@ -30,4 +30,6 @@ def rescue_runs(tx: Tx, now: Micros, contact: Micros) -> int:
         if not claim.task.atomic:  # for an atomic run, `running` shows the next worker what to undo
             progress.fail_running_parts(tx, now, claim.run.id, "worker_lost")
     finish_attempts(tx, now, lost, lost=True)
+    if lost:
+        tx.signal("work")
     return len(lost)

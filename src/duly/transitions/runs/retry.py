@@ -1,8 +1,9 @@
 """Giving a run another attempt, by its policy or by hand."""
 
+from duly.model.runs.blockers import Blocker
 from duly.model.runs.log import CLOSING, OPENING, ended_line, started_line
 from duly.model.runs.state import RunState, check_transition
-from duly.store.runs import progress, results, runs
+from duly.store.runs import progress, reservations, results, runs, wakeups
 from duly.store.runs.progress import LogRow
 from duly.store.tables.runs import RunRecord
 from duly.store.transaction import Tx
@@ -49,5 +50,8 @@ def requeue(tx: Tx, run: RunRecord, changed: RunRecord) -> None:
     if run.started_at is not None:
         lines.insert(0, LogRow(*attempt, run.started_at, "info", started_line(run.attempt), rank=OPENING))
     progress.add_lines(tx, lines)
-    results.reopen(tx, changed)
+    results.reopen(tx, changed._replace(blocked_by=Blocker.DELAY if changed.not_before else None))
+    if not changed.not_before:
+        reservations.add(tx, [(run.id, changed.required_locks)])
+    wakeups.for_tasks(tx, [run.task], Blocker.TURN)
     tx.signal("work")

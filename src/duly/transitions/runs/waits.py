@@ -4,9 +4,11 @@ from collections.abc import Callable, Sequence
 from functools import cached_property
 from typing import NamedTuple
 
+from duly.model.runs.blockers import Blocker, parse_blocker
 from duly.store import nodes
 from duly.store.definitions import tasks
-from duly.store.runs import runs
+from duly.store.runs import lines, runs
+from duly.store.runs.lines import Line
 from duly.store.tables.coordination import NodeRecord
 from duly.store.tables.definitions import TaskRecord
 from duly.store.tables.runs import RunRecord
@@ -14,6 +16,7 @@ from duly.store.transaction import Tx
 from duly.text import command_line, format_instant
 from duly.timing.instants import Micros
 from duly.transitions.runs import routing
+from duly.transitions.runs.blocking import held_by
 from duly.transitions.runs.locks import LockConflict, Locks
 
 
@@ -37,27 +40,30 @@ class WaitExplainer:
         self._now = now
         self._sees = sees
         self._tasks: dict[str, TaskRecord | None] = {}
-        self._ahead: dict[str, tuple[int | None, int | None]] = {}
+        self._lines: dict[str, Line] = {}
         self._workers: dict[tuple[str, str | None, str | None], list[NodeRecord]] = {}
         self._projects: dict[int, str] = {}
 
     def of_all(self, queued: Sequence[RunRecord]) -> dict[int, WaitReason]:
         self._tasks |= tasks.named(self._tx, {run.task for run in queued} - self._tasks.keys())
+        self._lines |= lines.of_tasks(self._tx, {run.task for run in queued} - self._lines.keys(), self._now)
         return {run.id: self.of(run) for run in queued}
 
     def of(self, run: RunRecord) -> WaitReason:
         if run.task not in self._tasks:
             self._tasks[run.task] = tasks.get(self._tx, run.task)
-        task = self._tasks[run.task]
-        timezone, paused = (task.timezone, task.paused_at is not None) if task else ("UTC", False)
-        if task and task.paused_at is not None and run.pausable:
+        if run.task not in self._lines:
+            self._lines |= lines.of_tasks(self._tx, [run.task], self._now)
+        task, line = self._tasks[run.task], self._lines[run.task]
+        timezone, held = task.timezone if task else "UTC", held_by(run, line)
+        if task and held == Blocker.PAUSE:
             words = describe_pause(task.paused_by, task.paused_at, task.pause_reason, timezone)
             return WaitReason("paused", f"a resume: the task was {words}", command_line("resume", run.task))
         if run.not_before is not None and run.not_before > self._now:
             return _delay(run, timezone)
-        blocked = self._earlier_run(run, paused) if run.serial else None
-        if blocked is None and not run.force:
-            blocked = self._lock(run)
+        if held:
+            return _turn(run, line)
+        blocked = None if run.force else self._lock(run)
         return blocked or self.no_worker(run, run.task) or self._busy_workers(run)
 
     def no_worker(self, work: RunRecord | TaskRecord, task: str) -> WaitReason | None:
@@ -99,28 +105,17 @@ class WaitExplainer:
         dedicated = (node for node in self._alive if node.only_task == task)
         return self._workers[key] or [node for node in dedicated if routing.serves(node, work.category, work.host)]
 
-    def _earlier_run(self, run: RunRecord, paused: bool) -> WaitReason | None:
-        if run.task not in self._ahead:
-            self._ahead[run.task] = (
-                runs.running_of(self._tx, run.task, serial=True),
-                runs.first_pending(self._tx, run.task, self._now, paused=paused, serial=True),
-            )
-        running, first = self._ahead[run.task]
-        if running:
-            text = f"run {running} of the same task, which is still running"
-            return WaitReason("overlap", text, command_line("cancel", running))
-        if first and first < run.id:
-            text = f"run {first} of the same task, which is ahead in line"
-            return WaitReason("in_line", text, command_line("why", run.task))
-        return None
-
     def _lock(self, run: RunRecord) -> WaitReason | None:
-        conflicts = self._locks.conflicts(run.id, self._locks.required(run.required_locks, run.project))
-        if not conflicts:
+        required = self._locks.required(run.required_locks, run.project)
+        awaited = parse_blocker(run.blocked_by)[1] if run.blocked_by else None
+        required = tuple(sorted(required, key=lambda each: each.lock != awaited))  # the stored one, while it is busy
+        if (conflict := self._locks.conflict(run.id, required, may_skip=run.attempt == 0)) is None:
             return None
-        kind, _, name = conflicts[0].wanted.lock.rpartition(":")
+        kind, _, name = conflict.wanted.lock.rpartition(":")
         cause, what = {"project": ("serial", "its turn"), "task": ("overlap", "its turn")}.get(kind, ("lock", "a lock"))
-        shown = self._visible(conflicts[0])
+        if conflict.skips and not run.blocked_by:
+            what = "a worker to skip it"
+        shown = self._visible(conflict)
         if shown is None:
             return WaitReason(cause, f"{what}: the {kind or 'lock'} {name} is taken by a run of another project")
         text = shown.describe()
@@ -150,6 +145,14 @@ class WaitExplainer:
         slots = sum(node.concurrency for node in workers)
         text = f"a free slot: all workers that can take it are busy ({slots} of {slots})"
         return WaitReason("workers_busy", text, command_line("serve", "--roles", "worker"))
+
+
+def _turn(run: RunRecord, line: Line) -> WaitReason:
+    if line.running:
+        text = f"run {line.running} of the same task, which is still running"
+        return WaitReason("overlap", text, command_line("cancel", line.running))
+    text = f"run {line.first} of the same task, which is ahead in line"
+    return WaitReason("in_line", text, command_line("why", run.task))
 
 
 def _delay(run: RunRecord, timezone: str) -> WaitReason:

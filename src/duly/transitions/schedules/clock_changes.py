@@ -10,7 +10,7 @@ import tzdata
 
 from duly.store import meta
 from duly.store.definitions import tasks
-from duly.store.runs import runs
+from duly.store.runs import blocked
 from duly.store.transaction import Tx
 from duly.timing.instants import HOUR, Micros, iso
 from duly.transitions.definitions import catalog
@@ -30,7 +30,7 @@ def recover_from_jump(tx: Tx, now: Micros) -> int:
         log.warning("The clock has been put back from %s or later. Planning %d schedules anew.", furthest, len(wrong))
         # A new epoch, or the runs that were written under the wrong clock would stand in for the real ones.
         set_cursors(tx, (row._replace(epoch=now, cursor=now) for row in wrong))
-        runs.release_from_the_future(tx, now, now + CORRECTION)
+        blocked.release_from_the_future(tx, now, now + CORRECTION)
     return len(wrong)
 
 

@@ -2,12 +2,15 @@
 
 from collections.abc import Collection
 
+from duly.model.runs.blockers import Blocker
 from duly.store.definitions import tasks
+from duly.store.runs import wakeups
 from duly.store.tables.definitions import TaskRecord
 from duly.store.transaction import Tx
 from duly.timing.instants import Micros
 from duly.transitions.definitions import catalog
 from duly.transitions.runs import events
+from duly.transitions.runs.blocking import wake_reserved_locks
 from duly.transitions.schedules.fire import flush_due
 from duly.transitions.schedules.plan import set_cursors
 
@@ -18,6 +21,8 @@ def pause_tasks(tx: Tx, now: Micros, names: Collection[str], by: str, reason: st
     if changing := [task.name for task in active]:
         flush_due(tx, now, changing)
         tasks.update(tx, changing, paused_at=now, paused_by=by, pause_reason=reason, next_due=None, next_run=None)
+        wakeups.for_tasks(tx, changing, Blocker.TURN)  # a run by hand no longer waits behind the paused ones
+        wake_reserved_locks(tx)
         catalog.changed(tx)
     return active
 
@@ -27,6 +32,7 @@ def resume_tasks(tx: Tx, now: Micros, names: Collection[str]) -> list[TaskRecord
     paused = [task for task in tasks.named(tx, names, lock=True).values() if task.paused_at is not None]
     if changing := [task.name for task in paused]:
         tasks.update(tx, changing, paused_at=None, paused_by=None, pause_reason=None, resumed_at=now)
+        wakeups.for_tasks(tx, changing, Blocker.TURN, Blocker.PAUSE)
         catalog.changed(tx)
         set_cursors(tx, (it._replace(paused_at=None, cursor=max(it.cursor or 0, now)) for it in paused if it.rule))
         events.emit_scheduled(tx, now, changing)

@@ -6,7 +6,7 @@ from duly.model.runs.options import RunOptions, TimetableOrigin
 from duly.model.runs.state import RunState
 from duly.model.timetables.spec import EntrySpec, TimetableSpec
 from duly.store.definitions import tasks
-from duly.store.runs import runs
+from duly.store.runs import reservations, runs
 from duly.store.runs.new_runs import RunTrigger
 from duly.store.tables.definitions import TaskRecord
 from duly.store.tables.timetables import EntryRecord, PeriodRecord, TimetableRecord
@@ -106,7 +106,8 @@ def start_by_hand(
     if run is not None and run.state == RunState.QUEUED:
         run_id, unconditional = run.id, unconditional or run.options.ignore_conditions
         options = run.options._replace(started_by=by, timetable=origin, ignore_conditions=unconditional)
-        runs.update(tx, run_id, options=options, not_before=None, pausable=False)
+        runs.update(tx, run_id, options=options, not_before=None, pausable=False, blocked_by=None)
+        reservations.add(tx, [(run_id, run.required_locks)])
         tx.signal("work")
     else:
         due_at = min(entry.due_at, now)

@@ -1,0 +1,30 @@
+"""What a queued run can be blocked by. It is stored in `runs.blocked_by`, and names whom to wake when it ends."""
+
+from enum import StrEnum
+
+
+class Blocker(StrEnum):
+    """A kind of blocker. Those that have a subject are stored as `kind:subject`."""
+
+    DUE = "due"
+    """Its due time is ahead. It stands aside for the later runs of its task."""
+    DELAY = "delay"
+    """A retry, or the next check of a condition. It keeps its place in its task's line."""
+    PAUSE = "pause"
+    TURN = "turn"
+    """Another serial run of its task is running, or is ahead in line."""
+    LOCK = "lock"
+    EXCLUSIVE = "exclusive"
+    """A lock that it needs to itself."""
+
+    def of(self, subject: str) -> str:
+        return f"{self}:{subject}"
+
+
+TIMED = (Blocker.DUE, Blocker.DELAY)
+
+
+def parse_blocker(stored: str) -> tuple[Blocker, str]:
+    """Split a stored blocker into its kind and its subject: a task, a lock or nothing."""
+    kind, _, subject = stored.partition(":")
+    return Blocker(kind), subject
