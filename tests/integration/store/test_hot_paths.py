@@ -11,11 +11,7 @@ from duly.store.runs.new_runs import OptionalRunFields, RunTrigger
 from duly.transitions.runs import rescue
 from duly.transitions.runs.claim import claim_runs
 from duly.transitions.runs.finish import AttemptResult, finish_attempts
-
-ROWS_READ = """
-    SELECT sum(pg_stat_get_xact_tuples_returned(oid)) FROM pg_class
-    WHERE relname LIKE 'duly%' AND relkind IN ('r', 'i')
-"""
+from tests.support.effort import effort
 
 
 def one_round(world, tx):
@@ -51,17 +47,9 @@ def test_a_batch_costs_the_same_few_statements_whatever_its_size(world, monkeypa
 
 
 def effort_of_a_round(world):
-    """Steps of SQLite's virtual machine, or rows that PostgreSQL's scans returned."""
-    with world.after("1m").store.write() as tx:
-        if tx.dialect.name == "postgresql":
-            before = tx.query(ROWS_READ)[0][0]
-            one_round(world, tx)
-            return tx.query(ROWS_READ)[0][0] - before
-        steps = []
-        tx.raw.set_progress_handler(lambda: steps.append(1), 10)
+    with world.after("1m").store.write() as tx, effort(tx) as counted:
         one_round(world, tx)
-        tx.raw.set_progress_handler(None, 0)
-        return len(steps)
+    return counted.spent
 
 
 def test_the_hot_queries_read_neither_history_nor_idle_tasks(world):

@@ -1,0 +1,29 @@
+"""Counts the work that the database does, which unlike time is the same on a busy machine."""
+
+from contextlib import contextmanager
+from types import SimpleNamespace
+
+_ROWS_READ = """
+    SELECT sum(pg_stat_get_xact_tuples_returned(oid)) FROM pg_class
+    WHERE relname LIKE 'duly%' AND relkind IN ('r', 'i')
+"""
+
+
+@contextmanager
+def effort(tx):
+    """`spent` is in steps of SQLite's virtual machine, or in rows that PostgreSQL's scans returned."""
+    counted = SimpleNamespace(spent=0)
+    if tx.dialect.name == "postgresql":
+        before = tx.query(_ROWS_READ)[0][0]
+        yield counted
+        counted.spent = int(tx.query(_ROWS_READ)[0][0] - before)
+        return
+
+    def count():
+        counted.spent += 1
+
+    tx.raw.set_progress_handler(count, 10)
+    try:
+        yield counted
+    finally:
+        tx.raw.set_progress_handler(None, 0)
