@@ -27,7 +27,7 @@ def find_programs():
 class Postgres:
     """A server in a temporary folder. `durable=False` turns fsync off, which only a crash of the machine could show."""
 
-    def __init__(self, durable=False):
+    def __init__(self, durable=False, standby_of=None):
         self.programs = find_programs()
         self.folder = Path(tempfile.mkdtemp(prefix="duly-pg-"))
         self.data = self.folder / "data"
@@ -37,7 +37,10 @@ class Postgres:
         self._numbers = itertools.count()
         if self.user:
             shutil.chown(self.folder, self.user)
-        self._call("initdb", "--auth=trust", "--username=duly", "--encoding=UTF8", "--locale=C", "--no-sync")
+        if standby_of:
+            self._call("pg_basebackup", "-d", standby_of.url(), "--write-recovery-conf", "--checkpoint=fast", "-N")
+        else:
+            self._call("initdb", "--auth=trust", "--username=duly", "--encoding=UTF8", "--locale=C", "--no-sync")
 
     def __enter__(self):
         self.start()
@@ -54,6 +57,9 @@ class Postgres:
 
     def stop(self, mode="fast"):
         self._call("pg_ctl", "stop", "--wait", "--mode", mode)
+
+    def promote(self):
+        self._call("pg_ctl", "promote", "--wait")
 
     def url(self, database="postgres"):
         return f"postgresql://duly@127.0.0.1:{self.port}/{database}"

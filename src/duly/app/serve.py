@@ -13,7 +13,7 @@ from duly.app.settings import load_settings, open_store
 from duly.app.signals import StopRequests, stop_requests
 from duly.app.supervisor import WorkerSupervisor
 from duly.errors import BadValue, StoreUnavailable
-from duly.model.secrets import hide_passwords
+from duly.model.secrets import hide_password
 from duly.service.definitions.diff import Applied
 from duly.service.facade import Service
 
@@ -65,7 +65,7 @@ def serve(
             return
         stack.enter_context(console)
         node.start()
-        log.info("Serving %s as %s (%s).", hide_passwords(store.url), node.heartbeat.id, ", ".join(settings.roles))
+        log.info("Serving %s as %s (%s).", hide_password(store.url), node.heartbeat.id, ", ".join(settings.roles))
         while True:
             if supervisor:
                 supervisor.keep_alive(node.heartbeat.id)

@@ -124,13 +124,13 @@ class Changing(Writing):
 
 
 def _warn_if_unserved() -> None:
-    from duly.model.secrets import hide_passwords
+    from duly.model.secrets import hide_password
 
     try:
         roles = services.nodes.live_roles()
     except DulyError:  # the change is committed, and must not be reported as failed
         return
-    store = hide_passwords(services.context.settings.database_url or "")
+    store = hide_password(services.context.settings.database_url or "")
     if not roles & {"scheduler", "worker"}:
         warn(f"No node serves {store}, so nothing will run. Start one with `duly serve`.")
     elif "worker" not in roles:

@@ -5,11 +5,13 @@ import re
 from urllib.parse import quote, quote_plus, unquote
 
 MIN_MASKED_LENGTH = 4
-QUERY_PASSWORD = re.compile(r"([?&;](?:password|passwd|pass|pwd)=)([^\s&;]+)", re.IGNORECASE)
+QUERY_PASSWORD = re.compile(
+    r"([?&;](?:(?:ssl)?password|passwd|pass|pwd|oauth_client_secret)=)([^\s&;]+)", re.IGNORECASE
+)
 # A whole URL, unlike one in running text, can be read as SQLAlchemy reads it: with a slash in the password.
 WHOLE_URL_PASSWORD = re.compile(
-    r"^([\w+.-]+://(?:\$\{[^{}]*\}|(?!\$\{)[^:/])*:)"
-    r"(?!\d+(?:/[^?@]*)?\?\w+=)"  # not a port that an address follows in the query
+    r"^([\w+.-]+://(?!\[[\w:.%]+\][:,/?])(?:\$\{[^{}]*\}|(?!\$\{)[^:/])*:)"
+    r"(?!\d+(?:[,/][^?@]*)?\?\w+=)"  # not a port that an address follows in the query
     r"([^?]+|[^@]+)@"
 )
 MAX_URL = 8192

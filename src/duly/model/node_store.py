@@ -7,10 +7,11 @@ from contextvars import ContextVar
 from typing import NamedTuple, Self
 from urllib.parse import parse_qsl, urlencode
 
+from duly.model.masking import WHOLE_URL_PASSWORD
+
 VARIABLE = "DULY_NODE_STORE"
 _CHOOSE_A_STORE = ("DULY_DATABASE_URL", "DULY_DB_SCHEMA", "DULY_CONFIG")
 _PASSWORD_OPTION = re.compile(r"(?<=[?&])\w*(password|secret|_key)=[^&]*&?", re.IGNORECASE)
-_PASSWORD = re.compile(r"^([\w+]+://[^:/]*):[^@]*@")
 
 
 class NodeStore(NamedTuple):
@@ -57,4 +58,4 @@ def current() -> NodeStore | None:
 def without_password(url: str) -> str:
     if _PASSWORD_OPTION.search(url):
         url = _PASSWORD_OPTION.sub("", url).rstrip("?&")
-    return _PASSWORD.sub(r"\1@", url)
+    return WHOLE_URL_PASSWORD.sub(lambda found: found[1].removesuffix(":") + "@", url)

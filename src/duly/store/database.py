@@ -204,7 +204,8 @@ class Store:
 def _dialect_for(text: str, schema: str | None, longest_idle: float) -> Dialect:
     examples = "Write sqlite:///path/to/duly.db or postgresql://user@host/database."
     try:
-        url = sa.make_url(text)
+        # SQLAlchemy cannot read all of PostgreSQL's URLs, so it is given only their scheme.
+        url = sa.make_url(text[: text.index("://") + 3] if text.startswith("postgres") else text)
     except (sa.exc.ArgumentError, ValueError):
         raise BadValue(f"The store's URL cannot be read. {examples}") from None
     backend = url.get_backend_name()
@@ -222,4 +223,4 @@ def _dialect_for(text: str, schema: str | None, longest_idle: float) -> Dialect:
         raise BadValue(
             f"PostgreSQL needs the package {missing.name}. In a clone of Duly, run: pip install '.[postgres]'"
         ) from None
-    return Postgres(url, schema, longest_idle)
+    return Postgres(text, schema, longest_idle)

@@ -133,6 +133,9 @@ def test_a_job_gets_the_schema_and_is_told_how_to_get_the_password(tmp_path, mon
         ("postgresql://app:pw@a:1,b:2/duly?sslmode=require", "postgresql://app@a:1,b:2/duly?sslmode=require"),
         ("postgresql://db:5432/duly?password=p@ss&user=app", "postgresql://db:5432/duly?user=app"),
         ("postgresql:///duly?user=app&password=pw&sslpassword=pw", "postgresql:///duly?user=app"),
+        ("postgresql://app:p@ss@%2Frun%2Fpg:5433/duly", "postgresql://app@%2Frun%2Fpg:5433/duly"),
+        ("postgresql://a:1,b:2/duly?user=ann@corp", "postgresql://a:1,b:2/duly?user=ann@corp"),
+        ("postgresql://[::1]:5432/duly?user=ann@corp", "postgresql://[::1]:5432/duly?user=ann@corp"),
         ("sqlite:////srv/a:b@c.db", "sqlite:////srv/a:b@c.db"),
     ],
 )

@@ -14,6 +14,7 @@ from psycopg.sql import Identifier, Literal
 from sqlalchemy.dialects import postgresql
 
 from duly.errors import BadValue, Refused, StoreUnavailable
+from duly.model.postgres_url import connection_options, shown_url
 from duly.store.batches import BatchStatement, encode
 from duly.store.dialects.base import CommitInDoubt, Dialect, Listener, Topic
 from duly.store.dialects.postgres_connection import Connector, Stalled, WatchedConnection
@@ -24,14 +25,6 @@ Raw = psycopg.Connection[tuple[Any, ...]]
 
 MAX_CONNECTIONS = 5
 """In the pool. A node has one more for its heartbeat, one to listen on, and at times one to ask about a late reply."""
-_CONNECTION_DEFAULTS = {
-    "connect_timeout": "5",
-    "application_name": "duly",
-    "client_encoding": "utf8",
-    "keepalives_idle": "30",
-    "keepalives_interval": "10",
-    "keepalives_count": "3",
-}
 _LONGEST_NAME = 63  # PostgreSQL cuts a longer one short without an error
 _ONLY_WHEN_ASKED = 2**62  # prepare the hot statements, and no other
 _SECONDS_PER_ROW = 0.002
@@ -65,7 +58,9 @@ _TRANSIENT = (
 
 
 def _cause(error: BaseException) -> str:
-    return str(error).strip().partition("\n")[0].rstrip(".")
+    first, *others = str(error).strip().split("\n")
+    each_host = [line.removeprefix("- ") for line in others if line.startswith("- host")]  # as psycopg lists them
+    return "; ".join(each_host or [first]).rstrip(".")
 
 
 class Postgres(Dialect):
@@ -73,10 +68,14 @@ class Postgres(Dialect):
     driver_error = psycopg.Error
     insert = staticmethod(postgresql.insert)
 
-    def __init__(self, url: sa.URL, schema: str | None, longest_idle: float) -> None:
+    def __init__(self, url: str, schema: str | None, longest_idle: float) -> None:
         if schema and len(schema.encode()) > _LONGEST_NAME:
             raise BadValue(f"The schema's name {schema!r} is longer than {_LONGEST_NAME} bytes. Choose a shorter one.")
-        self._shown = url.set(drivername="postgresql", query={}).render_as_string(hide_password=True)
+        try:
+            connection_options(url)
+        except BadValue as error:
+            raise BadValue(f"The store's URL cannot be used: {error}") from None
+        self._shown = shown_url(url)
         self._schema = schema
         self._channel = f"duly_{crc32((schema or '').encode()):x}"
         self._settings = "SET LOCAL jit = off; "
@@ -85,17 +84,16 @@ class Postgres(Dialect):
         # A frozen node must lose its row locks before its lease runs out, or nobody could rescue it.
         self._longest_idle = longest_idle
         self._write_settings = f"SET LOCAL {_IDLE_SETTING} = {round(longest_idle * 1000)}; {_BY_INDEX}"
-        url = url.set(drivername="postgresql+psycopg", query={**_CONNECTION_DEFAULTS, **url.query})
         self._generation = 0
-        self.engine = self._pool_of(url, MAX_CONNECTIONS)
-        self._vital = self._pool_of(url, 1)
-        _, options = self.engine.dialect.create_connect_args(url)
+        self.engine = self._pool_of(MAX_CONNECTIONS)
+        self._vital = self._pool_of(1)
+        _, adapters = self.engine.dialect.create_connect_args(self.engine.url)
         # With a heartbeat every fifth of the lease, that leaves time to find a stall out and beat again.
-        self._connector = Connector(options, reply_timeout=max(1, longest_idle / 4))
+        self._connector = Connector(url, adapters.get("context"), reply_timeout=max(1, longest_idle / 4))
 
-    def _pool_of(self, url: sa.URL, size: int) -> sa.Engine:
+    def _pool_of(self, size: int) -> sa.Engine:
         engine = sa.create_engine(
-            url,
+            "postgresql+psycopg://",
             creator=lambda: self._connector.connect(),
             isolation_level="AUTOCOMMIT",  # we send BEGIN ourselves, in one trip with the settings and the time
             pool_size=size,
@@ -199,6 +197,8 @@ class Postgres(Dialect):
         cause, advice = _cause(error), "Check the server and the URL"
         if isinstance(error, sa.exc.TimeoutError):
             cause, advice = f"all {MAX_CONNECTIONS} connections of this process stayed busy", "Try again"
+        elif isinstance(error, errors.ReadOnlySqlTransaction):
+            advice = "If this is a standby, name the primary too, and add target_session_attrs=read-write to the URL"
         elif isinstance(error, Stalled):
             advice = "Check the server and the network"
         return StoreUnavailable(f"The store {self._shown} cannot be used: {cause}. {advice}.")

@@ -4,15 +4,27 @@ No fixed deadline suits both a heartbeat and a large apply that waits for a lock
 is asked on another connection whether it is still at work on the statement.
 """
 
+import os
 import threading
-from collections.abc import Callable, Mapping
+from collections.abc import Callable
 from typing import Any, TypeVar
 
 import psycopg
-from psycopg.abc import PQGen
+from psycopg.abc import AdaptContext, PQGen
+
+from duly.errors import BadValue
+from duly.model.postgres_url import connection_options
 
 T = TypeVar("T")
 
+_DEFAULTS = {
+    "application_name": "duly",
+    "client_encoding": "utf8",
+    "keepalives_idle": "30",
+    "keepalives_interval": "10",
+    "keepalives_count": "3",
+}
+_CONNECT_TIMEOUT = "5"
 _TICK = 0.1
 _LONGEST_STATEMENT = 600.0
 # In reply timeouts: a pooler may keep a new connection waiting, and a full server may refuse our question.
@@ -74,14 +86,21 @@ class WatchedConnection(psycopg.Connection[tuple[Any, ...]]):
 
 
 class Connector:
-    def __init__(self, options: Mapping[str, Any], reply_timeout: float) -> None:
-        self._options = options
+    def __init__(self, url: str, adapters: AdaptContext | None, reply_timeout: float) -> None:
+        self._url = url
+        self._adapters = adapters
         self._reply_timeout = reply_timeout
         self._asking = threading.Lock()
 
     def connect(self) -> WatchedConnection:
-        # Nothing is prepared until the server is known to be direct: a pooler changes sessions between transactions.
-        connection = WatchedConnection.connect(**self._options, autocommit=True, prepare_threshold=None)
+        try:
+            # Read each time, since a service file may name another server after a failover.
+            options: dict[str, Any] = _DEFAULTS | connection_options(self._url) | {"autocommit": True}
+            options.setdefault("connect_timeout", os.environ.get("PGCONNECT_TIMEOUT") or _CONNECT_TIMEOUT)
+            # Nothing is prepared until the server is known to be direct: a pooler changes sessions under us.
+            connection = WatchedConnection.connect(**options, context=self._adapters, prepare_threshold=None)
+        except (BadValue, UnicodeError, psycopg.ProgrammingError, psycopg.NotSupportedError) as error:
+            raise psycopg.OperationalError(str(error)) from None
         connection.reply_timeout, connection.is_busy = self._reply_timeout, self._is_busy
         return connection
 

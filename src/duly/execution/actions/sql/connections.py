@@ -10,12 +10,14 @@ from typing import Any
 
 import sqlalchemy as sa
 
+from duly.errors import BadValue
 from duly.execution.actions.copy.timestamps import wall_clock
 from duly.execution.actions.errors import ActionFailed
 from duly.execution.actions.sql.split import Statement
 from duly.execution.actions.templating import local_path, no_such_value, run_values
 from duly.execution.context import Context
 from duly.model.actions.base import shown_connection
+from duly.model.postgres_url import connection_options
 
 # The last setting ends a long statement once we are killed. Servers on Windows refuse it, and old ones lack it.
 _POSTGRES_SETTINGS = sa.text("""
@@ -30,19 +32,32 @@ _held: dict[sa.URL, sa.Connection] = {}
 
 def resolve_url(connection: str, ctx: Context, *, must_exist: bool = False) -> sa.URL:
     """Return a connection's URL in one spelling, so that two ways to write a database share a transaction."""
+    text = ctx.connection_url(connection)
+    if text.startswith(("postgres://", "postgresql://", "postgresql+psycopg://")):
+        return _postgres_url(text, connection)
     try:
-        url = sa.make_url(ctx.connection_url(connection))
+        url = sa.make_url(text)
     except (sa.exc.ArgumentError, ValueError):
         hint = "Write it like sqlite:///plant.db or postgresql://user@host/database"
         raise ActionFailed(f"{shown_connection(connection)} is not a database URL. {hint}", "connection") from None
-    if url.drivername in ("postgres", "postgresql"):
-        return url.set(drivername="postgresql+psycopg")
     if url.get_backend_name() == "sqlite" and url.database not in (None, "", ":memory:") and "uri" not in url.query:
         path = local_path(str(url.database), ctx).resolve()
         if must_exist and not path.exists():  # connecting would create it
             raise ActionFailed(f"there is no SQLite database at {path}", "connection")
         return url.set(database=str(path))
     return url
+
+
+def _postgres_url(text: str, connection: str) -> sa.URL:
+    try:
+        options = connection_options(text)
+    except (BadValue, ImportError) as error:
+        advice = ". Install Duly's 'postgres' extra" if isinstance(error, ImportError) else ""
+        raise ActionFailed(f"cannot connect to {shown_connection(connection)}: {error}{advice}", "connection") from None
+    user, password, database = (options.pop(name, None) for name in ("user", "password", "dbname"))
+    host, port = (None, None) if "," in options.get("host", "") else (options.pop("host", None), options.get("port"))
+    number = int(options.pop("port")) if port and port.isdigit() else None
+    return sa.URL.create("postgresql+psycopg", user, password, host, number, database, options)
 
 
 def is_absent_file(url: sa.URL) -> bool:
@@ -70,7 +85,7 @@ def _connect(url: sa.URL, ctx: Context, *, writes: bool, autocommit: bool = Fals
     except (ImportError, sa.exc.NoSuchModuleError) as error:
         package = "Duly's 'postgres' extra" if url.drivername == "postgresql+psycopg" else "its SQLAlchemy driver"
         raise ActionFailed(f"cannot connect to {shown}: {error}. Install {package}", "connection") from None
-    except sa.exc.DBAPIError as error:
+    except (sa.exc.DBAPIError, sa.exc.ArgumentError, UnicodeError) as error:
         raise ActionFailed(f"cannot connect to {shown}: {_reason(error)}", "connection") from None
     try:
         if connection.dialect.name == "sqlite":
