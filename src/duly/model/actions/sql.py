@@ -1,15 +1,17 @@
 """The options of the `sql` action."""
 
 import re
-from typing import Annotated, Self
+from typing import Annotated, Literal, Self
 
 from pydantic import model_validator
 
 from duly.errors import BadValue
 from duly.model.actions.base import DataAction, Text, connection_names, shown_connection
-from duly.model.validation.fields import one_or_many
+from duly.model.validation.fields import ANY_CASE, one_or_many
 
-_QUOTED_OR_COMMENT = re.compile(r"'[^']*'|\"[^\"]*\"|--[^\n]*|/\*.*?(?:\*/|\Z)", re.DOTALL)
+_QUOTED_OR_COMMENT = re.compile(
+    r"'[^']*'|\"[^\"]*\"|(?:--|(?<!\S)# |^#)[^\n]*|/\*.*?(?:\*/|\Z)", re.DOTALL | re.MULTILINE
+)
 _BOUND_WINDOW = re.compile(r"(?<![:\w]):window_(?:start|end)\b")
 
 
@@ -32,6 +34,8 @@ class SqlSpec(DataAction):
     """A file of statements, read at each run."""
     autocommit: bool = False
     """Run with no transaction, as VACUUM and CREATE INDEX CONCURRENTLY need."""
+    expect: Annotated[Literal["no_rows", "rows"], ANY_CASE] | None = None
+    """Make it a check: each query must give no rows, or at least one. Otherwise the action fails and rolls back."""
 
     @model_validator(mode="after")
     def _check(self) -> Self:

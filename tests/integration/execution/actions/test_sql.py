@@ -21,6 +21,11 @@ def sql(run, **more):
         ("postgresql", ["create trigger t after insert on a execute function f()", "select 1"]),
         ("postgresql", ["create rule r as on insert to a do (select 1; select 2)", "select 1"]),
         ("mysql", ["create procedure p() begin if 1 then select 'a\\';'; end if; end", "select 1"]),
+        ("postgresql", ["select 1 # 2, '{}'::jsonb #> '{a}', $1, U&'\\0061;', $é$;$é$", "select /**/ 1--;\n+1"]),
+        ("postgresql", ["set standard_conforming_strings = off", "select 'a\\';'", "select 2"]),
+        ("sqlite", ["create trigger t after insert on a begin update a set end = 1; select begin; end", "select 1"]),
+        ("mssql", ["create procedure p as begin select [a;] ; select 2 end", "select 1"]),
+        ("unheard-of", ["select ';'", "select 1"]),
     ],
 )
 def test_text_is_split_only_between_statements(dialect, statements):
@@ -136,3 +141,124 @@ def test_a_preview_runs_nothing(act, plant):
     lines = act(*sql("create table t (a int); select :n"), "preview", params={"n": 3})
     assert lines == ["run on plant: create table t (a int)", "run on plant: select :n", ":n is 3"]
     assert plant.tables() == []
+
+
+@pytest.mark.parametrize(
+    ("expression", "expected"),
+    [
+        ("'infinity'::timestamptz", "infinity"),
+        ("array['-infinity'::date, '2027-01-05']", ["-infinity", "2027-01-05"]),
+        ("'0044-03-15 BC'::date", "0044-03-15 BC"),
+        ("'12000-01-01'::timestamp", "12000-01-01 00:00:00"),
+        ("'24:00'::time", "24:00:00"),
+        ("interval '1 month'", "1 mon"),
+        ("interval '90 minutes'", 5400),
+        ("interval '999999 days 0.000001 seconds'", "999999 days 00:00:00.000001"),
+        ("""'{"wei": 1.000000000000000001, "n": [2, 0.5]}'::jsonb""", {"wei": "1.000000000000000001", "n": [2, 0.5]}),
+        ("'1e400'::json", 10**400),
+        ("12345678901234567890123456789012.5", "12345678901234567890123456789012.5"),
+        ("1e5000", "1" + "0" * 5000),
+        ("'NaN'::numeric", "NaN"),
+    ],
+    ids=lambda value: str(value)[:20],
+)
+def test_a_postgres_value_is_exact_in_a_result_and_as_an_item(act, postgres, expression, expected):
+    act.connections["plant"] = postgres.url("postgres")
+    assert act(*sql(f"select {expression} as a")) == [{"a": expected}]
+    assert query_items("plant", f"select {expression}", act.context()) == [expected]
+
+
+def test_two_columns_of_one_name_are_both_kept(act, plant):
+    plant("create table t (id int)", "insert into t values (1)")
+    assert act(*sql("select id, 2 as id, 3 as id_2 from t")) == [{"id": 1, "id_3": 2, "id_2": 3}]
+
+
+@pytest.mark.parametrize("kind", ["timestamptz", "timestamp", "date"])
+def test_a_window_bounds_a_partition(act, connect, kind):
+    plant = connect("plant", "postgresql")
+    plant(f"create table t (ts {kind}) partition by range (ts)")
+    script = """
+        create table day partition of t for values from (:window_start) to (:window_end);
+        comment on table day is :note;
+        do $$ begin raise warning 'made'; end $$;
+        select pg_get_expr(relpartbound, oid) as bounds, obj_description(oid) as note
+        from pg_class where relname = 'day'
+    """
+    note = "'); drop table t; -- \\ :x %s"
+    window = ("2027-01-04T23:00Z", "2027-01-05T23:00Z")
+    [row] = act(*sql(script), window=window, timezone="Europe/Berlin", params={"note": note})
+    time = {"timestamptz": " 00:00:00+01", "timestamp": " 00:00:00", "date": ""}[kind]
+    assert row == {"bounds": f"FOR VALUES FROM ('2027-01-05{time}') TO ('2027-01-06{time}')", "note": note}
+    assert act.warnings() == ["made"]
+
+
+def test_values_stand_in_a_view(act, plant):
+    act(*sql("create view v as select 1-:n as a, :text as b"), params={"n": -2, "text": "it's :n"})
+    assert plant("select * from v") == [(3, "it's :n")]
+
+
+def test_a_check_fails_on_rows_logs_the_first_and_rolls_back(act, plant):
+    plant("create table t (a int)")
+    check = "select a from t where a < 0 order by a"
+    assert act(*sql(check, expect="no_rows")) == []
+    with pytest.raises(ActionFailed, match="expected rows, and found none"):
+        act(*sql(check, expect="rows"))
+    fill = "insert into t values " + ", ".join(f"({-number})" for number in range(1, 151))
+    with pytest.raises(ActionFailed, match="statement 2: expected no rows, and found 150 rows"):
+        act(*sql([fill, check, "select 1 where false"], expect="no_rows"))
+    assert [text for level, text in act.lines if level == "error"] == [f'{{"a": {a}}}' for a in range(-150, -140)]
+    with pytest.raises(ActionFailed, match="nothing to check"):
+        act(*sql(fill, expect="no_rows"))
+    assert plant("select * from t") == []
+    act(*sql([fill, check], expect="rows"))
+
+
+@pytest.fixture
+def orders(connect):
+    plant = connect("plant", "sqlite")
+    plant(
+        "create table orders (id int primary key)",
+        "create table lines (id int references orders on delete cascade)",
+        "insert into orders values (1), (2)",
+        "insert into lines values (1), (2)",
+    )
+    return plant
+
+
+@pytest.mark.parametrize("atomic", [False, True])
+@pytest.mark.parametrize("pragma", ["PRAGMA foreign_keys = ON", "begin; select 1; pragma main.\"foreign_keys\"('yes')"])
+def test_a_pragma_at_the_top_takes_effect_and_the_rest_is_one_transaction(act, orders, pragma, atomic):
+    act(*sql(f"{pragma}; DELETE FROM orders WHERE id = 1;"), atomic=atomic)
+    with pytest.raises(ActionFailed, match="nonsense"):
+        act(*sql(f"{pragma}; delete from orders; nonsense"), atomic=atomic)
+    finish_transactions(True)
+    assert orders("select * from lines") == [(2,)]
+
+
+def test_a_pragma_that_would_be_silenced_is_refused(act, orders):
+    with pytest.raises(ActionFailed, match="pragma foreign_keys on line 2 has no effect"):
+        act(*sql("delete from lines where id = 2;\npragma foreign_keys = on; delete from orders"))
+    act(*sql("delete from lines where id = 2"), atomic=True)
+    with pytest.raises(ActionFailed, match="first step"):
+        act(*sql("pragma foreign_keys = on; delete from orders"), atomic=True)
+    finish_transactions(False)
+    assert len(orders("select * from orders, lines")) == 4
+
+
+def test_pragmas_shape_a_new_file_and_follow_the_commit(act, connect):
+    plant = connect("plant", "sqlite")
+    script = "pragma page_size = 1024; pragma auto_vacuum = 1; create table t (a); pragma journal_mode = wal"
+    assert act(*sql(script)) == [{"journal_mode": "wal"}]
+    assert (plant("pragma page_size"), plant("pragma auto_vacuum"), plant.tables()) == ([(1024,)], [(1,)], ["t"])
+
+
+def test_pragmas_go_with_an_attached_file_and_one_that_changes_nothing_passes(act, orders, tmp_path):
+    script = """
+        attach :path as old; pragma old.journal_mode = wal; pragma foreign_keys = on;
+        create table old.orders as select * from orders; pragma foreign_keys = 1; delete from main.orders; detach old
+    """
+    act(*sql(script), params={"path": str(tmp_path / "old.db")})
+    assert orders("select * from lines") == []
+    assert act(
+        *sql("attach :path as old; select count(*) n from old.orders"), params={"path": str(tmp_path / "old.db")}
+    ) == [{"n": 2}]

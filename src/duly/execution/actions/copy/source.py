@@ -42,7 +42,7 @@ class Source:
 
     def _query(self, query: str, ctx: Context) -> tuple[Any, list[Column]]:
         statement = one_query(query, self.dialect)
-        statement.pieces.append("\n/**/")  # a comment on the last line would swallow the closing bracket
+        statement.source += "\n/**/"  # a comment on the last line would swallow the closing bracket
         return connections.bind_values(statement, self.dialect, ctx).columns().subquery("source"), []
 
     def _table(self, name: str) -> tuple[Any, list[Column]]:

@@ -1,7 +1,7 @@
 """Connections to users' databases, and the transactions that an atomic run holds open between actions."""
 
 import json
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from datetime import datetime
 from functools import lru_cache
@@ -28,6 +28,9 @@ _POSTGRES_SETTINGS = sa.text("""
 """)
 
 _held: dict[sa.URL, sa.Connection] = {}
+
+Setup = Callable[[sa.Connection], None]
+"""Runs on a new SQLite connection, before its transaction begins."""
 
 
 def resolve_url(connection: str, ctx: Context, *, must_exist: bool = False) -> sa.URL:
@@ -78,7 +81,9 @@ def _engine(url: sa.URL) -> sa.Engine:
     return sa.create_engine(url, poolclass=sa.NullPool, connect_args=arguments, hide_parameters=True)
 
 
-def _connect(url: sa.URL, ctx: Context, *, writes: bool, autocommit: bool = False) -> sa.Connection:
+def _connect(
+    url: sa.URL, ctx: Context, *, writes: bool, autocommit: bool = False, setup: Setup | None = None
+) -> sa.Connection:
     shown = shown_connection(url.render_as_string())
     try:
         connection = _engine(url).connect()
@@ -91,6 +96,8 @@ def _connect(url: sa.URL, ctx: Context, *, writes: bool, autocommit: bool = Fals
         if connection.dialect.name == "sqlite":
             # A signal's handler runs only between Python instructions, and a long statement has none of its own.
             driver(connection).set_progress_handler(lambda: False, 200_000)
+            if setup:
+                setup(connection)
             if not autocommit:
                 connection.exec_driver_sql("BEGIN IMMEDIATE" if writes else "BEGIN")
         elif autocommit:
@@ -122,17 +129,24 @@ def reading(url: sa.URL, ctx: Context) -> Iterator[sa.Connection]:
 
 
 @contextmanager
-def writing(url: sa.URL, ctx: Context, *, autocommit: bool = False) -> Iterator[sa.Connection]:
+def writing(
+    url: sa.URL, ctx: Context, *, autocommit: bool = False, setup: Setup | None = None
+) -> Iterator[sa.Connection]:
     """Open a connection whose changes commit with the block, or in an atomic run at `finish_transactions`."""
     if autocommit or not ctx.atomic:
-        with _connect(url, ctx, writes=True, autocommit=autocommit) as connection:
+        with _connect(url, ctx, writes=True, autocommit=autocommit, setup=setup) as connection:
             yield connection
             connection.commit()
         return
     if url not in _held:
-        _held[url] = _connect(url, ctx, writes=True)
+        _held[url] = _connect(url, ctx, writes=True, setup=setup)
     with _savepoint(_held[url]):
         yield _held[url]
+
+
+def is_held(url: sa.URL) -> bool:
+    """Return whether an atomic run has begun its transaction on this database."""
+    return url in _held
 
 
 def _savepoint(connection: sa.Connection) -> sa.NestedTransaction:

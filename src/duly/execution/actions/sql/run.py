@@ -1,16 +1,22 @@
 """The `sql` action, and the query behind `for_each`."""
 
 import json
-import re
 import textwrap
+from collections.abc import Container
+from contextlib import nullcontext
+from functools import partial
 from typing import Any
 
 import sqlalchemy as sa
 
 from duly.execution.actions.errors import ActionFailed
-from duly.execution.actions.sql import connections
-from duly.execution.actions.sql.split import Statement, one_query, split
-from duly.execution.actions.templating import MAX_KEPT, as_json, as_text, local_path, run_values
+from duly.execution.actions.sql import connections, mysql, sqlite
+from duly.execution.actions.sql.execute import QUERIES, Answer, execute, session
+from duly.execution.actions.sql.rows import as_mapping, exact
+from duly.execution.actions.sql.script import backslash_escapes, statements_of
+from duly.execution.actions.sql.split import Statement, one_query
+from duly.execution.actions.sql.tokens import MYSQL
+from duly.execution.actions.templating import MAX_KEPT, as_text, run_values
 from duly.execution.context import Context
 from duly.model.actions.base import shown_connection
 from duly.model.actions.sql import SqlSpec
@@ -18,98 +24,144 @@ from duly.model.tasks.steps import MAX_ITEMS
 from duly.text import plural
 
 MAX_RESULT_ROWS = 100
-_QUERIES = ("SELECT", "VALUES", "TABLE")
-_BEGIN_OR_COMMIT = re.compile(r"(BEGIN|START|COMMIT|END)( (DEFERRED|IMMEDIATE|EXCLUSIVE))?( (TRANSACTION|WORK))?")
-_OTHER_CONTROL = re.compile(r"(BEGIN|START) (TRANSACTION|WORK|ISOLATION|READ)\b|(COMMIT|END|ABORT|ROLLBACK(?!.* TO))\b")
-
-
-def _statements(spec: SqlSpec, dialect: str, ctx: Context) -> list[Statement]:
-    texts = spec.run
-    if spec.file:
-        try:
-            texts = (local_path(spec.file, ctx).read_text("utf-8-sig"),)
-        except (OSError, UnicodeError) as error:
-            raise ActionFailed(f"cannot read {spec.file} as UTF-8 text: {error}", "sql") from None
-    statements = [statement for text in texts for statement in split(text, dialect)]
-    if spec.autocommit:
-        return statements
-    # A script's own BEGIN and COMMIT would break up the transaction that it runs in.
-    statements = [statement for statement in statements if not _BEGIN_OR_COMMIT.fullmatch(" ".join(statement.words))]
-    for statement in statements:
-        if _OTHER_CONTROL.match(" ".join(statement.words)):
-            hint = "Remove it, or set 'autocommit: true' to manage transactions yourself"
-            raise ActionFailed(f"the {statement.verb} on line {statement.line} meets Duly's transaction. {hint}", "sql")
-    return statements
+MAX_LOGGED_ROWS = 10
+MAX_LOGGED_ROW = 1000
 
 
 def run(spec: SqlSpec, ctx: Context) -> Any:
-    url = connections.resolve_url(spec.connection, ctx)
-    dialect = url.get_backend_name()
-    statements = _statements(spec, dialect, ctx)
-    clauses = [connections.bind_values(statement, dialect, ctx) for statement in statements]
-    verbs = {statement.verb for statement in statements}
-    if dialect == "sqlite" and verbs <= set(_QUERIES):  # needs no write lock, and no writable file
-        transaction = connections.reading(connections.resolve_url(spec.connection, ctx, must_exist=True), ctx)
-    else:
-        is_upkeep = "VACUUM" in verbs and verbs <= {"VACUUM", "ANALYZE"} and not ctx.atomic
-        transaction = connections.writing(url, ctx, autocommit=spec.autocommit or is_upkeep)
-    result, written = None, 0
-    label = spec.file or shown_connection(spec.connection)
-    with connections.translate_errors(label), transaction as connection:
-        for number, (statement, clause) in enumerate(zip(statements, clauses, strict=True), 1):
-            where = f"{label}:{statement.line}" if spec.file else f"{label}, statement {number}"
-            timed = ctx.reading if statement.verb in _QUERIES else ctx.writing
-            with connections.translate_errors(where), timed():
-                result, changed = _execute(connection, statement, clause, ctx)
-            written += changed
-            if len(statements) > 1:
-                ctx.progress(number / len(statements))
-    ctx.count(written=written)
-    return result
+    return _Script(spec, ctx).run()
 
 
-def _execute(connection: sa.Connection, statement: Statement, clause: sa.TextClause, ctx: Context) -> tuple[Any, int]:
-    """Execute a statement. Returns its rows if they are few, and how many it changed."""
-    is_plain_query = statement.verb in _QUERIES and not re.search(r"\binto\b", statement.text, re.IGNORECASE)
-    # A server-side cursor keeps memory flat, but lives in a transaction and takes only a plain query.
-    streams = is_plain_query and "isolation_level" not in connection.get_execution_options()
-    with connection.execute(clause, execution_options={"stream_results": streams}) as cursor:
-        if not cursor.returns_rows:
-            if statement.verb == "WITH" and connection.dialect.name == "sqlite":  # its driver counts by the first word
-                return None, connection.exec_driver_sql("SELECT changes()").scalar_one()
-            return None, max(cursor.rowcount, 0)
-        names, rows = list(cursor.keys()), cursor.fetchmany(MAX_RESULT_ROWS)
-        total = len(rows) + sum(map(len, cursor.partitions(1000)))
-    ctx.count(read=total)
-    changed = total if statement.verb in ("INSERT", "UPDATE", "DELETE", "MERGE", "REPLACE") else 0
-    result = [as_json(dict(zip(names, row, strict=True))) for row in rows]
-    if total > len(rows) or len(json.dumps(result)) > MAX_KEPT:
-        ctx.log.info(f"The answer of {plural(total, 'row')} is too large to keep as the result")
-        return None, changed
-    return result, changed
+class _Script:
+    """Runs the statements of one action."""
+
+    def __init__(self, spec: SqlSpec, ctx: Context) -> None:
+        self._spec, self._ctx = spec, ctx
+        self._url = connections.resolve_url(spec.connection, ctx)
+        self._dialect = self._url.get_backend_name()
+        self._label = spec.file or shown_connection(spec.connection)
+        self._statements = statements_of(spec, self._url, ctx)
+        self._begun: list[Statement] = []
+        self._last = Answer()
+        self._written = self._checked = 0
+        self._failure: ActionFailed | None = None
+
+    def run(self) -> Any:
+        spec, ctx = self._spec, self._ctx
+        verbs = {statement.verb for statement in self._statements}
+        is_upkeep = "VACUUM" in verbs and verbs <= {"VACUUM", "ANALYZE", "PRAGMA"} and not ctx.atomic
+        try:
+            with connections.translate_errors(self._label):
+                if self._dialect == "sqlite" and verbs <= set(QUERIES):  # needs no write lock, and no writable file
+                    url = connections.resolve_url(spec.connection, ctx, must_exist=True)
+                    with connections.reading(url, ctx) as connection:
+                        self._run_all(connection)
+                elif self._dialect == "sqlite" and not (spec.autocommit or is_upkeep):
+                    self._run_with_pragmas()
+                else:
+                    with connections.writing(self._url, ctx, autocommit=spec.autocommit or is_upkeep) as connection:
+                        self._run_all(connection)
+        except ActionFailed as error:  # a rollback that fails as well must not hide the cause
+            raise self._failure or error from None
+        ctx.count(written=self._written)
+        return self._result()
+
+    def _run_with_pragmas(self) -> None:
+        """Run a SQLite script. Its pragmas at the top and at the end run outside the transaction, where they can."""
+        before, after = sqlite.around_transaction(self._statements)
+        before = [] if connections.is_held(self._url) else before
+        after = [] if self._ctx.atomic else after
+        with connections.writing(self._url, self._ctx, setup=partial(self._run_some, before)) as connection:
+            self._run_all(connection, {*before, *after})
+            if after:
+                connection.commit()
+                self._run_some(after, connection)
+
+    def _run_some(self, indexes: list[int], connection: sa.Connection) -> None:
+        for index in indexes:
+            self._run_one(connection, index, self._statements[index])
+
+    def _run_all(self, connection: sa.Connection, left_out: Container[int] = ()) -> None:
+        may_commit = self._dialect in MYSQL and not self._spec.autocommit
+        watching = mysql.reporting_commits(connection, self._begun, atomic=self._ctx.atomic)
+        try:
+            with (
+                session(connection, self._statements, self._ctx) as statements,
+                watching if may_commit else nullcontext(),
+            ):
+                for index, statement in enumerate(statements):
+                    if index not in left_out:
+                        self._run_one(connection, index, statement)
+                if self._spec.expect and not self._checked:
+                    raise ActionFailed(f"{self._label}: 'expect' has nothing to check. Add a query", "sql")
+        except ActionFailed as failure:
+            self._failure = failure
+            raise
+
+    def _run_one(self, connection: sa.Connection, index: int, statement: Statement) -> None:
+        ctx, count = self._ctx, len(self._statements)
+        where = f"{self._label}:{statement.line}" if self._spec.file else f"{self._label}, statement {index + 1}"
+        if self._dialect == "sqlite" and not sqlite.should_run(connection, statement, atomic=ctx.atomic):
+            return
+        self._begun.append(statement)
+        with ctx.reading() if statement.verb in QUERIES else ctx.writing():
+            answer = execute(connection, statement, where, ctx, keep=MAX_RESULT_ROWS)
+        self._written += answer.changed
+        if index == count - 1:
+            self._last = answer
+        if answer.names is not None:
+            ctx.count(read=answer.total)
+            if self._spec.expect and (statement.verb in (*QUERIES, "WITH") or index == count - 1):
+                self._check(answer, where)
+        if count > 1:
+            ctx.progress(len(self._begun) / count)
+
+    def _check(self, answer: Answer, where: str) -> None:
+        self._checked += 1
+        if self._spec.expect == "rows" and not answer.total:
+            raise ActionFailed(f"{where}: expected rows, and found none", "sql")
+        if self._spec.expect == "no_rows" and answer.total:
+            for row in self._rows(answer)[:MAX_LOGGED_ROWS]:
+                text = json.dumps(row, ensure_ascii=False)
+                self._ctx.log.error(text if len(text) <= MAX_LOGGED_ROW else f"{text[:MAX_LOGGED_ROW]}…")
+            raise ActionFailed(f"{where}: expected no rows, and found {plural(answer.total, 'row')}", "sql")
+
+    def _rows(self, answer: Answer) -> list[dict[str, Any]]:
+        return [as_mapping(answer.names or (), row, self._dialect) for row in answer.rows]
+
+    def _result(self) -> Any:
+        if self._last.names is None:
+            return None
+        rows = self._rows(self._last)
+        if self._last.total > len(rows) or len(json.dumps(rows)) > MAX_KEPT:
+            self._ctx.log.info(f"The answer of {plural(self._last.total, 'row')} is too large to keep as the result")
+            return None
+        return rows
 
 
 def preview(spec: SqlSpec, ctx: Context) -> list[str]:
-    dialect = connections.resolve_url(spec.connection, ctx).get_backend_name()
-    lines, names = [], set()
-    for statement in _statements(spec, dialect, ctx):
-        connections.bind_values(statement, dialect, ctx)
-        names |= statement.names
-        text = textwrap.shorten(statement.text.replace("\\:", ":"), 200, placeholder=" …")
-        lines.append(f"run on {shown_connection(spec.connection)}: {text}")
+    url = connections.resolve_url(spec.connection, ctx)
+    statements = statements_of(spec, url, ctx)
+    place, names = shown_connection(spec.connection), {name for each in statements for name in each.names}
+    lines = [f"run on {place}: {textwrap.shorten(each.source, 200, placeholder=' …')}" for each in statements]
+    lines += [f"expect {spec.expect.replace('_', ' ')}"] if spec.expect else []
     return lines + [f":{name} is {as_text(run_values(ctx)[name])}" for name in sorted(names)]
 
 
 def query_items(connection: str, query: str, ctx: Context) -> list[Any]:
     """Return a query's rows as JSON: a value each where there is one column, else a mapping each."""
-    url = connections.resolve_url(connection, ctx, must_exist=True)
-    clause = connections.bind_values(one_query(query, url.get_backend_name()), url.get_backend_name(), ctx)
+    url, where = connections.resolve_url(connection, ctx, must_exist=True), "the query of for_each"
+    dialect = url.get_backend_name()
+    statement = one_query(query, dialect, backslash_escapes(query, url, ctx))
+    connections.bind_values(statement, dialect, ctx)
     with (
-        connections.translate_errors("the query of for_each"),
+        connections.translate_errors(where),
         connections.reading(url, ctx) as reader,
-        reader.execute(clause, execution_options={"stream_results": True}) as cursor,
+        session(reader, [statement], ctx) as (statement,),
     ):
-        names, rows = list(cursor.keys()), cursor.fetchmany(MAX_ITEMS + 1)
-    if len(rows) > MAX_ITEMS:
-        raise ActionFailed(f"the query of for_each gives more than {MAX_ITEMS:,} rows. Narrow it", "sql")
-    return [as_json(row[0] if len(names) == 1 else dict(zip(names, row, strict=True))) for row in rows]
+        names, rows, total, _ = execute(reader, statement, where, ctx, keep=MAX_ITEMS + 1, count_rest=False)
+    if names is None:
+        raise ActionFailed(f"{where} returns no rows. Write it as a SELECT", "sql")
+    if total > MAX_ITEMS:
+        raise ActionFailed(f"{where} gives more than {MAX_ITEMS:,} rows. Narrow it", "sql")
+    return [exact(row[0], dialect) if len(names) == 1 else as_mapping(names, row, dialect) for row in rows]
