@@ -38,7 +38,9 @@ class Run:
         self.stop, self.is_fenced = Stop(), False
         usual = {"params": self.task.params, "timezone": "Europe/Berlin", "connections": self.rig.connections}
         facts = {**usual, "notes": deepcopy(self.notes), **self.facts, **facts}
-        return Job("job", self.id, self.attempts, NOON, NOON - 1, stop=self.stop, reporter=self, **facts)
+        return Job(
+            facts.pop("task", "job"), self.id, self.attempts, NOON, NOON - 1, stop=self.stop, reporter=self, **facts
+        )
 
     def start(self, undo_only=False, **facts):
         options = {"check_conditions": bool(self.task.when), "undo_only": undo_only}

@@ -18,6 +18,7 @@ from duly.app.node import Node
 from duly.app.node_log import log_to_stderr
 from duly.app.settings import open_store
 from duly.app.signals import stop_requests
+from duly.execution.process.inheritance import stop_passing_on_signals
 from duly.model.settings import Settings
 
 _OBJECTS_OF_A_BATCH = 10_000  # they die with their batch, so collecting sooner finds nothing
@@ -25,6 +26,7 @@ _OBJECTS_OF_A_BATCH = 10_000  # they die with their batch, so collecting sooner 
 
 def main() -> None:
     log_to_stderr()
+    stop_passing_on_signals()
     # Jobs in threads must not read the pipe as their input.
     pipe = os.fdopen(os.dup(0), "rb", buffering=0)
     os.dup2(os.open(os.devnull, os.O_RDONLY), 0)

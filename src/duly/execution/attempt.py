@@ -22,7 +22,16 @@ _LOCK = threading.RLock()
 class AttemptState:
     """An attempt's secrets, log, measures and notes. Most runs need no secrets or log, so those are lazy."""
 
-    __slots__ = ("_output", "_output_limit", "_positions", "_secrets", "job", "measures", "notes")
+    __slots__ = (
+        "_output",
+        "_output_limit",
+        "_positions",
+        "_secrets",
+        "has_waited_for_files",
+        "job",
+        "measures",
+        "notes",
+    )
 
     def __init__(self, job: Job, output_limit: int) -> None:
         self.job = job
@@ -31,6 +40,7 @@ class AttemptState:
         self._output: Output | None = None
         self._positions: AttemptPositions | None = None
         self.measures: Measures | None = None
+        self.has_waited_for_files = False
         self.notes = dict(job.notes) if job.notes else {}
 
     @property

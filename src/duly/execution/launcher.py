@@ -3,6 +3,7 @@
 import os
 import sys
 from collections.abc import Callable, Mapping, Sequence
+from contextlib import suppress
 from pathlib import Path
 from types import MappingProxyType
 from typing import Any, Literal
@@ -10,10 +11,11 @@ from typing import Any, Literal
 from duly.execution.actions.command.run import run_command
 from duly.execution.actions.python.in_thread import ThreadRunner
 from duly.execution.process.environment import InheritedEnvironment
+from duly.execution.process.open_files import soft_limit
 from duly.execution.process.orphan_reaper import OrphanReaper
 from duly.execution.process.parent_handler import ChildRequestHandler
 from duly.execution.process.pool import Pool
-from duly.execution.process.warm_child import PoolKey, RequestKind, WarmChild
+from duly.execution.process.warm_child import Caller, ChildChanged, PoolKey, RequestKind, WarmChild
 from duly.execution.scope import Scope
 from duly.model.actions.spec import DATA_ACTIONS, ActionSpec
 from duly.model.node_store import NodeStore, of_thread
@@ -42,7 +44,7 @@ class Launcher:
         self._node_store = node_store
         self._threads = ThreadRunner(functions, self._import_path)
         self._orphan_reaper = OrphanReaper()
-        self._pool = Pool(self._start_child)
+        self._pool = Pool()
 
     def reload(self) -> None:
         """Replace the idle warm children now, and the busy ones when they finish."""
@@ -65,12 +67,13 @@ class Launcher:
         if spec.command:
             return self.run_command(spec.command, scope)
         if spec.python:
-            return self._in_child("python", lambda: spec.python, scope)
+            return self._call_function(spec.python, scope)
         return self.run_data("run", spec, scope, child)
 
     def run_command(self, command: str | tuple[str, ...], scope: Scope) -> Outcome:
         try:
-            return run_command(command, scope, self._orphan_reaper, self._inherited, self._kill_after)
+            keep_waiting = self._while_files_are_short(scope)
+            return run_command(command, scope, self._orphan_reaper, self._inherited, self._kill_after, keep_waiting)
         except (OSError, ValueError) as error:
             return _could_not_start(error, scope)
 
@@ -95,7 +98,7 @@ class Launcher:
 
     def pin(self, scope: Scope) -> WarmChild:
         """Reserve one child for data actions that share a transaction. It must be given back by `unpin`."""
-        return self._pool.take(self._pool_key(scope, runs_functions=False))
+        return self._take_child(scope, None)
 
     def commit(self, scope: Scope, child: WarmChild) -> Outcome:
         return self._in_child("finish", lambda: True, scope, child)
@@ -109,14 +112,26 @@ class Launcher:
         finally:
             self._pool.give_back(child)
 
+    def _call_function(self, reference: str, scope: Scope) -> Outcome:
+        caller = Caller(scope.attempt.job.task, reference)
+        while not scope.halted():
+            with suppress(ChildChanged):
+                return self._in_child("python", lambda: reference, scope, caller=caller)
+        return scope.halt_outcome()
+
     def _in_child(
-        self, kind: RequestKind, details: Callable[[], Any], scope: Scope, child: WarmChild | None = None
+        self,
+        kind: RequestKind,
+        details: Callable[[], Any],
+        scope: Scope,
+        child: WarmChild | None = None,
+        caller: Caller | None = None,
     ) -> Outcome:
         """Send a request to a warm child. `details` is called here, since resolving its secrets may fail."""
         try:
             if child and not child.is_usable:
                 return scope.failed("crashed", "the process that held the transaction has ended")
-            used = child or self._pool.take(self._pool_key(scope, runs_functions=kind == "python"))
+            used = child or self._take_child(scope, caller)
             try:
                 return used.call(kind, details(), ChildRequestHandler(scope), self._kill_after)
             finally:
@@ -125,6 +140,23 @@ class Launcher:
         except (OSError, ValueError) as error:
             return _could_not_start(error, scope)
 
+    def _take_child(self, scope: Scope, caller: Caller | None) -> WarmChild:
+        key = self._pool_key(scope, runs_functions=caller is not None)
+        return self._pool.take(key, caller, lambda: self._start_child(key, scope))
+
+    def _while_files_are_short(self, scope: Scope) -> Callable[[], bool]:
+        """Return what a start calls while it waits for descriptors. It answers whether to wait on."""
+
+        def keep_waiting() -> bool:
+            self._pool.retire_idle()
+            if not scope.attempt.has_waited_for_files:
+                scope.attempt.has_waited_for_files = True
+                why = f"the worker is near its limit of {soft_limit():,} open files"
+                scope.log("notice", f"Waiting for other jobs to end: {why}. Raise it (ulimit -n, or LimitNOFILE)")
+            return not scope.halted()
+
+        return keep_waiting
+
     def _pool_key(self, scope: Scope, *, runs_functions: bool) -> PoolKey:
         env = tuple((name, scope.resolve(value)) for name, value in scope.env.items()) if scope.env else ()
         if not runs_functions:
@@ -132,13 +164,13 @@ class Launcher:
         interpreter = _interpreter(scope.resolve(scope.interpreter), scope) if scope.interpreter else sys.executable
         return PoolKey(interpreter, scope.task.folder, scope.setup, env, True, scope.task.registered)
 
-    def _start_child(self, key: PoolKey) -> WarmChild:
+    def _start_child(self, key: PoolKey, scope: Scope) -> WarmChild:
         # A program that embeds Duly may keep its own data at the store's URL, and its functions need that variable.
         variables = self._inherited.plus(dict(key.env), keep_store_url=key.is_registered)
         path = [key.folder] if key.folder else []
         if key.interpreter == sys.executable:
             path += self._import_path
-        return WarmChild(key, variables, path, self._orphan_reaper)
+        return WarmChild(key, variables, path, self._orphan_reaper, self._while_files_are_short(scope))
 
 
 def _interpreter(written: str, scope: Scope) -> str:
@@ -149,6 +181,8 @@ def _interpreter(written: str, scope: Scope) -> str:
 
 
 def _could_not_start(error: Exception, scope: Scope) -> Outcome:
+    if scope.halted():
+        return scope.halt_outcome()
     if isinstance(error, OSError) and error.strerror:
         message = f"{os.fsdecode(error.filename)}: {error.strerror}" if error.filename else error.strerror
     else:

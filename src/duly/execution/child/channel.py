@@ -104,7 +104,7 @@ class CallClient:
                 self._send_totals()
             else:
                 self._timer = threading.Timer(_MEASURE_EVERY, self._send_totals)
-                self._timer.daemon = True
+                self._timer.daemon, self._timer.name = True, "duly-measure"
                 self._timer.start()
 
     def ask(self, method: str, *arguments: Any) -> Any:

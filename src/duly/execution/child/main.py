@@ -6,16 +6,15 @@ import os
 import sys
 from contextlib import suppress
 from importlib.machinery import SourceFileLoader
-from pathlib import Path
 from typing import Any
 
 from duly.execution.actions.python import call
 from duly.execution.actions.python.call import Callee, Failure
 from duly.execution.actions.python.logs import LogHandler
 from duly.execution.child.channel import CallClient, Channel, Stopped, printing_to
+from duly.execution.child.state import InterpreterState, is_library, process_settings
 from duly.execution.context import Context, RunInfo
 
-_STANDARD_LIBRARY = str(Path(os.__file__).parent)
 _SCRIPT = "__duly_main__"
 
 
@@ -31,6 +30,9 @@ class Child:
         self._handler.addFilter(self._is_wanted)
         self._package = ""
         self._must_exit = False
+        self._task: str | None = None
+        self._process_settings: tuple[Any, ...] = ()
+        self._interpreter: InterpreterState | None = None
         path, self._script, self._setup, runs_functions = channel.receive()
         sys.path[:0] = path
         sys.argv[:] = [self._script[0] if self._script else "duly"]
@@ -41,6 +43,9 @@ class Child:
             kind, details, info, limit = self._channel.receive()
             self._worker = worker = CallClient(self._channel)
             sys.stdout, sys.stderr = self._streams
+            if kind == "python" and not self._accepts(info["task"]):
+                self._channel.send("changed")
+                continue
             result, dropped, failure = self._serve_one(kind, details, info, limit)
             if self._channel.fd is None:  # a fork of the job has returned to here
                 os._exit(0)
@@ -54,6 +59,17 @@ class Child:
                     worker.close()
                     plain = failure and tuple(failure)  # marshal takes no named tuple
                     self._channel.send("done", result, dropped, plain, worker.totals, self._must_exit)
+
+    def _accepts(self, task: str) -> bool:
+        """Refuse a task if the one before it has left changes behind."""
+        if task != self._task and self._interpreter:
+            try:
+                if not self._interpreter.hand_over():
+                    return False
+            except Exception:  # what the check itself uses was patched, or a thread changes it just now
+                return False
+        self._task = task
+        return True
 
     def _serve_one(
         self, kind: str, details: Any, info: RunInfo, limit: int
@@ -90,14 +106,11 @@ class Child:
         keywords = callee.keywords(info["params"], info["item"])
         if callee.wants_context:
             keywords["ctx"] = Context(info, self._worker)
-        # Copying os.environ by its public interface takes longer than all the rest of a call.
-        variables = os.environ._data  # type: ignore[attr-defined]
-        before = variables.copy()
         try:
             value = callee.function(**keywords)
             return call.run_awaitable(value) if hasattr(type(value), "__await__") else value
         finally:
-            self._must_exit = variables != before
+            self._must_exit = process_settings() != self._process_settings
 
     def _load(self, reference: str) -> Callee:
         self._must_exit = True  # a failed import leaves modules half loaded, so the next run starts afresh
@@ -106,6 +119,11 @@ class Child:
             self._find(self._setup)()
             self._setup = None
         callee = self._callees[reference] = Callee(self._find(reference))
+        logging.root.addHandler(self._handler)
+        self._process_settings = process_settings()
+        if self._interpreter is None:  # a child that has loaded a second function is offered to no other task
+            module = reference.partition(":")[0]
+            self._interpreter = InterpreterState(_SCRIPT if module == "__main__" else module)
         return callee
 
     def _find(self, reference: str) -> Any:
@@ -134,7 +152,7 @@ class Child:
         """Filter out libraries' debug lines: they would crowd out the job's own, and some hold credentials."""
         if record.levelno >= logging.INFO or record.name.partition(".")[0] == self._package:
             return True
-        return not (record.pathname.startswith(_STANDARD_LIBRARY) or "-packages/" in record.pathname)
+        return not is_library(record.pathname)
 
 
 def main(fd: str) -> None:

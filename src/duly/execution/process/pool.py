@@ -5,7 +5,7 @@ import threading
 import time
 from collections.abc import Callable
 
-from duly.execution.process.warm_child import PoolKey, WarmChild
+from duly.execution.process.warm_child import Caller, PoolKey, WarmChild
 
 IDLE_SECONDS = 300.0
 MAX_IDLE = 32
@@ -17,8 +17,7 @@ _STARTS_AT_ONCE = os.cpu_count() or 1
 class Pool:
     """Lends out idle children, starts more on demand, and retires those that are stale or long idle."""
 
-    def __init__(self, start: Callable[[PoolKey], WarmChild]) -> None:
-        self._start = start
+    def __init__(self) -> None:
         self._lock = threading.Lock()
         self._returned = threading.Condition(self._lock)
         self._starting: list[tuple[float, PoolKey]] = []
@@ -30,16 +29,17 @@ class Pool:
         self._wake = threading.Event()
         self._cleanup_thread: threading.Thread | None = None
 
-    def take(self, key: PoolKey) -> WarmChild:
+    def take(self, key: PoolKey, caller: Caller | None, start: Callable[[], WarmChild]) -> WarmChild:
+        """Lend an idle child that suits the caller, or else one from `start`."""
         with self._lock:
             self._busy += 1
-            while not (child := self._take_idle(key)) and (pause := self._delay_before_start(key)):
+            while not (child := self._take_idle(key, caller)) and (pause := self._delay_before_start(key)):
                 self._returned.wait(pause)
             if child:
                 return child
             generation = self._generation
         try:
-            child = self._start(key)
+            child = start()
         except BaseException:
             with self._lock:
                 self._busy -= 1
@@ -47,14 +47,16 @@ class Pool:
         child.generation = generation
         return child
 
-    def _take_idle(self, key: PoolKey) -> WarmChild | None:
-        for index in range(len(self._idle) - 1, -1, -1):
-            if self._idle[index].key == key:
-                child = self._idle.pop(index)
-                # Otherwise it has died, or prints what belongs to an earlier run.
-                if child.process.is_quiet():
-                    return child
-                self._retire(child)
+    def _take_idle(self, key: PoolKey, caller: Caller | None) -> WarmChild | None:
+        suitable = [child for child in reversed(self._idle) if child.key == key and child.suits(caller)]
+        if caller:  # the task's own child comes first, as it holds what the task's modules have kept
+            suitable.sort(key=lambda child: child.task != caller.task)
+        for child in suitable:
+            self._idle.remove(child)
+            # Otherwise it has died, or prints what belongs to an earlier run.
+            if child.process.is_quiet():
+                return child
+            self._retire(child)
         return None
 
     def _delay_before_start(self, key: PoolKey) -> float:
@@ -85,6 +87,10 @@ class Pool:
     def reload(self) -> None:
         with self._lock:
             self._generation += 1
+        self.retire_idle()
+
+    def retire_idle(self) -> None:
+        with self._lock:
             while self._idle:
                 self._retire(self._idle.pop())
 

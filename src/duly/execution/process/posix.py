@@ -21,6 +21,8 @@ MARK = "DULY_JOB_MARK"
 """A variable that a job's descendants inherit. It finds those that left both their session and their parent."""
 
 _MAXRSS_UNIT = 1 if sys.platform == "darwin" else 1024
+# Each reader of the process table holds a descriptor, and hundreds of jobs may be measured or ended at once.
+_READERS = threading.BoundedSemaphore(8)
 
 
 class Exit(NamedTuple):
@@ -89,18 +91,28 @@ class ProcessTree:
         self._known: set[psutil.Process] = set()
 
     def terminate(self) -> None:
-        self._signal(self._search(), signal.SIGTERM, signal.SIGCONT)
+        self._signal_all(signal.SIGTERM, signal.SIGCONT)
 
     def is_alive(self) -> bool:
-        return any(map(_is_alive, self._known))
+        with _READERS:
+            return any(map(_is_alive, self._known))
 
     def kill(self) -> None:
         # Searching again catches what forked meanwhile. A process that is stuck in the kernel is given up on.
         for round_ in range(20):
-            if not (members := self._search()):
+            if not self._signal_all(signal.SIGKILL):
                 return
-            self._signal(members, signal.SIGKILL)
             time.sleep(0.005 * (round_ + 1))
+
+    def _signal_all(self, *numbers: int) -> bool:
+        """Send signals to all members. Returns whether there may have been any."""
+        try:
+            with _READERS:
+                self._signal(members := self._search(), *numbers)
+            return bool(members)
+        except OSError:  # the process table cannot be read just now, but to signal a group needs no descriptor
+            _signal_groups(filter(None, self._jobs.values()), numbers)
+            return True
 
     def _signal(self, members: "Iterable[psutil.Process]", *numbers: int) -> None:
         import psutil
@@ -114,10 +126,7 @@ class ProcessTree:
                 else:
                     for number in numbers:
                         member.send_signal(number)
-        for group in groups:  # as one, so that none can fork its way out
-            with suppress(OSError):
-                for number in numbers:
-                    os.killpg(group, number)
+        _signal_groups(groups, numbers)  # as one, so that none can fork its way out
 
     def _search(self) -> "list[psutil.Process]":
         import psutil
@@ -137,6 +146,13 @@ class ProcessTree:
         return list(self._known)
 
 
+def _signal_groups(groups: Iterable[int], numbers: tuple[int, ...]) -> None:
+    for group in groups:
+        with suppress(OSError):
+            for number in numbers:
+                os.killpg(group, number)
+
+
 def _is_alive(process: "psutil.Process") -> bool:
     import psutil
 
@@ -144,6 +160,8 @@ def _is_alive(process: "psutil.Process") -> bool:
         return process.is_running() and process.status() != psutil.STATUS_ZOMBIE
     except psutil.Error:
         return False
+    except OSError:  # we cannot tell
+        return True
 
 
 class _Sessions:
@@ -167,7 +185,7 @@ class _Sessions:
             members = self._members.get(leader, [leader])
         total = 0
         for pid in members:
-            with suppress(psutil.Error):
+            with _READERS, suppress(psutil.Error):
                 total += psutil.Process(pid).memory_info().rss
         return total
 

@@ -3,6 +3,7 @@
 import os
 import select
 import subprocess
+import sys
 import threading
 import time
 from collections.abc import Callable, Sequence
@@ -10,6 +11,8 @@ from contextlib import suppress
 from typing import Any
 
 from duly.execution.process import posix
+from duly.execution.process.inheritance import before_exec
+from duly.execution.process.open_files import OPEN_FILES
 from duly.execution.process.orphan_reaper import OrphanReaper
 from duly.execution.process.parent_handler import ChildRequestHandler
 from duly.execution.process.protocol import CHUNK
@@ -29,49 +32,56 @@ class JobProcess:
         variables: dict[bytes, bytes],
         reaper: OrphanReaper,
         mark: str,
+        file_limit: int | None,
         *,
         stdin: bytes | None = None,
         **options: Any,
     ) -> None:
+        """Start the process. Call this within `OPEN_FILES.starting`, which gives the `file_limit`."""
         self.exit: posix.Exit | None = None
         self._orphan_reaper, self._mark = reaper, mark
         self._fds: list[int] = []
-        theirs: list[int] = []
         variables[_MARK] = mark.encode()
         try:
             reaper.watch(mark)
-            for _ in range(2):
-                read_end, write_end = os.pipe()
-                self._fds.append(read_end)
-                theirs.append(write_end)
-            self._popen = subprocess.Popen(
-                argv,
-                env=variables,
-                stdin=subprocess.DEVNULL if stdin is None else subprocess.PIPE,
-                stdout=theirs[0],
-                stderr=theirs[1],
-                start_new_session=True,
-                **options,
-            )
+            self._spawn(argv, stdin, env=variables, preexec_fn=before_exec(file_limit), **options)
         except BaseException:
             self._release()
             raise
-        finally:
-            for fd in theirs:
-                os.close(fd)
-        self.pid = self._popen.pid
-        self._popen.returncode = 0  # keeps Popen from reaping it: we need wait4's figures
         reaper.watch(mark, self.pid)
-        if stdin is not None:
-            threading.Thread(target=self._write_stdin, args=(stdin,), name="duly-stdin", daemon=True).start()
+        self._exit_fd = posix.exit_fd(self.pid)
         self._streams = {self._fds[0]: 1, self._fds[1]: 2}
         self._open_streams = 2
-        self._exit_fd = posix.exit_fd(self.pid)
         if self._exit_fd is not None:
             self._fds.append(self._exit_fd)
         self._poller = select.poll()
         for fd in self._fds:
             self._poller.register(fd, select.POLLIN)
+
+    def _spawn(self, argv: Sequence[str], stdin: bytes | None, **options: Any) -> None:
+        theirs: list[int] = []
+        try:
+            for number in (1, 2) if stdin is None else (1, 2, 0):
+                read_end, write_end = os.pipe()
+                self._fds.append(read_end if number else write_end)
+                theirs.append(write_end if number else read_end)
+                if "user" in options and sys.platform == "linux":  # there, /dev/stderr opens the pipe anew
+                    os.fchown(read_end, options["user"], options["group"])
+            popen = subprocess.Popen(
+                argv,
+                stdin=subprocess.DEVNULL if stdin is None else theirs[2],
+                stdout=theirs[0],
+                stderr=theirs[1],
+                start_new_session=True,
+                **options,
+            )
+        finally:
+            for fd in theirs:
+                os.close(fd)
+        self.pid = popen.pid
+        popen.returncode = 0  # keeps Popen from reaping it: we need wait4's figures
+        if stdin is not None:
+            threading.Thread(target=_write_all, args=(self._fds.pop(), stdin), name="duly-stdin", daemon=True).start()
 
     def listen_to(self, fd: int) -> None:
         """Take over one more descriptor. Its bytes go to `on_message` in `follow`."""
@@ -103,7 +113,8 @@ class JobProcess:
                 break
             if (now := time.monotonic()) >= next_sample:
                 next_sample = now + 1
-                scope.attempt.measure({}, peak_memory=posix.session_memory(self.pid))
+                with suppress(OSError):  # a failed measurement must not end the job
+                    scope.attempt.measure({}, peak_memory=posix.session_memory(self.pid))
                 if on_sample:
                     on_sample()
         for _ in range(_LAST_READS):
@@ -120,6 +131,7 @@ class JobProcess:
         if not self.has_exited():
             self.kill()
         self._release()
+        OPEN_FILES.release()
 
     def kill(self) -> None:
         posix.ProcessTree({self._mark: self.pid}).kill()
@@ -159,12 +171,12 @@ class JobProcess:
             tree.kill()
             self.has_exited()
 
-    def _write_stdin(self, data: bytes) -> None:
-        assert self._popen.stdin is not None
-        with suppress(OSError), self._popen.stdin as pipe:
-            pipe.write(data)
-
     def _release(self) -> None:
         while self._fds:
             os.close(self._fds.pop())
         self._orphan_reaper.forget(self._mark)
+
+
+def _write_all(fd: int, data: bytes) -> None:
+    with suppress(OSError), os.fdopen(fd, "wb") as pipe:
+        pipe.write(data)

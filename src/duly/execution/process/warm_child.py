@@ -3,12 +3,14 @@
 import json
 import socket
 import sys
-from contextlib import suppress
+from collections.abc import Callable
+from contextlib import ExitStack, suppress
 from typing import Any, Literal, NamedTuple
 
 from duly.errors import BadValue
 from duly.execution.actions.python.call import Failure
 from duly.execution.process import protocol
+from duly.execution.process.open_files import OPEN_FILES
 from duly.execution.process.orphan_reaper import BOOT, OrphanReaper
 from duly.execution.process.parent_handler import ChildRequestHandler
 from duly.execution.process.process import JobProcess
@@ -30,28 +32,52 @@ class PoolKey(NamedTuple):
     is_registered: bool = False
 
 
+class Caller(NamedTuple):
+    """The task that wants a child, and the function that it will call there."""
+
+    task: str
+    function: str
+
+
+class ChildChanged(Exception):
+    """The child has refused a call, since another task has changed it."""
+
+
 class WarmChild:
     """Starts a child process, and exchanges messages with it over a socket."""
 
     def __init__(
-        self, key: PoolKey, variables: dict[bytes, bytes], import_path: list[str], reaper: OrphanReaper
+        self,
+        key: PoolKey,
+        variables: dict[bytes, bytes],
+        import_path: list[str],
+        reaper: OrphanReaper,
+        keep_waiting: Callable[[], bool],
     ) -> None:
         self.key = key
         self.is_usable = True
         self.generation = 0
         self.since = 0.0
         """When it became idle, or was retired."""
+        self.task: str | None = None
+        """The task whose function ran here last."""
+        self.shared_function: str | None = None
+        """The only function that has run here. Other tasks may call it too, unless the child was found changed."""
         self._incoming = protocol.MessageBuffer()
         self._reply: list[Any] | None = None
-        ours, theirs = socket.socketpair()
-        with ours, theirs:
+        with OPEN_FILES.starting(keep_waiting) as file_limit, ExitStack() as stack:
+            ours, theirs = map(stack.enter_context, socket.socketpair())
             for end in (ours, theirs):
                 end.setblocking(True)  # the program may have set a default timeout
             argv = [key.interpreter, BOOT, "main", str(theirs.fileno())]
-            self.process = JobProcess(argv, variables, reaper, reaper.new_mark(), pass_fds=[theirs.fileno()])
+            mark = reaper.new_mark()
+            self.process = JobProcess(argv, variables, reaper, mark, file_limit, pass_fds=[theirs.fileno()])
             self._fd = ours.detach()
         self.process.listen_to(self._fd)
         self._send((import_path, _script(), key.setup, key.runs_functions))
+
+    def suits(self, caller: Caller | None) -> bool:
+        return caller is None or self.task in (None, caller.task) or self.shared_function == caller.function
 
     def call(self, kind: RequestKind, details: Any, handler: ChildRequestHandler, kill_after: float) -> Outcome:
         """Send one request, and serve the child until it is done. A list of items is not masked like a result."""
@@ -67,6 +93,12 @@ class WarmChild:
                 return scope.halt_outcome()
             message = f"the process died: {self.process.exit.describe()}" + (f": {last_line}" if last_line else "")
             return scope.failed("crashed", message, self.process.exit.code)
+        if not self._reply:
+            self.is_usable, self.shared_function = not (halt or self.process.exit), None
+            raise ChildChanged
+        if kind == "python":
+            self.shared_function = details if self.task is None or self.shared_function == details else None
+            self.task = scope.attempt.job.task
         result, dropped, failure, totals, must_exit = self._reply
         self.is_usable = not (must_exit or halt or self.process.exit)
         if totals:
@@ -96,6 +128,8 @@ class WarmChild:
             match message:
                 case ("done", *reply):
                     self._reply = reply
+                case ("changed",):
+                    self._reply = []
                 case ("print", source, text):
                     handler.on_output(source, text)
                 case ("log", level, text):

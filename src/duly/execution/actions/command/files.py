@@ -1,5 +1,6 @@
 """The files through which a command reads earlier results, and leaves its own result and measures."""
 
+import errno
 import json
 import math
 import os
@@ -51,14 +52,22 @@ class CommandFiles:
 
     def result(self) -> Any:
         """Read the command's result. The ValueError says what is wrong with it."""
-        data = self._read("output", 0, 4 * LARGEST_RESULT + 1)
+        try:
+            data = self._read("output", 0, 4 * LARGEST_RESULT + 1)
+        except OSError as error:
+            raise ValueError(f"cannot be read: {error.strerror}") from None
         if len(data) > 4 * LARGEST_RESULT:
             raise ValueError(f"is larger than {LARGEST_RESULT // 1024} KiB")
         return self._handler.scope.attempt.accept_result(data) if data.strip() else None
 
     def read_metrics(self, *, final: bool = False) -> None:
         """Read the lines that were added to the metrics file since the last call."""
-        data = self._read("metrics", self._offset, MAX_READ)
+        try:
+            data = self._read("metrics", self._offset, MAX_READ)
+        except OSError as error:
+            if final:
+                self._handler.log("warning", f"DULY_METRICS_FILE cannot be read: {error.strerror}")
+            return
         if not final:
             data = data[: data.rfind(b"\n") + 1]
         if not data:
@@ -100,7 +109,9 @@ class CommandFiles:
         path = f"{self._stem}.{kind}"
         try:
             fd = os.open(path, os.O_RDONLY | os.O_NOFOLLOW | os.O_NONBLOCK)
-        except OSError:
+        except OSError as error:
+            if error.errno in (errno.EMFILE, errno.ENFILE) and os.path.lexists(path):
+                raise
             return b""
         if not stat.S_ISREG(os.fstat(fd).st_mode):
             os.close(fd)

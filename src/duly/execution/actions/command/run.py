@@ -1,25 +1,35 @@
 """The `command` action: start a process, wait for it, and turn its exit into an Outcome."""
 
+import errno
 import os
 import shutil
 import time
+from collections.abc import Callable
 from contextlib import closing
 from functools import lru_cache
 
+from duly.errors import BadValue
 from duly.execution.actions.command.files import CommandFiles
 from duly.execution.actions.command.shell import secrets_as_variables
 from duly.execution.process import posix
 from duly.execution.process.environment import InheritedEnvironment, run_variables
+from duly.execution.process.open_files import OPEN_FILES
 from duly.execution.process.orphan_reaper import OrphanReaper
 from duly.execution.process.parent_handler import ChildRequestHandler
 from duly.execution.process.process import JobProcess
+from duly.execution.process.scripts import why_command_failed, why_not_runnable
 from duly.execution.scope import Scope
 from duly.model.actions.spec import Command
 from duly.model.runs.outcome import Outcome
 
 
 def run_command(
-    command: Command, scope: Scope, reaper: OrphanReaper, inherited: InheritedEnvironment, kill_after: float
+    command: Command,
+    scope: Scope,
+    reaper: OrphanReaper,
+    inherited: InheritedEnvironment,
+    kill_after: float,
+    keep_waiting: Callable[[], bool],
 ) -> Outcome:
     handler = ChildRequestHandler(scope)
     account = posix.account(scope.user) if scope.user else None
@@ -41,9 +51,25 @@ def run_command(
             options = account.switch
         else:
             options = {"executable": _find_program(argv[0], environment.get(b"PATH", b""), int(time.monotonic()))}
-        with closing(JobProcess(argv, environment, reaper, mark, stdin=stdin, cwd=folder, **options)) as process:
+        search_path = os.fsdecode(environment.get(b"PATH", b""))
+        try:
+            with OPEN_FILES.starting(keep_waiting) as file_limit:
+                process = JobProcess(argv, environment, reaper, mark, file_limit, stdin=stdin, cwd=folder, **options)
+        except OSError as error:
+            why = why_not_runnable(argv[0], folder, search_path)
+            if not why and error.errno == errno.ENOEXEC:
+                why = f"{argv[0]} is no program for this machine. A script needs a first line such as #!/bin/sh"
+            if why and error.errno in (errno.ENOENT, errno.ENOEXEC):
+                raise BadValue(why) from None
+            raise
+        with closing(process):
             halt = process.follow(handler, kill_after, on_sample=files.read_metrics)
-        return _outcome(process.exit, halt, handler, files)
+        outcome = _outcome(process.exit, halt, handler, files)
+        if outcome.reason == "exit_code" and (
+            why := why_command_failed(command, outcome.exit_code or 0, folder, search_path)
+        ):
+            outcome.message = f"{outcome.message} ({scope.attempt.one_line(why)})"
+        return outcome
     finally:
         files.remove()
 
