@@ -14,13 +14,17 @@ from aiosmtpd.smtp import SMTP
 
 
 class MailServer:
-    def __init__(self):
+    """`options` are those of aiosmtpd's server. With `tls`, a connection is encrypted from its start."""
+
+    def __init__(self, tls=None, **options):
         self.mails = []
         self.recipients = []
         self.refusal = None
         self.unknown = set()
         self._loop = asyncio.new_event_loop()
-        serving = self._loop.create_server(lambda: SMTP(self, hostname="test", loop=self._loop), "127.0.0.1", 0)
+        serving = self._loop.create_server(
+            lambda: SMTP(self, hostname="test", loop=self._loop, **options), "127.0.0.1", 0, ssl=tls
+        )
         self._server = self._loop.run_until_complete(serving)
         self.port = self._server.sockets[0].getsockname()[1]
         self.url = f"mailto://127.0.0.1:{self.port}?from=duly@example.com&to=ops@example.com"
@@ -54,7 +58,7 @@ class MailServer:
 class WebServer:
     """Answers with `status`, except at /moved. With `dripping` it never ends its headers."""
 
-    def __init__(self):
+    def __init__(self, tls=None):
         self.requests = []
         self.status = 200
         self.dripping = False
@@ -80,6 +84,8 @@ class WebServer:
                 pass
 
         self._server = ThreadingHTTPServer(("127.0.0.1", 0), Handler)
+        if tls:
+            self._server.socket = tls.wrap_socket(self._server.socket, server_side=True)
         self._server.handle_error = lambda *arguments: None
         self.address = f"127.0.0.1:{self._server.server_port}"
         threading.Thread(target=self._server.serve_forever, args=[0.01], daemon=True).start()

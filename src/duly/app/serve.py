@@ -1,10 +1,12 @@
 """`duly serve`: one node, with its worker in a process of its own."""
 
 import logging
+import socket
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import AbstractContextManager, ExitStack, nullcontext
 from pathlib import Path
 from typing import Any
+from urllib.parse import urlsplit
 
 from duly.app.app_loader import load_program
 from duly.app.node import Node
@@ -14,6 +16,7 @@ from duly.app.signals import StopRequests, stop_requests
 from duly.app.supervisor import WorkerSupervisor
 from duly.errors import BadValue, StoreUnavailable
 from duly.model.secrets import hide_password
+from duly.model.settings import Settings
 from duly.service.definitions.diff import Applied
 from duly.service.facade import Service
 
@@ -21,7 +24,7 @@ log = logging.getLogger(__name__)
 _POLL_SECONDS = 0.25
 
 WebServer = Callable[[Service, Callable[[], Mapping[str, str]]], AbstractContextManager[Any]]
-"""Serves the web role for as long as its block lasts, given the service and the node's `health`."""
+"""Serves the web role for as long as its block lasts, given the service and the node's `health`. Yields its URL."""
 
 
 def serve(
@@ -63,7 +66,8 @@ def serve(
         console = web(service, node.health) if web and "web" in roles else nullcontext()
         if not _retry_until_reachable(apply, requests):
             return
-        stack.enter_context(console)
+        if address := stack.enter_context(console):
+            node.heartbeat.console_url = _as_others_reach_it(address, settings)
         node.start()
         log.info("Serving %s as %s (%s).", hide_password(store.url), node.heartbeat.id, ", ".join(settings.roles))
         while True:
@@ -72,6 +76,15 @@ def serve(
             if requests.wait(_POLL_SECONDS):
                 break
         _stop(node, supervisor, requests)
+
+
+def _as_others_reach_it(address: str, settings: Settings) -> str:
+    """Return the console's address for links. One that listens on every interface goes by the host's name."""
+    if settings.public_url:
+        return settings.public_url.rstrip("/")
+    if settings.host in ("", "0.0.0.0", "::"):
+        return f"http://{socket.gethostname()}:{urlsplit(address).port}"
+    return address
 
 
 def _retry_until_reachable(work: Callable[[], None], requests: StopRequests) -> bool:

@@ -1,4 +1,4 @@
-"""Writes alerts to the system's event log: syslog, or the Application log on Windows."""
+"""Writes alerts to the system's event log: syslog, the unified log on macOS, or the Application log on Windows."""
 
 import logging
 import sys
@@ -11,7 +11,7 @@ from duly.channels.message import Message
 from duly.errors import DulyError
 from duly.model.alerts.notify import syslog_address
 
-LOCAL_SOCKET = "/var/run/syslog" if sys.platform == "darwin" else "/dev/log"
+LOCAL_SOCKET = "/dev/log"
 _LEVELS = {"failure": logging.ERROR, "warning": logging.WARNING}
 
 
@@ -34,6 +34,8 @@ class _WindowsLog(_RaisingHandler, NTEventLogHandler):
 
 def write(address: str | None, messages: Sequence[Message]) -> str:
     """Write one entry for each message. Returns a sentence that says where they went."""
+    if address is None and sys.platform == "darwin":
+        return _write_on_macos(messages)
     on_windows = address is None and sys.platform == "win32"
     place = "the Application log" if on_windows else address or LOCAL_SOCKET
     if on_windows and find_spec("win32evtlogutil") is None:  # the handler would drop each entry without a word
@@ -47,3 +49,14 @@ def write(address: str | None, messages: Sequence[Message]) -> str:
     except OSError as error:
         raise DulyError(f"Cannot write to {place}: {error.strerror or error}. Is a syslog service running?") from None
     return f"Written to {place}." if on_windows or place.startswith("/") else f"Sent to {place}; UDP gives no answer."
+
+
+def _write_on_macos(messages: Sequence[Message]) -> str:
+    """Write through the C library: since macOS 12, nothing reads the syslog socket."""
+    import syslog
+
+    # The unified log does not keep `info`. `openlog` is left alone, since it is the whole program's.
+    levels = {"failure": syslog.LOG_ERR, "warning": syslog.LOG_WARNING}
+    for message in messages:
+        syslog.syslog(syslog.LOG_DAEMON | levels.get(message.severity, syslog.LOG_NOTICE), f"duly: {message.line}")
+    return "Handed to the unified log, which gives no answer. Look for it with: log show --last 5m | grep duly:"

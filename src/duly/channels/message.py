@@ -2,10 +2,9 @@
 
 import re
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Literal, NamedTuple
 
-from duly.model.settings import Settings
 from duly.text import plural
 
 Severity = Literal["failure", "warning", "success", "info"]
@@ -14,6 +13,8 @@ LOG_LINES = 20
 _MAX_LINE = 300
 _MAX_CAUSE = 2000
 _MAX_LISTED = 50
+_MAX_SUMMARY = _MAX_CAUSE + LOG_LINES * _MAX_LINE  # no longer than the message that tests a channel
+_SHORTEST_CAUSE = 20
 _BY_KIND: dict[str, Severity] = {
     "failure": "failure",
     "reminder": "failure",
@@ -32,6 +33,11 @@ class Message(NamedTuple):
     severity: Severity
     line: str
     """All that matters on one line, for the event log."""
+    abridge: Callable[[int], str] | None = None
+    """Writes the body in at most so many characters, leaving out what matters least."""
+
+    def cut(self, longest: int) -> str:
+        return self.abridge(longest) if self.abridge else shorten(self.body, longest)
 
 
 class AlertDetails(NamedTuple):
@@ -54,45 +60,71 @@ def one_line(text: str, longest: int = _MAX_LINE) -> str:
     return line if len(line) <= longest else f"{line[: longest - 1]}…"
 
 
-def console_address(settings: Settings) -> str:
-    """Return the base URL for links to the console."""
-    if settings.public_url:
-        return settings.public_url.rstrip("/")
-    host = {"0.0.0.0": "127.0.0.1", "": "127.0.0.1", "::": "::1"}.get(settings.host, settings.host)
-    return f"http://[{host}]:{settings.port}" if ":" in host else f"http://{host}:{settings.port}"
+def shorten(text: str, longest: int) -> str:
+    """Cut text to a length. The mark is ASCII, since any other character halves what an SMS holds."""
+    return text if len(text) <= longest else f"{text[: max(longest - 3, 0)]}..."[:longest]
 
 
-def for_alert(alert: AlertDetails, console: str) -> Message:
-    """Build the message for one alert."""
-    link = f"{console}/runs/{alert.run_id}" if alert.run_id else console
+def for_alert(alert: AlertDetails, console: str | None) -> Message:
+    """Build the message for one alert. Without a console, a command takes the place of the link."""
+    link = _link(alert.run_id, console)
     given = {"Task": alert.task, "Due": alert.due, "Cause": alert.cause, "Node": alert.node, "Raised": alert.raised}
     fields = [f"{name}: {one_line(value, _MAX_CAUSE)}" for name, value in given.items() if value]
-    parts = ["\n".join(fields), link]
-    if lines := [line for entry in alert.log for line in entry.splitlines()][-LOG_LINES:]:
-        parts.append("\n".join(["The end of its log:", *(f"  | {one_line(line)}" for line in lines)]))
+    log = [
+        f"  | {one_line(line)}" for line in [line for entry in alert.log for line in entry.splitlines()][-LOG_LINES:]
+    ]
+    head = "\n".join([*fields, "", link])
+    bodies = ["\n".join([head, "", "The end of its log:", *log[first:]]) for first in range(len(log))] + [head]
+
+    def abridge(longest: int) -> str:
+        fitting = (body for body in bodies if len(body) <= longest)
+        return next(fitting, None) or _with_link(one_line(alert.cause, _MAX_CAUSE), link, longest)
+
     subject = one_line(alert.subject)
     line = " | ".join([subject, *map(one_line, fields), link])
-    return Message(f"[Duly] {subject}", "\n\n".join(parts), _BY_KIND.get(alert.kind, "warning"), line)
+    return Message(f"[Duly] {subject}", bodies[0], _BY_KIND.get(alert.kind, "warning"), line, abridge)
 
 
-def summary(alerts: Sequence[AlertDetails], console: str) -> Message:
+def summary(alerts: Sequence[AlertDetails], console: str | None) -> Message:
     """Build one message in place of many."""
     kinds = Counter(alert.kind for alert in alerts)
     subject = f"{plural(len(alerts), 'alert')}: {', '.join(f'{count:,} {kind}' for kind, count in kinds.most_common())}"
     severities = {_BY_KIND.get(kind, "warning") for kind in kinds}
     severity: Severity = "failure" if "failure" in severities else "warning" if "warning" in severities else "success"
-    bad_first = sorted(alerts, key=lambda alert: _BY_KIND.get(alert.kind) == "success")
+    listed = sorted(alerts, key=lambda alert: _BY_KIND.get(alert.kind) == "success")[:_MAX_LISTED]
+    causes = [one_line(f"{alert.subject}: {alert.cause}") for alert in listed]
     lines = [
-        one_line(f"{alert.subject}: {alert.cause}") + (f" {console}/runs/{alert.run_id}" if alert.run_id else "")
-        for alert in bad_first[:_MAX_LISTED]
+        f"{cause} {_link(alert.run_id, console)}" if alert.run_id else cause
+        for alert, cause in zip(listed, causes, strict=True)
     ]
-    if len(alerts) > _MAX_LISTED:
-        lines.append(f"And {len(alerts) - _MAX_LISTED:,} more. The console has them all: {console}")
-    body = "\n".join(["These came too fast to be sent one by one.", "", *lines])
-    return Message(f"[Duly] {subject}", body, severity, subject)
+    link = _link(None, console)
+
+    def listing(count: int) -> str:
+        rest = [f"And {len(alerts) - count:,} more. See them all: {link}"] if count < len(alerts) else []
+        return "\n".join(["These came too fast to be sent one by one.", "", *lines[:count], *rest])
+
+    def abridge(longest: int) -> str:
+        fitting = (body for body in map(listing, range(len(lines), 0, -1)) if len(body) <= longest)
+        return next(fitting, None) or _with_link(causes[0], link, longest)
+
+    return Message(f"[Duly] {subject}", abridge(_MAX_SUMMARY), severity, subject, abridge)
 
 
 def trial(channel: str, sender: str, machine: str) -> Message:
-    """Build the message that tests a channel."""
+    """Build the message that tests a channel. It is as long as the longest alert, so that a size limit shows now."""
     line = one_line(f"A test of the channel {channel}, sent by {sender} from {machine}. Alerts will come this way.")
-    return Message(f"[Duly] A test of {one_line(channel)}", line, "info", line)
+    filler = [f"  | {'sample log line, ' * 6}{number}" for number in range(1, 91)]
+    body = "\n".join([line, "", "What follows makes this message as long as the longest alert.", *filler])
+    return Message(f"[Duly] A test of {one_line(channel)}", body, "info", line)
+
+
+def _link(run_id: int | None, console: str | None) -> str:
+    if console:
+        return f"{console}/runs/{run_id}" if run_id else console
+    return f"duly show --run {run_id}" if run_id else "duly alerts"
+
+
+def _with_link(cause: str, link: str, longest: int) -> str:
+    """Return the start of the cause with the whole link, or the cause alone where the link would leave it no room."""
+    room = longest - len(link) - 1
+    return f"{shorten(cause, room)} {link}" if room >= min(len(cause), _SHORTEST_CAUSE) else shorten(cause, longest)

@@ -1,15 +1,21 @@
 """Sends mail and messages to every other service, through Apprise."""
 
 import logging
+import re
+import ssl
 import threading
 
 import apprise
 
 from duly.channels.message import Message
+from duly.channels.size_limits import fit
 
 _LOGGER = logging.getLogger("apprise")
 _CHOSEN_LEVEL = _LOGGER.level
 _SERVER_SAID = ("Socket Exception: ", "Response Details:")
+_MAY_BE_TOO_LONG = re.compile(r"error=4(00|13|14|22)\b|\(552, ")
+_SHORT = 480
+_UNTRUSTED = "CERTIFICATE_VERIFY_FAILED"
 _sending = threading.local()
 
 
@@ -28,6 +34,24 @@ _LOGGER.setLevel(min(_CHOSEN_LEVEL or logging.DEBUG, logging.DEBUG))
 
 def notify(url: str, message: Message) -> tuple[bool, str, bool]:
     """Send a message. Returns whether it went, the server's reply, and whether only some recipients got it."""
+    ok, text, partly = _send(url, message)
+    trust = ssl.get_default_verify_paths()
+    authorities = None
+    # Apprise's HTTP requests trust certifi's list alone, which lacks a company's own authority.
+    if not (ok or partly) and _UNTRUSTED in text and (authorities := trust.cafile or trust.capath):
+        ok, text, partly = _send(url, message, authorities)
+    # Only the server knows the limit of a webhook or a mail relay.
+    if not (ok or partly) and _MAY_BE_TOO_LONG.search(text) and len(message.body.encode(errors="replace")) > _SHORT:
+        ok, text, partly = _send(url, message, authorities, _SHORT)
+        text += " The server refused the full message, so it was cut short." if ok else ""
+    if not ok and _UNTRUSTED in text:
+        text += " If the server is yours, add its authority to the system's store, or name it in SSL_CERT_FILE."
+    return ok, text, partly
+
+
+def _send(
+    url: str, message: Message, authorities: str | None = None, most: int | None = None
+) -> tuple[bool, str, bool]:
     records: list[logging.LogRecord] = []
     _sending.records = records
     try:
@@ -39,9 +63,13 @@ def notify(url: str, message: Message) -> tuple[bool, str, bool]:
             return False, "Apprise cannot read this URL, or knows no such service. Check its scheme and host.", False
         if "redirect=" not in url:  # a redirected POST arrives as an empty GET, and would count as delivered
             service.redirects = False
+        if authorities:
+            service.verify_certificate = authorities  # type: ignore[assignment]  # handed to requests as `verify`
+        splits = service.overflow_mode == apprise.OverflowMode.SPLIT and most is None
+        title, body = (message.subject, message.body) if splits else fit(message, service, most)
         sender = apprise.Apprise(service, asset=asset)
         # Declaring the format makes Apprise escape the text for services that read HTML or Markdown.
-        ok = bool(sender.notify(message.body, message.subject, message.severity, body_format=apprise.NotifyFormat.TEXT))
+        ok = bool(sender.notify(body, title, message.severity, body_format=apprise.NotifyFormat.TEXT))
     finally:
         _sending.records = None
     said = [(record.levelno, record.getMessage()) for record in records]

@@ -37,6 +37,8 @@ class Heartbeat:
         self.id = _new_id(settings.machine)
         self.state = "joining"
         self.reloads = 0
+        self.console_url: str | None = None
+        """Where people reach this node's console. Set it before the first step."""
         self.on_change: Callable[[], None] = lambda: None
         """Called when the id, the state or the count of reloads has changed."""
         self._store = store
@@ -94,6 +96,7 @@ class Heartbeat:
             "categories": list(self._settings.categories) or None,
             "concurrency": self._settings.concurrency if "worker" in self._roles else 0,
             "only_task": self._only_task,
+            "console_url": self.console_url,
             "version": __version__,
             "boot_id": boot_id,
             "booted_at": now - round(uptime * SECOND),

@@ -8,6 +8,7 @@ from typing import NamedTuple
 from duly.channels import delivery, message
 from duly.channels.delivery import DeliveryResult
 from duly.channels.message import AlertDetails, Message
+from duly.engine.maintenance.console_link import console_url
 from duly.errors import StoreUnavailable
 from duly.model.alerts.notify import ChannelSpec
 from duly.model.settings import Settings
@@ -104,7 +105,7 @@ class AlertSender:
             return None
         with self._store.read() as tx:
             channel = catalog.current(tx).channels.get(destination.channel)
-            console = message.console_address(self._settings)
+            console = console_url(tx, self._settings)
             if destination.via == "event_log" or len(rows) == 1:
                 messages = [message.for_alert(_details(tx, row), console) for row in rows]
             else:

@@ -12,23 +12,14 @@ import pytest
 
 from duly.execution.actions.errors import ActionFailed
 from tests.integration.execution.actions.test_http import Handler
-from tests.support.waiting import need
-
-
-def certificate(folder):
-    folder.mkdir()
-    command = [need(shutil.which("openssl"), "OpenSSL"), "req", "-x509", "-nodes", "-subj", f"/CN={folder.name}"]
-    command += ["-newkey", "ec", "-pkeyopt", "ec_paramgen_curve:P-256", "-addext", "subjectAltName=IP:127.0.0.1"]
-    subprocess.run([*command, "-keyout", "key", "-out", "ca.pem"], cwd=folder, check=True, capture_output=True)
-    return folder / "ca.pem"
+from tests.support.certificates import certificate, server_context
 
 
 @pytest.fixture
 def url(tmp_path, monkeypatch):
     for name in ("SSL_CERT_FILE", "SSL_CERT_DIR"):
         monkeypatch.delenv(name, raising=False)
-    context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
-    context.load_cert_chain(certificate(tmp_path / "ours"), tmp_path / "ours/key")
+    context = server_context(tmp_path / "ours")
     with ThreadingHTTPServer(("127.0.0.1", 0), Handler) as server:
         server.socket = context.wrap_socket(server.socket, server_side=True)
         server.answers, server.requests = {}, []

@@ -21,7 +21,7 @@ def test_a_failure_mails_the_task_its_cause_its_node_and_the_masked_end_of_its_l
     assert settled(world, mails) == ["backup failed"]
     for part in ("Task: backup", "Due: 2027-01-04 11:00:00 CET", "(exit_code)", f"Node: {world.worker.id}"):
         assert part in mails.text
-    assert f"http://127.0.0.1:8470/runs/{run.id}" in mails.text
+    assert f"duly show --run {run.id}" in mails.text
     assert "  | 100\n  | key ***" in mails.text
     assert "| 50\n" not in mails.text
 
