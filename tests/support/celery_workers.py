@@ -4,6 +4,7 @@ import shutil
 import signal
 import subprocess
 import sys
+import uuid
 from contextlib import contextmanager, suppress
 
 import pytest
@@ -39,13 +40,23 @@ def hold(folder, **_):
 class Fleet:
     """Its tasks: `echo`, `fail`, and `hold(folder)`, which adds its pid to `starts` there and waits for `release`."""
 
-    def __init__(self, url):
-        self.url = url
+    def __init__(self, url, folder):
+        self.url, self.folder = url, folder
         self.redis = redis.Redis.from_url(url)
 
     def answers(self):
         with suppress(redis.ConnectionError):
             return self.redis.ping()
+
+    @contextmanager
+    def worker(self, pool="prefork"):
+        (self.folder / "fleet_tasks.py").write_text(TASKS.format(url=self.url))
+        command = [sys.executable, "-m", "celery", "-A", "fleet_tasks", "worker", "-c", "2", "-l", "info", "-P", pool]
+        name = f"{pool}@{uuid.uuid4().hex[:6]}"
+        log = self.folder / f"{name}.log"
+        with _running([*command, "-n", name, "--without-mingle", "--without-gossip"], self.folder, log) as process:
+            wait_for(lambda: " ready." in log.read_text(), "the Celery worker")
+            yield process
 
     @staticmethod
     def starts(folder):
@@ -56,21 +67,23 @@ class Fleet:
 def _running(command, folder, log):
     with log.open("w") as output, subprocess.Popen(command, cwd=folder, stdout=output, stderr=output) as process:
         try:
-            yield
+            yield process
         finally:
             # On TERM, Celery would wait for its tasks.
             process.send_signal(signal.SIGQUIT if "celery" in command else signal.SIGTERM)
 
 
-@pytest.fixture(scope="module")
-def fleet(tmp_path_factory):
+@contextmanager
+def fleet_without_workers(folder):
     server = [need(shutil.which("redis-server"), "Redis"), "--bind", "127.0.0.1", "--save", ""]
-    folder, port = tmp_path_factory.mktemp("fleet"), free_port()
-    fleet = Fleet(f"redis://127.0.0.1:{port}/0")
-    (folder / "fleet_tasks.py").write_text(TASKS.format(url=fleet.url))
-    worker = [sys.executable, "-m", "celery", "-A", "fleet_tasks", "worker", "-c", "2", "-l", "info"]
+    port = free_port()
+    fleet = Fleet(f"redis://127.0.0.1:{port}/0", folder)
     with _running([*server, "--port", str(port)], folder, folder / "redis.log"):
         wait_for(fleet.answers, "Redis")
-        with _running([*worker, "--without-mingle", "--without-gossip"], folder, folder / "worker.log"):
-            wait_for(lambda: " ready." in (folder / "worker.log").read_text(), "the Celery worker")
-            yield fleet
+        yield fleet
+
+
+@pytest.fixture(scope="module")
+def fleet(tmp_path_factory):
+    with fleet_without_workers(tmp_path_factory.mktemp("fleet")) as fleet, fleet.worker():
+        yield fleet

@@ -1,100 +1,25 @@
 """The `celery` action: send a task to Celery workers, and follow it to its result.
 
 A durable note holds the task's id from before it is sent until it is known to have failed. An attempt that finds
-a note follows that task instead of sending another.
+a note follows that task instead of sending another. If the task was revoked, it waits for its end first: the pools
+`threads` and `solo` cannot stop a task, and the backend may say REVOKED of one that runs on.
 """
 
-import math
-import os
 import time
 import uuid
 from collections.abc import Iterator
-from contextlib import closing, contextmanager
-from datetime import UTC, timedelta
+from datetime import UTC
 from typing import Any
 
+from duly.execution.actions.celery_client import CeleryClient, open_client
 from duly.execution.actions.errors import ActionFailed
 from duly.execution.actions.templating import as_json
 from duly.execution.context import Context
 from duly.model.actions.base import shown_connection
 from duly.model.actions.celery import CelerySpec
 
-# Celery lets these win over the URLs that it is given, at every use.
-_OVERRIDES = ("CELERY_BROKER_URL", "CELERY_BROKER_READ_URL", "CELERY_BROKER_WRITE_URL", "CELERY_RESULT_BACKEND")
-_SETTINGS = {"redis_socket_connect_timeout": 5, "redis_socket_timeout": 10, "broker_pool_limit": None}
-_PACKAGES = ("kombu", "redis", "amqp", "celery")
-_INSPECT_TIMEOUT = 2
 MAX_OUTAGE_SECONDS = 60
 _NOTE = "celery"
-
-
-class CeleryClient:
-    """Sends, looks up and revokes Celery tasks by name, without any of their code."""
-
-    def __init__(self, spec: CelerySpec, ctx: Context) -> None:
-        try:
-            from celery import Celery
-        except ImportError:
-            hint = 'Install Duly with its celery extra: pip install ".[celery]" in a clone'
-            raise ActionFailed(f"the celery action needs Celery. {hint}", "could_not_start") from None
-        broker = ctx.connection_url(spec.broker)
-        backend = ctx.connection_url(spec.backend) if spec.backend else broker
-        if spec.wait and (backend.startswith("rpc") or not (spec.backend or broker.startswith("redis"))):
-            hint = "Give the fleet's 'backend', other than rpc://, or set 'wait: false'"
-            raise ActionFailed(f"the task's result could not be looked up. {hint}", "celery")
-        self.label = shown_connection(spec.broker)
-        # Two apps: a sender that knew the backend would subscribe to each result, which we never read that way.
-        self._sender = Celery("duly", broker=broker, set_as_current=False, fixups=[])
-        self._results = Celery("duly", broker=broker, backend=backend, set_as_current=False, fixups=[])
-        for app in (self._sender, self._results):
-            app.conf.update({**_SETTINGS, **spec.settings})
-
-    def connect(self) -> Any:
-        return self._sender.connection_for_write().ensure_connection(max_retries=1, interval_start=0.2)
-
-    def send(self, connection: Any, task_id: str, spec: CelerySpec, keywords: dict[str, Any]) -> None:
-        self._sender.send_task(
-            spec.task, spec.args, keywords, task_id=task_id, queue=spec.queue, connection=connection, retry=False
-        )
-
-    def look_up(self, task_id: str) -> dict[str, Any]:
-        """Return a task's state. PENDING means that the backend has nothing: queued, running, unsent or expired."""
-        meta: dict[str, Any] = self._results.backend.get_task_meta(task_id, cache=False)
-        return meta
-
-    def has(self, task_id: str) -> bool:
-        """Return whether a worker holds the task or the backend knows of it. A queued task cannot be seen."""
-        replies = self._sender.control.inspect(timeout=_INSPECT_TIMEOUT).query_task(task_id) or {}
-        return any(replies.values()) or self.look_up(task_id)["status"] not in ("PENDING", "REVOKED")
-
-    def revoke(self, task_id: str) -> None:
-        with self.connect() as connection:
-            self._sender.control.revoke(task_id, terminate=True, connection=connection)
-
-    @property
-    def result_expiry(self) -> float:
-        expires = self._results.conf.result_expires
-        return expires.total_seconds() if isinstance(expires, timedelta) else expires or math.inf
-
-    def close(self) -> None:
-        self._sender.close()
-        self._results.close()
-
-
-@contextmanager
-def _open_client(spec: CelerySpec, ctx: Context) -> Iterator[CeleryClient]:
-    """Open a client, and turn connection errors into ActionFailed."""
-    hidden = {name: os.environ.pop(name) for name in _OVERRIDES if name in os.environ}
-    try:
-        with closing(CeleryClient(spec, ctx)) as client:
-            try:
-                yield client
-            except Exception as error:
-                if isinstance(error, OSError) or type(error).__module__.startswith(_PACKAGES):
-                    raise ActionFailed(f"cannot work with the fleet at {client.label}: {error}", "connection") from None
-                raise
-    finally:
-        os.environ.update(hidden)
 
 
 def _keywords(ctx: Context) -> dict[str, Any]:
@@ -108,7 +33,7 @@ def _keywords(ctx: Context) -> dict[str, Any]:
 
 
 def run(spec: CelerySpec, ctx: Context) -> Any:
-    with _open_client(spec, ctx) as client:
+    with open_client(spec, ctx) as client:
         final: dict[str, Any]
         try:
             task_id = _earlier_task(client, spec, ctx)
@@ -125,13 +50,12 @@ def run(spec: CelerySpec, ctx: Context) -> Any:
         except Exception:
             raise  # the task may be running, so the note stays
         except BaseException:
-            if note := ctx.note(_NOTE):
-                # The write is fenced, so a stale worker gets no further: its successor follows the same task.
-                ctx.save_note(_NOTE, note)
-                _revoke(client, note["id"], ctx)
+            if (note := ctx.note(_NOTE)) and not note.get("revoked"):
+                _revoke(client, note, spec, ctx)
             raise
-    # After an atomic run is undone, its retry must do the work again.
-    if final["status"] != "SUCCESS" or ctx.atomic:
+    if final["status"] == "REVOKED":
+        ctx.save_note(_NOTE, {"id": task_id, "revoked": True})
+    elif final["status"] != "SUCCESS" or ctx.atomic:  # after an undo, the retry must do the work again
         ctx.save_note(_NOTE, None)
     if final["status"] == "SUCCESS":
         return as_json(final["result"])
@@ -146,15 +70,19 @@ def _earlier_task(client: CeleryClient, spec: CelerySpec, ctx: Context) -> str |
     if not (note := ctx.note(_NOTE)):
         return None
     task_id: str = note["id"]
+    if note.get("revoked"):
+        _wait_for_end(client, task_id, spec, ctx)
+        return None
     if "sent_at" not in note:
         # Cut short between the note and the send, or just after it. Celery would run one id twice, so we cannot
         # just send it again: whatever may still be queued is revoked.
         if not client.has(task_id):
-            client.revoke(task_id)
             ctx.log.warning(f"The fleet does not know {task_id}, which may never have been sent. It is revoked")
+            ctx.save_note(_NOTE, {"id": task_id, "revoked": True})
+            _wait_for_end(client, task_id, spec, ctx)
             return None
     elif spec.wait and time.time() - note["sent_at"] > client.result_expiry and not client.has(task_id):
-        _revoke(client, task_id, ctx)
+        _revoke(client, note, spec, ctx)
         hint = "its result may have expired. A retry sends it anew"
         raise ActionFailed(f"the fleet no longer knows the Celery task {task_id}: {hint}", "celery")
     ctx.log.info(f"Following {task_id}, which an earlier attempt sent")
@@ -181,14 +109,67 @@ def _follow(client: CeleryClient, task_id: str, ctx: Context) -> dict[str, Any]:
         pause = min(pause * 1.5, 1)
 
 
-def _revoke(client: CeleryClient, task_id: str, ctx: Context) -> None:
+def _revoke(client: CeleryClient, note: dict[str, Any], spec: CelerySpec, ctx: Context) -> None:
+    task_id = note["id"]
+    # The write is fenced, so a stale worker gets no further: its successor follows the same task.
+    ctx.save_note(_NOTE, {"id": task_id, "revoked": True})
     try:
-        client.revoke(task_id)
+        why = next(_reasons_to_wait(client, task_id, spec), None)
     except Exception as error:
         ctx.log.warning(f"{task_id} could not be revoked, and may still run: {error}")
+        return
+    if why:
+        ctx.log.warning(f"Revoked {task_id}, but {why}. A retry will wait for its end")
     else:
         ctx.log.info(f"Revoked {task_id}")
         ctx.save_note(_NOTE, None)
+
+
+def _wait_for_end(client: CeleryClient, task_id: str, spec: CelerySpec, ctx: Context) -> None:
+    """Wait until a revoked task cannot be running any more, so that the next one does not overlap it."""
+    pause, said = 0.1, None
+    for why in _reasons_to_wait(client, task_id, spec):
+        if why != said:
+            ctx.log.notice(
+                f"Waiting for the end of {task_id} before sending {spec.task} again. It was revoked, but {why}"
+            )
+            said = why
+        time.sleep(pause)
+        pause = min(pause * 1.5, 3)
+    ctx.save_note(_NOTE, None)
+
+
+def _reasons_to_wait(client: CeleryClient, task_id: str, spec: CelerySpec) -> Iterator[str]:
+    """Revoke a task. Then yield, at each look, why it may still be running; and stop once it has ended."""
+    workers = client.count_workers()
+    answers: dict[str, bool] = {}
+    told_to_stop: set[str] = set()
+    client.revoke(task_id)
+    while not (spec.wait and _has_ended(client.look_up(task_id))):
+        # A solo worker answers only between two tasks, so the answers are gathered over many looks.
+        answers |= (latest := client.ask_workers(task_id, workers))
+        holders = {name for name, holds in latest.items() if holds}
+        answers = {name: holds for name, holds in answers.items() if name in holders or not holds}
+        if holders:
+            yield f"{min(holders)} still has it: a Celery worker with the pool 'threads' cannot stop a task"
+        elif len(answers) >= (workers or 1):
+            return
+        elif workers == 0:
+            yield "no Celery worker is up to hear that"
+        else:
+            yield "a Celery worker does not answer, as one with the pool 'solo' does not while it runs a task"
+        if (count := client.count_workers()) != workers:  # one that has answered may be gone
+            workers, answers = count, {}
+        client.revoke(task_id, terminate=bool(holders - told_to_stop))  # for a worker that has come up since
+        told_to_stop |= holders
+
+
+def _has_ended(meta: dict[str, Any]) -> bool:
+    """Any worker may mark a task as revoked, but only the one that has stopped it marks it as terminated."""
+    return meta["status"] in ("SUCCESS", "FAILURE") or (meta["status"], str(meta["result"])) == (
+        "REVOKED",
+        "terminated",
+    )
 
 
 def preview(spec: CelerySpec, ctx: Context) -> list[str]:
