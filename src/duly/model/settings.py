@@ -78,4 +78,4 @@ class Settings(Definition):
     keep_failures_for: PositiveDuration = timedelta(days=90)
     """The same for failed and missed runs."""
     keep_runs: int = Field(default=1000, ge=1)
-    """The most ended runs that are kept for each task. Failed and missed ones are counted apart."""
+    """The most ended runs that are kept for each task and state."""

@@ -31,7 +31,7 @@ class RunRemover:
     projects: Collection[str] | None = None
     removed: int = 0
     kept: dict[str, int] = field(default_factory=dict)
-    """By task: how many runs the rule keeps in the larger group."""
+    """By task: how many runs the rule keeps in the largest group."""
 
     def removable(self, tasks: Iterable[str]) -> Iterator[list[int]]:
         """Yield the ids of the runs to delete, in batches that span tasks."""

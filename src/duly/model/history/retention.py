@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from typing import Protocol, Self
 
-from duly.model.runs.state import FAILURES
+from duly.model.runs.state import FAILURES, RunState
 from duly.model.settings import Settings
 from duly.timing.instants import DAY, Micros, span
 
@@ -40,7 +40,7 @@ class Retention:
         return self.keep + self.keep // 10
 
     def group(self, state: str) -> str:
-        return "failures" if state in FAILURES else "others"
+        return state
 
     def dooms(self, state: str, ended_at: Micros, newer: int) -> bool:
         return newer >= self.keep or ended_at <= (self.failures_before if state in FAILURES else self.runs_before)
@@ -54,7 +54,7 @@ class Purge:
     before: Micros
 
     def group(self, state: str) -> str:
-        return "all"
+        return "not run" if state in (RunState.SKIPPED, RunState.MISSED) else "run"
 
     def dooms(self, state: str, ended_at: Micros, newer: int) -> bool:
         return newer >= self.keep and ended_at <= self.before

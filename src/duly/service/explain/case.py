@@ -147,7 +147,7 @@ class Case:
         state = timetables.get(self.tx, origin.name) if origin else None
         if origin and state and state.period_id == origin.period:
             fix = self.timetable_command("reset", origin.name, origin.entry)
-        elif origin or run.reason in ("condition", "lock"):
+        elif origin or (count == 1 and run.reason in ("condition", "lock")):
             fix = command_line("retry", run.id)
         else:
             fix = self.run_command(due_at)

@@ -29,6 +29,7 @@ def wait_or_skip(tx: Tx, now: Micros, run: ClaimedRun, unmet: Condition) -> None
     since = run.options.condition_wait.since if run.options.condition_wait else now
     wait = ConditionWait(since, since + span(unmet.wait) if unmet.wait else now, unmet.describe_unmet())
     not_before = min(now + span(unmet.poll_interval), wait.until)
+    run = run._replace(options=run.options._replace(condition_wait=wait))
     runs.unclaim(
         tx,
         run,
@@ -36,7 +37,7 @@ def wait_or_skip(tx: Tx, now: Micros, run: ClaimedRun, unmet: Condition) -> None
         message=f"Waiting, since {wait.unmet}.",
         not_before=not_before,
         blocked_by=Blocker.DELAY,
-        options=run.options._replace(condition_wait=wait),
+        options=run.options,
         keep_worker=now >= wait.until,
     )
     if now >= wait.until:

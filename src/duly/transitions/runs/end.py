@@ -12,7 +12,7 @@ from duly.store.transaction import Tx
 from duly.timing.instants import Micros
 from duly.transitions.alerts import alerts
 from duly.transitions.definitions import catalog
-from duly.transitions.runs import events, windows
+from duly.transitions.runs import events, skips, windows
 from duly.transitions.runs.claimed import RunEnd, is_live
 
 FailureCheck = Callable[[Tx, Micros, RunEnd], bool]
@@ -29,6 +29,8 @@ def end_runs(tx: Tx, now: Micros, ends: Sequence[RunEnd], check_failure: Failure
     save_outcomes(tx, ends)
     reservations.remove(tx, [end.run.id for end in ends if end.run.required_locks and not end.claim])
     wakeups.for_tasks(tx, (end.run.task for end in ends if end.run.serial), Blocker.TURN)
+    for end in ends:
+        skips.merge_with_neighbours(tx, now, end)
     ends = [end for end in ends if _counts(end)]
     if not ends:
         return
