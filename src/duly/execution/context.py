@@ -110,7 +110,7 @@ class Context:
 
     @cached_property
     def cause(self) -> Mapping[str, Any] | None:
-        """The event that triggered the run: `type`, `task`, `run_id`, `result`, and `results` by task."""
+        """The event that triggered the run: `type`, `task`, `run_id`, `result`, any `window`, and `results` by task."""
         cause: Mapping[str, Any] | None = self._worker.ask("cause")
         return cause
 

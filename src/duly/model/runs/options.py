@@ -15,6 +15,9 @@ class Cause(TypedDict):
     result: NotRequired[Any]
     runs: NotRequired[dict[str, int | None]]
     results: NotRequired[dict[str, Any]]
+    window: NotRequired[dict[str, str]]
+    """The `start` and `end` of that run's window, if it had one."""
+    windows: NotRequired[dict[str, dict[str, str]]]
     expectation: NotRequired[str]
     message: NotRequired[str]
 

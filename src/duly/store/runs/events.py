@@ -17,6 +17,8 @@ class Event(NamedTuple):
     task: str
     run_id: int | None = None
     result: str | None = None
+    window_start: Micros | None = None
+    window_end: Micros | None = None
 
 
 _ADD = batch_insert(events, ("subscriber", "at", "parked", *Event._fields))

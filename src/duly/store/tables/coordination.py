@@ -78,6 +78,8 @@ class EventRecord(NamedTuple):
     result: Json[Any] | None
     at: Micros
     parked: bool  # seen, and waiting for the other tasks of `all: true`
+    window_start: Micros | None
+    window_end: Micros | None
 
 
 nodes = table("nodes", NodeRecord)

@@ -174,6 +174,7 @@ class BackfillRecord(NamedTuple):
     span_end: Micros
     reached: Micros
     chunk: Micros | None
+    root_id: int | None  # with `--downstream`: the backfill that this one goes along with
 
 
 IS_RETRYABLE = f"state {one_of(RETRYABLE)}"

@@ -40,8 +40,7 @@ def end_runs(tx: Tx, now: Micros, ends: Sequence[RunEnd], check_failure: Failure
         if end.claim and end.run.options.window and end.outcome.state == "succeeded":
             windows.advance(tx, now, end.claim.run, end.run.options.window)
     if catalog.current(tx).subscribers:
-        raised = (Event(end.outcome.state, end.run.task, end.run.id, to_json(end.outcome.result)) for end in live)
-        events.emit(tx, now, raised)
+        events.emit(tx, now, map(_event, live))
         events.emit_scheduled(tx, now, (end.run.task for end in live if end.claim))
     failures = [end for end in live if end.outcome.state == "failed"]
     if alerted := {end.run.id for end in failures if check_failure and check_failure(tx, now, end)}:
@@ -54,6 +53,11 @@ def save_outcomes(tx: Tx, ends: Sequence[RunEnd]) -> None:
     results.close_attempts(tx, [(end.run.id, end.ended_at, end.outcome) for end in ends if end.claim])
     results.close_unstarted(tx, [(end.run.id, end.ended_at, end.outcome) for end in ends if not end.claim])
     results.add_samples(tx, [(end.run.task, end.ended_at, end.duration, end.outcome) for end in ends if _counts(end)])
+
+
+def _event(end: RunEnd) -> Event:
+    window = (end.claim.run.window_start, end.claim.run.window_end) if end.claim else (None, None)
+    return Event(end.outcome.state, end.run.task, end.run.id, to_json(end.outcome.result), *window)
 
 
 def _counts(end: RunEnd) -> bool:

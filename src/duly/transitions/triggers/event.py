@@ -10,7 +10,7 @@ from duly.store.runs import events
 from duly.store.runs.new_runs import RunTrigger
 from duly.store.tables.coordination import EventRecord
 from duly.store.transaction import Tx
-from duly.timing.instants import Micros, span
+from duly.timing.instants import Micros, iso, span
 from duly.transitions.definitions import parsed
 from duly.transitions.triggers.start import start_run
 
@@ -65,7 +65,7 @@ def _group(spec: EventSpec, waiting: Sequence[EventRecord]) -> tuple[list[list[E
 
 def _cause(group: Sequence[EventRecord]) -> Cause:
     last = group[-1]
-    return {
+    cause: Cause = {
         "type": last.type,
         "task": last.task,
         "run_id": last.run_id,
@@ -73,3 +73,10 @@ def _cause(group: Sequence[EventRecord]) -> Cause:
         "runs": {event.task: event.run_id for event in group},
         "results": {event.task: event.result for event in group},
     }
+    for event in group:
+        if event.window_start is not None and event.window_end is not None:
+            window = {"start": iso(event.window_start), "end": iso(event.window_end)}
+            cause.setdefault("windows", {})[event.task] = window
+            if event is last:
+                cause["window"] = window
+    return cause

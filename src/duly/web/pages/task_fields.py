@@ -62,6 +62,7 @@ ACTIONS = {
         Field("sql.connection", "Connection", suggest="connection"),
         Field("sql.file", "File"),
         Field("sql.run", "Statements", "code", "delete from sessions where expires_at < :due_at"),
+        Field("sql.expect", "Expect", "choice"),
         Field("sql.autocommit", "No transaction", "flag"),
     ],
     "copy": [

@@ -162,3 +162,15 @@ def test_a_backfill_whose_queued_chunk_was_cancelled_goes_on_by_a_retry_or_by_it
     world.work()
     assert sorted(run.window_start.hour for run in world.runs("load", state="succeeded")) == [6, 7, 8]
     assert world.show("load").backfills == []
+
+
+@pytest.mark.parametrize("kind", ["succeeded", "failed", "started_by_hand"])
+def test_an_events_cause_carries_its_window(world, kind):
+    event = {"tasks": ["plain", "load"], "type": kind, "all": True}
+    world.save(load={"window": {"start": "*-1h"}}, plain={}, after={"schedule": {"event": event}})
+    for name in "plain", "load":
+        world.run(name)
+        world.work("failed" if kind == "failed" else "succeeded")
+    cause = world.runs("after")[0].cause
+    assert tuple(world.time(cause["window"][edge]) for edge in ("start", "end")) == hours(world, "09:00", "10:00")
+    assert cause["windows"] == {"load": cause["window"]}

@@ -23,6 +23,9 @@ _INDEXES = {
 
 def upgrade() -> None:
     op.add_column("duly_nodes", sa.Column("console_url", sa.Text()))
+    op.add_column("duly_events", sa.Column("window_start", sa.BigInteger()))
+    op.add_column("duly_events", sa.Column("window_end", sa.BigInteger()))
+    op.add_column("duly_backfills", sa.Column("root_id", sa.BigInteger()))
     op.execute(f"ALTER TABLE duly_runs ADD COLUMN blocked_by {_KEY.compile(op.get_bind().dialect)} {_CHECK}")
     # The first claims find the other blockers, and the reservations.
     op.execute(
