@@ -11,10 +11,10 @@ from duly.errors import StoreUnavailable
 from duly.service.context import ServiceContext
 from duly.service.runs.queries import RunView
 from duly.store import nodes
-from duly.store.runs import runs
+from duly.store.runs import backfills, runs
 from duly.store.tables.runs import RunRecord
 from duly.store.transaction import Tx
-from duly.transitions.runs import routing
+from duly.transitions.runs import backfill_chunks, routing
 
 if TYPE_CHECKING:
     from duly.app.node import Node
@@ -38,15 +38,15 @@ class RunWaiter:
             while True:
                 with self.ctx.read() as tx:
                     run = self.ctx.run(tx, run_id)
-                    successor = runs.next_chunk(tx, run) if run.state == "succeeded" and run.window_end else None
+                    successor = _next_chunk(tx, run) if run.state == "succeeded" and run.window_end else None
                     needs_worker = node is None and run.ended_at is None and self._needs_own_worker(tx, run)
                 if needs_worker:
                     node = self._start_own_worker(run)
                 yield RunView.from_run(run)
                 if successor:
-                    run_id = successor
+                    run_id = successor.id
                     if node and node.worker:
-                        node.worker.restrict(run.task, run_id)
+                        node.worker.restrict(successor.task, run_id)
                 elif run.ended_at is not None:
                     return
                 elif deadline is not None and time.monotonic() > deadline:
@@ -97,3 +97,10 @@ class RunWaiter:
             AlertSender(self.ctx.store, self.ctx.settings).flush()
         except StoreUnavailable as error:
             log.warning("%s Alerts stay in the outbox.", error)
+
+
+def _next_chunk(tx: Tx, run: RunRecord) -> RunRecord | None:
+    backfill = backfills.get(tx, run.options.backfill_id) if run.options.backfill_id else None
+    names = [each.task for each in backfill_chunks.group_of(tx, backfill)] if backfill else [run.task]
+    run_id = runs.next_chunk(tx, run, names)
+    return runs.get(tx, run_id) if run_id else None

@@ -24,6 +24,7 @@ if TYPE_CHECKING:
     from duly.service.runs.commands import RunService
     from duly.service.runs.preview import PreviewService
     from duly.service.runs.queries import RunQueryService
+    from duly.service.tasks.backfills import BackfillService
     from duly.service.tasks.list import TaskListService
     from duly.service.tasks.pause import PauseService
     from duly.service.tasks.show import TaskService
@@ -78,6 +79,7 @@ class Services:
 
     accounts: "AccountService" = _lazy("auth.accounts", "AccountService")
     alerts: "AlertService" = _lazy("alerts", "AlertService")
+    backfills: "BackfillService" = _lazy("tasks.backfills", "BackfillService")
     clone_delete: "CloneDeleteService" = _lazy("definitions.clone_delete", "CloneDeleteService")
     definitions: "DefinitionService" = _lazy("definitions.apply", "DefinitionService")
     doctor: "DoctorService" = _lazy("admin.doctor", "DoctorService")

@@ -26,6 +26,7 @@ from duly.service.history.trends import TrendService
 from duly.service.runs.commands import RunService
 from duly.service.runs.preview import PreviewService
 from duly.service.runs.queries import RunQueryService
+from duly.service.tasks.backfills import BackfillService
 from duly.service.tasks.list import TaskListService
 from duly.service.tasks.pause import PauseService
 from duly.service.tasks.show import TaskService
@@ -102,7 +103,7 @@ class Service:
     watermark = delegate(WatermarkService.watermark)
     set_watermark = delegate(WatermarkService.set_watermark)
     reset_positions = delegate(WatermarkService.reset_positions)
-    backfill = delegate(WatermarkService.backfill)
+    backfill = delegate(BackfillService.backfill)
 
     # Runs
     run = delegate(RunService.run)

@@ -70,7 +70,7 @@ def take(
         definitions: definitions.c.kind.in_(["calendar", "lock", "project", "timetable"]),
         tasks: is_task,
         revisions: sa.tuple_(revisions.c.task, revisions.c.number).in_(pinned),
-        links: (links.c.owner_kind == "task") & tx.among(links.c.owner, names) & (links.c.role == "step"),
+        links: (links.c.owner_kind == "task") & tx.among(links.c.owner, names) & links.c.role.in_(["step", "follows"]),
         task_status: tx.among(task_status.c.task, names),
         backfills: tx.among(backfills.c.task, names),
         events: tx.among(events.c.subscriber, names),

@@ -54,3 +54,14 @@ def test_a_position_is_shown_rewound_and_reset(duly, tmp_path):
     assert duly.json("watermark", "orders", "--set", str(2**70 - 1))["positions"] == {"id": 2**70 - 1}
     assert str(2**70 - 1) in duly("show", "orders").stdout
     assert "Reset 1 position" in duly("watermark", "orders", "--reset").stdout
+
+
+def test_a_backfill_works_off_its_followers_here_and_goes_on_after_their_failure(duly, tmp_path):
+    command = "case $DULY_WINDOW_START in 2020-01-03*) test -f mended || exit 1;; esac; echo report >> seen"
+    duly.save(readings=READINGS, report={"command": command, "window": {"follows": "readings"}})
+    failed = duly("backfill", "readings", *SPAN, "--downstream", status=1)
+    (tmp_path / "mended").touch()
+    assert "readings, report" in duly(*failed.stderr.rpartition("`duly ")[2].partition("`")[0].split()).stdout
+    seen = [line[:10] for line in (tmp_path / "seen").read_text().split()]
+    assert seen == ["2020-01-01", "report", "2020-01-02", "report", "2020-01-03", "report"]
+    assert "watermark of report" in duly("watermark", "readings", "--set", "2019-01-01").stdout

@@ -12,10 +12,11 @@ from duly.cli.options import Reason, Task, option
 from duly.cli.output.format import backticked, joined, with_distance
 from duly.cli.output.tables import show_fields
 from duly.cli.output.terminal import note, printed_json, say, show_error, show_result
-from duly.text import format_instant, format_position, plural
+from duly.text import abridged, format_instant, format_position, plural
 
 if TYPE_CHECKING:
-    from duly.service.tasks.watermarks import StartedBackfill, WatermarkView
+    from duly.service.tasks.backfills import StartedBackfill
+    from duly.service.tasks.watermarks import RewoundFollower, WatermarkView
 
 commands = Commands()
 
@@ -43,7 +44,7 @@ def watermark(
 ) -> None:
     """Show or move how far a task has read: its watermark and its positions.
 
-    A rewind deletes no output: the next run reads that span again.
+    A rewind deletes no output: the next run reads that span again. The tasks that follow it are rewound too.
     """
     if to is None and skip_data:
         usage_error("--skip-data goes with --set.")
@@ -67,8 +68,11 @@ def _describe_move(view: "WatermarkView") -> str:
     for key, value in view.previous_positions.items():
         before = "" if value is None else f" from {format_position(value)}"
         return f"Moved the position {key!r} of {view.task}{before} to {format_position(view.positions[key])}."
-    before, after = format_instant(view.previous), format_instant(view.watermark)
-    return f"Moved the watermark of {view.task} from {before} to {after}."
+    moves: list[WatermarkView | RewoundFollower] = [view, *view.followers]
+    return "\n".join(
+        f"Moved the watermark of {each.task} from {format_instant(each.previous)} to {format_instant(each.watermark)}."
+        for each in moves
+    )
 
 
 def _show(view: "WatermarkView") -> None:
@@ -89,15 +93,20 @@ def backfill(
     chunk: Annotated[
         str | None, option("--chunk LENGTH", "How much one run reads. By default the window's `max`.")
     ] = None,
+    downstream: Annotated[
+        bool, option("--downstream", "Take the tasks whose window follows this one through the same chunks.")
+    ] = False,
     wait: Annotated[bool, typer.Option(help="Follow the chunks, running them here if no worker is alive.")] = True,
 ) -> None:
     """Load a past span in chunks, without moving the watermark.
 
     The same span again goes on where it stopped.
     """
-    started = services.watermarks.backfill(task, start, end, chunk=chunk)
+    started = services.backfills.backfill(task, start, end, chunk=chunk, downstream=downstream)
+    if downstream and not started.downstream:
+        note(f"No task follows {started.task}. One does so with window: {{follows: {started.task}}}.")
     if started.resumed:
-        note(f"Going on from {format_instant(started.reached)}.")
+        note(f"Going on from {format_instant(min(each.reached for each in (started, *started.downstream)))}.")
     if wait:
         _follow(started)
     elif not printed_json(started):
@@ -111,7 +120,9 @@ def _follow(started: "StartedBackfill") -> None:
 
     console = Console(stderr=True)
     columns = BarColumn(), TaskProgressColumn(), TimeRemainingColumn(), TextColumn("{task.description}", markup=False)
-    run, reached, chunks, written = started.run, started.reached, 0, 0
+    run, chunks, written = started.run, 0, 0
+    by_task = {each.task: each.reached for each in (started, *started.downstream)}
+    reached = min(by_task.values())
     try:
         with (
             Progress(*columns, console=console, transient=True, disable=not console.is_terminal) as progress,
@@ -120,18 +131,21 @@ def _follow(started: "StartedBackfill") -> None:
             bar = progress.add_task("", total=1)
             for run in views:
                 if run.state == "succeeded" and run.window_end:
-                    reached, chunks, written = run.window_end, chunks + 1, written + (run.rows_written or 0)
+                    by_task[run.task] = run.window_end
+                    reached, chunks, written = min(by_task.values()), chunks + 1, written + (run.rows_written or 0)
                 done = (reached - started.span_start) / (started.span_end - started.span_start)
                 progress.update(bar, completed=done, description=f"through {format_instant(reached)}")
                 if run.state == "succeeded" and not console.is_terminal:
-                    note(f"{done:4.0%}  through {format_instant(reached)}")
+                    who = f"{run.task} " if started.downstream else ""
+                    note(f"{done:4.0%}  {who}through {format_instant(run.window_end or reached)}")
     finally:
         if run.ended_at and not is_success(run):
             show_error(describe_end(run))
             span = "--from", started.span_start.isoformat(), "--to", started.span_end.isoformat()
-            again = backticked("backfill", started.task, *span)
+            again = backticked("backfill", started.task, *span, *(["--downstream"] if started.downstream else []))
             note(f"It is done up to {format_instant(reached)}. Go on with {again}.")
-    printed_json(started.model_copy(update={"reached": reached, "run": run}))
+    along = [each.model_copy(update={"reached": by_task[each.task]}) for each in started.downstream]
+    printed_json(started.model_copy(update={"reached": by_task[started.task], "run": run, "downstream": along}))
     if not is_success(run):
         raise typer.Exit(1)
     if not wants_json():
@@ -140,4 +154,5 @@ def _follow(started: "StartedBackfill") -> None:
 
 
 def _span(backfill: "StartedBackfill") -> str:
-    return f"{backfill.task} from {format_instant(backfill.span_start)} to {format_instant(backfill.span_end)}"
+    names = abridged([each.task for each in (backfill, *backfill.downstream)], 10)
+    return f"{names} from {format_instant(backfill.span_start)} to {format_instant(backfill.span_end)}"

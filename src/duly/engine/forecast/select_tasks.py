@@ -85,6 +85,8 @@ def _dependencies(tx: Tx) -> tuple[dict[str, set[str]], dict[str, set[str]]]:
     for link in shared_definitions.links_between_tasks(tx, "event"):
         upstream[link.owner].add(link.target)
         downstream[link.target].add(link.owner)
+    for link in shared_definitions.links_between_tasks(tx, "follows"):
+        upstream[link.owner].add(link.target)
     for link in shared_definitions.links_between_tasks(tx, "use"):  # as in `when: {succeeded: ...}`
         if link.owner_kind == "task":
             upstream[link.owner].add(link.target)

@@ -16,7 +16,7 @@ class Reference(NamedTuple):
     kind: Kind
     name: str
     path: KeyPath
-    role: Literal["event", "step", "use"] = "use"
+    role: Literal["event", "step", "follows", "use"] = "use"
 
 
 def references(spec: Definition) -> Iterator[Reference]:
@@ -37,6 +37,8 @@ def _of_task(task: Task) -> Iterator[Reference]:
             yield Reference("calendar", schedule.calendar, ("schedule", "calendar"))
         for name in schedule.event.tasks if schedule.event else ():
             yield Reference("task", name, ("schedule", "event", "tasks"), "event")
+    for name in dict.fromkeys(task.window.follows) if task.window else ():
+        yield Reference("task", name, ("window", "follows"), "follows")
     for index, use in enumerate(task.locks):
         yield Reference("lock", use.name, ("locks", index))
     for index, condition in enumerate(task.when):

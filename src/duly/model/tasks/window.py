@@ -1,9 +1,13 @@
 """Data windows: the span of data that a run reads."""
 
 from datetime import timedelta
+from typing import Annotated
 from zoneinfo import ZoneInfo
 
-from duly.model.validation.fields import Definition, Duration, Moment, PositiveDuration
+from pydantic import field_serializer
+
+from duly.model.validation.fields import Definition, Duration, Moment, PositiveDuration, one_or_many
+from duly.model.validation.names import Name
 from duly.timing.instants import Micros, from_micros, span, to_micros
 from duly.timing.relative_times import floor_to
 
@@ -21,11 +25,17 @@ class WindowSpec(Definition):
     """Read this much before the watermark again."""
     align: PositiveDuration | None = None
     """End windows on whole units, such as `1h`, or `1d` for local days."""
+    follows: Annotated[tuple[Name, ...], one_or_many(Name)] = ()
+    """A task with a window, or several. Never read past its watermark, and be rewound with it."""
+
+    @field_serializer("follows")
+    def _as_written(self, names: tuple[str, ...]) -> str | tuple[str, ...]:
+        return names[0] if len(names) == 1 else names
 
 
 def horizon(spec: WindowSpec, now: Micros, zone: ZoneInfo) -> Micros:
     """Return the latest instant that a window may reach."""
-    return _aligned(spec, now - span(spec.lag), zone)
+    return aligned(spec, now - span(spec.lag), zone)
 
 
 def chunk_end(spec: WindowSpec, start: Micros, goal: Micros, zone: ZoneInfo) -> Micros:
@@ -34,10 +44,11 @@ def chunk_end(spec: WindowSpec, start: Micros, goal: Micros, zone: ZoneInfo) -> 
         return goal
     limit = start + span(spec.max)
     # `max` may fall short of the next boundary, as on a local day of 25 hours: extend it until it holds one.
-    while (end := _aligned(spec, limit, zone)) <= start:
+    while (end := aligned(spec, limit, zone)) <= start:
         limit += span(spec.align or spec.max) // 2
     return min(end, goal)
 
 
-def _aligned(spec: WindowSpec, instant: Micros, zone: ZoneInfo) -> Micros:
+def aligned(spec: WindowSpec, instant: Micros, zone: ZoneInfo) -> Micros:
+    """Return the last instant, up to this one, at which a window may end."""
     return to_micros(floor_to(from_micros(instant), spec.align, zone)) if spec.align else instant

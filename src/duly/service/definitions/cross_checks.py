@@ -12,6 +12,7 @@ from duly.model.tasks.references import Reference, references
 from duly.model.tasks.task import Task
 from duly.model.validation.names import did_you_mean
 from duly.service.admin.unknown_workers import KnownWorkers
+from duly.service.definitions.window_checks import WindowChecks
 from duly.store.definitions import revisions, shared_definitions, tasks
 from duly.store.transaction import Tx
 from duly.text import abridged
@@ -53,6 +54,10 @@ class CrossChecks:
         self._check_removals(removed)
         self._check_workers(settings)
         self._check_cycles("event", "set each other off", removed)
+        self._check_cycles("follows", "follow each other", removed)
+        windows = WindowChecks(self._tx, self._entries, self._edits, removed_tasks)
+        self.problems += windows.problems()
+        self.warnings += windows.warnings()
         if self._check_cycles("step", "are steps of each other", removed):
             self._check_packages()
 
@@ -146,6 +151,11 @@ def _package_problems(task: Task, bundled: Mapping[str, Task]) -> list[str]:
         if member.window and not task.window:
             problems.append(
                 f"its step {name!r} reads by window, and a step gets the package's. Give this task a 'window'."
+            )
+        if member.window and task.window and (lost := set(member.window.follows) - {*task.window.follows, *bundled}):
+            problems.append(
+                f"its step {name!r} follows {min(lost)!r}, and a step gets the package's window. "
+                "Add that task to 'follows' in this one's."
             )
         if member.registered and not task.registered:
             problems.append(

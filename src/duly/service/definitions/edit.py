@@ -22,7 +22,7 @@ from duly.store.definitions.tasks import ScheduleCursor
 from duly.store.runs import task_status
 from duly.store.tables.definitions import TaskRecord
 from duly.store.transaction import Tx
-from duly.text import format_instant
+from duly.text import abridged, format_instant
 from duly.timing.instants import Micros, from_micros
 from duly.timing.zones import zone
 from duly.transitions.definitions import catalog, parsed
@@ -140,6 +140,8 @@ class EditService(TopicService):
             if data_start:
                 moved = move_watermark(self.ctx, tx, row.name, data_start, skip_data=skip_data, reason=reason)
                 remarks.append(f"Its data now starts at {format_instant(moved.watermark, row.timezone)}.")
+                if moved.followers:
+                    remarks.append(f"Rewound with it: {abridged([each.task for each in moved.followers], 10)}.")
             return _saved(row.name, applied, tasks.get(tx, row.name), remarks, moved)
 
     def _set_paused(self, tx: Tx, row: TaskRecord, paused: bool | None, reason: str | None) -> list[str]:

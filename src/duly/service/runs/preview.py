@@ -12,7 +12,7 @@ from duly.service.views import Instant, View
 from duly.store.definitions import revisions
 from duly.store.runs import positions, task_status
 from duly.transitions.definitions import catalog
-from duly.transitions.runs import windows
+from duly.transitions.runs import followers, windows
 
 
 class Preview(View):
@@ -51,13 +51,14 @@ class PreviewService(TopicService):
                 name: Task.model_validate(each.data()) for name, each in revisions.deployed(tx, members).items()
             }
             instants, stored = task_status.positions_of(tx, row.name), positions.of_task(tx, row.name)
+            limit = followers.limit_of(tx, spec.window.follows) if spec.window else None
         values = {**spec.params, **verbatim(checked_params(params))}
         zone = spec.timezone or row.timezone
         job = Job(row.name, 0, 1, tx.now, tx.now, values, zone, known.connections, Stop(), NullReporter())
         job.positions, job.acquire_positions = instants, lambda: stored
         shown: dict[str, Any] = {"window_start": None, "window_end": None, "chunks_until": None}
         if spec.window:
-            window = windows.upcoming(tx.now, spec, status.watermark if status else None)
+            window = windows.upcoming(tx.now, spec, status.watermark if status else None, limit)
             if isinstance(window, str):
                 return Preview.of(task=row.name, revision=number, lines=[window], **shown)
             job.window, job.lookback = (window.start, window.end), window.basis.watermark - window.start

@@ -1,28 +1,30 @@
-"""Moving a watermark by hand, and loading a past span beside the live schedule."""
+"""Showing a watermark, and moving it by hand."""
 
-from datetime import datetime, timedelta
+from datetime import datetime
 from typing import Any
 
 from pydantic import Field
 
 from duly.errors import BadValue, NeedsConfirmation, Refused
-from duly.model.runs.options import RunOptions
 from duly.model.tasks.task import Task
 from duly.service.context import ServiceContext, TopicService, When, instant
-from duly.service.runs.queries import RunView
 from duly.service.tasks.positions import PositionValue, move_position, positions_of, reset_positions
-from duly.service.tasks.show import BackfillView
 from duly.service.views import Instant, View
 from duly.store.definitions import revisions, tasks
-from duly.store.runs import backfills, positions, runs, task_status
-from duly.store.runs.new_runs import RunTrigger
+from duly.store.runs import positions, task_status
 from duly.store.tables.definitions import TaskRecord
-from duly.store.tables.runs import BackfillRecord
 from duly.store.transaction import Tx
 from duly.text import format_instant
-from duly.timing.durations import parse_duration
-from duly.timing.instants import SECOND, Micros, iso, span
-from duly.transitions.runs.enqueue import enqueue
+from duly.timing.instants import Micros, iso
+from duly.transitions.runs import followers
+
+
+class RewoundFollower(View):
+    """A task that was rewound with the one that it follows."""
+
+    task: str
+    watermark: Instant
+    previous: Instant
 
 
 class WatermarkView(View):
@@ -36,15 +38,9 @@ class WatermarkView(View):
     positions: dict[str, PositionValue]
     previous_positions: dict[str, PositionValue] = Field(default_factory=dict)
     """Where the positions that this call moved or reset stood before."""
+    followers: list[RewoundFollower] = Field(default_factory=list)
+    """The tasks that this move has rewound too."""
     timezone: str
-
-
-class StartedBackfill(BackfillView):
-    """A backfill that was just started or resumed."""
-
-    resumed: bool
-    run: RunView
-    """Its next chunk. Each chunk that succeeds queues the one after it."""
 
 
 class WatermarkService(TopicService):
@@ -52,14 +48,15 @@ class WatermarkService(TopicService):
         """Return up to when the task has read its data."""
         with self.ctx.read() as tx:
             row = self.ctx.task(tx, task)
-            return _view(tx, row if _keeps_positions(tx, row) else _windowed(row))
+            return _view(tx, row if _keeps_positions(tx, row) else require_window(row))
 
     def set_watermark(
         self, task: str, to: Any, *, position: str | None = None, skip_data: bool = False, reason: str | None = None
     ) -> WatermarkView:
         """Move the watermark, or the `position` of that key. In a task with no window, move its only position.
 
-        Rewinding deletes no output. Moving forward skips data for good, and needs `skip_data`.
+        Rewinding deletes no output, and takes the followers along. Moving forward skips data for good, and needs
+        `skip_data`.
         """
         with self.ctx.write("operator") as tx:
             row = self.ctx.task(tx, task)
@@ -74,41 +71,15 @@ class WatermarkService(TopicService):
             row = self.ctx.task(tx, task)
             return _view(tx, row, previous_positions=reset_positions(self.ctx, tx, row, position, reason=reason))
 
-    def backfill(self, task: str, start: When, end: When, *, chunk: timedelta | str | None = None) -> StartedBackfill:
-        """Run exactly `[start, end)` in chunks, leaving the watermark alone. The same span again goes on with it."""
-        size = span(parse_duration(chunk) if isinstance(chunk, str) else chunk) if chunk is not None else None
-        with self.ctx.write("operator") as tx:
-            row = _windowed(self.ctx.task(tx, task, lock=True))
-            first, last = instant(start, tx.now, row.timezone), instant(end, tx.now, row.timezone)
-            if not first < last <= tx.now or (size is not None and size < SECOND):
-                raise BadValue(
-                    f"A backfill runs from an earlier time to a later one, both past, in chunks of 1s or more. "
-                    f"This one is {_span_text(first, last, row)}."
-                )
-            known = [
-                each for each in backfills.unfinished(tx, row.name) if (each.span_start, each.span_end) == (first, last)
-            ]
-            backfill = known[0] if known else backfills.add(tx, row.name, first, last, size)
-            if known and size:
-                backfills.set_chunk(tx, backfill.id, size)
-            pending = [run.id for run in runs.pending_of(tx, [row.name]) if run.options.backfill_id == backfill.id]
-            run_id = pending[0] if pending else self._queue_chunk(tx, row, backfill)
-            return StartedBackfill.of(backfill, resumed=bool(known), run=RunView.from_run(self.ctx.run(tx, run_id)))
-
-    def _queue_chunk(self, tx: Tx, row: TaskRecord, backfill: BackfillRecord) -> int:
-        detail = f"{iso(backfill.reached)} to {iso(backfill.span_end)}"
-        self.ctx.audit(tx, "backfill", "task", row.name, row.project, detail)
-        trigger = RunTrigger("backfill", None, tx.now, tx.now, tx.now, pausable=False)
-        options = RunOptions(started_by=self.ctx.actor.name, backfill_id=backfill.id)
-        return enqueue(tx, tx.now, tasks.run_template(row), trigger, options) or 0
-
 
 def move_watermark(
     ctx: ServiceContext, tx: Tx, task: str, to: When, *, skip_data: bool, reason: str | None
 ) -> WatermarkView:
     """Move the watermark within the caller's transaction, and audit that."""
-    row = _windowed(ctx.task(tx, task))
-    status = task_status.get(tx, row.name, lock=True)
+    row = require_window(ctx.task(tx, task))
+    downstream = followers.downstream_of(tx, row.name)
+    task_status.watermarks(tx, [row.name, *downstream], lock=True)
+    status = task_status.get(tx, row.name)
     assert status is not None and status.watermark is not None
     if not isinstance(to, str | datetime):
         raise BadValue(f"A watermark is a time, not {to!r}. To move a position, name it with --position KEY.")
@@ -118,7 +89,7 @@ def move_watermark(
     unread_from = task_status.unread_from(tx, status)
     if target > unread_from and not skip_data:
         raise NeedsConfirmation(
-            f"This would skip the data {_span_text(unread_from, target, row)} for good. "
+            f"This would skip the data {span_text(unread_from, target, row)} for good. "
             "Pass --skip-data if that is meant."
         )
     task_status.move_watermark(tx, row.name, target)
@@ -126,10 +97,16 @@ def move_watermark(
     ctx.audit(
         tx, "skip data" if target > unread_from else "rewind", "task", row.name, row.project, detail, reason=reason
     )
-    return _view(tx, row, previous=status.watermark)
+    rewound = followers.rewind(tx, row.name, target, downstream) if target < status.watermark else []
+    rows = tasks.named(tx, [each.task for each in rewound])
+    for each in rewound:
+        detail = f"from {iso(each.previous)} to {iso(each.watermark)}, with {row.name}"
+        ctx.audit(tx, "rewind", "task", each.task, rows[each.task].project, detail, reason=reason)
+    shown = [RewoundFollower.of(each) for each in rewound if ctx.actor.sees(rows[each.task].project)]
+    return _view(tx, row, previous=status.watermark, followers=shown)
 
 
-def _windowed(row: TaskRecord) -> TaskRecord:
+def require_window(row: TaskRecord) -> TaskRecord:
     if not row.windowed or row.revision is None:
         raise Refused(f"{row.name} has no deployed window, and so no watermark. Add 'window' to its definition.")
     return row
@@ -149,5 +126,5 @@ def _view(tx: Tx, row: TaskRecord, **before: Any) -> WatermarkView:
     return WatermarkView.of(task=row.name, watermark=watermark, positions=values, timezone=row.timezone, **before)
 
 
-def _span_text(start: Micros, end: Micros, row: TaskRecord) -> str:
+def span_text(start: Micros, end: Micros, row: TaskRecord) -> str:
     return f"from {format_instant(start, row.timezone)} to {format_instant(end, row.timezone)}"

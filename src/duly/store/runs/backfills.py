@@ -9,9 +9,9 @@ from duly.store.transaction import Tx
 from duly.timing.instants import Micros
 
 
-def add(tx: Tx, task: str, start: Micros, end: Micros, chunk: int | None) -> BackfillRecord:
-    insert = sa.insert(backfills).values(task=task, span_start=start, span_end=end, reached=start, chunk=chunk)
-    return tx.all(BackfillRecord, insert.returning(backfills))[0]
+def add(tx: Tx, task: str, start: Micros, end: Micros, chunk: int | None, root_id: int | None = None) -> BackfillRecord:
+    values = {"task": task, "span_start": start, "span_end": end, "reached": start, "chunk": chunk, "root_id": root_id}
+    return tx.all(BackfillRecord, sa.insert(backfills).values(values).returning(backfills))[0]
 
 
 def get(tx: Tx, backfill_id: int) -> BackfillRecord | None:
@@ -21,6 +21,12 @@ def get(tx: Tx, backfill_id: int) -> BackfillRecord | None:
 def unfinished(tx: Tx, task: str) -> list[BackfillRecord]:
     query = sa.select(backfills).where(backfills.c.task == task, backfills.c.reached < backfills.c.span_end)
     return tx.all(BackfillRecord, query.order_by(backfills.c.id))
+
+
+def of_span(tx: Tx, tasks: Collection[str], start: Micros, end: Micros) -> list[BackfillRecord]:
+    """Return the tasks' backfills of exactly this span, finished or not, oldest first."""
+    query = sa.select(backfills).where(backfills.c.span_start == start, backfills.c.span_end == end)
+    return tx.all(BackfillRecord, query.where(tx.among(backfills.c.task, tasks)).order_by(backfills.c.id))
 
 
 def advance(tx: Tx, backfill_id: int, start: Micros, end: Micros) -> bool:

@@ -108,9 +108,9 @@ def earlier_attempts(tx: Tx, run_id: int) -> list[AttemptRecord]:
     return tx.all(AttemptRecord, sa.select(attempts).where(attempts.c.run_id == run_id).order_by(attempts.c.attempt))
 
 
-def next_chunk(tx: Tx, run: RunRecord) -> int | None:
-    """Return the id of the run that continues this one's window."""
-    later = sa.and_(runs.c.task == run.task, runs.c.occurrence >= run.started_at, runs.c.id > run.id)
+def next_chunk(tx: Tx, run: RunRecord, tasks: Collection[str]) -> int | None:
+    """Return the id of the run, of one of these tasks, that continues this one's window."""
+    later = sa.and_(tx.among(runs.c.task, tasks), runs.c.occurrence >= run.started_at, runs.c.id > run.id)
     query = sa.select(runs.c.id, runs.c.options).where(later, runs.c.origin.in_(["catch_up", "backfill"]))
     chunks: dict[int, RunOptions] = tx.pairs(query.order_by(runs.c.occurrence, runs.c.id).limit(20))
     first_id = run.options.first_chunk_id or run.id

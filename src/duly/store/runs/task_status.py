@@ -66,6 +66,21 @@ def move_watermark(tx: Tx, task: str, to: Micros) -> None:
     tx.execute(sa.update(positions).where(positions.c.task == task).values(at=to))
 
 
+def rewind_watermark(tx: Tx, task: str, to: Micros) -> None:
+    """Like `move_watermark`, but what stands before `to` already stays there."""
+    earlier = sa.case((task_status.c.watermark > to, to), else_=task_status.c.watermark)
+    change = sa.update(task_status).where(task_status.c.task == task)
+    tx.execute(change.values(watermark=earlier, moves=task_status.c.moves + 1))
+    tx.execute(sa.update(positions).where(positions.c.task == task, positions.c.at > to).values(at=to))
+
+
+def watermarks(tx: Tx, tasks: Collection[str], *, lock: bool = False) -> dict[str, Micros]:
+    """Return the watermarks of those tasks that have one."""
+    query = sa.select(task_status.c.task, task_status.c.watermark).order_by(task_status.c.task)
+    query = query.where(tx.among(task_status.c.task, tasks), task_status.c.watermark.is_not(None))
+    return tx.pairs(query.with_for_update() if lock else query) if tasks else {}
+
+
 def move_position(tx: Tx, task: str, key: str, to: Micros) -> None:
     """Move by hand one of the positions that follow the watermark."""
     tx.execute(sa.update(task_status).where(task_status.c.task == task).values(moves=task_status.c.moves + 1))

@@ -84,7 +84,7 @@ class Link(NamedTuple):
     owner: Key
     target_kind: Key
     target: Key
-    role: Key  # "event", "step" or "use"
+    role: Key  # "event", "step", "follows" or "use"
 
 
 class AppliedFileRecord(NamedTuple):

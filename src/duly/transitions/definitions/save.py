@@ -208,10 +208,8 @@ def _deploy(tx: Tx, now: Micros, actor: str, edits: Sequence[TaskEdit]) -> None:
     paused = [edit.name for edit in edits if edit.begins_paused]
     tasks.update(tx, paused, paused_at=now, paused_by=actor, pause_reason="It was saved as paused.")
     task_status.add(tx, [pointers.name for pointers, _, _ in new])
-    windowed = [(edit, edit.task.window) for edit in edits if edit.task.window]
-    task_status.seed_watermarks(
-        tx, [(edit.name, windows.first_watermark(spec, now, edit.columns.timezone)) for edit, spec in windowed]
-    )
+    windowed = {edit.name: (edit.task.window, edit.columns.timezone) for edit in edits if edit.task.window}
+    windows.seed_watermarks(tx, now, windowed)
     links = [link for edit in edits for link in links_of("task", edit.name, edit.task)]
     shared_definitions.replace_links(tx, "task", list(flushed), links)
 

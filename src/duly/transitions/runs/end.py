@@ -38,7 +38,7 @@ def end_runs(tx: Tx, now: Micros, ends: Sequence[RunEnd], check_failure: Failure
     task_status.update(tx, _status_changes(live))
     for end in ends:
         if end.claim and end.run.options.window and end.outcome.state == "succeeded":
-            windows.advance(tx, now, end.claim.run, end.run.options.window)
+            windows.advance(tx, now, end.claim.run, end.claim.task, end.run.options.window)
     if catalog.current(tx).subscribers:
         events.emit(tx, now, map(_event, live))
         events.emit_scheduled(tx, now, (end.run.task for end in live if end.claim))

@@ -4,8 +4,9 @@ from typing import Any
 
 from fastapi import APIRouter
 
+from duly.service.tasks.backfills import StartedBackfill
 from duly.service.tasks.show import BackfillView
-from duly.service.tasks.watermarks import StartedBackfill, WatermarkView
+from duly.service.tasks.watermarks import WatermarkView
 from duly.web.api.common import Items, Paging, ReasonBody, RequestBody
 from duly.web.auth import Caller
 
@@ -36,6 +37,8 @@ class Backfill(RequestBody):
     start: str
     end: str
     chunk: str | None = None
+    downstream: bool = False
+    """Take the tasks whose window follows this one through the same chunks."""
 
 
 @router.get("/tasks/{name}/watermark")
@@ -63,4 +66,4 @@ def list_backfills(service: Caller, name: str, paging: Paging) -> Items[Backfill
 @router.post("/tasks/{name}/backfills", status_code=201)
 def start_backfill(service: Caller, name: str, body: Backfill) -> StartedBackfill:
     """Run `[start, end)` in chunks, leaving the watermark alone. The same span again goes on with it."""
-    return service.backfill(name, body.start, body.end, chunk=body.chunk)
+    return service.backfill(name, body.start, body.end, chunk=body.chunk, downstream=body.downstream)

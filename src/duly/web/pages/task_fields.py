@@ -128,6 +128,7 @@ SECTIONS = {
         Field("window.lag", "Lag", example="0s"),
         Field("window.max", "Longest window"),
         Field("window.align", "Align"),
+        Field("window.follows", "Follows", "list"),
     ],
     ("Placement", "priority, host, locks"): [
         Field("priority", "Priority", "number", "0"),
