@@ -34,7 +34,7 @@ def format_instant(at: datetime | Micros | None, timezone: str | None = None, *,
     """Write an instant with its zone, by default the machine's. `short` leaves out seconds that are zero."""
     if at is None:
         return ""
-    local = (at if isinstance(at, datetime) else from_micros(at)).astimezone(zone(timezone) if timezone else None)
+    local = _in_zone(at if isinstance(at, datetime) else from_micros(at), timezone)
     return local.strftime("%Y-%m-%d %H:%M %Z" if short and not local.second else "%Y-%m-%d %H:%M:%S %Z")
 
 
@@ -42,12 +42,20 @@ def format_in_table(at: datetime | None, today: date | None) -> str:
     """Write an instant in the machine's zone, without naming it. Given `today`, it leaves out what that makes plain."""
     if at is None:
         return ""
-    local = at.astimezone()
+    local = _in_zone(at)
     if today is None:
         return local.strftime("%Y-%m-%d %H:%M:%S")
     if local.date() == today:
         return local.strftime("%H:%M:%S")
     return local.strftime("%b %d %H:%M" if abs(local.date() - today).days < 180 else "%Y-%m-%d %H:%M")
+
+
+def _in_zone(at: datetime, timezone: str | None = None) -> datetime:
+    local_zone = zone(timezone) if timezone else None
+    try:
+        return at.astimezone(local_zone)
+    except (OverflowError, ValueError):  # a job's position may be `datetime.min` or `max`, which only UTC can show
+        return at
 
 
 def format_span(start: datetime | None, end: datetime | None) -> str:

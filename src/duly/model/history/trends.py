@@ -33,7 +33,7 @@ RANGES: dict[RangeName, Range] = {
 }
 # How long the buckets of each width are needed. The later range of a width wins.
 KEPT_FOR = {each.width: each.length + each.step for each in RANGES.values()}
-_MAX_SAMPLE = 2**46  # for one sample, so that a job's absurd count cannot overflow a bucket
+MAX_SAMPLE = 2**46  # for one sample, so that a job's absurd count cannot overflow a bucket
 
 
 class Sums(NamedTuple):
@@ -54,7 +54,7 @@ class Sums(NamedTuple):
 def of_attempt(failed: bool, errors: int | None, duration: Micros, *measures: int | None) -> Sums:
     """Return the sums of one attempt. Its errors are those that the job counted, and at least one if it failed."""
     values = (1, max(errors or 0, int(failed)), duration, *measures)
-    return Sums._make(value and max(-_MAX_SAMPLE, min(value, _MAX_SAMPLE)) for value in values)
+    return Sums._make(value and max(-MAX_SAMPLE, min(value, MAX_SAMPLE)) for value in values)
 
 
 def covering(length: Micros) -> Range:

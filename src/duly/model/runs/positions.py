@@ -1,7 +1,7 @@
 """Positions that do not follow a watermark: any JSON value, or an instant in a task with no window."""
 
 import json
-from datetime import datetime
+from datetime import UTC, datetime
 from typing import Any, TypedDict
 
 from duly.errors import BadValue
@@ -10,6 +10,7 @@ from duly.timing.instants import Micros, from_micros, to_micros
 MAX_KEY = 500
 MAX_SIZE = 64 * 1024
 MAX_DEPTH = 100
+_EARLIEST, _LATEST = (to_micros(end.replace(tzinfo=UTC)) for end in (datetime.min, datetime.max))
 
 
 class Position(TypedDict):
@@ -28,7 +29,9 @@ Positions = dict[str, Micros | Position]
 def encode(key: str, value: Any) -> str | Micros:
     """Return a position's value as it is stored. One that would not come back the same is refused."""
     if isinstance(value, datetime) and value.utcoffset() is not None:
-        return to_micros(value)
+        if not _EARLIEST <= (instant := to_micros(value)) <= _LATEST:
+            raise BadValue(f"the position of {key!r} must lie in the years 1 to 9999 in UTC, and {value} does not")
+        return instant
     try:
         _check_containers(value, MAX_DEPTH)
         text = json.dumps(value, allow_nan=False, ensure_ascii=False, separators=(",", ":"))
@@ -42,7 +45,8 @@ def encode(key: str, value: Any) -> str | Micros:
 
 
 def decode(value: str | Micros) -> Any:
-    return json.loads(value) if isinstance(value, str) else from_micros(value)
+    """Return a stored position's value. A store may hold an instant that lies just outside datetime's range."""
+    return json.loads(value) if isinstance(value, str) else from_micros(min(max(value, _EARLIEST), _LATEST))
 
 
 def _check_containers(value: Any, levels: int) -> None:

@@ -5,7 +5,7 @@ from typing import Any
 
 import sqlalchemy as sa
 
-from duly.model.history.trends import Range, Sums, of_attempt
+from duly.model.history.trends import MAX_SAMPLE, Range, Sums, of_attempt
 from duly.store.batches import batch_insert
 from duly.store.sql import select_fields
 from duly.store.tables.runs import SampleRecord, samples
@@ -71,11 +71,18 @@ def sums_of(tx: Tx, now: Micros, task: str, chosen: Range) -> list[tuple[Micros,
 def bucket_errors(now: Micros, task: sa.ColumnElement[str], chosen: Range) -> sa.ScalarSelect[Any]:
     """Build the sum of a task's errors that have been rolled up."""
     within = (buckets.c.width == chosen.width, buckets.c.task == task, buckets.c.start.between(chosen.first(now), now))
-    return sa.select(sa.func.sum(buckets.c.errors)).where(*within, sa.text("duly_buckets.errors > 0")).scalar_subquery()
+    return sa.select(_total(buckets.c.errors)).where(*within, sa.text("duly_buckets.errors > 0")).scalar_subquery()
 
 
 def sample_errors(now: Micros, chosen: Range) -> sa.Subquery:
     """Build the errors that have not been rolled up yet, with the columns `task` and `errors`."""
-    errors = sa.func.sum(sa.case((samples.c.errors > 0, samples.c.errors), else_=1)).label("errors")
+    each = sa.case((samples.c.errors > MAX_SAMPLE, MAX_SAMPLE), (samples.c.errors > 0, samples.c.errors), else_=1)
+    errors = _total(each).label("errors")
     erring = (samples.c.failed | (samples.c.errors > 0), samples.c.at.between(chosen.first(now), now))
     return sa.select(samples.c.task, errors).where(*erring).group_by(samples.c.task).subquery()
+
+
+def _total(counts: sa.ColumnElement[Any]) -> sa.ColumnElement[int]:
+    """Build a sum that stops at `_FULL`. It adds floats, as SQLite fails the whole query when integers overflow."""
+    total = sa.func.sum(sa.cast(counts, sa.Double))
+    return sa.cast(sa.case((total > _FULL, _FULL), else_=total), sa.BigInteger)

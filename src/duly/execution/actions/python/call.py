@@ -120,7 +120,7 @@ def encode_result(value: Any, limit: int) -> str:
     """Return compact JSON of at most `limit` bytes. The ValueError says what is wrong with the value."""
     try:
         text = json.dumps(value, allow_nan=False, ensure_ascii=False, separators=(",", ":"))
-    except (TypeError, ValueError, RecursionError) as error:
+    except Exception as error:  # a subclass of dict or list may raise anything
         raise ValueError(f"is not JSON ({error})") from None
     if len(text) > limit or len(text.encode(errors="replace")) > limit:
         raise ValueError(f"is larger than {limit // 1024} KiB")
