@@ -6,6 +6,7 @@ from datetime import UTC, date, datetime, time, timedelta, timezone
 from zoneinfo import ZoneInfo
 
 from duly.errors import BadValue
+from duly.timing.dates import year_first
 from duly.timing.durations import MONTH_UNITS, UNITS, terms
 from duly.timing.instants import DAY, span
 from duly.timing.text import shown, tidy
@@ -19,7 +20,6 @@ _DATE = r"([0-9]{4})[-/.]([0-9]{1,2})[-/.]([0-9]{1,2})"
 _OFFSET = r"z|utc|gmt|([+-])([01][0-9]|2[0-3])(?::?([0-5][0-9]))?"
 _STAMP = re.compile(rf"{_DATE}(?:(?:t|,? )({_CLOCK}) ?({_OFFSET})?)?")
 _COMPACT = re.compile(r"([0-9]{4})([0-9]{2})([0-9]{2})(?:t([0-9]{2})([0-9]{2})([0-9]{2})?(z|[+-][0-9]{2,4})?)?")
-_YEAR_LAST = re.compile(r"([0-9]{1,2})([-/.]) ?([0-9]{1,2})\2 ?([0-9]{4}|[0-9]{2})(?![0-9])")
 _RELATIVE = re.compile(r"(?:\*|now) ?((?:[+-][^+-]+)*)")
 _DAY_WORDS = {"yesterday": -1, "today": 0, "tomorrow": 1}
 _EXAMPLES = "Write 2027-01-05, 2027-01-05 06:30, 2027-01-05T06:30:00+01:00, 06:30, now, or *-1d for a day ago."
@@ -52,10 +52,9 @@ def local_reading(text: str, *, now: datetime, zone: ZoneInfo) -> datetime:
 
 
 def parse_date(text: str) -> date:
-    """Parse a date that has the year first."""
-    stamp = _STAMP.fullmatch(cleaned := _normalize(text))
+    """Parse a date that has one reading."""
+    stamp = _STAMP.fullmatch(_normalize(text))
     if stamp is None or stamp[4]:
-        _reject_year_last(cleaned)
         raise BadValue(f"{shown(text)} is not a date. Write year, month and day, such as 2027-12-24.")
     return _date(stamp)
 
@@ -104,7 +103,7 @@ def _normalize(text: str) -> str:
     if compact := _COMPACT.fullmatch(cleaned):
         year, month, day, hour, minute, second, offset = compact.groups("")
         return f"{year}-{month}-{day}" + (f"t{hour}:{minute}:{second or '00'}{offset}" if hour else "")
-    return cleaned
+    return year_first(cleaned) or cleaned
 
 
 def _instant(text: str, now: datetime, zone: ZoneInfo, end_of_day: bool) -> datetime:
@@ -121,7 +120,6 @@ def _instant(text: str, now: datetime, zone: ZoneInfo, end_of_day: bool) -> date
     elif _TIME.fullmatch(text):
         day, clock = now.astimezone(zone).date(), text
     else:
-        _reject_year_last(text)
         raise BadValue(f"{shown(text)} is not a date or time. {_EXAMPLES}")
     if clock:
         return at_local(day, parse_time_of_day(clock), zone)
@@ -139,16 +137,6 @@ def _date(stamp: re.Match[str]) -> date:
     if not 1 <= day <= (days := monthrange(year, month)[1]):
         raise BadValue(f"{shown(stamp[0])} is not a date: the days of that month run from 1 to {days}")
     return date(year, month, day)
-
-
-def _reject_year_last(text: str) -> None:
-    if found := _YEAR_LAST.match(text):
-        one, other, year = int(found[1]), int(found[3]), found[4].rjust(3, "0").rjust(4, "2")
-        readings = dict.fromkeys(f"{year}-{m:02}-{d:02}" for m, d in ((other, one), (one, other)) if m <= 12)
-        raise BadValue(
-            f"{shown(found[0])} is ambiguous, as countries differ on the order of day and month. "
-            f"Write the year first: {' or '.join(readings) or '2027-01-31'}."
-        )
 
 
 def _shifted(instant: datetime, shifts: str, zone: ZoneInfo) -> datetime:

@@ -5,7 +5,7 @@ from datetime import UTC, datetime
 import pytest
 
 from duly.formats.spreadsheet import read_tasks_csv, write_rows_csv
-from tests.support.bundles import SAMPLES, faults, tasks_of
+from tests.support.bundles import SAMPLES, data_of, faults, tasks_of
 
 CLEAN = (SAMPLES / "tasks.csv").read_text()
 ROWS = list(csv.reader(io.StringIO(CLEAN)))
@@ -109,3 +109,49 @@ def test_rows_open_as_utf_8_and_hold_no_formula():
         'é;\'=2,,"[""a\\u003b+b""]"',
         "",
     ]
+
+
+@pytest.mark.parametrize(
+    ("cell", "start"),
+    [
+        *((cell, "2027-03-14") for cell in ("14 Mar 2027", "14.03.2027", "3/14/2027", "14/3/2027", "14. 3. 2027")),
+        *((cell, "2027-03-14") for cell in ("14-Mar-27", "14MAR2027", "3/14/27", "Mar. 14 2027", "2027-Mar-14")),
+        *((cell, "2027-03-14") for cell in ("Sunday, March 14, 2027", "14th of March 2027", "Sun 14. March 2027")),
+        ("04/04/2027", "2027-04-04"),
+        ("4 Sept 2027", "2027-09-04"),
+        ("Thu 03/04/2027", "2027-03-04"),
+        ("1/31/99", "1999-01-31"),
+        ("14.03.2027 06:30", "2027-03-14 06:30"),
+        ("3/14/2027 6:30:00 PM", "2027-03-14 6:30:00 pm"),
+        ("March 14, 2027 at 06:30 +01:00", "2027-03-14 06:30 +01:00"),
+    ],
+)
+def test_a_date_with_one_reading_is_stored_with_the_year_first(cell, start):
+    bundle = read_tasks_csv(f'name,command,schedule,start\na,x,@daily,"{cell}"'.encode(), label="t.csv")
+    assert tasks_of(bundle)["a"]["schedule"]["start"] == start
+
+
+@pytest.mark.parametrize(
+    ("cell", "cause"),
+    [
+        ("03/04/2027", "2027-04-03 or 2027-03-04"),
+        ("3.4.2027 06:30", "2027-04-03 or 2027-03-04"),
+        ("14/03/27", "2027-03-14 or 2014-03-27"),
+        ("31 Feb 2027", "no such day"),
+        ("13/14/2027", "no such day"),
+        ("Monday, 14 March 2027", "is a Sunday"),
+        ("14 Mar", "not a date"),
+        ("March 2027", "not a date"),
+        ("46460", "not a date"),
+    ],
+)
+def test_a_date_with_two_readings_or_none_is_refused(cell, cause):
+    (fault,) = faults(read_tasks_csv(f'name,command,schedule,end\na,x,@daily,"{cell}"'.encode(), label="t.csv"))
+    assert fault.startswith("t.csv:2: tasks.a.schedule.end: ")
+    assert cause in fault
+
+
+def test_the_dates_of_a_calendar_may_hold_commas():
+    table = 'name|kind|more\nc|calendar|{"closed": "Sunday, March 14, 2027, 15.03.2027,2027-03-16; Mar 17,2027"}'
+    closed = data_of(read_tasks_csv(table.encode(), label="t.csv"))["calendar"]["c"]["closed"]
+    assert closed == ["2027-03-14", "2027-03-15", "2027-03-16", "2027-03-17"]

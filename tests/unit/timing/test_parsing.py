@@ -99,7 +99,7 @@ def test_a_bare_date_as_an_end_holds_the_whole_day():
     ("typed", "cause"),
     [
         ("01/02/2027", "ambiguous.*2027-02-01 or 2027-01-02"),
-        ("24.12.2027 18:00", "year first: 2027-12-24"),
+        ("04.12.2027 18:00", "year first: 2027-12-04 or 2027-04-12"),
         ("2027-02-30", "1 to 28"),
         ("2027-01-05 25:00", "00:00 .midnight. to 23:59:59"),
         ("*-2", "not a distance"),

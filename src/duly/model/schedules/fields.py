@@ -22,6 +22,7 @@ SHORTEST_INTERVAL = SECOND // 100
 WEEKS = ("first", "second", "third", "fourth", "last")
 
 _RANGE = re.compile(r"(.+?) ?(?:-|\.\.| to ) ?(.+)")
+_COMMA_IN_A_DATE = re.compile(r"(?<=day),|,(?= ?[0-9]{4} ?(?:[,;]|$))")  # Sunday, March 14, 2027
 _WEEKDAY_GROUPS = {"weekdays": "mon-fri", "weekend": "sat-sun", "weekends": "sat-sun", "all": "mon-sun"}
 
 
@@ -92,7 +93,7 @@ def _weeks(value: object) -> tuple[str, ...]:
 
 
 def read_dates(value: object) -> tuple[date, ...]:
-    days = items(value, may_be_empty=True)
+    days = items(_COMMA_IN_A_DATE.sub(" ", value) if isinstance(value, str) else value, may_be_empty=True)
     return tuple(sorted({parse_date(day.isoformat() if isinstance(day, date) else day) for day in days}))
 
 

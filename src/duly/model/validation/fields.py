@@ -18,6 +18,7 @@ from pydantic import (
 )
 
 from duly.errors import BadValue
+from duly.timing.dates import year_first
 from duly.timing.durations import format_duration, parse_duration
 from duly.timing.relative_times import format_time_of_day, parse_date, parse_moment, parse_time_of_day
 from duly.timing.text import shown, tidy
@@ -109,7 +110,7 @@ def _zone_name(value: Any) -> str:
 def _instant(value: object) -> str:
     text = value.isoformat() if isinstance(value, date | time) else tidy(value, "a date or time")
     parse_moment(text, now=_ANY_NOW, zone=zone("UTC"))
-    return text
+    return year_first(text) or text
 
 
 def _size(value: object) -> int:
