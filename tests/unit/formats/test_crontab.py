@@ -14,7 +14,7 @@ def read(text, system=False):
 
 def test_a_whole_crontab_becomes_paused_tasks():
     tasks = tasks_of(read(CRONTAB))
-    assert list(tasks) == ["poll", "pg_dump-shop", "mail", "manage-runworker", "poll-2"]
+    assert list(tasks) == ["poll", "pg_dump-shop", "mail", "manage-runworker", "poll-shop"]
     assert tasks["poll"] == {
         "command": "/usr/local/bin/poll.sh >/dev/null 2>&1",
         "cwd": "~",
@@ -42,6 +42,82 @@ def test_mailto_becomes_a_channel_to_its_recipients():
     mail = apprise.Apprise.instantiate(channel["mail"])
     assert sorted(address for _, address in mail.targets) == ["a+b@example.com", "root@localhost"]
     assert mail.from_addr[1] == "cron@example.com"
+
+
+@pytest.mark.parametrize("sender", ["cron-$USER@example.com", "cron-${LOGNAME}@$DOMAIN"])
+def test_addresses_are_expanded_for_the_user_of_each_line(sender):
+    text = f"DOMAIN=example.com\nMAILFROM={sender}\nMAILTO=ops@$DOMAIN\n@daily ann x\n@daily bo y\n"
+    data = data_of(read(text, system=True))
+    urls = {name: data["channel"][task["notify"]["to"][0]]["mail"] for name, task in data["task"].items()}
+    mails = {name: apprise.Apprise.instantiate(url) for name, url in urls.items()}
+    assert {name: (mail.from_addr[1], mail.targets[0][1]) for name, mail in mails.items()} == {
+        "x": ("cron-ann@example.com", "ops@example.com"),
+        "y": ("cron-bo@example.com", "ops@example.com"),
+    }
+
+
+@pytest.mark.parametrize(("sender", "used"), [("cron-$USER@a.org", "cron-cy@a.org"), ("me@$UNSET", "duly@localhost")])
+def test_a_users_crontab_is_told_which_sender_it_gets(sender, used, monkeypatch):
+    monkeypatch.setenv("LOGNAME", "cy")
+    bundle = read(f"MAILFROM={sender}\nMAILTO=ops\n@daily x\n")
+    assert data_of(bundle)["channel"]["mail-ops-localhost"]["mail"].endswith(f"from={used}")
+    assert bundle.warnings[0].line == 1
+
+
+@pytest.mark.parametrize(
+    ("times", "field", "values"),
+    [
+        ("0~30 * * * *", 0, range(31)),
+        ("~5 * * * *", 0, range(6)),
+        ("0 20~ * * *", 1, range(20, 24)),
+        ("0 0 ~ * *", 2, range(1, 29)),
+        ("0 0 * * mon~FRI", 4, range(1, 6)),
+        ("0~2,45 * * * *", 0, ["0,45", "1,45", "2,45"]),
+        ("0~59/3 * * * *", 0, ["0-59/3", "1-59/3", "2-59/3"]),
+    ],
+)
+def test_a_random_range_spreads_jobs_over_its_values_and_is_the_same_on_each_import(times, field, values):
+    text = "".join(f"{times} job{number}\n" for number in range(400))
+    tasks = tasks_of(read(text))
+    assert {task["schedule"]["cron"].split()[field] for task in tasks.values()} == set(map(str, values))
+    assert tasks == tasks_of(read(text))
+
+
+@pytest.mark.parametrize(
+    "jobs",
+    [
+        {
+            "shop-artisan-schedule-run": "cd /srv/shop && php artisan schedule:run >> /dev/null 2>&1",
+            "blog-artisan-schedule-run": "cd /var/www/blog/current && /usr/bin/php8.2 artisan schedule:run",
+            "crm-artisan-schedule-run": "php /srv/crm/artisan schedule:run",
+        },
+        {"mail-run": "/srv/mail/run.sh", "news-run": "/srv/news/bin/run", "wiki-run": "cd /srv/wiki; ./run"},
+        {"api-npm-run-build-eu": "cd /eu/api && npm run build", "api-npm-run-build-us": "cd /us/api && npm run build"},
+        {"etl-main": "source /srv/etl/venv/bin/activate && python main.py", "nightly": "source /opt/nightly.sh"},
+        {"sync-photos": ". $HOME/.profile; $HOME/bin/sync.sh photos", "cloud-cron": "sudo -u web php /cloud/cron.php"},
+        {"backup": "backup >/dev/null 2>&1", "backup-full": "backup --full"},
+        {"manage-clean-shop": "python /srv/shop/manage.py clean", "manage-clean-blog": "/srv/blog/manage.py clean"},
+        {"dump-shop": "dump -psesame --quick shop", "dump-blog": "dump --password other --quick blog"},
+        {"curl-eu": "curl https://u:pw@a.org/xKqPzWvB/eu?k=one", "curl-us": "curl https://v:x@a.org/9f3e77ab1c/us"},
+    ],
+    ids=lambda jobs: next(iter(jobs)),
+)
+def test_names_tell_jobs_apart_and_hold_no_credential(jobs):
+    tasks = tasks_of(read("".join(f"@daily {command}\n" for command in jobs.values())))
+    assert {name: task["command"] for name, task in tasks.items()} == jobs
+
+
+@pytest.mark.parametrize(
+    ("text", "names"),
+    [
+        ("@daily ann sync\n@daily bo sync", ["sync-ann", "sync-bo"]),
+        ("SITE=eu\n@daily ann sync\nSITE=us\n@daily ann sync", ["sync-eu", "sync-us"]),
+        ("@reboot ann sync\n30 2 * * * ann sync", ["sync-reboot", "sync-every-day-at-0230"]),
+        ("@daily ann sync\n@daily ann sync", ["sync", "sync-2"]),
+    ],
+)
+def test_jobs_with_one_command_are_named_after_what_else_differs(text, names):
+    assert list(tasks_of(read(text, system=True))) == names
 
 
 def test_a_crontab_saved_on_windows_gives_the_same_tasks():
@@ -76,6 +152,10 @@ def test_a_system_crontab_names_the_user():
         ("A='open", False, "quote"),
         ("CRON_TZ=Europe/Berln", False, "Did you mean 'Europe/Berlin'?"),
         ("MAILTO=<ops>", False, "not a mail address"),
+        ("MAILTO=ops@$DOMAIN", False, "'$DOMAIN' is not set"),
+        ("30~10 * * * * x", False, "Write 10~30"),
+        ("0~60 * * * * x", False, "not a valid minute"),
+        ("1~2~3 * * * * x", False, "not a random minute"),
         ("0 * * * * root backup", False, "--format system-crontab"),
         ("0 * * * * /bin/backup now", True, "--format crontab"),
     ],

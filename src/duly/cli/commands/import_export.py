@@ -69,7 +69,8 @@ def import_(
     else:
         applied = service.import_files(*files, format=format, dry_run=dry_run, overwrite=overwrite, reason=reason)
     show_applied(applied)
-    if applied.changes and not dry_run and (format or "").lower().endswith("crontab"):
+    is_crontab = format.lower().endswith("crontab") if format else any(".cron" in file.suffix.lower() for file in files)
+    if applied.changes and not dry_run and is_crontab:
         note("The tasks are paused. Take each line out of the crontab, and then `duly resume` its task.")
 
 

@@ -1,13 +1,13 @@
 """Exporting definitions and runs, and importing definitions from task files, tables and crontabs."""
 
 from collections import defaultdict
-from collections.abc import Callable, Collection, Iterable, Mapping
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 from duly.errors import BadValue, InvalidDefinition, Problem, Refused
-from duly.formats.crontab import read_crontab
+from duly.formats.crontab import Crontab, Existing, read_crontabs
 from duly.formats.spreadsheet import read_tasks_csv
 from duly.formats.task_files import FORMATS, read_bytes, read_text
 from duly.model.bundle import Bundle, Entry, Kind
@@ -90,9 +90,9 @@ class ImportExportService(TopicService):
         self.ctx.actor.require("editor")
         if not paths:
             raise BadValue("Name the files to import.")
-        formats = {path: _format_of(str(path), format) for path in paths}
-        bundle = _merged(_read_file(path, each) for path, each in formats.items())
-        return self._import(bundle, formats[paths[0]], dry_run, overwrite, reason)
+        once = {Path(path).absolute(): path for path in paths}.values()
+        formats = {path: _format_of(str(path), format) for path in once}
+        return self._import([_read_file(path, each) for path, each in formats.items()], dry_run, overwrite, reason)
 
     def import_text(
         self,
@@ -107,7 +107,7 @@ class ImportExportService(TopicService):
         """Import the contents of one file. `label` is its name, which decides the `format` if that is not given."""
         self.ctx.actor.require("editor")
         format = _format_of(label, format)
-        return self._import(_read(data, format, label), format, dry_run, overwrite, reason)
+        return self._import([_read(data, format, label)], dry_run, overwrite, reason)
 
     def convert(
         self,
@@ -124,6 +124,8 @@ class ImportExportService(TopicService):
         self.ctx.actor.require("editor")
         to = one_of(to, _EXPORT_FORMATS, "format to write")
         bundle = _read_file(path, _format_of(str(path), format))
+        if isinstance(bundle, Crontab):
+            (bundle,) = read_crontabs([bundle], Existing())
         if bundle.problems:
             raise InvalidDefinition(bundle.problems)
         found: Definitions = defaultdict(dict)
@@ -156,16 +158,37 @@ class ImportExportService(TopicService):
             names = {name for kind, name in used if kind == "task"} - found.keys()
         return needed
 
-    def _import(self, bundle: Bundle, format: str, dry_run: bool, overwrite: bool, reason: str | None) -> Applied:
+    def _import(self, files: Sequence[Bundle | Crontab], dry_run: bool, overwrite: bool, reason: str | None) -> Applied:
+        named = [file for file in files if isinstance(file, Bundle)]
+        crontabs = [file for file in files if isinstance(file, Crontab)]
+        invented = read_crontabs(crontabs, self._existing(named), overwrite=overwrite) if crontabs else []
+        bundle = _merged([*named, *invented])
         with self.ctx.write("editor", dry_run=dry_run) as tx:
             options = ApplyOptions(overwrite=overwrite)
             applied = apply_bundle(self.ctx, tx, bundle, options, dry_run=dry_run, reason=reason)
-            # A crontab's names are made up, so the same name may well be another job from another crontab.
             replaced = {(change.kind, change.name) for change in applied.changes if change.action == "change"}
-            if replaced and format.endswith("crontab") and not overwrite:
-                message = "an earlier import has this name. Pass --overwrite to replace it, or --output to rename it."
-                raise InvalidDefinition(it.problem(message) for it in bundle.entries if (it.kind, it.name) in replaced)
+            clashes = [entry for part in invented for entry in part.entries if (entry.kind, entry.name) in replaced]
+            if clashes and not overwrite:
+                message = "this job is imported already, with other settings. Pass --overwrite to replace them."
+                raise InvalidDefinition(entry.problem(message) for entry in clashes)
         return applied
+
+    def _existing(self, bundles: Sequence[Bundle]) -> Existing:
+        """Return what is stored, and what the other files of an import define."""
+        with self.ctx.read() as tx:
+            names = stored_tasks.names(tx)
+            rows = stored_tasks.named(tx, stored_tasks.names(tx, projects=self.ctx.actor.projects))
+            bodies = revisions.deployed(tx, rows)
+            channels = {row.name: row.body for row in shared_definitions.everything(tx) if row.kind == "channel"}
+        tasks = {
+            name: body.data() | ({"timezone": None} if rows[name].zone_implied else {}) for name, body in bodies.items()
+        }
+        for entry in (entry for bundle in bundles for entry in bundle.entries):
+            if entry.kind == "task":
+                names.append(entry.name)
+            elif entry.kind == "channel":
+                channels[entry.name] = entry.spec.to_data()
+        return Existing(names, tasks, channels)
 
 
 def _as_text(found: Definitions, format: str) -> str:
@@ -188,18 +211,21 @@ def _format_of(name: str, format: str | None) -> str:
     )
 
 
-def _read(data: bytes | str, format: str, label: str, folder: str | None = None) -> Bundle:
-    """Parse one file's contents. `folder` is for a task file: a table's or crontab's place says nothing of its jobs."""
+def _read(data: bytes | str, format: str, label: str, folder: str | None = None) -> Bundle | Crontab:
+    """Parse one file's contents, except a crontab's, whose names depend on all else.
+
+    `folder` is for a task file: a table's or crontab's place says nothing of its jobs.
+    """
     raw = data.encode(errors="surrogatepass") if isinstance(data, str) else data
     label = label.encode(errors="replace").decode()
     if task_file := FORMATS.get(f".{format}"):
         return read_text(raw, format=task_file, source_key="import", label=label, folder=folder)
     if format == "csv":
         return read_tasks_csv(raw, label=label)
-    return read_crontab(raw, label=label, system=format == "system-crontab")
+    return Crontab(raw, label, system=format == "system-crontab")
 
 
-def _read_file(path: str | Path, format: str) -> Bundle:
+def _read_file(path: str | Path, format: str) -> Bundle | Crontab:
     try:
         data = read_bytes(Path(path))
     except (OSError, ValueError) as error:

@@ -231,3 +231,9 @@ def test_parameters_by_hand_and_items_are_not_resolved(rig, monkeypatch):
     facts = {"params": {"a": verbatim("${env:KEY}"), "b": "${env:KEY}"}}
     rig.run(facts, command='echo "$DULY_PARAM_A $DULY_PARAM_B $DULY_ITEM" > got', for_each=["${env:KEY}"])
     assert rig.words("got") == ["${env:KEY}", "opensesame", "${env:KEY}"]
+
+
+def test_a_missing_home_folder_is_logged_and_the_command_starts_in_the_root(rig):
+    run = rig.run(command="pwd", cwd="/no/home", env={"HOME": "/no/home"})
+    assert run.texts == ["The home folder /no/home does not exist, so the command starts in /", "/"]
+    assert rig.run(command="pwd", cwd="~no-such-user").ending == ("failed", "could_not_start")

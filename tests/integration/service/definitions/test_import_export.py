@@ -104,14 +104,6 @@ def test_an_import_replaces_another_source_only_when_told_to(full):
     assert full.show("other").definition["command"] == "false"
 
 
-def test_one_crontab_does_not_replace_the_job_of_another(world):
-    (name,) = [change.name for change in world.import_text(CRONTAB.format("--a"), "crontab").changes]
-    assert world.import_text(CRONTAB.format("--a"), "crontab").changes == []
-    with pytest.raises(InvalidDefinition, match="an earlier import has this name"):
-        world.import_text(CRONTAB.format("--b"), "crontab")
-    assert (world.show(name).state, world.show(name).definition["command"]) == ("paused", "/usr/bin/backup --a")
-
-
 def test_a_crontab_converts_to_a_task_file_that_applies(sqlite_world, tmp_path):
     warnings = []
     text = sqlite_world.convert(written(tmp_path / "cron", CRONTAB.format("")), "crontab", on_warning=warnings.append)

@@ -7,6 +7,7 @@ import time
 from collections.abc import Callable
 from contextlib import closing
 from functools import lru_cache
+from pathlib import Path
 
 from duly.errors import BadValue
 from duly.execution.actions.command.files import CommandFiles
@@ -43,7 +44,7 @@ def run_command(
             own |= secrets
         else:
             argv = [scope.resolve(word) for word in command]
-        folder = scope.working_folder()
+        folder = _starting_folder(scope, own.get("HOME") or (account.variables["HOME"] if account else "~"))
         variables = (account.variables if account else {}) | {"PWD": folder} | own | run_variables(scope)
         environment = inherited.plus(variables | files.prepare())
         stdin = None if scope.stdin is None else scope.resolve(scope.stdin).encode(errors="surrogateescape")
@@ -72,6 +73,15 @@ def run_command(
         return outcome
     finally:
         files.remove()
+
+
+def _starting_folder(scope: Scope, home: str) -> str:
+    """Return the working folder. As under cron, a missing home folder stops no job: `nobody` has none."""
+    folder = scope.working_folder()
+    if scope.cwd and folder == scope.path(home) and not Path(folder).is_dir():
+        scope.log("warning", f"The home folder {folder} does not exist, so the command starts in /")
+        return "/"
+    return folder
 
 
 @lru_cache(maxsize=256)
