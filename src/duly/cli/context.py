@@ -65,6 +65,11 @@ def needs_no_store() -> None:
     current.get().meta["duly.needs_no_store"] = True
 
 
+def creates_store() -> None:
+    """Let the command create a missing store. The others act only on what is stored, and so would find nothing."""
+    services.context.store.may_create = True
+
+
 def usage_error(message: str) -> NoReturn:
     """Print the command's usage and the message, and exit with 2."""
     current.get().fail(message)
@@ -111,6 +116,7 @@ class Services:
         if "duly.context" not in ctx.meta:
             settings = load_settings(**store_flags())
             store = open_store(settings)
+            store.may_create = False
             ctx.meta["duly.context"] = ServiceContext(store, settings)
             ctx.find_root().call_on_close(store.close)
         context: ServiceContext = ctx.meta["duly.context"]

@@ -40,6 +40,8 @@ class Store:
         self.clock = clock
         self.advice = ""
         """Added to the message when the database cannot be reached."""
+        self.may_create = True
+        """If False, a missing store stays missing: a write, like a read, finds it empty, and is not kept."""
         self._schema = schema
         self._empty: Store | None = None
         self._cache: dict[str, Any] = {}
@@ -82,8 +84,7 @@ class Store:
     def read(self) -> AbstractContextManager[Tx]:
         """Open a read transaction: one consistent view, which blocks nobody. A missing store reads as empty."""
         if not self.exists():
-            self._empty = self._empty or Store(IN_MEMORY, clock=self.clock)
-            return self._empty.read()
+            return self._stand_in().read()
         self.open()
         return self._transaction(write=False)
 
@@ -92,8 +93,14 @@ class Store:
 
         Only after CommitInDoubt is it unknown which. `vital` is for the heartbeat: it has a connection to itself.
         """
+        if not self.may_create and not self.exists():
+            return self._stand_in().write()
         self.open()
         return self._transaction(write=True, vital=vital)
+
+    def _stand_in(self) -> "Store":
+        self._empty = self._empty or Store(IN_MEMORY, clock=self.clock)
+        return self._empty
 
     def _leave_parent(self) -> None:
         if self._pid != os.getpid():  # a forked child must not speak on its parent's connections

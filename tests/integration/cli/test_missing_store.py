@@ -27,6 +27,21 @@ def test_what_needs_a_store_fails_without_one(duly, nowhere, tmp_path, line):
     assert [path.name for path in tmp_path.iterdir()] == ["store.db"]
 
 
+@pytest.mark.parametrize(
+    ("line", "status"), [("run a", 1), ("cancel 1", 1), ("channel test a", 1), ("pause --all", 0), ("reload", 0)]
+)
+def test_a_change_to_what_is_stored_creates_no_store(duly, nowhere, line, status):
+    assert f"There is no store at {nowhere}/duly.db" in duly(*line.split(), status=status).stderr
+    assert not nowhere.exists()
+
+
+def test_a_token_or_an_import_can_come_first(duly, nowhere, tmp_path):
+    duly("token", "create", "a", "--role", "viewer")
+    assert [each["name"] for each in duly.json("token")] == ["a"]
+    duly("import", duly.file(b={"command": "true"}), "--db", "sqlite:///other.db")
+    assert [each["name"] for each in duly.json("list", "--db", "sqlite:///other.db")] == ["b"]
+
+
 def test_checking_a_file_creates_no_store_and_applying_it_does(duly, nowhere):
     file = duly.file(a={"command": "true", "schedule": "@daily"})
     assert duly("validate", file).stderr == ""

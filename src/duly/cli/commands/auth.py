@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from duly.cli.common import Commands, Writing
-from duly.cli.context import services, usage_error
+from duly.cli.context import creates_store, services, usage_error
 from duly.cli.options import argument, option, words
 from duly.cli.output.format import Clock
 from duly.cli.output.tables import Cell, show_list
@@ -47,6 +47,7 @@ def create(name: User, role: Annotated[str, _ROLE] = "viewer", projects: Project
 
     The password is asked for, or read from standard input.
     """
+    creates_store()
     view = services.accounts.create_user(name, _password(), role=role, projects=projects or None)
     _report("Added", view)
 
@@ -96,6 +97,7 @@ def create_token(
     expires_in: Annotated[str | None, option("--expires-in LENGTH", "By default it lasts until revoked.")] = None,
 ) -> None:
     """Make a token, and print it alone on standard output, this once."""
+    creates_store()
     made = services.accounts.create_token(name, role=role, projects=projects or None, expires_in=expires_in)
     show_result(made, made.secret)
     until = f", until {format_instant(made.expires_at)}" if made.expires_at else ""

@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 from duly.cli.common import Changing, Command, Commands
-from duly.cli.context import needs_no_store, services
+from duly.cli.context import creates_store, needs_no_store, services
 from duly.cli.options import DryRun, Overwrite, Reason, Task, Tasks, argument, option, task_names, words
 from duly.cli.output.format import Clock, backticked, joined, listed
 from duly.cli.output.terminal import Styled, confirm, note, printed_json, say, show_json, show_result, state, warn
@@ -34,6 +34,7 @@ def apply(
     reason: Reason = None,
 ) -> None:
     """Make the store match task files, all or nothing."""
+    creates_store()
     applied = services.definitions.apply(
         *files, dry_run=dry_run, draft=draft, prune=prune, overwrite=overwrite, reason=reason
     )

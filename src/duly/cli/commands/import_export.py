@@ -6,7 +6,7 @@ from typing import Annotated
 
 from duly.cli.commands.definitions import show_applied
 from duly.cli.common import Changing, Command, Commands
-from duly.cli.context import needs_no_node, services, usage_error, wants_json
+from duly.cli.context import creates_store, needs_no_node, services, usage_error, wants_json
 from duly.cli.options import AnyTasks, DryRun, Overwrite, Reason, argument, option, words
 from duly.cli.output.format import backticked
 from duly.cli.output.terminal import confirm, note, show_file, warn
@@ -57,6 +57,7 @@ def import_(
     """
     from duly.formats.limits import MAX_BYTES
 
+    creates_store()
     if len(files) > 1 and (output or _STDIN in files):
         usage_error("--output and standard input each go with one file.")
     service = services.import_export
