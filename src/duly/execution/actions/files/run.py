@@ -7,12 +7,15 @@ import re
 import shutil
 import tarfile
 import zipfile
-from collections.abc import Sequence
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager, suppress
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 from duly.execution.actions import atomic_write
 from duly.execution.actions.errors import ActionFailed
+from duly.execution.actions.files.batch import Batch
 from duly.execution.actions.files.select import choose, inside
 from duly.execution.actions.files.undo import Trash
 from duly.execution.actions.templating import PLACEHOLDER, fill_name, local_path
@@ -52,9 +55,8 @@ def _name_pattern(template: str) -> re.Pattern[str]:
     return re.compile(".*".join(map(re.escape, fixed)) + r"(-\d+)?" + re.escape(suffix))
 
 
-def _version(path: Path) -> tuple[int, int, int]:
-    status = path.lstat()
-    return status.st_ino, status.st_size, status.st_mtime_ns
+class _Changed(Exception):
+    """Abandons a copy or an archive that may hold half a file."""
 
 
 def run(spec: FilesSpec, ctx: Context) -> dict[str, Any]:
@@ -63,33 +65,49 @@ def run(spec: FilesSpec, ctx: Context) -> dict[str, Any]:
         undo(spec, ctx)  # whatever an earlier attempt left
     with atomic_write.translate_errors():
         with ctx.reading():
-            names = _choose(spec, folder, to, ctx)
-            versions = [_version(folder / name) for name in names]
-        ctx.count(read=len(names))
+            chosen = _choose(spec, folder, to, ctx)
+            batch = Batch(folder, chosen)
+        ctx.count(read=len(chosen))
         with ctx.writing():
-            if to and names and spec.action == "archive":
-                to = _archive(folder, names, to, spec, ctx)
-            elif to and names:
-                _transfer(folder, names, to, spec, ctx)
-            if spec.action != "copy":
-                _remove(folder, names, versions, ctx)
-    ctx.count(written=len(names))
-    result: dict[str, Any] = {"files": len(names), "bytes": sum(size for _, size, _ in versions)}
-    ctx.log.info(f"{spec.describe()}: {plural(len(names), 'file')}")
-    return result | ({"to": str(to)} if to and names else {})
+            if to and spec.action == "archive":
+                to = _archive(batch, to, spec, ctx)
+            elif to and batch.names:
+                _transfer(batch, to, spec, ctx)
+            for name in batch.names if spec.action in ("archive", "delete") else ():
+                if batch.check(name):
+                    _remove(folder, name, ctx)
+    done = len(batch.names)
+    ctx.count(written=done)
+    result: dict[str, Any] = {"files": done, "bytes": batch.size}
+    result |= {"to": str(to)} if to and done else {}
+    for line in _left_out(batch):
+        ctx.log.warning(line)
+    ctx.log.info(f"{spec.describe()}: {plural(done, 'file')}")
+    return result | ({"left_out": len(batch.left_out)} if batch.left_out else {})
 
 
-def _remove(folder: Path, names: Sequence[Path], versions: Sequence[tuple[int, ...]], ctx: Context) -> None:
-    trash = Trash(folder, ctx)
-    for name, version in zip(names, versions, strict=True):
-        if not (folder / name).exists():
-            continue
-        if _version(folder / name) != version:
-            ctx.log.warning(f"{folder / name} changed during the run, so it stays")
-        elif ctx.atomic:
-            trash.stash(name, "removed")
-        else:
-            (folder / name).unlink()
+def _left_out(batch: Batch) -> list[str]:
+    return [f"{batch.folder / name} {why}, so it is left out" for name, why in sorted(batch.left_out.items())]
+
+
+def _remove(folder: Path, name: Path, ctx: Context) -> None:
+    if ctx.atomic:
+        Trash(folder, ctx).stash(name, "removed")
+    else:
+        (folder / name).unlink(missing_ok=True)
+
+
+@contextmanager
+def _unless_changed(is_unchanged: Callable[[], bool]) -> Iterator[None]:
+    """Raise _Changed if the files have changed during the block. Reading one that shrinks or goes may have failed."""
+    try:
+        yield
+    except OSError:
+        if is_unchanged():
+            raise
+        raise _Changed from None
+    if not is_unchanged():
+        raise _Changed
 
 
 def _still_to_transfer(folder: Path, names: Sequence[Path], to: Path, spec: FilesSpec) -> list[Path]:
@@ -116,14 +134,22 @@ def _stash_replaced(to: Path, names: Sequence[Path], ctx: Context) -> None:
                 trash.stash(name, "replaced")
 
 
-def _transfer(folder: Path, names: Sequence[Path], to: Path, spec: FilesSpec, ctx: Context) -> None:
+def _transfer(batch: Batch, to: Path, spec: FilesSpec, ctx: Context) -> None:
+    names, write = batch.names, shutil.copy2 if spec.action == "copy" else _link_or_copy
     with atomic_write.locked(to):
-        names = _still_to_transfer(folder, names, to, spec)
-        _stash_replaced(to, names, ctx)
+        wanted = dict.fromkeys(_still_to_transfer(batch.folder, names, to, spec))
+        _stash_replaced(to, list(wanted), ctx)
         for done, name in enumerate(names, 1):
-            (to / name).parent.mkdir(parents=True, exist_ok=True)
-            with atomic_write.replacing(to / name) as temp:
-                (shutil.copy2 if spec.action == "copy" else _link_or_copy)(folder / name, temp)
+            try:
+                if name in wanted:
+                    (to / name).parent.mkdir(parents=True, exist_ok=True)
+                    with atomic_write.replacing(to / name) as temp, _unless_changed(partial(batch.check, name)):
+                        write(batch.folder / name, temp)
+            except _Changed:
+                Trash(to, ctx).restore_replaced(name)
+            else:
+                if spec.action == "move" and batch.check(name):
+                    _remove(batch.folder, name, ctx)
             ctx.progress(done / len(names))
 
 
@@ -141,20 +167,31 @@ def _unused_name(path: Path) -> Path:
     return next(choice for choice in itertools.chain([path], numbered) if not os.path.lexists(choice))
 
 
-def _archive(folder: Path, names: Sequence[Path], path: Path, spec: FilesSpec, ctx: Context) -> Path:
+def _archive(batch: Batch, path: Path, spec: FilesSpec, ctx: Context) -> Path:
+    """Pack the files. If one changes meanwhile, pack the others again without it."""
+    if not batch.names:
+        return path
     with atomic_write.locked(path.parent):
         path = path if spec.overwrite else _unused_name(path)
         _stash_replaced(path.parent, [Path(path.name)], ctx)
-        with atomic_write.replacing(path) as temp:
-            if mode := _TAR_MODES.get(path.suffix.lower()):
-                with temp.open("wb") as output, tarfile.open(path, mode, output) as tar:
-                    for name in names:
-                        tar.add(folder / name, str(name))
-            else:
-                with zipfile.ZipFile(temp, "w", zipfile.ZIP_DEFLATED, strict_timestamps=False) as archive:
-                    for name in names:
-                        archive.write(folder / name, str(name))
+        while batch.names:
+            with suppress(_Changed):
+                with atomic_write.replacing(path) as temp, _unless_changed(batch.check_all):
+                    _pack(batch, path, temp)
+                return path
+        Trash(path.parent, ctx).restore_replaced(Path(path.name))
     return path
+
+
+def _pack(batch: Batch, path: Path, temp: Path) -> None:
+    if mode := _TAR_MODES.get(path.suffix.lower()):
+        with temp.open("wb") as output, tarfile.open(path, mode, output) as tar:
+            for name in batch.names:
+                tar.add(batch.folder / name, str(name))
+    else:
+        with zipfile.ZipFile(temp, "w", zipfile.ZIP_DEFLATED, strict_timestamps=False) as archive:
+            for name in batch.names:
+                archive.write(batch.folder / name, str(name))
 
 
 def _trashes(spec: FilesSpec, ctx: Context) -> list[Trash]:
@@ -180,8 +217,9 @@ def commit(spec: FilesSpec, ctx: Context) -> None:
 def preview(spec: FilesSpec, ctx: Context) -> list[str]:
     folder, to = _resolve_paths(spec, ctx)
     with atomic_write.translate_errors():
-        names = _choose(spec, folder, to, ctx)
+        batch = Batch(folder, _choose(spec, folder, to, ctx))
+    names = batch.names
     lines = [f"{spec.action} {folder / name}" + (f" → {to}" if to else "") for name in names[:MAX_PREVIEWED]]
     if len(names) > MAX_PREVIEWED:
         lines.append(f"and {plural(len(names) - MAX_PREVIEWED, 'more file')}")
-    return lines or [f"no file in {folder} matches"]
+    return lines + _left_out(batch)[:MAX_PREVIEWED] or [f"no file in {folder} matches"]

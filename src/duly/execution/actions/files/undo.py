@@ -39,6 +39,11 @@ class Trash:
         kept.parent.mkdir(parents=True, exist_ok=True)
         (self._folder / name).rename(kept)
 
+    def restore_replaced(self, name: Path) -> None:
+        """Put a file back, if it was stashed, because nothing is to replace it after all."""
+        with suppress(FileNotFoundError):
+            (self._home / "replaced" / name).rename(self._folder / name)
+
     def _kept(self, subfolder: str) -> Iterator[tuple[Path, Path]]:
         for folder, _, names in os.walk(inside(self._folder, self._home / subfolder)):
             for kept in (Path(folder, name) for name in names):
