@@ -28,7 +28,9 @@ def sql(run, **more):
         ("unheard-of", ["select ';'", "select 1"]),
     ],
 )
-def test_text_is_split_only_between_statements(dialect, statements):
+@pytest.mark.parametrize("block_size", [1, 3, 7, 11, 1000])
+def test_text_is_split_only_between_statements(dialect, statements, block_size, monkeypatch):
+    monkeypatch.setattr("duly.execution.actions.sql.tokens.BLOCK_SIZE", block_size)
     found = split(";\n".join(statements) + ";; -- the end", dialect)
     assert [statement.text.replace("\\:", ":") for statement in found] == statements
 
@@ -262,3 +264,18 @@ def test_pragmas_go_with_an_attached_file_and_one_that_changes_nothing_passes(ac
     assert act(
         *sql("attach :path as old; select count(*) n from old.orders"), params={"path": str(tmp_path / "old.db")}
     ) == [{"n": 2}]
+
+
+def test_a_vacuum_at_the_end_follows_the_commit(act, orders):
+    act(*sql("delete from lines; drop table orders; vacuum"))
+    assert (orders("select * from lines"), orders("pragma freelist_count")) == ([], [(0,)])
+
+
+def test_a_setting_carries_a_window_into_a_block(act, connect):
+    plant = connect("plant", "postgresql")
+    script = """
+        set local job.start = :window_start;
+        do $$ begin create table t as select current_setting('job.start')::timestamptz as at; end $$
+    """
+    act(*sql(script), window=("2027-01-04T23:00Z", "2027-01-05T23:00Z"), timezone="Europe/Berlin")
+    assert plant("select at = '2027-01-04T23:00Z' from t") == [(True,)]

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager
+from datetime import date
 from typing import Any, NamedTuple
 
 import sqlalchemy as sa
@@ -112,7 +113,8 @@ def _clause(connection: sa.Connection, statement: Statement, ctx: Context) -> sa
         if dialect.driver == "psycopg":
             from psycopg.sql import Literal
 
-            return Literal(value).as_string(connections.driver(connection))
+            as_written = str(value) if statement.verb == "SET" and isinstance(value, date) else value  # takes no cast
+            return Literal(as_written).as_string(connections.driver(connection))
         if dialect.name == "sqlite" and "\0" not in str(value):  # quote() would cut the text there
             return str(connection.exec_driver_sql("SELECT quote(?)", (value,)).scalar_one())
         return None

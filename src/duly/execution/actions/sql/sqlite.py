@@ -11,7 +11,7 @@ from duly.execution.actions.sql.split import Statement
 from duly.execution.actions.sql.tokens import tokenize
 
 _SETTINGS = {"FOREIGN_KEYS", "JOURNAL_MODE", "SYNCHRONOUS", "TEMP_STORE", "PAGE_SIZE", "AUTO_VACUUM", "ENCODING"}
-_WRITE_NO_ROWS = ("PRAGMA", "SELECT", "ATTACH", "DETACH")
+_WRITE_NO_ROWS = ("PRAGMA", "SELECT", "ATTACH", "DETACH", "VACUUM")
 _ON = re.compile(r"ON|YES|TRUE|0*[1-9]\d*")
 
 
@@ -27,7 +27,8 @@ def _pragma(statement: Statement) -> tuple[str, str | None]:
 
 def _needs_no_transaction(statement: Statement) -> bool:
     name, value = _pragma(statement)
-    return name == "WAL_CHECKPOINT" or (name in _SETTINGS and value is not None) or statement.verb == "DETACH"
+    is_setting = name in _SETTINGS and value is not None
+    return is_setting or name == "WAL_CHECKPOINT" or statement.verb in ("DETACH", "VACUUM")
 
 
 def around_transaction(statements: Sequence[Statement]) -> tuple[list[int], list[int]]:
@@ -35,7 +36,7 @@ def around_transaction(statements: Sequence[Statement]) -> tuple[list[int], list
     writes = [index for index, each in enumerate(statements) if each.verb not in _WRITE_NO_ROWS]
     first, last = (writes[0], writes[-1]) if writes else (len(statements), -1)
     outside = [index for index, each in enumerate(statements) if _needs_no_transaction(each)]
-    before = [index for index in outside if index < first and statements[index].verb == "PRAGMA"]
+    before = [index for index in outside if index < first and statements[index].verb != "DETACH"]
     attached = [index for index in range(max(before, default=0)) if statements[index].verb == "ATTACH"]
     return sorted(before + attached), [index for index in outside if index > last and index not in before]
 
