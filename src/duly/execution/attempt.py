@@ -10,12 +10,11 @@ from duly.execution.actions.python.call import encode_result
 from duly.execution.job import Job
 from duly.execution.output import Output, storable
 from duly.execution.positions import AttemptPositions
-from duly.model.runs.outcome import LARGEST_RESULT, Measures, Outcome
+from duly.model.runs.outcome import LARGEST_RESULT, MAX_MEASURE, Measures, Outcome
 from duly.model.secrets import Secrets, map_text
 
 MAX_MESSAGE = 1000
 MAX_RESULT_DEPTH = 100
-_MAX_MEASURE = 2**62
 _LOCK = threading.RLock()
 
 
@@ -74,7 +73,7 @@ class AttemptState:
         with _LOCK:
             totals = self.measures = self.measures or Measures()
             for name, amount in added.items():
-                setattr(totals, name, max(0, min(_MAX_MEASURE, (getattr(totals, name) or 0) + amount)))
+                setattr(totals, name, max(0, min(MAX_MEASURE, (getattr(totals, name) or 0) + amount)))
             if peak_memory:
                 totals.peak_memory = max(peak_memory, totals.peak_memory or 0)
             if progress is not None:

@@ -3,6 +3,7 @@
 import logging
 import time
 from collections import defaultdict, deque
+from dataclasses import replace
 from typing import NamedTuple
 
 from duly.errors import StoreUnavailable
@@ -90,7 +91,8 @@ def _write(tx: Tx, now: Micros, updates: list[JobUpdate]) -> list[Claim]:
             when = max(now - ago, current.started_at)
             lines.append(LogRow(run.id, run.fencing_token, number, run.attempt, run.task, run.project, when, *payload))
         elif isinstance(payload, Measures):
-            measures[run.id] = payload
+            # With this attempt's own peak, which is what `max_memory` watches.
+            measures[run.id] = replace(payload.plus(run.options.earlier_measures), peak_memory=payload.peak_memory)
     progress.add_lines(tx, lines)
     results.save_measures(tx, list(measures.items()))
     finish_attempts(tx, now, ended, running)

@@ -80,6 +80,8 @@ class RunOptions(NamedTuple):
     recoveries: int = 0
     """How often the run was taken over from a lost worker."""
     retried_at: Micros | None = None
+    earlier_measures: Mapping[str, int] | None = None
+    """The totals of the earlier attempts, if the next one goes on from their work."""
 
     def to_data(self) -> dict[str, Any] | None:
         """Return the options that are set as JSON values, or None if there are none."""

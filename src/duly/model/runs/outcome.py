@@ -1,6 +1,7 @@
 """What an attempt leaves behind."""
 
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
 from typing import Any, Literal, NamedTuple
 
 from duly.model.runs.positions import Positions
@@ -9,6 +10,7 @@ from duly.model.tasks.conditions import Condition
 from duly.timing.instants import Micros
 
 LARGEST_RESULT = 64 * 1024
+MAX_MEASURE = 2**62
 
 
 @dataclass(slots=True)
@@ -22,6 +24,14 @@ class Measures:
     peak_memory: int | None = None
     progress: float | None = None
     """From 0 to 1."""
+
+    def plus(self, earlier: Mapping[str, int] | None) -> "Measures":
+        """Return these measures with those of earlier attempts: the higher peak of memory, and the sum of the rest."""
+        total = replace(self)
+        for name, amount in (earlier or {}).items():
+            own = getattr(self, name) or 0
+            setattr(total, name, max(own, amount) if name == "peak_memory" else min(own + amount, MAX_MEASURE))
+        return total
 
 
 @dataclass(slots=True)

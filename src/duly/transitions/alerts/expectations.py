@@ -55,7 +55,8 @@ def _react_at_end(tx: Tx, now: Micros, expect: Expect, claim: Claim, end: RunEnd
     if outcome.state in ("succeeded", "failed") and outcome.reason != "worker_lost":
         found += _overruns_at_end(tx, expect, end)
     if outcome.state == "succeeded":
-        found += limits.shortfalls(expect, end.duration, outcome.measures)
+        total = (outcome.measures or Measures()).plus(run.options.earlier_measures)
+        found += limits.shortfalls(expect, end.duration, total)
     if found:
         reactions.react(tx, now, BreachTarget(run.task, run.project, claim.task.notify or Notify(), run.id), found)
     return next((breach for breach in found if breach.rule.ending == "failed"), None)

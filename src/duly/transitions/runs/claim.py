@@ -6,9 +6,9 @@ A claim works in rounds: it unblocks what has been woken, takes a page of ready 
 from collections.abc import Collection
 from typing import NamedTuple
 
-from duly.model.runs.outcome import Outcome
+from duly.model.runs.outcome import Measures, Outcome
 from duly.model.tasks.resources import RequiredLock
-from duly.store.runs import progress, queue, runs, task_status, wakeups
+from duly.store.runs import progress, queue, results, runs, task_status, wakeups
 from duly.store.runs.queue import Claimant, ClaimedRun, QueueState
 from duly.store.transaction import Tx
 from duly.timing.instants import SECOND, Micros
@@ -171,6 +171,9 @@ def _open_window(tx: Tx, now: Micros, claim: Claim) -> bool:
         _end(tx, now, claim.run, Outcome("skipped", "empty_window", window))
         return False
     options = claim.run.options._replace(window=window.basis)
+    if options.earlier_measures and (window.start, window.end) != (claim.run.window_start, claim.run.window_end):
+        options = options._replace(earlier_measures=None)  # with another window it begins again
+        results.save_measures(tx, [(claim.run.id, Measures())])
     claim.run = claim.run._replace(window_start=window.start, window_end=window.end, options=options)
     runs.update(tx, claim.run.id, window_start=window.start, window_end=window.end, options=options)
     return True

@@ -1,7 +1,7 @@
 """A claimed run, and how a run ended."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
 
 from duly.model.runs.outcome import Outcome
@@ -50,3 +50,10 @@ class RunEnd(NamedTuple):
     @property
     def duration(self) -> Micros:
         return 0 if self.started_at is None else self.ended_at - self.started_at
+
+    @property
+    def run_outcome(self) -> Outcome:
+        """The outcome with the measures of the whole run. `outcome` has only this attempt's, as the trends need."""
+        if not (earlier := self.run.options.earlier_measures) or not (own := self.outcome.measures):
+            return self.outcome
+        return replace(self.outcome, measures=own.plus(earlier))

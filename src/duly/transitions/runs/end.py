@@ -50,7 +50,7 @@ def end_runs(tx: Tx, now: Micros, ends: Sequence[RunEnd], check_failure: Failure
 
 def save_outcomes(tx: Tx, ends: Sequence[RunEnd]) -> None:
     """Write outcomes to their runs and to the trends. An attempt that will be retried needs only this."""
-    results.close_attempts(tx, [(end.run.id, end.ended_at, end.outcome) for end in ends if end.claim])
+    results.close_attempts(tx, [(end.run.id, end.ended_at, end.run_outcome) for end in ends if end.claim])
     results.close_unstarted(tx, [(end.run.id, end.ended_at, end.outcome) for end in ends if not end.claim])
     results.add_samples(tx, [(end.run.task, end.ended_at, end.duration, end.outcome) for end in ends if _counts(end)])
 

@@ -1,13 +1,18 @@
 """Giving a run another attempt, by its policy or by hand."""
 
+from dataclasses import fields, replace
+
 from duly.model.runs.blockers import Blocker
 from duly.model.runs.log import CLOSING, OPENING, ended_line, started_line
+from duly.model.runs.outcome import Measures
 from duly.model.runs.state import RunState, check_transition
+from duly.store.definitions import revisions
 from duly.store.runs import progress, reservations, results, runs, wakeups
 from duly.store.runs.progress import LogRow
 from duly.store.tables.runs import RunRecord
 from duly.store.transaction import Tx
 from duly.timing.instants import Micros, span
+from duly.transitions.definitions import parsed
 from duly.transitions.runs.claimed import Claim, RunEnd
 from duly.transitions.runs.end import save_outcomes
 
@@ -50,8 +55,32 @@ def requeue(tx: Tx, run: RunRecord, changed: RunRecord) -> None:
     if run.started_at is not None:
         lines.insert(0, LogRow(*attempt, run.started_at, "info", started_line(run.attempt), rank=OPENING))
     progress.add_lines(tx, lines)
-    results.reopen(tx, changed._replace(blocked_by=Blocker.DELAY if changed.not_before else None))
+    earlier = _measures_so_far(run) if _resumes(tx, changed) else None
+    options = changed.options._replace(earlier_measures=earlier)
+    results.reopen(tx, changed._replace(options=options, blocked_by=Blocker.DELAY if changed.not_before else None))
+    if earlier:  # without the peak, by which `max_memory` would stop the next attempt
+        results.save_measures(tx, [(run.id, replace(Measures().plus(earlier), peak_memory=None))])
     if not changed.not_before:
         reservations.add(tx, [(run.id, changed.required_locks)])
     wakeups.for_tasks(tx, [run.task], Blocker.TURN)
     tx.signal("work")
+
+
+def _resumes(tx: Tx, run: RunRecord) -> bool:
+    """Return whether the next attempt goes on from the work of this one, and does not begin again."""
+    if run.options.undo_only:  # it may find that the work was committed
+        return True
+    body = revisions.get(tx, run.task, run.revision)
+    try:
+        task = parsed.definition(body.definition) if body else None
+    except ValueError:  # the claim reports that
+        return False
+    return task is not None and bool(task.steps or task.for_each) and not task.atomic
+
+
+def _measures_so_far(run: RunRecord) -> dict[str, int]:
+    totals = {each.name: getattr(run, each.name) for each in fields(Measures) if each.name != "progress"}
+    totals["peak_memory"] = (
+        max(run.peak_memory or 0, (run.options.earlier_measures or {}).get("peak_memory", 0)) or None
+    )
+    return {name: amount for name, amount in totals.items() if amount is not None}
