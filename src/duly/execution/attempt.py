@@ -3,7 +3,7 @@
 import copy
 import json
 import threading
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from typing import Any
 
 from duly.execution.actions.python.call import encode_result
@@ -11,6 +11,7 @@ from duly.execution.job import Job
 from duly.execution.output import Output, storable
 from duly.execution.positions import AttemptPositions
 from duly.model.runs.outcome import LARGEST_RESULT, MAX_MEASURE, Measures, Outcome
+from duly.model.runs.state import Level
 from duly.model.secrets import Secrets, map_text
 
 MAX_MESSAGE = 1000
@@ -86,17 +87,31 @@ class AttemptState:
         text = " ".join(storable(self.secrets.mask(message)).split())
         return text if len(text) <= MAX_MESSAGE else text[: MAX_MESSAGE - 1] + "…"
 
-    def accept_result(self, text: str | bytes) -> Any:
+    def accept_result(self, text: str | bytes, log: Callable[[Level, str], None]) -> Any:
         """Parse and mask a job's JSON result. The ValueError says what is wrong with it."""
         try:
+            if isinstance(text, bytes):  # it may list files, whose names are any bytes
+                text = text.decode(json.detect_encoding(text), "surrogateescape")
             value = json.loads(text)
             _check_depth(value, MAX_RESULT_DEPTH)
         except RecursionError:
             raise ValueError(f"is nested more than {MAX_RESULT_DEPTH} deep") from None
         except ValueError as error:
             raise ValueError(f"is not JSON ({error})") from None
-        value = map_text(value, lambda inner: storable(self.secrets.mask(inner)), keys=True)
+        changed = []
+
+        def clean(inner: str) -> str:
+            if (kept := storable(masked := self.secrets.mask(inner))) != masked:
+                changed.append(kept)
+            return kept
+
+        value = map_text(value, clean, keys=True)
         encode_result(value, LARGEST_RESULT)
+        if changed:
+            log(
+                "warning",
+                f"The result holds NUL or bytes that are not UTF-8. They are replaced, as in {changed[0]:.200}",
+            )
         return value
 
     def close(self, outcome: Outcome) -> Outcome:

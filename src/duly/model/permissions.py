@@ -24,7 +24,7 @@ class Actor:
     def local(cls) -> "Actor":
         """Return the operating system's user as an admin: whoever can open the store can do anything to it."""
         try:
-            return cls(getpass.getuser())
+            return cls(os.fsencode(getpass.getuser()).decode(errors="backslashreplace"))
         except (KeyError, OSError):  # a container's user may have no name
             return cls(f"uid {os.getuid()}")
 

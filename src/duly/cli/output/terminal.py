@@ -1,5 +1,6 @@
 """Everything that is printed passes through here, so that no name or log line can steer the terminal."""
 
+import json
 import os
 import re
 import shutil
@@ -88,10 +89,22 @@ def show_error(text: str) -> None:
 
 
 def show_json(value: Any, *, one_line: bool = False) -> None:
-    from pydantic_core import to_json
+    from pydantic_core import PydanticSerializationError, to_json
 
-    text = to_json(value, indent=None if one_line else 2, inf_nan_mode="null").decode()
+    indent = None if one_line else 2
+    try:
+        text = to_json(value, indent=indent, inf_nan_mode="null").decode()
+    except PydanticSerializationError:  # a path that is not UTF-8, which JSON can hold only as escapes
+        text = json.dumps(value, indent=indent, default=_json_value)
     typer.echo(_CONTROL_IN_JSON.sub(lambda found: f"\\u{ord(found[0]):04x}", text).encode())
+
+
+def _json_value(value: Any) -> Any:
+    from pydantic_core import to_jsonable_python
+
+    if hasattr(value, "model_dump"):
+        return value.model_dump()
+    return os.fspath(value) if isinstance(value, os.PathLike) else to_jsonable_python(value)
 
 
 def printed_json(value: Any) -> bool:

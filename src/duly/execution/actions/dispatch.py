@@ -10,6 +10,7 @@ from duly.errors import BadValue, DulyError
 from duly.execution.actions.errors import ActionFailed
 from duly.execution.actions.python.call import Failure
 from duly.execution.context import Context
+from duly.model.actions.base import RESOLVED
 from duly.model.actions.plugins import PluginCall
 from duly.model.actions.spec import DATA_ACTIONS
 
@@ -36,7 +37,7 @@ def handle(kind: str, arguments: Any, ctx: Context) -> Any:
 def call(operation: str, kind: str, options: dict[str, Any], ctx: Context) -> Any:
     """Call an action's `run`, `preview`, `undo` or `commit`, and return JSON. A missing function does nothing."""
     try:
-        spec = DATA_ACTIONS[kind].model_validate(options)
+        spec = DATA_ACTIONS[kind].model_validate(options, context=RESOLVED)
         plugin = spec.load() if isinstance(spec, PluginCall) else None
     except ValidationError as error:
         # Not the error's own text, which quotes the values: their secrets are resolved by now.

@@ -9,7 +9,7 @@ from contextlib import closing
 from datetime import UTC, datetime
 from email.utils import parsedate_to_datetime
 from typing import Any
-from urllib.parse import quote, urlencode
+from urllib.parse import quote, unquote_to_bytes, urlencode
 
 import httpx
 
@@ -17,7 +17,7 @@ from duly.execution.actions.errors import ActionFailed
 from duly.execution.actions.templating import MAX_KEPT, PLACEHOLDER, as_json, fill, local_path, run_values
 from duly.execution.actions.tls import client_context
 from duly.execution.context import Context
-from duly.model.actions.base import shown_connection
+from duly.model.actions.base import RAW_BYTES, shown_connection
 from duly.model.actions.http import HttpSpec
 from duly.model.secrets import map_text
 from duly.text import plural
@@ -48,25 +48,31 @@ def _fill_json_text(value: str, ctx: Context) -> Any:
 
 
 def _request(spec: HttpSpec, ctx: Context) -> httpx.Request:
-    url = fill(spec.url, ctx, _encoded).partition("#")[0]
+    url = RAW_BYTES.sub(lambda found: _encoded(found[0]), fill(spec.url, ctx, _encoded).partition("#")[0])
     if spec.params:  # httpx's own `params` would drop the query that the URL has
         values = {name: fill(value, ctx) for name, value in spec.params.items()}
         query = urlencode(values, errors="surrogateescape", quote_via=quote)
         url += ("&" if "?" in url else "?") + query
-    headers = httpx.Headers(_OUR_HEADERS, encoding="utf-8")
+    headers = httpx.Headers(_OUR_HEADERS, encoding="latin-1")  # one character for each byte
     for name, template in spec.headers.items():
         value = fill(template, ctx, strict=False).strip()
-        if not value.replace("\t", " ").isprintable():
+        if not RAW_BYTES.sub("", value).replace("\t", " ").isprintable():
             raise ActionFailed(f"the header {name} holds a line break or another control character", "http")
-        headers[name] = value
-    text = spec.body if isinstance(spec.body, str) else None
+        headers[name] = value.encode(errors="surrogateescape").decode("latin-1")
+    text = spec.body.encode(errors="surrogateescape") if isinstance(spec.body, str) else None
     data = map_text(spec.json_body, lambda value: _fill_json_text(value, ctx))
     try:
-        return httpx.Request(spec.method, url, headers=headers, content=text, json=data)
+        return httpx.Request(spec.method, url, headers=headers.raw, content=text, json=data)
     except UnicodeEncodeError:
-        raise ActionFailed("the request holds text that is not UTF-8, from a file's name or a secret", "http") from None
+        raise ActionFailed("JSON cannot hold text that is not UTF-8, from a file's name or a secret", "http") from None
     except httpx.InvalidURL as error:
         raise ActionFailed(f"{shown_connection(url)} is not a URL: {error}", "http") from None
+
+
+def _login(url: httpx.URL) -> httpx.BasicAuth | None:
+    """Return the URL's user and password as bytes: httpx would replace those that are not UTF-8."""
+    user, _, password = map(unquote_to_bytes, url.userinfo.partition(b":"))
+    return httpx.BasicAuth(user, password) if user or password else None
 
 
 def _accepts(spec: HttpSpec, status: int) -> bool:
@@ -131,7 +137,7 @@ def _send(request: httpx.Request, spec: HttpSpec, tls: ssl.SSLContext) -> tuple[
     with httpx.Client(verify=tls) as client:
         for _ in range(MAX_REDIRECTS + 1):
             request.extensions["timeout"] = httpx.Timeout(time_left()).as_dict()
-            with closing(client.send(request, stream=True)) as response:
+            with closing(client.send(request, stream=True, auth=_login(request.url))) as response:
                 if following := _redirected(response, spec):
                     request = following
                     continue

@@ -57,7 +57,7 @@ class ChildRequestHandler:
         value = None
         if result is not None:
             try:
-                value = self.scope.attempt.accept_result(result)
+                value = self.scope.attempt.accept_result(result, self.log)
             except ValueError as error:
                 dropped = str(error)
         if dropped:

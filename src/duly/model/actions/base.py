@@ -2,14 +2,27 @@
 
 import re
 from abc import abstractmethod
-from typing import Annotated, ClassVar
+from typing import Annotated, Any, ClassVar
 
-from pydantic import StringConstraints
+from pydantic import StringConstraints, ValidationInfo, ValidatorFunctionWrapHandler, WrapValidator
 
 from duly.model.validation.fields import Definition
 
 WINDOW_PLACEHOLDER = re.compile(r"\{window_(?:start|end)[:}]")
-Text = Annotated[str, StringConstraints(strip_whitespace=True, min_length=1)]
+RESOLVED = {"resolved": True}
+"""The validation context of options whose secrets have been filled in."""
+RAW_BYTES = re.compile("[\udc80-\udcff]+")
+"""How Python holds the bytes of a file's name or a variable that are not UTF-8."""
+
+
+def _keep_raw_bytes(value: Any, validate: ValidatorFunctionWrapHandler, info: ValidationInfo) -> Any:
+    """Let a secret hold any bytes. Pydantic refuses them in a string that has constraints."""
+    if info.context == RESOLVED and isinstance(value, str) and RAW_BYTES.search(value):
+        return value.strip()
+    return validate(value)
+
+
+Text = Annotated[str, StringConstraints(strip_whitespace=True, min_length=1), WrapValidator(_keep_raw_bytes)]
 
 
 class DataAction(Definition):

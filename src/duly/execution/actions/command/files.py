@@ -58,7 +58,7 @@ class CommandFiles:
             raise ValueError(f"cannot be read: {error.strerror}") from None
         if len(data) > 4 * LARGEST_RESULT:
             raise ValueError(f"is larger than {LARGEST_RESULT // 1024} KiB")
-        return self._handler.scope.attempt.accept_result(data) if data.strip() else None
+        return self._handler.scope.attempt.accept_result(data, self._handler.log) if data.strip() else None
 
     def read_metrics(self, *, final: bool = False) -> None:
         """Read the lines that were added to the metrics file since the last call."""

@@ -7,6 +7,7 @@ from datetime import datetime
 from functools import lru_cache
 from pathlib import Path
 from typing import Any
+from urllib.parse import unquote, urlsplit
 
 import sqlalchemy as sa
 
@@ -16,7 +17,7 @@ from duly.execution.actions.errors import ActionFailed
 from duly.execution.actions.sql.split import Statement
 from duly.execution.actions.templating import local_path, no_such_value, run_values
 from duly.execution.context import Context
-from duly.model.actions.base import shown_connection
+from duly.model.actions.base import RAW_BYTES, shown_connection
 from duly.model.postgres_url import connection_options
 
 # The last setting ends a long statement once we are killed. Servers on Windows refuse it, and old ones lack it.
@@ -47,6 +48,8 @@ def resolve_url(connection: str, ctx: Context, *, must_exist: bool = False) -> s
         path = local_path(str(url.database), ctx).resolve()
         if must_exist and not path.exists():  # connecting would create it
             raise ActionFailed(f"there is no SQLite database at {path}", "connection")
+        if RAW_BYTES.search(str(path)):  # SQLAlchemy cannot hold those, but SQLite reads them from a URI
+            return url.set(database=path.as_uri()).update_query_dict({"uri": "true"})
         return url.set(database=str(path))
     return url
 
@@ -64,7 +67,8 @@ def _postgres_url(text: str, connection: str) -> sa.URL:
 
 
 def is_absent_file(url: sa.URL) -> bool:
-    path = Path(url.database or "")
+    name = url.database or ""
+    path = Path(unquote(urlsplit(name).path, errors="surrogateescape") if "uri" in url.query else name)
     return url.get_backend_name() == "sqlite" and path.is_absolute() and not path.exists()
 
 
