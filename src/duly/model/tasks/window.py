@@ -4,12 +4,14 @@ from datetime import timedelta
 from typing import Annotated
 from zoneinfo import ZoneInfo
 
-from pydantic import field_serializer
+from pydantic import PlainSerializer
 
 from duly.model.validation.fields import Definition, Duration, Moment, PositiveDuration, one_or_many
 from duly.model.validation.names import Name
 from duly.timing.instants import Micros, from_micros, span, to_micros
 from duly.timing.relative_times import floor_to
+
+_ONE_AS_TEXT = PlainSerializer(lambda names: names[0] if len(names) == 1 else names)
 
 
 class WindowSpec(Definition):
@@ -25,12 +27,8 @@ class WindowSpec(Definition):
     """Read this much before the watermark again."""
     align: PositiveDuration | None = None
     """End windows on whole units, such as `1h`, or `1d` for local days."""
-    follows: Annotated[tuple[Name, ...], one_or_many(Name)] = ()
+    follows: Annotated[tuple[Name, ...], one_or_many(Name), _ONE_AS_TEXT] = ()
     """A task with a window, or several. Never read past its watermark, and be rewound with it."""
-
-    @field_serializer("follows")
-    def _as_written(self, names: tuple[str, ...]) -> str | tuple[str, ...]:
-        return names[0] if len(names) == 1 else names
 
 
 def horizon(spec: WindowSpec, now: Micros, zone: ZoneInfo) -> Micros:

@@ -128,6 +128,7 @@ def test_saving_warns_of_a_window_that_waits_for_another_and_does_not_follow_it(
     [warning] = world.save(report={**follower(), **link}).warnings
     assert "duly watermark report --set 2026-12-31T00:00" in warning
     assert world.show("report").definition["window"] == {"follows": "load"}
+    assert world.show("load").definition["window"] == LOAD["window"]
 
 
 def test_a_forecast_knows_that_a_follower_has_nothing_to_read(sqlite_world):
