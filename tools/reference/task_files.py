@@ -30,6 +30,7 @@ _HEADINGS = {
     "CountRule": "count rule",
     "SizeRule": "size rule",
     **{options.__name__: key for key, options in DATA_ACTIONS.items()},
+    "CsvOptions": "csv",
     "Defaults": "defaults",
     "CalendarSpec": "calendar",
     "ConnectionSpec": "connection",

@@ -2,7 +2,7 @@
 
 import pytest
 
-from tests.integration.execution.actions.test_copy import COPY, fill, ids
+from tests.integration.execution.actions.copy.test_tables import COPY, fill, ids
 from tests.support.rig import WINDOW, Rig
 from tests.support.waiting import wait_for
 

@@ -1,18 +1,25 @@
-"""The `copy` action: a window's rows from a table or query to a table or a file."""
+"""The `copy` action: rows from a table, a query or files to a table or a file."""
 
 import pickle
 import tempfile
 from collections.abc import Iterable, Iterator
-from contextlib import ExitStack, closing, contextmanager
+from contextlib import ExitStack, closing, contextmanager, suppress
+from dataclasses import replace
 from typing import Any
 
 import sqlalchemy as sa
 
-from duly.execution.actions.copy import postgres, tables
-from duly.execution.actions.copy.source import Source
+from duly.execution.actions import atomic_write
+from duly.execution.actions.copy import cursor, tables
+from duly.execution.actions.copy.cursor import CursorRange
+from duly.execution.actions.copy.databases.base import Database
+from duly.execution.actions.copy.databases.choose import database
+from duly.execution.actions.copy.databases.postgres import Postgres
+from duly.execution.actions.copy.from_file import FileSource
+from duly.execution.actions.copy.source import RowSource, Source, Span
 from duly.execution.actions.copy.timestamps import Bounds
 from duly.execution.actions.copy.to_file import FileTarget
-from duly.execution.actions.copy.to_table import TableTarget, create_table
+from duly.execution.actions.copy.to_table import TableTarget, add_columns, create_table
 from duly.execution.actions.errors import ActionFailed
 from duly.execution.actions.sql import connections
 from duly.execution.actions.templating import fill
@@ -49,15 +56,19 @@ class _Meter:
 
 
 @contextmanager
-def _spooled(batches: Iterable[Any]) -> Iterator[Iterator[Any]]:
-    """Read everything first, onto disk: one connection cannot read and write at once."""
+def _spooled(batches: Iterable[Any]) -> Iterator[Any]:
+    """Read everything first, onto disk. Yields a function that goes through the batches, as often as it is called."""
     with tempfile.TemporaryFile() as spool:
         count = 0
         for batch in batches:
-            pickle.dump(batch if isinstance(batch, bytes) else list(map(tuple, batch)), spool)
+            pickle.dump(batch, spool)
             count += 1
-        spool.seek(0)
-        yield (pickle.load(spool) for _ in range(count))
+
+        def again() -> Iterator[Any]:
+            spool.seek(0)
+            return (pickle.load(spool) for _ in range(count))
+
+        yield again
 
 
 def _bounds(spec: CopySpec, ctx: Context, *, converting: bool = False) -> Bounds | None:
@@ -68,6 +79,17 @@ def _bounds(spec: CopySpec, ctx: Context, *, converting: bool = False) -> Bounds
     return Bounds.of(ctx.window.start, ctx.window.end, ctx.timezone, converting=converting)
 
 
+def _cursor_range(source: RowSource, spec: CopySpec, ctx: Context) -> CursorRange | None:
+    if not (spec.cursor and isinstance(source, Source) and source.ordering):
+        return None
+    with connections.translate_errors(source.label), ctx.reading():
+        span = cursor.next_range(source.database, source.select(None), source.ordering, ctx)
+    if span.is_text and spec.write == "replace":
+        reason = "databases sort text differently, so 'replace' could delete the wrong rows"
+        raise ActionFailed(f"the cursor {spec.cursor!r} is text, and {reason}. Choose another 'write'", "sql")
+    return span
+
+
 def _check_items_stay_apart(spec: CopySpec, ctx: Context) -> None:
     is_shared = "{item" not in (spec.file or spec.table) and not spec.item_column
     if ctx.item is not None and spec.write == "replace" and is_shared:
@@ -75,90 +97,174 @@ def _check_items_stay_apart(spec: CopySpec, ctx: Context) -> None:
         raise ActionFailed(f"each item would replace the others' rows in the target. {hint}, or choose another 'write'")
 
 
-def _time_warnings(source: Source, ctx: Context) -> list[str]:
-    """Warn of rows that no window holds. Counting them reads the whole source, so only a first run does."""
-    if not source.time or ctx.previous_result is not None:
-        return []
-    return [
-        f"{plural(count, 'row')} of {source.label} {'has' if count == 1 else 'have'} {what} in {source.time.name!r}."
-        " No window holds such rows, so they are never copied"
-        for count, what in zip(source.count_without_time(), ("NULL", "something other than a time"), strict=True)
-        if count
-    ]
+def _warnings(source: RowSource, ctx: Context) -> list[str]:
+    is_selective = isinstance(source, Source) and source.ordering
+    return source.warnings(is_first=ctx.previous_result is None) if is_selective and isinstance(source, Source) else []
 
 
-def _open_source(connection: sa.Connection, spec: CopySpec, ctx: Context) -> Source:
-    with connections.translate_errors(shown_connection(spec.from_)), ctx.reading():
-        source = Source(connection, spec, ctx)
-        for warning in _time_warnings(source, ctx):
+@contextmanager
+def _open_source(spec: CopySpec, ctx: Context, shared: sa.Connection | None = None) -> Iterator[RowSource]:
+    """Open the source. It is read through `shared` if that is a connection to the same database."""
+    with ExitStack() as stack:
+        source: Source | FileSource
+        if spec.from_:
+            origin = connections.resolve_url(spec.from_, ctx, must_exist=True)
+            is_shared = shared is not None and shared.engine.url == origin
+            reader = shared if shared and is_shared else stack.enter_context(connections.reading(origin, ctx))
+            with connections.translate_errors(shown_connection(spec.from_)), ctx.reading():
+                source = stack.enter_context(closing(Source(reader, spec, ctx)))
+        else:
+            with ctx.reading():
+                source = FileSource(spec, ctx, stack)
+        yield source
+
+
+def _log_warnings(source: RowSource, ctx: Context) -> None:
+    with connections.translate_errors(source.label), ctx.reading():
+        for warning in _warnings(source, ctx):
             ctx.log.warning(warning)
-        return source
 
 
 def run(spec: CopySpec, ctx: Context) -> dict[str, Any]:
     _check_items_stay_apart(spec, ctx)
     _bounds(spec, ctx)  # a missing window is reported before anything connects
-    origin = connections.resolve_url(spec.from_, ctx, must_exist=True)
-    with connections.translate_errors(spec.describe()):
-        destination = connections.resolve_url(spec.to, ctx) if spec.to else None
-        result = _to_table(origin, destination, spec, ctx) if destination else _to_file(origin, spec, ctx)
+    if spec.from_:
+        connections.resolve_url(spec.from_, ctx, must_exist=True)
+    with connections.translate_errors(spec.describe()), atomic_write.translate_errors():
+        result = _to_table(spec.to, spec, ctx) if spec.to else _to_file(spec, ctx)
     ctx.count(read=0, written=result["rows"])
     return result
 
 
-def _to_file(origin: sa.URL, spec: CopySpec, ctx: Context) -> dict[str, Any]:
-    with connections.reading(origin, ctx) as reader:
-        source = _open_source(reader, spec, ctx)
-        target, bounds, meter = FileTarget(spec, source, ctx), _bounds(spec, ctx), _Meter(source.label, ctx)
-        with closing(source.batches(bounds, target.source_names)) as batches, meter.writing():
-            target.write(meter.measured(batches), bounds, ctx)
-    return {"rows": meter.rows, "file": str(target.path)}
+def _to_file(spec: CopySpec, ctx: Context) -> dict[str, Any]:
+    with _open_source(spec, ctx) as source, closing(FileTarget(spec, source, ctx)) as target:
+        _log_warnings(source, ctx)
+        stretch, meter = _cursor_range(source, spec, ctx), _Meter(source.label, ctx)
+        if stretch and stretch.last == stretch.after:
+            return {"rows": 0}
+        span = stretch or _bounds(spec, ctx)
+        with meter.writing():
+            target.write(lambda columns: _read(source, span, columns, meter), span)
+        if stretch and source.ordering:
+            cursor.save_position(stretch, source.ordering, ctx)
+    return {"rows": meter.rows, "file": target.shown}
 
 
-def _to_table(origin: sa.URL, destination: sa.URL, spec: CopySpec, ctx: Context) -> dict[str, Any]:
+def _read(source: RowSource, span: Span | None, columns: Any, meter: _Meter, *, unparsed: bool = False) -> Any:
+    reader = source.database if isinstance(source, Source) else None
+    if unparsed and isinstance(source, Source) and isinstance(reader, Postgres):
+        batches: Any = reader.blocks(source.select(span), columns)
+    else:
+        batches = source.batches(span, columns)
+    with closing(batches):
+        yield from meter.measured(batches)
+
+
+def _to_table(to: str, spec: CopySpec, ctx: Context) -> dict[str, Any]:
     name = fill(spec.table, ctx)
     # In this order the reader closes before the commit, which it could otherwise block.
-    with connections.writing(destination, ctx) as writer, ExitStack() as stack:
-        if writer.dialect.name == "postgresql":
-            postgres.lock(writer, tables.split_name(name)[1])
-        reader = writer if origin == destination else stack.enter_context(connections.reading(origin, ctx))
-        source = _open_source(reader, spec, ctx)
-        found = tables.find_table(writer, name)
-        if not found and create_table(writer, name, source, spec.key):
-            ctx.log.info(f"Created the table {name}")
-            found = tables.find_table(writer, name)
-        if not found:
+    with connections.writing(connections.resolve_url(to, ctx), ctx) as connection, ExitStack() as stack:
+        writer = database(connection, ctx)
+        stack.enter_context(writer.writing(tables.split_name(name)[1]))
+        undo = stack.enter_context(ExitStack())
+        source = stack.enter_context(_open_source(spec, ctx, connection))
+        _log_warnings(source, ctx)
+        stretch = _cursor_range(source, spec, ctx)
+        if (table := _prepare_table(writer, name, source, spec, undo)) is None:
             ctx.log.info(f"The table {name} will be created once there are rows to show its types")
             return {"rows": 0}
-        target = TableTarget(writer, *found, source, spec)
-        bounds, meter = _bounds(spec, ctx, converting=target.converts_times), _Meter(source.label, ctx)
-        read = source.blocks if postgres.has_copy(reader) and postgres.has_copy(writer) else source.batches
-        batches = meter.measured(stack.enter_context(closing(read(bounds, target.source_names))))
+        target = TableTarget(writer, table, source, spec, ctx)
+        if target.gained and spec.new_columns == "ignore":
+            ctx.log.info(f"Left out {', '.join(each.name for each in target.gained)}, which {target.label} lacks")
+        span = _with_late_ties(stretch, source, target, spec) or _bounds(spec, ctx, converting=target.converts_times)
+        if isinstance(span, CursorRange) and span.last == span.after and not span.includes_first:
+            return {"rows": 0}
+        rows = _write(source, target, span, ctx)
+        if stretch and source.ordering:
+            cursor.save_position(stretch, source.ordering, ctx)
+    return {"rows": rows}
+
+
+def _prepare_table(
+    writer: Database, name: str, source: RowSource, spec: CopySpec, undo: ExitStack
+) -> sa.TableClause | None:
+    """Find or create the target, and add the columns that it is to gain."""
+    if (table := tables.find_table(writer.connection, name)) is not None:
+        if spec.new_columns == "add":
+            add_columns(writer, table, source)
+        return table
+    writer.check_name("table", tables.split_name(name)[1])
+    if not create_table(writer, name, source, spec.key):
+        return None
+    writer.ctx.log.info(f"Created the table {name}")
+    created = tables.table_clause(*tables.split_name(name), ())
+
+    def drop_on_failure(failure: object, *_: object) -> None:
+        if failure:
+            with suppress(sa.exc.SQLAlchemyError):
+                writer.run(f"DROP TABLE {writer.name_of(created)}")
+
+    if writer.system == "mysql" and not writer.ctx.atomic:  # there no rollback takes a table back
+        undo.push(drop_on_failure)
+    return created
+
+
+def _with_late_ties(span: CursorRange | None, source: RowSource, target: TableTarget, spec: CopySpec) -> Span | None:
+    """Read the position's own value again if more rows have it now, as happens to a cursor that is a time."""
+    if span is None or span.after is None or span.is_text or spec.write == "append":
+        return span
+    is_unique = source.ordering is not None and source.ordering.identity
+    has_more = not is_unique and source.count(span.ties()) > target.count(span.ties())
+    return replace(span, includes_first=has_more)
+
+
+def _write(source: RowSource, target: TableTarget, span: Span | None, ctx: Context) -> int:
+    meter = _Meter(source.label, ctx)
+    with ExitStack() as stack:
         stack.enter_context(meter.writing())
-        target.write(stack.enter_context(_spooled(batches)) if reader is writer else batches, bounds, ctx)
-    return {"rows": meter.rows}
+        read = stack.enter_context(
+            closing(_read(source, span, target.source_columns, meter, unparsed=target.takes_blocks))
+        )
+        batches = target.converted(read)
+        # One connection cannot read and write at once.
+        if target.reads_first or (isinstance(source, Source) and source.connection is target.database.connection):
+            again = stack.enter_context(_spooled(batches))
+            for batch in again() if target.reads_first else ():
+                target.verify(batch)
+            batches = again()
+        taken = target.write(batches, span)
+    if taken is not None and taken < meter.rows:
+        reason = "A trigger holds the others back. Leave them out with 'query'"
+        raise ActionFailed(f"{target.label} took only {taken} of {plural(meter.rows, 'row')}. {reason}", "sql")
+    return meter.rows
 
 
 def preview(spec: CopySpec, ctx: Context) -> list[str]:
     _check_items_stay_apart(spec, ctx)
-    origin, bounds = connections.resolve_url(spec.from_, ctx, must_exist=True), _bounds(spec, ctx)
-    with connections.translate_errors(spec.describe()), connections.reading(origin, ctx) as reader:
-        source = Source(reader, spec, ctx)
-        lines = [f"read {plural(source.count(bounds), 'row')} from {source.label}", *_time_warnings(source, ctx)]
+    bounds = _bounds(spec, ctx)
+    with (
+        connections.translate_errors(spec.describe()),
+        atomic_write.translate_errors(),
+        _open_source(spec, ctx) as source,
+    ):
+        span = _cursor_range(source, spec, ctx) or bounds
+        lines = [f"read {plural(source.count(span), 'row')} from {source.label}", *_warnings(source, ctx)]
         if spec.to:
-            return [*lines, _preview_table(spec.to, source, bounds, spec, ctx)]
-        target = FileTarget(spec, source, ctx)
-        others = [f"take the window's rows out of {path}" for path in target.others_overlapping(bounds)]
-        return [*lines, f"write {target.path}", *others]
+            return [*lines, *_preview_table(spec.to, source, span, spec, ctx)]
+        with closing(FileTarget(spec, source, ctx)) as target:
+            others = [f"take the window's rows out of {path}" for path in target.others_overlapping(span)]
+            return [*lines, f"write {target.shown}", *others]
 
 
-def _preview_table(to: str, source: Source, bounds: Bounds | None, spec: CopySpec, ctx: Context) -> str:
+def _preview_table(to: str, source: RowSource, span: Span | None, spec: CopySpec, ctx: Context) -> list[str]:
     destination, name = connections.resolve_url(to, ctx), fill(spec.table, ctx)
     if not connections.is_absent_file(destination):
         with connections.reading(destination, ctx) as connection:
-            if found := tables.find_table(connection, name):
-                target = TableTarget(connection, *found, source, spec)
-                if spec.write == "replace":
-                    return f"replace {plural(target.count_replaced(bounds, ctx), 'row')} in {target.label}"
-                return f"{spec.write} to {target.label}"
-    return f"create {shown_connection(to)}.{name}"
+            if (table := tables.find_table(connection, name)) is not None:
+                target = TableTarget(database(connection, ctx), table, source, spec, ctx)
+                lines = [f"{spec.new_columns} the column {column.name!r}" for column in target.gained]
+                if spec.write != "replace":
+                    return [*lines, f"{spec.write} to {target.label}"]
+                target.check_cascades(span)
+                return [*lines, f"replace {plural(target.count(span), 'row')} in {target.label}"]
+    return [f"create {shown_connection(to)}.{name}"]

@@ -13,7 +13,7 @@ from duly.timing.zones import clock_change
 
 TimeKind = Literal["aware", "naive", "date", "epoch", "mixed"]
 _ISO_DATE = re.compile(r"\d{4}-\d\d-\d\d")
-_EPOCH_SECONDS = (1e8, 1e11)  # 1973 to 5138; outside lie milliseconds, Julian days and dates like 20270105
+EPOCH_SECONDS = (1e8, 1e11)  # 1973 to 5138; outside lie milliseconds, Julian days and dates like 20270105
 
 
 def wall_clock(instant: datetime, zone: ZoneInfo) -> datetime:
@@ -35,7 +35,7 @@ def parse_time(value: Any) -> datetime | None:
         seconds = float(value)
     except (TypeError, ValueError):
         return None
-    return datetime.fromtimestamp(seconds, UTC) if _EPOCH_SECONDS[0] <= seconds < _EPOCH_SECONDS[1] else None
+    return datetime.fromtimestamp(seconds, UTC) if EPOCH_SECONDS[0] <= seconds < EPOCH_SECONDS[1] else None
 
 
 def kind_of(value: Any) -> TimeKind | None:

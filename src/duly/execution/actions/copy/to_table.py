@@ -6,141 +6,197 @@ from typing import Any
 
 import sqlalchemy as sa
 
-from duly.execution.actions.copy import postgres, tables
-from duly.execution.actions.copy.convert import converted, converter
-from duly.execution.actions.copy.source import Rows, Source
-from duly.execution.actions.copy.tables import Column, quoted
-from duly.execution.actions.copy.timestamps import Bounds
+from duly.execution.actions.copy import tables
+from duly.execution.actions.copy.cursor import CursorRange
+from duly.execution.actions.copy.databases.base import Condition, Database, time_kind
+from duly.execution.actions.copy.databases.postgres import Postgres
+from duly.execution.actions.copy.databases.sqlite import affinity
+from duly.execution.actions.copy.source import RowSource, Span, within
+from duly.execution.actions.copy.tables import column_clause, quoted
+from duly.execution.actions.copy.values.convert import Converter, convert_batch
+from duly.execution.actions.copy.values.types import NUMBERS, Batch, Column, Loss
 from duly.execution.actions.errors import ActionFailed
 from duly.execution.actions.sql.connections import RawType
 from duly.execution.context import Context
 from duly.model.actions.base import shown_connection
 from duly.model.actions.copy import CopySpec
 
+NEW_COLUMNS_ADVICE = " If the source has gained it, use 'new_columns: add' or 'new_columns: ignore'."
 
-def create_table(connection: sa.Connection, name: str, source: Source, key: Sequence[str]) -> bool:
+
+def create_table(database: Database, name: str, source: RowSource, key: Sequence[str]) -> bool:
     """Create the target table. Returns False if the source has no rows yet and only rows could show its types."""
-    dialect = connection.dialect.name
-    columns = [replace(column, type=source.type_in(dialect, column)) for column in source.columns]
-    if dialect != "sqlite" and any(column.type is None for column in columns) and not source.count(None):
+    types = {column.name: source.new_type(column, database.system) for column in source.columns}
+    if database.system != "sqlite" and any(each.kind == "any" for each in types.values()) and not source.count(None):
         return False
-
-    def type_of(column: Column) -> tables.Type:
-        if dialect == "postgresql" and column.native and postgres.knows_type(connection, column.native):
-            return RawType(column.native)
-        return column.type or (RawType() if dialect == "sqlite" else sa.Text())
-
     schema, table = tables.split_name(name)
+    _check_names(database, list(types))
+    key = [tables.find_column(part, source.columns, source.label).name for part in key]
+    ordering = source.ordering.name if source.ordering and [source.ordering.name] != key else None
     definitions = [
-        sa.Column(quoted(column.name), type_of(column), index=bool(source.time and column.name == source.time.name))
-        for column in columns
+        sa.Column(
+            quoted(column),
+            database.new_type(type_, indexed=len(key) if column in key else int(column == ordering)),
+            index=column == ordering,
+        )
+        for column, type_ in types.items()
     ]
-    key = [tables.find_column(part, columns, source.label).name for part in key]
     unique = [sa.UniqueConstraint(*key)] if key else []
-    sa.Table(quoted(table), sa.MetaData(), *definitions, *unique, schema=schema).create(connection)
+    database.create(sa.Table(quoted(table), sa.MetaData(), *definitions, *unique, schema=schema))
     return True
+
+
+def _check_names(database: Database, names: Sequence[str]) -> None:
+    seen: dict[str, str] = {}
+    for name in names:
+        database.check_name("column", name)
+        if database.system != "postgresql" and seen.setdefault(name.lower(), name) != name:
+            both = f"the columns {seen[name.lower()]!r} and {name!r} are one name in the target"
+            raise ActionFailed(f"{both}. Rename one, as with AS in 'query'", "sql")
+
+
+def gained_columns(source: RowSource, names: Sequence[str]) -> list[Column]:
+    """Return the source's columns that a target with these names lacks."""
+    return [column for column in source.columns if tables.pick(column.name, names) is None]
+
+
+def add_columns(database: Database, table: sa.TableClause, source: RowSource) -> None:
+    for column in gained_columns(source, [each.name for each in database.target_columns(table)]):
+        type_ = source.new_type(column, database.system)
+        if type_.kind == "any" and database.system != "sqlite" and not source.count(None):
+            continue
+        database.check_name("column", column.name)
+        definition = database.new_type(type_).compile(database.connection.dialect)
+        database.alter(f"ALTER TABLE {database.name_of(table)} ADD {database.quote(column.name)} {definition}")
+        database.ctx.log.info(f"Added the column {column.name!r} to {table.name}")
 
 
 class TableTarget:
     """An existing table in which rows are replaced, appended or upserted."""
 
     def __init__(
-        self, connection: sa.Connection, table: sa.TableClause, columns: list[Column], source: Source, spec: CopySpec
+        self, database: Database, table: sa.TableClause, source: RowSource, spec: CopySpec, ctx: Context
     ) -> None:
-        self.connection = connection
+        self.database, self._source, self._spec, self._ctx = database, source, spec, ctx
         self.label = f"{shown_connection(spec.to or '')}.{table.name}"
-        self._source, self._spec, self._full_table = source, spec, table
-        self._all_columns = columns
-        pairs = [(column, tables.find_column(column.name, columns, self.label)) for column in source.columns]
-        self._pairs = [(src, dst) for src, dst in pairs if not dst.generated]
-        self.source_names = [src.name for src, _ in self._pairs]
-        targets = [dst for _, dst in self._pairs]
-        self._table = tables.table_clause(table.schema, table.name, [column.name for column in targets])
-        self._params: dict[str, Any] = {dst.name: sa.bindparam(f"duly_{index}") for index, dst in enumerate(targets)}
-        self._key = [tables.find_column(part, targets, source.label).name for part in spec.key]
-        self._time = tables.find_column(source.time.name, columns, self.label) if source.time else None
+        self._all_columns = columns = database.target_columns(table)
+        self.gained = gained_columns(source, [each.name for each in columns]) if spec.new_columns != "fail" else []
+        pairs = [
+            (column, tables.find_column(column.name, columns, self.label, NEW_COLUMNS_ADVICE))
+            for column in source.columns
+            if column not in self.gained
+        ]
+        pairs = [(src, dst) for src, dst in pairs if not dst.generated]
+        self.source_columns, self._columns = [src for src, _ in pairs], [dst for _, dst in pairs]
+        if not pairs or len(set(self._columns)) < len(pairs):
+            what = "two columns for one" if pairs else "no column"
+            raise ActionFailed(f"{source.label} has {what} of {self.label}. Check their names", "sql")
+        self._table = tables.table_clause(table.schema, table.name, self._columns)
+        self._key = [tables.find_column(part, self._columns, source.label).name for part in spec.key]
+        self._ordering = tables.find_column(source.ordering.name, columns, self.label) if source.ordering else None
+        converters = [Converter(src, dst, spec, ctx) for src, dst in pairs]
+        self._converters = [each if each.is_needed and not _same_in_sqlite(each) else None for each in converters]
+        self._verified = [(index, each) for index, each in enumerate(converters) if _only_server_knows(each)]
+
+    @property
+    def takes_blocks(self) -> bool:
+        """Whether PostgreSQL's rows can pass unparsed, since its types guarantee that every value fits."""
+        return isinstance(self.database, Postgres) and not any(self._converters) and not self._verified
+
+    @property
+    def reads_first(self) -> bool:
+        """Whether all rows must be checked before the first is written."""
+        return bool(self._verified) or not self.database.rolls_back(self._table)
 
     @property
     def converts_times(self) -> bool:
         """Whether naive times become instants on the way, or the reverse. SQLite keeps each as it comes."""
-        if self._time is None or self.connection.dialect.name == "sqlite":
+        if self._ordering is None or not self._source.time_kind or self.database.system == "sqlite":
             return False
-        src, dst = self._source.time_kind, self._time.time_kind
+        src, dst = self._source.time_kind, time_kind(self._ordering)
         if self._spec.write == "replace" and dst == "date" and src not in ("date", "mixed"):
             hint = "so 'replace' could not find a window's rows again. Make it a timestamp"
-            raise ActionFailed(f"column {self._time.name!r} of {self.label} keeps only the day, {hint}", "sql")
+            raise ActionFailed(f"column {self._ordering.name!r} of {self.label} keeps only the day, {hint}", "sql")
         return dst == "mixed" or (src != dst and {src, dst} != {"epoch", "aware"})
 
-    def _replaced(self, bounds: Bounds | None, ctx: Context) -> list[sa.ColumnElement[bool]]:
-        conditions, columns = [], self._full_table.c
-        if bounds and self._time:
-            conditions.append(tables.in_window(self.connection, columns[self._time.name], self._time, bounds))
+    def _replaced(self, span: Span | None) -> list[Condition]:
+        conditions, item = [], self._ctx.item
+        if span and self._ordering:
+            is_number = isinstance(span, CursorRange) and not isinstance(span.last, str)
+            if is_number and self._ordering.type.kind not in (*NUMBERS, "any"):
+                hint = "so its rows cannot be found by the cursor. Make it a number"
+                raise ActionFailed(
+                    f"column {self._ordering.name!r} of {self.label} is {self._ordering.type}, {hint}", "sql"
+                )
+            conditions.append(within(self.database, self._ordering, span))
         if self._spec.item_column:
-            if ctx.item is None or isinstance(ctx.item, dict | list):
+            if item is None or isinstance(item, dict | list):
                 raise ActionFailed("'item_column' needs for_each over single values, such as names or numbers")
             column = tables.find_column(self._spec.item_column, self._all_columns, self.label)
-            conditions.append(columns[column.name] == sa.literal(ctx.item, RawType()))
+            conditions.append(column_clause(column) == sa.literal(item, RawType()))
         return conditions
 
-    def count_replaced(self, bounds: Bounds | None, ctx: Context) -> int:
-        query = sa.select(sa.func.count()).select_from(self._full_table).where(*self._replaced(bounds, ctx))
-        return int(self.connection.scalar(query) or 0)
+    def count(self, span: Span | None) -> int:
+        query = sa.select(sa.func.count()).select_from(self._table).where(*self._replaced(span))
+        return int(self.database.connection.scalar(query) or 0)
 
-    def write(self, batches: Iterable[Any], bounds: Bounds | None, ctx: Context) -> None:
+    def check_cascades(self, span: Span | None) -> None:
+        """Refuse a `replace` whose delete would reach into other rows."""
+        replaced = self._replaced(span)
+        for other, own, referred in self.database.cascades(self._table):
+            doomed: Any = (
+                sa.select(*(sa.column(quoted(name)) for name in referred)).select_from(self._table).where(*replaced)
+            )
+            refers = sa.tuple_(*(sa.column(quoted(name)) for name in own)).in_(doomed)
+            query: Any = sa.select(sa.literal_column("1")).select_from(other).where(refers)
+            default = sa.inspect(self.database.connection).default_schema_name
+            if (other.name, other.schema or default) == (self._table.name, self._table.schema or default):
+                query = query.where(sa.case((sa.and_(sa.true(), *replaced), 1), else_=0) == 0)
+            if self.database.connection.execute(query.limit(1)).first():
+                raise ActionFailed(
+                    f"'write: replace' deletes rows of {self.label}, and its foreign key would then delete or change "
+                    f"rows of {other.name}. Use 'write: upsert' with 'key: [{', '.join(referred)}]'",
+                    "sql",
+                )
+
+    def converted(self, batches: Iterable[Any]) -> Iterator[Any]:
+        for batch in batches:
+            yield batch if isinstance(batch, bytes) else convert_batch(batch, self._converters)
+        for converter in filter(None, self._converters):
+            converter.report()
+
+    def verify(self, batch: Batch) -> None:
+        """Have the server check the values of the types that only it knows."""
+        for index, converter in self._verified:
+            assert isinstance(self.database, Postgres)
+            values, target = batch.columns[index], converter.target.type
+            source = converter.source.type
+            source = replace(source, kind="text") if converter.source.dynamic or source.system == "csv" else source
+            for place, stored in self.database.changed_values(values, source, target):
+                converter.lose(Loss(f"{target} would make it {stored!r}", stored), values[place], batch, place)
+
+    def write(self, batches: Iterable[Any], span: Span | None) -> int | None:
+        """Write converted rows. Returns how many the table took, if that can be known."""
         if self._spec.write == "replace":
-            self.connection.execute(sa.delete(self._full_table).where(*self._replaced(bounds, ctx)))
-        batches = self._converted(batches, ctx)
-        if not postgres.has_copy(self.connection):
-            for batch in batches:
-                if self._key:
-                    self._upsert_rows(batch)
-                else:
-                    self._execute_for_each(sa.insert(self._table).values(self._params), batch)
-        elif self._key:
-            self._upsert_through_stage(batches)
-        else:
-            postgres.write(self.connection, self._table, batches)
+            self.check_cascades(span)
+            self.database.connection.execute(sa.delete(self._table).where(*self._replaced(span)))
+        if self._key:
+            self.database.upsert(self._table, self._columns, self._key, batches)
+            return None
+        return self.database.insert(self._table, self._columns, batches)
 
-    def _converted(self, batches: Iterable[Any], ctx: Context) -> Iterator[Any]:
-        converters = [
-            (index, dst.name, convert)
-            for index, (src, dst) in enumerate(self._pairs)
-            if (convert := converter(src, self._source.dialect, dst, self.connection.dialect.name, ctx.timezone))
-        ]
-        return (batch if isinstance(batch, bytes) else converted(batch, converters) for batch in batches)
 
-    def _execute_for_each(self, statement: Any, rows: Iterable[Sequence[Any]]) -> None:
-        names = [param.key for param in self._params.values()]
-        self.connection.execute(statement, [dict(zip(names, row, strict=True)) for row in rows])
+def _same_in_sqlite(converter: Converter) -> bool:
+    """Return whether both columns are SQLite's and coerce alike, so that the target stores what the source did."""
+    source, target = converter.source.type, converter.target.type
+    if not source.system == "sqlite" == target.system or converter.target.fills_null:
+        return False
+    return affinity(target.name) in (affinity(source.name), ("any", True))
 
-    def _merge(self, new: dict[str, Any], origin: Any = None) -> list[Any]:
-        """Build an upsert as an UPDATE and an INSERT, which every database has and which need no unique index."""
-        same_key = [self._table.c[name] == new[name] for name in self._key]
-        is_new = ~sa.exists().where(*same_key).correlate(origin)
-        insert = sa.insert(self._table).from_select(list(new), sa.select(*new.values()).where(is_new))
-        changes = {name: value for name, value in new.items() if name not in self._key}
-        return [sa.update(self._table).where(*same_key).values(changes), insert] if changes else [insert]
 
-    def _upsert_rows(self, rows: Rows) -> None:
-        indexes = [list(self._params).index(name) for name in self._key]
-        latest = {tuple(row[index] for index in indexes): row for row in rows}
-        for key in latest:
-            if None in key:
-                raise ActionFailed(f"the key column {self._key[key.index(None)]!r} holds a NULL", "sql")
-        for statement in self._merge(self._params):
-            self._execute_for_each(statement, latest.values())
-
-    def _upsert_through_stage(self, batches: Iterable[Any]) -> None:
-        names = [column.name for column in self._table.columns]
-        stage = tables.table_clause("pg_temp", "duly_stage", names)
-        quote, run = self.connection.dialect.identifier_preparer.quote_identifier, self.connection.exec_driver_sql
-        run(f"CREATE TEMP TABLE duly_stage AS {sa.select(self._table).compile(self.connection)} WITH NO DATA", {})
-        run(f"ALTER TABLE duly_stage {', '.join(f'ALTER {quote(name)} SET NOT NULL' for name in self._key)}", {})
-        postgres.write(self.connection, stage, batches)
-        key = ", ".join(map(quote, self._key))
-        ranked = f"SELECT ctid AS place, row_number() OVER (PARTITION BY {key} ORDER BY ctid DESC) FROM duly_stage"
-        run(f"DELETE FROM duly_stage WHERE ctid IN (SELECT place FROM ({ranked}) ranked WHERE row_number > 1)", {})
-        run("ANALYZE duly_stage")
-        for statement in self._merge({name: stage.c[name] for name in names}, stage):
-            self.connection.execute(statement)
-        run("DROP TABLE duly_stage")
+def _only_server_knows(converter: Converter) -> bool:
+    source, target = converter.source.type, converter.target.type
+    if target.system != "postgresql" or target.kind not in ("other", "interval"):
+        return False
+    is_unlimited = target.name == "interval" and source.kind in ("interval", "time", "text")
+    return target.opaque or not (source == target or is_unlimited)

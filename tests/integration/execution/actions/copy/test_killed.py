@@ -5,7 +5,7 @@ import signal
 
 import pytest
 
-from tests.integration.execution.actions.test_copy import COPY, hours
+from tests.integration.execution.actions.copy.test_tables import COPY, hours
 from tests.support.actions import Runner
 
 EVERYTHING = "select id, cast(ts as text), value from readings order by id"

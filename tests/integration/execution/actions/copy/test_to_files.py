@@ -4,7 +4,7 @@ import json
 import pytest
 
 from duly.execution.actions.errors import ActionFailed
-from tests.integration.execution.actions.test_copy import fill, hours
+from tests.integration.execution.actions.copy.test_tables import fill, hours
 
 
 def export(file, **more):

@@ -1,0 +1,179 @@
+"""Reads and writes Parquet with pyarrow."""
+
+import re
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+import pyarrow as pa
+from pyarrow import compute, parquet, types
+
+from duly.execution.actions.copy.files.base import File, Keep, Reader, Writer
+from duly.execution.actions.copy.source import RowSource
+from duly.execution.actions.copy.values import nested, times
+from duly.execution.actions.copy.values.convert import Converter, convert_batch
+from duly.execution.actions.copy.values.types import Batch, Column, ValueType, new_type_name
+from duly.execution.actions.errors import ActionFailed
+from duly.execution.context import Context
+from duly.model.actions.copy import CopySpec
+
+_GROUP_ROWS, _GROUP_BYTES = 100_000, 32 * 2**20
+_BATCH_ROWS, _BATCH_BYTES = 4000, 4 * 2**20
+_DIGITS = {"s": 0, "ms": 3, "us": 6, "ns": 9}
+
+
+def arrow_type(name: str) -> Any:
+    """Return the type of a name in the table of types."""
+    if found := re.fullmatch(r"decimal\((\d+),(\d+)\)", name):
+        return (pa.decimal128 if int(found[1]) <= 38 else pa.decimal256)(int(found[1]), int(found[2]))
+    if found := re.fullmatch(r"timestamp\[(\w+), UTC\]", name):
+        return pa.timestamp(found[1], "UTC")
+    return pa.type_for_alias(name)
+
+
+def value_type(arrow: Any) -> ValueType:
+    if types.is_dictionary(arrow):
+        return value_type(arrow.value_type)
+    plain = ValueType("text", "parquet", str(arrow))
+    if isinstance(arrow, pa.BaseExtensionType):
+        known = {"arrow.uuid": replace(plain, kind="uuid"), "arrow.json": replace(plain, kind="json")}
+        return known.get(arrow.extension_name) or value_type(arrow.storage_type)
+    if types.is_integer(arrow):
+        return replace(plain, kind="integer", bits=arrow.bit_width, unsigned=types.is_unsigned_integer(arrow))
+    if types.is_floating(arrow):
+        return replace(plain, kind="float", bits=32 if arrow.bit_width == 32 else 64)
+    if types.is_decimal(arrow):
+        return replace(plain, kind="decimal", precision=arrow.precision, scale=arrow.scale)
+    if types.is_timestamp(arrow):
+        return replace(plain, kind="timestamptz" if arrow.tz else "timestamp", scale=_DIGITS[arrow.unit])
+    if types.is_time(arrow) or types.is_duration(arrow):
+        return replace(plain, kind="time" if types.is_time(arrow) else "interval", scale=_DIGITS[arrow.unit])
+    if types.is_nested(arrow):
+        return replace(plain, kind="json")
+    if "binary" in plain.name:
+        return replace(plain, kind="binary")
+    if types.is_boolean(arrow) or types.is_date(arrow):
+        return replace(plain, kind="boolean" if types.is_boolean(arrow) else "date")
+    return replace(plain, name="null" if types.is_null(arrow) else "string")
+
+
+def _as_text(array: Any) -> list[str | None]:
+    type_ = value_type(array.type)
+    if types.is_dictionary(array.type):
+        array = array.dictionary_decode()
+    if isinstance(array.type, pa.BaseExtensionType) and type_.kind != "uuid":
+        array = array.storage
+    spell: Any = {"boolean": "ft".__getitem__, "binary": lambda value: "\\x" + value.hex(), "uuid": str}.get(type_.kind)
+    if types.is_nested(array.type):
+        spell = nested.dumps
+    elif type_.kind == "interval":
+        array, spell = array.cast(pa.int64()), lambda count: times.duration_text(count, type_.scale or 0)
+    elif type_.kind == "timestamptz":  # without a zone, it is shown in UTC and much faster
+        array = compute.binary_join_element_wise(array.cast(pa.timestamp(array.type.unit)).cast(pa.string()), "+00", "")
+    elif types.is_float16(array.type):
+        array = array.cast(pa.float64())
+    if spell is None:
+        return list(array.cast(pa.string()).to_pylist())
+    return [None if value is None else spell(value) for value in array.to_pylist()]
+
+
+def _from_text(values: Sequence[str | None], arrow: Any) -> Any:
+    if types.is_boolean(arrow):
+        return pa.array([None if value is None else value == "t" for value in values], arrow)
+    if "binary" in str(arrow):
+        return pa.array([None if value is None else bytes.fromhex(value[2:]) for value in values], arrow)
+    if types.is_time(arrow):
+        return _from_text([value and f"1970-01-01 {value}" for value in values], pa.timestamp(arrow.unit)).cast(arrow)
+    return pa.array(values, pa.string()).cast(arrow)
+
+
+@contextmanager
+def _opened(file: File) -> Iterator[Any]:
+    try:
+        with parquet.ParquetFile(file.local, buffer_size=2**16, pre_buffer=False) as opened:
+            yield opened
+    except (pa.ArrowException, OSError, ValueError) as error:
+        raise ActionFailed(f"{file.shown} cannot be read as Parquet: {error}", "files") from None
+
+
+def _record_batches(opened: Any) -> Iterator[Any]:
+    for group in range(opened.num_row_groups):
+        about = opened.metadata.row_group(group)
+        rows = max(1, min(_BATCH_ROWS, _BATCH_BYTES * about.num_rows // (about.total_byte_size + 1)))
+        yield from opened.iter_batches(rows, [group], use_threads=False)
+
+
+class ParquetReader(Reader):
+    def __init__(self, file: File) -> None:
+        self.file = file
+        with _opened(file) as opened:
+            self.columns = [Column(field.name, value_type(field.type)) for field in opened.schema_arrow]
+
+    def batches(self, names: Sequence[str]) -> Iterator[Batch]:
+        first = 1
+        with _opened(self.file) as opened:
+            for rows in filter(len, _record_batches(opened)):
+                yield Batch([_as_text(rows[name]) for name in names], self.file.shown, range(first, first + len(rows)))
+                first += len(rows)
+
+
+class ParquetWriter(Writer):
+    def __init__(self, temp: Path, old: File | None, source: RowSource, spec: CopySpec, ctx: Context) -> None:
+        super().__init__(temp, old, source, spec, ctx)
+        kept = {}
+        if old:
+            with _opened(old) as opened:
+                kept = {field.name: field.type for field in opened.schema_arrow}
+            self.match_columns(old, list(kept))
+        self._schema = pa.schema(
+            (each.name, kept.get(each.name) or arrow_type(new_type_name(source.new_type(each, "parquet"), "parquet")))
+            for each in self.columns
+        )
+        self._output = parquet.ParquetWriter(temp, self._schema)
+        self._group: list[Any] = []
+        self._rows = self._bytes = 0
+
+    def close(self) -> None:
+        self._output.close()
+
+    def _add(self, arrays: list[Any]) -> None:
+        rows = pa.Table.from_arrays(arrays, schema=self._schema)
+        self._group.append(rows)
+        self._rows, self._bytes = self._rows + len(rows), self._bytes + rows.get_total_buffer_size()
+        if self._rows >= _GROUP_ROWS or self._bytes >= _GROUP_BYTES:
+            self._flush()
+
+    def _flush(self) -> None:
+        if self._rows:
+            self._output.write_table(pa.concat_tables(self._group))
+        self._group, self._rows, self._bytes = [], 0, 0
+
+    def carry_over(self, old: File, keep: Keep) -> int:
+        kept = 0
+        with _opened(old) as opened:
+            for rows in _record_batches(opened):
+                rows = rows.filter(pa.array(map(keep, _as_text(rows[self.ordering_index])), pa.bool_()))
+                added = [pa.nulls(len(rows), field.type) for field in list(self._schema)[rows.num_columns :]]
+                self._add([*rows.columns, *added])
+                kept += len(rows)
+        return kept
+
+    def write(self, batches: Iterator[Batch]) -> None:
+        converters = [
+            Converter(column, Column(field.name, value_type(field.type)), self.spec, self.ctx)
+            for column, field in zip(self.columns, self._schema, strict=True)
+        ]
+        for batch in batches:
+            columns = convert_batch(batch, converters).columns
+            self._add([self._array(values, field) for values, field in zip(columns, self._schema, strict=True)])
+        self._flush()
+        for converter in converters:
+            converter.report()
+
+    def _array(self, values: Sequence[str | None], field: Any) -> Any:
+        try:
+            return _from_text(values, field.type)
+        except pa.ArrowException as error:
+            raise ActionFailed(f"column {field.name!r} cannot hold a value as {field.type}: {error}", "files") from None
