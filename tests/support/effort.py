@@ -15,8 +15,10 @@ def effort(tx):
     counted = SimpleNamespace(spent=0)
     if tx.dialect.name == "postgresql":
         before = tx.query(_ROWS_READ)[0][0]
-        yield counted
-        counted.spent = int(tx.query(_ROWS_READ)[0][0] - before)
+        try:
+            yield counted
+        finally:
+            counted.spent = int(tx.query(_ROWS_READ)[0][0] - before)
         return
 
     def count():
@@ -27,3 +29,24 @@ def effort(tx):
         yield counted
     finally:
         tx.raw.set_progress_handler(None, 0)
+
+
+@contextmanager
+def efforts_of_writes(store):
+    """Yields a list that gets the effort of each write transaction, whether or not it commits."""
+    spent, write = [], store.write
+
+    @contextmanager
+    def counting(**options):
+        counted = None
+        try:
+            with write(**options) as tx, effort(tx) as counted:
+                yield tx
+        finally:
+            spent.append(counted.spent)
+
+    store.write = counting
+    try:
+        yield spent
+    finally:
+        del store.write

@@ -6,7 +6,7 @@ import time
 from collections.abc import Callable, Sequence
 
 from duly.errors import DulyError, StoreUnavailable
-from duly.store.dialects.base import CommitInDoubt
+from duly.store.dialects.base import CommitInDoubt, Contention
 
 log = logging.getLogger(__name__)
 
@@ -92,7 +92,8 @@ class Loop:
             try:
                 delay = self._step()
             except Exception as error:
-                self._log_failure(error)
+                if not isinstance(error, Contention) or backoff == self._max_backoff:  # it mostly passes at once
+                    self._log_failure(error)
                 delay, backoff = backoff, min(backoff * 2, self._max_backoff)
             else:
                 if self._error:
@@ -108,7 +109,7 @@ class Loop:
         text = str(error) or repr(error)
         if isinstance(error, CommitInDoubt):  # its advice is for people: a loop finds out by itself
             text = "The connection to the store was lost during a commit."
-        if isinstance(error, StoreUnavailable):
+        if isinstance(error, StoreUnavailable) and not isinstance(error, Contention):
             _OUTAGE_LOG.enter(self, text)
         elif text != self._error:
             self._has_logged_error = True

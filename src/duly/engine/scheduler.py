@@ -58,12 +58,14 @@ class SchedulerStep:
 
 def tick(tx: Tx, now: Micros) -> tuple[bool, Micros | None]:
     """Process one batch of all that is due. Returns whether there was any, and when something is due next."""
-    busy = fire_due(tx, now, BATCH) > 0
+    busy = fire_due(tx, now, BATCH)
     upcoming = [tasks.earliest_due(tx)]
     for poll in triggers.POLLS:
         if poll(tx, now, BATCH):
             busy = True
             upcoming.append(now)
     if catalog.current(tx).timetables:
-        upcoming.append(advance_timetables(tx, now))
+        moved, next_due = advance_timetables(tx, now)
+        busy |= moved and next_due is not None and next_due <= now
+        upcoming.append(next_due)
     return busy, min((due for due in upcoming if due is not None), default=None)

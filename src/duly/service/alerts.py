@@ -7,6 +7,7 @@ from duly.errors import BadValue, NotFound, Refused
 from duly.model.alerts.notify import AlertKind, Medium
 from duly.model.validation.names import did_you_mean
 from duly.service.context import TopicService, checked_page, one_of, storable
+from duly.service.transactions import retried
 from duly.service.views import Instant, View
 from duly.store.admin.audit import AuditEvent
 from duly.store.alerts import outbox
@@ -60,6 +61,7 @@ class ChannelTrial(View):
 
 
 class AlertService(TopicService):
+    @retried
     def test_channel(self, name: str) -> ChannelTrial:
         """Send a real message from this process by each of the channel's transports, and report the answers."""
         from duly.channels import delivery, message
@@ -98,6 +100,7 @@ class AlertService(TopicService):
                 self.ctx.task(tx, task)
         return [AlertView.of(row) for row in rows]
 
+    @retried
     def resend_alerts(self, *ids: int, all: bool = False) -> list[AlertView]:
         """Try undelivered alerts again now, with a fresh count of tries. `all` takes each one that has an error."""
         with self.ctx.write("operator") as tx:
@@ -105,6 +108,7 @@ class AlertService(TopicService):
             tx.signal("outbox")
             return self._update(tx, rows, "resend", state="pending", tries=0, next_try_at=tx.now)
 
+    @retried
     def dismiss_alerts(self, *ids: int, all: bool = False) -> list[AlertView]:
         """Stop trying undelivered alerts, and stop `doctor` from counting them. They stay in the list."""
         with self.ctx.write("operator") as tx:

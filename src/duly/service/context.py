@@ -25,6 +25,8 @@ from duly.timing.instants import Micros, from_micros, to_micros
 When = datetime | str
 """An aware instant, or text such as `2027-01-05 06:30` or `*-2d`."""
 
+LOCK_TIMEOUT = 2.0
+"""After so many seconds a command lets go of its own locks, and then tries again."""
 
 _Word = TypeVar("_Word", bound=str)
 
@@ -48,9 +50,12 @@ class ServiceContext:
         return self.store.read()
 
     def write(self, role: AccessRole, *, dry_run: bool = False) -> AbstractContextManager[Tx]:
-        """Check the caller's role, and open a write transaction; for a dry run, a read transaction."""
+        """Check the caller's role, and open a write transaction; for a dry run, a read transaction.
+
+        The calling method is `@retried`.
+        """
         self.actor.require(role)
-        return self.store.read() if dry_run else self.store.write()
+        return self.store.read() if dry_run else self.store.write(lock_timeout=LOCK_TIMEOUT)
 
     def audit(
         self,

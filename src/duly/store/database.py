@@ -11,7 +11,7 @@ import sqlalchemy as sa
 from duly.errors import BadValue, NotFound
 from duly.model.node_store import NodeStore, without_password
 from duly.store import migrate
-from duly.store.dialects.base import CommitInDoubt, Dialect, Listener, Topic
+from duly.store.dialects.base import CommitInDoubt, Contention, Dialect, Listener, Topic
 from duly.store.transaction import Tx
 from duly.timing.instants import Micros
 
@@ -88,15 +88,16 @@ class Store:
         self.open()
         return self._transaction(write=False)
 
-    def write(self, *, vital: bool = False) -> AbstractContextManager[Tx]:
+    def write(self, *, vital: bool = False, lock_timeout: float = 10) -> AbstractContextManager[Tx]:
         """Open a transaction that commits at the end of the block, or changes nothing. Never nest two.
 
         Only after CommitInDoubt is it unknown which. `vital` is for the heartbeat: it has a connection to itself.
+        It raises LockTimeout once it has waited `lock_timeout` seconds for a row that another transaction holds.
         """
         if not self.may_create and not self.exists():
             return self._stand_in().write()
         self.open()
-        return self._transaction(write=True, vital=vital)
+        return self._transaction(write=True, vital=vital, lock_timeout=lock_timeout)
 
     def _stand_in(self) -> "Store":
         self._empty = self._empty or Store(IN_MEMORY, clock=self.clock)
@@ -148,24 +149,28 @@ class Store:
             listener.close() if listener else self._wakers.remove(wakers)
 
     @contextmanager
-    def _transaction(self, write: bool, vital: bool = False) -> Iterator[Tx]:
+    def _transaction(self, write: bool, vital: bool = False, lock_timeout: float = 0) -> Iterator[Tx]:
         with ExitStack() as stack:
             with self._translating_errors():
                 stack.enter_context(self.dialect.writer_lock(write))
-                connection, now = self._begin(write, vital)
+                connection, now = self._begin(write, vital, lock_timeout)
             stack.callback(self._release, connection)
             tx = Tx(self.dialect, connection, self.clock() if self.clock else now, self._cache)
             with self._translating_errors(connection):
                 yield tx
+                for write_last in tx.before_commit:
+                    write_last(tx)
                 self.dialect.commit(tx.raw, tx.topics)
         for wakers in self._wakers:
             for topic in tx.topics & wakers.keys():
                 wakers[topic]()
 
-    def _begin(self, write: bool, vital: bool, *, again: bool = True) -> tuple[sa.Connection, Micros]:
+    def _begin(
+        self, write: bool, vital: bool, lock_timeout: float, *, again: bool = True
+    ) -> tuple[sa.Connection, Micros]:
         connection = self.dialect.connect(vital)
         try:
-            return connection, self.dialect.begin(connection.connection.driver_connection, write)
+            return connection, self.dialect.begin(connection.connection.driver_connection, write, lock_timeout)
         except self.dialect.driver_error:
             self._discard(connection)
             connection.close()
@@ -174,7 +179,7 @@ class Store:
         except BaseException:
             self._release(connection)
             raise
-        return self._begin(write, vital, again=False)
+        return self._begin(write, vital, lock_timeout, again=False)
 
     def _release(self, connection: sa.Connection) -> None:
         """Rolls back what was not committed. If that fails, so does the connection, which rolls back too."""
@@ -203,6 +208,8 @@ class Store:
             explained = None if is_callers else self.dialect.unavailable(getattr(error, "orig", None) or error)
             if explained is None:
                 raise
+            if isinstance(explained, Contention):
+                raise explained from error
             if connection is not None:
                 self._discard(connection)
             raise type(explained)(f"{explained} {self.advice}") if self.advice else explained from error

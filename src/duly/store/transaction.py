@@ -6,6 +6,7 @@ from typing import Any, TypeVar
 
 import sqlalchemy as sa
 
+from duly.errors import StoreUnavailable
 from duly.store.batches import BatchStatement, encode
 from duly.store.dialects.base import Dialect, Topic
 from duly.store.sql import Prepared
@@ -31,6 +32,8 @@ class Tx:
         self.memo: dict[str, Any] = {}
         """Dropped with the transaction."""
         self.topics: set[Topic] = set()
+        self.before_commit: set[Callable[[Tx], None]] = set()
+        """Writes to rows that come last in the lock order."""
 
     def execute(
         self, statement: sa.Executable, rows: Sequence[Mapping[str, Any]] | None = None
@@ -106,6 +109,12 @@ class Tx:
             self.query("ROLLBACK TO SAVEPOINT block")
             raise
         self.query("RELEASE SAVEPOINT block")
+
+    def is_transient(self, error: Exception) -> bool:
+        """Return whether an error in this transaction comes from the database's state, and not from the work."""
+        is_databases = isinstance(error, sa.exc.SQLAlchemyError | self.dialect.driver_error)
+        explained = self.dialect.unavailable(getattr(error, "orig", None) or error) if is_databases else error
+        return isinstance(explained, StoreUnavailable)
 
     def lock(self, name: str) -> None:
         """Take an advisory lock until the transaction ends."""

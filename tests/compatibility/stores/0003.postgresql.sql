@@ -453,7 +453,8 @@ CREATE TABLE public.duly_timetables (
     suspend_reason text,
     holds_steps boolean,
     alerted text,
-    fault text
+    fault text,
+    resumed_at bigint
 );
 CREATE TABLE public.duly_tokens (
     name text NOT NULL COLLATE pg_catalog."C",
@@ -499,11 +500,11 @@ ALTER TABLE ONLY public.duly_samples ALTER COLUMN id SET DEFAULT nextval('public
 ALTER TABLE ONLY public.duly_wakeups ALTER COLUMN id SET DEFAULT nextval('public.duly_wakeups_id_seq'::regclass);
 INSERT INTO public.duly_alert_state VALUES ('failing', 'boot', 1799056920000000, 1799143320000000, 3);
 INSERT INTO public.duly_alert_state VALUES ('missed', 'tick/s6643b8d7ea800', 1799056980000000, 1799078580000000, NULL);
-INSERT INTO public.duly_alerts VALUES (1, 1799056920000000, 'breach', 'readings', 'default', 'readings ran too long', 'It ran for longer than 1m. (max_runtime)', 1, 1, 1799056800000000, 'here-26483-238289', 'default', 'mail', 'pending', 1799056920000000, 0, NULL, NULL);
-INSERT INTO public.duly_alerts VALUES (2, 1799056920000000, 'failure', 'boot', 'default', 'boot failed', 'It exited with 1. (exit_code)', 3, 1, 1799056800000000, 'here-26483-238289', 'default', 'mail', 'pending', 1799056920000000, 0, NULL, NULL);
+INSERT INTO public.duly_alerts VALUES (1, 1799056920000000, 'breach', 'readings', 'default', 'readings ran too long', 'It ran for longer than 1m. (max_runtime)', 1, 1, 1799056800000000, 'here-22454-5cf0cd', 'default', 'mail', 'pending', 1799056920000000, 0, NULL, NULL);
+INSERT INTO public.duly_alerts VALUES (2, 1799056920000000, 'failure', 'boot', 'default', 'boot failed', 'It exited with 1. (exit_code)', 3, 1, 1799056800000000, 'here-22454-5cf0cd', 'default', 'mail', 'pending', 1799056920000000, 0, NULL, NULL);
 INSERT INTO public.duly_alerts VALUES (3, 1799056980000000, 'missed', 'tick', 'default', 'tick missed 2 runs', 'No scheduler was there in time, and misfire is run_once. (misfire)', 4, 0, 1799056860000000, NULL, 'default', 'mail', 'pending', 1799056980000000, 0, NULL, NULL);
 INSERT INTO public.duly_applied_files VALUES ('file:/srv/jobs/tasks.yaml', '0000000000000000000000000000000000000000000000000000000000000000');
-INSERT INTO public.duly_attempts VALUES (2, 1, 1, 'failed', 'exit_code', 'It exited with 1.', 'here-26483-238289', 1, 1799056800000000, 1799056920000000);
+INSERT INTO public.duly_attempts VALUES (2, 1, 1, 'failed', 'exit_code', 'It exited with 1.', 'here-22454-5cf0cd', 1, 1799056800000000, 1799056920000000);
 INSERT INTO public.duly_audit VALUES (1, 1799056800000000, 'tester', 'add', 'calendar', 'workdays', NULL, 'from program', NULL);
 INSERT INTO public.duly_audit VALUES (2, 1799056800000000, 'tester', 'add', 'connection', 'plant', NULL, 'from program', NULL);
 INSERT INTO public.duly_audit VALUES (3, 1799056800000000, 'tester', 'add', 'connection', 'warehouse', NULL, 'from program', NULL);
@@ -570,17 +571,17 @@ INSERT INTO public.duly_logs VALUES (1, 2, 1, NULL, 1, 'tick', 'default', 179905
 INSERT INTO public.duly_logs VALUES (2, 2, 1, NULL, 1, 'tick', 'default', 1799056920000000, 'error', 'Failed after 120000 ms (exit_code): It exited with 1.', NULL, NULL, 2);
 INSERT INTO public.duly_meta VALUES ('zone_rules', '2026f ae00ff7');
 INSERT INTO public.duly_meta VALUES ('tallied_until', '1799056920000000');
-INSERT INTO public.duly_meta VALUES ('generation', '324ceec8319c778a');
-INSERT INTO public.duly_nodes VALUES ('here-26483-238289', NULL, 'here', 26483, '["worker"]', NULL, 32, NULL, '0.1.0', 'a boot', 1799056740000000, 15000000, 'active', 1799056800000000, 1799056980000000, -736437068354, 0, NULL);
-INSERT INTO public.duly_nodes VALUES ('here-26483-f461ee', NULL, 'here', 26483, '["worker"]', NULL, 32, NULL, '0.1.0', 'a boot', 1799056740000000, 15000000, 'active', 1799056800000000, 1799056980000000, -736437066051, 0, NULL);
+INSERT INTO public.duly_meta VALUES ('generation', '606365db71fd5411');
+INSERT INTO public.duly_nodes VALUES ('here-22454-5cf0cd', NULL, 'here', 22454, '["worker"]', NULL, 32, NULL, '0.1.0', 'a boot', 1799056740000000, 15000000, 'active', 1799056800000000, 1799056980000000, -735629956385, 0, NULL);
+INSERT INTO public.duly_nodes VALUES ('here-22454-5c63cc', NULL, 'here', 22454, '["worker"]', NULL, 32, NULL, '0.1.0', 'a boot', 1799056740000000, 15000000, 'active', 1799056800000000, 1799056980000000, -735629954435, 0, NULL);
 INSERT INTO public.duly_notes VALUES (6, 'a note', '1');
 INSERT INTO public.duly_parts VALUES (6, 'first', '', 'succeeded', 1, 0, NULL, NULL, NULL, NULL, NULL, NULL, NULL);
 INSERT INTO public.duly_periods VALUES (1, 'night', '{"turnaround":"06:00","timezone":"UTC"}', '2027-01-04', 1799042400000000, 1799128800000000, 1799056800000000, 'tester', NULL, NULL);
 INSERT INTO public.duly_positions VALUES ('readings', 'line 1', 1799056800000000);
-INSERT INTO public.duly_registrations VALUES ('here-26483-f461ee', 'declared');
+INSERT INTO public.duly_registrations VALUES ('here-22454-5c63cc', 'declared');
 INSERT INTO public.duly_reservations VALUES ('index', 8);
 INSERT INTO public.duly_revisions VALUES ('tick', 1, '{"command":"true","retries":{"count":1,"delay":"1s"},"locks":[{"name":"db"}],"folder":"/srv/jobs","timezone":"UTC"}', NULL, '{"every":"1m"}', 1799056800000000, 'tester');
-INSERT INTO public.duly_revisions VALUES ('readings', 1, '{"copy":{"from":"plant","source":"readings","to":"warehouse","time_column":"ts"},"window":{"start":"*-1d"},"expect":{"max_runtime":{"limit":"1m"}},"folder":"/srv/jobs","timezone":"UTC"}', NULL, '{"cron":"0 * * * *"}', 1799056800000000, 'tester');
+INSERT INTO public.duly_revisions VALUES ('readings', 1, '{"copy":{"from":"plant","source":"readings","to":"warehouse","time_column":"ts"},"window":{"start":"*-1d","follows":[]},"expect":{"max_runtime":{"limit":"1m"}},"folder":"/srv/jobs","timezone":"UTC"}', NULL, '{"cron":"0 * * * *"}', 1799056800000000, 'tester');
 INSERT INTO public.duly_revisions VALUES ('report', 1, '{"python":"reports:build","project":"finance","folder":"/srv/jobs","timezone":"UTC"}', NULL, '{"monthly":{"days":["4th open"]},"at":["18:00"],"calendar":"workdays"}', 1799056800000000, 'tester');
 INSERT INTO public.duly_revisions VALUES ('package', 1, '{"steps":[{"command":"true","name":"first"},{"name":"report","task":"report"}],"folder":"/srv/jobs","timezone":"UTC"}', NULL, NULL, 1799056800000000, 'tester');
 INSERT INTO public.duly_revisions VALUES ('both', 1, '{"command":"true","folder":"/srv/jobs","timezone":"UTC"}', NULL, '{"event":{"type":"succeeded","tasks":["readings","report"],"all":true}}', 1799056800000000, 'tester');
@@ -590,16 +591,16 @@ INSERT INTO public.duly_revisions VALUES ('tick', 2, '{"command":"echo next","re
 INSERT INTO public.duly_revisions VALUES ('rebuild', 1, '{"command":"true","locks":[{"name":"index","mode":"exclusive"}],"folder":"/srv/jobs","timezone":"UTC"}', NULL, NULL, 1799056980000000, 'tester');
 INSERT INTO public.duly_run_counts VALUES ('boot', 1);
 INSERT INTO public.duly_run_counts VALUES ('readings', 1);
-INSERT INTO public.duly_runs VALUES (1, 'readings', 1, 'default', 'default', NULL, 0, false, true, NULL, true, 'schedule', 's6643b8d7ea800', 1799056800000000, 1799056800000000, 1799056800000000, NULL, NULL, '{"window":{"watermark":1798970400000000,"moves":0,"start":1798970400000000,"goal":1799056800000000}}', 'succeeded', NULL, NULL, 1, NULL, 1, 0, 1, 'here-26483-238289', NULL, 1799056800000000, 1799056920000000, NULL, 1798970400000000, 1799056800000000, '{"rows":5}', 5, 5, NULL, NULL, NULL, NULL, NULL, NULL, false, false, NULL, NULL);
-INSERT INTO public.duly_runs VALUES (3, 'boot', 1, 'default', 'default', 'here', 0, false, false, NULL, true, 'schedule', 'bhere/a boot', 1799056800000000, 1799056800000000, 1799056800000000, NULL, NULL, NULL, 'failed', 'exit_code', 'It exited with 1.', 1, NULL, 1, 0, 1, 'here-26483-238289', NULL, 1799056800000000, 1799056920000000, 1, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, false, false, NULL, NULL);
+INSERT INTO public.duly_runs VALUES (1, 'readings', 1, 'default', 'default', NULL, 0, false, true, NULL, true, 'schedule', 's6643b8d7ea800', 1799056800000000, 1799056800000000, 1799056800000000, NULL, NULL, '{"window":{"watermark":1798970400000000,"moves":0,"start":1798970400000000,"goal":1799056800000000}}', 'succeeded', NULL, NULL, 1, NULL, 1, 0, 1, 'here-22454-5cf0cd', NULL, 1799056800000000, 1799056920000000, NULL, 1798970400000000, 1799056800000000, '{"rows":5}', 5, 5, NULL, NULL, NULL, NULL, NULL, NULL, false, false, NULL, NULL);
+INSERT INTO public.duly_runs VALUES (3, 'boot', 1, 'default', 'default', 'here', 0, false, false, NULL, true, 'schedule', 'bhere/a boot', 1799056800000000, 1799056800000000, 1799056800000000, NULL, NULL, NULL, 'failed', 'exit_code', 'It exited with 1.', 1, NULL, 1, 0, 1, 'here-22454-5cf0cd', NULL, 1799056800000000, 1799056920000000, 1, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, false, false, NULL, NULL);
 INSERT INTO public.duly_runs VALUES (4, 'tick', 1, 'default', 'default', NULL, 0, false, true, '[["db","shared","wait"]]', true, 'schedule', 's6643b8d7ea800', 1799056860000000, 1799056860000000, 1799056860000000, NULL, NULL, NULL, 'missed', 'misfire', 'No scheduler was there in time, and misfire is run_once.', 2, 1799056920000000, 0, 0, 0, NULL, NULL, NULL, 1799056980000000, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, false, false, NULL, NULL);
 INSERT INTO public.duly_runs VALUES (5, 'tick', 1, 'default', 'default', NULL, 0, false, true, '[["db","shared","wait"]]', true, 'schedule', 's6643b8d7ea800', 1799056980000000, 1799056980000000, 1799056980000000, NULL, NULL, NULL, 'skipped', 'overlap', 'An earlier run had started and not ended.', 1, NULL, 0, 0, 0, NULL, NULL, NULL, 1799056980000000, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, false, false, NULL, NULL);
-INSERT INTO public.duly_runs VALUES (2, 'tick', 1, 'default', 'default', NULL, 0, false, true, '[["db","shared","wait"]]', true, 'schedule', 's6643b8d7ea800', 1799056800000000, 1799056800000000, 1799056800000000, NULL, NULL, NULL, 'succeeded', NULL, NULL, 1, NULL, 2, 1, 2, 'here-26483-238289', NULL, 1799056980000000, 1799056980000000, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, false, false, NULL, NULL);
-INSERT INTO public.duly_runs VALUES (6, 'package', 1, 'default', 'default', NULL, 0, false, true, '[["task:report","shared","wait"]]', false, 'hand', NULL, 1799056980000000, 1799056980000000, 1799056980000000, NULL, '{"n":1}', '{"started_by":"tester","literal_params":true,"subtask_revisions":{"report":1}}', 'running', NULL, NULL, 1, NULL, 1, 0, 1, 'here-26483-238289', NULL, 1799056980000000, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, false, false, NULL, NULL);
+INSERT INTO public.duly_runs VALUES (2, 'tick', 1, 'default', 'default', NULL, 0, false, true, '[["db","shared","wait"]]', true, 'schedule', 's6643b8d7ea800', 1799056800000000, 1799056800000000, 1799056800000000, NULL, NULL, NULL, 'succeeded', NULL, NULL, 1, NULL, 2, 1, 2, 'here-22454-5cf0cd', NULL, 1799056980000000, 1799056980000000, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, false, false, NULL, NULL);
+INSERT INTO public.duly_runs VALUES (6, 'package', 1, 'default', 'default', NULL, 0, false, true, '[["task:report","shared","wait"]]', false, 'hand', NULL, 1799056980000000, 1799056980000000, 1799056980000000, NULL, '{"n":1}', '{"started_by":"tester","literal_params":true,"subtask_revisions":{"report":1}}', 'running', NULL, NULL, 1, NULL, 1, 0, 1, 'here-22454-5cf0cd', NULL, 1799056980000000, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, false, false, NULL, NULL);
 INSERT INTO public.duly_runs VALUES (7, 'readings', 1, 'default', 'default', NULL, 0, false, true, NULL, false, 'backfill', NULL, 1799056980000000, 1799056980000000, 1799056980000000, NULL, NULL, '{"started_by":"tester","backfill_id":1}', 'queued', NULL, NULL, 1, NULL, 0, 0, 0, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, false, false, NULL, NULL);
 INSERT INTO public.duly_runs VALUES (8, 'rebuild', 1, 'default', 'default', NULL, 0, false, true, '[["index","exclusive","wait"]]', false, 'hand', NULL, 1799056980000000, 1799056980000000, 1799056980000000, NULL, NULL, '{"started_by":"tester"}', 'queued', NULL, NULL, 1, NULL, 0, 0, 0, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, false, false, NULL, NULL);
 INSERT INTO public.duly_samples VALUES (4, 'tick', 1799056980000000, 0, false, NULL, NULL, NULL, NULL, NULL);
-INSERT INTO public.duly_sessions VALUES ('8199f611e69fd593d3631e71b50542fa2e359f43f2de5f39c52a714a1ba0f055', 'viewer', 1800266580000000);
+INSERT INTO public.duly_sessions VALUES ('775445ca02b38312a170b303a87ef51fc5a5d998bcfebd6b0f01959214dbc2e5', 'viewer', 1800266580000000);
 INSERT INTO public.duly_task_status VALUES ('report', NULL, NULL, NULL, NULL, NULL, 0, NULL, 0);
 INSERT INTO public.duly_task_status VALUES ('package', NULL, NULL, NULL, NULL, NULL, 0, NULL, 0);
 INSERT INTO public.duly_task_status VALUES ('both', NULL, NULL, NULL, NULL, NULL, 0, NULL, 0);
@@ -616,9 +617,9 @@ INSERT INTO public.duly_tasks VALUES ('readings', 1, NULL, 'program', false, 179
 INSERT INTO public.duly_tasks VALUES ('tick', 1, 2, 'program', false, 1799056800000000, 1799056980000000, 'default', 'default', NULL, 0, false, true, '[["db","shared","wait"]]', false, false, 'true', 'UTC', 'every', '{"timezone":"UTC","every":"1m"}', 'Every 1m', 1799056800000000, 1799056800000000, 1799056980000000, 1799057040000000, 1799057040000000, NULL, NULL, NULL, NULL, NULL, false, false, false);
 INSERT INTO public.duly_tasks VALUES ('report', 1, NULL, 'program', false, 1799056800000000, 1799056800000000, 'finance', 'default', NULL, 0, false, true, NULL, false, false, 'reports:build', 'UTC', 'monthly', '{"timezone":"UTC","monthly":{"days":["4th open"]},"at":["18:00"],"calendar":"workdays"}', 'Every month on the 4th open day at 18:00, when workdays is open', 1799056800000000, 1799056800000000, 1799056799999999, NULL, NULL, NULL, 1799056980000000, 'tester', 'audit', NULL, false, false, false);
 INSERT INTO public.duly_tasks VALUES ('rebuild', 1, NULL, 'program', false, 1799056980000000, 1799056980000000, 'default', 'default', NULL, 0, false, true, '[["index","exclusive","wait"]]', false, false, 'true', 'UTC', NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, false, false, false);
-INSERT INTO public.duly_timetables VALUES ('night', 1, 1, 1799100000000000, 1799056800000000, 0, NULL, NULL, NULL, NULL, NULL, NULL);
-INSERT INTO public.duly_tokens VALUES ('monitor', '4677a92409d48bc0ed2cdb2cb5c224f0c135803e6f13e671a0e35d8d8f00c896', 'viewer', NULL, 'tester', 1799056980000000, NULL);
-INSERT INTO public.duly_users VALUES ('viewer', 'viewer', '$argon2id$v=19$m=65536,t=3,p=4$EHpU4nFVYykJE7F0/QIGQg$cVPLf0NEck4PvS9WR3aXiTwGy2/jGzruaieWiVNdRtQ', 'viewer', NULL, 1799056980000000, 1799056980000000);
+INSERT INTO public.duly_timetables VALUES ('night', 1, 1, 1799100000000000, 1799056800000000, 0, NULL, NULL, NULL, NULL, NULL, NULL, NULL);
+INSERT INTO public.duly_tokens VALUES ('monitor', '480b5819a33ffba9aca5c7155d991f275c71ffcbc03012cd563e6fa298b78284', 'viewer', NULL, 'tester', 1799056980000000, NULL);
+INSERT INTO public.duly_users VALUES ('viewer', 'viewer', '$argon2id$v=19$m=65536,t=3,p=4$vkIzLmyBWKGDM57A1iv89g$nfr9nWFXmc1R0A71o5Ympjtce2OcRdhMsYFk8qbslkY', 'viewer', NULL, 1799056980000000, 1799056980000000);
 INSERT INTO public.duly_version VALUES ('0003');
 INSERT INTO public.duly_wakeups VALUES (5, 'lock:index');
 SELECT pg_catalog.setval('public.duly_alerts_id_seq', 3, true);
@@ -721,6 +722,7 @@ CREATE INDEX duly_entries_task ON public.duly_entries USING btree (task, due_at)
 CREATE INDEX duly_entries_under_way ON public.duly_entries USING btree (timetable) WHERE (state = 'queued'::text);
 CREATE INDEX duly_entries_waiting ON public.duly_entries USING btree (timetable, due_at) WHERE (state = 'waiting'::text);
 CREATE INDEX duly_events_fresh ON public.duly_events USING btree (subscriber, id) WHERE (NOT parked);
+CREATE INDEX duly_events_parked ON public.duly_events USING btree (subscriber, task) WHERE parked;
 CREATE INDEX duly_events_subscriber ON public.duly_events USING btree (subscriber);
 CREATE INDEX duly_idempotency_keys_expiry ON public.duly_idempotency_keys USING btree (expires_at);
 CREATE INDEX duly_links_target ON public.duly_links USING btree (target_kind, target);
@@ -752,6 +754,7 @@ CASE
     WHEN registered THEN '/registered/'::text
     ELSE '//'::text
 END) || COALESCE(host, ''::text))), priority DESC, due_at, task, id) WHERE ((state = 'queued'::text) AND (blocked_by IS NULL));
+CREATE INDEX duly_runs_requeued ON public.duly_runs USING btree (task) WHERE ((state = 'queued'::text) AND (fencing_token > 0));
 CREATE INDEX duly_runs_retryable ON public.duly_runs USING btree (state, id) WHERE (state = ANY (ARRAY['failed'::text, 'cancelled'::text, 'skipped'::text, 'missed'::text]));
 CREATE INDEX duly_runs_running ON public.duly_runs USING btree (worker) WHERE (state = 'running'::text);
 CREATE INDEX duly_sessions_expiry ON public.duly_sessions USING btree (expires_at);

@@ -32,8 +32,8 @@ CREATE TABLE duly_alerts (
 	error TEXT, 
 	delivered_at BIGINT
 );
-INSERT INTO "duly_alerts" VALUES(1,1799056920000000,'breach','readings','default','readings ran too long','It ran for longer than 1m. (max_runtime)',1,1,1799056800000000,'here-26483-3334a2','default','mail','pending',1799056920000000,0,NULL,NULL);
-INSERT INTO "duly_alerts" VALUES(2,1799056920000000,'failure','boot','default','boot failed','It exited with 1. (exit_code)',3,1,1799056800000000,'here-26483-3334a2','default','mail','pending',1799056920000000,0,NULL,NULL);
+INSERT INTO "duly_alerts" VALUES(1,1799056920000000,'breach','readings','default','readings ran too long','It ran for longer than 1m. (max_runtime)',1,1,1799056800000000,'here-22454-8ac0e6','default','mail','pending',1799056920000000,0,NULL,NULL);
+INSERT INTO "duly_alerts" VALUES(2,1799056920000000,'failure','boot','default','boot failed','It exited with 1. (exit_code)',3,1,1799056800000000,'here-22454-8ac0e6','default','mail','pending',1799056920000000,0,NULL,NULL);
 INSERT INTO "duly_alerts" VALUES(3,1799056980000000,'missed','tick','default','tick missed 2 runs','No scheduler was there in time, and misfire is run_once. (misfire)',4,0,1799056860000000,NULL,'default','mail','pending',1799056980000000,0,NULL,NULL);
 CREATE TABLE duly_applied_files (
 	source TEXT NOT NULL, 
@@ -54,7 +54,7 @@ CREATE TABLE duly_attempts (
 	ended_at BIGINT, 
 	PRIMARY KEY (run_id, attempt)
 );
-INSERT INTO "duly_attempts" VALUES(2,1,1,'failed','exit_code','It exited with 1.','here-26483-3334a2',1,1799056800000000,1799056920000000);
+INSERT INTO "duly_attempts" VALUES(2,1,1,'failed','exit_code','It exited with 1.','here-22454-8ac0e6',1,1799056800000000,1799056920000000);
 CREATE TABLE duly_audit (
 	id INTEGER NOT NULL, 
 	at BIGINT NOT NULL, 
@@ -258,8 +258,8 @@ CREATE TABLE "duly_meta" (
 	value TEXT NOT NULL, 
 	PRIMARY KEY (name)
 );
-INSERT INTO "duly_meta" VALUES('generation','d98d7a8fc95f05f3');
 INSERT INTO "duly_meta" VALUES('zone_rules','2026f ae00ff7');
+INSERT INTO "duly_meta" VALUES('generation','b7dd8d729e1d5d66');
 INSERT INTO "duly_meta" VALUES('tallied_until','1799056920000000');
 CREATE TABLE duly_nodes (
 	id TEXT NOT NULL, 
@@ -281,8 +281,8 @@ CREATE TABLE duly_nodes (
 	reloads BIGINT DEFAULT 0 NOT NULL, console_url TEXT, 
 	PRIMARY KEY (id)
 );
-INSERT INTO "duly_nodes" VALUES('here-26483-3334a2',NULL,'here',26483,'["worker"]',NULL,32,NULL,'0.1.0','a boot',1799056740000000,15000000,'active',1799056800000000,1799056980000000,-736442109611,0,NULL);
-INSERT INTO "duly_nodes" VALUES('here-26483-697e3a',NULL,'here',26483,'["worker"]',NULL,32,NULL,'0.1.0','a boot',1799056740000000,15000000,'active',1799056800000000,1799056980000000,-736442104694,0,NULL);
+INSERT INTO "duly_nodes" VALUES('here-22454-8ac0e6',NULL,'here',22454,'["worker"]',NULL,32,NULL,'0.1.0','a boot',1799056740000000,15000000,'active',1799056800000000,1799056980000000,-735633173978,0,NULL);
+INSERT INTO "duly_nodes" VALUES('here-22454-5d54bb',NULL,'here',22454,'["worker"]',NULL,32,NULL,'0.1.0','a boot',1799056740000000,15000000,'active',1799056800000000,1799056980000000,-735633173061,0,NULL);
 CREATE TABLE duly_notes (
 	run_id BIGINT NOT NULL, 
 	name TEXT NOT NULL, 
@@ -335,7 +335,7 @@ CREATE TABLE duly_registrations (
  WITHOUT ROWID
 
 ;
-INSERT INTO "duly_registrations" VALUES('here-26483-697e3a','declared');
+INSERT INTO "duly_registrations" VALUES('here-22454-5d54bb','declared');
 CREATE TABLE duly_reservations (
 	lock TEXT NOT NULL, 
 	run_id BIGINT NOT NULL, 
@@ -359,7 +359,7 @@ INSERT INTO "duly_revisions" VALUES('boot',1,'{"command":"true","folder":"/srv/j
 INSERT INTO "duly_revisions" VALUES('both',1,'{"command":"true","folder":"/srv/jobs","timezone":"UTC"}',NULL,'{"event":{"type":"succeeded","tasks":["readings","report"],"all":true}}',1799056800000000,'tester');
 INSERT INTO "duly_revisions" VALUES('declared',1,'{"python":"app:declared","folder":"/srv/jobs","registered":true,"timezone":"UTC"}',NULL,NULL,1799056800000000,'tester');
 INSERT INTO "duly_revisions" VALUES('package',1,'{"steps":[{"command":"true","name":"first"},{"name":"report","task":"report"}],"folder":"/srv/jobs","timezone":"UTC"}',NULL,NULL,1799056800000000,'tester');
-INSERT INTO "duly_revisions" VALUES('readings',1,'{"copy":{"from":"plant","source":"readings","to":"warehouse","time_column":"ts"},"window":{"start":"*-1d"},"expect":{"max_runtime":{"limit":"1m"}},"folder":"/srv/jobs","timezone":"UTC"}',NULL,'{"cron":"0 * * * *"}',1799056800000000,'tester');
+INSERT INTO "duly_revisions" VALUES('readings',1,'{"copy":{"from":"plant","source":"readings","to":"warehouse","time_column":"ts"},"window":{"start":"*-1d","follows":[]},"expect":{"max_runtime":{"limit":"1m"}},"folder":"/srv/jobs","timezone":"UTC"}',NULL,'{"cron":"0 * * * *"}',1799056800000000,'tester');
 INSERT INTO "duly_revisions" VALUES('rebuild',1,'{"command":"true","locks":[{"name":"index","mode":"exclusive"}],"folder":"/srv/jobs","timezone":"UTC"}',NULL,NULL,1799056980000000,'tester');
 INSERT INTO "duly_revisions" VALUES('report',1,'{"python":"reports:build","project":"finance","folder":"/srv/jobs","timezone":"UTC"}',NULL,'{"monthly":{"days":["4th open"]},"at":["18:00"],"calendar":"workdays"}',1799056800000000,'tester');
 INSERT INTO "duly_revisions" VALUES('tick',1,'{"command":"true","retries":{"count":1,"delay":"1s"},"locks":[{"name":"db"}],"folder":"/srv/jobs","timezone":"UTC"}',NULL,'{"every":"1m"}',1799056800000000,'tester');
@@ -419,12 +419,12 @@ CREATE TABLE duly_runs (
 	peak_memory BIGINT, 
 	progress DOUBLE
 , force BOOLEAN DEFAULT false NOT NULL, draft BOOLEAN DEFAULT false NOT NULL, expect TEXT CONSTRAINT duly_runs_state CHECK (CASE WHEN ended_at IS NULL THEN state IN ('queued', 'running') ELSE state IN ('succeeded', 'failed', 'cancelled', 'skipped', 'missed') END), blocked_by TEXT CONSTRAINT duly_runs_blocked_by CHECK (CASE WHEN blocked_by IS NULL THEN true ELSE state = 'queued' END));
-INSERT INTO "duly_runs" VALUES(1,'readings',1,'default','default',NULL,0,0,1,NULL,1,'schedule','s6643b8d7ea800',1799056800000000,1799056800000000,1799056800000000,NULL,NULL,'{"window":{"watermark":1798970400000000,"moves":0,"start":1798970400000000,"goal":1799056800000000}}','succeeded',NULL,NULL,1,NULL,1,0,1,'here-26483-3334a2',NULL,1799056800000000,1799056920000000,NULL,1798970400000000,1799056800000000,'{"rows":5}',5,5,NULL,NULL,NULL,NULL,NULL,NULL,0,0,NULL,NULL);
-INSERT INTO "duly_runs" VALUES(2,'tick',1,'default','default',NULL,0,0,1,'[["db","shared","wait"]]',1,'schedule','s6643b8d7ea800',1799056800000000,1799056800000000,1799056800000000,NULL,NULL,NULL,'succeeded',NULL,NULL,1,NULL,2,1,2,'here-26483-3334a2',NULL,1799056980000000,1799056980000000,NULL,NULL,NULL,NULL,NULL,NULL,NULL,NULL,NULL,NULL,NULL,NULL,0,0,NULL,NULL);
-INSERT INTO "duly_runs" VALUES(3,'boot',1,'default','default','here',0,0,0,NULL,1,'schedule','bhere/a boot',1799056800000000,1799056800000000,1799056800000000,NULL,NULL,NULL,'failed','exit_code','It exited with 1.',1,NULL,1,0,1,'here-26483-3334a2',NULL,1799056800000000,1799056920000000,1,NULL,NULL,NULL,NULL,NULL,NULL,NULL,NULL,NULL,NULL,NULL,0,0,NULL,NULL);
+INSERT INTO "duly_runs" VALUES(1,'readings',1,'default','default',NULL,0,0,1,NULL,1,'schedule','s6643b8d7ea800',1799056800000000,1799056800000000,1799056800000000,NULL,NULL,'{"window":{"watermark":1798970400000000,"moves":0,"start":1798970400000000,"goal":1799056800000000}}','succeeded',NULL,NULL,1,NULL,1,0,1,'here-22454-8ac0e6',NULL,1799056800000000,1799056920000000,NULL,1798970400000000,1799056800000000,'{"rows":5}',5,5,NULL,NULL,NULL,NULL,NULL,NULL,0,0,NULL,NULL);
+INSERT INTO "duly_runs" VALUES(2,'tick',1,'default','default',NULL,0,0,1,'[["db","shared","wait"]]',1,'schedule','s6643b8d7ea800',1799056800000000,1799056800000000,1799056800000000,NULL,NULL,NULL,'succeeded',NULL,NULL,1,NULL,2,1,2,'here-22454-8ac0e6',NULL,1799056980000000,1799056980000000,NULL,NULL,NULL,NULL,NULL,NULL,NULL,NULL,NULL,NULL,NULL,NULL,0,0,NULL,NULL);
+INSERT INTO "duly_runs" VALUES(3,'boot',1,'default','default','here',0,0,0,NULL,1,'schedule','bhere/a boot',1799056800000000,1799056800000000,1799056800000000,NULL,NULL,NULL,'failed','exit_code','It exited with 1.',1,NULL,1,0,1,'here-22454-8ac0e6',NULL,1799056800000000,1799056920000000,1,NULL,NULL,NULL,NULL,NULL,NULL,NULL,NULL,NULL,NULL,NULL,0,0,NULL,NULL);
 INSERT INTO "duly_runs" VALUES(4,'tick',1,'default','default',NULL,0,0,1,'[["db","shared","wait"]]',1,'schedule','s6643b8d7ea800',1799056860000000,1799056860000000,1799056860000000,NULL,NULL,NULL,'missed','misfire','No scheduler was there in time, and misfire is run_once.',2,1799056920000000,0,0,0,NULL,NULL,NULL,1799056980000000,NULL,NULL,NULL,NULL,NULL,NULL,NULL,NULL,NULL,NULL,NULL,NULL,0,0,NULL,NULL);
 INSERT INTO "duly_runs" VALUES(5,'tick',1,'default','default',NULL,0,0,1,'[["db","shared","wait"]]',1,'schedule','s6643b8d7ea800',1799056980000000,1799056980000000,1799056980000000,NULL,NULL,NULL,'skipped','overlap','An earlier run had started and not ended.',1,NULL,0,0,0,NULL,NULL,NULL,1799056980000000,NULL,NULL,NULL,NULL,NULL,NULL,NULL,NULL,NULL,NULL,NULL,NULL,0,0,NULL,NULL);
-INSERT INTO "duly_runs" VALUES(6,'package',1,'default','default',NULL,0,0,1,'[["task:report","shared","wait"]]',0,'hand',NULL,1799056980000000,1799056980000000,1799056980000000,NULL,'{"n":1}','{"started_by":"tester","literal_params":true,"subtask_revisions":{"report":1}}','running',NULL,NULL,1,NULL,1,0,1,'here-26483-3334a2',NULL,1799056980000000,NULL,NULL,NULL,NULL,NULL,NULL,NULL,NULL,NULL,NULL,NULL,NULL,NULL,0,0,NULL,NULL);
+INSERT INTO "duly_runs" VALUES(6,'package',1,'default','default',NULL,0,0,1,'[["task:report","shared","wait"]]',0,'hand',NULL,1799056980000000,1799056980000000,1799056980000000,NULL,'{"n":1}','{"started_by":"tester","literal_params":true,"subtask_revisions":{"report":1}}','running',NULL,NULL,1,NULL,1,0,1,'here-22454-8ac0e6',NULL,1799056980000000,NULL,NULL,NULL,NULL,NULL,NULL,NULL,NULL,NULL,NULL,NULL,NULL,NULL,0,0,NULL,NULL);
 INSERT INTO "duly_runs" VALUES(7,'readings',1,'default','default',NULL,0,0,1,NULL,0,'backfill',NULL,1799056980000000,1799056980000000,1799056980000000,NULL,NULL,'{"started_by":"tester","backfill_id":1}','queued',NULL,NULL,1,NULL,0,0,0,NULL,NULL,NULL,NULL,NULL,NULL,NULL,NULL,NULL,NULL,NULL,NULL,NULL,NULL,NULL,NULL,0,0,NULL,NULL);
 INSERT INTO "duly_runs" VALUES(8,'rebuild',1,'default','default',NULL,0,0,1,'[["index","exclusive","wait"]]',0,'hand',NULL,1799056980000000,1799056980000000,1799056980000000,NULL,NULL,'{"started_by":"tester"}','queued',NULL,NULL,1,NULL,0,0,0,NULL,NULL,NULL,NULL,NULL,NULL,NULL,NULL,NULL,NULL,NULL,NULL,NULL,NULL,NULL,NULL,0,0,NULL,NULL);
 CREATE TABLE duly_samples (
@@ -447,7 +447,7 @@ CREATE TABLE duly_sessions (
 	expires_at BIGINT NOT NULL, 
 	PRIMARY KEY (digest)
 );
-INSERT INTO "duly_sessions" VALUES('ffb0758dafd7388187ebe4a9b1a1812fbef944c06143f97e2736575ffc7d8a22','viewer',1800266580000000);
+INSERT INTO "duly_sessions" VALUES('2f2971c6e06b98871a9b429576c1881cfcd549cb037c2f24aeb42fe8f25ca9bf','viewer',1800266580000000);
 CREATE TABLE duly_setup_codes (
 	digest TEXT NOT NULL, 
 	expires_at BIGINT NOT NULL, 
@@ -530,10 +530,10 @@ CREATE TABLE duly_timetables (
 	suspend_reason TEXT, 
 	holds_steps BOOLEAN, 
 	alerted TEXT, 
-	fault TEXT, 
+	fault TEXT, resumed_at BIGINT, 
 	PRIMARY KEY (name)
 );
-INSERT INTO "duly_timetables" VALUES('night',1,1,1799100000000000,1799056800000000,0,NULL,NULL,NULL,NULL,NULL,NULL);
+INSERT INTO "duly_timetables" VALUES('night',1,1,1799100000000000,1799056800000000,0,NULL,NULL,NULL,NULL,NULL,NULL,NULL);
 CREATE TABLE duly_tokens (
 	name TEXT NOT NULL, 
 	digest TEXT NOT NULL, 
@@ -544,7 +544,7 @@ CREATE TABLE duly_tokens (
 	expires_at BIGINT, 
 	PRIMARY KEY (name)
 );
-INSERT INTO "duly_tokens" VALUES('monitor','531d3de2cd1d4b641563ce766ccdb3384033b01f229a918879dd929fc411552f','viewer',NULL,'tester',1799056980000000,NULL);
+INSERT INTO "duly_tokens" VALUES('monitor','d785feaa01bd93ad0a12fbafc0d706d1be48817276e021f7267f8cf9e9236eb0','viewer',NULL,'tester',1799056980000000,NULL);
 CREATE TABLE duly_users (
 	folded TEXT NOT NULL, 
 	name TEXT NOT NULL, 
@@ -555,7 +555,7 @@ CREATE TABLE duly_users (
 	last_login_at BIGINT, 
 	PRIMARY KEY (folded)
 );
-INSERT INTO "duly_users" VALUES('viewer','viewer','$argon2id$v=19$m=65536,t=3,p=4$6fV2dAPKR0524Ur73aunoA$oEZUu2Nnqf5cOfAKXgd/erXbe+WhKIbTI8SMKW3iLbs','viewer',NULL,1799056980000000,1799056980000000);
+INSERT INTO "duly_users" VALUES('viewer','viewer','$argon2id$v=19$m=65536,t=3,p=4$bcX5/mTHe50UBVG8RO6SHw$UVcDE/YZ3qvh2YjyxqnbyWZeyJpmflr2NmU6ORlz/NU','viewer',NULL,1799056980000000,1799056980000000);
 CREATE TABLE duly_version (
 	version_num VARCHAR(32) NOT NULL, 
 	CONSTRAINT duly_version_pkc PRIMARY KEY (version_num)
@@ -610,6 +610,8 @@ CREATE INDEX duly_runs_queue ON duly_runs ((category || CASE WHEN registered THE
 CREATE INDEX duly_runs_blocked ON duly_runs (blocked_by, priority DESC, due_at, task, id) WHERE blocked_by IS NOT NULL;
 CREATE INDEX duly_runs_delayed ON duly_runs (not_before) WHERE blocked_by IN ('due', 'delay');
 CREATE INDEX duly_runs_pending ON duly_runs (task, (CASE WHEN NOT serial OR blocked_by = 'due' THEN 0 WHEN pausable THEN 2 ELSE 1 END), id) WHERE ended_at IS NULL;
+CREATE INDEX duly_runs_requeued ON duly_runs (task) WHERE state = 'queued' AND fencing_token > 0;
+CREATE INDEX duly_events_parked ON duly_events (subscriber, task) WHERE parked;
 CREATE INDEX duly_events_fresh ON duly_events (subscriber, id) WHERE NOT parked;
 CREATE INDEX duly_reservations_run ON duly_reservations (run_id);
 DELETE FROM "sqlite_sequence";

@@ -17,7 +17,7 @@ from tests.support.postgres import Postgres, free_port
 
 WHERE = """
     SELECT concat_ws(' ', current_user, current_database(), inet_server_port(), current_setting('work_mem'),
-        current_setting('lock_timeout') = '7s')
+        current_setting('statement_timeout') = '7s')
 """
 PASSWORDS = {"ann": "s3cr+t", "bo@corp": "s3cr/t?x", "cy": "s3cr@t#1", "di": "12/s3cr", "ed": "s3cr t%zz"}
 
@@ -79,7 +79,7 @@ def by_action(url, folder):
         "postgresql://{up}/postgres?user=ann&password=s3cr+t",
         "postgresql://{up}/postgres?user=bo@corp&password=s3cr/t?x",
         "postgresql://cy:s3cr%40t%231@{up}/postgres?sslmode=require&sslmode=disable",
-        "postgresql://duly@{up}/postgres?options=-c%20work_mem%3D7MB%20-c%20lock_timeout%3D7s",
+        "postgresql://duly@{up}/postgres?options=-c%20work_mem%3D7MB%20-c%20statement_timeout%3D7s",
         "postgresql://?service=app",
         "postgresql:///postgres?service=app&user=duly",
     ],
@@ -99,7 +99,7 @@ def test_a_service_wins_over_the_environment(server, fill, monkeypatch, tmp_path
     ("url", "user", "settings"),
     [
         ("postgresql+psycopg://duly@{up}/postgres?options=-c+work_mem%3D7MB", "duly", "7MB f"),
-        ("postgresql://duly@{up}/postgres?options=-c+work_mem%3D7MB+-c+lock_timeout=7s", "duly", "7MB t"),
+        ("postgresql://duly@{up}/postgres?options=-c+work_mem%3D7MB+-c+statement_timeout=7s", "duly", "7MB t"),
         ("postgresql://duly@{up}/postgres?options=-cwork_mem=7MB&sslmode=", "duly", "7MB f"),
         ("postgresql://duly@/postgres?host={down}&host={up}", "duly", "4MB f"),
         ("postgresql://duly@/postgres?host={up}", "duly", "4MB f"),

@@ -116,7 +116,12 @@ def test_a_new_sqlite_store_is_private_and_durable(tmp_path):
     assert stat.S_IMODE((tmp_path / "new/duly.db").stat().st_mode) == 0o600
 
 
-@pytest.mark.parametrize("url", ["", "duly.db", "mysql://user@host/db", "postgresql://host:port/db"])
+@pytest.mark.parametrize("url", ["", "duly.db", "mysql://user@host/db"])
 def test_a_url_that_is_no_store_is_refused_with_examples(url):
     with pytest.raises(BadValue, match="sqlite:///"):
         Store(url)
+
+
+def test_a_url_with_a_bad_port_is_refused_with_the_cause():
+    with pytest.raises(BadValue, match="a port must be a number"):
+        Store("postgresql://host:port/db")

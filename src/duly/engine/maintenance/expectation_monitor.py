@@ -8,6 +8,7 @@ from duly.model.settings import Settings
 from duly.store import meta
 from duly.store.alerts import alert_state
 from duly.store.database import Store
+from duly.store.dialects.base import Contention
 from duly.timing.instants import MINUTE, SECOND, Micros
 from duly.transitions.alerts import alerts, expectations, no_worker, success_every
 from duly.transitions.alerts.no_worker import MissingWorker
@@ -15,6 +16,7 @@ from duly.transitions.alerts.no_worker import MissingWorker
 GRACE = MINUTE
 """How long runs may lack a worker before that is reported, so that a worker can restart in peace."""
 _BATCH = 200
+_LOCK_TIMEOUT = 0.25
 _CHECK_WORKERS_EVERY = 5 * SECOND
 _MAX_INTERVAL = 10.0
 
@@ -56,8 +58,18 @@ class ExpectationMonitor:
 
     def _enforce(self, overdue: Sequence[int]) -> None:
         for start in range(0, len(overdue), _BATCH):
-            with self._store.write() as tx:
-                expectations.enforce(tx, tx.now, overdue[start : start + _BATCH])
+            batch = overdue[start : start + _BATCH]
+            if not self._try_to_enforce(batch) and len(batch) > 1:
+                for run_id in batch:  # one locked row must not keep the others' breaches from being reported
+                    self._try_to_enforce([run_id])
+
+    def _try_to_enforce(self, run_ids: Sequence[int]) -> bool:
+        try:
+            with self._store.write(lock_timeout=_LOCK_TIMEOUT) as tx:
+                expectations.enforce(tx, tx.now, run_ids)
+        except Contention:
+            return False
+        return True
 
     def _check_workers(self) -> None:
         """Report the workers that have been missing for `GRACE`, and clear the reports of those that are back."""

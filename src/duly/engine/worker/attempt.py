@@ -29,6 +29,7 @@ from duly.transitions.timetables import periods
 
 log = logging.getLogger(__name__)
 T = TypeVar("T")
+_LOCK_TIMEOUT = 0.1  # a thread that waits keeps one of the few connections
 _OUTAGE_PAUSE = 0.5
 
 
@@ -129,7 +130,7 @@ class AttemptRunner:
         run = self.claim.run
         while True:
             try:
-                with self._store.write() as tx:
+                with self._store.write(lock_timeout=_LOCK_TIMEOUT) as tx:
                     current = results.lock_running(tx, [run.id]).get(run.id)
                     if current is None or current.fencing_token != run.fencing_token:
                         raise Fenced

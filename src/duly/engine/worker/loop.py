@@ -15,6 +15,7 @@ from duly.execution.job import STALE
 from duly.execution.launcher import Launcher
 from duly.model.settings import Settings
 from duly.store.database import Store
+from duly.store.dialects.base import Contention
 from duly.store.runs import queue
 from duly.store.runs.queue import Claimant
 from duly.store.transaction import Tx
@@ -28,6 +29,7 @@ ClaimKey = tuple[int, int]
 
 _MAX_CLAIM = 512
 _REPORT_EVERY = 0.2
+_LOCK_TIMEOUT = 0.25
 
 
 class Worker:
@@ -54,7 +56,7 @@ class Worker:
 
     @property
     def load(self) -> int:
-        return len(self._attempts)
+        return len(self._attempts) - self._results.postponed_results
 
     def look_for_work(self) -> None:
         self._claim_at = 0
@@ -87,6 +89,7 @@ class Worker:
         if wait := self._batch.remaining():
             return wait
         self._threads.spread_batch()
+        self._results.retry_postponed(self._store)
         if self._results or now >= self._reconcile_at or (self._has_slot() and now >= self._claim_at):
             self._record_and_claim(now)
         if self._results or self._batch.is_open():
@@ -105,7 +108,7 @@ class Worker:
         if reconciling:
             self._reconcile_at = now + min(self._settings.lease / BEATS_PER_LEASE, self._settings.poll).total_seconds()
         try:
-            with self._store.write() as tx:
+            with self._store.write(lock_timeout=_LOCK_TIMEOUT) as tx:
                 ended = {_key(claim) for claim in self._results.write(tx, tx.now)}
                 stops, claims = self._reconcile(tx, ended) if reconciling else ({}, [])
                 claims += self._claim(tx, self.load - len(ended) + len(claims))
@@ -113,7 +116,7 @@ class Worker:
         except Exception as error:
             # The commit may have gone through with only its reply lost. Reconciling finds such claims.
             self._reconcile_at = self._claim_at = 0
-            if not isinstance(error, StoreUnavailable):
+            if isinstance(error, Contention) or not isinstance(error, StoreUnavailable):
                 self._results.write_separately(self._store)
             raise
         self._results.written()

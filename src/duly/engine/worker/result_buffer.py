@@ -3,12 +3,14 @@
 import logging
 import time
 from collections import defaultdict, deque
-from dataclasses import replace
+from dataclasses import dataclass, field, replace
 from typing import NamedTuple
 
 from duly.errors import StoreUnavailable
 from duly.model.runs.outcome import LogLine, Measures, Outcome
+from duly.store.admin import open_transactions
 from duly.store.database import Store
+from duly.store.dialects.base import Contention
 from duly.store.runs import progress, results
 from duly.store.runs.progress import LogRow
 from duly.store.transaction import Tx
@@ -17,6 +19,10 @@ from duly.transitions.runs.claimed import Claim
 from duly.transitions.runs.finish import AttemptResult, finish_attempts
 
 log = logging.getLogger(__name__)
+
+_SHORTEST_WAIT = 0.005
+_RETRY_EVERY = 1.0
+_WARN_AFTER = 3.0
 
 
 class JobUpdate(NamedTuple):
@@ -29,15 +35,29 @@ class JobUpdate(NamedTuple):
     line_number: int = 0
 
 
+@dataclass
+class _Postponed:
+    updates: list[JobUpdate] = field(default_factory=list)
+    since: float = field(default_factory=time.monotonic)
+    retry_at: float = 0
+    has_warned: bool = False
+
+
 class ResultBuffer:
-    """The updates that are not yet committed. Any thread may add; only the worker's loop writes."""
+    """The updates that are not yet committed. Any thread may add; only the worker's loop writes.
+
+    Those of a run whose rows another transaction has locked are postponed, so that the other runs go on.
+    """
 
     _MAX_PER_COMMIT = 5000
 
     def __init__(self) -> None:
         self._incoming: deque[JobUpdate] = deque()
         self._uncommitted: list[JobUpdate] = []
+        self._postponed: dict[int, _Postponed] = {}
         self.add = self._incoming.append
+        self.postponed_results = 0
+        """How many jobs have ended, and so need no slot, though that is not stored yet."""
 
     def __bool__(self) -> bool:
         return bool(self._incoming or self._uncommitted)
@@ -45,31 +65,69 @@ class ResultBuffer:
     def write(self, tx: Tx, now: Micros) -> list[Claim]:
         """Write the updates and return the claims that have ended. Call `written` after the commit."""
         room = min(len(self._incoming), self._MAX_PER_COMMIT - len(self._uncommitted))
-        self._uncommitted += [self._incoming.popleft() for _ in range(room)]
+        new = [self._incoming.popleft() for _ in range(room)]
+        if self._postponed:
+            self._postpone([update for update in new if update.claim.run.id in self._postponed])
+            new = [update for update in new if update.claim.run.id not in self._postponed]
+        self._uncommitted += new
         return _write(tx, now, self._uncommitted)
 
     def written(self) -> None:
         self._uncommitted = []
 
     def write_separately(self, store: Store) -> None:
-        """Write each run's updates in a transaction of their own, so that one bad value does not block the others."""
+        """Write each run's updates in a transaction of their own, so that no bad value or locked row blocks others."""
         by_run: dict[int, list[JobUpdate]] = defaultdict(list)
         for update in self._uncommitted:
             by_run[update.claim.run.id].append(update)
-        kept = []
         for run_id, updates in by_run.items():
-            ended = [update for update in updates if isinstance(update.payload, Outcome)]
-            try:
-                with store.write() as tx:
-                    _write(tx, tx.now, updates)
-            except StoreUnavailable:
-                raise
-            except Exception as error:
-                log.exception("What run %d reported cannot be stored", run_id)
-                failure = Outcome("failed", "not_recorded", f"Its result could not be stored: {error!a:.300}")
-                ended = [update._replace(payload=failure) for update in ended]
-            kept += ended  # the next step frees their slots; those that were written just now are fenced off
-        self._uncommitted = kept
+            kept = _write_alone(store, updates)
+            self._uncommitted = [update for update in self._uncommitted if update.claim.run.id != run_id] + (kept or [])
+            if kept is None:
+                self._postpone(updates)
+
+    def retry_postponed(self, store: Store) -> None:
+        """Try the postponed updates whose time has come, and warn once of those that stay locked."""
+        now = time.monotonic()
+        for run_id, waiting in [each for each in self._postponed.items() if each[1].retry_at <= now]:
+            if (kept := _write_alone(store, waiting.updates)) is not None:
+                self._uncommitted += kept
+                self.postponed_results -= len(_results_of(self._postponed.pop(run_id).updates))
+                continue
+            waiting.retry_at = now + min(now - waiting.since, _RETRY_EVERY)
+            if now - waiting.since > _WARN_AFTER and not waiting.has_warned:
+                waiting.has_warned = True
+                with store.read() as tx:
+                    holders = "; ".join(open_transactions.describe(tx, _WARN_AFTER / 2)) or "another transaction"
+                log.warning("What run %d reports is kept back, since %s holds a lock that it needs.", run_id, holders)
+
+    def _postpone(self, updates: list[JobUpdate]) -> None:
+        for update in updates:
+            self._postponed.setdefault(update.claim.run.id, _Postponed()).updates.append(update)
+        self.postponed_results += len(_results_of(updates))
+
+
+def _results_of(updates: list[JobUpdate]) -> list[JobUpdate]:
+    return [update for update in updates if isinstance(update.payload, Outcome)]
+
+
+def _write_alone(store: Store, updates: list[JobUpdate]) -> list[JobUpdate] | None:
+    """Write one run's updates. Returns None if a lock is in the way, and otherwise the result, if there is one.
+
+    That goes into the next step, which frees its slot. If it has been written here, it is fenced off there.
+    """
+    try:
+        with store.write(lock_timeout=_SHORTEST_WAIT) as tx:
+            _write(tx, tx.now, updates)
+    except Contention:
+        return None
+    except StoreUnavailable:
+        raise
+    except Exception as error:
+        log.exception("What run %d reported cannot be stored", updates[0].claim.run.id)
+        failure = Outcome("failed", "not_recorded", f"Its result could not be stored: {error!a:.300}")
+        return [update._replace(payload=failure) for update in _results_of(updates)]
+    return _results_of(updates)
 
 
 def _write(tx: Tx, now: Micros, updates: list[JobUpdate]) -> list[Claim]:

@@ -9,7 +9,7 @@ from duly.service.admin.unknown_workers import KnownWorkers
 from duly.service.context import TopicService
 from duly.service.views import View
 from duly.store import nodes
-from duly.store.admin import health
+from duly.store.admin import health, open_transactions
 from duly.store.alerts import outbox
 from duly.store.definitions import revisions
 from duly.store.runs import lock_holders
@@ -24,6 +24,7 @@ from duly.transitions.definitions import catalog, parsed
 
 Check = Literal[
     "store",
+    "store_locked",
     "no_node",
     "no_scheduler",
     "no_worker",
@@ -43,6 +44,7 @@ Check = Literal[
 Projects = Collection[str] | None
 
 _MAX_SKEW = 5 * SECOND
+_LONG_TRANSACTION = 2.0
 _MIB = 2**20
 
 
@@ -62,7 +64,7 @@ class DoctorService(TopicService):
         try:
             with self.ctx.read() as tx:
                 alive = nodes.alive(tx, tx.now)
-                found = [*_check_roles(alive), *_check_runs(tx, alive, projects)]
+                found = [*_check_open_transactions(tx), *_check_roles(alive), *_check_runs(tx, alive, projects)]
                 found += [*_check_placements(tx, projects), *_check_alerts(tx, projects)]
                 found += [*_check_clocks(alive), *_check_forgotten(tx, projects)]
             if self.ctx.store.was_read_as_empty:
@@ -81,6 +83,13 @@ class DoctorService(TopicService):
             if free < max(200 * _MIB, min(total // 20, 5120 * _MIB)):
                 cause = f"The disk that holds the store has only {free // _MIB:,} MiB free."
                 yield Finding(check="disk", cause=cause, cure="Free some space. `duly purge` drops old history.")
+
+
+def _check_open_transactions(tx: Tx) -> Iterator[Finding]:
+    if holders := open_transactions.describe(tx, _LONG_TRANSACTION):
+        cause = f"An open transaction holds locks on Duly's tables, and what needs them waits: {abridged(holders, 5)}."
+        fix = "Commit it or roll it back there, or end it: SELECT pg_terminate_backend(PID)"
+        yield Finding(check="store_locked", cause=cause, cure=fix)
 
 
 def _check_roles(alive: Sequence[NodeRecord]) -> Iterator[Finding]:

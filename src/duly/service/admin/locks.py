@@ -6,6 +6,7 @@ from duly.errors import NotFound, Refused
 from duly.model.tasks.resources import decode_locks
 from duly.model.validation.names import did_you_mean
 from duly.service.context import TopicService, storable
+from duly.service.transactions import retried
 from duly.service.views import Instant, View
 from duly.store.definitions import shared_definitions
 from duly.store.runs import lock_holders, runs, wakeups
@@ -45,6 +46,7 @@ class LockService(TopicService):
         with self.ctx.read() as tx:
             return self._lock_views(tx)
 
+    @retried
     def hold_lock(self, name: str, *, reason: str | None = None) -> LockView:
         """Keep every further run off the lock. Those that hold it now finish."""
         self.ctx.actor.require_all_projects()
@@ -57,6 +59,7 @@ class LockService(TopicService):
             self.ctx.audit(tx, "hold", "lock", name, reason=reason)
             return next(view for view in self._lock_views(tx) if view.name == name)
 
+    @retried
     def free_lock(self, name: str, *, force: bool = False, reason: str | None = None) -> LockView:
         """End a hold by hand. `force` also takes the lock from the runs that hold it, which go on without it."""
         self.ctx.actor.require_all_projects()

@@ -7,6 +7,7 @@ from duly.errors import NotFound
 from duly.model.runs.state import Role
 from duly.model.validation.names import did_you_mean
 from duly.service.context import TopicService
+from duly.service.transactions import retried
 from duly.service.views import Instant, Seconds, View
 from duly.store import nodes
 from duly.store.admin.audit import AuditEvent
@@ -49,6 +50,7 @@ class NodeService(TopicService):
             working = [node for node in nodes.alive(tx, tx.now) if node.state != "leaving" and node.only_task is None]
         return {role for node in working for role in node.roles if role != "worker" or node.state == "active"}
 
+    @retried
     def drain(self, node: str, *, undo: bool = False) -> NodeView:
         """Let a node finish its runs and claim no more, until `undo` or its restart. A host's name will do."""
         self.ctx.actor.require_all_projects()
@@ -66,6 +68,7 @@ class NodeService(TopicService):
             tx.signal("control")
             return next(view for view in _views(tx) if view.id == found[0].id)
 
+    @retried
     def reload(self) -> int:
         """Have every worker replace its warm Python processes, so that jobs see new code. Returns how many will."""
         self.ctx.actor.require_all_projects()

@@ -2,6 +2,7 @@
 
 from collections.abc import Collection, Iterator
 from datetime import timedelta
+from functools import partial
 from pathlib import Path
 
 from duly.engine.maintenance.pruner import RunRemover
@@ -9,6 +10,7 @@ from duly.errors import BadValue, Refused
 from duly.model.history.retention import Purge, Retention, RetentionRule
 from duly.model.runs.state import ENDED
 from duly.service.context import TopicService, one_of, split_words, storable
+from duly.service.transactions import retried, retry
 from duly.service.views import View
 from duly.store.admin.audit import AuditEvent
 from duly.store.history import retention
@@ -62,13 +64,17 @@ class StorageService(TopicService):
         batches = sweep.removable(self._tasks_with_runs() if task is None else [task])
         if dry_run:
             return Purged(runs=sum(map(len, batches)), rule=which, dry_run=True)
-        with self.ctx.write("editor") as tx:  # first, so that a purge which is cut short is on record too
-            projects = [project] if task or self.ctx.actor.projects is None else sorted(self.ctx.actor.projects)
-            self.ctx.audit_all(tx, [AuditEvent("purge", "task", task or "*", each, which) for each in projects], reason)
+        projects = [project] if task or self.ctx.actor.projects is None else sorted(self.ctx.actor.projects)
+        # First, so that a purge which is cut short is on record too.
+        self._record([AuditEvent("purge", "task", task or "*", each, which) for each in projects], reason)
         for ids in batches:
-            for _ in sweep.remove(ids):
-                pass
+            retry(self.ctx.store, partial(_remove_all, sweep, ids))
         return Purged(runs=sweep.removed, rule=which, dry_run=False)
+
+    @retried
+    def _record(self, events: list[AuditEvent], reason: str | None) -> None:
+        with self.ctx.write("editor") as tx:
+            self.ctx.audit_all(tx, events, reason)
 
     def backup(self, path: str | Path) -> Backup:
         """Copy a SQLite store to a new file, also while nodes serve it. The copy is a store that `--db` can name."""
@@ -103,3 +109,8 @@ class StorageService(TopicService):
                 task = retention.next_task(tx, task)
             if task is not None:
                 yield task
+
+
+def _remove_all(sweep: RunRemover, ids: list[int]) -> None:
+    for _ in sweep.remove(ids):
+        pass

@@ -9,6 +9,7 @@ from duly.model.permissions import ACCESS_ROLES, AccessRole
 from duly.model.validation.names import clean_name, did_you_mean
 from duly.service.auth.credentials import digest, hash_password, name_subject, new_secret
 from duly.service.context import TopicService, one_of, storable
+from duly.service.transactions import retried
 from duly.service.views import Instant, View
 from duly.store.auth import accounts, sessions
 from duly.store.tables.auth import TokenRecord, UserRecord
@@ -58,6 +59,7 @@ class AccountService(TopicService):
         with self.ctx.read("admin") as tx:
             return [UserView.of(row) for row in self._manageable(accounts.all_users(tx))]
 
+    @retried
     def create_user(
         self, name: str, password: str, *, role: str = "viewer", projects: Collection[str] | None = None
     ) -> UserView:
@@ -69,6 +71,7 @@ class AccountService(TopicService):
             tx.lock("accounts")
             return self.add_user(tx, name, password_hash, grant)
 
+    @retried
     def update_user(
         self,
         name: str,
@@ -100,6 +103,7 @@ class AccountService(TopicService):
             self._audit_account(tx, "update", "user", after, ", new password" if password is not None else "")
             return UserView.of(after)
 
+    @retried
     def delete_user(self, name: str) -> UserView:
         """Remove a user, and end their sessions. Tokens that they created stay."""
         with self.ctx.write("admin") as tx:
@@ -116,6 +120,7 @@ class AccountService(TopicService):
         with self.ctx.read("admin") as tx:
             return [TokenView.of(row) for row in self._manageable(accounts.all_tokens(tx))]
 
+    @retried
     def create_token(
         self,
         name: str,
@@ -140,6 +145,7 @@ class AccountService(TopicService):
             self._audit_account(tx, "create", "token", row)
             return NewToken.of(row, secret=secret)
 
+    @retried
     def revoke_token(self, name: str) -> TokenView:
         """Revoke a token. From now on, every node refuses it."""
         with self.ctx.write("admin") as tx:

@@ -14,6 +14,7 @@ from duly.service.context import ServiceContext, TopicService
 from duly.service.definitions.diff import Applied, describe, diff
 from duly.service.definitions.validate import ApplyOptions, Review, Reviewer
 from duly.service.tasks.pause import SAVED_AS_PAUSED
+from duly.service.transactions import retried
 from duly.service.views import Instant, View
 from duly.store.admin.audit import AuditEvent
 from duly.store.database import Store
@@ -72,6 +73,7 @@ class DefinitionService(TopicService):
         bundle = read_data(definitions, Source("program"), folder=str(Path.cwd()))
         return self._commit(bundle, ApplyOptions(draft=draft, overwrite=overwrite), dry_run, reason)
 
+    @retried
     def apply_changed(self, *files: str | Path, overwrite: bool = False) -> Applied:
         """Apply only the files whose contents differ from when they were last applied, as a restart must."""
         bundle = self._read_files(files)
@@ -85,6 +87,7 @@ class DefinitionService(TopicService):
             bundle.warnings = [warning for warning in bundle.warnings if warning.file not in labels]
             return apply_bundle(self.ctx, tx, bundle, ApplyOptions(overwrite=overwrite))
 
+    @retried
     def apply_program(self, bundle: Bundle, *, overwrite: bool = False) -> Applied:
         """Apply the tasks that a program declares. It prunes nothing, and warns of the ones that are gone."""
         declared = {entry.name for entry in bundle.entries if entry.kind == "task"}
@@ -121,6 +124,7 @@ class DefinitionService(TopicService):
         """Check a task file's text against the store."""
         return self._validate(self.ctx.store, self._read_text(text, format))
 
+    @retried
     def deploy(
         self, *names: str, revision: int | None = None, dry_run: bool = False, reason: str | None = None
     ) -> Applied:
@@ -137,6 +141,7 @@ class DefinitionService(TopicService):
                 bundle.entries.append(_entry(row, task_revision(tx, row.name, number)))
             return apply_bundle(self.ctx, tx, bundle, ApplyOptions(numbers=numbers), dry_run=dry_run, reason=reason)
 
+    @retried
     def unschedule(self, *names: str, reason: str | None = None) -> Applied:
         """Deploy a revision with no schedule. The tasks stay, and can still be run by hand."""
         with self.ctx.write("editor") as tx:
@@ -178,6 +183,7 @@ class DefinitionService(TopicService):
         counts = Counter(entry.kind for entry in bundle.entries)
         return Validated.of(definitions=counts, warnings=[str(warning) for warning in review.warnings])
 
+    @retried
     def _commit(self, bundle: Bundle, options: ApplyOptions, dry_run: bool, reason: str | None) -> Applied:
         with self.ctx.write("editor", dry_run=dry_run) as tx:
             return apply_bundle(self.ctx, tx, bundle, options, dry_run=dry_run, reason=reason)

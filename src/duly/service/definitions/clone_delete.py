@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Collection, Sequence
+from itertools import chain
 
 from duly.errors import BadValue, NotFound, Refused
 from duly.model.bundle import MODELS, Bundle, Entry, Kind, Source
@@ -10,13 +11,15 @@ from duly.service.context import TopicService, one_of, storable
 from duly.service.definitions.apply import apply_bundle, task_revision, write_review
 from duly.service.definitions.diff import Applied, describe
 from duly.service.definitions.validate import ApplyOptions, Review
+from duly.service.transactions import retried
 from duly.store.admin.audit import AuditEvent
 from duly.store.definitions import shared_definitions, tasks
-from duly.store.runs import runs
+from duly.store.runs import pending, runs
 from duly.store.tables.definitions import TaskRecord
 from duly.store.tables.runs import RunRecord
 from duly.store.transaction import Tx
 from duly.text import abridged
+from duly.transitions.definitions.remove import lock_queued_runs
 from duly.transitions.definitions.save import SharedEdit, forget_progress
 from duly.transitions.schedules.pause import pause_tasks
 
@@ -24,6 +27,7 @@ _MAX_NAMED = 20
 
 
 class CloneDeleteService(TopicService):
+    @retried
     def clone(self, task: str, new_name: str, *, reason: str | None = None) -> Applied:
         """Copy a task, paused. The copy has no history, and a watermark of its own from its `window.start`."""
         name = clean_name(new_name)
@@ -46,6 +50,7 @@ class CloneDeleteService(TopicService):
             self.ctx.audit_all(tx, events, reason)
         return applied
 
+    @retried
     def delete(self, *names: str, kind: str = "task", dry_run: bool = False, reason: str | None = None) -> Applied:
         """Delete all of these or none. It is refused while something else depends on one, or a task is running.
 
@@ -65,7 +70,10 @@ class CloneDeleteService(TopicService):
             gone = [row.name for row in rows]
             obstacles = self._dependents(tx, chosen, gone)
             if chosen == "task":
-                obstacles += _runs_in_the_way(runs.pending_of(tx, gone, lock=not dry_run))
+                if not dry_run:
+                    lock_queued_runs(tx, gone)  # so that none starts after this look
+                started = chain.from_iterable(pending.started(tx, gone, backfills=True).values())
+                obstacles += _runs_in_the_way([run for run_id in sorted(started) if (run := runs.get(tx, run_id))])
             if obstacles:
                 raise Refused("\n".join(obstacles))
             described = describe(tx, review, draft=False)
@@ -106,9 +114,9 @@ class CloneDeleteService(TopicService):
         ]
 
 
-def _runs_in_the_way(pending: Sequence[RunRecord]) -> list[str]:
+def _runs_in_the_way(started: Sequence[RunRecord]) -> list[str]:
     obstacles = []
-    for run in pending:
+    for run in started:
         if run.state == "running":
             obstacles.append(f"{run.task} is running. Wait for it, or stop it with `duly cancel {run.id}`.")
         elif run.options.undo_only:

@@ -16,6 +16,7 @@ from duly.service.definitions.apply import apply_bundle, task_revision
 from duly.service.definitions.diff import Applied, Change
 from duly.service.definitions.validate import ApplyOptions, Reviewer
 from duly.service.tasks.watermarks import WatermarkView, move_watermark
+from duly.service.transactions import retried
 from duly.service.views import Instant, View
 from duly.store.definitions import tasks
 from duly.store.definitions.tasks import ScheduleCursor
@@ -62,6 +63,7 @@ class ScheduleReview(View):
 
 
 class EditService(TopicService):
+    @retried
     def save_task(
         self,
         name: str,
@@ -111,6 +113,7 @@ class EditService(TopicService):
             skips_data=skips,
         )
 
+    @retried
     def save_schedule(
         self,
         task: str,

@@ -19,6 +19,7 @@ from duly.service.definitions.diff import Applied
 from duly.service.definitions.validate import ApplyOptions
 from duly.service.runs.queries import RunQueryService
 from duly.service.tasks.show import may_read, redacted
+from duly.service.transactions import retried
 from duly.store.definitions import revisions, shared_definitions
 from duly.store.definitions import tasks as stored_tasks
 from duly.store.transaction import Tx
@@ -158,6 +159,7 @@ class ImportExportService(TopicService):
             names = {name for kind, name in used if kind == "task"} - found.keys()
         return needed
 
+    @retried
     def _import(self, files: Sequence[Bundle | Crontab], dry_run: bool, overwrite: bool, reason: str | None) -> Applied:
         named = [file for file in files if isinstance(file, Bundle)]
         crontabs = [file for file in files if isinstance(file, Crontab)]

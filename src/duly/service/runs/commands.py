@@ -12,10 +12,12 @@ from duly.model.runs.state import RETRYABLE
 from duly.model.tasks.task import Task
 from duly.service.context import ServiceContext, TopicService, When, instant, storable
 from duly.service.runs.queries import RunView
+from duly.service.transactions import retried
 from duly.store.definitions import revisions, tasks
 from duly.store.definitions.tasks import RunTemplate
 from duly.store.runs.new_runs import RunTrigger
 from duly.store.tables.definitions import TaskRecord
+from duly.store.timetables import entries, timetables
 from duly.store.transaction import Tx
 from duly.text import format_instant
 from duly.transitions.definitions.save import StoredSchedule, task_columns
@@ -32,6 +34,7 @@ class StartedRun(RunView):
 
 
 class RunService(TopicService):
+    @retried
     def run(
         self,
         task: str,
@@ -48,6 +51,7 @@ class RunService(TopicService):
         with self.ctx.write("editor" if draft else "operator") as tx:
             return start_run(self.ctx, tx, task, params=params, due=due, force=force, draft=draft)
 
+    @retried
     def cancel(self, run_id: int, *, reason: str | None = None) -> RunView:
         """Cancel a run. A queued one ends now; a running one ends once its worker has stopped the job."""
         with self.ctx.write("operator") as tx:
@@ -61,9 +65,12 @@ class RunService(TopicService):
             self.ctx.audit(tx, "cancel", "task", run.task, run.project, f"run {run.id}", reason=reason)
             return RunView.from_run(self.ctx.run(tx, run_id))
 
+    @retried
     def retry(self, run_id: int, *, latest: bool = False) -> StartedRun:
         """Give an ended run a new attempt, from its failed step or items on. `latest` uses the deployed revision."""
         with self.ctx.write("operator") as tx:
+            if origin := self.ctx.run(tx, run_id).options.timetable:
+                timetables.lock_existing(tx, [origin.name])
             run = self.ctx.run(tx, run_id, lock=True)
             row = self.ctx.task(tx, run.task)
             if run.state not in RETRYABLE or run.occurrences > 1:
@@ -74,8 +81,12 @@ class RunService(TopicService):
             if latest:
                 template, options = with_subtasks(tx, _deployed_template(row), options._replace(subtask_revisions=None))
                 template = template._replace(serial=template.serial or row.windowed)
+                if run.force:
+                    template = template._replace(serial=row.windowed, required_locks=None)
                 changed = changed._replace(**template._asdict(), options=options, draft=False)
             requeue(tx, run, changed)
+            if origin:
+                entries.reopen(tx, run.task, run.id)
             self.ctx.audit(tx, "retry", "task", run.task, run.project, f"run {run.id}")
             return StartedRun.from_run(self.ctx.run(tx, run.id), notes=[])
 

@@ -8,6 +8,7 @@ from duly.errors import Refused
 from duly.service.auth.credentials import digest
 from duly.service.facade import Service, context_of
 from duly.service.runs.commands import StartedRun, start_run
+from duly.service.transactions import retry
 from duly.store.runs import idempotency
 from duly.timing.instants import SECOND
 
@@ -25,12 +26,16 @@ def start_once(
     ctx = context_of(service)
     name = digest(json.dumps([service.actor.name, key]))
     request = digest(json.dumps([task, params, due, force, draft], sort_keys=True))
-    with ctx.write("editor" if draft else "operator") as tx:
-        tx.lock(f"idempotency {name}")
-        if earlier := idempotency.find(tx, name):
-            if earlier.request != request:
-                raise KeyReused("This Idempotency-Key was used for another request. Send a new key with each one.")
-            return StartedRun.from_run(ctx.run(tx, earlier.run_id), notes=[]), True
-        started = start_run(ctx, tx, task, params=params, due=due, force=force, draft=draft)
-        idempotency.remember(tx, name, request, started.id, tx.now + KEY_SECONDS * SECOND)
-        return started, False
+
+    def start() -> tuple[StartedRun, bool]:
+        with ctx.write("editor" if draft else "operator") as tx:
+            tx.lock(f"idempotency {name}")
+            if earlier := idempotency.find(tx, name):
+                if earlier.request != request:
+                    raise KeyReused("This Idempotency-Key was used for another request. Send a new key with each one.")
+                return StartedRun.from_run(ctx.run(tx, earlier.run_id), notes=[]), True
+            started = start_run(ctx, tx, task, params=params, due=due, force=force, draft=draft)
+            idempotency.remember(tx, name, request, started.id, tx.now + KEY_SECONDS * SECOND)
+            return started, False
+
+    return retry(ctx.store, start)

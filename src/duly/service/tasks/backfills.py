@@ -11,6 +11,7 @@ from duly.service.context import TopicService, When, instant
 from duly.service.runs.queries import RunView
 from duly.service.tasks.show import BackfillView
 from duly.service.tasks.watermarks import require_window, span_text
+from duly.service.transactions import retried
 from duly.store.definitions import tasks
 from duly.store.runs import backfills, runs
 from duly.store.runs.new_runs import RunTrigger
@@ -35,6 +36,7 @@ class StartedBackfill(BackfillView):
 
 
 class BackfillService(TopicService):
+    @retried
     def backfill(
         self, task: str, start: When, end: When, *, chunk: timedelta | str | None = None, downstream: bool = False
     ) -> StartedBackfill:

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 
 from duly.errors import BadValue, NotFound
 from duly.service.context import TopicService, storable
+from duly.service.transactions import retried
 from duly.service.views import Instant, View
 from duly.store.admin import audit
 from duly.store.admin.audit import AuditEvent
@@ -42,6 +43,7 @@ class Resumed(View):
 
 
 class PauseService(TopicService):
+    @retried
     def pause(self, *names: str, project: str | None = None, all: bool = False, reason: str | None = None) -> list[str]:
         """Stop the schedules until they are resumed. Returns the tasks that were not paused already.
 
@@ -50,6 +52,7 @@ class PauseService(TopicService):
         reason = reason and storable(reason, "The reason")
         detail = None if names else _WITH_ALL if all else _WITH_PROJECT
         with self.ctx.write("operator") as tx:
+            tx.lock("definitions")
             chosen = self._chosen(tx, names, project, all)
             rows = pause_tasks(tx, tx.now, chosen, self.ctx.actor.name, reason)
             restated = self._give_reason(tx, {*chosen} - {row.name for row in rows}, reason) if names and reason else []
@@ -74,10 +77,12 @@ class PauseService(TopicService):
             log.warning("Also resumed %s", each.describe())
         return resumed.changed
 
+    @retried
     def resume_and_report(
         self, names: Sequence[str], *, project: str | None, all: bool, reason: str | None, keep_own: bool
     ) -> Resumed:
         with self.ctx.write("operator") as tx:
+            tx.lock("definitions")
             chosen = self._chosen(tx, tuple(names), project, all)
             own = [] if names else _own_pauses(tx, list(tasks.named(tx, chosen, lock=True).values()), project)
             kept = {each.name for each in own if keep_own}

@@ -9,6 +9,7 @@ from duly.errors import BadValue, NeedsConfirmation, Refused
 from duly.model.tasks.task import Task
 from duly.service.context import ServiceContext, TopicService, When, instant
 from duly.service.tasks.positions import PositionValue, move_position, positions_of, reset_positions
+from duly.service.transactions import retried
 from duly.service.views import Instant, View
 from duly.store.definitions import revisions, tasks
 from duly.store.runs import positions, task_status
@@ -50,6 +51,7 @@ class WatermarkService(TopicService):
             row = self.ctx.task(tx, task)
             return _view(tx, row if _keeps_positions(tx, row) else require_window(row))
 
+    @retried
     def set_watermark(
         self, task: str, to: Any, *, position: str | None = None, skip_data: bool = False, reason: str | None = None
     ) -> WatermarkView:
@@ -65,6 +67,7 @@ class WatermarkService(TopicService):
             before = move_position(self.ctx, tx, row, position, to, skip_data=skip_data, reason=reason)
             return _view(tx, row, previous_positions=before)
 
+    @retried
     def reset_positions(self, task: str, position: str | None = None, *, reason: str | None = None) -> WatermarkView:
         """Forget the task's positions, or one of them, so that the next run reads from the start."""
         with self.ctx.write("operator") as tx:

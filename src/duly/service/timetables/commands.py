@@ -1,7 +1,7 @@
 """Starting, stopping and suspending timetables, and changing their entries."""
 
 import json
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from shlex import quote
 from typing import Any
 
@@ -15,6 +15,7 @@ from duly.model.validation.names import did_you_mean
 from duly.service.context import TopicService, storable
 from duly.service.runs.commands import checked_params
 from duly.service.timetables.queries import EntryView, TimetableDetail, timetable_detail, timetable_name
+from duly.service.transactions import retried, work_off
 from duly.store.definitions import shared_definitions
 from duly.store.tables.timetables import EntryRecord, PeriodRecord, TimetableRecord
 from duly.store.timetables import entries, timetables
@@ -31,48 +32,52 @@ _NOT_STARTED = ("waiting", "missed", "skipped")
 class TimetableService(TopicService):
     def start_timetable(self, name: str, *, reason: str | None = None) -> TimetableDetail:
         """Begin a period. Entries whose time has passed are recorded as missed. An active timetable stays as it is."""
-        with self.ctx.write("operator") as tx:
-            name = timetable_name(self.ctx, tx, name)
+
+        def start(tx: Tx, name: str) -> None:
             state = timetables.lock(tx, name)
             if state.suspended_at:
                 raise Refused(f"The timetable {name} is suspended. To go on: duly timetable resume {quote(name)}")
             if state.period_id is None:
                 advance.start_timetable(tx, tx.now, state, _definition(tx, name), self.ctx.actor.name)
-                advance.catch_up(tx, tx.now, name)
                 self.ctx.audit(tx, "start", "timetable", name, reason=reason)
-            return timetable_detail(self.ctx, tx, name)
+
+        return self._operate(name, start)
 
     def stop_timetable(self, name: str, *, reason: str | None = None) -> TimetableDetail:
         """End the period at once. Its runs go on as runs of their own."""
-        with self.ctx.write("operator") as tx:
-            name = timetable_name(self.ctx, tx, name)
+
+        def stop(tx: Tx, name: str) -> None:
             if timetables.lock(tx, name).period_id is not None:
                 advance.stop_timetable(tx, tx.now, name, self.ctx.actor.name)
                 self.ctx.audit(tx, "stop", "timetable", name, reason=reason)
-            return timetable_detail(self.ctx, tx, name)
+
+        return self._operate(name, stop)
 
     def suspend_timetable(self, name: str, *, recursive: bool = False, reason: str | None = None) -> TimetableDetail:
         """Start no further entries. With `recursive`, packages under way also stop before their next step."""
         reason = reason and storable(reason, "The reason")
-        with self.ctx.write("operator") as tx:
+
+        def suspend(tx: Tx, name: str) -> None:
             state, _ = self._active(tx, name)
             if state.suspended_at is None or (recursive and not state.holds_steps):
                 since = state.suspended_at or tx.now
                 who = {"suspended_by": self.ctx.actor.name, "suspend_reason": reason or state.suspend_reason}
-                timetables.update(tx, state.name, suspended_at=since, holds_steps=recursive, **who)
-                detail = "recursive" if recursive else None
-                self.ctx.audit(tx, "suspend", "timetable", state.name, None, detail, reason=reason)
-            return timetable_detail(self.ctx, tx, state.name)
+                timetables.update(tx, name, suspended_at=since, holds_steps=recursive, **who)
+                self.ctx.audit(
+                    tx, "suspend", "timetable", name, None, "recursive" if recursive else None, reason=reason
+                )
+
+        return self._operate(name, suspend)
 
     def resume_timetable(self, name: str, *, reason: str | None = None) -> TimetableDetail:
         """End a suspension. The entries of this period whose time came during the suspension start now."""
-        with self.ctx.write("operator") as tx:
-            state, period = self._active(tx, name)
-            if state.suspended_at is not None:
-                advance.resume_timetable(tx, tx.now, state, period)
-                advance.catch_up(tx, tx.now, state.name)
-                self.ctx.audit(tx, "resume", "timetable", state.name, reason=reason)
-            return timetable_detail(self.ctx, tx, state.name)
+
+        def resume(tx: Tx, name: str) -> None:
+            if self._active(tx, name)[0].suspended_at is not None:
+                advance.resume_timetable(tx, tx.now, name)
+                self.ctx.audit(tx, "resume", "timetable", name, reason=reason)
+
+        return self._operate(name, resume)
 
     def reset_timetable_entry(self, name: str, entry: str, *, reason: str | None = None) -> EntryView:
         """Run an entry at once that was missed or skipped, or has ended. The task's conditions apply."""
@@ -85,6 +90,7 @@ class TimetableService(TopicService):
         """
         return self._start_entry(name, entry, "run", reason)
 
+    @retried
     def set_timetable_entry(
         self,
         name: str,
@@ -115,13 +121,28 @@ class TimetableService(TopicService):
                 kept = self._change_definition(tx, name, entry, changes) if keep else None
                 if row is not None:
                     self._change_in_period(tx, state, period, row, changes, keep)
-                    advance.catch_up(tx, tx.now, name)
+                    advance.advance_batch(tx, tx.now, name)
                 elif kept is None:
                     raise _no_entry(tx, name, entry, period)
                 view = kept if kept and row is None else self._entry(tx, name, entry)
             what = ", ".join(f"{key} {list(it) if key == 'params' else it}" for key, it in changes.items())
             self.ctx.audit(tx, "set", "timetable", name, None, f"{entry}: {what}{', kept' * keep}"[:500], reason=reason)
             return view
+
+    def _operate(self, name: str, change: Callable[[Tx, str], None]) -> TimetableDetail:
+        """Commit a change, start or record the entries that it has made due, and show the result."""
+        name, is_behind = self._commit(name, change)
+        if is_behind:
+            work_off(self.ctx.store, lambda tx: advance.advance_batch(tx, tx.now, name))
+        with self.ctx.read() as tx:
+            return timetable_detail(self.ctx, tx, name)
+
+    @retried
+    def _commit(self, name: str, change: Callable[[Tx, str], None]) -> tuple[str, bool]:
+        with self.ctx.write("operator") as tx:
+            name = timetable_name(self.ctx, tx, name)
+            change(tx, name)
+            return name, advance.advance_batch(tx, tx.now, name)
 
     def _active(self, tx: Tx, name: str) -> tuple[TimetableRecord, PeriodRecord]:
         """Lock the timetable and bring it up to date. Returns it and its current period."""
@@ -138,13 +159,15 @@ class TimetableService(TopicService):
             if view.name == entry and not view.carried_from
         )
 
+    @retried
     def _start_entry(self, name: str, entry: str, action: str, reason: str | None) -> EntryView:
         entry = storable(entry, "The entry's name")
         with self.ctx.write("operator") as tx:
             state, period = self._active(tx, name)
             row = _own_entry(tx, period, entry)
             if row is None and action == "run" and (spec := _definition(tx, state.name).entry(entry)):
-                entries.add(tx, [new_row(tx, period, spec, tx.now, self.ctx.task(tx, spec.task).project)])
+                project = self.ctx.task(tx, spec.task).project
+                entries.add(tx, state.name, period.id, [new_row(tx, period, spec, tx.now, project)])
                 row = _own_entry(tx, period, entry)
             if row is None:
                 raise _no_entry(tx, state.name, entry, period)
@@ -193,9 +216,10 @@ class TimetableService(TopicService):
             values |= {"state": "waiting", "due_at": due_at}
             values["closed_day"] = closed_day(tx, period, spec.calendar, due_at, earlier)
         entries.update(tx, row.id, **values)
-        if due_at != row.due_at and not ahead:
+        moved = _own_entry(tx, period, row.name)
+        if moved and moved.state == "waiting" and moved.due_at < tx.now and moved.due_at != row.due_at:
             message = f"{self.ctx.actor.name} moved it to a time that had passed."
-            advance.miss_quietly(tx, tx.now, state, period, message, only=row.id)
+            advance.miss_quietly(tx, tx.now, state, period, moved, message)
 
     def _change_definition(self, tx: Tx, name: str, entry: str, changes: dict[str, Any]) -> EntryView:
         tx.memo.pop("catalog", None)  # it was read before the lock on definitions
@@ -219,8 +243,7 @@ def _definition(tx: Tx, name: str) -> TimetableSpec:
 
 
 def _own_entry(tx: Tx, period: PeriodRecord, entry: str) -> EntryRecord | None:
-    rows = entries.of_periods(tx, period.timetable, period.id, period.id)
-    return next((row for row in rows if row.name == entry and row.period_id == period.id), None)
+    return entries.named(tx, period.timetable, period.id, entry)
 
 
 def _no_entry(tx: Tx, name: str, entry: str, period: PeriodRecord | None) -> NotFound:

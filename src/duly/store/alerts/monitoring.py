@@ -103,10 +103,11 @@ def watched_runs(tx: Tx) -> list[PendingRun]:
 
 
 def lock_pending(tx: Tx, ids: Collection[int]) -> list[PendingRun]:
-    """Lock and return those of the runs that are still pending."""
+    """Lock and return those of the runs that are still pending, and that nobody else has locked."""
 
     def build() -> sa.Executable:
-        return _select_pending().where(InList(runs.c.id, "ids")).order_by(runs.c.id).with_for_update(of=runs)
+        query = _select_pending().where(InList(runs.c.id, "ids")).order_by(runs.c.id)
+        return query.with_for_update(of=runs, skip_locked=True)
 
     return list(map(PendingRun._make, tx.prepared(build, ids=list(ids))))
 

@@ -32,6 +32,8 @@ class DueSchedule(NamedTuple):
     anchor: Micros
     epoch: Micros
     cursor: Micros
+    next_due: Micros
+    paused_at: Micros | None
 
 
 class ScheduleCursor(NamedTuple):
@@ -114,6 +116,10 @@ def named(tx: Tx, names: Collection[str], *, lock: bool = False) -> dict[str, Ta
     return {task.name: task for task in tx.all(TaskRecord, query.with_for_update() if lock else query)}
 
 
+def projects_of(tx: Tx, names: Collection[str]) -> dict[str, str]:
+    return tx.pairs(sa.select(tasks.c.name, tasks.c.project).where(tx.among(tasks.c.name, names)))
+
+
 def try_lock(tx: Tx, names: Collection[str]) -> set[str]:
     """Lock those that nobody else has. Waiting for the rest, with rows in hand, could deadlock with an apply."""
     query = sa.select(tasks.c.name).where(tx.among(tasks.c.name, names))
@@ -144,14 +150,15 @@ def registered_names(tx: Tx) -> list[str]:
     return tx.values(sa.select(tasks.c.name).where(tasks.c.registered).order_by(tasks.c.name))
 
 
-def lock_due(tx: Tx, now: Micros, limit: int) -> list[DueSchedule]:
+def lock_due(tx: Tx, now: Micros, limit: int, *, after: Micros = -(2**62)) -> list[DueSchedule]:
     """Lock due schedules in the order in which they are to run, so that tasks due together keep it across batches."""
 
     def build() -> sa.Executable:
-        query = _select_due().order_by(tasks.c.next_due, tasks.c.priority.desc(), tasks.c.name)
+        query = _select_due().where(tasks.c.next_due > Param("after"))
+        query = query.order_by(tasks.c.next_due, tasks.c.priority.desc(), tasks.c.name)
         return query.limit(Param("most")).with_for_update(skip_locked=True)
 
-    return _due_schedules(tx.prepared(build, now=now, most=limit))
+    return _due_schedules(tx.prepared(build, now=now, after=after, most=limit))
 
 
 def lock_due_among(tx: Tx, now: Micros, names: Collection[str]) -> list[DueSchedule]:
@@ -163,13 +170,12 @@ def lock_due_among(tx: Tx, now: Micros, names: Collection[str]) -> list[DueSched
 
 def _select_due() -> sa.Select[*tuple[Any, ...]]:
     query = select_fields(RunTemplate, tasks, task=tasks.c.name).where(tasks.c.next_due <= NOW)
-    return query.add_columns(tasks.c.rule, tasks.c.anchor, tasks.c.epoch, tasks.c.cursor)
+    return query.add_columns(*tasks.c[DueSchedule._fields[1:]])
 
 
 def _due_schedules(rows: Sequence[Sequence[Any]]) -> list[DueSchedule]:
-    return [
-        DueSchedule(RunTemplate._make(rest), rule, anchor, epoch, cursor) for *rest, rule, anchor, epoch, cursor in rows
-    ]
+    width = len(RunTemplate._fields)
+    return [DueSchedule(RunTemplate._make(row[:width]), *row[width:]) for row in rows]
 
 
 def earliest_due(tx: Tx) -> Micros | None:

@@ -4,7 +4,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable, Collection, Mapping, Sequence
 from contextlib import AbstractContextManager
 from pathlib import Path
-from typing import Any, ClassVar, Literal, Protocol
+from typing import Any, ClassVar, Literal, NamedTuple, Protocol
 
 import sqlalchemy as sa
 
@@ -17,6 +17,31 @@ Topic = Literal["schedule", "work", "control", "outbox"]
 
 class CommitInDoubt(StoreUnavailable):
     """The commit was sent and no answer came, so the change may have been made."""
+
+
+class Contention(StoreUnavailable):
+    """Another transaction was in the way. This one changed nothing, and can be run again."""
+
+
+class Deadlock(Contention):
+    def __init__(self) -> None:
+        super().__init__("The change deadlocked with another one and was rolled back. Try again.")
+
+
+class LockTimeout(Contention):
+    def __init__(self, holder: str = "`duly doctor` names it if it stays open") -> None:
+        super().__init__(f"Another transaction holds a lock in the store: {holder}.")
+
+
+class OpenTransaction(NamedTuple):
+    """A session that holds locks on Duly's tables or their rows."""
+
+    pid: int
+    user: str | None
+    application: str | None
+    address: str | None
+    seconds: float | None
+    """For how long it has been open, unless the server hides that from our user."""
 
 
 class Listener(Protocol):
@@ -62,13 +87,17 @@ class Dialect(ABC):
     def end_frozen(self, raw: Any) -> None:  # noqa: B027
         """End the transactions of nodes that fell silent in the middle of a statement, and so free their rows."""
 
+    def long_transactions(self, raw: Any, seconds: float) -> list[OpenTransaction]:
+        """Return the other sessions that may have held locks in the store for so long, oldest first."""
+        return []
+
     @abstractmethod
     def writer_lock(self, write: bool) -> AbstractContextManager[Any]:
         """Return the lock that is held around a transaction."""
 
     @abstractmethod
-    def begin(self, raw: Any, write: bool) -> Micros:
-        """Start a transaction, and return the database's time."""
+    def begin(self, raw: Any, write: bool, lock_timeout: float = 0) -> Micros:
+        """Start a transaction, and return the database's time. With a timeout of 0 it waits for rows for ever."""
 
     @abstractmethod
     def commit(self, raw: Any, topics: Collection[Topic]) -> None:

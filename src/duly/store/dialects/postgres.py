@@ -16,7 +16,7 @@ from sqlalchemy.dialects import postgresql
 from duly.errors import BadValue, Refused, StoreUnavailable
 from duly.model.postgres_url import connection_options, shown_url
 from duly.store.batches import BatchStatement, encode
-from duly.store.dialects.base import CommitInDoubt, Dialect, Listener, Topic
+from duly.store.dialects.base import CommitInDoubt, Deadlock, Dialect, Listener, LockTimeout, OpenTransaction, Topic
 from duly.store.dialects.postgres_connection import Connector, Stalled, WatchedConnection
 from duly.store.dialects.postgres_listener import PostgresListener
 from duly.timing.instants import Micros
@@ -38,6 +38,21 @@ _END_FROZEN = """
     WHERE datname = current_database() AND usename = current_user AND backend_xid IS NOT NULL
         AND application_name = current_setting('application_name') AND state = 'active' AND wait_event_type = 'Client'
         AND state_change < statement_timestamp() - make_interval(secs => %s)
+"""
+# A row lock shows only as a lock on its table. The server hides when another user's transaction began.
+_LONG_TRANSACTIONS = """
+    SELECT pid, usename, application_name, host(client_addr), extract(epoch FROM clock_timestamp() - xact_start)::float8
+    FROM pg_stat_activity
+    WHERE pid <> pg_backend_pid() AND usename IS NOT NULL AND datname = current_database()
+        AND CASE WHEN application_name = current_setting('application_name')
+            THEN xact_start < clock_timestamp() - make_interval(secs => %(own)s)
+            ELSE coalesce(xact_start < clock_timestamp() - make_interval(secs => %(others)s), true) END
+        AND pid IN (
+            SELECT pid FROM pg_locks JOIN pg_class ON pg_class.oid = relation
+            WHERE granted AND mode <> 'AccessShareLock' AND starts_with(relname, 'duly_')
+                AND relnamespace = (SELECT relnamespace FROM pg_class WHERE oid = 'duly_runs'::regclass)
+        )
+    ORDER BY xact_start
 """
 # The queue swings from empty to many thousand rows between two ANALYZEs, so the planner's guesses are worthless
 # there. Every write goes by an index, and these settings leave it no other way.
@@ -122,10 +137,11 @@ class Postgres(Dialect):
     def writer_lock(self, write: bool) -> AbstractContextManager[Any]:
         return nullcontext()
 
-    def begin(self, raw: WatchedConnection, write: bool) -> Micros:
+    def begin(self, raw: WatchedConnection, write: bool, lock_timeout: float = 0) -> Micros:
         raw.backend = None
         if write:
-            sql = f"BEGIN ISOLATION LEVEL READ COMMITTED; {self._write_settings}{self._settings}{_NOW}, {_DURABLY}"
+            settings = f"{self._write_settings}{self._settings}SET LOCAL lock_timeout = {round(lock_timeout * 1000)}"
+            sql = f"BEGIN ISOLATION LEVEL READ COMMITTED; {settings}; {_NOW}, {_DURABLY}"
         else:
             sql = f"BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY; {self._settings}{_NOW}"
         row = raw.execute(sql).set_result(-1).fetchall()[0]
@@ -163,6 +179,10 @@ class Postgres(Dialect):
     def end_frozen(self, raw: Raw) -> None:
         raw.execute(_END_FROZEN, (self._longest_idle,))
 
+    def long_transactions(self, raw: Raw, seconds: float) -> list[OpenTransaction]:
+        ages = {"others": seconds, "own": max(seconds, self._longest_idle)}  # a large apply takes a while
+        return list(map(OpenTransaction._make, raw.execute(_LONG_TRANSACTIONS, ages)))
+
     def listen(self, wakers: Mapping[Topic, Callable[[], None]]) -> Listener:
         return PostgresListener(self._connector.connect, self._channel, wakers)
 
@@ -193,7 +213,9 @@ class Postgres(Dialect):
         if not isinstance(error, _TRANSIENT) or (getattr(error, "sqlstate", None) or "").startswith("54"):
             return None
         if isinstance(error, errors.DeadlockDetected | errors.SerializationFailure):
-            return StoreUnavailable(f"The change met another one and was taken back: {_cause(error)}. Try again.")
+            return Deadlock()
+        if isinstance(error, errors.LockNotAvailable):
+            return LockTimeout()
         cause, advice = _cause(error), "Check the server and the URL"
         if isinstance(error, sa.exc.TimeoutError):
             cause, advice = f"all {MAX_CONNECTIONS} connections of this process stayed busy", "Try again"

@@ -97,7 +97,7 @@ class Sqlite(Dialect):
             return self._only_connection
         return self._signals.writer_lock() if write else nullcontext()
 
-    def begin(self, raw: sqlite3.Connection, write: bool) -> Micros:
+    def begin(self, raw: sqlite3.Connection, write: bool, lock_timeout: float = 0) -> Micros:
         if not (write and self._signals):
             raw.execute("BEGIN IMMEDIATE" if write else "BEGIN")
         elif not _begin_at_once(raw):

@@ -6,7 +6,7 @@ from typing import NamedTuple
 import sqlalchemy as sa
 
 from duly.store.batches import batch_insert
-from duly.store.sql import Param
+from duly.store.sql import Param, distinct_values, indexed_by, list_items
 from duly.store.tables.coordination import BootRecord, EventRecord, boots, events
 from duly.store.transaction import Tx
 from duly.timing.instants import Micros
@@ -22,6 +22,10 @@ class Event(NamedTuple):
 
 
 _ADD = batch_insert(events, ("subscriber", "at", "parked", *Event._fields))
+# Written as in the partial indexes, which SQLite would not match with `parked = 0`.
+_IS_NEW = sa.text("NOT parked")
+_IS_PARKED = sa.text("parked")
+_IS_OWN = events.c.subscriber == Param("subscriber")
 
 
 def add(tx: Tx, now: Micros, rows: Sequence[tuple[str, Event]]) -> None:
@@ -30,9 +34,43 @@ def add(tx: Tx, now: Micros, rows: Sequence[tuple[str, Event]]) -> None:
 
 def subscribers_with_new_events(tx: Tx, limit: int) -> set[str]:
     def build() -> sa.Executable:
-        return sa.select(events.c.subscriber).where(~events.c.parked).order_by(events.c.id).limit(Param("most"))
+        found = distinct_values(indexed_by(sa.select(events.c.subscriber).where(_IS_NEW), events, "events_fresh"))
+        return sa.select(found.c.value).where(found.c.value.is_not(None)).limit(Param("most"))
 
     return {subscriber for (subscriber,) in tx.prepared(build, most=limit)}
+
+
+def with_new_events(tx: Tx, subscribers: Collection[str]) -> set[str]:
+    """Return those of the subscribers that have new events."""
+
+    def build() -> sa.Executable:
+        wanted = list_items("names")
+        new = sa.select(events.c.id).where(events.c.subscriber == wanted.c.value, _IS_NEW)
+        return sa.select(wanted.c.value).where(indexed_by(new, events, "events_fresh").exists())
+
+    return {name for (name,) in tx.prepared(build, names=list(subscribers))} if subscribers else set()
+
+
+def oldest_new(tx: Tx, subscriber: str, limit: int) -> list[EventRecord]:
+    def build() -> sa.Executable:
+        query = indexed_by(sa.select(events).where(_IS_OWN, _IS_NEW), events, "events_fresh")
+        return query.order_by(events.c.id).limit(Param("most"))
+
+    return list(map(EventRecord._make, tx.prepared(build, subscriber=subscriber, most=limit)))
+
+
+def count_parked(tx: Tx, subscriber: str) -> int:
+    def build() -> sa.Executable:
+        query = sa.select(sa.func.count()).select_from(events).where(_IS_OWN, _IS_PARKED)
+        return indexed_by(query, events, "events_parked")
+
+    count: int = tx.prepared(build, subscriber=subscriber)[0][0]
+    return count
+
+
+def parked(tx: Tx, subscriber: str, of_tasks: Collection[str] | None) -> list[EventRecord]:
+    query = sa.select(events).where(events.c.subscriber == subscriber, _IS_PARKED, tx.among(events.c.task, of_tasks))
+    return sorted(tx.all(EventRecord, indexed_by(query, events, "events_parked")))
 
 
 def waiting_for(tx: Tx, subscribers: Collection[str]) -> list[EventRecord]:

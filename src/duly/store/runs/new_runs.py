@@ -45,11 +45,6 @@ class OptionalRunFields(NamedTuple):
     options: str | None = None
 
 
-class PendingCounts(NamedTuple):
-    started: int = 0
-    waiting: int = 0
-
-
 class LatestSkip(NamedTuple):
     task: str
     id: int
@@ -89,20 +84,8 @@ def add_many(tx: Tx, rows: Sequence[tuple[RunTemplate, RunTrigger, OptionalRunFi
     tx.write_many(_ADD_FULL, [(*template, *trigger, *optional) for template, trigger, optional in rows])
 
 
-def count_pending(tx: Tx, names: Collection[str]) -> dict[str, PendingCounts]:
-    """Count the pending runs of those tasks that have any. A backfill works beside the schedule, and is left out."""
-
-    def build() -> sa.Executable:
-        query = sa.select(runs.c.task, sa.func.count().filter(runs.c.fencing_token > 0), sa.func.count())
-        query = query.where(InList(runs.c.task, "names"), runs.c.ended_at.is_(None), runs.c.origin != "backfill")
-        return indexed_by(query, runs, "runs_pending").group_by(runs.c.task)
-
-    counts = tx.prepared(build, names=list(names))
-    return {task: PendingCounts(started, total - started) for task, started, total in counts}
-
-
 def latest_skips(tx: Tx, names: Collection[str]) -> dict[str, LatestSkip]:
-    """Return each task's newest row if it is a skip. It is locked, so that it is not pruned or retried meanwhile."""
+    """Return each task's newest row if it is a skip that can be locked, against being pruned or retried meanwhile."""
 
     def build() -> sa.Executable:
         own = runs.alias("own")
@@ -110,7 +93,7 @@ def latest_skips(tx: Tx, names: Collection[str]) -> dict[str, LatestSkip]:
         newest = newest.order_by(own.c.occurrence.desc(), own.c.source.desc()).limit(1)
         query = select_fields(LatestSkip, runs).join_from(tasks, runs, runs.c.id == newest.scalar_subquery())
         is_skipped = runs.c.state.concat("") == RunState.SKIPPED  # hides the state's index from the planner
-        return query.where(InList(tasks.c.name, "names"), is_skipped).with_for_update(of=runs)
+        return query.where(InList(tasks.c.name, "names"), is_skipped).with_for_update(of=runs, skip_locked=True)
 
     skips = map(LatestSkip._make, tx.prepared(build, names=list(names)) if names else ())
     return {skip.task: skip for skip in skips}

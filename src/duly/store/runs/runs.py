@@ -73,11 +73,10 @@ def since(tx: Tx, task: str, instant: Micros, limit: int, *, last: Micros = 2**6
     return tx.all(RunRecord, query.order_by(runs.c.occurrence, runs.c.id).limit(limit))
 
 
-def pending_of(tx: Tx, tasks: Collection[str], *, lock: bool = False) -> list[RunRecord]:
+def pending_of(tx: Tx, tasks: Collection[str]) -> list[RunRecord]:
     """Return the queued and running runs of these tasks, oldest first."""
     query = sa.select(runs).where(tx.among(runs.c.task, tasks), runs.c.ended_at.is_(None))
-    query = query.order_by(runs.c.id + 0)
-    return tx.all(RunRecord, query.with_for_update() if lock else query)
+    return tx.all(RunRecord, query.order_by(runs.c.id + 0))
 
 
 def contended(tx: Tx, limit: int) -> list[RunRecord]:

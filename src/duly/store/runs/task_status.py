@@ -44,6 +44,13 @@ def get(tx: Tx, task: str, *, lock: bool = False) -> TaskStatusRecord | None:
     return tx.first(TaskStatusRecord, query.with_for_update() if lock else query)
 
 
+def lock(tx: Tx, tasks: Collection[str]) -> None:
+    """Lock in one order the rows that a transaction goes on to change in another."""
+    if len(tasks) > 1 and not tx.dialect.has_one_writer:
+        query = sa.select(task_status.c.task).where(tx.among(task_status.c.task, tasks))
+        tx.execute(query.order_by(task_status.c.task).with_for_update())
+
+
 def update(tx: Tx, changes: Collection[StatusChange]) -> None:
     tx.write_many(_CHANGE, sorted(changes))  # one order for all, so that two workers cannot deadlock
 

@@ -92,6 +92,7 @@ events = table(
     "events",
     EventRecord,
     index("events_fresh", "subscriber", "id", where="NOT parked"),
+    index("events_parked", "subscriber", "task", where="parked"),
     index("events_subscriber", "subscriber"),
     sqlite_autoincrement=True,
 )

@@ -209,6 +209,7 @@ runs = table(
     index("runs_pending", "task", sa.text(_LINE), "id", where="ended_at IS NULL"),
     index("runs_one_at_a_time", "task", where="state = 'running' AND serial", unique=True),
     index("runs_running", "worker", where="state = 'running'"),
+    index("runs_requeued", "task", where="state = 'queued' AND fencing_token > 0"),
     index("runs_ended", "ended_at", where="ended_at IS NOT NULL"),
     index("runs_retryable", "state", "id", where=IS_RETRYABLE),
     sqlite_autoincrement=True,  # never give a pruned run's id to another

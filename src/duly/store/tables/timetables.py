@@ -21,6 +21,7 @@ class TimetableRecord(NamedTuple):
     holds_steps: bool | None
     alerted: Json[dict[str, Micros]] | None  # for each entry, when a miss was last reported
     fault: str | None
+    resumed_at: Micros | None  # the entries that had come due by then start however late it is
 
 
 class PeriodRecord(NamedTuple):

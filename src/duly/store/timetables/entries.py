@@ -1,11 +1,11 @@
 """The entries of timetables' periods. One whose run has not been seen to end is stored as `queued`."""
 
-from collections.abc import Mapping, Sequence
-from typing import Any
+from collections.abc import Sequence
+from typing import Any, NamedTuple
 
 import sqlalchemy as sa
 
-from duly.store.batches import batch_update
+from duly.store.batches import batch_insert, batch_update
 from duly.store.sql import has_state, select_fields
 from duly.store.tables.runs import runs
 from duly.store.tables.timetables import EntryRecord, entries
@@ -19,20 +19,59 @@ _IS_WAITING = has_state(entries, "waiting")
 _COPY = batch_update(entries, ("id", *_FROM_RUN))
 
 
-def add(tx: Tx, rows: Sequence[Mapping[str, Any]]) -> None:
-    if rows:
-        tx.execute(sa.insert(entries), rows)
+class NewEntry(NamedTuple):
+    """A waiting entry as its period opens. `spec` is JSON text."""
+
+    name: str
+    task: str
+    project: str | None
+    spec: str | None
+    due_at: Micros
+    closed_day: str | None
+
+
+_ADD = batch_insert(entries, ("timetable", "period_id", "last_period_id", "state", *NewEntry._fields))
+_SETTLE = batch_update(entries, ("id", "state", "run_id", "reason", "message", "ended_at"))
+
+
+def add(tx: Tx, timetable: str, period_id: int, rows: Sequence[NewEntry]) -> None:
+    tx.write_many(_ADD, [(timetable, period_id, period_id, "waiting", *row) for row in rows])
+
+
+def mark_queued(tx: Tx, entry_id: int, run_id: int | None) -> None:
+    tx.write_many(_SETTLE, [(entry_id, "queued", run_id, None, None, None)])
+
+
+def mark_not_run(tx: Tx, now: Micros, entry_id: int, run_id: int | None, state: str, reason: str, message: str) -> None:
+    tx.write_many(_SETTLE, [(entry_id, state, run_id, reason, message, now)])
+
+
+def cancel_waiting(tx: Tx, now: Micros, timetable: str, reason: str, message: str) -> None:
+    change = sa.update(entries).where(entries.c.timetable == timetable, _IS_WAITING)
+    tx.execute(change.values(state="cancelled", reason=reason, message=message, ended_at=now))
+
+
+def reopen(tx: Tx, task: str, run_id: int) -> None:
+    """Make the entry of a run that is retried copy its result again."""
+    change = sa.update(entries).where(entries.c.task == task, entries.c.run_id == run_id)
+    tx.execute(change.values(**dict.fromkeys(_FROM_RUN[1:]), state="queued"))
 
 
 def update(tx: Tx, entry_id: int, **values: Any) -> None:
     tx.execute(sa.update(entries).where(entries.c.id == entry_id).values(values))
 
 
-def waiting(tx: Tx, timetable: str, until: Micros | None = None) -> list[EntryRecord]:
+def waiting(tx: Tx, timetable: str, until: Micros | None = None, limit: int | None = None) -> list[EntryRecord]:
     query = sa.select(entries).where(entries.c.timetable == timetable, _IS_WAITING)
     if until is not None:
         query = query.where(entries.c.due_at <= until)
-    return tx.all(EntryRecord, query.order_by(entries.c.due_at, entries.c.id))
+    return tx.all(EntryRecord, query.order_by(entries.c.due_at, entries.c.id).limit(limit))
+
+
+def named(tx: Tx, timetable: str, period_id: int, name: str) -> EntryRecord | None:
+    """Return an entry of the latest period, with the current state of its run."""
+    own = entries.c.timetable == timetable, entries.c.last_period_id == period_id, entries.c.period_id == period_id
+    return tx.first(EntryRecord, _select_live().where(*own, entries.c.name == name))
 
 
 def earliest_waiting(tx: Tx, timetable: str) -> Micros | None:
@@ -63,21 +102,14 @@ def run_of(tx: Tx, task: str, occurrence: Micros, source: str | None) -> int | N
     return tx.integer(query)
 
 
-def copy_results(tx: Tx, timetable: str, *, retried_too: bool = False) -> None:
-    """Copy how the entries' runs ended. `retried_too` also looks at ended entries, whose runs may be retried."""
-    is_open = has_state(entries, "queued")
-    wanted = is_open | (entries.c.state != runs.c.state) if retried_too else is_open
+def copy_results(tx: Tx, timetable: str) -> None:
+    """Copy how the entries' runs ended."""
+    is_over = runs.c.id.is_(None) | runs.c.ended_at.is_not(None)
     query = sa.select(entries.c.id, runs.c.id, sa.type_coerce(runs.c.state, sa.Text), *runs.c[_FROM_RUN[1:]])
-    rows = tx.execute(query.select_from(WITH_RUNS).where(entries.c.timetable == timetable, wanted)).all()
-    changes: list[tuple[Any, ...]] = []
-    for entry_id, run_id, *result, ended_at in rows:
-        if run_id is None:
-            changes.append((entry_id, "unknown", "purged", "Its run was purged before its end was noted.", None, None))
-        elif ended_at is not None:
-            changes.append((entry_id, *result, ended_at))
-        elif retried_too:
-            changes.append((entry_id, "queued", None, None, None, None))
-    tx.write_many(_COPY, changes)
+    query = query.select_from(WITH_RUNS).where(entries.c.timetable == timetable, has_state(entries, "queued"), is_over)
+    purged = ("unknown", "purged", "Its run was purged before its end was noted.", None, None)
+    rows = tx.execute(query).all()
+    tx.write_many(_COPY, [(entry_id, *(result if run_id else purged)) for entry_id, run_id, *result in rows])
 
 
 def carry_over(tx: Tx, timetable: str, old: int, new: int, turnaround: Micros) -> None:

@@ -34,6 +34,12 @@ def lock(tx: Tx, name: str) -> TimetableRecord:
     return tx.all(TimetableRecord, sa.select(timetables).where(timetables.c.name == name).with_for_update())[0]
 
 
+def lock_existing(tx: Tx, names: Collection[str]) -> None:
+    if names:
+        query = sa.select(timetables.c.name).where(tx.among(timetables.c.name, names))
+        tx.execute(query.order_by(timetables.c.name).with_for_update())
+
+
 def try_lock(tx: Tx, names: Collection[str]) -> list[TimetableRecord]:
     """Lock those that nobody else is working on."""
     query = sa.select(timetables).where(tx.among(timetables.c.name, names))
@@ -85,11 +91,12 @@ def close_period(tx: Tx, period_id: int, at: Micros, by: str | None = None) -> N
     tx.execute(sa.update(periods).where(periods.c.id == period_id).values(closed_at=at, closed_by=by))
 
 
-def prune(tx: Tx, name: str, keep: int, closed_before: Micros) -> None:
-    """Delete the periods that are too many or too old, with their entries."""
+def prune(tx: Tx, name: str, keep: int, closed_before: Micros, limit: int) -> None:
+    """Delete up to `limit` of the periods that are too many or too old, with their entries."""
     own = periods.c.timetable == name
     surplus = tx.value(sa.select(periods.c.id).where(own).order_by(periods.c.id.desc()).limit(1).offset(keep))
     stale = tx.value(sa.select(sa.func.max(periods.c.id)).where(own, periods.c.closed_at < closed_before))
-    if last := max(surplus or 0, stale or 0):
+    oldest = sa.select(periods.c.id).where(own, periods.c.id <= max(surplus or 0, stale or 0)).order_by(periods.c.id)
+    if last := max(tx.values(oldest.limit(limit)), default=0):
         tx.execute(sa.delete(periods).where(own, periods.c.id <= last))
         tx.execute(sa.delete(entries).where(entries.c.timetable == name, entries.c.last_period_id <= last))

@@ -10,7 +10,7 @@ from duly.model.runs.outcome import Measures, Outcome
 from duly.model.runs.state import RunState
 from duly.store.alerts import alert_state, monitoring
 from duly.store.alerts.monitoring import PendingRun, TaskHealth
-from duly.store.runs import progress, results
+from duly.store.runs import progress, results, task_status
 from duly.store.transaction import Tx
 from duly.timing.instants import Micros, span
 from duly.transitions.alerts import alerts, limits, reactions
@@ -113,7 +113,9 @@ def overdue_runs(tx: Tx, now: Micros) -> list[int]:
 
 def enforce(tx: Tx, now: Micros, run_ids: Collection[int]) -> None:
     """React to the breaches of pending runs, and stop those whose rule says so. A cancel outranks a failure."""
-    for run, found in _open_breaches(tx, now, monitoring.lock_pending(tx, run_ids)):
+    breached = _open_breaches(tx, now, monitoring.lock_pending(tx, run_ids))
+    task_status.lock(tx, {run.task for run, _ in breached})
+    for run, found in breached:
         reactions.react(tx, now, BreachTarget(run.task, run.project, alerts.notify_of(run.definition), run.id), found)
         fatal = min(found, key=lambda breach: (not breach.rule.ending, breach.rule.ending != "cancelled"))
         if fatal.rule.ending:

@@ -11,6 +11,7 @@ from duly.store.admin import audit
 from duly.store.admin.audit import AuditEvent
 from duly.store.alerts import alert_state
 from duly.store.definitions import tasks
+from duly.store.dialects.base import LockTimeout
 from duly.store.runs import runs
 from duly.store.runs.new_runs import RunTrigger
 from duly.store.transaction import Tx
@@ -53,6 +54,9 @@ def react(
     for breach in new:
         sentences.append(reason := f"{breach.message} ({breach.expectation})")
         if "pause" in breach.rule.then:
+            # The caller holds runs, which come later in the lock order, so it must not wait for the task.
+            if not tasks.try_lock(tx, [target.task]) and tasks.get(tx, target.task):
+                raise LockTimeout
             if pause_tasks(tx, now, [target.task], SYSTEM_ACTOR, reason):
                 audit.record(tx, now, SYSTEM_ACTOR, [AuditEvent("pause", "task", target.task, target.project)], reason)
             sentences.append(f"The task is paused until: duly resume {target.task}.")

@@ -51,7 +51,9 @@ class Catalog:
 
 def current(tx: Tx) -> Catalog:
     """Return the catalog. Ask after locking the rows that you will change: an earlier one may predate them."""
-    if "catalog" not in tx.memo:
+    if "catalog" not in tx.memo and meta.new_generation in tx.before_commit:
+        tx.memo["catalog"] = _load(tx, None)  # no other transaction may see what this one has not committed
+    elif "catalog" not in tx.memo:
         generation = meta.read(tx, "generation")
         known = tx.cache.get("catalog")
         if known is None or known.generation != generation:
@@ -63,7 +65,7 @@ def current(tx: Tx) -> Catalog:
 
 def changed(tx: Tx) -> None:
     """Invalidate the catalog on every node."""
-    meta.new_generation(tx)
+    tx.before_commit.add(meta.new_generation)
     tx.memo.pop("catalog", None)
     tx.signal("schedule")
     tx.signal("work")

@@ -5,8 +5,6 @@ from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 from duly.model.bundle import Kind
-from duly.model.runs.outcome import Outcome
-from duly.model.runs.state import RunState
 from duly.model.schedules.kinds import KINDS
 from duly.model.schedules.spec import ScheduleSpec
 from duly.model.secrets import hide_passwords
@@ -19,21 +17,21 @@ from duly.store.alerts import alert_state
 from duly.store.definitions import revisions, shared_definitions, tasks
 from duly.store.definitions.revisions import RevisionBody
 from duly.store.definitions.tasks import RevisionPointers, ScheduleCursor, TaskColumns, TaskRow
-from duly.store.runs import backfills, events, positions, runs, task_status, wakeups
+from duly.store.runs import backfills, events, positions, task_status, wakeups
 from duly.store.tables.base import to_json
 from duly.store.tables.definitions import Link, TaskRecord
+from duly.store.timetables import timetables
 from duly.store.transaction import Tx
 from duly.timing.instants import Micros
 from duly.transitions.definitions import catalog
+from duly.transitions.definitions.remove import remove_tasks
 from duly.transitions.runs import windows
-from duly.transitions.runs.claimed import RunEnd
-from duly.transitions.runs.end import end_runs
 from duly.transitions.runs.events import emit_scheduled
 from duly.transitions.schedules import clock_changes
 from duly.transitions.schedules.fire import flush_due
 from duly.transitions.schedules.plan import replan, set_cursors
-from duly.transitions.timetables.advance import on_timetables_saved
-from duly.transitions.triggers.event import deliver_to
+from duly.transitions.timetables.advance import on_timetables_saved, stop_removed
+from duly.transitions.triggers.event import deliver_all
 
 
 @dataclass(slots=True)
@@ -124,16 +122,20 @@ def save_definitions(
     retimed = {edit.name for edit in edits if edit.plan and edit.before}
     calendars = [edit.name for edit in shared if edit.kind == "calendar" and edit.spec and edit.old_data is not None]
     followers = shared_definitions.tasks_using(tx, "calendar", calendars)
+    edited_timetables = sorted(edit.name for edit in shared if edit.kind == "timetable")
+    tasks.named(tx, followers, lock=True)
+    timetables.lock_existing(tx, edited_timetables)
     # What was due until now belongs to the old definitions.
     flush_due(tx, now, retimed | followers | set(removed_tasks))
-    deliver_to(tx, now, [edit.name for edit in edits if edit.plan and edit.before and edit.before.untimed])
+    deliver_all(tx, now, [edit.name for edit in edits if edit.plan and edit.before and edit.before.untimed])
+    stop_removed(tx, now, [edit.name for edit in shared if edit.kind == "timetable" and edit.spec is None])
     for edit in shared:
         _save_shared(tx, now, edit)
-    _remove_tasks(tx, now, removed_tasks)
+    remove_tasks(tx, now, removed_tasks, actor)
     _deploy(tx, now, actor, edits)
     catalog.changed(tx)
     replan(tx, now, followers - retimed)
-    on_timetables_saved(tx, now, [edit.name for edit in shared if edit.kind == "timetable"])
+    on_timetables_saved(tx, now, edited_timetables)
     emit_scheduled(tx, now, (edit.name for edit in edits if edit.plan))
     if meta.read(tx, "zone_rules") is None:
         meta.write(tx, "zone_rules", clock_changes.installed_zone_rules())
@@ -164,17 +166,6 @@ def _save_shared(tx: Tx, now: Micros, edit: SharedEdit) -> None:
         wakeups.for_locks(tx, [edit.name if edit.kind == "lock" else project_lock(edit.name)])
     links = links_of(edit.kind, edit.name, edit.spec) if edit.spec else []
     shared_definitions.replace_links(tx, edit.kind, [edit.name], links)
-
-
-def _remove_tasks(tx: Tx, now: Micros, names: Collection[str]) -> None:
-    """Delete tasks and cancel their queued runs. History and the watermark stay, and a running run finishes."""
-    if not names:
-        return
-    queued = [run for run in runs.pending_of(tx, names, lock=True) if run.state == RunState.QUEUED]
-    outcome = Outcome("cancelled", "removed", "The task was removed.")
-    end_runs(tx, now, [RunEnd(run, outcome, now) for run in queued if not run.options.undo_only])
-    tasks.delete(tx, names)
-    shared_definitions.replace_links(tx, "task", names, [])
 
 
 def _add_revisions(tx: Tx, now: Micros, actor: str, edits: Sequence[TaskEdit]) -> None:

@@ -7,8 +7,8 @@ from collections.abc import Collection
 from typing import NamedTuple
 
 from duly.model.runs.outcome import Measures, Outcome
-from duly.model.tasks.resources import RequiredLock
-from duly.store.runs import progress, queue, results, runs, task_status, wakeups
+from duly.model.tasks.resources import RequiredLock, reserved_locks
+from duly.store.runs import progress, queue, reservations, results, runs, task_status, wakeups
 from duly.store.runs.queue import Claimant, ClaimedRun, QueueState
 from duly.store.transaction import Tx
 from duly.timing.instants import SECOND, Micros
@@ -138,6 +138,8 @@ def _admit(tx: Tx, now: Micros, page: list[ClaimedRun], wanted: int, blocking: B
         if locks and required:
             locks.acquire(run.id, run.task, required)
             claim.holds_locks = True
+        if run.required_locks and reserved_locks(run.required_locks):
+            reservations.remove(tx, [run.id], wake=not claim.holds_locks)
         admitted.append(_load_progress(tx, claim))
     if locks:
         locks.drop_lapsed_reservations()

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from duly.model.runs.options import StopRequest
 from duly.model.runs.outcome import Outcome
-from duly.store.runs import lock_holders, results, wakeups
+from duly.store.runs import lock_holders, results, task_status, wakeups
 from duly.store.runs.results import RunningRun
 from duly.store.transaction import Tx
 from duly.timing.instants import Micros
@@ -59,8 +59,10 @@ def finish_attempts(
             read.append((claim.run, end.outcome.positions))
         if end.outcome.state == "succeeded" or not retry_if_allowed(tx, now, claim, end, lost=lost):
             final.append(end)
+    if read:
+        task_status.lock(tx, {end.run.task for end in final} | {claimed.task for claimed, _ in read})
     end_runs(tx, now, final, expectations.check_failure_streak)
-    for claimed, reached in read:  # after the tasks' status, whose rows are locked in one order
+    for claimed, reached in read:
         positions.save(tx, now, claimed, reached)
 
 

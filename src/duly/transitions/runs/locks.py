@@ -103,8 +103,6 @@ class Locks:
             new.append(LockHolder(wanted.lock, slot, wanted.exclusive, run_id, task, None, self._now))
             self._holders[wanted.lock].append(new[-1])
         lock_holders.add(self._tx, new)
-        if any(wanted.exclusive for wanted in required):
-            reservations.remove(self._tx, [run_id], wake=False)
 
     def reserved_by(self, lock: str) -> int | None:
         """Return the oldest run that wants the lock exclusively. One that could not start anyway blocks nobody."""

@@ -24,7 +24,9 @@ CORRECTION = HOUR
 
 def recover_from_jump(tx: Tx, now: Micros) -> int:
     """Bring back the schedules that stand in the future, and return how many there were."""
-    wrong = tasks.named(tx, tasks.scheduled_names(tx, cursor_after=now + CORRECTION), lock=True).values()
+    if ahead := tasks.scheduled_names(tx, cursor_after=now + CORRECTION):
+        tx.lock("definitions")
+    wrong = tasks.named(tx, ahead, lock=True).values()
     if wrong:
         furthest = iso(max(row.cursor or 0 for row in wrong))
         log.warning("The clock has been put back from %s or later. Planning %d schedules anew.", furthest, len(wrong))

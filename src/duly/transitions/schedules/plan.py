@@ -56,7 +56,8 @@ def set_cursors(tx: Tx, moved: Iterable[TaskRecord]) -> None:
     plans = []
     for task in moved:
         cursor = task.cursor or 0
-        plan = ScheduleCursor(task.anchor, task.epoch, cursor, ends_at=task.ends_at)
+        # A paused task may still have occurrences to fire from before its pause.
+        plan = ScheduleCursor(task.anchor, task.epoch, cursor, task.next_due, ends_at=task.ends_at)
         if task.paused_at is None:
             try:
                 timeline = parsed.timeline_of(task, calendars)

@@ -5,6 +5,7 @@ Each change holds the timetable's row, so any number of schedulers may work at o
 
 import logging
 from collections.abc import Collection
+from typing import NamedTuple
 
 from duly.model.runs.state import RunState
 from duly.model.timetables.spec import TimetableSpec
@@ -15,6 +16,7 @@ from duly.store.timetables import entries, timetables
 from duly.store.transaction import Tx
 from duly.timing.instants import SECOND, Micros, span
 from duly.transitions.alerts import alerts
+from duly.transitions.backlog import CatchUpNeeded
 from duly.transitions.definitions import catalog
 from duly.transitions.schedules.clock_changes import CORRECTION
 from duly.transitions.timetables import periods
@@ -23,13 +25,21 @@ from duly.transitions.timetables.entries import EXCEEDED, skip_entry, skip_reaso
 log = logging.getLogger(__name__)
 
 NOT_SUSPENDED = dict.fromkeys(("suspended_at", "suspended_by", "suspend_reason", "holds_steps"))
-_BATCH = 200
-"""About as many entries and periods are rolled through in one transaction, so that schedules need not wait."""
+BATCH = 150
+"""About as many entries are handled in one transaction, so that nothing else waits long."""
+_PERIOD_COST = 12
+"""Turning a period around takes as long as so many entries."""
+_PRUNED_WHEN_STOPPED = 10
 _RETRY_AFTER = 10 * SECOND
 
 
-def advance_timetables(tx: Tx, now: Micros) -> Micros | None:
-    """Start what is due, turn periods around, and return when to look next."""
+class _Progress(NamedTuple):
+    next_due: Micros | None
+    cost: int = 0
+
+
+def advance_timetables(tx: Tx, now: Micros) -> tuple[bool, Micros | None]:
+    """Start a batch of what is due and turn periods around. Returns whether any moved on, and when to look next."""
     polled = timetables.poll(tx)
     upcoming = {each.name: each.next_due for each in polled}
     due = [
@@ -37,44 +47,45 @@ def advance_timetables(tx: Tx, now: Micros) -> Micros | None:
         for name, next_due, seen_at, has_ended_runs in polled
         if has_ended_runs or (next_due is not None and (next_due <= now or seen_at > now + CORRECTION))
     ]
-    for state in timetables.try_lock(tx, due) if due else ():
-        try:
-            with tx.savepoint():
-                upcoming[state.name] = _advance(tx, now, state)
-        except Exception as error:
-            if state.fault != (fault := f"{type(error).__name__}: {error}"[:500]):
-                log.exception("The timetable %r cannot go on", state.name)
-            upcoming[state.name] = now + _RETRY_AFTER
-            timetables.update(tx, state.name, fault=fault, next_due=now + _RETRY_AFTER)
-    return min((due for due in upcoming.values() if due is not None), default=None)
+    room = BATCH
+    # Those that are on time go before those that make up an outage.
+    for state in sorted(timetables.try_lock(tx, due) if due else (), key=lambda each: -(each.next_due or now)):
+        if room > 0:
+            upcoming[state.name], cost = _advance_or_note_fault(tx, now, state, room)
+            room -= cost
+        else:
+            upcoming[state.name] = now
+    return room < BATCH, min((due for due in upcoming.values() if due is not None), default=None)
 
 
 def catch_up(tx: Tx, now: Micros, name: str) -> TimetableRecord:
     """Lock the timetable and bring it up to date, so that a change loses nothing that was already due."""
-    state = timetables.lock(tx, name)
-    while state.period_id is not None:
-        next_due = _advance(tx, now, state)
-        state = timetables.lock(tx, name)
-        if next_due is None or next_due > now:
-            break
+    next_due, _ = _advance(tx, now, timetables.lock(tx, name), BATCH)
+    if next_due is not None and next_due <= now:
+        raise CatchUpNeeded(lambda later: advance_batch(later, later.now, name))
     tx.signal("schedule")
-    return state
+    return timetables.lock(tx, name)
+
+
+def advance_batch(tx: Tx, now: Micros, name: str) -> bool:
+    """Lock the timetable and handle a batch of what is due. Returns whether more is."""
+    next_due, _ = _advance_or_note_fault(tx, now, timetables.lock(tx, name), BATCH)
+    tx.signal("schedule")
+    return next_due is not None and next_due <= now
 
 
 def start_timetable(tx: Tx, now: Micros, state: TimetableRecord, spec: TimetableSpec, by: str) -> None:
     before = next(iter(timetables.periods_of(tx, state.name, 1)), None)
     period = periods.open_at(tx, now, state.name, spec, before, by)
-    message = f"Its start time had passed when the timetable {state.name} was started."
-    miss_quietly(tx, now, state, period, message)
-    timetables.update(tx, state.name, period_id=period.id, first_period_id=period.id, next_due=now, seen_at=now)
+    begun = {"period_id": period.id, "first_period_id": period.id, "resumed_at": None}
+    timetables.update(tx, state.name, **begun, next_due=now, seen_at=now)
 
 
 def miss_quietly(
-    tx: Tx, now: Micros, state: TimetableRecord, period: PeriodRecord, message: str, only: int | None = None
+    tx: Tx, now: Micros, state: TimetableRecord, period: PeriodRecord, entry: EntryRecord, message: str
 ) -> None:
-    """Mark as missed, with no alert, the entries that a person has put in the past."""
-    past = [entry for entry in entries.waiting(tx, state.name, now - 1) if only in (None, entry.id)]
-    for entry, task in _not_skipped(tx, now, state, period, past):
+    """Mark as missed, with no alert, a waiting entry that a person has put in the past."""
+    for _, task in _not_skipped(tx, now, state, period, [entry]):
         skip_entry(tx, now, state, entry, task, RunState.MISSED, EXCEEDED, message)
 
 
@@ -84,73 +95,100 @@ def stop_timetable(tx: Tx, now: Micros, name: str, by: str) -> None:
     try:
         with tx.savepoint():
             state = catch_up(tx, now, name)
-    except Exception:
+    except Exception as error:
+        if isinstance(error, CatchUpNeeded) or tx.is_transient(error):
+            raise
         log.exception("The timetable %r is stopped without being brought up to date", name)
     if period := timetables.period(tx, name, state.period_id):
         periods.end_early(tx, now, period, by, "stopped", f"The timetable {name} was stopped by {by}.")
     timetables.update(tx, name, period_id=None, first_period_id=None, next_due=None, fault=None, **NOT_SUSPENDED)
 
 
-def resume_timetable(tx: Tx, now: Micros, state: TimetableRecord, period: PeriodRecord) -> None:
+def resume_timetable(tx: Tx, now: Micros, name: str) -> None:
     """End a suspension. Entries whose time came during it start, however late that is."""
-    timetables.update(tx, state.name, **NOT_SUSPENDED)
-    for entry, task in _not_skipped(tx, now, state, period, entries.waiting(tx, state.name, now)):
-        start_entry(tx, now, state, entry, task)
+    timetables.update(tx, name, **NOT_SUSPENDED, resumed_at=now, next_due=now)
+
+
+def stop_removed(tx: Tx, now: Micros, names: Collection[str]) -> None:
+    """Stop the timetables that are about to be removed, while their definitions can still be read."""
+    for name in names:
+        if (state := timetables.get(tx, name)) and state.period_id is not None:
+            stop_timetable(tx, now, name, "its removal")
 
 
 def on_timetables_saved(tx: Tx, now: Micros, names: Collection[str]) -> None:
-    """React to timetables that were added, changed or removed. The catalog already shows that."""
-    if not names:
-        return
-    defined = catalog.current(tx).timetables
-    for name, state in sorted(timetables.everything(tx).items()):
+    """Try the broken ones of these timetables again, and prune those that no turnaround prunes."""
+    for name, state in sorted(timetables.everything(tx).items()) if names else ():
         if state.period_id is None:
-            timetables.prune(tx, name, periods.MAX_KEPT, now - periods.LONGEST_KEPT)
-        elif name in names and name not in defined:
-            stop_timetable(tx, now, name, "its removal")
+            periods.prune(tx, now, name, _PRUNED_WHEN_STOPPED)
         elif name in names and state.fault:
             timetables.update(tx, name, next_due=now)
 
 
-def _advance(tx: Tx, now: Micros, state: TimetableRecord) -> Micros | None:
+def _advance_or_note_fault(tx: Tx, now: Micros, state: TimetableRecord, room: int) -> _Progress:
+    try:
+        with tx.savepoint():
+            return _advance(tx, now, state, room)
+    except Exception as error:
+        if tx.is_transient(error):
+            raise
+        if state.fault != (fault := f"{type(error).__name__}: {error}"[:500]):
+            log.exception("The timetable %r cannot go on", state.name)
+        timetables.update(tx, state.name, fault=fault, next_due=now + _RETRY_AFTER)
+        return _Progress(now + _RETRY_AFTER)
+
+
+def _advance(tx: Tx, now: Micros, state: TimetableRecord, room: int) -> _Progress:
     entries.copy_results(tx, state.name)
     period = timetables.period(tx, state.name, state.period_id)
     if period is None:
-        return None
+        return _Progress(None)
     if (state.seen_at or 0) > now + CORRECTION:
-        return _restart_period(tx, now, state, period)
-    alerted, done = dict(state.alerted or {}), 0
-    while True:
-        done += 1 + _start_due(tx, now, state, period, alerted)
-        if now < period.ends_at or (done > _BATCH and period.id != state.period_id):
+        state, period = _restart_period(tx, now, state, period)
+    alerted, cost, turned = dict(state.alerted or {}), 0, 0
+    while cost < room:
+        cost += _start_due(tx, now, state, period, alerted, room - cost)
+        if now < period.ends_at or cost >= room:
             break
-        period = periods.turn_around(tx, period, _definition(tx, state.name))
-    if period.id != state.period_id and now < period.ends_at:
-        periods.prune(tx, now, state.name)
+        spec = _definition(tx, state.name)
+        period = periods.turn_around(tx, period, spec)
+        cost, turned = cost + _PERIOD_COST + len(spec.entries) // 20, turned + 1
+    if turned:
+        periods.prune(tx, now, state.name, 2 * turned)
     next_entry = None if state.suspended_at else entries.earliest_waiting(tx, state.name)
     next_due = min(period.ends_at, next_entry or period.ends_at)
     timetables.update(
         tx, state.name, period_id=period.id, next_due=next_due, seen_at=now, alerted=alerted or None, fault=None
     )
-    return next_due
+    return _Progress(next_due, cost + 1)
 
 
-def _start_due(tx: Tx, now: Micros, state: TimetableRecord, period: PeriodRecord, alerted: dict[str, Micros]) -> int:
+def _start_due(
+    tx: Tx, now: Micros, state: TimetableRecord, period: PeriodRecord, alerted: dict[str, Micros], limit: int
+) -> int:
+    """Start or record up to `limit` of the period's entries that are due, and count them."""
     if state.suspended_at and now < period.ends_at:
         return 0
-    due = entries.waiting(tx, state.name, None if now >= period.ends_at else now)
+    due = entries.waiting(tx, state.name, None if now >= period.ends_at else now, limit)
+    lateness_allowed = span(timing_of(period).lateness_allowed) if due else 0
+    to_report = []
     for entry, task in _not_skipped(tx, now, state, period, due):
-        if state.suspended_at:
+        if period.opened_by and entry.due_at < period.opened_at:
+            message = f"Its start time had passed when the timetable {state.name} was started."
+            skip_entry(tx, now, state, entry, task, RunState.MISSED, EXCEEDED, message)
+        elif state.suspended_at:
             message = f"The timetable {state.name} was suspended by {state.suspended_by} until the period's end."
             skip_entry(tx, now, state, entry, task, RunState.SKIPPED, "suspended", message)
-        elif now - entry.due_at <= span(timing_of(period).lateness_allowed):
+        elif now - entry.due_at <= lateness_allowed or entry.due_at <= (state.resumed_at or 0):
             start_entry(tx, now, state, entry, task)
         else:
             message = f"No scheduler was there at its start time in the timetable {state.name}."
             run_id = skip_entry(tx, now, state, entry, task, RunState.MISSED, EXCEEDED, message)
             if run_id and alerted.get(entry.name, 0) < entry.due_at:  # once for each entry and outage
                 alerted[entry.name] = now
-                alerts.on_missed(tx, now, [run_id])
+                to_report.append(run_id)
+    if to_report:
+        alerts.on_missed(tx, now, to_report)
     return len(due)
 
 
@@ -168,14 +206,14 @@ def _not_skipped(
     return left
 
 
-def _restart_period(tx: Tx, now: Micros, state: TimetableRecord, period: PeriodRecord) -> Micros:
+def _restart_period(
+    tx: Tx, now: Micros, state: TimetableRecord, period: PeriodRecord
+) -> tuple[TimetableRecord, PeriodRecord]:
     log.warning("The clock has been put back. The timetable %r begins a new period.", state.name)
     periods.end_early(tx, now, period, "a clock correction", "clock", "The clock was wrong, and has been put back.")
     # A new epoch, or the records that were written under the wrong clock would stand in for the real ones.
-    timetables.update(tx, state.name, epoch=state.epoch + 1, alerted=None)
-    following = periods.open_at(tx, now, state.name, _definition(tx, state.name), period)
-    timetables.update(tx, state.name, period_id=following.id, next_due=now, seen_at=now)
-    return now
+    timetables.update(tx, state.name, epoch=state.epoch + 1, alerted=None, resumed_at=None)
+    return timetables.lock(tx, state.name), periods.open_at(tx, now, state.name, _definition(tx, state.name), period)
 
 
 def _definition(tx: Tx, name: str) -> TimetableSpec:

@@ -8,9 +8,11 @@ from duly.model.timetables.spec import EntrySpec, TimetableSpec
 from duly.store.definitions import tasks
 from duly.store.runs import reservations, runs
 from duly.store.runs.new_runs import RunTrigger
+from duly.store.tables.base import to_json
 from duly.store.tables.definitions import TaskRecord
 from duly.store.tables.timetables import EntryRecord, PeriodRecord, TimetableRecord
 from duly.store.timetables import entries
+from duly.store.timetables.entries import NewEntry
 from duly.store.transaction import Tx
 from duly.timing.instants import Micros, from_micros
 from duly.timing.zones import zone
@@ -20,19 +22,9 @@ from duly.transitions.runs.enqueue import SkippedOccurrence, enqueue, record_one
 EXCEEDED = "start_time_exceeded"
 
 
-def new_row(tx: Tx, period: PeriodRecord, entry: EntrySpec, due_at: Micros, project: str | None) -> dict[str, Any]:
-    return {
-        "timetable": period.timetable,
-        "period_id": period.id,
-        "last_period_id": period.id,
-        "name": entry.key,
-        "task": entry.task,
-        "project": project,
-        "spec": entry.to_data(),
-        "due_at": due_at,
-        "closed_day": closed_day(tx, period, entry.calendar, due_at),
-        "state": "waiting",
-    }
+def new_row(tx: Tx, period: PeriodRecord, entry: EntrySpec, due_at: Micros, project: str | None) -> NewEntry:
+    closed = closed_day(tx, period, entry.calendar, due_at)
+    return NewEntry(entry.key, entry.task, project, to_json(entry.to_data()), due_at, closed)
 
 
 def timing_of(period: PeriodRecord) -> TimetableSpec:
@@ -72,7 +64,7 @@ def skip_reason(
 def start_entry(tx: Tx, now: Micros, state: TimetableRecord, entry: EntryRecord, task: TaskRecord) -> None:
     trigger = _trigger(state, entry)
     run_id = enqueue(tx, now, tasks.run_template(task), trigger, _options(entry), **_overrides(entry))
-    entries.update(tx, entry.id, state="queued", run_id=run_id or _existing_run(tx, entry, trigger))
+    entries.mark_queued(tx, entry.id, run_id or _existing_run(tx, entry, trigger))
 
 
 def skip_entry(
@@ -91,9 +83,9 @@ def skip_entry(
         skipped = SkippedOccurrence(tasks.run_template(task), _trigger(state, entry), outcome, reason, message)
         run_id = record_one_skipped(tx, now, skipped, _options(entry), **_overrides(entry))
         if run_id is None:  # it ran before the timetable was stopped and started again
-            entries.update(tx, entry.id, state="queued", run_id=_existing_run(tx, entry, skipped.trigger))
+            entries.mark_queued(tx, entry.id, _existing_run(tx, entry, skipped.trigger))
             return None
-    entries.update(tx, entry.id, state=outcome, reason=reason, message=message, run_id=run_id, ended_at=now)
+    entries.mark_not_run(tx, now, entry.id, run_id, outcome, reason, message)
     return run_id
 
 

@@ -36,14 +36,14 @@ def open_at(
         opened_at=at,
         opened_by=by,
     )
-    known = tasks.named(tx, {entry.task for entry in spec.entries})
+    projects = tasks.projects_of(tx, {entry.task for entry in spec.entries})
     rows = []
     for entry in spec.entries:
         due_at = grid.place(parse_start_time(entry.at), bounds)
         # After an edit of the turnaround, the start of this period was still the old one's time.
         if due_at is not None and (by or due_at >= at):
-            rows.append(new_row(tx, period, entry, due_at, known[entry.task].project if entry.task in known else None))
-    entries.add(tx, rows)
+            rows.append(new_row(tx, period, entry, due_at, projects.get(entry.task)))
+    entries.add(tx, name, period.id, rows)
     return period
 
 
@@ -56,14 +56,12 @@ def turn_around(tx: Tx, period: PeriodRecord, spec: TimetableSpec) -> PeriodReco
 
 
 def end_early(tx: Tx, now: Micros, period: PeriodRecord, by: str, reason: str, message: str) -> None:
-    for entry in entries.waiting(tx, period.timetable):
-        entries.update(tx, entry.id, state="cancelled", reason=reason, message=message, ended_at=now)
+    entries.cancel_waiting(tx, now, period.timetable, reason, message)
     timetables.close_period(tx, period.id, now, by)
 
 
-def prune(tx: Tx, now: Micros, name: str) -> None:
-    entries.copy_results(tx, name, retried_too=True)
-    timetables.prune(tx, name, MAX_KEPT, now - LONGEST_KEPT)
+def prune(tx: Tx, now: Micros, name: str, limit: int) -> None:
+    timetables.prune(tx, name, MAX_KEPT, now - LONGEST_KEPT, limit)
 
 
 def holds_steps(tx: Tx, origin: TimetableOrigin | None) -> bool:

@@ -1,66 +1,102 @@
 """The `event` trigger. The subscriber's row is locked, so one scheduler delivers each event."""
 
-from collections import defaultdict
 from collections.abc import Collection, Sequence
 
 from duly.model.runs.options import Cause, RunOptions
 from duly.model.schedules.kinds import EventSpec
 from duly.store.definitions import tasks
+from duly.store.dialects.base import LockTimeout
 from duly.store.runs import events
 from duly.store.runs.new_runs import RunTrigger
 from duly.store.tables.coordination import EventRecord
+from duly.store.tables.definitions import TaskRecord
 from duly.store.transaction import Tx
 from duly.timing.instants import Micros, iso, span
+from duly.transitions.backlog import CatchUpNeeded
 from duly.transitions.definitions import parsed
-from duly.transitions.triggers.start import start_run
+from duly.transitions.triggers.start import Occurrence, RunStarter
+
+BATCH = 200
+"""The subscribers of one transaction share so many events, so that one's backlog delays no other."""
 
 
 def poll(tx: Tx, now: Micros, limit: int) -> bool:
-    """Deliver new events to the subscribers that no other transaction has locked."""
-    if not (names := events.subscribers_with_new_events(tx, limit)):
+    """Deliver a batch of new events to the subscribers that no other transaction has locked."""
+    if not (names := events.subscribers_with_new_events(tx, min(limit, BATCH))):
         return False
-    busy = tasks.named(tx, names).keys() - tasks.try_lock(tx, names)
-    deliver_to(tx, now, names - busy)
-    return bool(names - busy)
+    locked = tasks.try_lock(tx, names)
+    free = names - (tasks.named(tx, names - locked).keys() - locked)
+    return bool(free - _deliver(tx, now, free))
 
 
-def deliver_to(tx: Tx, now: Micros, names: Collection[str]) -> None:
-    """Turn the events that wait for these tasks into runs."""
-    if not names:
+def deliver_all(tx: Tx, now: Micros, names: Collection[str]) -> None:
+    """Deliver all events that wait for these locked tasks, before a change that would otherwise lose them."""
+
+    def batch(tx: Tx) -> bool:
+        tx.lock("definitions")
+        behind = set(sorted(events.with_new_events(tx, names))[:BATCH])
+        tasks.named(tx, behind, lock=True)
+        return bool(behind - _deliver(tx, tx.now, behind))
+
+    if not (waiting := events.with_new_events(tx, names)):
         return
-    subscribers = tasks.named(tx, names, lock=True)
-    by_subscriber: dict[str, list[EventRecord]] = defaultdict(list)
-    for event in events.waiting_for(tx, names):
-        by_subscriber[event.subscriber].append(event)
-    kept: list[int] = []
-    for name, waiting in sorted(by_subscriber.items()):
-        if (task := subscribers.get(name)) and task.untimed and (spec := parsed.schedule_of(task).event):
-            groups, left = _group(spec, waiting)
-            kept += [event.id for event in left]
-            for group in groups:
-                last = group[-1]
-                trigger = RunTrigger("event", f"e{last.id:x}", last.at, last.at, last.at)
-                start_run(tx, now, task, trigger, RunOptions(cause=_cause(group)))
+    if _deliver(tx, now, waiting):
+        raise LockTimeout
+    if events.with_new_events(tx, waiting):
+        raise CatchUpNeeded(batch)
+
+
+def _deliver(tx: Tx, now: Micros, names: Collection[str]) -> set[str]:
+    """Turn the oldest new events of these locked tasks into runs. Returns the tasks that had to be left out."""
+    known = tasks.named(tx, names).values()
+    subscribers = {task.name: task for task in known if task.untimed and parsed.schedule_of(task).event}
+    starter = RunStarter(tx, now, subscribers.values())
+    seen: set[int] = set()
+    kept: set[int] = set()
+    for name in sorted({*names} - starter.busy):
+        waiting = events.oldest_new(tx, name, max(1, BATCH // len(names)))
+        if (task := subscribers.get(name)) and (spec := parsed.schedule_of(task).event) and waiting:
+            if spec.all:
+                waiting = [*_parked_to_match(tx, task, spec, waiting), *waiting]
+                groups, left = _match_all(spec, waiting)
+                kept.update(event.id for event in left)
+            else:
+                groups = [[event] for event in waiting]
+            starter.start(task, map(_occurrence, groups))
+        seen.update(event.id for event in waiting)
     events.park(tx, kept)
-    events.remove(tx, {event.id for waiting in by_subscriber.values() for event in waiting}.difference(kept))
+    events.remove(tx, seen - kept)
+    return starter.busy
 
 
-def _group(spec: EventSpec, waiting: Sequence[EventRecord]) -> tuple[list[list[EventRecord]], list[EventRecord]]:
-    """Return the events behind each run, and those that still wait for the rest of `all`."""
-    if not spec.all:
-        return [[event] for event in waiting], []
+def _parked_to_match(tx: Tx, task: TaskRecord, spec: EventSpec, new: Sequence[EventRecord]) -> list[EventRecord]:
+    """Return the parked events. While too few have come for a match, only those that the new ones supersede."""
+    may_match = events.count_parked(tx, task.name) + len(new) >= len(spec.tasks)
+    return events.parked(tx, task.name, None if may_match else {event.task for event in new})
+
+
+def _match_all(spec: EventSpec, waiting: Sequence[EventRecord]) -> tuple[list[list[EventRecord]], list[EventRecord]]:
+    """Return the events behind each run, and those that still wait for the rest."""
+    awaited = set(spec.tasks)
     groups = []
-    latest: dict[str, EventRecord] = {}
+    latest: dict[str, EventRecord] = {}  # oldest first
     for event in waiting:
-        if event.type != spec.type or event.task not in spec.tasks:  # from before an edit
+        if event.type != spec.type or event.task not in awaited:  # from before an edit
             continue
-        oldest = event.at - span(spec.within) if spec.within else 0
-        latest = {task: seen for task, seen in latest.items() if task != event.task and seen.at >= oldest}
+        latest.pop(event.task, None)
         latest[event.task] = event
-        if len(latest) == len(spec.tasks):
+        if len(latest) == len(awaited):
+            oldest = event.at - span(spec.within) if spec.within else 0
+            latest = {task: seen for task, seen in latest.items() if seen.at >= oldest}
+        if len(latest) == len(awaited):
             groups.append(list(latest.values()))
             latest = {}
     return groups, list(latest.values())
+
+
+def _occurrence(group: Sequence[EventRecord]) -> Occurrence:
+    last = group[-1]
+    return Occurrence(RunTrigger("event", f"e{last.id:x}", last.at, last.at, last.at), RunOptions(cause=_cause(group)))
 
 
 def _cause(group: Sequence[EventRecord]) -> Cause:

@@ -1,39 +1,61 @@
-"""Starting the run of an untimed schedule, under its calendar, jitter and overlap rules."""
+"""Starting the runs of untimed schedules, under their calendar, jitter and overlap rules."""
+
+from collections.abc import Collection, Iterable, Sequence
+from itertools import groupby
+from typing import NamedTuple
 
 from duly.model.runs.options import NO_OPTIONS, RunOptions
 from duly.model.runs.state import RunState
 from duly.store.definitions import tasks
-from duly.store.runs import new_runs
-from duly.store.runs.new_runs import PendingCounts, RunTrigger
+from duly.store.runs.new_runs import RunTrigger
 from duly.store.tables.definitions import TaskRecord
 from duly.store.transaction import Tx
 from duly.timing.instants import Micros
 from duly.transitions.definitions import catalog, parsed
 from duly.transitions.runs.enqueue import SkippedOccurrence, Span, enqueue, record_skipped
-from duly.transitions.schedules.fire import apply_overlap, describe_closed
+from duly.transitions.schedules.misfire import describe_closed
+from duly.transitions.schedules.overlap import OverlapCheck
 
 
-def start_run(
-    tx: Tx,
-    now: Micros,
-    task: TaskRecord,
-    trigger: RunTrigger,
-    options: RunOptions = NO_OPTIONS,
-    host: str | None = None,
-) -> None:
-    """Queue a run for an occurrence, or record its skip. One that is bound to a `host` overlaps no other."""
-    spec, template, calendars = parsed.schedule_of(task), tasks.run_template(task), catalog.current(tx).calendars
-    timeline = parsed.timeline_of(task, calendars)
-    if timeline.is_closed(trigger.due_at):
-        message = describe_closed(spec, timeline, calendars, Span(trigger.due_at, trigger.due_at))
-        record_skipped(tx, now, [SkippedOccurrence(template, trigger, RunState.SKIPPED, "calendar", message)])
-        return
-    trigger = trigger._replace(due_at=trigger.due_at + timeline.delay(trigger.due_at))
-    if host:
-        enqueue(tx, now, template._replace(host=host, serial=task.windowed), trigger, options)
-        return
-    pending = new_runs.count_pending(tx, [task.name]).get(task.name, PendingCounts())
-    if skip := apply_overlap(tx, now, template, trigger, spec, pending):
-        record_skipped(tx, now, [skip])
-    else:
-        enqueue(tx, now, template, trigger, options)
+class Occurrence(NamedTuple):
+    trigger: RunTrigger
+    options: RunOptions = NO_OPTIONS
+    host: str | None = None
+    """A run that is bound to a host overlaps no other."""
+
+
+class RunStarter:
+    """Queues runs for occurrences of locked tasks, or records their skips."""
+
+    def __init__(self, tx: Tx, now: Micros, triggered: Collection[TaskRecord]) -> None:
+        self._tx = tx
+        self._now = now
+        self._overlap = OverlapCheck(tx, now, {task.name: parsed.schedule_of(task) for task in triggered})
+        self.busy = self._overlap.busy
+        """The tasks that cannot be started just now. Keep their occurrences for a later transaction."""
+
+    def start(self, task: TaskRecord, occurrences: Iterable[Occurrence]) -> None:
+        skips = [self._start_or_skip(task, each) for each in occurrences]
+        for message, alike in groupby(skips, lambda skip: skip and skip.message):
+            if message:
+                record_skipped(self._tx, self._now, [_merged([skip for skip in alike if skip])])
+
+    def _start_or_skip(self, task: TaskRecord, occurrence: Occurrence) -> SkippedOccurrence | None:
+        trigger, options, host = occurrence
+        template, calendars = tasks.run_template(task), catalog.current(self._tx).calendars
+        timeline = parsed.timeline_of(task, calendars)
+        if timeline.is_closed(at := trigger.due_at):
+            message = describe_closed(parsed.schedule_of(task), timeline, calendars, Span(at, at))
+            return SkippedOccurrence(template, trigger, RunState.SKIPPED, "calendar", message)
+        trigger = trigger._replace(due_at=at + timeline.delay(at))
+        if host:
+            template = template._replace(host=host, serial=task.windowed)
+        elif skip := self._overlap.apply(template, trigger):
+            return skip
+        enqueue(self._tx, self._now, template, trigger, options)
+        return None
+
+
+def _merged(skips: Sequence[SkippedOccurrence]) -> SkippedOccurrence:
+    first, last = skips[0], skips[-1]
+    return first._replace(span=Span(first.trigger.occurrence, last.trigger.due_at, len(skips))) if skips[1:] else first

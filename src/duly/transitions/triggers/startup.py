@@ -8,7 +8,7 @@ from duly.store.transaction import Tx
 from duly.timing.instants import Micros
 from duly.transitions.definitions import catalog, parsed
 from duly.transitions.runs import routing
-from duly.transitions.triggers.start import start_run
+from duly.transitions.triggers.start import Occurrence, RunStarter
 
 
 def poll(tx: Tx, now: Micros, limit: int) -> bool:
@@ -28,5 +28,5 @@ def poll(tx: Tx, now: Micros, limit: int) -> bool:
             # A boot during a pause is not made up.
             if boot not in seen and node.booted_at >= (task.resumed_at or 0) and events.add_boot(tx, boot):
                 trigger = RunTrigger("schedule", f"b{node.host}/{node.boot_id}", now, now, now)
-                start_run(tx, now, task, trigger, host=node.host)
+                RunStarter(tx, now, ()).start(task, [Occurrence(trigger, host=node.host)])
     return False

@@ -118,3 +118,14 @@ def test_an_eligible_run_behind_ten_thousand_blocked_ones_starts_at_once(world, 
     assert names(world.claim(4)) == ["hog"]
     world.run("small")
     assert names(world.claim(1)) == ["small"]
+
+
+def test_a_forced_run_that_is_retried_with_the_latest_revision_keeps_no_lock(world):
+    world.save({"locks": {"db": 2}}, alone={"locks": [{"name": "db", "mode": "exclusive"}]}, shared={"locks": ["db"]})
+    forced = world.run("alone", force=True)
+    world.work("failed")
+    world.retry(forced.id, latest=True)
+    world.run("shared")
+    assert world.work() == ["alone", "shared"]
+    world.run("shared")
+    assert world.work() == ["shared"]

@@ -55,7 +55,7 @@ class Scenario:
 
     def run_by_hand(self):
         due = self.world.now + timedelta(seconds=self.pick(0, 0, 70))
-        self.world.run(self.pick(*TASKS), due=due, force=self.random.random() < 0.1)
+        self.world.run(self.pick(*TASKS), due=due, force=self.random.random() < 0.25)
 
     def cancel(self):
         if queued := self.world.runs(state="queued"):
@@ -98,6 +98,9 @@ class Scenario:
         rarely = (self.edit, self.edit_shared, self.cancel, self.retry, self.hold_or_free, self.drain_or_undo)
         with suppress(Refused):
             self.pick(*often, *often, *rarely, self.pause_or_resume, self.pause_or_resume)()
+        with self.world.store.read() as tx:
+            states = "SELECT state FROM duly_reservations LEFT JOIN duly_runs ON id = run_id"
+            assert {state for (state,) in tx.query(states)} <= {"queued"}
 
 
 @pytest.mark.slow

@@ -16,6 +16,8 @@ _INDEXES = {
     "runs_blocked": f"duly_runs (blocked_by, {_ORDER}) WHERE blocked_by IS NOT NULL",
     "runs_delayed": "duly_runs (not_before) WHERE blocked_by IN ('due', 'delay')",
     "runs_pending": f"duly_runs (task, {_LINE}, id) WHERE ended_at IS NULL",
+    "runs_requeued": "duly_runs (task) WHERE state = 'queued' AND fencing_token > 0",
+    "events_parked": "duly_events (subscriber, task) WHERE parked",
     "events_fresh": "duly_events (subscriber, id) WHERE NOT parked",
     "reservations_run": "duly_reservations (run_id)",
 }
@@ -26,6 +28,12 @@ def upgrade() -> None:
     op.add_column("duly_events", sa.Column("window_start", sa.BigInteger()))
     op.add_column("duly_events", sa.Column("window_end", sa.BigInteger()))
     op.add_column("duly_backfills", sa.Column("root_id", sa.BigInteger()))
+    op.add_column("duly_timetables", sa.Column("resumed_at", sa.BigInteger()))
+    # A retry by hand now reopens its entry, which then copies how the run ended.
+    op.execute(
+        "UPDATE duly_entries SET state = 'queued' "
+        "WHERE EXISTS (SELECT 1 FROM duly_runs WHERE id = duly_entries.run_id AND state <> duly_entries.state)"
+    )
     op.execute(f"ALTER TABLE duly_runs ADD COLUMN blocked_by {_KEY.compile(op.get_bind().dialect)} {_CHECK}")
     # The first claims find the other blockers, and the reservations.
     op.execute(

@@ -1,0 +1,16 @@
+"""How a change that must first work off a backlog asks for that, so that no transaction grows with one."""
+
+from collections.abc import Callable
+
+from duly.store.transaction import Tx
+
+Batch = Callable[[Tx], bool]
+"""Works off a part of a backlog, and returns whether any is left."""
+
+
+class CatchUpNeeded(Exception):
+    """Rolls a change back. Its caller commits `batch` until nothing is left, and then makes the change again."""
+
+    def __init__(self, batch: Batch) -> None:
+        super().__init__("There is a backlog to work off first.")
+        self.batch = batch
