@@ -97,3 +97,20 @@ def test_a_crontab_is_previewed_imported_copied_exported_and_deleted(world, visi
     page.get_by_role("dialog").get_by_role("button", name="Delete").click()
     expect(page.locator("#flash")).to_have_text("Deleted backup-copy.")
     assert [task.name for task in world.tasks()] == ["backup"]
+
+
+def test_a_page_is_not_refreshed_while_its_task_is_being_deleted(world, visit):
+    world.save(backup={})
+    page = visit("/tasks/backup")
+
+    def refresh_before_the_answer(route):
+        answer = route.fetch()
+        page.evaluate("url => import(url).then((live) => live.refresh())", live)
+        route.fulfill(response=answer)
+
+    live = page.evaluate("performance.getEntriesByType('resource').find((it) => it.name.includes('/live.js')).name")
+    page.route("**/api/v1/tasks/backup", refresh_before_the_answer)
+    page.get_by_text("More").click()
+    press(page, "Delete")
+    page.get_by_role("dialog").get_by_role("button", name="Delete").click()
+    expect(page.locator("#flash")).to_have_text("Deleted backup.")

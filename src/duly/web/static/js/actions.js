@@ -1,7 +1,7 @@
 // Buttons and forms that send one request. The markup says which, and what follows.
 import { post, send } from "./api.js";
 import { formBody } from "./forms.js";
-import { refresh } from "./live.js";
+import { refresh, resumeRefresh, suspendRefresh } from "./live.js";
 import { ask, navigate, errorNotes, toast, whileBusy } from "./messages.js";
 
 const RESULT_HANDLERS = {
@@ -24,7 +24,12 @@ async function perform(control, typed) {
   const { send: request, body: fixed, done, then, onResult } = control.dataset;
   const [method, url] = request.split(" ");
   const body = { ...JSON.parse(fixed ?? "{}"), ...typed };
-  const answer = await send(method, url, method === "DELETE" ? undefined : body);
+  // The request may delete what this page shows. A refresh would then load the error page in place of the next one.
+  if (then) suspendRefresh();
+  const answer = await send(method, url, method === "DELETE" ? undefined : body).catch((error) => {
+    if (then) resumeRefresh();
+    throw error;
+  });
   const message = [done, ...(answer?.notes ?? []), ...(answer?.warnings ?? [])].filter(Boolean).join("\n");
   if (then) return navigate(then.replace(/\{(id|name)\}$/, (_, key) => encodeURIComponent(answer[key] ?? body[key])), message);
   control.closest("dialog")?.close();

@@ -4,8 +4,11 @@ import { localise } from "./times.js";
 
 let timer;
 let latest = 0;
+let suspended = false;
+let requests = new AbortController();
 
 export async function refresh() {
+  if (suspended) return;
   const turn = ++latest;
   const began = performance.now();
   clearTimeout(timer);
@@ -20,7 +23,7 @@ export async function refresh() {
 
 async function fetchPage() {
   try {
-    const response = await fetch(location.href, { headers: { Accept: "text/html" } });
+    const response = await fetch(location.href, { headers: { Accept: "text/html" }, signal: requests.signal });
     const page = new DOMParser().parseFromString(await response.text(), "text/html");
     return { ok: response.ok, status: response.status, redirected: response.redirected, page };
   } catch {
@@ -50,6 +53,20 @@ function scheduleRefresh(atLeast = 0) {
   if (every && !document.hidden) timer = setTimeout(refresh, Math.max(every, atLeast));
 }
 
+/** Stops refreshing, and drops the refreshes that are under way. */
+export function suspendRefresh() {
+  suspended = true;
+  latest++;
+  clearTimeout(timer);
+  requests.abort();
+  requests = new AbortController();
+}
+
+export function resumeRefresh() {
+  suspended = false;
+  scheduleRefresh();
+}
+
 export function visit(url, { replace = false } = {}) {
   history[replace ? "replaceState" : "pushState"](null, "", url);
   return refresh();
@@ -62,5 +79,6 @@ export function keepLive() {
     if (document.hidden) clearTimeout(timer);
     else if (Number(document.body.dataset.every)) refresh();
   });
+  addEventListener("pageshow", (event) => event.persisted && resumeRefresh()); // back from the browser's cache
   scheduleRefresh();
 }
