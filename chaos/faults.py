@@ -14,9 +14,10 @@ from chaos import execution_log
 from chaos.cluster import LEASE, Cluster
 from chaos.workload import Workload
 from tests.support.processes import NodeProcess, send
+from tests.support.proxy import RUN_MARKERS
 
 Injection = Generator[float, None, None]
-_COMMITS = (b"INSERT INTO duly_runs", b"SET state='running'", b"UPDATE duly_task_status", b"UPDATE duly_alerts")
+_COMMITS = (*RUN_MARKERS, b"UPDATE duly_alerts")
 
 
 @dataclass

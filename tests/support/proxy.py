@@ -1,6 +1,7 @@
 """A TCP proxy between two loopback ports, which loses and delays traffic on request."""
 
 import asyncio
+import re
 import threading
 from collections.abc import Callable
 from contextlib import suppress
@@ -8,11 +9,16 @@ from dataclasses import dataclass
 from typing import Self, cast
 
 _BEGIN, _COMMIT = b"BEGIN ISOLATION", b"COMMIT\0"
+_PREPARE = re.compile(rb"(_pg3_\d+\0)([A-Z][^\0]*)")
+_PREPARED_NAME = re.compile(rb"_pg3_\d+\0")
+
+# Parts of the SQL that enqueues, claims and ends a run.
+RUN_MARKERS = (b"INSERT INTO duly_runs", b"duly_runs.fencing_token + ", b"UPDATE duly_task_status")
 
 
 @dataclass
 class Trap:
-    """Drops the reply to the commit of the next transaction that sends `marker`."""
+    """Drops the reply to the commit of the next transaction whose SQL holds `marker`."""
 
     marker: bytes
     triggered: threading.Event
@@ -43,7 +49,8 @@ class _Link:
         self.client, self.server = _End(self), _End(self)
         self.is_stalled = False
         self._sent = b""
-        self._trap: Trap | None = None
+        self._prepared: dict[bytes, bytes] = {}
+        self._traps: list[Trap] = []
 
     def joined(self, end: _End) -> None:
         if end is self.client:
@@ -58,16 +65,22 @@ class _Link:
             self.cut()
 
     def received(self, end: _End, data: bytes) -> None:
-        if end is self.server and self._trap:
-            self._trap.triggered.set()
+        if end is self.server and self._traps:
+            for trap in self._traps:
+                trap.triggered.set()
             return self.cut()
-        if end is self.client and self.proxy.traps:
-            self._sent = data if _BEGIN in data else self._sent + data
-            if _COMMIT in data and (found := [trap for trap in self.proxy.traps if trap.marker in self._sent]):
-                self._trap = found[0]
-                self.proxy.traps = [trap for trap in self.proxy.traps if trap is not self._trap]
+        if end is self.client:
+            self._watch(data)
         end.held.append(data)
         return self.forward()
+
+    def _watch(self, data: bytes) -> None:
+        self._prepared.update(_PREPARE.findall(data))  # from now on, psycopg sends only their names
+        sql = data + b"".join(self._prepared.get(name, b"") for name in _PREPARED_NAME.findall(data))
+        self._sent = sql if _BEGIN in data else self._sent + sql
+        if _COMMIT in data:
+            self._traps = [trap for trap in self.proxy.traps if trap.marker in self._sent]
+            self.proxy.traps = [trap for trap in self.proxy.traps if trap not in self._traps]
 
     def forward(self) -> None:
         if self.is_stalled or self.proxy.is_holding or self.server.transport is None:

@@ -26,6 +26,7 @@ from duly.store.definitions import tasks
 from duly.store.dialects import sqlite_ipc as local_waits
 from duly.store.dialects.base import CommitInDoubt
 from duly.store.dialects.postgres import MAX_CONNECTIONS
+from tests.support.proxy import RUN_MARKERS
 from tests.support.waiting import wait_for
 
 FREEZES_WHILE_WRITING = """
@@ -90,20 +91,30 @@ def test_a_commit_whose_reply_is_lost_is_not_called_a_failure(store, proxy):
     assert mark(store, "a") == "1"
 
 
+def test_the_reply_is_also_lost_after_a_statement_that_was_prepared_earlier(store, proxy):
+    def write():
+        with store.write() as tx:
+            store.dialect.query(tx.raw, "DELETE FROM duly_meta WHERE name = %(name)s", {"name": "a"})
+
+    write()
+    proxy.lose_reply_to_commit(b"DELETE FROM duly_meta")
+    with pytest.raises(CommitInDoubt):
+        write()
+
+
 def test_a_run_starts_and_ends_once_though_the_replies_to_its_commits_are_lost(
     site_at, postgres_store_url, store, proxy
 ):
     site = site_at(postgres_store_url)
     site.save(job={"command": "echo started >> trail; echo said", "schedule": {"once": True}})
-    words = b"INSERT INTO duly_runs", b"SET state='running'", b"INSERT INTO duly_logs", b"UPDATE duly_task_status"
-    sprung = list(map(proxy.lose_reply_to_commit, words))
+    traps = {marker: proxy.lose_reply_to_commit(marker) for marker in (*RUN_MARKERS, b"INSERT INTO duly_logs")}
     node = Node(store, Settings(), ["scheduler", "worker"])
     node.start()
     try:
         run = site.ended("job")
     finally:
         node.stop()
-    assert sum(each.is_set() for each in sprung) >= 3  # the line and the result may share a commit
+    assert [marker for marker, triggered in traps.items() if not triggered.wait(10)] == []
     assert (run.state, run.attempt, site.lines("trail"), len(site.runs())) == ("succeeded", 1, ["started"], 1)
     assert [line.text for line in site.logs(run=run.id)].count("said") == 1
 
