@@ -8,6 +8,7 @@ from collections.abc import Callable, Mapping
 from duly.errors import BadValue
 from duly.model.runs.positions import Position
 from duly.model.runs.state import Level
+from duly.timing.instants import Micros
 
 POLL = 0.25
 
@@ -18,7 +19,7 @@ class AttemptPositions:
     def __init__(self, acquire: Callable[[], Mapping[str, Position] | int]) -> None:
         self._acquire = acquire
         self._stored: Mapping[str, Position] | None = None
-        self._set_by: dict[tuple[str | None, str], str] = {}
+        self._set_by: dict[tuple[str | None, str], tuple[str, Micros | None]] = {}
         self._lock = threading.Lock()
 
     def get(self, key: str, halted: Callable[[], object], log: Callable[[Level, str], None]) -> Position:
@@ -33,9 +34,17 @@ class AttemptPositions:
             time.sleep(POLL)
         return found.get(key) or Position(value=None, version=0)
 
-    def refuse_shared(self, key: str, step: str | None, item: str | None) -> None:
-        """Refuse a key that another item has set: one of them would go on from the other's position."""
-        if item is not None and (first := self._set_by.setdefault((step, key), item)) != item:
+    def refuse_shared(self, key: str, step: str | None, item: str | None, instant: Micros | None) -> None:
+        """Refuse a key that another item has set: one of them would go on from the other's position.
+
+        `instant` is the value if it follows the watermark. Items may agree on one, as released programs do.
+        """
+        if item is None:
+            return
+        first, agreed = self._set_by.setdefault((step, key), (item, instant))
+        if first == item:
+            self._set_by[step, key] = item, instant
+        elif instant is None or instant != agreed:
             raise BadValue(f"the items {first} and {item} both set the position {key!r}. Pass scoped=True")
 
     def _load(self) -> Mapping[str, Position] | int:

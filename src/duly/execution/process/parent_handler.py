@@ -101,10 +101,11 @@ class ChildRequestHandler:
 
     def set_position(self, key: str, value: str | Micros, scoped: bool) -> None:
         scope, key = self.scope, self._position_key(key, scoped)
-        if scope.window and isinstance(value, int):
-            self._positions[key] = value
+        instant = value if scope.window and isinstance(value, int) else None
+        scope.attempt.positions.refuse_shared(key, scope.step, scope.item_key, instant)
+        if instant is not None:
+            self._positions[key] = instant
         else:
-            scope.attempt.positions.refuse_shared(key, scope.step, scope.item_key)
             self._positions[key] = Position(value=value, version=self._stored_position(key)["version"])
 
     def _position_key(self, key: str, scoped: bool) -> str:

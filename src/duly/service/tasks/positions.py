@@ -133,7 +133,10 @@ def _is_after(target: Any, before: Any) -> bool:
     """Return whether a move goes forward. Values that have no order, such as mappings, are taken on trust."""
     try:
         if isinstance(target, str) and isinstance(before, str):
-            return Decimal(target) > Decimal(before)
+            new, old = Decimal(target), Decimal(before)
+            # A source that pads its numbers may sort them as text, where "100" comes after "00100".
+            is_padded = (str(new), str(old)) != (target, before)
+            return new > old or (is_padded and target > before)
     except InvalidOperation:
         pass
     try:

@@ -49,7 +49,8 @@ class WatermarkService(TopicService):
         """Return up to when the task has read its data."""
         with self.ctx.read() as tx:
             row = self.ctx.task(tx, task)
-            return _view(tx, row if _keeps_positions(tx, row) else require_window(row))
+            _require_window_or_positions(tx, row)
+            return _view(tx, row)
 
     @retried
     def set_watermark(
@@ -62,8 +63,10 @@ class WatermarkService(TopicService):
         """
         with self.ctx.write("operator") as tx:
             row = self.ctx.task(tx, task)
-            if position is None and (row.windowed or not _keeps_positions(tx, row)):
-                return move_watermark(self.ctx, tx, task, to, skip_data=skip_data, reason=reason)
+            if position is None:
+                _require_window_or_positions(tx, row)
+                if row.windowed:
+                    return move_watermark(self.ctx, tx, task, to, skip_data=skip_data, reason=reason)
             before = move_position(self.ctx, tx, row, position, to, skip_data=skip_data, reason=reason)
             return _view(tx, row, previous_positions=before)
 
@@ -85,7 +88,7 @@ def move_watermark(
     status = task_status.get(tx, row.name)
     assert status is not None and status.watermark is not None
     if not isinstance(to, str | datetime):
-        raise BadValue(f"A watermark is a time, not {to!r}. To move a position, name it with --position KEY.")
+        raise BadValue(f"A watermark is a time, not {to!r}. To move a position, give its key as `position`.")
     target = instant(to, tx.now, row.timezone)
     if target > tx.now:
         raise Refused(f"{format_instant(target, row.timezone)} is in the future. A watermark stands at now or before.")
@@ -113,6 +116,14 @@ def require_window(row: TaskRecord) -> TaskRecord:
     if not row.windowed or row.revision is None:
         raise Refused(f"{row.name} has no deployed window, and so no watermark. Add 'window' to its definition.")
     return row
+
+
+def _require_window_or_positions(tx: Tx, row: TaskRecord) -> None:
+    if not ((row.windowed and row.revision is not None) or _keeps_positions(tx, row)):
+        raise Refused(
+            f"{row.name} has no watermark, and no position yet. A position appears once a run that sets it has "
+            "succeeded. A watermark needs 'window' in the deployed definition."
+        )
 
 
 def _keeps_positions(tx: Tx, row: TaskRecord) -> bool:

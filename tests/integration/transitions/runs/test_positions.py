@@ -83,9 +83,39 @@ def test_each_step_and_item_has_its_own_and_a_retry_counts_each_once(world, save
     assert positions(world) == {"one/id": 10, "two/a/id": 10, "two/b/id": 10}
 
 
-def test_two_items_may_not_set_one_key(world, save):
-    save("def job(ctx): ctx.set_position('id', 1)", for_each={"items": ["a", "b"], "parallel": 1})
+TWO_ITEMS = {"items": ["a", "b"], "parallel": 1}
+WINDOW = {"window": {"start": "*-1h"}}
+
+
+@pytest.mark.parametrize(
+    ("value", "keys"),
+    [("1", {}), ("ctx.due_at", {}), ("ctx.window.end if ctx.item == 'a' else ctx.window.start", WINDOW)],
+)
+def test_two_items_may_not_set_one_key(world, save, value, keys):
+    save(f"def job(ctx): ctx.set_position('id', {value})", for_each=TWO_ITEMS, **keys)
     assert "the items a and b both set the position 'id'" in run(world).message
+
+
+def test_the_items_of_a_window_may_agree_on_one_time(world, save):
+    save("def job(ctx): ctx.set_position('id', ctx.window.end)", for_each=TWO_ITEMS, **WINDOW)
+    assert (run(world).state, positions(world)["id"]) == ("succeeded", world.time("10:00"))
+
+
+@pytest.mark.parametrize(
+    ("before", "forward", "back"), [("00100", "100", "00099"), ("00100", "99", "00010"), ("99", "100", "9")]
+)
+def test_text_goes_forward_if_it_does_as_a_number_or_as_padded_text(world, save, before, forward, back):
+    save(f"def job(ctx): ctx.set_position('id', {before!r})")
+    run(world)
+    with pytest.raises(NeedsConfirmation):
+        world.set_watermark("job", forward)
+    assert world.set_watermark("job", back).positions == {"id": back}
+
+
+def test_a_task_with_no_position_yet_is_told_when_one_appears(world, save):
+    save()
+    with pytest.raises(Refused, match="A position appears once a run that sets it has succeeded"):
+        world.watermark("job")
 
 
 def test_retrying_an_old_run_does_not_rewind_what_later_runs_have_read(world, save, tmp_path):
