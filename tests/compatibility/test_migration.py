@@ -8,6 +8,8 @@ import sqlalchemy as sa
 from duly.engine.maintenance.expectation_monitor import ExpectationMonitor
 from duly.engine.maintenance.rescuer import Rescuer
 from duly.errors import StoreUnavailable
+from duly.model.settings import Settings
+from duly.service.facade import Service
 from duly.store import migrate
 from duly.store.database import Store
 from tests.compatibility.in_flight import transcript
@@ -32,6 +34,8 @@ def test_a_store_that_an_older_node_still_serves_is_not_upgraded(database_url):
     with closing(Store(database_url, clock=lambda: heartbeat)) as store:
         with pytest.raises(StoreUnavailable, match="an older Duly still serves it"):
             store.open()
+        [finding] = Service(store, Settings()).doctor()
+        assert "an older Duly still serves it" in finding.cause and "older nodes go on working" in finding.cure
         with engine.begin() as connection:
             assert connection.scalar(sa.text("SELECT version_num FROM duly_version")) == "0001"
             connection.execute(sa.text("UPDATE duly_nodes SET state = 'stopped'"))

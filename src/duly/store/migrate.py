@@ -20,6 +20,10 @@ _AS_MANY_ROWS = 30_000  # loading Alembic's parts and our scripts takes its time
 _ALEMBIC = threading.Lock()  # Alembic keeps the migration under way in a global
 
 
+class StillServed(StoreUnavailable):
+    """The store cannot be upgraded, since an older version's nodes are at work on it."""
+
+
 def is_current(tx: Tx) -> bool:
     """Return whether the store has this version's format. A newer one is refused."""
     if not tx.dialect.has_table(tx.raw, VERSION_TABLE):
@@ -70,7 +74,7 @@ def _refuse_while_served(tx: Tx) -> None:
     leased = tx.execute(sa.select(nodes.c.host, nodes.c.pid).where(has_lease).order_by(nodes.c.host, nodes.c.pid))
     here = socket.gethostname()
     if alive := [f"process {pid} on {host}" for host, pid in leased if host != here or psutil.pid_exists(pid)]:
-        raise StoreUnavailable(
+        raise StillServed(
             f"The store needs an upgrade, but an older Duly still serves it ({', '.join(alive)}), so it has not been "
             "touched. Stop the older nodes and let their jobs end."
         )

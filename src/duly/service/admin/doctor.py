@@ -12,6 +12,7 @@ from duly.store import nodes
 from duly.store.admin import health, open_transactions
 from duly.store.alerts import outbox
 from duly.store.definitions import revisions
+from duly.store.migrate import StillServed
 from duly.store.runs import lock_holders
 from duly.store.tables.coordination import NodeRecord
 from duly.store.tables.runs import RunRecord
@@ -70,6 +71,9 @@ class DoctorService(TopicService):
             if self.ctx.store.was_read_as_empty:
                 fix = "Check --db or DULY_DATABASE_URL. `duly apply` or `duly serve` creates a store."
                 found.insert(0, Finding(check="store", cause=f"There is no store at {self.ctx.store.place}.", cure=fix))
+        except StillServed as error:
+            fix = "Until then the older nodes go on working, and their version's `duly doctor` can check them."
+            found = [Finding(check="store", cause=str(error), cure=fix)]
         except StoreUnavailable as error:
             fix = "Nothing runs and nothing alerts until it is back. Check its server, and --db or DULY_DATABASE_URL."
             found = [Finding(check="store", cause=str(error), cure=fix)]
