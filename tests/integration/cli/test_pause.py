@@ -24,6 +24,13 @@ def test_keep_own_leaves_it_paused(duly, paused):
     assert paused() == ["a"]
 
 
+def test_a_reason_given_during_a_pause_of_all_is_reported(duly, paused):
+    result = duly("pause", "a", "b", "--reason", "broken")
+    assert result.stdout == "b was paused already, and now has a pause of its own: broken\n"
+    assert "Paused already: a." in result.stderr
+    assert duly("pause", "b", "--reason", "again").stdout == "Nothing to change.\n"
+
+
 @pytest.mark.slow
 @pytest.mark.parametrize(("typed", "left"), [("\n", ["a"]), ("y\n", [])])
 def test_a_terminal_is_asked(duly, paused, typed, left):

@@ -26,8 +26,17 @@ def pause(
     Running jobs finish, and a task can still be run by hand.
     """
     _check_choice(tasks, everything, project)
-    names = services.pause.pause(*tasks or (), project=project, all=everything, reason=reason)
-    _report(names, tasks, "Paused", "Paused already")
+    changed, own_pauses = services.pause.pause_and_report(tasks or (), project=project, all=everything, reason=reason)
+    restated = [each.name for each in own_pauses]
+    sentences = [f"Paused {listed(changed)}."] if changed else []
+    if restated:
+        has = (
+            "were paused already, and now have a pause of their"
+            if restated[1:]
+            else "was paused already, and now has a pause of its"
+        )
+        sentences.append(f"{listed(restated)} {has} own: {reason}")
+    _report(changed, sentences, {*(tasks or ())} - {*changed, *restated}, "Paused already")
 
 
 @commands.add("duly resume backup", "duly resume --all", kind=Changing)
@@ -49,7 +58,8 @@ def resume(
     resumed = services.pause.resume_and_report(
         tasks or (), project=project, all=everything, reason=reason, keep_own=keep_own
     )
-    _report(resumed.changed, tasks, "Resumed", "Not paused")
+    sentences = [f"Resumed {listed(resumed.changed)}."] if resumed.changed else []
+    _report(resumed.changed, sentences, {*(tasks or ())} - {*resumed.changed}, "Not paused")
     for each in resumed.own_pauses:
         note(f"Left {each.describe()}") if keep_own else warn(f"Also resumed {each.describe()}")
 
@@ -68,7 +78,7 @@ def _check_choice(tasks: list[str] | None, everything: bool, project: str | None
         usage_error("Give task names, or --project NAME, or --all: one of the three.")
 
 
-def _report(changed: list[str], named: list[str] | None, done: str, unchanged: str) -> None:
-    show_result(changed, f"{done} {listed(changed)}." if changed else "Nothing to change.")
-    if untouched := sorted({*(named or ())} - {*changed}):
-        note(f"{unchanged}: {listed(untouched)}.")
+def _report(changed: list[str], sentences: list[str], untouched: set[str], why: str) -> None:
+    show_result(changed, "\n".join(sentences) or "Nothing to change.")
+    if untouched:
+        note(f"{why}: {listed(sorted(untouched))}.")

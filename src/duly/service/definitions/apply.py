@@ -13,7 +13,7 @@ from duly.model.tasks.task import Task
 from duly.service.context import ServiceContext, TopicService
 from duly.service.definitions.diff import Applied, describe, diff
 from duly.service.definitions.validate import ApplyOptions, Review, Reviewer
-from duly.service.tasks.pause import SAVED_AS_PAUSED
+from duly.service.tasks.pause_scope import SAVED_AS_PAUSED
 from duly.service.transactions import retried
 from duly.service.views import Instant, View
 from duly.store.admin.audit import AuditEvent

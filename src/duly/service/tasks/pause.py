@@ -5,9 +5,9 @@ from collections.abc import Sequence
 
 from duly.errors import BadValue, NotFound
 from duly.service.context import TopicService, storable
+from duly.service.tasks.pause_scope import BY_NAME, SAVED_AS_PAUSED, WITH_ALL, WITH_PROJECT, pause_scopes
 from duly.service.transactions import retried
 from duly.service.views import Instant, View
-from duly.store.admin import audit
 from duly.store.admin.audit import AuditEvent
 from duly.store.definitions import tasks
 from duly.store.tables.definitions import TaskRecord
@@ -16,14 +16,9 @@ from duly.transitions.schedules.pause import pause_tasks, resume_tasks
 
 log = logging.getLogger(__name__)
 
-# The details of a pause in the audit trail, which alone records whether a task was paused with others.
-_WITH_ALL = "with all tasks"
-_WITH_PROJECT = "with its project"
-SAVED_AS_PAUSED = "saved as paused"
-
 
 class OwnPause(View):
-    """A task that was paused apart from the others that are being resumed."""
+    """A task that is paused by itself, and not with all tasks or with its project."""
 
     name: str
     paused_at: Instant
@@ -43,22 +38,29 @@ class Resumed(View):
 
 
 class PauseService(TopicService):
-    @retried
     def pause(self, *names: str, project: str | None = None, all: bool = False, reason: str | None = None) -> list[str]:
         """Stop the schedules until they are resumed. Returns the tasks that were not paused already.
 
         A named task that was paused with others, or with no reason, takes the reason as its own.
         """
+        return self.pause_and_report(names, project=project, all=all, reason=reason)[0]
+
+    @retried
+    def pause_and_report(
+        self, names: Sequence[str], *, project: str | None, all: bool, reason: str | None
+    ) -> tuple[list[str], list[OwnPause]]:
+        """Return the tasks that were not paused already, and the paused ones that took the reason as their own."""
         reason = reason and storable(reason, "The reason")
-        detail = None if names else _WITH_ALL if all else _WITH_PROJECT
+        # Several pauses with no detail could be taken for an older version's pause of all.
+        detail = WITH_ALL if all else WITH_PROJECT if not names else BY_NAME if names[1:] else None
         with self.ctx.write("operator") as tx:
             tx.lock("definitions")
-            chosen = self._chosen(tx, names, project, all)
+            chosen = self._chosen(tx, tuple(names), project, all)
             rows = pause_tasks(tx, tx.now, chosen, self.ctx.actor.name, reason)
             restated = self._give_reason(tx, {*chosen} - {row.name for row in rows}, reason) if names and reason else []
             events = [AuditEvent("pause", "task", row.name, row.project, detail) for row in [*rows, *restated]]
             self.ctx.audit_all(tx, events, reason)
-        return [row.name for row in rows]
+        return [row.name for row in rows], [OwnPause.of(row) for row in restated]
 
     def resume(
         self,
@@ -70,11 +72,11 @@ class PauseService(TopicService):
     ) -> list[str]:
         """Go on from the next time, making nothing up. Returns the tasks that were paused.
 
-        With `project` or `all`, it logs a warning for each of the `own_pauses`; `keep_own` leaves those paused.
+        With `project` or `all`, it also ends the `own_pauses`, unless `keep_own` is set.
         """
         resumed = self.resume_and_report(names, project=project, all=all, reason=reason, keep_own=keep_own)
         for each in () if keep_own else resumed.own_pauses:
-            log.warning("Also resumed %s", each.describe())
+            log.info("Also resumed %s", each.describe())
         return resumed.changed
 
     @retried
@@ -97,14 +99,14 @@ class PauseService(TopicService):
             return _own_pauses(tx, list(tasks.named(tx, chosen).values()), project)
 
     def _give_reason(self, tx: Tx, paused: set[str], reason: str) -> list[TaskRecord]:
-        details = audit.pause_details(tx, paused)
+        details = pause_scopes(tx, paused)
         rows = [
             row
             for row in tasks.named(tx, paused).values()
-            if not row.pause_reason or details.get(row.name) in (_WITH_ALL, _WITH_PROJECT, SAVED_AS_PAUSED)
+            if not row.pause_reason or details.get(row.name) in (WITH_ALL, WITH_PROJECT, SAVED_AS_PAUSED)
         ]
         tasks.update(tx, [row.name for row in rows], paused_by=self.ctx.actor.name, pause_reason=reason)
-        return rows
+        return [row._replace(paused_by=self.ctx.actor.name, pause_reason=reason) for row in sorted(rows)]
 
     def _chosen(self, tx: Tx, names: tuple[str, ...], project: str | None, everything: bool) -> list[str]:
         if sum((bool(names), project is not None, everything)) != 1:
@@ -120,8 +122,8 @@ class PauseService(TopicService):
 def _own_pauses(tx: Tx, chosen: Sequence[TaskRecord], project: str | None) -> list[OwnPause]:
     """Return the pauses that are narrower than the resume. One with no reason counts only beside a wide one."""
     paused = sorted((row for row in chosen if row.paused_at is not None), key=lambda row: row.name)
-    details = audit.pause_details(tx, [row.name for row in paused])
-    wide = (_WITH_ALL,) if project is None else (_WITH_ALL, _WITH_PROJECT)
+    details = pause_scopes(tx, [row.name for row in paused])
+    wide = (WITH_ALL,) if project is None else (WITH_ALL, WITH_PROJECT)
     own = [row for row in paused if details.get(row.name) not in wide]
     if len(own) == len(paused):
         own = [row for row in own if row.pause_reason and details.get(row.name) != SAVED_AS_PAUSED]

@@ -20,6 +20,7 @@ class AuditEvent(NamedTuple):
 
 
 _ADD = batch_insert(audit, ("at", "actor", "reason", *AuditEvent._fields))
+_PAUSE_ACTIONS = ("pause", "resume", "remove")
 
 
 def record(tx: Tx, now: Micros, actor: str, events: Sequence[AuditEvent], reason: str | None = None) -> None:
@@ -55,9 +56,15 @@ def pause_details(tx: Tx, tasks: Collection[str]) -> dict[str, str | None]:
     return tx.pairs(sa.select(audit.c.name, audit.c.detail).where(audit.c.id.in_(latest)))
 
 
+def pauses_and_resumes(tx: Tx) -> list[AuditRecord]:
+    """Return every pause, resumption and removal of a task, oldest first."""
+    query = sa.select(audit).where(audit.c.kind == "task", audit.c.action.in_(_PAUSE_ACTIONS))
+    return tx.all(AuditRecord, query.order_by(audit.c.id))
+
+
 def pauses_of(tx: Tx, task: str, since: Micros) -> list[tuple[Micros, str]]:
     """Return when a task was paused, resumed or removed, oldest first, from the last time before `since`."""
     query = sa.select(audit.c.at, audit.c.action).order_by(audit.c.id.desc())
-    query = query.where(audit.c.name == task, audit.c.kind == "task", audit.c.action.in_(["pause", "resume", "remove"]))
+    query = query.where(audit.c.name == task, audit.c.kind == "task", audit.c.action.in_(_PAUSE_ACTIONS))
     rows = [*tx.execute(query.where(audit.c.at >= since)), *tx.execute(query.where(audit.c.at < since).limit(1))]
     return [(at, action) for at, action in reversed(rows)]
