@@ -151,3 +151,12 @@ def test_a_served_store_from_start_to_stop(duly):
         assert "+ task tick" in serving.communicate()[0]
     assert serving.returncode == 0
     assert duly.json("nodes") == []
+
+
+def test_a_run_that_is_retried_by_hand_no_longer_shows_why_it_had_ended(duly):
+    duly.save(job={"command": "true"})
+    duly("run", "job")
+    duly("cancel", "1")
+    duly("retry", "1")
+    [run] = duly.json("runs")
+    assert (run["state"], run["reason"], run["message"]) == ("queued", None, None)

@@ -78,6 +78,7 @@ class RunService(TopicService):
                 raise Refused(f"Run {run.id} {what}, so it cannot be retried. Start a new one: duly run {run.task}")
             options = run.options._replace(undo_only=False, recoveries=0, condition_wait=None, retried_at=tx.now)
             changed = run._replace(options=options, failures=0, pausable=False, not_before=None)
+            changed = changed._replace(reason=None, message=None, exit_code=None)
             if latest:
                 template, options = with_subtasks(tx, _deployed_template(row), options._replace(subtask_revisions=None))
                 template = template._replace(serial=template.serial or row.windowed)
@@ -148,7 +149,8 @@ def checked_params(params: Mapping[str, Any] | None) -> dict[str, Any]:
         text = json.dumps(dict(params or {}), allow_nan=False, ensure_ascii=False).encode()
     except (TypeError, ValueError, RecursionError) as error:
         raise BadValue(f"Parameters must be JSON values: {error}.") from None
-    if len(text) > LARGEST_RESULT or b"\\u0000" in text:
+    has_nul = b"\\u0000" in text.replace(b"\\\\", b"")  # an escaped backslash begins no escape
+    if len(text) > LARGEST_RESULT or has_nul:
         raise BadValue(f"Parameters may take {LARGEST_RESULT // 1024} KiB and hold no NUL. Pass a file's name instead.")
     checked: dict[str, Any] = json.loads(text)
     level: list[Any] = [checked]
