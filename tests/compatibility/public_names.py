@@ -16,6 +16,8 @@ import duly
 from duly.cli import app
 from duly.formats.schema import json_schema
 from duly.service.views import View
+from duly.web.api import router
+from duly.web.api.openapi import build_document
 from duly.web.application import create_app
 
 SNAPSHOT = Path(__file__).with_name("public-names.txt")
@@ -71,6 +73,16 @@ def routes():
                     yield from (f"{route} body.{key}" for key in keys)
 
 
+def api_types():
+    """A generated client has a class for each of these, and a function for each operation."""
+    document = build_document(router.routes)
+    for name, schema in document["components"]["schemas"].items():
+        yield f"type {name}"
+        yield from (f"type {name}.{key}" for key in schema.get("properties", ()))
+    for operations in document["paths"].values():
+        yield from (f"operation {operation['operationId']}" for operation in operations.values())
+
+
 def task_file_keys():
     schema = json_schema()
     for name, part in {"file": schema, **schema["$defs"]}.items():
@@ -81,7 +93,14 @@ def current():
     # A view is found only once its module is imported, and some are imported late.
     for module in pkgutil.walk_packages(duly.__path__, "duly."):
         importlib.import_module(module.name)
-    return {*python_names(), *answer_fields(), *flags(typer.main.get_command(app)), *routes(), *task_file_keys()}
+    return {
+        *python_names(),
+        *answer_fields(),
+        *flags(typer.main.get_command(app)),
+        *routes(),
+        *api_types(),
+        *task_file_keys(),
+    }
 
 
 def recorded():

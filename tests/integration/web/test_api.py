@@ -67,6 +67,34 @@ def test_a_path_is_taken_as_text_and_never_opened(sqlite_world, admin, tmp_path)
     assert sqlite_world.show("a").source == "web"
 
 
+@pytest.mark.parametrize("to", [None, 5, ["10:00"]])
+def test_a_watermark_that_is_not_text_is_an_invalid_request(sqlite_world, admin, to):
+    sqlite_world.save(a={"window": {"start": "*-1h"}})
+    answer = admin.put("/api/v1/tasks/a/watermark", json={"to": to})
+    assert refusal(answer) == (422, "invalid_request")
+    assert [problem["path"] for problem in answer.json()["error"]["problems"]] == ["to"]
+
+
+def test_pausing_and_resuming_list_own_pauses_only_if_there_are_some(sqlite_world, admin):
+    sqlite_world.save(a={}, b={})
+    assert admin.post("/api/v1/pause", json={"all": True}).json() == {"changed": ["a", "b"]}
+    assert refusal(admin.post("/api/v1/pause", json={"all": True, "keep_own": True})) == (422, "invalid_request")
+    paused = admin.post("/api/v1/tasks/a/pause", json={"reason": "broken"}).json()
+    assert (paused["changed"], [each["pause_reason"] for each in paused["own_pauses"]]) == ([], ["broken"])
+    resumed = admin.post("/api/v1/resume", json={"all": True, "keep_own": True}).json()
+    assert resumed == {"changed": ["b"], "own_pauses": paused["own_pauses"]}
+
+
+def test_a_parameter_may_spell_the_escape_of_nul_but_not_hold_one(sqlite_world, admin):
+    sqlite_world.save(a={})
+
+    def start(text):
+        return admin.post("/api/v1/tasks/a/runs", json={"params": {"text": text}})
+
+    assert sqlite_world.show_run(start("\\u0000").json()["id"]).params == {"text": "\\u0000"}
+    assert [start(text).status_code for text in ("\0", "\\\0")] == [400, 400]
+
+
 def test_a_misplaced_or_misspelt_dry_run_changes_nothing(sqlite_world, admin):
     body = {"text": "tasks: {a: {command: 'true'}}"}
     assert refusal(admin.post("/api/v1/apply?dry_run=true", json=body)) == (400, "bad_value")

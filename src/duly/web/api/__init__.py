@@ -3,9 +3,7 @@
 from typing import Any
 
 from fastapi import APIRouter, Depends, Request
-from fastapi.openapi.utils import get_openapi
 
-from duly.version import __version__
 from duly.web.api import (
     accounts,
     admin,
@@ -20,6 +18,7 @@ from duly.web.api import (
     watermarks,
 )
 from duly.web.api.common import reject_lone_surrogates, reject_unknown_parameters
+from duly.web.api.openapi import build_document
 from duly.web.auth import prefix
 from duly.web.errors import ErrorResponse
 
@@ -41,8 +40,6 @@ def describe_api(request: Request) -> dict[str, Any]:
     """Return this OpenAPI document."""
     state = request.app.state
     if not hasattr(state, "openapi"):
-        document = get_openapi(title="Duly", version=__version__, routes=router.routes)
-        document["components"]["securitySchemes"] = {"token": {"type": "http", "scheme": "bearer"}}
-        state.openapi = {**document, "servers": [{"url": prefix(request) or "/"}], "security": [{"token": []}]}
+        state.openapi = {**build_document(router.routes), "servers": [{"url": prefix(request) or "/"}]}
     described: dict[str, Any] = state.openapi
     return described

@@ -7,6 +7,7 @@ from typing import Annotated, Generic, TypeVar
 
 from fastapi import Body, Depends, Query, Request
 from fastapi.dependencies.models import Dependant
+from fastapi.exceptions import RequestValidationError
 from pydantic import BaseModel, ConfigDict
 
 from duly.errors import BadValue
@@ -31,6 +32,11 @@ class ReasonBody(RequestBody):
 
 
 OptionalReason = Annotated[ReasonBody, Body(default_factory=ReasonBody)]
+
+
+def invalid_field(key: str, message: str) -> RequestValidationError:
+    """Return the error for a key of the body that does not suit the other keys, or the route."""
+    return RequestValidationError([{"type": "value_error", "loc": ("body", key), "msg": message}])
 
 
 class Items(BaseModel, Generic[T]):

@@ -9,10 +9,10 @@ from duly.service.definitions.apply import RevisionView
 from duly.service.definitions.diff import Applied
 from duly.service.facade import context_of
 from duly.service.tasks.list import Facets, TaskListService, TaskView
-from duly.service.tasks.pause import PauseService, Resumed
+from duly.service.tasks.pause import OwnPause, PauseService
 from duly.service.tasks.show import TaskDetail
 from duly.timing.durations import parse_duration
-from duly.web.api.common import Items, OptionalReason, Paging, ReasonBody
+from duly.web.api.common import Items, OptionalReason, Paging, ReasonBody, invalid_field
 from duly.web.auth import Caller
 
 router = APIRouter(tags=["tasks"])
@@ -24,19 +24,19 @@ class TaskChoice(ReasonBody):
     tasks: list[str] = Field(default_factory=list)
     project: str | None = None
     all: bool = False
-
-
-class ResumeChoice(TaskChoice):
-    """Selects the tasks to resume."""
-
     keep_own: bool = False
-    """With `project` or `all`, leave the tasks that have a pause of their own."""
+    """In resuming a `project` or `all`, leave the tasks that have a pause of their own."""
 
 
 class Changed(BaseModel):
     """The tasks that a request changed."""
 
     changed: list[str]
+    own_pauses: list[OwnPause] = Field(
+        default_factory=list,
+        description="After a resume, the tasks that had a pause of their own. After a pause, those that were paused "
+        "already and took the reason as their own. Left out if there are none.",
+    )
 
 
 class Clone(ReasonBody):
@@ -101,28 +101,34 @@ def clone_task(service: Caller, name: str, body: Clone) -> Applied:
     return service.clone(name, body.name, reason=body.reason)
 
 
-@router.post("/tasks/{name}/pause")
+@router.post("/tasks/{name}/pause", response_model_exclude_defaults=True)
 def pause_task(service: Caller, name: str, body: OptionalReason) -> Changed:
-    return Changed(changed=service.pause(name, reason=body.reason))
+    return pause_tasks(service, TaskChoice(tasks=[name], reason=body.reason))
 
 
-@router.post("/tasks/{name}/resume")
+@router.post("/tasks/{name}/resume", response_model_exclude_defaults=True)
 def resume_task(service: Caller, name: str, body: OptionalReason) -> Changed:
     return Changed(changed=service.resume(name, reason=body.reason))
 
 
-@router.post("/pause")
+@router.post("/pause", response_model_exclude_defaults=True)
 def pause_tasks(service: Caller, body: TaskChoice) -> Changed:
     """Pause tasks, and return those that were not paused already."""
-    return Changed(changed=service.pause(*body.tasks, project=body.project, all=body.all, reason=body.reason))
+    if body.keep_own:
+        raise invalid_field("keep_own", "This is only for resuming")
+    changed, own_pauses = PauseService(context_of(service)).pause_and_report(
+        body.tasks, project=body.project, all=body.all, reason=body.reason
+    )
+    return Changed(changed=changed, own_pauses=own_pauses)
 
 
-@router.post("/resume")
-def resume_tasks(service: Caller, body: ResumeChoice) -> Resumed:
+@router.post("/resume", response_model_exclude_defaults=True)
+def resume_tasks(service: Caller, body: TaskChoice) -> Changed:
     """Resume tasks, and return those that were paused. Occurrences during the pause are not caught up."""
-    return PauseService(context_of(service)).resume_and_report(
+    resumed = PauseService(context_of(service)).resume_and_report(
         body.tasks, project=body.project, all=body.all, reason=body.reason, keep_own=body.keep_own
     )
+    return Changed(changed=resumed.changed, own_pauses=resumed.own_pauses)
 
 
 @router.post("/tasks/{name}/unschedule")

@@ -7,7 +7,7 @@ from fastapi import APIRouter
 from duly.service.tasks.backfills import StartedBackfill
 from duly.service.tasks.show import BackfillView
 from duly.service.tasks.watermarks import WatermarkView
-from duly.web.api.common import Items, Paging, ReasonBody, RequestBody
+from duly.web.api.common import Items, Paging, ReasonBody, RequestBody, invalid_field
 from duly.web.auth import Caller
 
 router = APIRouter(tags=["data"])
@@ -17,11 +17,11 @@ class SetWatermark(ReasonBody):
     """Where to move a watermark."""
 
     to: Any
-    """An instant, or a relative time such as `*-2d`. For a position, its new value."""
-    position: str | None = None
-    """Move the position of this key, and not the watermark."""
+    """An instant, or a relative time such as `*-2d`. With `position`, its new value, which need not be text."""
     skip_data: bool = False
     """Confirms a move forward, which skips data for good."""
+    position: str | None = None
+    """Move the position of this key, and not the watermark."""
 
 
 class ResetPositions(ReasonBody):
@@ -48,6 +48,8 @@ def show_watermark(service: Caller, name: str) -> WatermarkView:
 
 @router.put("/tasks/{name}/watermark")
 def set_watermark(service: Caller, name: str, body: SetWatermark) -> WatermarkView:
+    if body.position is None and not isinstance(body.to, str):
+        raise invalid_field("to", "Give a time as text, or name a position in `position`")
     return service.set_watermark(name, body.to, position=body.position, skip_data=body.skip_data, reason=body.reason)
 
 
