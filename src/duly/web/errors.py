@@ -129,7 +129,7 @@ def _classify(request: Request, error: Exception) -> _HttpError:
         case HTTPException():
             return _HttpError(error.status_code, "bad_request", error.detail, headers=error.headers)
     log.error("%s %r failed.", request.method, request.scope["path"], exc_info=error)
-    message = "Duly failed to answer, by a fault of its own. The node's log has the cause."
+    message = "Duly failed to answer, because of an internal error. The node's log has the cause."
     return _HttpError(500, "internal_error", message)
 
 

@@ -72,7 +72,7 @@ class AttemptRunner:
             if claim.run.options.undo_only and outcome.reason == "worker_lost":
                 outcome.message = "The worker was lost, and what the run had done has been taken back."
         except Fenced:
-            outcome = Outcome("cancelled", STALE)  # the fence will refuse it, and its slot comes free
+            outcome = Outcome("cancelled", STALE)  # its fencing token is stale, and its slot comes free
         except BaseException as error:
             log.exception("Run %d broke down outside its job", claim.run.id)
             outcome = Outcome("failed", "could_not_start", f"Duly itself failed with {type(error).__name__}.")
