@@ -7,9 +7,11 @@ from collections.abc import Callable, Iterator
 from datetime import datetime
 
 from chaos.evidence import AuditEvent, Evidence, Run
-from duly.timing.instants import Micros, iso, to_micros
+from chaos.workload import BYSTANDER, PURGED
+from duly.timing.instants import SECOND, Micros, iso, to_micros
 
 Violations = Iterator[str]
+STARVED_AFTER = 5 * SECOND
 
 
 def nothing_doubled(evidence: Evidence) -> Violations:
@@ -31,6 +33,8 @@ def nothing_unaccounted(evidence: Evidence) -> Violations:
     workload, by_task = evidence.workload, evidence.runs_by_task()
     assert workload.end is not None
     for task, interval in workload.intervals.items():
+        if task in PURGED:
+            continue
         every = range(workload.start, workload.end + 1, interval)
         pauses = list(_pauses(evidence.audit[task]))
         expected_times = {at for at in every if not any(began < at <= ended for began, ended in pauses)}
@@ -46,19 +50,20 @@ def nothing_unaccounted(evidence: Evidence) -> Violations:
         yield from (f"{task} at {iso(at)} has no record" for at in sorted(expected_times - covered))
         yield from (f"{task} was never due at {iso(at)}" for at in sorted(covered) if (at - every.start) % interval)
     for job in evidence.executions:
-        if (job.run_id, job.attempt) not in evidence.attempts:
+        if (job.run_id, job.attempt) not in evidence.attempts and job.task not in PURGED:
             yield f"attempt {job.attempt} of run {job.run_id} was executed and is not in the store"
 
 
 def no_stale_result_accepted(evidence: Evidence) -> Violations:
     outcomes = {(job.run_id, job.attempt): job.outcome for job in evidence.executions}
     latest = {run.id: run.attempt for run in evidence.runs}
+    contested = {run.id for run in evidence.runs if run.task in evidence.workload.contested}
     for (run_id, number), attempt in evidence.attempts.items():
         seen = outcomes.get((run_id, number))
         is_unsupported = (
             (attempt.state == "succeeded" and (seen != "ok" or number != latest.get(run_id, number)))
             or (attempt.reason == "exception" and seen != "failed")
-            or attempt.state == "cancelled"  # nobody cancels, so a stale worker reported this
+            or (attempt.state == "cancelled" and run_id not in contested)  # only a stale worker could report this
         )
         if is_unsupported:
             yield f"attempt {number} of run {run_id} is {attempt.state} ({attempt.message}); the job logged {seen}"
@@ -125,13 +130,32 @@ def no_event_lost(evidence: Evidence) -> Violations:
 
 def no_alert_lost(evidence: Evidence) -> Violations:
     text = "\n".join(evidence.messages)
-    alerted = {int(number) for number in re.findall(r"/runs/(\d+)", text)}
+    alerted = {int(number) for number in re.findall(r"(?:/runs/|duly show --run )(\d+)", text)}
     # A summary of many alerts names the first fifty, and counts the rest.
     unnamed = sum(int(count.replace(",", "")) for count in re.findall(r"And ([\d,]+) more", text))
     notifying = evidence.workload.tasks_with("notify")
     failed = {run.id for run in evidence.runs if run.task in notifying and run.state == "failed"}
     yield from (f"no alert says that run {run_id} failed" for run_id in sorted(failed - alerted)[unnamed:])
     yield from (f"an alert names run {run_id}, which did not fail" for run_id in sorted(alerted - failed))
+
+
+def no_deadlock(evidence: Evidence) -> Violations:
+    """Counts a deadlock even if its victim was retried and nobody noticed."""
+    yield from evidence.deadlocks
+
+
+def no_bystander_starved(evidence: Evidence) -> Violations:
+    """Finds late starts of a task that shares nothing. Only the time without faults counts, as a fault may delay it."""
+    if (span := evidence.fault_free) is None:
+        return
+    started = {
+        job.occurrence: span.began + (job.began - span.began_monotonic) * SECOND
+        for job in evidence.executions
+        if job.task == BYSTANDER and job.attempt == 1
+    }
+    for due in range(evidence.workload.start, span.ended - STARVED_AFTER, evidence.workload.intervals[BYSTANDER]):
+        if due >= span.began and started.get(due, span.ended) - due > STARVED_AFTER:
+            yield f"{BYSTANDER} at {iso(due)} had not started {STARVED_AFTER // SECOND} s later"
 
 
 def nothing_left_running(evidence: Evidence) -> Violations:
@@ -147,6 +171,8 @@ CHECKS: tuple[Callable[[Evidence], Violations], ...] = (
     no_lock_over_capacity,
     no_event_lost,
     no_alert_lost,
+    no_deadlock,
+    no_bystander_starved,
     nothing_left_running,
 )
 

@@ -1,5 +1,6 @@
 """Collects all that the checker looks at. The store is read with plain SQL, not through the product's own views."""
 
+import re
 from collections import defaultdict
 from dataclasses import dataclass, field
 from typing import NamedTuple
@@ -49,6 +50,14 @@ class AuditEvent(NamedTuple):
     detail: str | None
 
 
+class FaultFreeSpan(NamedTuple):
+    """The time in which operators raced and no fault was injected."""
+
+    began: Micros
+    ended: Micros
+    began_monotonic: float
+
+
 @dataclass
 class Evidence:
     workload: Workload
@@ -60,6 +69,8 @@ class Evidence:
     watermarks: dict[str, Micros]
     pending: dict[str, int]
     processes_left: list[str] = field(default_factory=list)
+    deadlocks: list[str] = field(default_factory=list)
+    fault_free: FaultFreeSpan | None = None
 
     def runs_by_task(self) -> dict[str, list[Run]]:
         grouped = defaultdict(list)
@@ -72,6 +83,12 @@ def pending(store: Store) -> dict[str, int]:
     with store.read() as tx:
         counts = {what: tx.query(f"SELECT count(*) FROM {rows}")[0][0] for what, rows in PENDING.items()}
     return {what: count for what, count in counts.items() if count}
+
+
+def deadlocks_in(server_log: str) -> list[str]:
+    """Return each deadlock's statements from PostgreSQL's log. Its statistics would not survive a crash."""
+    found = re.findall(r"ERROR: +deadlock detected\n(.*?)HINT:", server_log, re.DOTALL)
+    return [" ".join(detail.split()) for detail in found]
 
 
 def gather(store: Store, workload: Workload, messages: list[str]) -> Evidence:

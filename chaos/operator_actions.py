@@ -1,4 +1,4 @@
-"""Applies, pauses and rewinds during the faults. They run in their own thread, as they may wait for the store."""
+"""Applies, pauses, rewinds and races during the faults, in a thread of their own as they may wait for the store."""
 
 import time
 from collections import Counter
@@ -6,6 +6,7 @@ from collections.abc import Callable
 from concurrent.futures import Future, ThreadPoolExecutor
 from random import Random
 
+from chaos.races import Race
 from chaos.workload import Workload
 from duly.errors import Refused, StoreUnavailable
 from duly.model.settings import Settings
@@ -13,13 +14,14 @@ from duly.service.facade import Service
 from duly.store.database import Store
 from duly.timing.instants import DAY, SECOND, from_micros, iso, to_micros
 
-WEIGHTS = {"apply": 6, "pause": 6, "rewind": 4}
+WEIGHTS = {"apply": 6, "pause": 6, "rewind": 4, "race": 3}
 
 
 class Operator:
     def __init__(self, store: Store, workload: Workload) -> None:
         self.service = Service(store, Settings(database_url=store.url))
         self.done: Counter[str] = Counter()
+        self.race = Race(self.service, workload)
         self._workload = workload
         self._thread = ThreadPoolExecutor(1)
         self._futures: list[Future[None]] = []
@@ -56,6 +58,9 @@ class Operator:
             self.service.resume(*self._paused)
         self._paused = [self._pick_task(rng) for _ in range(2)]
         self.service.pause(*self._paused)
+
+    def _race(self, rng: Random) -> None:
+        self.race.run(1.5, rng)
 
     def _rewind(self, rng: Random) -> None:
         task = rng.choice(self._workload.tasks_with("window"))

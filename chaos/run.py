@@ -6,6 +6,7 @@ from collections.abc import Callable
 from contextlib import ExitStack, suppress
 from dataclasses import dataclass
 from pathlib import Path
+from random import Random
 
 from chaos import evidence, sabotage
 from chaos.checks import check
@@ -27,6 +28,8 @@ class Options:
     faults: int = 550
     pace: float = 0.4
     """The seconds from one fault to the next."""
+    race: float = 40
+    """The seconds for which operators race before the first fault."""
     ticks: int = 230
     nodes: int = 3
     without: tuple[str, ...] = ()
@@ -46,30 +49,43 @@ def run(kind: StoreKind, options: Options, folder: Path) -> Report:
         operator.service.define(workload.definitions())
         _wait(lambda: sum(view.worker is not None for view in operator.service.nodes()) >= options.nodes)
 
+        race_began, race_began_monotonic = cluster.clock.now(), time.monotonic()
+        operator.race.run(options.race, Random(options.seed))
+        fault_free = evidence.FaultFreeSpan(race_began, cluster.clock.now(), race_began_monotonic)
+
         injector = FaultInjector(cluster, workload, operator, options.seed)
         injector.run(options.faults, options.pace)
         faults_ended = time.monotonic()
         operator.finish()
         retry(lambda: _end_schedules(cluster, operator, workload))
-        _wait(lambda: evidence.pending(cluster.store).keys() <= {evidence.ALERTS})
+        _wait(lambda: _is_drained(cluster, operator, workload))
         drained = time.monotonic()
         # Alerts are paced and retried over minutes, which the clock is made to pass quickly.
         _wait(lambda: not (evidence.pending(cluster.store) and cluster.step_clock(10)))
 
         left = cluster.stop(_TIMEOUT)
         found = evidence.gather(cluster.store, workload, cluster.receiver.messages)
-        found.processes_left = left
+        found.processes_left, found.fault_free = left, fault_free
+        if cluster.server:
+            found.deadlocks = evidence.deadlocks_in((cluster.server.folder / "log").read_text())
         logs = "".join(node.log for node in cluster.nodes)
     return Report(
         f"{kind}, seed {options.seed}",
         found,
         injector.injected,
+        operator.race.done,
         check(found),
         time.monotonic() - began,
         drained - faults_ended,
         logs.count("Joining again under a new name"),
         re.findall(r"^Traceback.*\n(?: .*\n)*(.*)", logs, re.MULTILINE),
     )
+
+
+def _is_drained(cluster: Cluster, operator: Operator, workload: Workload) -> bool:
+    is_idle = evidence.pending(cluster.store).keys() <= {evidence.ALERTS}
+    was_paused = operator.service.resume(*workload.contested)  # by a reaction
+    return is_idle and not was_paused
 
 
 def _end_schedules(cluster: Cluster, operator: Operator, workload: Workload) -> None:

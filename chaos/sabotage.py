@@ -47,9 +47,12 @@ def _finish_unfenced(tx: Tx, now: int, attempts: Sequence[AttemptResult], *_: ob
 
 
 def _lose_every_seventh(advance: Callable[[Tx, Any], None]) -> Callable[[Tx, Any], None]:
-    """Drop every seventh move of the cursor, as if it had its own transaction and that were lost."""
-    calls = itertools.count(1)
-    return lambda tx, rows: advance(tx, rows) if next(calls) % 7 else None
+    """Drop every seventh move of one task's cursor, as if it had its own transaction and that were lost.
+
+    That task never skips. The unique key guards only runs, not the count in a record of skips.
+    """
+    moves = itertools.count(1)
+    return lambda tx, rows: advance(tx, [row for row in rows if row[0] != "tick-0" or next(moves) % 7])
 
 
 def _send_at_once(tx: Tx, now: int, raised: Collection[alerts.Alert]) -> None:

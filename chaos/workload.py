@@ -8,6 +8,8 @@ from chaos.jobs import SHELL_JOB
 from duly.timing.instants import HOUR, SECOND, Micros, iso
 
 CAPACITY = 2
+BYSTANDER = "bystander"
+PURGED = ("purged-replaced", "purged-reacting")
 _POLICIES = (
     {"misfire": "run_all", "overlap": "allow"},
     {"misfire": "run_all", "overlap": "allow"},
@@ -27,6 +29,8 @@ class Workload:
     """How many plain tasks are due each second, beside the rest."""
     end: Micros | None = None
     tasks: dict[str, dict[str, Any]] = field(default_factory=dict)
+    contested: list[str] = field(default_factory=list)
+    """The tasks over which the operators race."""
 
     def __post_init__(self) -> None:
         self.log_path.touch()
@@ -52,6 +56,17 @@ class Workload:
             self._add(f"after-{kind}", isolation="thread", retries=_RETRIES)
             event = {"type": kind, "tasks": ["upstream"]}
             self.tasks[f"after-{kind}"]["schedule"] = {"event": event, "start": iso(self.start - HOUR)}
+        self._add(BYSTANDER, _POLICIES[0], isolation="thread", retries=_RETRIES)
+        self._add_contested()
+
+    def _add_contested(self) -> None:
+        expect = {"failures_in_a_row": {"limit": 1, "then": "pause"}}
+        for name in "replaced-0", "replaced-1", PURGED[0]:
+            self._add(name, {"overlap": "replace"}, seconds=1.5)
+            self.contested.append(name)
+        for name in "reacting-0", "reacting-1", "reacting-2", PURGED[1]:
+            self._add(name, seconds=0.1, fails=0.6, expect=expect, locks=["shared"], isolation="thread")
+            self.contested.append(name)
 
     def _add(
         self, name: str, schedule: dict[str, Any] | None = None, seconds: float = 0, fails: float = 0, **keys: Any
@@ -88,10 +103,12 @@ class Workload:
 
     def limits(self) -> dict[str, tuple[int, dict[str, int]]]:
         """For each thing that jobs share: its capacity, and how much of that each task takes."""
-        pool = {name: 1 if self.tasks[name]["locks"] == ["pool"] else CAPACITY for name in self.tasks_with("locks")}
+        locks = {name: self.tasks[name]["locks"] for name in self.tasks_with("locks")}
+        pool = {name: 1 if own == ["pool"] else CAPACITY for name, own in locks.items() if own != ["shared"]}
         alone = [name for name, task in self.tasks.items() if task["schedule"].get("overlap") != "allow"]
         return {
             "the lock pool": (CAPACITY, pool),
+            "the lock shared": (1, dict.fromkeys(locks.keys() - pool.keys(), 1)),
             "the serial project": (1, dict.fromkeys(self.tasks_with("project"), 1)),
             **{f"the task {name}": (1, {name: 1}) for name in alone},
         }

@@ -1,14 +1,16 @@
 import re
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 from datetime import timedelta
 
+import psycopg
 import pytest
 
 from chaos import evidence, sabotage
 from chaos.checks import check
 from chaos.receiver import Receiver
 from chaos.run import Options, run
-from chaos.workload import Workload
+from chaos.workload import BYSTANDER, Workload
 from duly.engine.maintenance.alert_sender import AlertSender
 from duly.engine.worker.attempt import AttemptRunner
 from duly.engine.worker.result_buffer import ResultBuffer
@@ -20,11 +22,12 @@ from duly.transitions.runs import rescue
 def test_a_short_seeded_run_breaks_no_promise(kind, tmp_path, request):
     if kind == "postgres":
         request.getfixturevalue("postgres")  # skips where there is none
-    report = run(kind, Options(seed=7, faults=18, ticks=10, nodes=2), tmp_path)
+    report = run(kind, Options(seed=7, faults=18, race=8, ticks=10, nodes=2), tmp_path)
     print(report)
     assert (report.violations, report.tracebacks) == ({}, [])
     assert len({fault.kind for fault in report.injected}) >= 9
     assert report.occurrences["succeeded"] > 50
+    assert report.raced.keys() == {"apply", "pause", "resume", "cancel", "purge"}
 
 
 def simulate(world, folder):
@@ -32,6 +35,8 @@ def simulate(world, folder):
     with Receiver() as receiver:
         workload = Workload(folder / "executions.log", receiver.url, to_micros(world.now), ticks=3)
         workload.tasks = {name: task for name, task in workload.tasks.items() if task.get("isolation")}
+        for name in workload.contested:
+            workload.tasks.pop(name, None)
         for task in workload.tasks.values():
             task["params"]["seconds"] = 0
         workload.finish_at(workload.start + 8 * SECOND)
@@ -80,7 +85,8 @@ def test_the_checker_notices_a_missing_guard(sqlite_world, tmp_path, monkeypatch
         sabotage.disable(guard, monkeypatch.setattr)
     if "key" in guards:
         sabotage.drop_unique_key(sqlite_world.store)
-    assert check(simulate(sqlite_world, tmp_path)).keys() == broken
+    found = check(simulate(sqlite_world, tmp_path))
+    assert found.keys() == broken, found
 
 
 def test_the_checker_notices_each_kind_of_tampered_evidence(sqlite_world, tmp_path, monkeypatch):
@@ -101,5 +107,33 @@ def test_the_checker_notices_each_kind_of_tampered_evidence(sqlite_world, tmp_pa
     assert check(without_a_run_of("after-succeeded")).keys() == {"no event lost"}
     assert "the lock pool to 3 of 2" in str(check(all_at_once("pooled")))
     assert "the serial project to 2 of 1" in str(check(all_at_once("serial")))
+    start = clean.workload.start
+    raced = replace(clean, fault_free=evidence.FaultFreeSpan(start, start + 8 * SECOND, 100))
+
+    def bystander_late_by(seconds):
+        jobs = [
+            replace(job, began=100 + (job.occurrence - start) / SECOND + seconds) if job.task == BYSTANDER else job
+            for job in clean.executions
+        ]
+        return replace(raced, executions=jobs)
+
+    assert check(bystander_late_by(4.9)) == {}
+    assert check(bystander_late_by(5.1)).keys() == {"no bystander starved"}
     sqlite_world.run("tick-0")
     assert check(replace(clean, pending=evidence.pending(sqlite_world.store))).keys() == {"nothing left running"}
+
+
+def test_a_deadlock_is_found_in_the_servers_log(postgres):
+    log = postgres.folder / "log"
+    before = len(log.read_text())
+    with psycopg.connect(postgres.url()) as one, psycopg.connect(postgres.url()) as other, ThreadPoolExecutor() as pool:
+        one.execute("SELECT pg_advisory_xact_lock(1)")
+        other.execute("SELECT pg_advisory_xact_lock(2)")
+        crossing = [
+            pool.submit(one.execute, "SELECT pg_advisory_xact_lock(2)"),
+            pool.submit(other.execute, "SELECT pg_advisory_xact_lock(1)"),
+        ]
+        assert {type(each.exception(60)) for each in crossing} == {type(None), psycopg.errors.DeadlockDetected}
+    (found,) = evidence.deadlocks_in(log.read_text()[before:])
+    assert "pg_advisory_xact_lock(1)" in found
+    assert "pg_advisory_xact_lock(2)" in found
