@@ -12,7 +12,7 @@ from duly.channels.size_limits import fit
 
 _LOGGER = logging.getLogger("apprise")
 _CHOSEN_LEVEL = _LOGGER.level
-_SERVER_SAID = ("Socket Exception: ", "Response Details:")
+_SERVER_SAID = ("Socket Exception: ", "Response Details:", "Notification Exception: ")
 _MAY_BE_TOO_LONG = re.compile(r"error=4(00|13|14|22)\b|\(552, ")
 _SHORT = 480
 _UNTRUSTED = "CERTIFICATE_VERIFY_FAILED"
@@ -46,6 +46,8 @@ def notify(url: str, message: Message) -> tuple[bool, str, bool]:
         text += " The server refused the full message, so it was cut short." if ok else ""
     if not ok and _UNTRUSTED in text:
         text += " If the server is yours, add its authority to the system's store, or name it in SSL_CERT_FILE."
+    if not ok and url.startswith("mailto") and "'ascii' codec can't encode" in text:  # it quotes part of the password
+        text = "The mail client can send only ASCII in a user name, password or address. Choose one without accents."
     return ok, text, partly
 
 

@@ -2,7 +2,8 @@
 
 import json
 import re
-from urllib.parse import quote, quote_plus, unquote
+from base64 import b64encode
+from urllib.parse import quote, quote_plus, unquote, unquote_to_bytes
 
 MIN_MASKED_LENGTH = 4
 QUERY_PASSWORD = re.compile(
@@ -17,7 +18,7 @@ WHOLE_URL_PASSWORD = re.compile(
 MAX_URL = 8192
 
 _HTTP_URL = re.compile(r"(https?://)(?:[^/?#]*@)?([^/?#]*)([^?#]*)\??([^#]*)", re.IGNORECASE)
-_TOKEN = re.compile(r"(?=.*\d)(?=.*[^\W\d]).{6,}|.{16,}")
+_TOKEN = re.compile(r"(?=.*\d)(?=.*[^\W\d]).{6,}|(?=(?:.*?[A-Z]){3}).{8,}|.{16,}")
 _MIN_PATH = 8  # shorter ones, such as /data, are too likely to stand in other output
 # What httpx leaves unescaped differs between a URL's login, path and query.
 _SAFE_CHARACTERS = ("", "/", "!$%&'()*+,;=:@[]/\\^|", "!$%&'()*+,;=:@[]/\\^|?`{}")
@@ -42,8 +43,14 @@ def secret_parts(value: str) -> set[str]:
     else:
         path, _, query = value.partition("#")[0].partition("?")
         parts.add(path)
+        path = path[max(path.find("/"), 0) :]  # it may begin with a host
     parts |= {part for part in (path, query) if len(part) >= _MIN_PATH}
     return parts | {unquote(part) for part in parts}
+
+
+def basic_credentials(login: str) -> str:
+    """Return a URL's `user:password` as it is sent in the header Authorization."""
+    return b64encode(unquote_to_bytes(login.encode(errors="surrogateescape") + b":" * (":" not in login))).decode()
 
 
 def spellings(value: str) -> set[str]:

@@ -9,7 +9,14 @@ from typing import Any
 from urllib.parse import quote, unquote
 
 from duly.errors import BadValue
-from duly.model.masking import QUERY_PASSWORD, WHOLE_URL_PASSWORD, passwords_in, secret_parts, spellings
+from duly.model.masking import (
+    QUERY_PASSWORD,
+    WHOLE_URL_PASSWORD,
+    basic_credentials,
+    passwords_in,
+    secret_parts,
+    spellings,
+)
 
 MASK = "***"
 MAX_FILE_SIZE = 1024 * 1024
@@ -100,6 +107,8 @@ class Secrets:
         url = REFERENCE.sub(substitute, text)
         if _is_http(url):
             self.remember(*(part for value in values for part in secret_parts(value)))
+            if sent := _URL_LOGIN.match(url):
+                self.remember(basic_credentials(sent[1]))
         return url
 
     def remember(self, *values: str) -> None:

@@ -56,6 +56,13 @@ def test_ordinary_passwords_reach_a_trusted_mail_server(server, trust, monkeypat
     assert (server.passwords, server.subjects) == (passwords, ["A test of ops"] * 4)
 
 
+def test_a_password_that_smtplib_cannot_send_is_named_as_the_cause(server, trust, monkeypatch):
+    trust()
+    monkeypatch.setenv("PW", "pässword")
+    result = send(server.url)
+    assert (result.ok, "only ASCII" in result.text, "xe4" in result.text) == (False, True, False)
+
+
 def test_no_password_goes_to_a_mail_server_that_is_not_trusted(server, trust):
     unknown = send(server.url)
     trust()

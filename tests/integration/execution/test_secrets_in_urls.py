@@ -125,6 +125,21 @@ def test_no_token_of_a_url_is_logged(shared_rig, web, monkeypatch, url, secret, 
     assert "T0k" not in said
 
 
+@pytest.mark.parametrize(
+    ("url", "secret", "quoted"),
+    [
+        ("https://${env:HOOK}", "example.com/in/abcdef?x=1", "/in/abcdef"),
+        ("${env:HOOK}", "https://example.com/old/XkQpZrWm?x=1", "XkQpZrWm"),
+        ("https://Aladdin:${env:HOOK}@example.com", "open sesame", "QWxhZGRpbjpvcGVuIHNlc2FtZQ=="),  # RFC 7617
+    ],
+)
+def test_what_a_server_may_quote_of_a_request_is_masked(monkeypatch, url, secret, quoted):
+    monkeypatch.setenv("HOOK", secret)
+    secrets = Secrets()
+    secrets.resolve_url(url)
+    assert secrets.mask(f"refused: {quoted}") == "refused: ***"
+
+
 def test_the_ordinary_words_of_a_secret_url_stay_readable(monkeypatch):
     monkeypatch.setenv("HOOK", "https://api2.example.com/services/abc123?format=json")
     secrets = Secrets()
