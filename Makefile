@@ -2,8 +2,9 @@ PYTHON ?= python3
 VENV := .venv
 BIN := $(VENV)/bin
 READY := $(VENV)/.installed
+CONSTRAINTS := constraints.txt
 
-.PHONY: run test test-fast lint format reference wheel-test chaos soak bench constraints
+.PHONY: run test test-fast test-lowest lint format reference wheel-test chaos soak bench constraints
 
 # The example has a store of its own, so that its tasks never get into your real one.
 run: $(READY)
@@ -19,6 +20,14 @@ test: $(READY)
 test-fast: export PYTHONDONTWRITEBYTECODE =
 test-fast: $(READY)
 	$(BIN)/pytest -n 2 --dist worksteal tests/unit tests/integration tests/compatibility -m "not slow and not postgres" $(ARGS)
+
+# The fast tests, with each dependency at its lower bound.
+test-lowest:
+	$(MAKE) test-fast VENV=.venv-lowest CONSTRAINTS=.venv-lowest/constraints.txt
+
+.venv-lowest/constraints.txt: pyproject.toml tools/lowest_versions.py
+	@mkdir -p $(@D)
+	$(PYTHON) -m tools.lowest_versions $@
 
 lint: $(READY)
 	$(BIN)/ruff check .
@@ -53,8 +62,8 @@ bench: $(READY)
 constraints: $(READY)
 	$(BIN)/pip freeze --exclude-editable > constraints.txt
 
-$(READY): pyproject.toml constraints.txt
+$(READY): pyproject.toml $(CONSTRAINTS)
 	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "Duly needs Python 3.11 or later. Try: make PYTHON=python3.11")'
 	$(PYTHON) -m venv $(VENV)
-	$(BIN)/pip install --quiet -c constraints.txt -e '.[postgres,mysql,files,s3,sftp,celery,dev]'
+	$(BIN)/pip install --quiet -c $(CONSTRAINTS) -e '.[postgres,mysql,files,s3,sftp,celery,dev]'
 	@touch $@

@@ -3,7 +3,7 @@
 from contextlib import closing
 
 import pytest
-from fastapi.routing import iter_route_contexts
+from fastapi import routing
 
 from duly.model.permissions import ACCESS_ROLES
 from tests.support.api import PASSWORD, Site
@@ -45,8 +45,9 @@ def visit(tmp_path_factory):
 
 
 def test_no_route_is_unknown(visit):
-    contexts = list(iter_route_contexts(visit.site.app.routes))
-    served = {f"{method} {each.path}" for each in contexts for method in each.methods or ["GET"]}
+    flatten = getattr(routing, "iter_route_contexts", iter)  # older versions of FastAPI keep one flat list
+    contexts = list(flatten(visit.site.app.routes))
+    served = {f"{method} {each.path}" for each in contexts for method in getattr(each, "methods", None) or ["GET"]}
     assert served == ROUTES.keys()
 
 
