@@ -90,7 +90,7 @@ class Launcher:
                     options[key] = scope.resolve_url(value) if isinstance(value, str) else scope.resolve_all(value)
             return operation, kind, options
 
-        return self._in_child("data", details, scope, child)
+        return self._in_child("data", details, scope, child, is_plugin=spec.plugin is not None)
 
     def query_items(self, connection: str, query: str, scope: Scope, child: WarmChild | None = None) -> Outcome:
         """Run the query of `for_each`. The result is the list of rows."""
@@ -126,12 +126,14 @@ class Launcher:
         scope: Scope,
         child: WarmChild | None = None,
         caller: Caller | None = None,
+        *,
+        is_plugin: bool = False,
     ) -> Outcome:
         """Send a request to a warm child. `details` is called here, since resolving its secrets may fail."""
         try:
             if child and not child.is_usable:
                 return scope.failed("crashed", "the process that held the transaction has ended")
-            used = child or self._take_child(scope, caller)
+            used = child or self._take_child(scope, caller, is_plugin=is_plugin)
             try:
                 return used.call(kind, details(), ChildRequestHandler(scope), self._kill_after)
             finally:
@@ -140,8 +142,10 @@ class Launcher:
         except (OSError, ValueError) as error:
             return _could_not_start(error, scope)
 
-    def _take_child(self, scope: Scope, caller: Caller | None) -> WarmChild:
+    def _take_child(self, scope: Scope, caller: Caller | None, *, is_plugin: bool = False) -> WarmChild:
         key = self._pool_key(scope, runs_functions=caller is not None)
+        if is_plugin:
+            key = key._replace(task=scope.attempt.job.task)
         return self._pool.take(key, caller, lambda: self._start_child(key, scope))
 
     def _while_files_are_short(self, scope: Scope) -> Callable[[], bool]:

@@ -2,6 +2,7 @@
 
 import _signal  # type: ignore[import-not-found]  # `signal` wraps each answer in an enum, at 20 times the cost
 import builtins
+import contextvars
 import gc
 import itertools
 import locale
@@ -11,12 +12,11 @@ import resource
 import sys
 import threading
 import warnings
-from collections import deque
 from collections.abc import Iterator
 from contextlib import suppress
 from functools import cache
-from pathlib import Path
-from types import FunctionType, ModuleType, SimpleNamespace
+from pathlib import Path, PurePath
+from types import FrameType, FunctionType, ModuleType
 from typing import Any
 
 _SIGNALS = tuple(_signal.valid_signals())
@@ -25,7 +25,9 @@ _TIMERS = (_signal.ITIMER_REAL, _signal.ITIMER_VIRTUAL, _signal.ITIMER_PROF)
 _IMMUTABLE_TYPE = 1 << 8
 _ABSENT = object()
 _STANDARD_LIBRARY = str(Path(os.__file__).parent)
-_CONTAINERS = (dict, list, set, tuple, deque)
+_UNTRACKED = (dict, tuple)  # the collector passes over those that hold only plain values
+# These are checked in other ways, or only cache what they are asked.
+_NOT_DATA = (type, ModuleType, FrameType, logging.Logger, logging.Handler, PurePath)
 _MAX_VALUES = 100_000
 Namespace = dict[str, Any]
 
@@ -132,7 +134,7 @@ def _holds(containers: list[Any], values: list[Any]) -> bool:
 
 
 def _containers(modules: set[str]) -> list[Any] | None:
-    """List the namespaces of the modules, and the containers within. Returns None if they hold too much to check."""
+    """List the modules' namespaces, and the objects within that hold others. Returns None if they are too many."""
     found: dict[int, Any] = {}
     pending: list[Any] = [each for name in modules for each in _namespaces(name, sys.modules[name])]
     # Python notes there which warnings it has shown.
@@ -142,19 +144,19 @@ def _containers(modules: set[str]) -> list[Any] | None:
     while pending:
         value = pending.pop()
         kind = type(value)
-        if id(value) in found or id(value) in skipped:
+        if id(value) in found or id(value) in skipped or issubclass(kind, _NOT_DATA):
             continue
         if kind is FunctionType:
-            pending += (value.__defaults__, value.__kwdefaults__) if value.__module__ in modules else ()
-        elif issubclass(kind, _CONTAINERS):
+            skipped.add(id(value))
+            if value.__module__ in modules:
+                pending += (value.__defaults__, value.__kwdefaults__, value.__closure__, vars(value))
+        elif not str(kind.__module__).startswith("duly.") and (gc.is_tracked(value) or kind in _UNTRACKED):
+            with suppress(Exception):  # Python creates it on first use, which would look like a change
+                object.__getattribute__(value, "__dict__")
             found[id(value)] = value
             pending += (inner := gc.get_referents(value))
             if (room := room - len(inner)) < 0:
                 return None
-        elif kind is SimpleNamespace or kind.__module__ in modules:
-            getattr(value, "__dict__", None)  # Python creates it on first use, which would look like a change
-            found[id(value)] = value
-            pending += gc.get_referents(value)
     return list(found.values())
 
 
@@ -193,6 +195,7 @@ def _interpreter_settings() -> tuple[Any, ...]:
         (sys.getrecursionlimit(), sys.getswitchinterval(), sys.get_int_max_str_digits()),
         (sys.gettrace(), sys.getprofile(), gc.isenabled(), gc.get_threshold()),
         [thread for thread in threading.enumerate() if not thread.name.startswith("duly-")],
+        {key: value for key, value in contextvars.copy_context().items() if key.name != "decimal_context"},
         socket and socket.getdefaulttimeout(),
         decimal and _decimal_settings(decimal),
         logging.root.manager.disable,

@@ -30,6 +30,8 @@ class PoolKey(NamedTuple):
     env: tuple[tuple[str, str], ...] = ()
     runs_functions: bool = False
     is_registered: bool = False
+    task: str | None = None
+    """The only task that may use the child, if it runs a plugin's code."""
 
 
 class Caller(NamedTuple):

@@ -4,7 +4,7 @@ import pytest
 
 JOBS = """
 import builtins, decimal, gc, json, locale, logging, os, pathlib, random, resource, signal, socket, string
-import subprocess, sys, tempfile, threading, time, warnings
+import contextvars, functools, subprocess, sys, tempfile, threading, time, warnings
 
 SEEN = []
 CONFIG = {"db": {"schema": "public"}}
@@ -17,6 +17,22 @@ class Client:
         self.headers = {}
 
 client = Client()
+parser = __import__("configparser").ConfigParser()
+local = threading.local()
+tenant = contextvars.ContextVar("tenant", default=None)
+
+@functools.cache
+def settings():
+    return {}
+
+def counter(count=0):
+    def step():
+        nonlocal count
+        count += 1
+        return count
+    return step, lambda: count
+
+step, peek = counter()
 
 def job(ctx, do="", look="0"):
     answer = repr(eval(look))
@@ -72,6 +88,12 @@ CHANGES = {
     "globals()['_tenant'] = 'a'": "_tenant",
     "client.headers['token'] = 'a'": "client.headers",
     "import helper; helper.LEFT.append(1)": "sys.modules.get('helper') and sys.modules['helper'].LEFT",
+    "parser.add_section('left')": "parser.sections()",
+    "local.tenant = 'a'": "vars(local)",
+    "tenant.set('a')": "tenant.get()",
+    "settings()['a'] = 1": "settings.cache_info().currsize",
+    "step()": "peek()",
+    "other.left = 1": "vars(other)",
     "builtins.left = 1": "hasattr(builtins, 'left')",
 }
 
@@ -109,6 +131,44 @@ def test_a_process_that_is_left_running_keeps_other_tasks_out(rig):
     rig.write("jobs.py", JOBS)
     pid, _ = call(rig, "a", do="os.posix_spawnp('sleep', ['sleep', '5'], os.environ)")
     assert call(rig, "b")[0] != pid
+
+
+ORDINARY = """
+import dataclasses, datetime, enum, json, logging, pathlib, re, typing, zoneinfo
+import httpx, pydantic, sqlalchemy
+
+log = logging.getLogger(__name__)
+PATTERN = re.compile("[a-z]+")
+ZONE = zoneinfo.ZoneInfo("Europe/Berlin")
+Rows = typing.Optional[list[int]]
+
+class Kind(enum.Enum):
+    DAILY = "daily"
+
+@dataclasses.dataclass(frozen=True)
+class Options:
+    size: int = 10
+
+class Order(pydantic.BaseModel):
+    id: int
+
+OPTIONS = Options()
+
+def job(ctx):
+    log.info("%s %s", PATTERN.findall("a b"), datetime.datetime.now(ZONE))
+    json.dumps([Order(id=OPTIONS.size).model_dump(), Kind("daily").value, str(httpx.URL("http://localhost/a"))])
+    return __import__("os").getpid()
+"""
+
+
+def test_tasks_of_an_ordinary_function_share_one_child(rig):
+    rig.write("jobs.py", ORDINARY)
+    assert len({call(rig, task) for task in "abcabc"}) == 1
+
+
+def test_a_task_keeps_its_child_whatever_it_caches(rig):
+    rig.write("jobs.py", JOBS)
+    assert len({call(rig, "a", do="settings()[step()] = 1")[0] for _ in range(3)}) == 1
 
 
 def test_ordinary_work_leaves_a_child_fit_for_other_tasks(rig):
