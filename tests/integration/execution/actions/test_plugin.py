@@ -8,6 +8,7 @@ import duly
 from duly.execution.actions.errors import ActionFailed
 from duly.model.actions.plugins import PluginCall, installed_actions
 from duly.model.actions.spec import DATA_ACTIONS, ActionSpec
+from tests.support.rig import Rig
 
 
 @pytest.fixture
@@ -35,6 +36,24 @@ def test_an_installed_package_adds_an_action(installed, act, tmp_path):
     assert not marker.exists()
     with pytest.raises(ActionFailed, match="folder: Field required"):
         act("plugin", {"name": "marker"})
+
+
+def test_a_plugins_child_stays_with_its_task(tmp_path, monkeypatch, request):
+    (info := tmp_path / "counting-1.dist-info").mkdir()
+    (info / "METADATA").write_text("Name: counting\nVersion: 1\n")
+    (info / "entry_points.txt").write_text("[duly.actions]\ncounting = counting:Counting\n")
+    (tmp_path / "counting.py").write_text(
+        "import duly, itertools\n"
+        "CALLS = itertools.count(1)\n"
+        "class Counting(duly.Action):\n"
+        "    def describe(self): return 'count'\n"
+        "    def run(self, ctx): return next(CALLS)\n"
+    )
+    monkeypatch.syspath_prepend(tmp_path)
+    installed_actions.cache_clear()
+    request.addfinalizer(installed_actions.cache_clear)
+    with Rig(tmp_path, import_path=[str(tmp_path)]) as rig:
+        assert [rig.run({"task": task}, counting={}).result for task in "aba"] == [1, 1, 2]
 
 
 def test_an_action_whose_package_is_gone_can_be_listed_but_not_run(act):
