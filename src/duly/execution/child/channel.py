@@ -30,7 +30,10 @@ class Channel:
         self._holder: int | None = None
         self._stop_pending = False
         os.set_inheritable(fd, False)
-        os.register_at_fork(after_in_child=self._close_in_fork)
+        self._forking = threading.local()
+        os.register_at_fork(
+            before=self._block_term, after_in_parent=self._restore_signals, after_in_child=self._close_in_fork
+        )
         signal.signal(signal.SIGTERM, self._on_term)
 
     def __enter__(self) -> None:
@@ -68,12 +71,20 @@ class Channel:
             raise Stopped
         self._stop_pending = True
 
+    def _block_term(self) -> None:
+        """Hold SIGTERM back until a fork has dropped our handler. Python would discard one that came earlier."""
+        self._forking.mask = signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGTERM])
+
+    def _restore_signals(self) -> None:
+        signal.pthread_sigmask(signal.SIG_SETMASK, self._forking.mask)
+
     def _close_in_fork(self) -> None:
         """Close the socket in a job's own fork: two processes on one socket would garble it."""
         if self.fd is not None:
             os.close(self.fd)
             signal.signal(signal.SIGTERM, signal.SIG_DFL)
         self.fd, self._lock = None, threading.RLock()
+        self._restore_signals()
 
 
 class CallClient:

@@ -275,6 +275,21 @@ def test_output_of_subprocesses_and_forks_is_captured(rig):
     assert (run.result, sorted(run.texts)) == ([4, 9], ["forked", "forked", "from a shell", "ours"])
 
 
+def test_a_fork_that_is_terminated_at_once_ends(rig):
+    source = """
+        import os, signal, time
+        def terminate():
+            if not (pid := os.fork()):
+                time.sleep(1)
+                os._exit(0)
+            os.kill(pid, signal.SIGTERM)
+            return os.waitstatus_to_exitcode(os.waitpid(pid, 0)[1])
+        def job(): return [terminate() for _ in range(10)]
+    """
+    rig.write("jobs.py", source)
+    assert rig.run(python="jobs:job").result == [-15] * 10
+
+
 def test_another_environment_needs_no_duly(rig):
     venv.create(rig.folder / "other", symlinks=True)
     source = """
