@@ -1,5 +1,6 @@
 """Validates the parsed sections of one source into definitions, collecting every error."""
 
+import json
 import os
 from collections.abc import Iterable, Iterator, Mapping, Set
 from functools import cache
@@ -48,7 +49,11 @@ class SectionReader:
         if sum(len(body) for key, body in sections.items() if key != "defaults") > limits.MAX_DEFINITIONS:
             raise Unreadable(limits.TOO_MANY_DEFINITIONS)
         if "defaults" in sections:
-            self.merger = DefaultsMerger(self._defaults(sections.pop("defaults")))
+            defaults = self._defaults(sections.pop("defaults"))
+            excess = len(json.dumps(defaults.to_data(), ensure_ascii=False)) - limits.FREE_DEFAULTS
+            if excess * len(sections.get("tasks", ())) > limits.FREE_EXPANSION:
+                raise Unreadable(limits.TOO_MANY_DEFAULTS, path=("defaults",))
+            self.merger = DefaultsMerger(defaults)
         for section, definitions in sections.items():
             self._section(section, definitions)
         return self.bundle

@@ -69,6 +69,7 @@ class _Builder:
         self.characters = 0
 
     def build(self, text: str) -> Any:
+        self.file_size = len(text)
         self.next_event: Callable[[], Any] = CParser(text).get_event
         try:
             return self._stream()
@@ -116,9 +117,8 @@ class _Builder:
         value, values, characters = self.anchors[event.anchor]
         self.values += values
         self.characters += characters
-        if self.values > limits.MAX_VALUES or self.characters > limits.MAX_BYTES:
-            most = f"{limits.MAX_VALUES:,} keys and values or {limits.MAX_BYTES // 2**20} MiB"
-            raise Unreadable(f"aliases expand the file past the limit of {most}. Use fewer of them", _line(event))
+        if limit := limits.passed_expansion(self.values, self.characters, self.file_size):
+            raise Unreadable(f"aliases expand the file past {limit}. Use fewer of them", _line(event))
         return value
 
     def _list(self) -> list[Any]:

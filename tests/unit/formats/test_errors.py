@@ -167,6 +167,25 @@ def test_input_past_a_limit_is_refused(format, text, cause):
     assert cause in problem.message
 
 
+def shared_variables(head, task, variables, tasks):
+    env = ", ".join(f"VARIABLE_{n}: value" for n in range(variables))
+    return f"# shared\n{head % env}\ntasks:\n" + "".join(f"  t{n}: {task}\n" for n in range(tasks))
+
+
+@pytest.mark.parametrize(
+    ("head", "task", "cause"),
+    [
+        ("defaults: {env: {%s}}", "{command: x}", "16 MiB plus 4 KiB a task"),
+        ("x-env: &env {%s}", "{command: x, env: *env}", "16 MiB plus 100 times its own size"),
+    ],
+)
+def test_many_variables_for_many_tasks_are_refused_and_either_alone_is_not(head, task, cause):
+    (problem,) = read(shared_variables(head, task, 1500, 1500)).problems
+    assert cause in problem.message and problem.line
+    assert len(tasks_of(read(shared_variables(head, task, 1500, 50)))) == 50
+    assert len(tasks_of(read(shared_variables(head, task, 50, 1500)))) == 1500
+
+
 def test_a_huge_file_is_refused(tmp_path):
     with (tmp_path / "huge.yaml").open("wb") as file:
         file.truncate(100 * limits.MAX_BYTES)

@@ -8,6 +8,7 @@ from duly.errors import Problem
 from duly.model.bundle import Bundle
 from duly.model.settings import Settings
 from duly.model.tasks.atomic import why_not_atomic
+from duly.model.tasks.nesting import passed_nesting_limit
 from duly.model.tasks.references import Reference, references
 from duly.model.tasks.task import Task
 from duly.model.validation.names import did_you_mean
@@ -58,7 +59,7 @@ class CrossChecks:
         windows = WindowChecks(self._tx, self._entries, self._edits, removed_tasks)
         self.problems += windows.problems()
         self.warnings += windows.warnings()
-        if self._check_cycles("step", "are steps of each other", removed):
+        if self._check_cycles("step", "are steps of each other", removed) and self._check_nesting(removed):
             self._check_packages()
 
     def _check_names(self, removed: set[tuple[str, str]]) -> None:
@@ -126,6 +127,16 @@ class CrossChecks:
             return False
         return True
 
+    def _check_nesting(self, removed: Collection[tuple[str, str]]) -> bool:
+        """Return whether the packages stay within the limits. Those stored past them may change, but not grow."""
+        links = {(entry.name, each.name) for entry, each in self._references if each.role == "step"}
+        stored = shared_definitions.links_between_tasks(self._tx, "step") if links else ()
+        if links <= {(link.owner, link.target) for link in stored}:
+            return True
+        if passed := passed_nesting_limit(self._edges("step", removed)):
+            self._report(*passed)
+        return not passed
+
     def _check_packages(self) -> None:
         """Check the packages that change, and the stored ones that have a changing task as a step."""
         edges = self._edges("step")
@@ -139,8 +150,11 @@ class CrossChecks:
             members = inside.get(name, ())
             if all(member in known for member in members):
                 for message in _package_problems(known[name], {member: known[member] for member in members}):
-                    entry = self._entries.get(("task", name))
-                    self.problems.append(entry.problem(message) if entry else Problem(message, f"tasks.{name}"))
+                    self._report(name, message)
+
+    def _report(self, task: str, message: str) -> None:
+        entry = self._entries.get(("task", task))
+        self.problems.append(entry.problem(message) if entry else Problem(message, f"tasks.{task}"))
 
 
 def _package_problems(task: Task, bundled: Mapping[str, Task]) -> list[str]:
