@@ -22,7 +22,7 @@ class Runner:
     def __init__(self, folder):
         self.folder = folder
         self.lines, self.totals, self.notes, self.connections = [], {}, {}, {}
-        self.previous_result = None
+        self.previous_result, self.positions = None, {}
 
     def context(self, window=None, **facts):
         due_at = micros("2027-01-05T12:00Z")
@@ -50,6 +50,8 @@ class Runner:
         return {
             "previous_result": lambda: self.previous_result,
             "connection_url": lambda name: self.connections.get(name, name),
+            "position": lambda key, *_: self.positions.get(key),
+            "set_position": lambda key, value, _: self.positions.update({key: value}),
             "note": self.notes.get,
             "save_note": self.save_note,
         }[question](*arguments)

@@ -1,9 +1,12 @@
 """Showing a task's positions, and moving one by hand."""
 
 import json
+import re
+from contextlib import suppress
 from datetime import datetime
 from decimal import Decimal, InvalidOperation
 from typing import Annotated, Any
+from zoneinfo import ZoneInfo
 
 from pydantic import PlainSerializer
 
@@ -18,6 +21,7 @@ from duly.timing.instants import from_micros
 from duly.timing.text import did_you_mean
 from duly.transitions.runs.positions import next_version
 
+_ISO_TIME = re.compile(r"\d{4}-\d\d-\d\d(?:$|[T ]\d)")
 PositionValue = Annotated[
     Any,
     PlainSerializer(
@@ -100,6 +104,9 @@ def _like(before: Any, to: Any, key: str, tx: Tx, row: TaskRecord) -> Any:
     """Return `to` as the kind of value that the position holds, since a command line can give only text."""
     if isinstance(before, datetime) and isinstance(to, str | datetime):
         return from_micros(instant(to, tx.now, row.timezone))
+    if isinstance(before, str) and isinstance(to, str) and _ISO_TIME.match(before) and not _ISO_TIME.match(to):
+        with suppress(BadValue):  # a time that is kept as text, as a cursor's is, may be moved to '*-2d' too
+            return from_micros(instant(to, tx.now, row.timezone)).astimezone(ZoneInfo(row.timezone)).isoformat(" ")
     value = _parse(to) if isinstance(to, str) and not isinstance(before, str) else to
     if before is not None and _kind(value) != _kind(before):
         raise BadValue(

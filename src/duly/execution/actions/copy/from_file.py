@@ -157,7 +157,13 @@ class FileSource(RowSource):
             return
         timeless = 0
         for batch in self._all_batches([*columns, self.ordering]):
-            stamps = [self._time(value, batch, index) for index, value in enumerate(batch.columns.pop())]
+            written = batch.columns.pop()
+            stamps = [self._time(value, batch, index) for index, value in enumerate(written)]
+            if self.ordering in columns:  # a target that keeps text must find the window's rows again
+                batch.columns[columns.index(self.ordering)] = [
+                    str(stamp) if stamp and not parse_time(value) else value
+                    for value, stamp in zip(written, stamps, strict=True)
+                ]
             timeless += stamps.count(None)
             if chosen := [index for index, stamp in enumerate(stamps) if span.holds(stamp)]:
                 yield batch.only(chosen)

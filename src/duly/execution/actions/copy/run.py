@@ -12,7 +12,7 @@ import sqlalchemy as sa
 from duly.execution.actions import atomic_write
 from duly.execution.actions.copy import cursor, tables
 from duly.execution.actions.copy.cursor import CursorRange
-from duly.execution.actions.copy.databases.base import Database
+from duly.execution.actions.copy.databases.base import Database, rows_held_back
 from duly.execution.actions.copy.databases.choose import database
 from duly.execution.actions.copy.databases.postgres import Postgres
 from duly.execution.actions.copy.from_file import FileSource
@@ -87,6 +87,13 @@ def _cursor_range(source: RowSource, spec: CopySpec, ctx: Context) -> CursorRang
     if span.is_text and spec.write == "replace":
         reason = "databases sort text differently, so 'replace' could delete the wrong rows"
         raise ActionFailed(f"the cursor {spec.cursor!r} is text, and {reason}. Choose another 'write'", "sql")
+    if span.last == span.after and span.after is not None:
+        with connections.translate_errors(source.label), ctx.reading():
+            if not source.has_rows(span.ties()) and source.has_rows(replace(span, after=None)):
+                ctx.log.warning(
+                    f"The position {span.after} is beyond every {spec.cursor!r} of {source.label}. "
+                    "If its values have begun anew, rewind with 'duly watermark'"
+                )
     return span
 
 
@@ -146,6 +153,11 @@ def _to_file(spec: CopySpec, ctx: Context) -> dict[str, Any]:
         with meter.writing():
             target.write(lambda columns: _read(source, span, columns, meter), span)
         if stretch and source.ordering:
+            if source.count(replace(stretch, after=stretch.last).ties()) > 1:
+                ctx.log.warning(
+                    f"Several rows have {spec.cursor!r} = {stretch.last}, and one that gets that value later would "
+                    "never reach the file. Choose a unique cursor, or 'time_column' with a window"
+                )
             cursor.save_position(stretch, source.ordering, ctx)
     return {"rows": meter.rows, "file": target.shown}
 
@@ -189,11 +201,11 @@ def _prepare_table(
     writer: Database, name: str, source: RowSource, spec: CopySpec, undo: ExitStack
 ) -> sa.TableClause | None:
     """Find or create the target, and add the columns that it is to gain."""
+    writer.check_name("table", tables.split_name(name)[1])
     if (table := tables.find_table(writer.connection, name)) is not None:
         if spec.new_columns == "add":
             add_columns(writer, table, source)
         return table
-    writer.check_name("table", tables.split_name(name)[1])
     if not create_table(writer, name, source, spec.key):
         return None
     writer.ctx.log.info(f"Created the table {name}")
@@ -211,11 +223,17 @@ def _prepare_table(
 
 def _with_late_ties(span: CursorRange | None, source: RowSource, target: TableTarget, spec: CopySpec) -> Span | None:
     """Read the position's own value again if more rows have it now, as happens to a cursor that is a time."""
-    if span is None or span.after is None or span.is_text or spec.write == "append":
+    if span is None or span.after is None or (given := source.count(span.ties())) < 2:
         return span
-    is_unique = source.ordering is not None and source.ordering.identity
-    has_more = not is_unique and source.count(span.ties()) > target.count(span.ties())
-    return replace(span, includes_first=has_more)
+    if given <= (taken := target.count(span.ties())):
+        return span
+    if spec.write == "append" and taken:
+        raise ActionFailed(
+            f"{source.label} has more rows with {spec.cursor!r} = {span.after} than were copied, and 'append' cannot "
+            "tell which are new. Use 'write: replace' or 'upsert', or a unique cursor",
+            "sql",
+        )
+    return replace(span, includes_first=spec.write != "append")
 
 
 def _write(source: RowSource, target: TableTarget, span: Span | None, ctx: Context) -> int:
@@ -234,8 +252,7 @@ def _write(source: RowSource, target: TableTarget, span: Span | None, ctx: Conte
             batches = again()
         taken = target.write(batches, span)
     if taken is not None and taken < meter.rows:
-        reason = "A trigger holds the others back. Leave them out with 'query'"
-        raise ActionFailed(f"{target.label} took only {taken} of {plural(meter.rows, 'row')}. {reason}", "sql")
+        raise rows_held_back(target.label, taken, meter.rows)
     return meter.rows
 
 

@@ -187,6 +187,9 @@ class Source(RowSource):
     def count(self, span: Span | None, *conditions: Condition) -> int:
         return int(self.connection.scalar(self.select(span, sa.func.count()).where(*conditions)) or 0)
 
+    def has_rows(self, span: Span) -> bool:
+        return self.connection.execute(self.select(span, sa.literal_column("1")).limit(1)).first() is not None
+
     def batches(self, span: Span | None, columns: Sequence[Column]) -> Generator[Batch]:
         return self.database.read(self.select(span), columns)
 

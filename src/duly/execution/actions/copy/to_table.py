@@ -171,7 +171,8 @@ class TableTarget:
             assert isinstance(self.database, Postgres)
             values, target = batch.columns[index], converter.target.type
             source = converter.source.type
-            source = replace(source, kind="text") if converter.source.dynamic or source.system == "csv" else source
+            if converter.source.dynamic or (target.kind == "interval" and source.kind != "interval"):
+                source = replace(source, kind="text")
             for place, stored in self.database.changed_values(values, source, target):
                 converter.lose(Loss(f"{target} would make it {stored!r}", stored), values[place], batch, place)
 

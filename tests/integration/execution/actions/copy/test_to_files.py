@@ -2,6 +2,7 @@ import csv
 import json
 
 import pytest
+from pyarrow import parquet
 
 from duly.execution.actions.errors import ActionFailed
 from tests.integration.execution.actions.copy.test_tables import fill, hours
@@ -12,11 +13,13 @@ def export(file, **more):
 
 
 def rows(path):
+    if path.suffix == ".parquet":
+        return parquet.read_table(path).to_pylist()
     with path.open(newline="") as lines:
         return list(csv.DictReader(lines) if path.suffix == ".csv" else map(json.loads, lines))
 
 
-@pytest.mark.parametrize("ending", ["csv", "jsonl"])
+@pytest.mark.parametrize("ending", ["csv", "jsonl", "parquet"])
 @pytest.mark.parametrize(
     "name", ["all", "r-{window_start}", "{window_end:%Y/%H}/r", "day-{window_start:%F}", "{run_id}"]
 )
@@ -61,3 +64,44 @@ def test_an_item_cannot_lead_to_another_folder(act, connect):
     fill(connect("plant", "sqlite"))
     with pytest.raises(ActionFailed, match="another folder"):
         act(*export("out/{item}.csv"), window=hours(8, 9), item="../a")
+
+
+def test_csv_for_programs_leaves_formulas_alone(act, plant, tmp_path):
+    fill(plant, "1, '2027-01-05 08:00:00', '+4915112345'")
+    act(*export("a.csv", csv={"escape_formulas": False}), window=hours(8, 9))
+    assert (rows(tmp_path / "a.csv")[0]["value"], act.warnings()) == ("+4915112345", [])
+    act(*export("a.csv"), window=hours(8, 9))
+    assert "escape_formulas: false" in act.warnings()[0]
+
+
+def test_csv_is_written_in_the_given_spelling(act, plant, tmp_path):
+    plant("create table t (amount numeric(5,2), name text, note text)", "insert into t values (-1.25, 'Zoë;', '')")
+    options = {"from": "plant", "source": "t", "file": "a.csv", "csv": {"decimal": ",", "encoding": "cp1252"}}
+    act("copy", options)
+    plant("insert into t values (1, '😀', null)")
+    with pytest.raises(ActionFailed, match="column 'name' cannot hold '😀': cp1252 has no"):
+        act("copy", options)
+    assert (tmp_path / "a.csv").read_bytes() == b'amount;name;note\r\n-1,25;"Zo\xeb;";""\r\n'
+
+
+@pytest.mark.parametrize("ending", ["csv", "jsonl", "parquet"])
+def test_a_file_gains_or_ignores_a_new_column(act, plant, tmp_path, ending):
+    fill(plant)
+    act(*export(f"a.{ending}"), window=hours(8, 9))
+    plant("alter table readings add more text default 'x'")
+    act(*export(f"a.{ending}", new_columns="ignore"), window=hours(9, 10))
+    act(*export(f"a.{ending}", new_columns="add"), window=hours(10, 11))
+    assert [row.get("more") or None for row in rows(tmp_path / f"a.{ending}")] == [None, None, "x"]
+
+
+def test_parquet_has_the_sources_types(act, connect, tmp_path):
+    plant = connect("plant", "postgresql")
+    plant("create table t (a numeric(10,2), b timestamptz, c date, d boolean, e bytea, f numeric)")
+    options = {"from": "plant", "source": "t", "file": "a.parquet"}
+    act("copy", options)
+    assert list(map(str, parquet.read_schema(tmp_path / "a.parquet").types)) == [
+        *("decimal128(10, 2)", "timestamp[us, tz=UTC]", "date32[day]", "bool", "binary", "decimal128(38, 18)")
+    ]
+    plant("insert into t values (19.99, '2027-01-05 08:00:00.5Z', '2027-01-05', true, 'a', 1e-18)")
+    act("copy", options, timezone="Asia/Kolkata")
+    assert [tuple(row.values()) for row in rows(tmp_path / "a.parquet")] == plant("select * from t")

@@ -17,6 +17,7 @@ from duly.execution.actions.copy.values.types import NUMBERS, Batch, Column, Kin
 from duly.execution.actions.errors import ActionFailed
 from duly.execution.actions.sql.split import Statement
 from duly.execution.context import Context
+from duly.text import plural
 
 Type = sa.types.TypeEngine[Any]
 Condition = sa.ColumnElement[bool]
@@ -172,6 +173,10 @@ class Database:
     def rolls_back(self, table: sa.TableClause) -> bool:
         return True
 
+    def counts_rows(self, table: sa.TableClause) -> bool:
+        """Return whether a statement's count of rows shows that the table took them."""
+        return False
+
     def cascades(self, table: sa.TableClause) -> list[tuple[sa.TableClause, list[str], list[str]]]:
         """List the tables that a delete would change, each with its columns and those that they refer to."""
         found = sa.inspect(self.connection).get_multi_foreign_keys(table.schema)
@@ -203,13 +208,16 @@ class Database:
 
     def upsert(self, table: sa.TableClause, columns: Sequence[Column], key: list[str], batches: Iterable[Any]) -> None:
         places = [[column.name for column in columns].index(name) for name in key]
+        statements = merge(table, key, _parameters(columns))
+        counts = len(statements) > 1 and self.counts_rows(table)  # with no UPDATE, a known key counts for nothing
         for batch in batches:
             latest = {tuple(row[place] for place in places): row for row in self.rows(columns, batch)}
             for values in latest:
                 if None in values:
                     raise ActionFailed(f"the key column {key[values.index(None)]!r} holds a NULL", "sql")
-            for statement in merge(table, key, _parameters(columns)):
-                self.execute_for_each(statement, list(latest.values()))
+            taken = sum(self.execute_for_each(statement, list(latest.values())) for statement in statements)
+            if counts and taken < len(latest):
+                raise rows_held_back(table.name, taken, len(latest))
             for place, stored in zip(places, zip(*latest, strict=True), strict=True):
                 self._check_keys_stayed_apart(table, columns[place], stored)
 
@@ -242,6 +250,11 @@ def merge(
     insert = sa.insert(table).from_select(list(new), sa.select(*new.values()).where(is_new))
     changes = {name: value for name, value in new.items() if name not in key and name not in kept}
     return [sa.update(table).where(*same_key).values(changes), insert] if changes else [insert]
+
+
+def rows_held_back(table: str, taken: int, given: int) -> ActionFailed:
+    reason = "A trigger or a policy holds the others back. Leave them out with 'query'"
+    return ActionFailed(f"{table} took only {taken:,} of {plural(given, 'row')}. {reason}", "sql")
 
 
 def name_too_long(what: str, name: str, limit: str) -> ActionFailed:

@@ -24,7 +24,8 @@ from duly.timing.instants import to_micros
 
 _OF_TABLE = "table_schema = coalesce(:schema, database()) AND table_name = :table"
 _COLUMNS = sa.text(f"""
-    SELECT column_name, column_type, character_maximum_length, character_octet_length, extra, is_nullable = 'NO'
+    SELECT column_name, column_type, character_maximum_length, character_octet_length, character_set_name, extra,
+        is_nullable = 'NO'
     FROM information_schema.columns WHERE {_OF_TABLE} ORDER BY ordinal_position
 """)
 _LACKS_TRANSACTIONS = sa.text(f"""
@@ -51,15 +52,17 @@ class MySQL(Database):
         return self.connection.execute(query, {"schema": table.schema, "table": table.name}).all()
 
     def target_columns(self, table: sa.TableClause) -> list[Column]:
+        version = self.connection.dialect.server_version_info or ()
+        seconds = range(1, 2**32 if version >= (11, 5) else 2**31)  # only MariaDB's numbers go that high
         return [
             Column(
                 name,
-                mysql_types.from_definition(definition, characters, size),
+                mysql_types.from_definition(definition, characters, size, charset or "", seconds),
                 generated=bool(re.search("(VIRTUAL|STORED) GENERATED", extra)),
                 identity="auto_increment" in extra,
                 fills_null="auto_increment" in extra or bool(not_null and definition.startswith("timestamp")),
             )
-            for name, definition, characters, size, extra, not_null in self._about(_COLUMNS, table)
+            for name, definition, characters, size, charset, extra, not_null in self._about(_COLUMNS, table)
         ]
 
     def source_columns(self, rows: Any) -> list[Column]:

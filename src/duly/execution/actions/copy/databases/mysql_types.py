@@ -16,8 +16,14 @@ _CODES = dict.fromkeys((1, 2, 3, 8, 9, 13), "bigint") | dict.fromkeys((0, 246), 
 _CODES |= {4: "float", 5: "double", 7: "timestamp", 10: "date", 11: "time", 12: "datetime", 16: "bit(64)", 245: "json"}
 
 
-def from_definition(definition: str, characters: int | None = None, size: int | None = None) -> ValueType:
-    """Describe a column by its definition, such as `decimal(10,2) unsigned`."""
+def from_definition(
+    definition: str,
+    characters: int | None = None,
+    size: int | None = None,
+    charset: str = "",
+    seconds: range | None = None,
+) -> ValueType:
+    """Describe a column by its definition, such as `decimal(10,2) unsigned`. `seconds` is a TIMESTAMP's range."""
     base = re.split(r"\W", definition)[0]
     plain = ValueType("text", "mysql", definition)
     if base in ("enum", "set"):
@@ -33,13 +39,12 @@ def from_definition(definition: str, characters: int | None = None, size: int | 
         limited = replace(plain, precision=first or None, scale=second if first else None, unsigned=unsigned)
         return replace(limited, kind="decimal" if base == "decimal" else "float", bits=32 if base == "float" else 64)
     if base in _TIMES:
-        return replace(plain, kind=_TIMES[base], scale=first)
+        return replace(plain, kind=_TIMES[base], scale=first, seconds=seconds if base == "timestamp" else None)
     if base in _OTHERS:
         return replace(plain, kind=_OTHERS[base])
     if base.endswith(("char", "text")):
-        return replace(
-            plain, length=characters, max_bytes=size if base.endswith("text") else None, padded=base == "char"
-        )
+        max_bytes = size if base.endswith("text") and charset.startswith("utf8") else None
+        return replace(plain, length=characters, max_bytes=max_bytes, padded=base == "char", charset=charset)
     return replace(plain, kind="binary", length=size, padded=base == "binary")
 
 

@@ -9,7 +9,7 @@ import sqlalchemy as sa
 
 from duly.execution.actions.copy import tables
 from duly.execution.actions.copy.databases import copy_text, postgres_types
-from duly.execution.actions.copy.databases.base import Condition, Database, Type, merge, name_too_long
+from duly.execution.actions.copy.databases.base import Condition, Database, Type, merge, name_too_long, rows_held_back
 from duly.execution.actions.copy.tables import column_clause
 from duly.execution.actions.copy.values.types import DATES, Batch, Column, ValueType, new_type_name
 from duly.execution.actions.errors import ActionFailed
@@ -20,10 +20,6 @@ _ATTRIBUTES = """
     SELECT attname, attgenerated <> '', attidentity <> '' OR coalesce(pg_get_expr(adbin, adrelid) ~ '^nextval', false),
         attidentity = 'a'
     FROM pg_attribute LEFT JOIN pg_attrdef ON (adrelid, adnum) = (attrelid, attnum) WHERE attrelid = %s::regclass
-"""
-_TRAITS = """
-    SELECT row_security_active(oid) OR relkind = 'v', relkind = 'p' OR (relkind = 'r' AND NOT relhassubclass)
-    FROM pg_class WHERE oid = %s::regclass
 """
 _CASCADES = """
     SELECT nspname, relname,
@@ -157,16 +153,22 @@ class Postgres(Database):
         into = f"INSERT INTO {self.name_of(table)} ({names}) OVERRIDING SYSTEM VALUE"
         return self.run(f"{into} {rows.compile(self.connection)}").rowcount
 
+    def _is(self, table: sa.TableClause, condition: str) -> bool:
+        query = f"SELECT {condition} FROM pg_class WHERE oid = %s::regclass"
+        return bool(driver(self.connection).execute(query, [self._regclass(table)]).fetchone()[0])
+
+    def counts_rows(self, table: sa.TableClause) -> bool:
+        # A trigger on a parent table may send rows to its children.
+        return self._is(table, "relkind = 'p' OR (relkind = 'r' AND NOT relhassubclass)")
+
     def insert(self, table: sa.TableClause, columns: Sequence[Column], batches: Iterable[Any]) -> int | None:
-        # COPY serves neither row-level security nor views. A trigger on a parent table may send rows to its children.
-        refuses_copy, counts = driver(self.connection).execute(_TRAITS, [self._regclass(table)]).fetchone()
-        if refuses_copy:
+        if self._is(table, "row_security_active(oid) OR relkind = 'v'"):  # COPY serves neither
             with self._staged(table, columns) as stage:
                 self._copy("pg_temp.duly_stage", columns, batches)
                 taken = self._insert_from(table, columns, sa.select(stage))
         else:
             taken = self._copy(self.name_of(table), columns, batches)
-        return taken if counts else None
+        return taken if self.counts_rows(table) else None
 
     def upsert(self, table: sa.TableClause, columns: Sequence[Column], key: list[str], batches: Iterable[Any]) -> None:
         with self._staged(table, columns) as stage:
@@ -183,10 +185,8 @@ class Postgres(Database):
             *update, insert = merge(table, key, {each.name: stage.c[each.name] for each in columns}, stage, fixed)
             taken = sum(self.connection.execute(statement).rowcount for statement in update)
             taken += self._insert_from(table, columns, insert.select)
-            counts = driver(self.connection).execute(_TRAITS, [self._regclass(table)]).fetchone()[1]
-            if update and counts and taken < staged:
-                reason = "A trigger or a policy of row-level security holds the others back"
-                raise ActionFailed(f"{table.name} took only {taken} of {staged} rows. {reason}", "sql")
+            if update and taken < staged and self.counts_rows(table):
+                raise rows_held_back(table.name, taken, staged)
 
     def _check_identities(self, table: sa.TableClause, stage: sa.TableClause, key: list[str], fixed: list[str]) -> None:
         for name in fixed:

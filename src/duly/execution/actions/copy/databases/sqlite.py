@@ -87,6 +87,9 @@ class SQLite(Database):
     def cascades(self, table: sa.TableClause) -> list[tuple[sa.TableClause, list[str], list[str]]]:
         return super().cascades(table) if self.run("PRAGMA foreign_keys").scalar() else []
 
+    def counts_rows(self, table: sa.TableClause) -> bool:
+        return table.name not in sa.inspect(self.connection).get_view_names(table.schema)
+
     def rows(self, columns: Sequence[Column], batch: Batch) -> list[tuple[Any, ...]]:
         return list(zip(*batch.columns, strict=True))
 
@@ -98,4 +101,4 @@ class SQLite(Database):
         names = ", ".join(self.quote(column.name) for column in columns)
         sql = f"INSERT OR ABORT INTO {self.name_of(table)} ({names}) VALUES ({', '.join('?' * len(columns))})"
         taken = sum(self.connection.exec_driver_sql(sql, self.rows(columns, batch)).rowcount for batch in batches)
-        return None if table.name in sa.inspect(self.connection).get_view_names(table.schema) else taken
+        return taken if self.counts_rows(table) else None

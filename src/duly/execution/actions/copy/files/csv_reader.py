@@ -69,7 +69,9 @@ class CsvReader(Reader):
         table = csv.read_csv(
             pa.BufferReader(data),
             csv.ReadOptions(column_names=self._places, use_threads=False, block_size=len(data) + 1),
-            csv.ParseOptions(delimiter, newlines_in_values=True, ignore_empty_lines=False, invalid_row_handler=skip),
+            csv.ParseOptions(
+                delimiter=delimiter, newlines_in_values=True, ignore_empty_lines=False, invalid_row_handler=skip
+            ),
             csv.ConvertOptions(
                 column_types=dict.fromkeys(self._places, pa.string()),
                 null_values=[""],

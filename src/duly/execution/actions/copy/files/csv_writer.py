@@ -22,7 +22,7 @@ from duly.model.actions.copy import CopySpec
 from duly.text import plural
 
 _FORMULA = re.compile(r"[\t\r]|\s*[=+\-@]")
-_NUMBER = re.compile(r"-\d+(\.\d+)?")
+_NUMBER = re.compile(r"-\d+([.,]\d+)?")
 _ADVICE = "Move it away, or write to another"
 
 

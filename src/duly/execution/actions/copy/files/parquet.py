@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
+from decimal import Decimal
 from pathlib import Path
 from typing import Any
 
@@ -53,7 +54,8 @@ def value_type(arrow: Any) -> ValueType:
     if types.is_nested(arrow):
         return replace(plain, kind="json")
     if "binary" in plain.name:
-        return replace(plain, kind="binary")
+        width = arrow.byte_width if types.is_fixed_size_binary(arrow) else None
+        return replace(plain, kind="binary", length=width, padded=bool(width))
     if types.is_boolean(arrow) or types.is_date(arrow):
         return replace(plain, kind="boolean" if types.is_boolean(arrow) else "date")
     return replace(plain, name="null" if types.is_null(arrow) else "string")
@@ -82,6 +84,12 @@ def _as_text(array: Any) -> list[str | None]:
 def _from_text(values: Sequence[str | None], arrow: Any) -> Any:
     if types.is_boolean(arrow):
         return pa.array([None if value is None else value == "t" for value in values], arrow)
+    if isinstance(arrow, pa.BaseExtensionType):
+        if value_type(arrow).kind == "uuid":
+            values = [value and "\\x" + value.replace("-", "") for value in values]
+        return pa.ExtensionArray.from_storage(arrow, _from_text(values, arrow.storage_type))
+    if types.is_duration(arrow):
+        return pa.array([value and int(Decimal(value).scaleb(_DIGITS[arrow.unit])) for value in values], arrow)
     if "binary" in str(arrow):
         return pa.array([None if value is None else bytes.fromhex(value[2:]) for value in values], arrow)
     if types.is_time(arrow):

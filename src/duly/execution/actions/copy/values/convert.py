@@ -32,7 +32,7 @@ class Converter:
         self._is_time_column = source.name.lower() == (spec.time_column or "").lower()
         self._changed, self._example = 0, ""
         # A CSV file quotes an empty cell or not, as its program likes, and only text can be empty.
-        self._blank_is_null = source.type.system == "csv" and target.type.kind not in ("text", "any", "binary")
+        self._blank_is_null = source.type.system == "csv" and target.type.kind not in ("text", "binary")
 
     @property
     def is_needed(self) -> bool:

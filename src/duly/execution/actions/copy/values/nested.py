@@ -2,6 +2,7 @@
 
 import json
 import math
+import re
 from collections.abc import Callable
 from decimal import Decimal
 from functools import cache
@@ -12,6 +13,7 @@ from duly.execution.actions.copy.values.types import Loss
 from duly.execution.actions.templating import as_json
 
 quote: Callable[[str], str] = json.JSONEncoder(ensure_ascii=False).encode
+_UNSTORABLE = re.compile(r"\\u0000|[\ud800-\udfff]")
 
 
 class DuplicateKey(ValueError):
@@ -68,6 +70,10 @@ def one_line(text: str) -> str:
     return respelled
 
 
+def _refuse_constant(name: str) -> None:
+    raise ValueError(name)
+
+
 def check_json(text: str, *, drops_keys: bool, rounds: bool) -> str:
     """Check JSON for a column that stores it parsed."""
 
@@ -78,7 +84,12 @@ def check_json(text: str, *, drops_keys: bool, rounds: bool) -> str:
 
     number = exact if rounds else str
     try:
-        json.loads(text, object_pairs_hook=_mapping if drops_keys else None, parse_float=number, parse_int=number)
+        pairs = _mapping if drops_keys else None
+        parsed = json.loads(
+            text, object_pairs_hook=pairs, parse_float=number, parse_int=number, parse_constant=_refuse_constant
+        )
+        if drops_keys and "\\u" in text and _UNSTORABLE.search(quote(parsed).replace("\\\\", "")):
+            raise Loss("it holds NUL or half a character", fix="Make the column json or text")
     except DuplicateKey as error:
         raise Loss(str(error), text, fix="Make the column text") from None
     except (ValueError, RecursionError):

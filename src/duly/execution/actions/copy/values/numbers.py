@@ -122,6 +122,10 @@ def to_float(number: Decimal, source: ValueType, target: ValueType) -> str:
     is_same = Decimal(value) == number or (source.kind != "integer" and Decimal(shown) == number)
     if source.kind == "float":
         is_same = is_same or value == float(number)
+    if target.bits == 32 and (source.kind, source.bits) != ("float", 32):
+        # Readers get only the digits that are printed, and MySQL prints six.
+        shown = f"{value:.6g}" if target.system == "mysql" and not target.precision else shown
+        is_same = is_same and (Decimal(shown) == number or (source.kind == "float" and target.system != "mysql"))
     elif source.system in ("csv", "jsonl") and len(number.as_tuple().digits) == 17 and number != _rounded(number, 0):
         is_same = is_same or Decimal(f"{value:.17g}") == number  # as C programs print a double
     if not is_same:

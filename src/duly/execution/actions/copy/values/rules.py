@@ -15,8 +15,17 @@ from duly.execution.actions.copy.values.types import DATES, NUMBERS, Loss, Notat
 Convert = Callable[[str], Any]
 _HEX = re.compile(r"\\x(?:[0-9a-fA-F]{2})*")
 _SQLITE_NUMBER = re.compile(r"\s*[+-]?(?:\d+\.?\d*|\.\d+)(?:[eE][+-]?\d+)?\s*", re.ASCII)
+_SECONDS = re.compile(r"\s*[+-]?\d+(?:\.\d*)?(?:[eE][+-]?\d\d?)?\s*", re.ASCII)
 _SQLITE_INTEGER = ValueType("integer", "sqlite", "SQLite's integer")
 _SQLITE_FLOAT = ValueType("float", "sqlite", "SQLite's float")
+# The characters that MySQL's common sets lack. For the other sets, the server refuses them.
+_LACKING = {
+    "ascii": re.compile(r"[^\0-\x7f]"),
+    "latin1": re.compile(
+        rf"[^\0-\x7f\xa0-\xff\x81\x8d\x8f\x90\x9d{bytes(range(128, 160)).decode('cp1252', 'ignore')}]"
+    ),
+    **dict.fromkeys(("utf8", "utf8mb3"), re.compile(r"[^\0-\uffff]")),
+}
 _TO_NUMBER = {"integer": numbers.to_integer, "decimal": numbers.to_decimal, "float": numbers.to_float}
 
 
@@ -57,6 +66,8 @@ def rule(source: ValueType, target: ValueType, notation: Notation | None, zone: 
         pattern = None if notation and notation.date_format else times.fitting_pattern(target)
         return Rule(lambda text: times.to_date_or_timestamp(text, source, target, notation, zone), all_match(pattern))
     match target.kind:
+        case "any" if notation:
+            return _cell_to_untyped(source, target, notation, zone)
         case "any":
             return _to_untyped(source, target, zone)
         case "boolean":
@@ -71,8 +82,12 @@ def rule(source: ValueType, target: ValueType, notation: Notation | None, zone: 
             return _to_json(source, target, zone)
         case "array":
             return Rule(lambda text: _to_array(text, source, target, zone))
+        case "interval" if target.system == "parquet":
+            return Rule(lambda text: times.to_seconds(text, target))
         case "interval" if source.kind == "time":
             return Rule(lambda text: text.rstrip("0").rstrip(".") if "." in text else text)
+        case "interval" if source.kind != "interval":  # a column such as `interval hour` would read 7200 as hours
+            return Rule(lambda text: f"{Decimal(text):f} seconds" if _SECONDS.fullmatch(text) else text)
     return _to_text(source, target, zone)
 
 
@@ -80,7 +95,7 @@ def _always_fits(source: ValueType, target: ValueType) -> bool:
     if source.system not in ("postgresql", "parquet"):
         return False
     if source == target:
-        return True
+        return source.kind != "interval" or source.system == "postgresql"
     if source.kind == "integer" == target.kind and target.system != "mysql":
         return target.range.start <= source.range.start and source.range.stop <= target.range.stop
     if source.kind == "float" == target.kind:
@@ -94,7 +109,8 @@ def _to_number(source: ValueType, target: ValueType, notation: Notation | None) 
     takes_words = target.name.startswith(("tinyint(1)", "bit(1)")) and source.kind == "text"
 
     def convert(text: str) -> str:
-        if takes_words and text.strip().isalpha():
+        is_flag = notation and target.kind == "integer" and text.lower() in ("true", "false")
+        if is_flag or (takes_words and text.strip().isalpha()):
             return "1" if numbers.to_boolean(text, source) == "t" else "0"
         converted = to_target(numbers.parse(text, source, notation), source, target)
         numbers.check_not_a_code(text, source, converted)
@@ -132,7 +148,7 @@ def _to_text(source: ValueType, target: ValueType, zone: ZoneInfo) -> Rule | Non
     spell = None if source.system == "postgresql" == target.system else spelling.as_text(source, zone)
     if source.kind == "interval" and target.system == "sqlite":
         spell = spelling.seconds_or_text
-    refuses_nul = target.system == "postgresql"
+    refuses_nul, lacking = target.system == "postgresql", _LACKING.get(target.charset)
     longest = min(target.length or 2**40, (target.max_bytes or 2**40) // 4)
 
     def convert(text: str) -> str:
@@ -145,6 +161,8 @@ def _to_text(source: ValueType, target: ValueType, zone: ZoneInfo) -> Rule | Non
             kept = kept.encode()[: target.max_bytes].decode(errors="ignore")
         if refuses_nul and "\0" in text:
             raise Loss("PostgreSQL has none in text", kept, fix="Make the column binary", what="a NUL character")
+        if lacking and (found := lacking.search(text)):
+            raise Loss(f"{target.charset} has no {found[0]!r}", lacking.sub("?", kept), fix="Make the column utf8mb4")
         if target.choices and not _is_choice(text, target):
             raise Loss(f"it is not one of {target}", fix="Correct the value, or add it to the column's choices")
         if kept != text:
@@ -154,7 +172,9 @@ def _to_text(source: ValueType, target: ValueType, zone: ZoneInfo) -> Rule | Non
         return text
 
     def all_fit(values: Sequence[str]) -> bool:
-        return max(map(len, values), default=0) <= longest and not (refuses_nul and "\0" in "".join(values))
+        if max(map(len, values), default=0) > longest:
+            return False
+        return "\0" not in "".join(values) if refuses_nul else not (lacking and lacking.search("".join(values)))
 
     if spell or target.padded or target.choices:
         return Rule(convert)
@@ -177,7 +197,8 @@ def _to_binary(text: str, source: ValueType, target: ValueType) -> str:
     if target.length is not None and size > target.length:
         raise Loss(f"it is too long for {target}", text[: 2 + 2 * target.length])
     if target.padded and size != target.length:
-        raise Loss(f"{target} would fill it up with zero bytes", text, fix="Make the column varbinary")
+        filled = text.ljust(2 + 2 * (target.length or 0), "0")
+        raise Loss(f"{target} would fill it up with zero bytes", filled, fix="Make the column varbinary")
     return text
 
 
@@ -245,6 +266,28 @@ def _to_untyped(source: ValueType, target: ValueType, zone: ZoneInfo) -> Rule:
         return number
 
     return Rule(convert)
+
+
+def _cell_to_untyped(source: ValueType, target: ValueType, notation: Notation, zone: ZoneInfo) -> Rule:
+    """Convert a CSV file's cell to what the column's declared type says, since SQLite would store any spelling."""
+    declared, as_it_is = target.name.upper(), _to_untyped(source, target, zone)
+
+    def to_number(text: str) -> int | float:
+        number = _sqlite_number(numbers.parse(text, source, notation), source)
+        numbers.check_not_a_code(text, source, number)
+        return number
+
+    def to_time(text: str) -> Any:
+        if text.isdigit() and len(text) > 8:  # seconds since 1970
+            return as_it_is.convert(text)
+        moment = times.parse(text, notation)
+        return moment.text() if ":" in text or moment.at.hour or moment.at.minute else moment.at.date().isoformat()
+
+    if declared.startswith("BOOL"):
+        return Rule(lambda text: int(numbers.to_boolean(text, source) == "t"))
+    if declared.startswith(("DATE", "TIMESTAMP")):
+        return Rule(to_time)
+    return Rule(to_number) if declared.startswith(("NUM", "DEC")) else as_it_is
 
 
 def _sqlite_number(number: Decimal, source: ValueType) -> int | float:

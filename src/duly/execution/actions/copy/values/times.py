@@ -107,6 +107,8 @@ def to_date_or_timestamp(
             at = at.astimezone(UTC).replace(tzinfo=None if target.system == "mysql" else UTC)
     except OverflowError:
         raise Loss(f"it is out of the range of {target}") from None
+    if target.seconds and int(at.replace(tzinfo=UTC).timestamp()) not in target.seconds:
+        raise Loss(f"it is out of the range of {target}", fix="Make the column datetime")
     if target.kind == "date":
         if at.time() != time() or fraction:
             raise Loss(f"{target} would drop the time of day", at.date().isoformat(), fix="Make the column a timestamp")
@@ -179,6 +181,16 @@ def interval_seconds(text: str) -> str | None:
     clock = int(found[3] or 0) * 3600 + int(found[4] or 0) * 60 + Decimal(found[5] or 0)
     seconds = int(found[1] or 0) * 86400 + (-clock if found[2] == "-" else clock)
     return repr(float(seconds)) if Decimal(repr(float(seconds))) == seconds else f"{seconds:f}"
+
+
+def to_seconds(text: str, target: ValueType) -> str:
+    """Return an interval, or a number of seconds, for a column that counts units of a second."""
+    found = text if re.fullmatch(r"-?\d{1,20}(\.\d*)?(e-\d\d?)?", text, _FLAGS) else text and interval_seconds(text)
+    if not found or abs(count := Decimal(found).scaleb(target.scale or 0)) >= 2**63:
+        raise Loss(f"it is no number of seconds in the range of {target}")
+    if count != int(count):
+        raise Loss(f"{target} keeps {target.scale} digits of a second", found)
+    return found
 
 
 def duration_text(count: int, digits: int) -> str:

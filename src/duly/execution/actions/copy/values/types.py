@@ -35,10 +35,14 @@ class ValueType:
     length: int | None = None
     """In characters, or in bytes for binary data."""
     max_bytes: int | None = None
+    charset: str = ""
+    """MySQL's name for the set of characters."""
     padded: bool = False
     """Whether shorter values are filled up to `length`."""
     zoned: bool = False
     """Whether a time of day has an offset."""
+    seconds: range | None = None
+    """The seconds since 1970 that a timestamp may stand at."""
     choices: tuple[str, ...] = ()
     element: "ValueType | None" = None
     opaque: bool = False

@@ -1,0 +1,123 @@
+"""CSV as people and their programs save it."""
+
+from datetime import UTC, date, datetime
+from decimal import Decimal
+
+import pytest
+
+from duly.execution.actions.errors import ActionFailed
+
+CLEAN = "zip,name,amount,day\n01067,Ann,1234.5,2027-01-05\n80331,Zoë,-0.49,2027-11-25\n"
+ROWS = [("01067", "Ann", 1234.5, "2027-01-05"), ("80331", "Zoë", -0.49, "2027-11-25")]
+GERMAN = "zip;name;amount;day\n01067;Ann;1.234,50;05.01.2027\n80331;Zoë;-0,49;25.11.2027\n"
+
+
+@pytest.fixture
+def load(act, connect, tmp_path):
+    def load(content, **options):
+        (tmp_path / "a.csv").write_bytes(content if isinstance(content, bytes) else content.encode())
+        act("copy", {"from_file": "a.csv", "to": "warehouse", "target": "t", "csv": options})
+        return load.warehouse("select * from t")
+
+    load.warehouse = connect("warehouse", "sqlite")
+    return load
+
+
+@pytest.mark.parametrize(
+    ("content", "options"),
+    [
+        (CLEAN, {}),
+        (CLEAN.rstrip(), {}),
+        ("\ufeff" + CLEAN.replace("\n", "\r\n"), {}),
+        (CLEAN.replace("\n", "\r"), {}),
+        (CLEAN.replace(",", "\t"), {}),
+        (CLEAN.replace(",", "|"), {}),
+        ("sep=;\n" + CLEAN.replace(",", ";"), {}),
+        ("Sales of 2027\n\n" + CLEAN, {}),
+        ("Sales of 2027,,,\n,,,\n" + CLEAN, {}),
+        ("Sales,2027\n" + CLEAN, {"skip_rows": 1}),
+        ("\n" + CLEAN.replace("\n", "\n\n") + ",,,\n  \n", {}),
+        (CLEAN.replace("\n", ",\n"), {}),
+        (CLEAN.replace("1234.5", '"1,234.50"'), {}),
+        (CLEAN.replace("zip,name", " zip , name"), {}),
+        (CLEAN.encode("cp1252"), {"encoding": "cp1252"}),
+        (CLEAN.encode("utf-16"), {"encoding": "utf-16"}),
+        (GERMAN, {"date_format": "%d.%m.%Y"}),
+        (GERMAN.replace("1.234,50", "1234,500"), {"date_format": "%d.%m.%Y", "decimal": ","}),
+    ],
+)
+def test_other_ways_to_save_a_file_give_the_same_rows(load, content, options):
+    assert load(content, **options) == ROWS
+    assert load.warehouse("select zip, name, amount, day from t") == load(content, **options) == ROWS
+
+
+@pytest.mark.parametrize(
+    ("content", "message"),
+    [
+        (GERMAN, r"'05\.01\.2027': day and month are never guessed.*date_format"),
+        ("id,day\n1,25/11/2027\n", "day and month are never guessed"),
+        ("id;amount\n1;1.234\n", "could be a decimal mark or could group thousands.*decimal"),
+        ('id,amount\n1,"1,234"\n', "could be a decimal mark or could group thousands"),
+        (CLEAN.encode("cp1252"), "is not UTF-8 text. Give its encoding"),
+        (CLEAN.encode("utf-16"), "encoding"),
+        (CLEAN.encode("utf-16-le"), "encoding"),
+        (CLEAN + "Total,2\n", "row 4: it has 2 cells, and the header has 4"),
+        (CLEAN.replace("Zoë", "Smith, Zoë"), "row 3: it has 5 cells"),
+        (CLEAN.replace("2027-01-05", '"2027-01-05'), "a quote is never closed"),
+        (CLEAN.partition("\n")[2], "seems to have no header"),
+        (CLEAN.replace("name", "zip"), "2 columns named 'zip'"),
+        (CLEAN.replace("name", ""), "column 2 .* has no name, and holds 'Ann'"),
+        ("", "it is empty"),
+    ],
+)
+def test_a_file_that_is_ambiguous_or_broken_names_the_cause(load, content, message):
+    with pytest.raises(ActionFailed, match=message):
+        load(content)
+    assert load.warehouse.tables() == []
+
+
+def test_types_come_from_every_row_and_codes_stay_text(act, connect, tmp_path):
+    warehouse = connect("warehouse", "postgresql")
+    header = "n,zip,phone,part,price,day,at,ok,long,empty\n"
+    row = "1,{},{},{},{},2027-01-05,2027-01-05T08:00:00+01:00,TRUE,12345678901234567890123,\n"
+    content = header + row.format(80331, 49, 12, 5) * 9000 + row.format("01067", "+4915112345", "12E3", "19.90")
+    (tmp_path / "a.csv").write_text(content)
+    assert act("copy", {"from_file": "a.csv", "to": "warehouse", "target": "t"}) == {"rows": 9001}
+    assert warehouse("select * from t where zip = '01067'") == [
+        (
+            *(1, "01067", "+4915112345", "12E3", Decimal("19.90"), date(2027, 1, 5)),
+            *(datetime(2027, 1, 5, 7, tzinfo=UTC), True, 12345678901234567890123, None),
+        )
+    ]
+
+
+@pytest.mark.parametrize(
+    ("declared", "cell", "reason"),
+    [
+        ("integer", "01067", "a number drops the leading zero"),
+        ("integer", "n/a", "it is not a number"),
+        ("numeric(5,2)", "0.001", "would round it"),
+        ("date", "01/02/2027", "day and month are never guessed"),
+        ("date", "today", "not an ISO 8601 date"),
+        ("date", "2027-02-29", "there is no such day"),
+    ],
+)
+def test_a_cell_that_does_not_fit_is_named_with_its_row(act, connect, tmp_path, declared, cell, reason):
+    warehouse = connect("warehouse", "postgresql")
+    warehouse(f"create table t (id int, v {declared})", "insert into t values (0, null)")
+    (tmp_path / "a.csv").write_text(f'ID,V\n1,""\n\n2,{cell}\n')
+    with pytest.raises(ActionFailed, match=f"a.csv, row 4: column 'v' cannot hold '{cell}': .*{reason}"):
+        act("copy", {"from_file": "a.csv", "to": "warehouse", "target": "t"})
+    assert warehouse("select * from t") == [(0, None)]
+
+
+def test_quoted_lines_and_lone_quotes_pass_the_ends_of_chunks(load):
+    texts = ['a\n"b",\r\nc', "x" * 300_000 + "\n" * 2000, "", None] * 3
+    cells = ["" if text is None else '"' + text.replace('"', '""') + '"' for text in texts]
+    assert load("id,v\n" + "".join(f'1,{cell}\n2,5" disk\n' for cell in cells)) == [
+        row for text in texts for row in ((1, text), (2, '5" disk'))
+    ]
+
+
+def test_a_file_of_one_column_is_not_split(load):
+    assert load("name\nAnn; Bo\nCy\nDi\n") == [("Ann; Bo",), ("Cy",), ("Di",)]
