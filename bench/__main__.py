@@ -39,10 +39,13 @@ def format_row(row: Comparison, results: Mapping[Trial, list[Any]]) -> tuple[str
     ours = median(row.ours)
     judged = ours / median(row.peer) if row.peer else ours
     is_met = row.limit is None or (judged >= row.limit if row.unit == "/s" else judged <= row.limit)
+    is_met |= ours < row.or_under
     peer = (f"{row.peer_name}: {shown(median(row.peer))}", f"{judged:.2f}") if row.peer else ("", "")
     target = ""
     if row.limit is not None:
         target = f"{'≥' if row.unit == '/s' else '≤'} {f'{row.limit:.2f}' if row.peer else shown(row.limit)}"
+    if row.or_under:
+        target += f" or < {shown(row.or_under)}"
     cells = (row.work, STORES[row.ours.trial.store], shown(ours), *peer, target + ("" if is_met else ", **missed**"))
     return f"| {' | '.join(cells)} |", is_met
 

@@ -6,6 +6,17 @@ from typing import NamedTuple
 from bench.trial import Trial
 
 PAGES = ("schedules", "schedules by errors", "trends", "logs", "logs of a task", "why")
+LOADS = {
+    "paused_backlog": ("a paused task with 10,000 queued runs", 10_000),
+    "lock_waiters": ("250 tasks that wait for a lock", 250),
+    "timetable_stop": ("`timetable stop` after 10,080 periods of outage", 10_080),
+    "waiting_events": ("10,000 events for one task", 10_000),
+    "all_of_many": ("`all: true` over 500 tasks", 500),
+    "outage_of_tasks": ("a week's outage of 1,000 `run_all` tasks", 1000),
+    "outage_of_timetable": ("a week's outage of a 5,000-entry timetable", 5000),
+    "nested_packages": ("an apply of packages nested 1,000 deep", 1000),
+    "large_defaults": ("an apply of 1,500 variables over 1,500 tasks", 1500),
+}
 
 
 class Figure(NamedTuple):
@@ -23,6 +34,8 @@ class Comparison(NamedTuple):
     peer: Figure | None = None
     limit: float | None = None
     """The most for our figure divided by the peer's, or with no peer for the figure itself. For a rate, the least."""
+    or_under: float = 0
+    """A figure below this meets the target, whatever its ratio."""
 
 
 def _duly(workload: str, store: str, size: int, key: str | None = None) -> Figure:
@@ -36,6 +49,9 @@ def _peer(module: str, workload: str, store: str, size: int) -> Figure:
 def comparisons(store: str) -> Iterator[Comparison]:
     yield from _job_starts(store)
     yield from _scaling(store)
+    for load, (words, size) in LOADS.items():
+        full, tenth = (Figure(Trial("bystander", load, store, each)) for each in (size, size // 10))
+        yield Comparison("bystander", f"Worst lateness beside {words}", "ms", full, "a tenth", tenth, 3, 0.25)
     for page in PAGES:
         full, tenth = (Figure(Trial("pages", "p95", store, runs), page) for runs in (5_000_000, 500_000))
         yield Comparison("pages", f"Page: {page}, p95", "ms", full, limit=0.2)

@@ -28,6 +28,16 @@ def job(ctx: "duly.Context") -> None:
     record_start(ctx.due_at.timestamp())
 
 
+def nothing() -> None:
+    """A job that is only load."""
+
+
+def starts() -> list[tuple[float, float]]:
+    """Return (due, started) for each job that has started."""
+    data = Path(os.environ[VARIABLE]).read_bytes()
+    return list(_START.iter_unpack(data[: len(data) - len(data) % _START.size]))
+
+
 def wait_for_starts(count: int, timeout: float = 180) -> list[tuple[float, float]]:
     """Wait until that many jobs have started, and return (due, started) for each."""
     path, deadline = Path(os.environ[VARIABLE]), time.monotonic() + timeout
@@ -35,7 +45,7 @@ def wait_for_starts(count: int, timeout: float = 180) -> list[tuple[float, float
         if time.monotonic() > deadline:
             raise TimeoutError(f"only {seen} of {count} jobs started")
         time.sleep(0.05)
-    return list(_START.iter_unpack(path.read_bytes()[: count * _START.size]))
+    return starts()[:count]
 
 
 def percentile(values: list[float], share: float) -> float:

@@ -25,7 +25,7 @@ from duly.transitions.timetables.entries import EXCEEDED, skip_entry, skip_reaso
 log = logging.getLogger(__name__)
 
 NOT_SUSPENDED = dict.fromkeys(("suspended_at", "suspended_by", "suspend_reason", "holds_steps"))
-BATCH = 150
+BATCH = 80
 """About as many entries are handled in one transaction, so that nothing else waits long."""
 _PERIOD_COST = 12
 """Turning a period around takes as long as so many entries."""
