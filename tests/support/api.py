@@ -35,12 +35,12 @@ class Site:
 
     _shared = None
 
-    def __init__(self, world, troubles=dict, *, own=False, **settings):
+    def __init__(self, world, health=dict, *, own=False, **settings):
         self.world = world
         changed = type(world.settings).model_validate({**world.settings.to_data(), **settings})
         service = Service(world.store, changed)
-        if own or settings or troubles is not dict:
-            self.app = create_app(service, troubles)
+        if own or settings or health is not dict:
+            self.app = create_app(service, health)
         else:
             self.app = Site._shared = Site._shared or create_app(service)
             self.app.state.service = service

@@ -42,7 +42,7 @@ class Document:
 
     data: Any
     find_outline: Callable[[], Outline]
-    faults: list[tuple[KeyPath, int, str]] = field(default_factory=list)
+    errors: list[tuple[KeyPath, int, str]] = field(default_factory=list)
 
 
 class Lines:

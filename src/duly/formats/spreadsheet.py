@@ -178,7 +178,7 @@ def _value(column: str, text: str) -> Any:
             if column == "command" and not text.startswith('["'):
                 return text  # the shell's own brackets
             raise BadValue(f"the cell in the column {column!r} is read as JSON, and {error}") from None
-        for _, _, message in document.faults:
+        for _, _, message in document.errors:
             raise BadValue(f"in the column {column!r}, {message}")
         return document.data
     if text.lower() in ("true", "false") and column not in ("notify", "locks", "command"):

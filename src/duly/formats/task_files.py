@@ -61,11 +61,11 @@ def read_text(
             bundle = SectionReader(source, folder, from_text=True).read(document.data)
         except Unreadable as error:
             return unreadable_bundle(source, error)
-        for path, line, message in document.faults:
+        for path, line, message in document.errors:
             bundle.problems.append(replace(located([(path, message)], Source(source_key, label))[0], line=line))
             if path[1:] and path[0] in SECTIONS:
                 bundle.broken.add((SECTIONS[str(path[0])], str(path[1])))
-    if document.faults:
+    if document.errors:
         bundle.entries = [entry for entry in bundle.entries if (entry.kind, entry.name) not in bundle.broken]
     bundle.problems.sort(key=lambda problem: problem.line or 0)
     return bundle

@@ -111,10 +111,10 @@ def test_everything_works_under_a_path_prefix(sqlite_world, capsys, strips):
 
 
 def test_health_names_a_failing_loop_but_not_its_error(sqlite_world):
-    troubles = {"ping": "the monitor is away"}
-    visitor = Site(sqlite_world, lambda: troubles).stranger()
+    health = {"ping": "the monitor is away"}
+    visitor = Site(sqlite_world, lambda: health).stranger()
     assert visitor.get("/healthz").json() == {"status": "ok", "unwell": []}
-    troubles["scheduler"] = "cannot reach db.internal"
+    health["scheduler"] = "cannot reach db.internal"
     answer = visitor.get("/healthz")
     assert (answer.status_code, answer.json()) == (503, {"status": "unwell", "unwell": ["scheduler"]})
 

@@ -17,7 +17,7 @@ def test_no_new_schedule_waits_for_the_console_to_be_built(tmp_path, sqlite_stor
         raise InterruptedError
         yield
 
-    def build(service, troubles):
+    def build(service, health):
         tasks_known["building"] = len(service.tasks())
         return listen(service)
 

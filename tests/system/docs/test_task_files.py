@@ -26,7 +26,7 @@ def test_it_is_valid(block, sqlite_world, tmp_path):
         keys = tomllib.loads(block.text)
     else:
         document = parse_yaml(block.text)
-        assert not document.faults
+        assert not document.errors
         keys = document.data
     if block.language == "toml" and keys.keys() <= Settings.model_fields.keys():
         Settings.model_validate(keys)

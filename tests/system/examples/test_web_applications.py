@@ -42,7 +42,7 @@ def test_django_under_four_gunicorn_workers_runs_each_occurrence_once(tmp_path, 
         before = len(observer.runs(state="succeeded"))
         wait_for(lambda: len(observer.runs(state="succeeded")) >= before + 3)
         page = httpx.get(f"http://127.0.0.1:{port}/", trust_env=False, timeout=30).json()
-        assert (page["nodes"], page["troubles"]) == (4, {})
+        assert (page["nodes"], page["health"]) == (4, {})
     with closing(sqlite3.connect(site / "shop.db")) as shop:
         rows = shop.execute("select due_at from shop_reading").fetchall()
     assert_each_ran_once(observer, [datetime.fromisoformat(text).replace(tzinfo=UTC) for (text,) in rows])

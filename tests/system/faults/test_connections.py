@@ -23,7 +23,7 @@ from duly.model.settings import Settings
 from duly.store import meta, nodes
 from duly.store.database import Store
 from duly.store.definitions import tasks
-from duly.store.dialects import sqlite_ipc as local_waits
+from duly.store.dialects import sqlite_ipc
 from duly.store.dialects.base import CommitInDoubt
 from duly.store.dialects.postgres import MAX_CONNECTIONS
 from tests.support.proxy import RUN_MARKERS
@@ -120,12 +120,12 @@ def test_a_run_starts_and_ends_once_though_the_replies_to_its_commits_are_lost(
 
 
 def test_the_heartbeat_does_not_wait_for_a_busy_pool(store):
-    presence = Heartbeat(store, Settings(), ["worker"])
+    heartbeat = Heartbeat(store, Settings(), ["worker"])
     with ExitStack() as busy:
         for _ in range(MAX_CONNECTIONS):
             busy.enter_context(store.read())
-        presence.step()
-    assert presence.state == "active"
+        heartbeat.step()
+    assert heartbeat.state == "active"
 
 
 def test_the_pool_keeps_its_bound_after_a_failure(store, proxy):
@@ -216,7 +216,7 @@ def test_the_callers_own_error_is_not_blamed_on_the_store(store_url):
 
 
 def test_a_writer_names_the_frozen_process_that_it_waits_for(sqlite_store_url, caplog, monkeypatch):
-    monkeypatch.setattr(local_waits, "WARN_AFTER_SECONDS", 0.3)
+    monkeypatch.setattr(sqlite_ipc, "WARN_AFTER_SECONDS", 0.3)
 
     def write():
         with closing(Store(sqlite_store_url)) as store, store.write() as tx:
@@ -236,7 +236,7 @@ def test_a_writer_names_the_frozen_process_that_it_waits_for(sqlite_store_url, c
 
 @pytest.mark.parametrize("writers", [1, 3])
 def test_writers_name_another_program_that_locks_the_sqlite_file(sqlite_store_url, caplog, monkeypatch, writers):
-    monkeypatch.setattr(local_waits, "WARN_AFTER_SECONDS", 0.3)
+    monkeypatch.setattr(sqlite_ipc, "WARN_AFTER_SECONDS", 0.3)
     locks = "import sqlite3, sys; c = sqlite3.connect(sys.argv[1]); c.execute('BEGIN IMMEDIATE'); print(); input()"
 
     def write():

@@ -9,7 +9,7 @@ from pathlib import Path
 
 import pytest
 
-from duly.formats.crontab import read_crontab
+from duly.formats.crontab.reader import read_crontab
 from tests.support import cron
 from tests.support.rig import Rig
 from tests.support.waiting import need

@@ -7,7 +7,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from duly.formats.crontab import read_crontab
+from duly.formats.crontab.reader import read_crontab
 from duly.formats.spreadsheet import read_tasks_csv
 from duly.formats.task_files import read_data
 from duly.model.bundle import MODELS, Source

@@ -1,7 +1,7 @@
 import apprise
 import pytest
 
-from duly.formats.crontab import read_crontab
+from duly.formats.crontab.reader import read_crontab
 from tests.support.bundles import SAMPLES, data_of, faults, tasks_of
 
 CRONTAB = (SAMPLES / "crontab.txt").read_text()

@@ -18,7 +18,8 @@ class RunState(StrEnum):
 
 PENDING = (RunState.QUEUED, RunState.RUNNING)
 ENDED = tuple(state for state in RunState if state not in PENDING)
-RETRYABLE = tuple(state for state in ENDED if state != RunState.SUCCEEDED)
+UNSUCCESSFUL = tuple(state for state in ENDED if state != RunState.SUCCEEDED)
+RETRYABLE = UNSUCCESSFUL
 FAILURES = (RunState.FAILED, RunState.MISSED)
 
 # No run becomes `missed`: a missed occurrence is written in that state.

@@ -177,9 +177,9 @@ def _bundle(name: str, definition: Mapping[str, Any] | str) -> Bundle:
         lines = Lines(document.find_outline)
         source = Source(_SOURCE, line_of=lambda path: lines(path[2:]))
         bundle = SectionReader(source, None, from_text=True).read({"tasks": {name: document.data}})
-    except Unreadable as fault:
-        raise InvalidDefinition([Problem(str(fault), line=fault.line)]) from None
-    bundle.problems += [Problem(message, line=line) for _, line, message in document.faults]
+    except Unreadable as error:
+        raise InvalidDefinition([Problem(str(error), line=error.line)]) from None
+    bundle.problems += [Problem(message, line=line) for _, line, message in document.errors]
     return bundle
 
 

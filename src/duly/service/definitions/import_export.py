@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from duly.errors import BadValue, InvalidDefinition, Problem, Refused
-from duly.formats.crontab import Crontab, Existing, read_crontabs
+from duly.formats.crontab.reader import Crontab, Existing, read_crontabs
 from duly.formats.spreadsheet import read_tasks_csv
 from duly.formats.task_files import FORMATS, read_bytes, read_text
 from duly.model.bundle import Bundle, Entry, Kind

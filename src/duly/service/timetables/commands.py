@@ -280,9 +280,9 @@ def _changed(data: Mapping[str, Any], changes: Mapping[str, Any]) -> EntrySpec:
     try:
         return EntrySpec.model_validate({**data, **changes, "params": params})
     except ValidationError as error:
-        fault = error.errors()[0]
+        first = error.errors()[0]
         raise BadValue(
-            f"{'.'.join(map(str, fault['loc'][:2]))}: {fault['msg'].removeprefix('Value error, ')}."
+            f"{'.'.join(map(str, first['loc'][:2]))}: {first['msg'].removeprefix('Value error, ')}."
         ) from None
 
 

@@ -54,8 +54,8 @@ def _parsed(yaml: str, path: str) -> Any:
         document = parse_yaml(decode(yaml))
     except Unreadable as error:
         raise InvalidDefinition([Problem(str(error), path, line=error.line)]) from None
-    if document.faults:
-        raise InvalidDefinition(Problem(message, path, line=line) for _, line, message in document.faults)
+    if document.errors:
+        raise InvalidDefinition(Problem(message, path, line=line) for _, line, message in document.errors)
     return _plain(document.data, free=path.endswith(_FREE_VALUES))
 
 

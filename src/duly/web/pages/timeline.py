@@ -8,6 +8,7 @@ from itertools import chain
 
 from fastapi import APIRouter, Request, Response
 
+from duly.model.runs.state import UNSUCCESSFUL
 from duly.service.explain.forecast import Forecast
 from duly.service.facade import Service, context_of
 from duly.service.runs.queries import RunView
@@ -23,7 +24,6 @@ _LANES = 25
 _MAX_RUNS = 100  # for each lane, like _MAX_TIMES
 _MAX_TIMES = 300
 _MERGE_WITHIN = timedelta(minutes=8)
-_UNSUCCESSFUL = ("failed", "missed", "skipped", "cancelled")
 
 
 @dataclass(frozen=True, slots=True)
@@ -47,7 +47,7 @@ def timeline_page(
     tasks = TaskListService(context_of(service))
     found = tasks.task_page(text.strip() or None, project=project or None, limit=_LANES, offset=offset)
     names = [task.name for task in found.items]
-    unsuccessful = {name: service.runs(name, state=_UNSUCCESSFUL, since=now - _DAY, limit=_MAX_RUNS) for name in names}
+    unsuccessful = {name: service.runs(name, state=UNSUCCESSFUL, since=now - _DAY, limit=_MAX_RUNS) for name in names}
     ahead = _planned(service, found.items, now + _DAY)
     # Simulating a day by the real rules takes seconds, so it is done only when someone asks.
     forecast = service.forecast(_DAY, project=project or None) if simulate else None

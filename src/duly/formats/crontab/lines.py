@@ -8,8 +8,8 @@ from typing import Any, NamedTuple
 
 from duly.errors import BadValue, Problem
 from duly.formats import limits
-from duly.formats.crontab_mail import DEFAULT_SENDER, Mail, addresses
-from duly.formats.crontab_times import DEBIAN_REFUSES, read_times
+from duly.formats.crontab.mail import DEFAULT_SENDER, Mail, addresses
+from duly.formats.crontab.times import DEBIAN_REFUSES, read_times
 from duly.formats.document import Unreadable
 from duly.model.secrets import REFERENCE
 from duly.timing.text import shown

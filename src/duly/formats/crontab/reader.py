@@ -5,9 +5,9 @@ from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
 from duly.errors import Problem
-from duly.formats.crontab_lines import CrontabParser
-from duly.formats.crontab_mail import Mail
-from duly.formats.crontab_names import NamedJob, UniqueNames, name_jobs, slug
+from duly.formats.crontab.lines import CrontabParser
+from duly.formats.crontab.mail import Mail
+from duly.formats.crontab.names import NamedJob, UniqueNames, name_jobs, slug
 from duly.formats.document import Unreadable, collector_paused, decode
 from duly.formats.sections import SectionReader
 from duly.formats.task_files import unreadable_bundle

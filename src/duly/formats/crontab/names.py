@@ -10,7 +10,7 @@ from pathlib import PurePath
 from typing import Any
 
 from duly.errors import BadValue
-from duly.formats.crontab_commands import SECRET_NAME, Invocation, folder_words, invocation, ordinary_words
+from duly.formats.crontab.commands import SECRET_NAME, Invocation, folder_words, invocation, ordinary_words
 from duly.timing.describe import cron_words
 
 _MAX_WORDS_LENGTH = 60

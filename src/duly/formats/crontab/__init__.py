@@ -1,0 +1,1 @@
+"""Imports crontabs as paused tasks."""
