@@ -79,7 +79,9 @@ class Rig:
     def _load(self, files: list[Path]) -> None:
         self.db.execute(TABLE)
         csv.write_csv(parquet.read_table(files, columns=["id", "ts", "tag", "value"]), self.out / "back.csv")
-        subprocess.run([*self.psql, self.target, "-c", f"\\copy readings FROM '{self.out}/back.csv' CSV HEADER"])
+        subprocess.run(
+            [*self.psql, self.target, "-c", f"\\copy readings FROM '{self.out}/back.csv' CSV HEADER"], check=True
+        )
 
     def trial(self, tool: str, **arguments: Any) -> Sample:
         python = self.dlt_python if tool == "dlt" else sys.executable
@@ -102,7 +104,8 @@ class Rig:
         return {"seconds": time.perf_counter() - began}
 
     def dlt_to_postgres(self, backend: str, file_format: str) -> Sample:
-        return self.trial("dlt", source=self.mariadb, target=self.target, backend=backend, file_format=file_format)
+        target = self.target.replace("@", ":unused@")  # dlt insists on a password
+        return self.trial("dlt", source=self.mariadb, target=target, backend=backend, file_format=file_format)
 
     def dlt_to_parquet(self, backend: str) -> Sample:
         return self.trial("dlt", source=self.source, target=str(self.out), backend=backend, file_format="parquet")

@@ -128,6 +128,9 @@ class FileSource(RowSource):
         for batch in self._all_batches(self.columns):
             for inference, values in zip(found.values(), batch.columns, strict=True):
                 inference.see(values)
+        for name, inference in found.items():
+            if odd := inference.odd_text:
+                self._ctx.log.warning(f"Column {name!r} of {self.label} is kept as text, since it holds {odd[:60]!r}")
         return found
 
     def new_type(self, column: Column, system: System) -> ValueType:

@@ -40,6 +40,9 @@ def load(act, connect, tmp_path):
         (CLEAN.replace("\n", ",\n"), {}),
         (CLEAN.replace("1234.5", '"1,234.50"'), {}),
         (CLEAN.replace("zip,name", " zip , name"), {}),
+        (CLEAN.replace(",", ", "), {}),
+        (CLEAN.replace("-0.49", "−0.49"), {}),
+        (CLEAN.replace("2027-01-05", "5 Jan 2027").replace("2027-11-25", '"November 25, 2027"'), {}),
         (CLEAN.encode("cp1252"), {"encoding": "cp1252"}),
         (CLEAN.encode("utf-16"), {"encoding": "utf-16"}),
         (GERMAN, {"date_format": "%d.%m.%Y"}),
@@ -67,6 +70,7 @@ def test_other_ways_to_save_a_file_give_the_same_rows(load, content, options):
         (CLEAN.partition("\n")[2], "seems to have no header"),
         (CLEAN.replace("name", "zip"), "2 columns named 'zip'"),
         (CLEAN.replace("name", ""), "column 2 .* has no name, and holds 'Ann'"),
+        ('id, name\n1, "Ann"\n', "no space between a delimiter and a quote"),
         ("", "it is empty"),
     ],
 )
@@ -117,6 +121,13 @@ def test_quoted_lines_and_lone_quotes_pass_the_ends_of_chunks(load):
     assert load("id,v\n" + "".join(f'1,{cell}\n2,5" disk\n' for cell in cells)) == [
         row for text in texts for row in ((1, text), (2, '5" disk'))
     ]
+
+
+def test_a_column_that_one_cell_makes_text_is_warned_of(act, load):
+    assert load("id,zip\n1,80331\n2,01067\n3,10115\nTotal,\n")[0] == ("1", "80331")
+    [warning] = act.warnings()
+    assert warning.startswith("Column 'id' ")
+    assert warning.endswith("is kept as text, since it holds 'Total'")
 
 
 def test_a_file_of_one_column_is_not_split(load):

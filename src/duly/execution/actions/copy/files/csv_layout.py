@@ -26,6 +26,8 @@ class Layout(NamedTuple):
     notations: list[Notation]
     title: str
     """What stands above the header, if that was skipped without being asked for."""
+    is_spaced: bool
+    """Whether a space follows each delimiter, as people type it."""
 
 
 class _Row(NamedTuple):
@@ -110,7 +112,7 @@ def _notations(rows: Sequence[_Row], width: int, delimiter: str, options: CsvOpt
     shown: list[dict[str, bool]] = [{} for _ in range(width)]  # by mark, whether thousands are grouped too
     for row in rows:
         for marks, cell in zip(shown, row.cells, strict=False):
-            fitting = [mark for mark, pattern in WITH_MARK.items() if pattern.fullmatch(cell.strip())]
+            fitting = [mark for mark, pattern in WITH_MARK.items() if pattern.fullmatch(cell.strip().lstrip("−"))]
             if len(fitting) == 1:
                 marks[fitting[0]] = marks.get(fitting[0], False) or ",."[fitting[0] == ","] in cell
     usual = None if delimiter == ";" or any("," in marks for marks in shown) else "."
@@ -130,4 +132,8 @@ def find_layout(lines: Sequence[str], shown: str, options: CsvOptions) -> Layout
     _check_header(names, shown, is_confirmed=options.skip_rows is not None)
     title = " ".join(cell for row in rows[:index] for cell in row.cells if cell.strip())
     notations = _notations(rows[index + 1 :], len(names), delimiter, options)
-    return Layout(delimiter, names, skipped + rows[index].last_line, notations, title)
+    is_spaced = len(names) > 1 and all(cell.startswith(" ") for cell in rows[index].cells[1:])
+    if is_spaced and any(cell.startswith(' "') for row in rows for cell in row.cells):
+        reason = "CSV allows no space between a delimiter and a quote. Remove the spaces"
+        raise ActionFailed(f"{shown} has a space after each {delimiter!r}, and quoted cells. {reason}", "files")
+    return Layout(delimiter, names, skipped + rows[index].last_line, notations, title, is_spaced)

@@ -97,6 +97,9 @@ class CsvReader(Reader):
                 message = f"column {place + 1} of {self.file.shown} has no name, and holds {value[:60]!r}"
                 raise ActionFailed(f"{message}. Name it in the header", "files")
         columns = [table[self._layout.names.index(name)].to_pylist() for name in names]
+        for index, name in enumerate(names if self._layout.is_spaced else ()):
+            if name != self._layout.names[0]:
+                columns[index] = [cell and (cell.removeprefix(" ") or None) for cell in columns[index]]
         batch = Batch(columns, self.file.shown, numbers)
         if not all(column.null_count for column in table.columns):
             return batch

@@ -1,6 +1,7 @@
 """Finds the type of a CSV or JSON Lines column for a new table or file, from every one of its values."""
 
 import re
+from collections import Counter
 from collections.abc import Sequence
 from decimal import Decimal
 from typing import Any
@@ -19,7 +20,7 @@ _QUICK = {
     "timestamptz": all_match(times.DATE_PATTERN + _CLOCK + r"(?:Z|[+-](?:0\d|1[0-4])(?::[0-5]\d)?)"),
 }
 # Codes such as 007, +4915112345 and 12E3 are text.
-_PLAIN_NUMBER = re.compile(r"-?(?!0\d)(?:\d[\d.,'’ \xa0\u202f]*)(?:[eE][+-]\d+)?|-?\d\.\d+[eE]\d+", re.ASCII)
+_PLAIN_NUMBER = re.compile(r"[-−]?(?!0\d)(?:\d[\d.,'’ \xa0\u202f]*)(?:[eE][+-]\d+)?|-?\d\.\d+[eE]\d+", re.ASCII)
 _NUMBER_LABELS = {"integer", "decimal", "float", "wide", "special"}
 
 
@@ -28,7 +29,8 @@ class Inference:
 
     def __init__(self, column: Column) -> None:
         self._notation, self._system = column.notation, column.type.system
-        self._labels: set[str] = set()
+        self._labels: Counter[str] = Counter()
+        self._first_text = ""
         self._doubt: tuple[str, Loss] | None = None
 
     def see(self, values: Sequence[Any]) -> None:
@@ -36,15 +38,18 @@ class Inference:
             return
         present = [value for value in values if value is not None]
         if self._notation and not self._notation.date_format:
-            known = self._labels - (set() if self._notation.decimal == "." else {"decimal"})
-            if any(test(present) for label in known if (test := _QUICK.get(label))):
-                return
+            for label in self._labels.keys() - (set() if self._notation.decimal == "." else {"decimal"}):
+                if (test := _QUICK.get(label)) and test(present):
+                    self._labels[label] += len(present)
+                    return
         self._labels.update(filter(None, map(self._label, present)))
 
     def _label(self, value: Any) -> str | None:
         match value:
             case str():
-                return self._text_label(value)
+                if (label := self._text_label(value)) == "text":
+                    self._first_text = self._first_text or value
+                return label
             case bool():
                 return "boolean"
             case int() | Decimal() | float():
@@ -82,8 +87,14 @@ class Inference:
         """A value that is a number or a date in more than one way, in a column that holds no other text."""
         return None if "text" in self._labels else self._doubt
 
+    @property
+    def odd_text(self) -> str | None:
+        """Text among what are mostly numbers or dates, such as a row of totals. Codes such as 01067 are not odd."""
+        is_rare = 0 < 2 * self._labels["text"] < self._labels.total()
+        return self._first_text if is_rare and not self._first_text.strip().lstrip("+").isdigit() else None
+
     def type_in(self, system: System) -> ValueType:
-        labels = self._labels
+        labels = set(self._labels)
         kind: Kind = "json" if "json" in labels else "text"
         if not labels:
             kind = "any"

@@ -27,7 +27,7 @@ def parse(text: str, source: ValueType, notation: Notation | None) -> Decimal:
         return Decimal(text)
     if source.kind == "boolean":
         return Decimal(text == "t")
-    text = _with_point(text.strip(), notation) if notation else text.strip()
+    text = _with_point(text.strip().replace("−", "-"), notation) if notation else text.strip()
     if not _NUMBER.fullmatch(text) or abs((number := Decimal(text)).adjusted()) > _MAX_EXPONENT:
         raise Loss("it is not a number", fix="Correct the value, or make the column text")
     return number
@@ -62,7 +62,7 @@ def _special(number: Decimal, target: ValueType) -> str:
             target.system == "parquet" or (target.system == "sqlite" and not number.is_nan())
         )
     if not holds:
-        raise Loss(f"{target} has no such number", None)
+        raise Loss(f"{target} has no such number", None, fix="Make the column text")
     return str(number)
 
 

@@ -1,5 +1,6 @@
 """Reads dates and times, and checks them against the columns that hold them."""
 
+import itertools
 import re
 from contextlib import suppress
 from datetime import UTC, datetime, time, timedelta
@@ -21,6 +22,9 @@ _TIME = re.compile(rf"(-?)(\d{{1,3}}):([0-5]\d)(?::([0-5]\d)(?:[.,](\d+))?)? ?({
 _FAR = re.compile(r"(?:\d{5,}|\d{4}(?=.* BC))-\d\d-\d\d( [\d:]{8}(?:\.(\d+))?([+-][\d:]+)?)?( BC)?")
 _ZERO_DATE = re.compile(r"(?:0000-\d\d-\d\d|\d{4}-00-\d\d|\d{4}-\d\d-00)(?: ([\d:]{8})(?:\.(\d+))?(?:\+00)?)?")
 _INTERVAL = re.compile(r"(?:([+-]?\d+) days? ?)?(?:([+-]?)(\d+):(\d\d):(\d\d(?:\.\d+)?))?")
+_NAMED_MONTH = re.compile(r"(?:\d\d?[ -][a-z]{3,9}[ -]|[a-z]{3,9} \d\d?, )\d{4}", _FLAGS)
+_NAMED_MONTH_FORMATS = ("%d %b %Y", "%d-%b-%Y", "%b %d, %Y", "%d %B %Y", "%B %d, %Y")
+_CLOCK_FORMATS = ("", " %H:%M:%S", " %H:%M", " %H:%M:%S.%f", " %I:%M %p", " %I:%M:%S %p")
 DAY_AND_MONTH = re.compile(r"\s*\d\d?[./-]\d\d?[./-](?:\d{4}|\d\d)(?:$|[ T,])")
 # February 29th is left to the slow way, which knows the leap years.
 DATE_PATTERN = (
@@ -42,12 +46,14 @@ class Moment(NamedTuple):
 
 def parse(text: str, notation: Notation | None = None) -> Moment:
     text = text.strip()
-    if notation and notation.date_format:
-        # A file often has both dates and timestamps, and only one format can be given.
-        for ending in ("", " %H:%M:%S", " %H:%M", " %H:%M:%S.%f"):
-            with suppress(ValueError, re.error):
-                at = datetime.strptime(text, notation.date_format + ending)
-                return Moment(at.replace(microsecond=0), f"{at.microsecond:06}".rstrip("0"))
+    formats = [notation.date_format] if notation and notation.date_format else []
+    if notation and _NAMED_MONTH.match(text):
+        formats += _NAMED_MONTH_FORMATS
+    # A file often has both dates and timestamps, and only one format can be given.
+    for parts in itertools.product(formats, _CLOCK_FORMATS):
+        with suppress(ValueError, re.error):
+            at = datetime.strptime(text, "".join(parts))
+            return Moment(at.replace(microsecond=0), f"{at.microsecond:06}".rstrip("0"))
     try:
         if found := _STAMP.fullmatch(text):
             year, month, day, hour, minute, second = (int(part or 0) for part in found.groups()[:6])
