@@ -71,7 +71,7 @@ class Rig:
         sample = copy(self)
         if files := list(self.out.rglob("*.parquet")):
             self._load(files)
-        table = self.db.execute("SELECT coalesce(to_regclass('by_dlt.readings'), 'readings'::regclass)::text")
+        table = self.db.execute("SELECT coalesce(to_regclass('by_dlt.readings'), to_regclass('readings'))::text")
         if self.db.execute(DIGEST.format(next(table)[0])).fetchone() != self.digest:
             sys.exit("The target differs from the source")
         return sample
