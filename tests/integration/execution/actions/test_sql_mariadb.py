@@ -20,6 +20,14 @@ def plant(connect):
     return database
 
 
+@pytest.mark.parametrize("scheme", ["mysql", "mariadb", "mariadb+pymysql"])
+def test_a_url_needs_no_driver(act, plant, scheme):
+    act.connections["plant"] = act.connections["plant"].replace("mysql+pymysql", scheme)
+    act(*sql("insert into bits (a) values (2) # ; delete from bits"))
+    act("copy", {"from": "plant", "to": "plant", "query": "select a / 4 as part from bits", "target": "parts"})
+    assert plant.column("select part from parts order by 1") == [0.25, 0.5]
+
+
 def test_comments_and_quotes_hide_what_they_hold(act, plant):
     script = r"""
         # disabled: select 2; delete from bits; don't use :nothing

@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from datetime import datetime
 from functools import lru_cache
+from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
 from urllib.parse import unquote, urlsplit
@@ -28,6 +29,7 @@ _POSTGRES_SETTINGS = sa.text("""
          WHERE name = 'client_connection_check_interval' AND version() !~* 'visual|mingw|windows')
 """)
 
+_EXTRAS = {"psycopg": "postgres", "pymysql": "mysql"}
 _held: dict[sa.URL, sa.Connection] = {}
 
 Setup = Callable[[sa.Connection], None]
@@ -51,6 +53,9 @@ def resolve_url(connection: str, ctx: Context, *, must_exist: bool = False) -> s
         if RAW_BYTES.search(str(path)):  # SQLAlchemy cannot hold those, but SQLite reads them from a URI
             return url.set(database=path.as_uri()).update_query_dict({"uri": "true"})
         return url.set(database=str(path))
+    # SQLAlchemy would insist on mysqlclient, and the `mysql` extra brings PyMySQL.
+    if url.drivername in ("mysql", "mariadb") and not find_spec("MySQLdb"):
+        return url.set(drivername=f"{url.drivername}+pymysql")
     return url
 
 
@@ -92,7 +97,8 @@ def _connect(
     try:
         connection = _engine(url).connect()
     except (ImportError, sa.exc.NoSuchModuleError) as error:
-        package = "Duly's 'postgres' extra" if url.drivername == "postgresql+psycopg" else "its SQLAlchemy driver"
+        extra = _EXTRAS.get(url.drivername.partition("+")[2])
+        package = f"Duly's {extra!r} extra" if extra else "its SQLAlchemy driver"
         raise ActionFailed(f"cannot connect to {shown}: {error}. Install {package}", "connection") from None
     except (sa.exc.DBAPIError, sa.exc.ArgumentError, UnicodeError) as error:
         raise ActionFailed(f"cannot connect to {shown}: {_reason(error)}", "connection") from None
