@@ -126,7 +126,7 @@ class CopySpec(DataAction):
     """What to do with a column that the source has and the target lacks."""
     allow_loss: Annotated[tuple[Text, ...], one_or_many(str)] = ()
     """The columns whose values may be rounded or cut to fit the target."""
-    csv: CsvOptions = CsvOptions.model_construct()
+    csv: CsvOptions = Field(default_factory=CsvOptions)
     """How CSV files are read and written."""
 
     @model_validator(mode="before")
