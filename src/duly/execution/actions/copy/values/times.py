@@ -50,7 +50,8 @@ def parse(text: str, notation: Notation | None = None) -> Moment:
     if notation and _NAMED_MONTH.match(text):
         formats += _NAMED_MONTH_FORMATS
     # A file often has both dates and timestamps, and only one format can be given.
-    for parts in itertools.product(formats, _CLOCK_FORMATS):
+    # strptime caches five formats, so each needless try is slow.
+    for parts in itertools.product(formats, _CLOCK_FORMATS if ":" in text else [""]):
         with suppress(ValueError, re.error):
             at = datetime.strptime(text, "".join(parts))
             return Moment(at.replace(microsecond=0), f"{at.microsecond:06}".rstrip("0"))
