@@ -96,17 +96,21 @@ class CsvReader(Reader):
                 value = next(filter(None, found))
                 message = f"column {place + 1} of {self.file.shown} has no name, and holds {value[:60]!r}"
                 raise ActionFailed(f"{message}. Name it in the header", "files")
-        columns = [table[self._layout.names.index(name)].to_pylist() for name in names]
-        for index, name in enumerate(names if self._layout.is_spaced else ()):
-            if name != self._layout.names[0]:
-                columns[index] = [cell and (cell.removeprefix(" ") or None) for cell in columns[index]]
-        batch = Batch(columns, self.file.shown, numbers)
+        batch = Batch([self._cells(table, name) for name in names], self.file.shown, numbers)
         if not all(column.null_count for column in table.columns):
             return batch
         rows = zip(*(column.is_valid().to_pylist() for column in table.columns), strict=True)
         filled = [index for index, row in enumerate(rows) if any(row)]
         self.empty_rows += len(batch) - len(filled)
         return batch.only(filled)
+
+    def _cells(self, table: Any, name: str) -> list[str | None]:
+        """Return a column's cells, without the space that was typed after each delimiter."""
+        place = self._layout.names.index(name)
+        cells: list[str | None] = table[place].to_pylist()
+        if self._layout.is_spaced and place > 0:
+            return [cell and (cell.removeprefix(" ") or None) for cell in cells]
+        return cells
 
 
 def _whole_lines(text: TextIO, size: int) -> str:
