@@ -2,7 +2,7 @@
 
 from bisect import bisect_left
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import date
 from functools import lru_cache
 from itertools import pairwise
@@ -14,7 +14,7 @@ from duly.timing.days import LAST_DAY, day_number, to_date, weekday_of
 from duly.timing.dst import Segment, day_start, local_day, segment_at, segments
 from duly.timing.instants import DAY, Micros
 from duly.timing.names import WEEKDAY_NAMES
-from duly.timing.rules import Bounded
+from duly.timing.rules import MAX_INSTANT, MIN_INSTANT, Bounded, Within
 from duly.timing.text import did_you_mean, shown, tidy
 
 MAX_MOVE = 366
@@ -115,6 +115,31 @@ class Moved:
     open_days: OpenDays
     zone: ZoneInfo
     forward: bool
+    unmoved: Within | None = None
+    """The occurrences that stay on their closed day, to be recorded as skipped."""
+
+    def limited_to(self, start: Micros, end: Micros) -> "Moved":
+        """Keep on their closed days the occurrences that a move would take outside [start, end)."""
+        edge = end - 1 if self.forward else start
+        if not MIN_INSTANT < edge < MAX_INSTANT - 1:
+            return self
+        day = local_day(edge, self.zone)
+        if self._is_open(day):
+            ranges = [self._past_edge(move, edge) for move in self._moves(day)]
+        else:
+            days = self._source_days(day)
+            ranges = [range(day_start(days.start, self.zone), day_start(days.stop, self.zone))]
+        ranges = [range(max(each.start, start), min(each.stop, end)) for each in ranges]
+        return replace(self, unmoved=Within(self.rule, sorted(filter(None, ranges), key=lambda each: each.start)))
+
+    def _past_edge(self, move: _Move, edge: Micros) -> range:
+        """Return the part of a move that lands after the last instant, or before the first."""
+        if move.in_gap:
+            landing = move.end + move.shift
+            return range(move.begin, move.end) if (landing > edge if self.forward else landing < edge) else range(0)
+        if self.forward:
+            return range(max(move.begin, edge + 1 - move.shift), move.end)
+        return range(move.begin, min(move.end, edge - move.shift))
 
     def first(self, since: Micros) -> Micros | None:
         found = self.first_with_origin(since)
@@ -122,13 +147,17 @@ class Moved:
 
     def first_with_origin(self, since: Micros) -> tuple[Micros, Micros] | None:
         """Return the first instant at or after `since`, and the nearest occurrence that moves to it."""
+        moved, unmoved = self._first_on_open_day(since), self.unmoved.first(since) if self.unmoved else None
+        return (unmoved, unmoved) if unmoved is not None and (moved is None or unmoved < moved[0]) else moved
+
+    def _first_on_open_day(self, since: Micros) -> tuple[Micros, Micros] | None:
         for day in self._target_days(since):
             if found := [pair for move in self._moves(day) if (pair := self._first_moved(move, since))]:
                 return min(found, key=lambda pair: (pair[0], abs(pair[0] - pair[1])))
         return None
 
     def count(self, begin: Micros, end: Micros) -> int:
-        total = 0
+        total = self.unmoved.count(begin, end) if self.unmoved else 0
         for day in self._target_days(begin):
             since, until = max(begin, day_start(day, self.zone)), min(end, day_start(day + 1, self.zone))
             if since >= end:

@@ -79,6 +79,21 @@ class WallTimes:
 
 
 @dataclass(frozen=True, slots=True)
+class Shifted:
+    """Moves a recurrence later by a fixed amount."""
+
+    rule: Recurrence
+    by: int
+
+    def first(self, since: int) -> int | None:
+        found = self.rule.first(since - self.by)
+        return None if found is None else found + self.by
+
+    def count(self, begin: int, end: int) -> int:
+        return self.rule.count(begin - self.by, end - self.by)
+
+
+@dataclass(frozen=True, slots=True)
 class InZone:
     """Places wall times in a time zone, across its clock changes.
 
@@ -86,7 +101,7 @@ class InZone:
     The others fire whenever the clock shows them: on both passes, and not in a gap.
     """
 
-    wall: WallTimes
+    wall: WallTimes | Shifted
     zone: ZoneInfo
     fixed: bool
 
@@ -146,3 +161,22 @@ class Bounded:
         if self.opens and begin == self.begin:
             return 1 + self.rule.count(begin + 1, end)
         return self.rule.count(begin, end)
+
+
+@dataclass(frozen=True, slots=True)
+class Within:
+    """Limits a recurrence to some ranges, which are in order and do not overlap."""
+
+    rule: Recurrence
+    ranges: Sequence[range]
+
+    def first(self, since: Micros) -> Micros | None:
+        for each in self.ranges:
+            found = self.rule.first(max(since, each.start)) if since < each.stop else None
+            if found is not None and found < each.stop:
+                return found
+        return None
+
+    def count(self, begin: Micros, end: Micros) -> int:
+        parts = (range(max(begin, each.start), min(end, each.stop)) for each in self.ranges)
+        return sum(self.rule.count(part.start, part.stop) for part in parts if part)

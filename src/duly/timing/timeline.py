@@ -52,7 +52,7 @@ class Timeline:
     start: Micros
     end: Micros | None = None
     open_days: OpenDays | None = None
-    """Given when occurrences on closed days are skipped, and not moved."""
+    """Given when occurrences may fall on closed days, where they are skipped."""
     jitter: int = 0
     seed: str = ""
 

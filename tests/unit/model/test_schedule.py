@@ -92,7 +92,7 @@ def test_a_schedule_as_people_type_it_equals_the_clean_one(typed, clean):
         ({"daily": 3, "at": "6:00"}, "daily: must be a mapping of keys to values, not 3"),
         ({"every": "1d", "at": "6:00"}, "'at' goes with daily, weekly or monthly"),
         ({"daily": {}, "at": "6:00", "repeat": "1h"}, "not both"),
-        ({"daily": {}, "repeat": "1h", "between": "22:00-06:00"}, "stays within one day"),
+        ({"daily": {}, "repeat": "1h", "between": "22:00-06:00", "calendar": "c", "if_closed": "next"}, "on two days"),
         ({"weekly": {"days": ["mon", "fryday"]}, "at": "6:00"}, "Did you mean 'friday'?"),
         ({"monthly": {"days": [32]}, "at": "6:00"}, "count from 1 to 31"),
         ({"monthly": {"weeks": ["first"]}, "at": "6:00"}, "both 'weeks' and 'weekdays'"),

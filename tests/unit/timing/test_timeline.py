@@ -105,6 +105,15 @@ def test_saving_between_an_occurrence_and_its_move_does_not_lose_it():
     assert first_times(line, 1) == ["2027-01-04 06:00"]
 
 
+def test_a_span_across_midnight_belongs_to_the_day_on_which_it_begins():
+    keys = {"weekly": "fri", "repeat": "90m", "between": "22:00-02:30"}
+    night = ["2027-01-01 22:00", "2027-01-01 23:30", "2027-01-02 01:00", "2027-01-02 02:30"]
+    assert first_times(timeline(**keys), 5) == [*night, "2027-01-08 22:00"]
+    assert first_times(timeline("2027-01-02 00:30", **keys), 2) == night[2:]
+    assert ScheduleSpec(**keys).describe() == "Every Fri, every 1h30m from 22:00 to 02:30 the next day"
+    assert ScheduleSpec(**keys).warnings() == []
+
+
 def test_a_rule_that_only_meets_closed_days_has_no_open_slot():
     assert timeline(days=WORKDAYS, cron="* * * ? * SAT").next_open(0) is None
     assert timeline(days=WORKDAYS, cron="0 0 25 12 *").next_open(0) is None
@@ -184,6 +193,8 @@ def test_a_backlog_agrees_with_stepping_slot_by_slot():
         keys, days, change = random_case(rng)
         if rng.random() < 0.8:
             keys |= {"days": days, "if_closed": rng.choice(["skip", "next", "previous"])}
+        if "between" in keys and keys.get("if_closed", "skip") == "skip" and rng.random() < 0.7:
+            keys["between"] = "22:40-03:10"
         line = timeline(**keys, jitter=rng.choice([None, "5h"]), seed="task")
         after, until = change - rng.randrange(5 * DAY), change + rng.randrange(6 * 24 * 60) * MINUTE
         keep = rng.choice([0, 1, 3, 40, 1000])
@@ -206,20 +217,21 @@ def test_moves_agree_with_moving_each_occurrence_by_itself():
     for _ in range(300):
         keys, days, change = random_case(rng, CHANGES[:7])
         way, place = rng.choice(["next", "previous"]), zone(keys["timezone"])
-        plain, expected = timeline(**keys), set()
+        plain, expected, skipped = timeline(**keys), set(), []
         for slot in slots(plain, 0, change + 12 * DAY):
             local = from_micros(slot.at).astimezone(place)
             day = local.date()
             while not days.is_open(day):
                 day += timedelta(1 if way == "next" else -1)
-            expected.add(slot.at if day == local.date() else to_micros(at_local(day, local.time(), place)))
+            landing = slot.at if day == local.date() else to_micros(at_local(day, local.time(), place))
+            if (landing < plain.start and "once" not in keys) or landing > (plain.end or landing):
+                skipped.append(slot.at)
+            else:
+                expected.add(landing)
         until = min(change + 4 * DAY, plain.end or change + 4 * DAY)
-        found = [slot.at for slot in slots(timeline(days=days, if_closed=way, **keys), 0, until)]
-        assert found == sorted(at for at in expected if at <= until and (at >= plain.start or "once" in keys)), (
-            keys,
-            days,
-            way,
-        )
+        found = [(slot.at, slot.closed) for slot in slots(timeline(days=days, if_closed=way, **keys), 0, until)]
+        both = sorted([*((at, False) for at in expected), *((at, True) for at in skipped)])
+        assert found == [each for each in both if each[0] <= until], (keys, days, way)
 
 
 @pytest.mark.parametrize(("place", "day"), CHANGES)
@@ -234,6 +246,10 @@ def test_times_of_day_agree_with_watching_the_clock(place, day):
 
     shown = [i for i, clock in zip(instants, readings, strict=True) if (clock.hour * 60 + clock.minute) % 35 == 0]
     assert found(repeat="35m") == [instant for instant in shown if instant > begin]
+
+    night = {divmod(minute % 1440, 60) for minute in range(22 * 60, 28 * 60 + 1, 35)}
+    shown = [i for i, clock in zip(instants, readings, strict=True) if (clock.hour, clock.minute) in night]
+    assert found(repeat="35m", between="22:00-04:00") == [instant for instant in shown if instant > begin]
 
     fixed, reached, furthest = ["00:00", "00:30", "01:45", "02:15", "02:30", "23:30"], [], readings[0]
     for instant, clock in zip(instants, readings, strict=True):

@@ -113,18 +113,13 @@ def _cron(value: object) -> str:
 
 
 def read_between(value: object) -> tuple[time, time]:
-    """Parse a span of the day, such as `08:00-18:00`, into its two ends."""
+    """Parse a span of the day, such as `08:00-18:00`, into its two ends. The second may be on the next day."""
     if isinstance(value, str) and (found := _RANGE.fullmatch(tidy(value, "a span of the day").replace(" and ", "-"))):
         value = found.groups()
     if not isinstance(value, list | tuple) or len(value) != 2:
         raise BadValue(f'{shown(value)} is not a span of the day. Write two times, such as "08:00-18:00".')
     ends = [end.isoformat() if isinstance(end, time) else end for end in value]
     first, last = parse_time_of_day(ends[0]), parse_time_of_day("23:59:59" if ends[1] == "24:00" else ends[1])
-    if first > last:
-        raise BadValue(
-            f"{format_time_of_day(first)} is later than {format_time_of_day(last)}, and a span stays within one day. "
-            "End it at 24:00, or cross midnight with cron, such as '*/30 22-5 * * *'."
-        )
     return first, last
 
 

@@ -1,6 +1,7 @@
 """The keys of a schedule, and their validation."""
 
 import json
+import operator
 import re
 from datetime import UTC, datetime, time, timedelta
 from typing import Annotated, Any, Literal, Self, get_args
@@ -10,7 +11,16 @@ from pydantic.json_schema import JsonSchemaValue
 from pydantic_core import CoreSchema
 
 from duly.errors import BadValue
-from duly.model.schedules.fields import Between, CronText, IntervalText, check_repeat, items, list_schema, one_of
+from duly.model.schedules.fields import (
+    Between,
+    CronText,
+    IntervalText,
+    check_repeat,
+    items,
+    list_schema,
+    one_of,
+    read_between,
+)
 from duly.model.schedules.kinds import KINDS, EventSpec, Overlap
 from duly.model.schedules.patterns import DailySpec, MonthlySpec, WeeklySpec
 from duly.model.validation import fields
@@ -55,7 +65,7 @@ class ScheduleKeys(Definition):
     repeat: Annotated[PositiveDuration, AfterValidator(check_repeat)] | None = None
     """Instead of `at`: again and again through each chosen day, this far apart on the local clock."""
     between: Between | None = None
-    """With `repeat`: from the first time of day to the second, both included."""
+    """With `repeat`: from the first time of day to the second, both included. It may cross midnight."""
 
     timezone: ZoneName | None = None
     """An IANA name. By default the machine's zone, fixed on saving."""
@@ -127,6 +137,8 @@ class ScheduleKeys(Definition):
             raise BadValue("'if_closed' needs a calendar. Name one with 'calendar'.")
         if self.if_closed != "skip" and not self.is_timed:
             raise BadValue(f"an {self.kind} schedule has no time that could be moved. Use if_closed: skip.")
+        if self.if_closed != "skip" and self.crosses_midnight:
+            raise BadValue("a span across midnight lies on two days, and cannot be moved to one. Use if_closed: skip.")
 
     @classmethod
     def __get_pydantic_json_schema__(cls, schema: CoreSchema, handler: GetJsonSchemaHandler) -> JsonSchemaValue:
@@ -146,6 +158,10 @@ class ScheduleKeys(Definition):
     @property
     def pattern(self) -> DailySpec | WeeklySpec | MonthlySpec | None:
         return self.daily or self.weekly or self.monthly
+
+    @property
+    def crosses_midnight(self) -> bool:
+        return self.between is not None and operator.gt(*read_between(self.between))
 
     @property
     def overlap_policy(self) -> Overlap:

@@ -1,6 +1,6 @@
 """A schedule, with its description, its warnings and its timeline."""
 
-from datetime import UTC, datetime
+from datetime import UTC, datetime, timedelta
 
 from duly.model.schedules.calendar import CalendarSpec
 from duly.model.schedules.fields import read_between
@@ -43,6 +43,7 @@ class ScheduleSpec(ScheduleKeys):
     def _describe_times(self) -> str:
         if self.repeat:
             hours = f" from {self.between.replace('-', ' to ')}" if self.between else ""
+            hours += " the next day" if self.crosses_midnight else ""
             return f", every {format_duration(self.repeat, days=False)}{hours}"
         if self.at:
             return f" at {listed([format_time_of_day(clock) for clock in self.at])}"
@@ -56,7 +57,7 @@ class ScheduleSpec(ScheduleKeys):
         found = list(cron_warnings(self.cron)) if self.cron else self.pattern.warnings() if self.pattern else []
         if self.between and self.repeat:
             first, last = (datetime.combine(_ANY_NOW, end) for end in read_between(self.between))
-            if last - first < self.repeat:
+            if (last - first) % timedelta(days=1) < self.repeat:
                 only = format_time_of_day(first.time())
                 found.append(f"'repeat' is longer than {self.between}, so it runs only at {only}.")
         gap = parse_duration(self.every) if self.every else self.repeat

@@ -13,7 +13,7 @@ from duly.timing.days import Cycle, day_number
 from duly.timing.durations import measure
 from duly.timing.instants import DAY, HOUR, MINUTE, SECOND, Micros, span, to_micros
 from duly.timing.relative_times import local_reading, parse_moment
-from duly.timing.rules import MAX_INSTANT, MIN_INSTANT, Bounded, Interval, InZone, Never, Recurrence, WallTimes
+from duly.timing.rules import MAX_INSTANT, MIN_INSTANT, Bounded, Interval, InZone, Never, Recurrence, Shifted, WallTimes
 from duly.timing.timeline import Timeline
 from duly.timing.zones import zone
 
@@ -35,9 +35,11 @@ def build_timeline(
     begin = start if opens or spec.start else MIN_INSTANT
     rule = bounded = Bounded(rule, begin, MAX_INSTANT if end is None else end + 1, opens)
     if open_days and spec.if_closed != "skip":
-        rule, open_days = Moved(bounded, open_days, local, forward=spec.if_closed == "next"), None
+        moved = Moved(bounded, open_days, local, forward=spec.if_closed == "next")
         if spec.once and spec.start:  # its only occurrence is the start, which a move back would lose
-            begin = start = min(start, rule.first(start - (MAX_MOVE + 1) * DAY) or start)
+            begin = start = min(start, moved.first(start - (MAX_MOVE + 1) * DAY) or start)
+        rule = moved = moved.limited_to(begin if open_start else start, bounded.end)
+        open_days = open_days if moved.unmoved and moved.unmoved.ranges else None
     return Timeline(
         rule, local, begin if open_start else start, end, open_days, span(spec.jitter) if spec.jitter else 0, seed
     )
@@ -61,11 +63,10 @@ def _rule(
         times = tuple(map(_since_midnight, spec.at)) if spec.at else (start_time,)
         return InZone(WallTimes(days, times), local, fixed=True)
     step = span(spec.repeat)
-    if spec.between:
+    if spec.between:  # counted from its first time, a span across midnight fits into the day on which it begins
         first, last = map(_since_midnight, read_between(spec.between))
-        wall = WallTimes(days, range(first, last + 1, step))
-    else:
-        wall = WallTimes(days, range(0, DAY, step), start_day if spec.start else None, range(start_time, DAY, step))
+        return InZone(Shifted(WallTimes(days, range(0, (last - first) % DAY + 1, step)), first), local, fixed=False)
+    wall = WallTimes(days, range(0, DAY, step), start_day if spec.start else None, range(start_time, DAY, step))
     return InZone(wall, local, fixed=False)
 
 

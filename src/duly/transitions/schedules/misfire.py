@@ -101,4 +101,6 @@ def skipped_occurrences(
 def describe_closed(spec: ScheduleSpec, timeline: Timeline, calendars: dict[str, CalendarSpec], closed: Span) -> str:
     days = {from_micros(at).astimezone(timeline.zone).date() for at in (closed.first, closed.last)}
     cause = calendars[spec.calendar or ""].why_closed(min(days)) if len(days) == 1 else "several days"
-    return f"The calendar {spec.calendar} was closed ({cause})."
+    outside = {"next": "after the schedule's end", "previous": "before the schedule's start"}.get(spec.if_closed)
+    unmoved = f", and a move would land {outside}" if outside else ""
+    return f"The calendar {spec.calendar} was closed ({cause}){unmoved}."
