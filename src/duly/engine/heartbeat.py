@@ -85,8 +85,11 @@ class Heartbeat:
     def _join(self, tx: Tx, now: Micros) -> None:
         boot_id, uptime = _boot()
         service = nodes.latest_identity(tx, self._service) if self._service else None
-        # A drain holds until the node is restarted: neither a lost lease nor a new worker process ends it.
+        # Neither a lost lease nor a new worker process ends a drain. A restart does, unless it is kept.
         is_draining = self._was_draining or (service is not None and service.state == "draining")
+        if self._only_task is None:
+            tx.lock("drains")
+            is_draining |= self._settings.machine in nodes.kept_drains(tx)
         row = {
             "id": self.id,
             "service": service.id if service else self._service,

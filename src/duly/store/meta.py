@@ -18,6 +18,16 @@ def write(tx: Tx, name: str, value: str) -> None:
     tx.upsert(meta, [{"name": name, "value": value}])
 
 
+def delete(tx: Tx, name: str) -> None:
+    tx.execute(sa.delete(meta).where(meta.c.name == name))
+
+
+def with_prefix(tx: Tx, prefix: str) -> dict[str, str]:
+    """Return the values whose names begin so, by the rest of their names."""
+    found = tx.pairs(sa.select(meta).where(meta.c.name.startswith(prefix, autoescape=True)))
+    return {name.removeprefix(prefix): value for name, value in found.items()}
+
+
 def new_generation(tx: Tx) -> None:
     """Make every node drop its cached definitions."""
     # Random, not counted: a count that was rolled back would come round again with other definitions behind it.

@@ -6,6 +6,7 @@ from typing import Any
 import sqlalchemy as sa
 
 from duly.model.runs.state import RunState
+from duly.store import meta
 from duly.store.batches import batch_insert
 from duly.store.sql import has_state, indexed_by
 from duly.store.tables.coordination import NodeRecord, nodes, registrations
@@ -17,6 +18,7 @@ from duly.timing.instants import Micros
 # `draining` was asked for by a person, and `leaving` is on its way out. A `stopped` or `lost` id never comes back.
 WITH_LEASE = ("active", "draining", "leaving")
 
+_KEPT_DRAIN = "drain:"
 _REGISTER = batch_insert(registrations, ("node", "task"), "DO NOTHING")
 _HAS_LEASE = nodes.c.state.in_(WITH_LEASE)
 
@@ -66,6 +68,19 @@ def set_state(tx: Tx, ids: Collection[str], state: str, *, only_from: Collection
         tx.execute(sa.delete(registrations).where(tx.among(registrations.c.node, ids)))
 
 
+def kept_drains(tx: Tx) -> dict[str, Micros]:
+    """Return the hosts whose nodes are drained across restarts, and since when."""
+    return {host: int(since) for host, since in meta.with_prefix(tx, _KEPT_DRAIN).items()}
+
+
+def keep_drain(tx: Tx, now: Micros, host: str) -> None:
+    meta.write(tx, _KEPT_DRAIN + host, str(now))
+
+
+def drop_kept_drain(tx: Tx, host: str) -> None:
+    meta.delete(tx, _KEPT_DRAIN + host)
+
+
 def ask_to_reload(tx: Tx, ids: Collection[str]) -> None:
     tx.execute(sa.update(nodes).where(tx.among(nodes.c.id, ids)).values(reloads=nodes.c.reloads + 1))
 
@@ -73,12 +88,12 @@ def ask_to_reload(tx: Tx, ids: Collection[str]) -> None:
 def forget_gone(tx: Tx, before: Micros) -> None:
     """Delete the nodes that went before then, but for one worker for each host and categories that `doctor` needs.
 
-    Only the hosts that tasks name count, since each container has a new one.
+    Only the hosts that tasks name or that stay drained count, since each container has a new one.
     """
     rows = sa.select(nodes.c.id).where(~_HAS_LEASE, nodes.c.heartbeat_at < before)
     if not (gone := set(tx.values(rows))):
         return
-    named = set(tx.values(sa.select(tasks.c.host).distinct()))
+    named = set(tx.values(sa.select(tasks.c.host).distinct())) | kept_drains(tx).keys()
     latest = {
         (node.host if node.host in named else None, str(node.categories)): node.id
         for node in past_and_present_workers(tx)

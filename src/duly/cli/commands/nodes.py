@@ -14,6 +14,7 @@ if TYPE_CHECKING:
     from duly.service.admin.nodes import NodeView
 
 commands = Commands()
+_GONE = ("stopped", "lost")
 _node_ids = completing(lambda _: [node.id for node in services.nodes.nodes()])
 
 
@@ -25,18 +26,29 @@ def nodes(everything: Annotated[bool, option("--all", "Also those that stopped i
     show_list(found, _row, empty, fold=("started", "host", "categories", "version", "roles"))
 
 
-@nodes.add("duly nodes drain db2", "duly nodes drain db2 --undo", kind=Changing)
+@nodes.add("duly nodes drain db2", "duly nodes drain db2 --keep", "duly nodes drain db2 --undo", kind=Changing)
 def drain(
     node: Annotated[str, argument("NODE", "Its id, or its host's name.", _node_ids)],
     undo: Annotated[bool, option("--undo", "Let it take runs again.")] = False,
+    keep: Annotated[
+        bool, option("--keep", "Drain every node of its host, also after a restart, until --undo.")
+    ] = False,
 ) -> None:
     """Let a node finish its runs and take no more."""
-    view = services.nodes.drain(node, undo=undo)
+    view = services.nodes.drain(node, undo=undo, keep=keep)
     if undo:
-        show_result(view, f"{view.id} takes runs again.")
+        show_result(
+            view,
+            f"{view.host} takes runs again once it is back." if view.state in _GONE else f"{view.id} takes runs again.",
+        )
     elif not printed_json(view):
         say(f"{view.id} takes no more runs, and has {view.load or 'none'} under way.")
-        note(f"That holds until its restart, or {backticked('nodes', 'drain', view.id, '--undo')}.")
+        if view.drain_kept:
+            note(
+                f"That holds across restarts of {view.host}, until {backticked('nodes', 'drain', view.host, '--undo')}."
+            )
+        else:
+            note(f"That holds until its restart, or {backticked('nodes', 'drain', view.id, '--undo')}.")
 
 
 @commands.add("duly reload", kind=Changing)
@@ -51,7 +63,9 @@ def _row(node: "NodeView", clock: Clock) -> dict[str, Cell]:
     return {
         "id": node.id,
         "host": node.host,
-        "state": state(node.state),
+        "state": state(
+            node.state, f"{node.state} (kept)" if node.drain_kept and node.state == "draining" else node.state
+        ),
         "roles": ",".join(node.roles),
         "load": f"{node.load}/{node.concurrency}" if node.worker else None,
         "heartbeat": f"{format_elapsed(max(1, round(seconds_since(node.heartbeat_at))))} ago",

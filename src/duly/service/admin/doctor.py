@@ -40,6 +40,7 @@ Check = Literal[
     "disk",
     "undeployed",
     "held_lock",
+    "kept_drain",
     "future_watermark",
 ]
 Projects = Collection[str] | None
@@ -192,6 +193,11 @@ def _check_forgotten(tx: Tx, projects: Projects) -> Iterator[Finding]:
         if hold.run_id is None and tx.now - hold.since > 4 * HOUR:
             cause = f"{hold.holder} has held the lock {hold.lock} by hand for {format_micros(tx.now - hold.since)}."
             yield Finding(check="held_lock", cause=cause, cure=f"If that work is done: duly lock free {hold.lock}")
+    for host, since in nodes.kept_drains(tx).items():
+        if tx.now - since > 4 * HOUR:
+            cause = f"{host} has been drained for {format_micros(tx.now - since)}, and takes no runs."
+            fix = f"If that work is done: {command_line('nodes', 'drain', host, '--undo')}"
+            yield Finding(check="kept_drain", cause=cause, cure=fix)
     if ahead := health.watermarks_after(tx, projects, tx.now + MINUTE):
         cause = f"A watermark lies in the future, so nothing is read until then: {_abridged(ahead)}."
         yield Finding(check="future_watermark", cause=cause, cure="Move it back: duly watermark TASK --set TIME")

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from typing import Literal
 
-from duly.errors import NotFound
+from duly.errors import BadValue, NotFound
 from duly.model.runs.state import Role
 from duly.model.validation.names import did_you_mean
 from duly.service.context import TopicService
@@ -13,7 +13,7 @@ from duly.store import nodes
 from duly.store.admin.audit import AuditEvent
 from duly.store.tables.coordination import NodeRecord
 from duly.store.transaction import Tx
-from duly.timing.instants import DAY
+from duly.timing.instants import DAY, Micros
 
 
 class NodeView(View):
@@ -36,13 +36,15 @@ class NodeView(View):
     started_at: Instant
     heartbeat_at: Instant
     clock_skew: Seconds
+    drain_kept: bool = False
+    """Its host stays drained across restarts."""
 
 
 class NodeService(TopicService):
     def nodes(self, *, all: bool = False) -> list[NodeView]:
         """List the nodes. With `all`, also those that stopped or were lost in the last day."""
         with self.ctx.read() as tx:
-            return _views(tx, with_gone=all)
+            return _views(tx, gone_since=tx.now - DAY if all else None)
 
     def live_roles(self) -> set[Role]:
         """Return the roles that some node fills right now."""
@@ -51,22 +53,30 @@ class NodeService(TopicService):
         return {role for node in working for role in node.roles if role != "worker" or node.state == "active"}
 
     @retried
-    def drain(self, node: str, *, undo: bool = False) -> NodeView:
-        """Let a node finish its runs and claim no more, until `undo` or its restart. A host's name will do."""
+    def drain(self, node: str, *, undo: bool = False, keep: bool = False) -> NodeView:
+        """Let a node finish its runs and claim no more, until `undo` or its restart. A host's name will do.
+
+        With `keep` it holds for every node of that host, also after a restart, until `undo`.
+        """
         self.ctx.actor.require_all_projects()
+        if undo and keep:
+            raise BadValue("A drain is either kept or undone. Ask for one of the two.")
         with self.ctx.write("admin") as tx:
-            views = _views(tx)
-            found = [view for view in views if node in (view.id, view.worker)] or [
-                view for view in views if node == view.host and view.worker
-            ]
-            if len(found) != 1:
-                hint = did_you_mean(node, [view.id for view in views]) or " `duly nodes` lists their ids."
-                raise NotFound(f"{node!r} names {len(found) or 'no'} nodes.{hint}")
-            ids = {found[0].id, found[0].worker or found[0].id}
+            tx.lock("drains")
+            kept = nodes.kept_drains(tx)
+            found = _find(tx, node, whole_host=keep or node in kept)
+            ids = {found.id, found.worker or found.id}
+            if keep or found.host in kept:
+                ids = {row.id for row in nodes.everything(tx) if row.host == found.host and row.only_task is None}
             nodes.set_state(tx, ids, "active" if undo else "draining", only_from=("active", "draining"))
-            self.ctx.audit(tx, "undrain" if undo else "drain", "node", found[0].id)
+            if undo:
+                nodes.drop_kept_drain(tx, found.host)
+            elif keep and found.host not in kept:
+                nodes.keep_drain(tx, tx.now, found.host)
+            detail = f"every node of {found.host}, across restarts" if keep else None
+            self.ctx.audit(tx, "undrain" if undo else "drain", "node", found.id, None, detail)
             tx.signal("control")
-            return next(view for view in _views(tx) if view.id == found[0].id)
+            return next(view for view in _views(tx, gone_since=0) if view.id == found.id)
 
     @retried
     def reload(self) -> int:
@@ -80,21 +90,37 @@ class NodeService(TopicService):
         return len(workers)
 
 
-def _views(tx: Tx, *, with_gone: bool = False) -> list[NodeView]:
+def _find(tx: Tx, name: str, *, whole_host: bool) -> NodeView:
+    """Look a node up by its id or its host. For a whole host any of its workers will do, even one that has stopped."""
+    views = _views(tx)
+    found = [view for view in views if name in (view.id, view.worker)]
+    found = found or [view for view in views if name == view.host and view.worker]
+    if whole_host:
+        found = (found or [view for view in _views(tx, gone_since=0) if name == view.host and view.worker])[-1:]
+    if len(found) != 1:
+        hint = did_you_mean(name, [view.id for view in views]) or " `duly nodes` lists their ids."
+        raise NotFound(f"{name!r} names {len(found) or 'no'} nodes.{hint}")
+    return found[0]
+
+
+def _views(tx: Tx, *, gone_since: Micros | None = None) -> list[NodeView]:
     rows = [
         row
         for row in nodes.everything(tx)
-        if row.state in nodes.WITH_LEASE or (with_gone and row.heartbeat_at >= tx.now - DAY)
+        if row.state in nodes.WITH_LEASE or (gone_since is not None and row.heartbeat_at >= gone_since)
     ]
     loads = nodes.loads(tx)
     fresh = {row.id for row in nodes.alive(tx, tx.now)}
     # Of a service's workers the newest is shown as part of it; one that it has replaced stands alone.
     worker_of = {row.service: row for row in rows if row.service in fresh and row.id in fresh}
     merged = {row.id for row in worker_of.values()}
-    return [_view(row, worker_of.get(row.id), loads, fresh) for row in rows if row.id not in merged]
+    kept = nodes.kept_drains(tx)
+    return [_view(row, worker_of.get(row.id), loads, fresh, row.host in kept) for row in rows if row.id not in merged]
 
 
-def _view(row: NodeRecord, own_worker: NodeRecord | None, loads: dict[str, int], fresh: set[str]) -> NodeView:
+def _view(
+    row: NodeRecord, own_worker: NodeRecord | None, loads: dict[str, int], fresh: set[str], kept: bool
+) -> NodeView:
     worker = own_worker or (row if "worker" in row.roles else None)
     roles: Sequence[str] = [*row.roles, *(own_worker.roles if own_worker else ())]
     return NodeView.of(
@@ -105,4 +131,5 @@ def _view(row: NodeRecord, own_worker: NodeRecord | None, loads: dict[str, int],
         concurrency=worker.concurrency if worker else 0,
         worker=worker.id if worker else None,
         worker_pid=worker.pid if worker else None,
+        drain_kept=kept,
     )

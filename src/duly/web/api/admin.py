@@ -17,9 +17,11 @@ router = APIRouter(tags=["installation"])
 
 
 class Drain(RequestBody):
-    """Whether to end the drain instead."""
+    """Whether to end the drain instead, or to keep it across restarts."""
 
     undo: bool = False
+    keep: bool = False
+    """Drain every node of its host, also after a restart, until that is undone."""
 
 
 class Reloaded(BaseModel):
@@ -44,7 +46,7 @@ def list_nodes(service: Caller, paging: Paging, all: bool = False) -> Items[Node
 @router.post("/nodes/{node}/drain")
 def drain_node(service: Caller, node: str, body: Annotated[Drain, Body(default_factory=Drain)]) -> NodeView:
     """Let a node finish its runs and claim no more."""
-    return service.drain(node, undo=body.undo)
+    return service.drain(node, undo=body.undo, keep=body.keep)
 
 
 @router.post("/reload")
