@@ -32,6 +32,9 @@ class LazyScheduler:
     def task(self, function: Callable[..., Any] | None = None, /, **_: Any) -> Callable[..., Any]:
         return self.task if function is None else function
 
+    def middleware(self, function: Callable[..., Any], /) -> Callable[..., Any]:
+        return function
+
     def start(self) -> Self:
         end_script_here()
         return self

@@ -4,7 +4,6 @@ import logging
 import time
 from collections.abc import Callable, Collection, Mapping, Sequence
 from contextlib import ExitStack
-from typing import Any
 
 from duly.engine.heartbeat import Heartbeat
 from duly.engine.loop import Loop, stop_all
@@ -18,6 +17,7 @@ from duly.engine.scheduler import SchedulerStep
 from duly.engine.worker.loop import Worker
 from duly.errors import StoreUnavailable
 from duly.execution.launcher import Launcher
+from duly.execution.program import NO_PROGRAM, Program
 from duly.model.runs.state import Role
 from duly.model.settings import Settings
 from duly.store.database import Store
@@ -35,7 +35,7 @@ class Node:
         settings: Settings,
         roles: Collection[Role],
         *,
-        functions: Mapping[str, Callable[..., Any]] | None = None,
+        program: Program = NO_PROGRAM,
         import_path: Sequence[str] = (),
         service: str | None = None,
         only_task: str | None = None,
@@ -45,7 +45,7 @@ class Node:
         self._other_health = other_health
         self._resources = ExitStack()
         self.heartbeat = Heartbeat(
-            store, settings, roles, service=service, registered=list(functions or ()), only_task=only_task
+            store, settings, roles, service=service, registered=program.runnable, only_task=only_task
         )
         # After an outage its next try must come well within the lease that the rescuers grant.
         self._heartbeat_loop = Loop("heartbeat", self.heartbeat.step, self.heartbeat.interval)
@@ -53,18 +53,19 @@ class Node:
         self._wakers: dict[Topic, Callable[[], None]] = {"control": self._on_control}
         self._scheduler_loop: Loop | None = None
         self.worker: Worker | None = None
+        self._needed_at: float | None = None
         if "scheduler" in roles:
             self._scheduler_loop = Loop("scheduler", SchedulerStep(store, settings).step)
             self._loops.append(self._scheduler_loop)
             self._wakers["schedule"] = self._scheduler_loop.wake
         if "worker" in roles:
-            self._add_worker(settings, functions or {}, import_path)
+            self._add_worker(settings, program, import_path)
         if service is None and only_task is None:
             self._add_maintenance(settings)
 
-    def _add_worker(self, settings: Settings, functions: Mapping[str, Callable[..., Any]], path: Sequence[str]) -> None:
+    def _add_worker(self, settings: Settings, program: Program, path: Sequence[str]) -> None:
         launcher = Launcher(
-            functions=functions,
+            program=program,
             import_path=path,
             output_limit=settings.output_limit,
             kill_after=settings.kill_after.total_seconds(),
@@ -122,7 +123,7 @@ class Node:
     def stop(self, timeout: float | None = None) -> bool:
         """Wait for the running jobs, then leave. False if they outlast `timeout`: then the node goes on draining."""
         self.begin_stop()
-        if self.worker and not self._drain(self.worker, timeout):
+        if not self.drain(timeout):
             return False
         stop_all(self._loops)
         self._resources.close()
@@ -134,16 +135,19 @@ class Node:
             log.warning("%s Other nodes will see this one's lease run out.", error)
         return True
 
-    def _drain(self, worker: Worker, timeout: float | None) -> bool:
-        """Wait until the worker is idle. With no job or result in hand, don't wait for an unreachable database."""
-        began = needed_at = time.monotonic()
-        while not worker.drained.wait(0.05):
+    def drain(self, timeout: float | None) -> bool:
+        """After `begin_stop`, wait until the worker is idle. False if that outlasts `timeout`.
+
+        With no job or result in hand, it does not wait for an unreachable database.
+        """
+        began = time.monotonic()
+        while self.worker and not self.worker.drained.wait(0.05 if timeout is None else min(0.05, timeout)):
             now = time.monotonic()
-            if worker.load or not self._worker_loop.problem():
-                needed_at = now
-            elif now - needed_at > self.heartbeat.interval:
+            if self._needed_at is None or self.worker.load or not self._worker_loop.problem():
+                self._needed_at = now
+            elif now - self._needed_at > self.heartbeat.interval:
                 break
-            if timeout is not None and now - began > timeout:
+            if timeout is not None and now - began >= timeout:
                 return False
         return True
 

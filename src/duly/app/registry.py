@@ -1,17 +1,25 @@
 """The tasks that a program declares with the decorator."""
 
 import inspect
+import logging
 from collections.abc import Callable, Mapping, Sequence
 from datetime import timedelta
-from typing import Any, Literal, TypedDict
+from typing import TYPE_CHECKING, Any, Literal, TypedDict
 
 from duly.app.schedule import Schedule
 from duly.errors import BadValue, InvalidDefinition
-from duly.execution.actions.python.call import why_not_importable
+from duly.execution.actions.python.call import reference_of, why_not_importable
+from duly.execution.actions.python.middleware import is_async
+from duly.execution.program import DeclaredTask, Program
 from duly.formats.task_files import read_data
 from duly.model.bundle import Bundle, Source
+from duly.model.tasks.task import Task
 from duly.timing.text import shown
 
+if TYPE_CHECKING:
+    from asyncio import AbstractEventLoop
+
+log = logging.getLogger(__name__)
 SOURCE = Source("program")
 
 
@@ -25,7 +33,7 @@ class TaskKeys(TypedDict, total=False):
     cwd: str
     timeout: str | float | timedelta
     retries: int | Mapping[str, Any]
-    isolation: Literal["process", "thread"]
+    isolation: Literal["process", "thread", "loop"]
     interpreter: str
     setup: str
     timezone: str
@@ -44,10 +52,12 @@ class TaskKeys(TypedDict, total=False):
 
 
 class Registry:
-    """The declared functions, and their definitions as a bundle."""
+    """The declared functions and middleware, and the tasks' definitions as a bundle."""
 
     def __init__(self) -> None:
         self.functions: dict[str, Callable[..., Any]] = {}
+        self._tasks: dict[str, DeclaredTask] = {}
+        self._middleware: list[Callable[..., Any]] = []
         self._bundle = Bundle([SOURCE])
 
     def add(self, function: Callable[..., Any], name: str | None, keys: TaskKeys) -> None:
@@ -59,13 +69,9 @@ class Registry:
             raise BadValue(f"{function!r} has no name of its own. Give the task one with name=.")
         if inspect.isgeneratorfunction(function) or inspect.isasyncgenfunction(function):
             raise BadValue(f"The task {label!r} has a `yield`, so calling it would do nothing. Let it return instead.")
-        if keys.get("isolation") != "thread" and (cause := why_not_importable(function)):
-            raise BadValue(
-                f"A child process cannot import the task {label!r}: {cause}. "
-                "Move it to the top of a module, or pass isolation='thread'."
-            )
+        _check_isolation(function, label, str(keys.get("isolation", "process")).strip().lower(), self._middleware)
         data: dict[str, Any] = {"description": _summary(function), **keys}
-        data |= {"python": _reference(function), "registered": True}
+        data |= {"python": reference_of(function), "registered": True}
         part = read_data(with_plain_schedules({"tasks": {label: data}}), SOURCE)
         if part.problems:
             raise InvalidDefinition(part.problems)
@@ -73,10 +79,61 @@ class Registry:
         if task.name in self.functions:
             raise BadValue(f"There is a task {task.name!r} already. Give this one another with name=.")
         self.functions[task.name] = function
+        spec = task.spec
+        assert isinstance(spec, Task)
+        self._tasks[task.name] = DeclaredTask(function, data["python"], spec.isolation, spec.setup, spec.interpreter)
         self._bundle.entries += part.entries
+
+    def add_middleware(self, function: Callable[..., Any]) -> None:
+        try:
+            inspect.signature(function).bind("ctx", "call")
+        except (TypeError, ValueError):
+            raise BadValue(f"{shown(function)} is no middleware. Write a function of (ctx, call).") from None
+        if inspect.isgeneratorfunction(function) or inspect.isasyncgenfunction(function):
+            raise BadValue(f"The middleware {reference_of(function)} has a `yield`. Let it return call() instead.")
+        if in_child := next((name for name, task in self._tasks.items() if task.isolation == "process"), None):
+            _check_middleware_in_child(function, in_child)
+        self._middleware.append(function)
+
+    def program(self, loop: "AbstractEventLoop | None" = None) -> Program:
+        """Return what has been declared so far, for a worker."""
+        return Program(dict(self._tasks), tuple(self._middleware), loop)
 
     def bundle(self) -> Bundle:
         return self._bundle
+
+
+def _check_isolation(
+    function: Callable[..., Any], task: str, isolation: str, middleware: Sequence[Callable[..., Any]]
+) -> None:
+    if isolation == "loop" and not is_async(function):
+        raise BadValue(
+            f"The task {task!r} is not async, so it would block the program's loop. "
+            "Write `async def`, or pass isolation='thread'."
+        )
+    if isolation == "thread" and is_async(function):
+        log.warning(
+            "The async task %r has isolation='thread', so it gets an event loop of its own and must not use the "
+            "program's async pools or clients. Pass isolation='loop' to run it on the program's loop.",
+            task,
+        )
+    if isolation != "process":
+        return
+    if cause := why_not_importable(function):
+        raise BadValue(
+            f"A child process cannot import the task {task!r}: {cause}. "
+            f"Move it to the top of a module, or pass isolation={'loop' if is_async(function) else 'thread'!r}."
+        )
+    for each in middleware:
+        _check_middleware_in_child(each, task)
+
+
+def _check_middleware_in_child(middleware: Callable[..., Any], task: str) -> None:
+    if cause := why_not_importable(middleware):
+        raise BadValue(
+            f"The task {task!r} runs in a child process, which cannot import the middleware "
+            f"{reference_of(middleware)}: {cause}. Move the middleware to the top of a module."
+        )
 
 
 def with_plain_schedules(definitions: Mapping[str, Any]) -> Mapping[str, Any]:
@@ -101,10 +158,3 @@ def with_plain_schedules(definitions: Mapping[str, Any]) -> Mapping[str, Any]:
 def _summary(function: Callable[..., Any]) -> str | None:
     doc = function.__doc__ if inspect.isroutine(function) else None
     return (doc or "").strip().partition("\n")[0] or None
-
-
-def _reference(function: Callable[..., Any]) -> str:
-    kind = type(function)
-    module = getattr(function, "__module__", None) or kind.__module__
-    name: str = getattr(function, "__qualname__", kind.__qualname__)
-    return f"{module}:{name.replace('<lambda>', 'lambda')}"

@@ -2,21 +2,27 @@
 
 import atexit
 import logging
+import math
 import os
 import sys
 import threading
 import time
 from collections import deque
 from collections.abc import Callable, Generator, Mapping
+from dataclasses import replace
 from types import MappingProxyType
 from typing import TYPE_CHECKING, Any, Self, TypeVar, Unpack, overload
+from weakref import WeakSet
 
 from duly.app.import_guard import end_script_here, must_stay_off, refuse_on_import
 from duly.app.registry import Registry, TaskKeys, with_plain_schedules
-from duly.app.settings import load_settings, open_store
+from duly.app.settings import SettingKeys, load_program_settings, open_store
 from duly.app.signals import stop_requests
 from duly.app.wait_for_run import RunWaiter
 from duly.errors import DulyError, Refused, StoreUnavailable
+from duly.execution.program import Program
+from duly.model.permissions import Actor
+from duly.model.settings import Settings
 from duly.service.compat import CompatibleService
 from duly.service.context import When
 from duly.service.definitions.apply import DefinitionService
@@ -24,13 +30,19 @@ from duly.service.definitions.diff import Applied
 from duly.service.facade import Service, context_of
 from duly.service.runs.commands import StartedRun
 from duly.service.runs.queries import RunDetail, RunView
+from duly.store.database import Store
+from duly.text import abridged
 
 if TYPE_CHECKING:
+    from asyncio import AbstractEventLoop
+
     from duly.app.node import Node
 
 log = logging.getLogger(__name__)
 Function = TypeVar("Function", bound=Callable[..., Any])
 _TRY_EVERY = 1.0
+_ON_THE_LOOP = 1.0
+"""How long a `stop` on the program's loop waits: the jobs on that loop stand still meanwhile."""
 
 
 class _ProcessState:
@@ -42,6 +54,8 @@ class _ProcessState:
         """Set from start() to stop()."""
         self.node: Node | None = None
         self.draining: list[Node] = []
+        self.loop: AbstractEventLoop | None = None
+        """Set while an `async with` block lasts."""
         self.why_no_node = "it has not been started"
 
 
@@ -52,10 +66,10 @@ class Scheduler(CompatibleService):
     `roles=["worker"]`. Any number of processes may do the same on one store: each occurrence gets one run.
     """
 
-    def __init__(self, url: str | None = None, **settings: Any) -> None:
-        loaded = load_settings(**{"database_url": url, **settings})
-        self._store = open_store(loaded)
-        super().__init__(self._store, loaded)
+    def __init__(self, url: str | None = None, **settings: Unpack[SettingKeys]) -> None:
+        loaded = load_program_settings(**{"database_url": url, **settings})
+        super().__init__(open_store(loaded), loaded)
+        self._copies = WeakSet([self])
         self._registry = Registry()
         self._functions = self._registry.functions
         self._saved: set[str] = set()
@@ -80,6 +94,21 @@ class Scheduler(CompatibleService):
             return function
 
         return declare if function is None else declare(function)
+
+    def middleware(self, function: Function, /) -> Function:
+        """Wrap each call of a declared function, in the job's own process. The first one declared is the outermost.
+
+        It takes `(ctx, call)` and returns `call()`; an async one returns `await call()`.
+        """
+        if self.is_running:
+            raise Refused("The scheduler has started already. Declare middleware before start().")
+        self._registry.add_middleware(function)
+        return function
+
+    def acting_as(self, actor: Actor) -> Self:
+        """Return a copy on the same store, with this caller's permissions and name in the audit trail."""
+        self._copies.add(other := super().acting_as(actor))
+        return other
 
     @property
     def declared(self) -> Mapping[str, Callable[..., Any]]:
@@ -132,14 +161,14 @@ class Scheduler(CompatibleService):
         Where no live worker can take it, this process does, along with the task's earlier runs that it waits for.
         Close the iterator if you leave it early: that waits for a job which runs here.
         """
-        return RunWaiter(self._context, self._functions).follow(run_id)
+        return self._follow(run_id)
 
     def wait(self, run_id: int, *, timeout: float | None = None) -> RunDetail:
         """Return the run once it has ended, with its `result`. Where no live worker can take it, this process does.
 
         After a TimeoutError the run goes on.
         """
-        return self.show_run(deque(RunWaiter(self._context, self._functions).follow(run_id, timeout), maxlen=1)[0].id)
+        return self.show_run(deque(self._follow(run_id, timeout), maxlen=1)[0].id)
 
     @property
     def is_running(self) -> bool:
@@ -184,9 +213,11 @@ class Scheduler(CompatibleService):
                 state.draining.append(state.node)
             state.stopped, state.node, state.why_no_node = None, None, "it has been stopped"
             draining = list(state.draining)
+        if self._would_block_jobs():
+            deadline = min(deadline or math.inf, time.monotonic() + _ON_THE_LOOP)
         # Not under the lock: a job in a thread may need it in order to end.
         for node in draining:
-            if node.worker and not node.worker.drained.wait(deadline and max(0, deadline - time.monotonic())):
+            if not node.drain(deadline and max(0, deadline - time.monotonic())):
                 return False
             with state.lock:
                 if node in state.draining:
@@ -231,16 +262,52 @@ class Scheduler(CompatibleService):
         import asyncio
 
         refuse_on_import("`async with scheduler`")
-        return await asyncio.to_thread(self.start)
+        if self.is_running and self._state.loop is None and self._loop_tasks():
+            raise Refused("The scheduler was started without a loop. Drop start(): `async with` starts it.")
+        self._state.loop = asyncio.get_running_loop()
+        try:
+            return await asyncio.to_thread(self.start)
+        except Exception:
+            self._state.loop = None
+            raise
 
     async def __aexit__(self, *_: object) -> None:
         import asyncio
 
-        await asyncio.to_thread(self.stop)
+        try:
+            await asyncio.to_thread(self.stop)
+        finally:
+            self._state.loop = None
+
+    @property
+    def _store(self) -> Store:
+        return self._context.store
 
     @property
     def _state(self) -> _ProcessState:
         return self._by_process.setdefault(os.getpid(), _ProcessState())
+
+    def _follow(self, run_id: int, timeout: float | None = None) -> Generator[RunView, None, None]:
+        if self._would_block_jobs() and (run := self.show_run(run_id)).task in self._loop_tasks() and not run.ended_at:
+            raise Refused(
+                f"Run {run_id} needs the loop that waiting for it would block. "
+                "Write: await asyncio.to_thread(scheduler.wait, run_id)"
+            )
+        return RunWaiter(self._context, program_of(self)).follow(run_id, timeout)
+
+    def _loop_tasks(self) -> list[str]:
+        return program_of(self).loop_tasks
+
+    def _would_block_jobs(self) -> bool:
+        """Return whether the caller is on the loop that jobs run on."""
+        if self._state.loop is None:
+            return False
+        import asyncio
+
+        try:
+            return asyncio.get_running_loop() is self._state.loop and bool(self._loop_tasks())
+        except RuntimeError:
+            return False
 
     def _save_declared(self) -> None:
         for warning in self.apply_declared().warnings:
@@ -250,7 +317,10 @@ class Scheduler(CompatibleService):
         from duly.app.node import Node
 
         roles = [role for role in self.settings.roles if role != "web"]
-        node = Node(self._store, self.settings, roles, functions=dict(self._functions), import_path=sys.path)
+        program = program_of(self)
+        if "worker" in roles:
+            warn_of_loop_tasks(program)
+        node = Node(self._store, self.settings, roles, program=program, import_path=sys.path)
         node.start()
         self._state.node = node
 
@@ -271,3 +341,24 @@ class Scheduler(CompatibleService):
         if self._state.why_no_node != str(error):
             log.error("%s Trying again every second.", error)
         self._state.why_no_node = str(error)
+
+
+def program_of(scheduler: Scheduler) -> Program:
+    """Return what a worker needs of a scheduler, for Duly's own use."""
+    return scheduler._registry.program(scheduler._state.loop)
+
+
+def use_store(scheduler: Scheduler, store: Store, settings: Settings) -> None:
+    """Point a program's scheduler, and its copies for other actors, at another store."""
+    for each in scheduler._copies:
+        each._context = replace(each._context, store=store, settings=settings)
+    scheduler._saved.clear()
+
+
+def warn_of_loop_tasks(program: Program) -> None:
+    if program.loop is None and program.loop_tasks:
+        log.warning(
+            "These tasks have isolation='loop', so they run only in a program that is inside "
+            "`async with scheduler`, and not here: %s.",
+            abridged(program.loop_tasks, 20),
+        )

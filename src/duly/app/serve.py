@@ -11,10 +11,12 @@ from urllib.parse import urlsplit
 from duly.app.app_loader import load_program
 from duly.app.node import Node
 from duly.app.node_log import log_to_stderr
+from duly.app.scheduler import program_of, warn_of_loop_tasks
 from duly.app.settings import load_settings, open_store
 from duly.app.signals import StopRequests, stop_requests
 from duly.app.supervisor import WorkerSupervisor
 from duly.errors import BadValue, StoreUnavailable
+from duly.model.node_store import store_name
 from duly.model.secrets import hide_password
 from duly.model.settings import Settings
 from duly.service.definitions.diff import Applied
@@ -50,6 +52,9 @@ def serve(
     if store.dialect.path:  # so that it stays the same file whatever folder a job moves to
         settings = settings.model_copy(update={"database_url": f"sqlite:///{store.dialect.path}"})
     service = Service(store, settings)
+    replaces = store_name(program.settings.database_url, program.settings.db_schema) if program else None
+    if program and "worker" in settings.roles:
+        warn_of_loop_tasks(program_of(program))
 
     def apply() -> None:
         store.open()
@@ -59,7 +64,7 @@ def serve(
             on_applied(program.apply_declared(into=service, overwrite=overwrite))
 
     with stop_requests() as requests, ExitStack() as stack:
-        supervisor = WorkerSupervisor(settings, app) if "worker" in settings.roles else None
+        supervisor = WorkerSupervisor(settings, app, replaces) if "worker" in settings.roles else None
         roles = [role for role in settings.roles if role == "scheduler" or (role == "web" and web)]
         node = Node(store, settings, roles, other_health=supervisor.health if supervisor else dict)
         # Built before the apply, or a new schedule would miss what comes due while the console loads.

@@ -2,15 +2,18 @@
 
 import os
 import tomllib
+from collections.abc import Sequence
+from datetime import timedelta
 from pathlib import Path
-from typing import Any
+from typing import Any, TypedDict
 
 import platformdirs
 from pydantic import ValidationError
 
 from duly.errors import BadValue, InvalidDefinition, Problem
 from duly.model import node_store
-from duly.model.node_store import NodeStore, without_password
+from duly.model.node_store import NodeStore, store_name, without_password
+from duly.model.runs.state import Role
 from duly.model.settings import Settings
 from duly.store.database import IN_MEMORY, Store
 
@@ -18,6 +21,34 @@ _NO_PASSWORD = (
     "A job is not given the password of its node's store. If that is the cause, pass the whole URL in the task: "
     'env: {DULY_DATABASE_URL: "${env:DULY_DATABASE_URL}"}'
 )
+
+
+_Duration = str | float | timedelta
+
+
+class SettingKeys(TypedDict, total=False):
+    """The keywords of `Scheduler(...)`, for type checkers. `Settings` says what each means."""
+
+    database_url: str | None
+    db_schema: str | None
+    roles: Sequence[Role] | str | None
+    categories: Sequence[str] | None
+    concurrency: int | None
+    machine: str | None
+    lease: _Duration | None
+    poll: _Duration | None
+    kill_after: _Duration | None
+    output_limit: int | str | None
+    host: str | None
+    port: int | None
+    public_url: str | None
+    allowed_hosts: Sequence[str] | None
+    trusted_proxies: Sequence[str] | None
+    heartbeat_url: str | None
+    heartbeat_every: _Duration | None
+    keep_runs_for: _Duration | None
+    keep_failures_for: _Duration | None
+    keep_runs: int | None
 
 
 def settings_file() -> Path:
@@ -51,6 +82,17 @@ def load_settings(**flags: Any) -> Settings:
             else:
                 problems.append(Problem(message, "" if keys and isinstance(keys[0], UnknownKey) else name, where))
         raise InvalidDefinition(problems) from None
+
+
+def load_program_settings(**given: Any) -> Settings:
+    """Load a Scheduler's settings. In a job of `serve --app`, the store being served replaces the program's own."""
+    settings = load_settings(**given)
+    node = node_store.current()
+    if node and node.replaces == store_name(settings.database_url, settings.db_schema):
+        served = load_settings(**{**given, "database_url": None, "db_schema": None})
+        # Where they are the same, only the program's own URL may have the password.
+        return settings if node.replaces == store_name(served.database_url, served.db_schema) else served
+    return settings
 
 
 def _is_jobs_choice(node: NodeStore, name: str, where: str) -> bool:

@@ -19,7 +19,8 @@ _STABLE_AFTER = 10.0
 class WorkerSupervisor:
     """Starts the worker process, and restarts it with a backoff when it ends."""
 
-    def __init__(self, settings: Settings, app: str | None) -> None:
+    def __init__(self, settings: Settings, app: str | None, replaces: str | None = None) -> None:
+        self._replaces = replaces
         self._settings = settings
         self._app = app
         self._process: subprocess.Popen[bytes] | None = None
@@ -54,11 +55,16 @@ class WorkerSupervisor:
         self._started_at = time.monotonic()
         command = [sys.executable, "-P", "-m", "duly.app.worker_process"]
         # For the jobs that run in the worker's threads, and the program that it imports for them.
-        store = NodeStore.of(self._settings.database_url or "", self._settings.db_schema)
+        store = NodeStore.of(self._settings.database_url or "", self._settings.db_schema, self._replaces)
         variables = os.environ | store.inheriting().as_variable()
         self._process = subprocess.Popen(command, stdin=subprocess.PIPE, env=variables, start_new_session=True)
         # Through the pipe, since the store's URL must show neither in `ps` nor in a job's environment.
-        instructions = {"settings": self._settings.to_data(), "app": self._app, "service": service}
+        instructions = {
+            "settings": self._settings.to_data(),
+            "app": self._app,
+            "service": service,
+            "replaces": self._replaces,
+        }
         assert self._process.stdin is not None
         with suppress(BrokenPipeError):
             self._process.stdin.write(json.dumps(instructions).encode() + b"\n")

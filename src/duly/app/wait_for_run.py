@@ -4,10 +4,11 @@ import logging
 import sys
 import threading
 import time
-from collections.abc import Callable, Generator, Mapping
-from typing import TYPE_CHECKING, Any
+from collections.abc import Generator
+from typing import TYPE_CHECKING
 
 from duly.errors import StoreUnavailable
+from duly.execution.program import NO_PROGRAM, Program
 from duly.service.context import ServiceContext
 from duly.service.runs.queries import RunView
 from duly.store import nodes
@@ -24,11 +25,12 @@ _POLL_SECONDS = 0.05
 
 
 class RunWaiter:
-    """Follows runs. `functions` are the declared tasks, which only this process may be able to run."""
+    """Follows runs. `program` has the declared tasks, which only this process may be able to run."""
 
-    def __init__(self, ctx: ServiceContext, functions: Mapping[str, Callable[..., Any]] | None = None) -> None:
+    def __init__(self, ctx: ServiceContext, program: Program = NO_PROGRAM) -> None:
         self.ctx = ctx
-        self._functions = functions or {}
+        self._program = program
+        self._runnable = set(program.runnable)
 
     def follow(self, run_id: int, timeout: float | None = None) -> Generator[RunView, None, None]:
         """Yield the run at each poll until it has ended, and then each further chunk of its window."""
@@ -68,7 +70,7 @@ class RunWaiter:
 
     def _needs_own_worker(self, tx: Tx, run: RunRecord) -> bool:
         """Say whether this process could take the run, and no live worker can."""
-        if run.host not in (None, self.ctx.settings.machine) or (run.registered and run.task not in self._functions):
+        if run.host not in (None, self.ctx.settings.machine) or (run.registered and run.task not in self._runnable):
             return False
         alive = nodes.alive(tx, tx.now)
         if run.worker in {node.id for node in alive}:
@@ -80,10 +82,8 @@ class RunWaiter:
 
         self.ctx.actor.require("operator")
         settings = self.ctx.settings.model_copy(update={"categories": ()})
-        path = sys.path if self._functions else ()
-        node = Node(
-            self.ctx.store, settings, ["worker"], functions=self._functions, import_path=path, only_task=run.task
-        )
+        path = sys.path if self._program.tasks else ()
+        node = Node(self.ctx.store, settings, ["worker"], program=self._program, import_path=path, only_task=run.task)
         assert node.worker is not None
         node.worker.restrict(run.task, run.id)
         node.start()

@@ -10,15 +10,14 @@ import json
 import os
 import sys
 import threading
-from collections.abc import Callable, Mapping
 from queue import SimpleQueue
-from typing import Any
 
 from duly.app.node import Node
 from duly.app.node_log import log_to_stderr
 from duly.app.settings import open_store
 from duly.app.signals import stop_requests
 from duly.execution.process.inheritance import stop_passing_on_signals
+from duly.execution.program import NO_PROGRAM
 from duly.model.settings import Settings
 
 _OBJECTS_OF_A_BATCH = 10_000  # they die with their batch, so collecting sooner finds nothing
@@ -35,20 +34,17 @@ def main() -> None:
             return
         instructions = json.loads(line)
         settings = Settings.model_validate(instructions["settings"])
-        functions: Mapping[str, Callable[..., Any]] = {}
+        store, program = open_store(settings), NO_PROGRAM
+        store.replaces = instructions["replaces"]
         if instructions["app"]:
             from duly.app.app_loader import load_program
+            from duly.app.scheduler import program_of, use_store
 
-            functions = load_program(instructions["app"]).declared
-        path = sys.path if functions else ()
-        node = Node(
-            open_store(settings),
-            settings,
-            ["worker"],
-            functions=functions,
-            import_path=path,
-            service=instructions["service"],
-        )
+            scheduler = load_program(instructions["app"])
+            use_store(scheduler, store, settings)
+            program = program_of(scheduler)
+        path = sys.path if program.tasks else ()
+        node = Node(store, settings, ["worker"], program=program, import_path=path, service=instructions["service"])
         threading.Thread(target=_wait_for_eof, args=(pipe, requests), daemon=True).start()
         gc.freeze()  # going over all that was imported would hold up a run now and then
         gc.set_threshold(_OBJECTS_OF_A_BATCH)

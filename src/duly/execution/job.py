@@ -4,11 +4,15 @@ import threading
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
-from typing import Any, Protocol
+from typing import TYPE_CHECKING, Any, Protocol
 
+from duly.execution.tracing import SpanFacts
 from duly.model.runs.outcome import LogLine, Measures
 from duly.model.runs.positions import Position
 from duly.timing.instants import Micros
+
+if TYPE_CHECKING:
+    from opentelemetry.trace import Span
 
 STALE = "stale"
 """The reason for a stop when the attempt has passed to another worker. It ends even an undo."""
@@ -90,3 +94,11 @@ class Job:
     """Of the task's last successful run."""
     cause: Mapping[str, Any] | None = None
     """The event that triggered the run: `type`, `task`, `run_id`, `result`, and `results` by task."""
+    queued_by: str | None = None
+    """The W3C `traceparent` of the code that queued the run."""
+    span: "Span | None" = None
+    """The attempt's, where the program has set OpenTelemetry up."""
+
+    @property
+    def span_facts(self) -> SpanFacts:
+        return SpanFacts(self.task, self.run_id, self.attempt, self.queued_by)

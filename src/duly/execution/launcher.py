@@ -2,13 +2,16 @@
 
 import os
 import sys
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Sequence
 from contextlib import suppress
+from dataclasses import replace
 from pathlib import Path
-from types import MappingProxyType
 from typing import Any, Literal
 
+from duly.execution import tracing
 from duly.execution.actions.command.run import run_command
+from duly.execution.actions.python.call import FunctionCall, reference_of
+from duly.execution.actions.python.failure_log import has_sentry
 from duly.execution.actions.python.in_thread import ThreadRunner
 from duly.execution.process.environment import InheritedEnvironment
 from duly.execution.process.open_files import soft_limit
@@ -16,6 +19,7 @@ from duly.execution.process.orphan_reaper import OrphanReaper
 from duly.execution.process.parent_handler import ChildRequestHandler
 from duly.execution.process.pool import Pool
 from duly.execution.process.warm_child import Caller, ChildChanged, PoolKey, RequestKind, WarmChild
+from duly.execution.program import NO_PROGRAM, Program
 from duly.execution.scope import Scope
 from duly.model.actions.spec import DATA_ACTIONS, ActionSpec
 from duly.model.node_store import NodeStore, of_thread
@@ -30,19 +34,24 @@ class Launcher:
     def __init__(
         self,
         *,
-        functions: Mapping[str, Callable[..., Any]] = MappingProxyType({}),
+        program: Program = NO_PROGRAM,
         import_path: Sequence[str] = (),
         output_limit: int = 1024 * 1024,
         kill_after: float = 10.0,
         store_url: str | None = None,
         node_store: NodeStore | None = None,
+        in_process: bool = False,
     ) -> None:
+        self._program = program
+        self._middleware = tuple(map(reference_of, program.middleware))
+        self._in_process = in_process
+        """Whether to call every function in the current thread, as a simulation does."""
         self.output_limit = output_limit
         self._import_path = [str(Path(entry).absolute()) for entry in import_path]
         self._kill_after = kill_after
         self._inherited = InheritedEnvironment(store_url, node_store)
         self._node_store = node_store
-        self._threads = ThreadRunner(functions, self._import_path)
+        self._threads = ThreadRunner(program, self._import_path)
         self._orphan_reaper = OrphanReaper()
         self._pool = Pool()
 
@@ -53,21 +62,14 @@ class Launcher:
     def close(self) -> None:
         """End the warm children, and kill whatever still runs."""
         self._pool.close()
+        self._threads.close()
         self._orphan_reaper.close()
 
     def run(self, spec: ActionSpec, scope: Scope, child: WarmChild | None = None) -> Outcome:
-        if spec.python and spec.isolation == "thread":
-            token = of_thread.set(self._node_store)
-            try:
-                return self._threads.run(spec.python, scope)
-            except ValueError as error:
-                return _could_not_start(error, scope)
-            finally:
-                of_thread.reset(token)
         if spec.command:
             return self.run_command(spec.command, scope)
         if spec.python:
-            return self._call_function(spec.python, scope)
+            return self._run_function(spec, spec.python, scope)
         return self.run_data("run", spec, scope, child)
 
     def run_command(self, command: str | tuple[str, ...], scope: Scope) -> Outcome:
@@ -112,11 +114,35 @@ class Launcher:
         finally:
             self._pool.give_back(child)
 
-    def _call_function(self, reference: str, scope: Scope) -> Outcome:
-        caller = Caller(scope.attempt.job.task, reference)
+    def _run_function(self, spec: ActionSpec, reference: str, scope: Scope) -> Outcome:
+        """A declared task runs as this process has declared it, whichever version of the program queued the run."""
+        isolation: str = spec.isolation
+        is_declared = scope.task.registered and reference == scope.task.python
+        if declared := self._program.tasks.get(scope.task_name) if is_declared else None:
+            reference, isolation = declared.reference, declared.isolation
+            if (declared.setup, declared.interpreter) != (scope.task.setup, scope.task.interpreter):
+                scope = replace(scope, setup=declared.setup, interpreter=declared.interpreter)
+        if isolation == "process" and not self._in_process:
+            return self._call_in_child(reference, scope, self._middleware if declared else ())
+        token = of_thread.set(self._node_store)
+        try:
+            return self._threads.run(reference, scope, declared)
+        except ValueError as error:
+            return _could_not_start(error, scope)
+        finally:
+            of_thread.reset(token)
+
+    def _call_in_child(self, reference: str, scope: Scope, middleware: tuple[str, ...]) -> Outcome:
+        job = scope.attempt.job
+        with tracing.within(job.span):
+            call = tuple(
+                FunctionCall(reference, middleware, tracing.traceparent(), tuple(job.span_facts), has_sentry())
+            )
+        caller = Caller(job.task, reference)
         while not scope.halted():
+            handler = ChildRequestHandler(scope)
             with suppress(ChildChanged):
-                return self._in_child("python", lambda: reference, scope, caller=caller)
+                return handler.report(self._in_child("python", lambda: call, scope, caller=caller, handler=handler))
         return scope.halt_outcome()
 
     def _in_child(
@@ -128,6 +154,7 @@ class Launcher:
         caller: Caller | None = None,
         *,
         is_plugin: bool = False,
+        handler: ChildRequestHandler | None = None,
     ) -> Outcome:
         """Send a request to a warm child. `details` is called here, since resolving its secrets may fail."""
         try:
@@ -135,7 +162,7 @@ class Launcher:
                 return scope.failed("crashed", "the process that held the transaction has ended")
             used = child or self._take_child(scope, caller, is_plugin=is_plugin)
             try:
-                return used.call(kind, details(), ChildRequestHandler(scope), self._kill_after)
+                return used.call(kind, details(), handler or ChildRequestHandler(scope), self._kill_after)
             finally:
                 if not child:
                     self._pool.give_back(used)

@@ -22,10 +22,12 @@ class NodeStore(NamedTuple):
     has_password: bool
     inherited: Mapping[str, str]
     """The worker's variables that name a store, for a job that sees them. They are not the job's own choice."""
+    replaces: str | None = None
+    """Under `serve --app`: the `store_name` of the store that the program itself names."""
 
     @classmethod
-    def of(cls, url: str, schema: str | None) -> Self:
-        return cls(without_password(url), schema, without_password(url) != url, {})
+    def of(cls, url: str, schema: str | None, replaces: str | None = None) -> Self:
+        return cls(without_password(url), schema, without_password(url) != url, {}, replaces)
 
     def inheriting(self) -> Self:
         """Return this store as it is told to a job that keeps the worker's `DULY_*` variables."""
@@ -38,6 +40,7 @@ class NodeStore(NamedTuple):
 
     def as_variable(self) -> dict[str, str]:
         fields = {"url": self.url, "schema": self.schema, "login": "needed" * self.has_password, **self.inherited}
+        fields["replaces"] = self.replaces
         return {VARIABLE: urlencode({name: value for name, value in fields.items() if value}, errors="surrogateescape")}
 
 
@@ -52,7 +55,13 @@ def current() -> NodeStore | None:
     fields = dict(parse_qsl(os.environ.get(VARIABLE, ""), errors="surrogateescape"))
     if "url" not in fields:
         return None
-    return NodeStore(fields.pop("url"), fields.pop("schema", None), bool(fields.pop("login", None)), fields)
+    url, schema, login, replaces = (fields.pop(name, "") for name in ("url", "schema", "login", "replaces"))
+    return NodeStore(url, schema or None, bool(login), fields, replaces or None)
+
+
+def store_name(url: str | None, schema: str | None) -> str:
+    """Identify a store as it was written, without its password."""
+    return f"{without_password(url or '')} {schema or ''}"
 
 
 def without_password(url: str) -> str:

@@ -1,5 +1,6 @@
 """Opening a store, and its transactions."""
 
+import logging
 import os
 import threading
 from collections.abc import Callable, Iterator, Mapping
@@ -14,6 +15,8 @@ from duly.store import migrate
 from duly.store.dialects.base import CommitInDoubt, Contention, Dialect, Listener, Topic
 from duly.store.transaction import Tx
 from duly.timing.instants import Micros
+
+log = logging.getLogger(__name__)
 
 Wakers = Mapping[Topic, Callable[[], None]]
 IN_MEMORY = "sqlite://"
@@ -42,6 +45,8 @@ class Store:
         """Added to the message when the database cannot be reached."""
         self.may_create = True
         """If False, a missing store stays missing: a write, like a read, finds it empty, and is not kept."""
+        self.replaces: str | None = None
+        """Told to jobs: see NodeStore."""
         self._schema = schema
         self._empty: Store | None = None
         self._cache: dict[str, Any] = {}
@@ -54,7 +59,7 @@ class Store:
     def for_jobs(self) -> NodeStore:
         """This store as its node's jobs are told of it. They run in other folders, so a path is absolute."""
         url = f"sqlite:///{self.dialect.path}" if self.dialect.path else self.url
-        return NodeStore.of(IN_MEMORY if self.dialect.in_memory else url, self._schema)
+        return NodeStore.of(IN_MEMORY if self.dialect.in_memory else url, self._schema, self.replaces)
 
     @property
     def place(self) -> str:
@@ -128,8 +133,8 @@ class Store:
                 return
         with self._translating_errors():
             self.dialect.prepare()
-        if not is_current:
-            migrate.upgrade(lambda: self._transaction(write=True))
+        if not is_current and (done := migrate.upgrade(lambda: self._transaction(write=True))):
+            log.info("%s the store at %s.", done, self.place)
 
     def close(self) -> None:
         """Drop the connections. The store may be used again, and one in memory keeps its contents."""

@@ -1,9 +1,10 @@
 """Migrating a store to this version's schema. Alembic is imported only when there is work for it."""
 
+import logging
 import socket
 import threading
-from collections.abc import Callable
-from contextlib import AbstractContextManager
+from collections.abc import Callable, Iterator
+from contextlib import AbstractContextManager, contextmanager
 from pathlib import Path
 
 import sqlalchemy as sa
@@ -42,8 +43,30 @@ def create_schema(tx: Tx) -> None:
     whole_schema().create_all(tx.connection, checkfirst=False)
 
 
-def upgrade(write: Callable[[], AbstractContextManager[Tx]]) -> None:
-    """Run the migrations in one transaction and under one lock, so that processes may start together."""
+@contextmanager
+def _quiet_alembic() -> Iterator[None]:
+    """Keep Alembic's progress lines out of the program's log. Its own migrations, in other threads, keep theirs."""
+    thread = threading.get_ident()
+
+    def is_wanted(record: logging.LogRecord) -> bool:
+        return record.levelno > logging.INFO or threading.get_ident() != thread
+
+    loggers = [logging.getLogger(f"alembic.runtime.{name}") for name in ("migration", "plugins")]
+    for logger in loggers:
+        logger.addFilter(is_wanted)
+    try:
+        yield
+    finally:
+        for logger in loggers:
+            logger.removeFilter(is_wanted)
+
+
+@_quiet_alembic()
+def upgrade(write: Callable[[], AbstractContextManager[Tx]]) -> str | None:
+    """Run the migrations in one transaction and under one lock, so that processes may start together.
+
+    Returns "Created" or "Upgraded", or None if another process came first.
+    """
     from alembic import command
     from alembic.config import Config
 
@@ -53,12 +76,15 @@ def upgrade(write: Callable[[], AbstractContextManager[Tx]]) -> None:
         tx.lock("schema")
         tx.dialect.prepare_for_migration(tx.raw)
         tx.dialect.extend_idle_timeout(tx.raw, _AS_MANY_ROWS)
-        if not is_current(tx):
-            _refuse_while_served(tx)
-            if not tx.connection.in_transaction():
-                tx.connection.begin()  # Alembic leaves a transaction that it finds open to its owner
-            config.attributes["connection"] = tx.connection
-            command.upgrade(config, "head")
+        if is_current(tx):
+            return None
+        done = "Upgraded" if tx.dialect.has_table(tx.raw, VERSION_TABLE) else "Created"
+        _refuse_while_served(tx)
+        if not tx.connection.in_transaction():
+            tx.connection.begin()  # Alembic leaves a transaction that it finds open to its owner
+        config.attributes["connection"] = tx.connection
+        command.upgrade(config, "head")
+    return done
 
 
 def _refuse_while_served(tx: Tx) -> None:

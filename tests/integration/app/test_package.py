@@ -31,7 +31,11 @@ def test_the_scheduler_hides_nothing_of_the_service_by_accident():
     from duly.service.facade import Service
 
     own = {*vars(duly.Scheduler), *vars(duly.Scheduler("sqlite://"))}
-    assert {name for name in own if hasattr(Service, name) and not name.startswith("__")} == {"define", "run"}
+    assert {name for name in own if hasattr(Service, name) and not name.startswith("__")} == {
+        "acting_as",
+        "define",
+        "run",
+    }
 
 
 def test_the_methods_of_the_facade_are_ordinary_ones():

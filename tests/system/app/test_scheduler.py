@@ -10,19 +10,6 @@ from tests.support.postgres import Postgres, find_programs
 from tests.support.waiting import need, wait_for
 
 
-@pytest.fixture
-def make():
-    made = []
-
-    def make(url="sqlite://", **settings):
-        made.append(duly.Scheduler(url, **settings))
-        return made[-1]
-
-    yield make
-    for scheduler in made:
-        assert scheduler.stop(30)
-
-
 def threaded(scheduler, name, function=lambda: None, **keys):
     scheduler.task(function, name=name, isolation="thread", **keys)
     return scheduler

@@ -10,6 +10,7 @@ from typing import Any, TypeVar
 
 from duly.engine.worker.result_buffer import JobUpdate, ResultBuffer
 from duly.errors import StoreUnavailable
+from duly.execution import tracing
 from duly.execution.execute import execute
 from duly.execution.job import STALE, Job, Reporter, Stop
 from duly.execution.launcher import Launcher
@@ -61,14 +62,7 @@ class AttemptRunner:
         try:
             job = job_for(claim, self._connections, self.stop, self)
             job.acquire_positions = self._acquire_positions
-            outcome = execute(
-                claim.task,
-                job,
-                self._launcher,
-                self,
-                check_conditions=claim.checks_conditions,
-                undo_only=claim.run.options.undo_only,
-            )
+            outcome = self._execute_in_span(job) if tracing.is_enabled() else self._execute(job)
             if claim.run.options.undo_only and outcome.reason == "worker_lost":
                 outcome.message = "The worker was lost, and what the run had done has been taken back."
         except Fenced:
@@ -78,6 +72,20 @@ class AttemptRunner:
             outcome = Outcome("failed", "could_not_start", f"Duly itself failed with {type(error).__name__}.")
         self._buffer.add(JobUpdate(claim, time.monotonic(), outcome))
         self._wake()
+
+    def _execute(self, job: Job) -> Outcome:
+        claim = self.claim
+        undo_only = claim.run.options.undo_only
+        return execute(
+            claim.task, job, self._launcher, self, check_conditions=claim.checks_conditions, undo_only=undo_only
+        )
+
+    def _execute_in_span(self, job: Job) -> Outcome:
+        with tracing.attempt_span(job.span_facts) as span:
+            job.span = span
+            outcome = self._execute(job)
+            tracing.record_outcome(span, outcome.state, outcome.reason, outcome.message)
+        return outcome
 
     def log(self, lines: Sequence[LogLine]) -> None:
         now = time.monotonic()
@@ -167,6 +175,7 @@ def job_for(claim: Claim, connections: Mapping[str, str], stop: Stop, reporter: 
         notes=claim.notes,
         previous_result=json.loads(run.previous_result) if run.previous_result else None,
         cause=run.options.cause,
+        queued_by=run.options.traceparent,
     )
     if run.options.window and run.window_start is not None and run.window_end is not None:
         job.window = run.window_start, run.window_end

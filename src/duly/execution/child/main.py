@@ -4,13 +4,17 @@ import importlib.util
 import logging
 import os
 import sys
+from collections.abc import Callable
 from contextlib import suppress
+from functools import partial
 from importlib.machinery import SourceFileLoader
 from typing import Any
 
-from duly.execution.actions.python import call
-from duly.execution.actions.python.call import Callee, Failure
+from duly.execution import tracing
+from duly.execution.actions.python import call, failure_log
+from duly.execution.actions.python.call import Callee, Failure, FunctionCall
 from duly.execution.actions.python.logs import LogHandler
+from duly.execution.actions.python.middleware import call_through
 from duly.execution.child.channel import CallClient, Channel, Stopped, printing_to
 from duly.execution.child.state import InterpreterState, is_library, process_settings
 from duly.execution.context import Context, RunInfo
@@ -25,6 +29,7 @@ class Child:
         self._channel = channel
         self._worker = CallClient(channel)
         self._callees: dict[str, Callee] = {}
+        self._middleware: dict[str, Callable[..., Any]] = {}
         self._streams = printing_to(channel, 1), printing_to(channel, 2)
         self._handler = LogHandler(lambda level, text: self._worker.log(level, text))
         self._handler.addFilter(self._is_wanted)
@@ -81,7 +86,7 @@ class Child:
             return None, None, Failure("could_not_start", f"the folder {info['folder']}: {error.strerror}")
         try:
             if kind == "python":
-                value = self._call(details, info)
+                value = self._call(FunctionCall(*details), info)
             else:
                 from duly.execution.actions import dispatch
 
@@ -90,7 +95,10 @@ class Child:
         except Stopped:
             raise
         except BaseException as error:
-            return None, None, call.failure_of(error)
+            failure = call.failure_of(error)
+            if failure and kind == "python":
+                failure = self._with_exception(failure, error, FunctionCall(*details), info)
+            return None, None, failure
         if value is None or isinstance(value, Failure):
             return None, None, value
         try:
@@ -98,27 +106,40 @@ class Child:
         except ValueError as error:
             return None, str(error), None
 
-    def _call(self, reference: str, info: RunInfo) -> Any:
+    def _with_exception(self, failure: Failure, error: BaseException, request: FunctionCall, info: RunInfo) -> Failure:
+        """The worker logs the exception. Sentry is told here only if the worker's process lacks it."""
+        if failure_log.has_sentry() and not request.worker_has_sentry:
+            failure_log.log_failure(info["task"], info["run_id"], info["attempt"], failure.message, error)
+        return failure._replace(exception=failure_log.describe(error))
+
+    def _call(self, request: FunctionCall, info: RunInfo) -> Any:
+        reference = request.function
         self._package = reference.partition(":")[0].partition(".")[0]
-        callee = self._callees.get(reference) or self._load(reference)
+        callee = self._callees.get(reference)
+        if callee is None or not self._middleware.keys() >= set(request.middleware):
+            callee = self._load(reference, request.middleware)
         if self._handler not in logging.root.handlers:  # configuring `logging` removes it
             logging.root.addHandler(self._handler)
         keywords = callee.keywords(info["params"], info["item"])
+        ctx = Context(info, self._worker)
         if callee.wants_context:
-            keywords["ctx"] = Context(info, self._worker)
+            keywords["ctx"] = ctx
         try:
-            value = callee.function(**keywords)
-            return call.run_awaitable(value) if hasattr(type(value), "__await__") else value
+            with tracing.in_child(request.traceparent, tracing.SpanFacts(*request.span_facts)):
+                middleware = [self._middleware[name] for name in request.middleware]
+                return call_through(middleware, ctx, partial(callee.function, **keywords), call.run_awaitable)
         finally:
             self._must_exit = process_settings() != self._process_settings
 
-    def _load(self, reference: str) -> Callee:
+    def _load(self, reference: str, middleware: tuple[str, ...]) -> Callee:
         self._must_exit = True  # a failed import leaves modules half loaded, so the next run starts afresh
         logging.root.addHandler(self._handler)
         if self._setup:
             self._find(self._setup)()
             self._setup = None
-        callee = self._callees[reference] = Callee(self._find(reference))
+        callee = Callee(self._find(reference))
+        self._middleware |= {name: self._find(name) for name in middleware}
+        self._callees[reference] = callee
         logging.root.addHandler(self._handler)
         self._process_settings = process_settings()
         if self._interpreter is None:  # a child that has loaded a second function is offered to no other task
@@ -150,6 +171,8 @@ class Child:
 
     def _is_wanted(self, record: logging.LogRecord) -> bool:
         """Filter out libraries' debug lines: they would crowd out the job's own, and some hold credentials."""
+        if record.name == failure_log.log.name:  # the worker writes a failure to the run's log
+            return False
         if record.levelno >= logging.INFO or record.name.partition(".")[0] == self._package:
             return True
         return not is_library(record.pathname)

@@ -7,6 +7,7 @@ from functools import partial
 from typing import Any
 
 from duly.errors import BadValue
+from duly.execution.actions.python import failure_log
 from duly.execution.actions.python.call import Failure
 from duly.execution.output import LineBuffer, storable
 from duly.execution.scope import Scope
@@ -22,10 +23,12 @@ _RELATIVE_SQLITE = re.compile(r"(sqlite(?:\+\w+)?:///)(?!/|:memory:|file:)([^?]+
 class ChildRequestHandler:
     """Takes an action's output and measures, and answers the requests that its Context makes through `ask`."""
 
-    __slots__ = ("_positions", "_streams", "_totals", "scope")
+    __slots__ = ("_positions", "_streams", "_totals", "failure", "has_ended", "scope")
 
     def __init__(self, scope: Scope) -> None:
         self.scope = scope
+        self.has_ended = False
+        self.failure: Failure | None = None
         self._streams: dict[int | Level, LineBuffer] = {}
         self._totals: Mapping[str, Any] | None = None
         self._positions: Positions = {}
@@ -42,6 +45,7 @@ class ChildRequestHandler:
 
     def flush(self) -> str:
         """Log what was printed without a line end. Returns the last line on stderr."""
+        self.has_ended = True
         for stream in self._streams.values():
             stream.close()
         return self._streams[2].last_line if 2 in self._streams else ""
@@ -65,6 +69,7 @@ class ChildRequestHandler:
         return Outcome(result=value, positions=self._positions or None)
 
     def failed(self, failure: Failure) -> Outcome:
+        self.failure = failure
         if failure.trace:
             self.log("error", failure.trace.rstrip())
         outcome = self.scope.failed(failure.reason, failure.message, failure.exit_code)
@@ -72,6 +77,20 @@ class ChildRequestHandler:
         if (hint := self.scope.attempt.secrets.login_hint) and failure.reason in ("connection", "http", "exception"):
             outcome.message = f"{(outcome.message or '').rstrip('.')}. {hint}"
         outcome.retry_after = failure.retry_after
+        return outcome
+
+    def report(self, outcome: Outcome, error: BaseException | None = None) -> Outcome:
+        """Tell the program's log and the attempt's span of a function that has failed. Returns the outcome."""
+        if outcome.state != "failed":
+            return outcome
+        job, mask = self.scope.attempt.job, self.scope.attempt.secrets.mask
+        trace, described = (self.failure.trace, self.failure.exception) if self.failure else (None, None)
+        if error and trace and mask(trace) != trace:
+            described = failure_log.describe(error)
+        error = failure_log.rebuild(described, mask) if described else error
+        failure_log.log_failure(job.task, job.run_id, job.attempt, outcome.message, error)
+        if job.span and error:
+            job.span.record_exception(error)
         return outcome
 
     def ask(self, method: str, *arguments: Any) -> Any:

@@ -8,7 +8,7 @@ from contextlib import ExitStack, suppress
 from typing import Any, Literal, NamedTuple
 
 from duly.errors import BadValue
-from duly.execution.actions.python.call import Failure
+from duly.execution.actions.python.call import Failure, FunctionCall
 from duly.execution.process import protocol
 from duly.execution.process.open_files import OPEN_FILES
 from duly.execution.process.orphan_reaper import BOOT, OrphanReaper
@@ -99,7 +99,8 @@ class WarmChild:
             self.is_usable, self.shared_function = not (halt or self.process.exit), None
             raise ChildChanged
         if kind == "python":
-            self.shared_function = details if self.task is None or self.shared_function == details else None
+            function = FunctionCall(*details).function
+            self.shared_function = function if self.task is None or self.shared_function == function else None
             self.task = scope.attempt.job.task
         result, dropped, failure, totals, must_exit = self._reply
         self.is_usable = not (must_exit or halt or self.process.exit)

@@ -95,8 +95,8 @@ class ActionSpec(Definition):
     """The account that a command runs as. The worker must be root."""
     timeout: PositiveDuration | None = None
     """How long one attempt may take. Then its processes get TERM, and after a while KILL."""
-    isolation: Annotated[Literal["process", "thread"], ANY_CASE] = "process"
-    """Where a Python function runs: in a warm child process, or in a thread of the worker."""
+    isolation: Annotated[Literal["process", "thread", "loop"], ANY_CASE] = "process"
+    """Where a Python function runs: in a warm child process, a thread of the worker, or a program's event loop."""
     interpreter: ProcessText | None = None
     """The Python program, or the virtual environment, that runs the function."""
     setup: Function | None = None
@@ -133,6 +133,11 @@ class ActionSpec(Definition):
             if self.timeout or self.interpreter:
                 key = "timeout" if self.timeout else "interpreter"
                 yield f"a thread cannot have a {key}: it lives in the worker and cannot be killed. Drop one of the two"
+        if self.isolation == "loop":
+            if kind != "python" or not getattr(self, "registered", False):
+                yield "'isolation: loop' is for an async function that a program declares with @scheduler.task"
+            if self.interpreter:
+                yield "a function on the program's loop cannot have another interpreter. Drop one of the two"
         if (self.stdin is not None or self.user) and kind not in ("command", "steps", "task"):
             yield "'stdin' and 'user' are for a command only"
         if (self.interpreter or self.setup) and kind not in ("python", "steps", "task"):

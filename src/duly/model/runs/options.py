@@ -82,6 +82,8 @@ class RunOptions(NamedTuple):
     retried_at: Micros | None = None
     earlier_measures: Mapping[str, int] | None = None
     """The totals of the earlier attempts, if the next one goes on from their work."""
+    traceparent: str | None = None
+    """Of the span in which the run was queued."""
 
     def to_data(self) -> dict[str, Any] | None:
         """Return the options that are set as JSON values, or None if there are none."""

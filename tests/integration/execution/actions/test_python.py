@@ -12,6 +12,7 @@ from duly.execution.actions.python.call import why_not_importable
 from duly.execution.process import pool
 from duly.model.secrets import verbatim
 from duly.timing.instants import HOUR, MINUTE
+from tests.support.declared import IN_THREAD, program_with
 from tests.support.rig import NOON, WINDOW, Rig, is_gone
 from tests.support.waiting import wait_for
 
@@ -304,8 +305,8 @@ def test_another_environment_needs_no_duly(rig):
 
 
 def test_a_registered_function_is_called_directly_in_a_thread(tmp_path):
-    with Rig(tmp_path, functions={"job": lambda: os.getpid()}) as rig:
-        assert rig.run(python="nowhere:job", isolation="thread").result == os.getpid()
+    with Rig(tmp_path, program=program_with(lambda: os.getpid())) as rig:
+        assert rig.run(**IN_THREAD).result == os.getpid()
 
 
 def test_threads_keep_their_prints_apart_from_each_other_and_from_the_program(tmp_path, capsys):
@@ -315,8 +316,8 @@ def test_threads_keep_their_prints_apart_from_each_other_and_from_the_program(tm
         together.wait()
         print(word)
 
-    with Rig(tmp_path, functions={"job": job}) as rig:
-        runs = [rig.start(python="nowhere:job", isolation="thread", params={"word": word}) for word in "ab"]
+    with Rig(tmp_path, program=program_with(job)) as rig:
+        runs = [rig.start(**IN_THREAD, params={"word": word}) for word in "ab"]
         job("the program")
         assert [run.wait().texts for run in runs] == [["a"], ["b"]]
     assert capsys.readouterr().out == "the program\n"

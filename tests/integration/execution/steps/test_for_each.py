@@ -4,6 +4,7 @@ from contextlib import closing
 import pytest
 
 from duly.timing.instants import HOUR, MINUTE
+from tests.support.declared import IN_THREAD, program_with
 from tests.support.rig import NOON, WINDOW, Rig
 from tests.support.waiting import wait_for
 
@@ -67,8 +68,8 @@ def test_a_cancel_starts_no_further_items(rig):
 
 
 def test_items_are_recorded_in_batches(tmp_path):
-    with Rig(tmp_path, functions={"job": lambda: None}) as rig:
-        run = rig.run(python="nowhere:job", isolation="thread", for_each=list(range(2000)))
+    with Rig(tmp_path, program=program_with(lambda: None)) as rig:
+        run = rig.run(**IN_THREAD, for_each=list(range(2000)))
     assert list(run.states.values()) == ["succeeded"] * 2000
     assert run.writes < 200
 

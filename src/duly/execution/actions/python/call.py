@@ -23,6 +23,18 @@ class Failure(NamedTuple):
     trace: str | None = None
     exit_code: int | None = None
     retry_after: int | None = None
+    exception: list[Any] | None = None
+    """A child's exception and its causes, as `failure_log.describe` gives them."""
+
+
+class FunctionCall(NamedTuple):
+    """A worker's request to a child, in plain values."""
+
+    function: str
+    middleware: tuple[str, ...]
+    traceparent: str | None
+    span_facts: tuple[Any, ...]
+    worker_has_sentry: bool
 
 
 class ScriptEnds(BaseException):
@@ -65,6 +77,14 @@ def find_function(reference: str) -> Callable[..., Any]:
     if not callable(function):
         raise TypeError(f"{reference} is not a function, but a {type(function).__name__}")
     return function  # type: ignore[no-any-return]
+
+
+def reference_of(function: Callable[..., Any]) -> str:
+    """Name a function as `module:name`."""
+    kind = type(function)
+    module = getattr(function, "__module__", None) or kind.__module__
+    name: str = getattr(function, "__qualname__", kind.__qualname__)
+    return f"{module}:{name.replace('<lambda>', 'lambda')}"
 
 
 def why_not_importable(function: Callable[..., Any]) -> str | None:

@@ -16,6 +16,17 @@ from duly.model.runs.state import Level
 
 current_handler: ContextVar[ChildRequestHandler | None] = ContextVar("duly_job", default=None)
 _LOCK = threading.Lock()
+_users: set[object] = set()
+
+
+class _OurLevel(int):
+    """Tells a level that was set here from the same one that the program has set since."""
+
+
+def _running_job() -> ChildRequestHandler | None:
+    """An asyncio task that a job has started, such as a pool's, keeps the job's variables after its end."""
+    handler = current_handler.get()
+    return handler if handler and not handler.has_ended else None
 
 
 class _StreamProxy:
@@ -25,7 +36,7 @@ class _StreamProxy:
         self._original, self._fd = original, fd
 
     def write(self, text: str) -> int:
-        if handler := current_handler.get():
+        if handler := _running_job():
             handler.on_output(self._fd, text)
         elif self._original:
             self._original.write(text)
@@ -43,7 +54,7 @@ class _LogProxy(LogHandler):
     """The root handler that passes a job's records to its run's log."""
 
     def handle(self, record: logging.LogRecord) -> bool:
-        if current_handler.get():
+        if _running_job():
             self.emit(record)
         elif (fallback := logging.lastResort) and record.levelno >= fallback.level and self._is_only_handler(record):
             fallback.handle(record)  # as `logging` would have, but for our being there
@@ -59,23 +70,39 @@ class _LogProxy(LogHandler):
 
 
 def _log(level: Level, text: str) -> None:
-    if handler := current_handler.get():
+    if handler := _running_job():
         handler.log(level, text)
 
 
 _HANDLER = _LogProxy(_log)
 
 
-def install_capture() -> None:
+def install_capture(user: object) -> None:
     """Install the proxies, or restore them: the program may replace its streams and handlers at any time."""
     stdout: object = sys.stdout
     stderr: object = sys.stderr
-    if type(stdout) is _StreamProxy and type(stderr) is _StreamProxy and _HANDLER in logging.root.handlers:
+    is_installed = type(stdout) is _StreamProxy and type(stderr) is _StreamProxy and _HANDLER in logging.root.handlers
+    if is_installed and user in _users:
         return
     with _LOCK:
+        _users.add(user)
         for fd, name in ((1, "stdout"), (2, "stderr")):
             if type(stream := getattr(sys, name)) is not _StreamProxy:
                 setattr(sys, name, _StreamProxy(stream, fd))
         if not logging.root.handlers and logging.root.level == logging.WARNING:  # nobody has configured it
-            logging.root.setLevel(logging.INFO)
+            logging.root.setLevel(_OurLevel(logging.INFO))
         logging.root.addHandler(_HANDLER)
+
+
+def remove_capture(user: object) -> None:
+    """Leave the streams and the root logger as the program had them, once the last user has gone."""
+    with _LOCK:
+        _users.discard(user)
+        if _users:
+            return
+        for name in ("stdout", "stderr"):
+            if type(stream := getattr(sys, name)) is _StreamProxy:
+                setattr(sys, name, stream._original)
+        logging.root.removeHandler(_HANDLER)
+        if type(logging.root.level) is _OurLevel:
+            logging.root.setLevel(logging.WARNING)

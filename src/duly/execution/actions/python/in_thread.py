@@ -1,17 +1,21 @@
-"""The `python` action under `isolation: thread`."""
+"""The `python` action in the worker's own process: under `isolation: thread` or `loop`."""
 
 import sys
 import threading
 import time
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Awaitable, Callable, Sequence
+from functools import partial
 from importlib.machinery import PathFinder
 from pathlib import Path
 from typing import Any
 
-from duly.execution.actions.python.call import Callee, encode_result, failure_of, find_function, run_awaitable
-from duly.execution.actions.python.capture import current_handler, install_capture
+from duly.execution import tracing
+from duly.execution.actions.python.call import Callee, Failure, encode_result, failure_of, find_function, run_awaitable
+from duly.execution.actions.python.capture import current_handler, install_capture, remove_capture
+from duly.execution.actions.python.middleware import call_through
 from duly.execution.context import Context
 from duly.execution.process.parent_handler import ChildRequestHandler
+from duly.execution.program import DeclaredTask, Program
 from duly.execution.scope import Scope
 from duly.model.runs.outcome import LARGEST_RESULT, Outcome
 
@@ -34,33 +38,59 @@ class _ThreadHandler(ChildRequestHandler):
 class ThreadRunner:
     """Imports functions once, and calls them in the current thread."""
 
-    def __init__(self, functions: Mapping[str, Callable[..., Any]], import_path: Sequence[str]) -> None:
-        self._functions, self._import_path = functions, import_path
+    def __init__(self, program: Program, import_path: Sequence[str]) -> None:
+        self._program, self._import_path = program, import_path
         self._callees: dict[tuple[Any, ...], Callee] = {}
         self._set_up: set[str] = set()
         self._lock = threading.RLock()
 
-    def run(self, reference: str, scope: Scope) -> Outcome:
+    def close(self) -> None:
+        remove_capture(self)
+
+    def run(self, reference: str, scope: Scope, declared: DeclaredTask | None) -> Outcome:
         handler = _ThreadHandler(scope)
         keywords = scope.resolve_all(scope.params) if scope.params else {}
-        value = failure = None
-        install_capture()
+        install_capture(self)
         token = current_handler.set(handler)
         try:
-            registered = self._functions.get(scope.task_name) if reference == scope.task.python else None
-            key = (registered or reference, scope.task.folder, scope.setup)
-            callee = self._callees.get(key) or self._load(key)
-            if keywords or scope.item is not None:
-                keywords = callee.keywords(keywords, scope.item)
-            if callee.wants_context:
-                keywords["ctx"] = Context(scope.info(), handler)
-            value = callee.function(**keywords)
-            if value is not None and hasattr(type(value), "__await__"):
-                value = run_awaitable(value, scope.halted)
+            try:
+                value = self._call(reference, keywords, handler, declared)
+            finally:
+                current_handler.reset(token)
         except BaseException as error:
-            value, failure = None, failure_of(error)
-        finally:
-            current_handler.reset(token)
+            return handler.report(self._outcome(handler, None, failure_of(error)), error)
+        return handler.report(self._outcome(handler, value, None))
+
+    def _run_async(self, awaitable: Awaitable[Any], scope: Scope, declared: DeclaredTask | None) -> Any:
+        """Block until a job's awaitable is done, on the program's loop or on one of its own."""
+        if declared and declared.isolation == "loop" and self._program.loop:
+            from duly.execution.actions.python.on_loop import run_on_loop
+
+            return run_on_loop(self._program.loop, awaitable, scope.halted)
+        return run_awaitable(awaitable, scope.halted)
+
+    def _call(
+        self, reference: str, keywords: dict[str, Any], handler: _ThreadHandler, declared: DeclaredTask | None
+    ) -> Any:
+        scope = handler.scope
+        key = (declared.function if declared else reference, scope.task.folder, scope.setup)
+        callee = self._callees.get(key) or self._load(key)
+        if keywords or scope.item is not None:
+            keywords = callee.keywords(keywords, scope.item)
+        middleware = self._program.middleware if declared else ()
+        ctx = Context(scope.info(), handler) if middleware or callee.wants_context else None
+        if callee.wants_context:
+            keywords["ctx"] = ctx
+        with tracing.within(scope.attempt.job.span):
+            if middleware and ctx:
+                run_async = partial(self._run_async, scope=scope, declared=declared)
+                return call_through(middleware, ctx, partial(callee.function, **keywords), run_async)
+            value = callee.function(**keywords)
+            is_awaitable = value is not None and hasattr(type(value), "__await__")
+            return self._run_async(value, scope, declared) if is_awaitable else value
+
+    def _outcome(self, handler: _ThreadHandler, value: Any, failure: Failure | None) -> Outcome:
+        scope = handler.scope
         handler.flush()
         if scope.halted():  # a function that returns because it was cancelled has not done its work
             return scope.halt_outcome()

@@ -1,0 +1,149 @@
+"""What Sentry and OpenTelemetry see, with their real SDKs. Both are global to a process, so each test has its own."""
+
+import json
+
+import pytest
+
+from tests.support.user_programs import lines, python, write
+
+pytestmark = pytest.mark.slow
+
+SENTRY = """
+    import json, logging, os, sentry_sdk
+    from sentry_sdk.integrations.logging import LoggingIntegration
+
+    class ToFile(sentry_sdk.Transport):
+        def capture_envelope(self, envelope):
+            if event := envelope.get_event():
+                with open("events", "a") as file:
+                    print(json.dumps(event, default=str), file=file)
+
+    def start():
+        own = [LoggingIntegration(event_level=logging.ERROR)] if os.environ["LOGS_TOO"] else []
+        sentry_sdk.init(dsn="http://key@127.0.0.1:1/1", transport=ToFile, integrations=own)
+"""
+FAILING = """
+    class Bounced(Exception): ...
+
+    def send(key=None):
+        try:
+            {}["address"]
+        except KeyError as error:
+            raise Bounced(f"no mailbox for {key}") from error
+"""
+TRACING = """
+    import os
+    from opentelemetry import trace
+    from opentelemetry.sdk.trace import TracerProvider
+    from opentelemetry.sdk.trace.export import ConsoleSpanExporter, SimpleSpanProcessor
+
+    tracer = trace.get_tracer("app")
+
+    def start():
+        exporter = ConsoleSpanExporter(out=open("spans", "a"), formatter=lambda span: span.to_json(None) + "\\n")
+        trace.set_tracer_provider(TracerProvider())
+        trace.get_tracer_provider().add_span_processor(SimpleSpanProcessor(exporter))
+
+    def work(fails=False):
+        with tracer.start_as_current_span("query"):
+            pass
+        if fails:
+            raise OSError("no route")
+"""
+
+
+def read(path):
+    return [json.loads(line) for line in lines(path)]
+
+
+@pytest.mark.parametrize(
+    ("isolation", "where", "logs_too"),
+    [
+        ("thread", "program", ""),
+        ("thread", "program", "1"),
+        ("process", "program", "1"),
+        ("process", "both", ""),
+        ("process", "child", ""),
+    ],
+)
+def test_sentry_gets_a_failure_once_with_its_traceback_wherever_it_was_set_up(tmp_path, isolation, where, logs_too):
+    program = f"""
+        import duly, failing, tracker
+
+        if __name__ == "__main__":
+            scheduler = duly.Scheduler("sqlite://")
+            if {where != "child"}:
+                tracker.start()
+            keys = {{"setup": "tracker:start"}} if {where != "program"} else {{}}
+            scheduler.task(failing.send, isolation={isolation!r}, **keys)
+            run = scheduler.wait(scheduler.run("send").id)
+            print(sum("Traceback" in line.text for line in scheduler.logs(run=run.id)))
+    """
+    write(tmp_path / "tracker.py", SENTRY)
+    write(tmp_path / "failing.py", FAILING)
+    assert python(tmp_path, write(tmp_path / "main.py", program), LOGS_TOO=logs_too) == "2\n"  # the cause's and its own
+    (event,) = read(tmp_path / "events")
+    cause, error = event["exception"]["values"]
+    assert (event["level"], event["tags"]["duly_task"]) == ("error", "send")
+    assert (cause["type"], error["module"], error["type"]) == ("KeyError", "failing", "Bounced")
+    frame = error["stacktrace"]["frames"][-1]
+    assert (error["value"], frame["function"]) == ("no mailbox for None", "send")
+    assert frame["context_line"].strip().startswith("raise Bounced(")
+
+
+@pytest.mark.parametrize("isolation", ["thread", "process"])
+def test_the_programs_log_gets_no_secret_from_an_exception(tmp_path, isolation):
+    program = f"""
+        import logging, sys
+        import duly, failing
+
+        logging.basicConfig(stream=sys.stdout)
+        scheduler = duly.Scheduler("sqlite://")
+        scheduler.task(failing.send, isolation={isolation!r}, params={{"key": "${{env:KEY}}"}})
+        scheduler.wait(scheduler.run("send").id)
+    """
+    write(tmp_path / "failing.py", FAILING)
+    said = python(tmp_path, write(tmp_path / "main.py", program), KEY="opensesame")
+    assert "ERROR:duly.job:Run 1 of send failed in attempt 1: Bounced: no mailbox for ***\n" in said
+    assert said.endswith("failing.Bounced: no mailbox for ***\n")
+    assert "opensesame" not in said
+
+
+@pytest.mark.parametrize("isolation", ["thread", "process"])
+def test_each_attempt_is_a_span_with_a_link_to_the_request_and_the_jobs_spans_below_it(tmp_path, isolation):
+    program = f"""
+        import duly, traced
+
+        if __name__ == "__main__":
+            traced.start()
+            scheduler = duly.Scheduler("sqlite://")
+            keys = {{"setup": "traced:start"}} if {isolation == "process"} else {{}}
+            scheduler.task(traced.work, isolation={isolation!r}, retries={{"count": 1, "delay": "0.01s"}}, **keys)
+            with traced.tracer.start_as_current_span("request"):
+                run = scheduler.run("work", params={{"fails": True}})
+            scheduler.wait(run.id)
+    """
+    write(tmp_path / "traced.py", TRACING)
+    python(tmp_path, write(tmp_path / "main.py", program))
+    _, *spans = read(tmp_path / "spans")
+    assert [span["name"] for span in spans] == ["query", "run work"] * 2
+    for number, (query, attempt) in enumerate(zip(spans[::2], spans[1::2], strict=True), 1):
+        assert query["parent_id"] == attempt["context"]["span_id"]
+        assert (attempt["parent_id"], attempt["attributes"]["duly.run.attempt"]) == (None, number)
+        assert attempt["status"] == {"status_code": "ERROR", "description": "OSError: no route"}
+        assert [event["attributes"]["exception.type"] for event in attempt["events"]] == ["OSError"]
+
+
+def test_where_only_the_child_has_an_sdk_the_span_begins_there(tmp_path):
+    write(tmp_path / "traced.py", TRACING)
+    program = """
+        import sys, duly
+
+        scheduler = duly.Scheduler("sqlite://")
+        scheduler.define({"tasks": {"work": {"python": "traced:work", "setup": "traced:start"}}})
+        scheduler.wait(scheduler.run("work").id)
+        print("opentelemetry" in sys.modules)
+    """
+    assert python(tmp_path, write(tmp_path / "main.py", program)) == "False\n"
+    query, attempt = read(tmp_path / "spans")
+    assert (attempt["name"], attempt["context"]["span_id"]) == ("run work", query["parent_id"])
