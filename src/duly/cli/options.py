@@ -72,8 +72,8 @@ JsonParams = Annotated[
 
 def parameters(texts: list[str] | None, jsons: list[str] | None) -> dict[str, Any]:
     """Merge the values of `--param` and `--param-json`."""
-    values: dict[str, Any] = dict(_pair(each, "--param") for each in texts or ())
-    for name, text in (_pair(each, "--param-json") for each in jsons or ()):
+    values: dict[str, Any] = dict(pair(each, "--param") for each in texts or ())
+    for name, text in (pair(each, "--param-json") for each in jsons or ()):
         try:
             values[name] = json.loads(text)
         except (ValueError, RecursionError) as error:
@@ -82,7 +82,7 @@ def parameters(texts: list[str] | None, jsons: list[str] | None) -> dict[str, An
     return values
 
 
-def _pair(text: str, option: str) -> tuple[str, str]:
+def pair(text: str, option: str) -> tuple[str, str]:
     name, equals, value = text.partition("=")
     if not (equals and name.strip()):
         raise typer.BadParameter(f"{text!r} is not NAME=VALUE.", param_hint=option)

@@ -13,6 +13,11 @@ from duly.model.tasks.defaults import Defaults
 from duly.timing.durations import format_duration
 
 _WORD = ["string", "number", "boolean"]
+_VARIABLE = {"type": "string", "pattern": r"\$\{var:"}
+_VARS = {
+    "description": "Values by name, for `${var:NAME}`. `false` leaves all such text as it is.",
+    "anyOf": [{"type": "object"}, {"const": False}, {"type": "null"}],
+}
 
 
 class SchemaGenerator(GenerateJsonSchema):
@@ -43,7 +48,7 @@ def json_schema(*, plugins: bool = True) -> dict[str, Any]:
         if "plugin" in properties:
             properties.update({name: _or_empty(refer[model]) for name, model in added.items()})
     _add_short_forms(definitions)
-    sections = {"defaults": _or_empty(refer[Defaults])}
+    sections: dict[str, Any] = {"vars": _VARS, "defaults": _or_empty(refer[Defaults])}
     for section, kind in SECTIONS.items():
         forms = [refer[MODELS[kind]]]
         if kind in BARE_KEYS:
@@ -53,8 +58,11 @@ def json_schema(*, plugins: bool = True) -> dict[str, Any]:
         sections[section] = {
             "description": f"The {section}, by name.",
             "type": ["object", "null"],
-            "additionalProperties": {"anyOf": forms} if forms[1:] else forms[0],
+            "additionalProperties": {"anyOf": [*forms, _VARIABLE]},
         }
+    for definition in definitions.values():
+        properties = definition.get("properties", {})
+        properties.update({key: _or_variable(schema) for key, schema in properties.items()})
     return {
         "$schema": "https://json-schema.org/draft/2020-12/schema",
         "title": "Duly task file",
@@ -68,6 +76,18 @@ def json_schema(*, plugins: bool = True) -> dict[str, Any]:
 
 def _or_empty(schema: dict[str, Any]) -> dict[str, Any]:
     return {"anyOf": [schema, {"type": "null"}]}
+
+
+def _or_variable(schema: dict[str, Any]) -> dict[str, Any]:
+    """Let `${var:NAME}` stand for a key's value, or for any item of it."""
+    notes: dict[str, Any] = {key: schema[key] for key in ("description", "default") if key in schema}
+    forms = []
+    for form in schema.get("anyOf") or [{key: value for key, value in schema.items() if key not in notes}]:
+        inner = {key: form[key] for key in ("items", "additionalProperties") if isinstance(form.get(key), dict)}
+        forms.append(form | {key: _or_variable(each) for key, each in inner.items()})
+    if "anyOf" in schema:
+        return {**schema, "anyOf": [*forms, _VARIABLE]}
+    return schema if forms == [{"type": "string"}] else {**notes, "anyOf": [*forms, _VARIABLE]}
 
 
 def _add_short_forms(definitions: dict[str, Any]) -> None:

@@ -2,13 +2,15 @@
 
 import math
 import re
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from datetime import date, time
 from typing import Any
 
+from duly.errors import BadValue
 from duly.formats import limits
 from duly.formats.document import RawScalar, Unreadable
 from duly.model.bundle import KeyPath
+from duly.model.secrets import REFERENCE
 from duly.model.validation.fields import Definition
 from duly.timing.text import shown
 
@@ -30,6 +32,10 @@ class ValueNormalizer:
     def __init__(self, *, dates_as_text: bool) -> None:
         self.dates_as_text = dates_as_text
         self.errors: list[tuple[KeyPath, str]] = []
+        self.secrets: list[tuple[KeyPath, str]] = []
+        """The first reference to a secret in each text that has one."""
+        self.fill: Callable[[str, KeyPath], Any] | None = None
+        """Replaces the variables in a text."""
 
     def normalize(self, value: Any, path: KeyPath, as_text: bool | None = None) -> Any:
         """Return a normalized copy. `as_text` is None until a key on the path has decided it."""
@@ -38,7 +44,11 @@ class ValueNormalizer:
         if isinstance(value, Mapping):
             return self._mapping(value, path, as_text)
         if isinstance(value, str):
+            if self.fill and "${var:" in value:
+                return self._filled(value, path, as_text)
             self._check_text(value, path)
+            if "${" in value and (found := next((each for each in REFERENCE.finditer(value) if each[1]), None)):
+                self.secrets.append((path, found[0]))
         elif isinstance(value, list | tuple):
             return [self.normalize(item, (*path, index), as_text) for index, item in enumerate(value)]
         elif isinstance(value, RawScalar):
@@ -52,8 +62,23 @@ class ValueNormalizer:
         elif isinstance(value, date | time) and self.dates_as_text:
             return value.isoformat()
         elif isinstance(value, Definition):
-            self.normalize(value.to_data(), path)
+            normalized = self.normalize(data := value.to_data(), path)
+            return value if normalized == data else normalized  # it differs if it held variables
         return value
+
+    def _filled(self, text: str, path: KeyPath, as_text: bool | None) -> Any:
+        """Return a text's value, as if its variables' values were written in their place."""
+        fill, self.fill = self.fill, None
+        assert fill is not None
+        try:
+            return self.normalize(fill(text, path), path, as_text)
+        except BadValue as error:
+            self.errors.append((path, str(error)))
+            return text
+        except Unreadable as error:
+            raise Unreadable(str(error), path=error.path or path) from None
+        finally:
+            self.fill = fill
 
     def _mapping(self, mapping: Mapping[Any, Any], path: KeyPath, as_text: bool | None) -> dict[str, Any]:
         normalized = {}
@@ -62,7 +87,7 @@ class ValueNormalizer:
                 self.errors.append((path, f"a key must be text, not {shown(key)}"))
             elif not key.isprintable() and not self._check_text(key, path):
                 continue
-            elif type(value) is str and value.isprintable():
+            elif type(value) is str and value.isprintable() and "${" not in value:
                 normalized[key] = value
             else:
                 is_text = _takes_text(key, path) if as_text is None else as_text

@@ -35,7 +35,7 @@ class Source:
     label: str | None = None
     """The file as the user named it, for messages."""
     digest: str | None = None
-    """Of a file's bytes, so that a restart can skip what it has applied."""
+    """Of a file's bytes and the variables given to it, so that a restart can skip what it has applied."""
     line_of: Callable[[KeyPath], int | None] | None = None
     """The line of a key, or of the nearest key above it. It may be slow the first time."""
 
@@ -66,3 +66,7 @@ class Bundle:
     warnings: list[Problem] = field(default_factory=list)
     broken: set[tuple[Kind, str]] = field(default_factory=set)
     """Named but not valid. A reference to one of these is no further error."""
+    folders: list[str] = field(default_factory=list)
+    """Those that were read whole. A file that is gone from one still counts as a source, which defines nothing."""
+    skipped: set[tuple[Kind, str]] = field(default_factory=set)
+    """Defined by a file that has not changed since it was applied: neither saved again nor pruned."""

@@ -26,6 +26,10 @@ def test_the_sample_and_its_export_are_accepted(editor):
     [
         "{$schema: x, x-anything: [1], defaults: , tasks: , locks: {a: , b: 2}, projects: {p: }}",
         "defaults: {retries: 3, notify: [a, b], overlap: queue, env: {PORT: 80}, timeout: 90}",
+        "defaults: {host: web1, priority: 1, locks: db, expect: {success_every: 1d}, params: {a: 1}}",
+        "{vars: {n: 2, d: mon}, locks: {a: '${var:n}'}, tasks: {a: {command: x, priority: '${var:n}'}}}",
+        "{vars: {e: missed}, tasks: {a: {command: x, notify: {on: [failure, '${var:e}']}}}}",
+        "vars: false",
         "tasks: {a: {command: true}}",
         "tasks: {a: {command: [sleep, 5], locks: db, window: true, when: {file_exists: x}, for_each: [1, 2]}}",
         "tasks: {a: {steps: [{task: b}, {name: c, command: x, needs: b}]}}",
@@ -43,7 +47,8 @@ def test_short_forms_are_accepted_as_the_reader_accepts_them(editor, text):
     "text",
     [
         "taks: {}",
-        "defaults: {priority: 1}",
+        "defaults: {command: x}",
+        "tasks: {a: {command: x, priority: high}}",
         "locks: {a: {capacty: 1}}",
         "tasks: {a: {comand: x}}",
         "tasks: {a: {command: x, schedule: {every: 1s, timzone: UTC}}}",

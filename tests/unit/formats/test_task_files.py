@@ -48,11 +48,10 @@ def test_errors_of_several_files_are_gathered(tmp_path, monkeypatch):
     (tmp_path / "a.yaml").write_text("tasks:\n  same: {command: x}\n")
     (tmp_path / "b.toml").write_text("\n\n[tasks.same]\ncommand = 'y'\n")
     (tmp_path / "c.txt").touch()
-    assert faults(read_files(["a.yaml", "b.toml", "gone.yaml", "c.txt", "."])) == [
+    assert faults(read_files(["a.yaml", "b.toml", "gone.yaml", "c.txt"])) == [
         "b.toml:3: tasks.same: this task is also defined at a.yaml:2. Keep one, or rename the other",
         "gone.yaml: there is no such file",
         "c.txt: the name of a task file ends in .yaml, .yml, .toml or .json, which tells its format. Rename it",
-        ".: this is a folder. Name the task files in it",
     ]
 
 

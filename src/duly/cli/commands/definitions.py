@@ -2,11 +2,11 @@
 
 from collections import Counter
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Any
 
 from duly.cli.common import Changing, Command, Commands
 from duly.cli.context import creates_store, needs_no_store, services
-from duly.cli.options import DryRun, Overwrite, Reason, Task, Tasks, argument, option, task_names, words
+from duly.cli.options import DryRun, Overwrite, Reason, Task, Tasks, argument, option, pair, task_names, words
 from duly.cli.output.format import Clock, backticked, joined, listed
 from duly.cli.output.terminal import Styled, confirm, note, printed_json, say, show_json, show_result, state, warn
 from duly.text import format_instant, plural
@@ -21,31 +21,47 @@ _DONE = {"add": "added", "change": "changed", "remove": "removed", "replan": "pl
 
 commands = Commands()
 
-Files = Annotated[list[Path], argument("FILE...", "Task files in YAML, TOML or JSON.")]
+Files = Annotated[list[Path], argument("FILE...", "Task files in YAML, TOML or JSON, or folders of them.")]
+Prune = Annotated[bool, option("--prune", "Remove what these files and folders no longer define.")]
+VarsFiles = Annotated[list[Path] | None, option("--vars FILE", "A file of variables. May be repeated; the last wins.")]
+Vars = Annotated[list[str] | None, option("--var K=V", "A variable, which wins over all files. May be repeated.")]
 
 
-@commands.add("duly apply tasks.yaml --dry-run", "duly apply tasks.yaml --prune", kind=Changing)
+@commands.add("duly apply tasks.yaml --dry-run", "duly apply jobs --vars prod.yaml --prune", kind=Changing)
 def apply(
     files: Files,
     dry_run: DryRun = False,
     draft: Annotated[bool, option("--draft", "Save the tasks without deploying them.")] = False,
-    prune: Annotated[bool, option("--prune", "Remove what these files no longer define.")] = False,
+    prune: Prune = False,
+    vars_files: VarsFiles = None,
+    var: Vars = None,
     overwrite: Overwrite = False,
     reason: Reason = None,
 ) -> None:
     """Make the store match task files, all or nothing."""
     creates_store()
     applied = services.definitions.apply(
-        *files, dry_run=dry_run, draft=draft, prune=prune, overwrite=overwrite, reason=reason
+        *files,
+        dry_run=dry_run,
+        draft=draft,
+        prune=prune,
+        overwrite=overwrite,
+        reason=reason,
+        **variables(vars_files, var),
     )
     show_applied(applied)
 
 
-@commands.add("duly validate tasks.yaml")
-def validate(files: Files) -> None:
+@commands.add("duly validate tasks.yaml", "duly validate jobs --vars prod.yaml")
+def validate(
+    files: Files,
+    vars_files: VarsFiles = None,
+    var: Vars = None,
+    prune: Annotated[bool, option("--prune", "Has no effect here. `apply --dry-run` shows what would go.")] = False,
+) -> None:
     """Check task files, and name every error."""
     needs_no_store()
-    checked = services.definitions.validate(*files)
+    checked = services.definitions.validate(*files, **variables(vars_files, var))
     found = ", ".join(plural(count, kind) for kind, count in checked.definitions.items())
     show_result(checked, f"Valid: {found or 'no definitions'}.")
     for warning in checked.warnings:
@@ -110,6 +126,11 @@ def delete(
         confirm(f"This deletes {listed(targets)} for good{along}.")
         applied = service.delete(*names, kind=kind, reason=reason)
     show_applied(applied)
+
+
+def variables(files: list[Path] | None, pairs: list[str] | None) -> dict[str, Any]:
+    """Return `--vars` and `--var` as the keywords of the service's methods."""
+    return {"vars_files": files or (), "vars": dict(pair(each, "--var") for each in pairs or ())}
 
 
 def show_applied(applied: "Applied") -> None:

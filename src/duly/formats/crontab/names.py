@@ -11,6 +11,7 @@ from typing import Any
 
 from duly.errors import BadValue
 from duly.formats.crontab.commands import SECRET_NAME, Invocation, folder_words, invocation, ordinary_words
+from duly.formats.crontab.placement import Placement
 from duly.timing.describe import cron_words
 
 _MAX_WORDS_LENGTH = 60
@@ -44,6 +45,7 @@ class NamedJob:
 
     task: Mapping[str, Any]
     label: str = ""
+    prefix: str = ""
     name: str = ""
     resembles: str | None = None
     """The stored task of which this job may be a new version."""
@@ -54,7 +56,7 @@ class NamedJob:
 
     @cached_property
     def title(self) -> str:
-        return slug(self.invocation.title) or "job"
+        return self.prefix + (slug(self.invocation.title) or "job")
 
     @property
     def schedule(self) -> str:
@@ -77,11 +79,16 @@ def _same_program(job: NamedJob) -> Hashable:
 
 
 def name_jobs(
-    jobs: Sequence[NamedJob], stored: Mapping[str, Mapping[str, Any]], taken: Collection[str], *, overwrite: bool
+    jobs: Sequence[NamedJob],
+    stored: Mapping[str, Mapping[str, Any]],
+    taken: Collection[str],
+    placement: Placement,
+    *,
+    overwrite: bool,
 ) -> None:
     """Set each job's name. One that is stored already keeps its name, and with `overwrite` so does one that changed."""
     known = {name: NamedJob(task, name=name) for name, task in stored.items() if isinstance(task.get("command"), str)}
-    unmatched = dict(sorted(known.items()))
+    unmatched = {name: job for name, job in sorted(known.items()) if placement.covers(name, job.task)}
     for key in (_same_job, _same_command, _same_program) if known else ():
         candidates = defaultdict(list)
         for other in reversed(unmatched.values()):
@@ -128,6 +135,14 @@ def _grouped(jobs: Iterable[NamedJob], key: Callable[[NamedJob], str]) -> dict[s
     return groups
 
 
+def _host_words(job: NamedJob) -> list[str]:
+    return [job.task.get("host") or ""]
+
+
+def _project_words(job: NamedJob) -> list[str]:
+    return [job.task.get("project") or ""]
+
+
 def _command_words(job: NamedJob) -> list[str]:
     return job.invocation.folders + job.invocation.argument_words
 
@@ -153,4 +168,4 @@ def _time_words(job: NamedJob) -> list[str]:
     return [job.schedule]
 
 
-_DETAILS = (_command_words, _account_words, _variable_words, _time_words, _file_words)
+_DETAILS = (_host_words, _command_words, _account_words, _variable_words, _time_words, _project_words, _file_words)

@@ -8,6 +8,7 @@ from duly.errors import Problem
 from duly.formats.crontab.lines import CrontabParser
 from duly.formats.crontab.mail import Mail
 from duly.formats.crontab.names import NamedJob, UniqueNames, name_jobs, slug
+from duly.formats.crontab.placement import ANYWHERE, Placement
 from duly.formats.document import Unreadable, collector_paused, decode
 from duly.formats.sections import SectionReader
 from duly.formats.task_files import unreadable_bundle
@@ -39,21 +40,27 @@ def read_crontab(data: bytes, *, label: str, system: bool) -> Bundle:
 
 
 @collector_paused()
-def read_crontabs(crontabs: Sequence[Crontab], existing: Existing, *, overwrite: bool = False) -> list[Bundle]:
+def read_crontabs(
+    crontabs: Sequence[Crontab], existing: Existing, placement: Placement = ANYWHERE, *, overwrite: bool = False
+) -> list[Bundle]:
     """Read crontabs into a bundle for each. With `overwrite`, a changed job takes the name of its stored task."""
     bundles, parsed = [], []
     for crontab in crontabs:
         parser = CrontabParser(crontab.label, crontab.system)
         try:
             parser.parse(decode(crontab.data))
-            parsed.append((parser, [NamedJob(job.task, crontab.label) for job in parser.jobs]))
+            for job in parser.jobs:
+                job.task.update(placement.keys)
+            parsed.append((parser, [NamedJob(job.task, crontab.label, placement.prefix) for job in parser.jobs]))
         except Unreadable as error:
             bundles.append(unreadable_bundle(Source("import", crontab.label), error))
     channels = _ChannelNames(existing.channels)
     for job in (job for parser, _ in parsed for job in parser.jobs):
         if job.mail is not None:
             job.task["notify"] = {"to": [channels.of(job.mail)] if job.mail.recipients else []}
-    name_jobs([job for _, jobs in parsed for job in jobs], existing.tasks, existing.task_names, overwrite=overwrite)
+    name_jobs(
+        [job for _, jobs in parsed for job in jobs], existing.tasks, existing.task_names, placement, overwrite=overwrite
+    )
     return bundles + [_bundle(parser, jobs) for parser, jobs in parsed]
 
 

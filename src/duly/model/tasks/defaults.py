@@ -1,42 +1,41 @@
 """The `defaults` of a task file. They are merged as it is read, so a stored task stands on its own."""
 
 from collections.abc import Mapping
-from typing import Annotated, Any, get_args
+from typing import TYPE_CHECKING, Annotated, Any, get_args, get_origin
 
-from pydantic import BaseModel, Field
+from pydantic import BaseModel, Field, ValidationError, create_model
+from pydantic.fields import FieldInfo
 
-from duly.model.actions.spec import Environment, ProcessText
-from duly.model.alerts.notify import NotifyField
 from duly.model.schedules.fields import one_of
 from duly.model.schedules.keys import Misfire, long_form
 from duly.model.schedules.kinds import Overlap
 from duly.model.schedules.spec import ScheduleSpec
-from duly.model.tasks.task import RetriesField
-from duly.model.validation.fields import Definition, PositiveDuration, ZoneName
-from duly.model.validation.names import Name
+from duly.model.tasks.task import Task
+from duly.model.validation.fields import Definition
 
 _SCHEDULE_KEYS = ("misfire", "overlap")
+# These say what one task does. Every other key of a task can be a default.
+_OWN_KEYS = {*Task.ACTION_FIELDS, "description", "for_each", "undo", "registered"}
+_TASK_FIELDS = {name: field for name, field in Task.model_fields.items() if name not in _OWN_KEYS}
+_MERGED_BY_KEY = {"expect"} | {name for name, field in _TASK_FIELDS.items() if get_origin(field.annotation) is dict}
 
 
-class Defaults(Definition):
+def _optional(field: FieldInfo) -> Any:
+    annotation: Any = Annotated[field.annotation, *field.metadata] if field.metadata else field.annotation
+    return annotation | None, Field(default=None, alias=field.alias, description=field.description)
+
+
+if TYPE_CHECKING:
+    _TaskKeys = Definition
+else:
+    _TaskKeys = create_model(
+        "TaskKeys", __base__=Definition, **{name: _optional(field) for name, field in _TASK_FIELDS.items()}
+    )
+
+
+class Defaults(_TaskKeys):
     """Values for each task of this file that does not give its own. An empty value in a task turns one off."""
 
-    timezone: ZoneName | None = None
-    """The zone of tasks and timetables."""
-    project: Name | None = None
-    """The group that the tasks belong to."""
-    category: Name | None = None
-    """Only workers that serve this category take the tasks."""
-    env: Environment = Field(default_factory=dict)
-    """Environment variables. A task's own are added to these."""
-    cwd: ProcessText | None = None
-    """The working folder."""
-    timeout: PositiveDuration | None = None
-    """How long one attempt may take. Left out for tasks that run in a thread."""
-    retries: RetriesField | None = None
-    """How often a failed run is tried again."""
-    notify: NotifyField | None = None
-    """Which channels get alerts, and for which events."""
     misfire: Annotated[Misfire, one_of(*get_args(Misfire))] | None = None
     """What each schedule does about overdue occurrences."""
     overlap: Annotated[Overlap, one_of(*get_args(Overlap))] | None = None
@@ -47,9 +46,10 @@ class DefaultsMerger:
     """Adds one file's defaults to its tasks, and validates equal schedules once."""
 
     def __init__(self, defaults: Defaults) -> None:
-        given = {key: value for key, value in defaults if value}
+        given = {key: value for key, value in written_keys(defaults).items() if value not in (None, "")}
         self._for_schedule = {key: given.pop(key) for key in _SCHEDULE_KEYS if key in given}
         self._for_task = given
+        self._merged_by_key = _MERGED_BY_KEY & given.keys()
         self._schedules: dict[tuple[str, bool], Any] = {}
 
     def task(self, own: Mapping[str, Any]) -> dict[str, Any]:
@@ -57,16 +57,31 @@ class DefaultsMerger:
         task = {**self._for_task, **own}
         if task.get("window") is False:
             del task["window"]
-        if "env" in self._for_task and isinstance(own.get("env"), dict):
-            task["env"] = self._for_task["env"] | own["env"]
-        if "timeout" in self._for_task and "timeout" not in own and _uses_a_thread(own):
-            del task["timeout"]
-        if (schedule := own.get("schedule")) is not None:
+        for name in self._merged_by_key:
+            if isinstance(own.get(name), dict):
+                default = self._for_task[name]
+                task[name] = (default if isinstance(default, dict) else written_keys(default)) | own[name]
+        if (schedule := task.get("schedule")) is not None:
             key = (repr(schedule), task.get("window") is not None)
             if key not in self._schedules:
                 self._schedules[key] = self._schedule(schedule, has_window=key[1])
             task["schedule"] = self._schedules[key]
         return task
+
+    def misfits(self, task: Mapping[str, Any], own: Mapping[str, Any]) -> list[str]:
+        """Return the defaults that a merged task cannot have, such as `stdin` for a function.
+
+        The task's own rules decide: a default does not fit if adding it gives an error that was not there before.
+        """
+        added = [key for key in self._for_task if key in task and key not in own]
+        fitting = {key: value for key, value in task.items() if key not in added}
+        errors, misfits = _errors(fitting) if added else set(), []
+        for key in added:
+            if (after := _errors({**fitting, key: task[key]})) <= errors:
+                fitting[key], errors = task[key], after
+            else:
+                misfits.append(key)
+        return misfits
 
     def timetable(self, own: Mapping[str, Any]) -> dict[str, Any]:
         zone = self._for_task.get("timezone")
@@ -89,10 +104,9 @@ def written_keys(definition: BaseModel) -> dict[str, Any]:
     return {fields[name].alias or name: value for name, value in definition if name in definition.model_fields_set}
 
 
-def _uses_a_thread(task: Mapping[str, Any]) -> bool:
-    steps = task.get("steps")
-    for work in (task, *(steps if isinstance(steps, list | tuple) else ())):
-        isolation = work.get("isolation") if isinstance(work, Mapping) else getattr(work, "isolation", None)
-        if isinstance(isolation, str) and isolation.strip().lower() == "thread":
-            return True
-    return False
+def _errors(task: Mapping[str, Any]) -> set[tuple[object, str]]:
+    try:
+        Task.model_validate(task)
+    except ValidationError as error:
+        return {(each["loc"], each["msg"]) for each in error.errors()}
+    return set()

@@ -5,9 +5,12 @@ from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
-from duly.errors import InvalidDefinition, NotFound, Refused
+from duly.errors import InvalidDefinition, NotFound, Problem, Refused
 from duly.formats.document import collector_paused
-from duly.formats.task_files import Format, read_data, read_files, read_text
+from duly.formats.folders import belongs_to
+from duly.formats.task_files import Format, read_data, read_files, read_text, took_given_variables
+from duly.formats.variables import GivenVariables
+from duly.formats.vars_files import VarsFiles, each_file, given_variables, unused_variables
 from duly.model.bundle import Bundle, Entry, Source
 from duly.model.tasks.task import Task
 from duly.service.context import ServiceContext, TopicService
@@ -54,11 +57,16 @@ class DefinitionService(TopicService):
         prune: bool = False,
         overwrite: bool = False,
         reason: str | None = None,
+        vars: Mapping[str, Any] | None = None,
+        vars_files: VarsFiles = (),
     ) -> Applied:
-        """Make the store match these task files."""
+        """Make the store match these task files, and those in these folders.
+
+        `vars` and then `vars_files` give values for `${var:NAME}`, which win over a task file's own.
+        """
         options = ApplyOptions(draft=draft, prune=prune, overwrite=overwrite)
         with collector_paused():
-            return self._commit(self._read_files(files), options, dry_run, reason)
+            return self._commit(self._read_files(files, vars, vars_files), options, dry_run, reason)
 
     def define(
         self,
@@ -70,22 +78,31 @@ class DefinitionService(TopicService):
         reason: str | None = None,
     ) -> Applied:
         """Apply what a task file would hold, given as Python values."""
-        bundle = read_data(definitions, Source("program"), folder=str(Path.cwd()))
+        bundle = read_data(definitions, Source("program"), folder=str(Path.cwd()), given=GivenVariables())
         return self._commit(bundle, ApplyOptions(draft=draft, overwrite=overwrite), dry_run, reason)
 
     @retried
-    def apply_changed(self, *files: str | Path, overwrite: bool = False) -> Applied:
-        """Apply only the files whose contents differ from when they were last applied, as a restart must."""
-        bundle = self._read_files(files)
+    def apply_changed(
+        self,
+        *files: str | Path,
+        overwrite: bool = False,
+        prune: bool = False,
+        vars: Mapping[str, Any] | None = None,
+        vars_files: VarsFiles = (),
+    ) -> Applied:
+        """Apply only the files whose contents or variables have changed since they were applied, as a restart must."""
+        bundle = self._read_files(files, vars, vars_files)
         with self.ctx.write("editor") as tx:
             tx.lock("definitions")
             hashed = [source for source in bundle.sources if source.digest]
             seen = [each for each in hashed if each.digest == shared_definitions.applied_digest(tx, each.key)]
             keys, labels = {each.key for each in seen}, {each.label for each in seen}
+            bundle.skipped = {(entry.kind, entry.name) for entry in bundle.entries if entry.source.key in keys}
             bundle.entries = [entry for entry in bundle.entries if entry.source.key not in keys]
-            bundle.problems = [problem for problem in bundle.problems if problem.file not in labels]
+            if not prune:  # or what cannot be read would be taken for deleted
+                bundle.problems = [problem for problem in bundle.problems if problem.file not in labels]
             bundle.warnings = [warning for warning in bundle.warnings if warning.file not in labels]
-            return apply_bundle(self.ctx, tx, bundle, ApplyOptions(overwrite=overwrite))
+            return apply_bundle(self.ctx, tx, bundle, ApplyOptions(prune=prune, overwrite=overwrite))
 
     @retried
     def apply_program(self, bundle: Bundle, *, overwrite: bool = False) -> Applied:
@@ -101,9 +118,11 @@ class DefinitionService(TopicService):
             )
         return applied
 
-    def validate(self, *files: str | Path) -> Validated:
-        """Check task files. The store is asked only about names that the files do not define."""
-        bundle = self._read_files(files)
+    def validate(
+        self, *files: str | Path, vars: Mapping[str, Any] | None = None, vars_files: VarsFiles = ()
+    ) -> Validated:
+        """Check task files and folders. The store is asked only about names that the files do not define."""
+        bundle = self._read_files(files, vars, vars_files)
         try:
             return self._validate(Store("sqlite://", clock=self.ctx.store.clock), bundle)
         except InvalidDefinition as error:
@@ -113,16 +132,23 @@ class DefinitionService(TopicService):
             return self._validate(self.ctx.store, bundle)
 
     def apply_text(
-        self, text: str, format: Format, options: ApplyOptions, *, dry_run: bool, reason: str | None
+        self,
+        text: str,
+        format: Format,
+        options: ApplyOptions,
+        *,
+        dry_run: bool,
+        reason: str | None,
+        vars: Mapping[str, Any] | None = None,
     ) -> Applied:
         """Apply a task file's text. The web interface uses this, since its callers must never name a file of ours."""
         if options.prune:  # it reaches all that was ever saved through the web
             self.ctx.actor.require_all_projects()
-        return self._commit(self._read_text(text, format), options, dry_run, reason)
+        return self._commit(self._read_text(text, format, vars), options, dry_run, reason)
 
-    def validate_text(self, text: str, format: Format) -> Validated:
+    def validate_text(self, text: str, format: Format, vars: Mapping[str, Any] | None = None) -> Validated:
         """Check a task file's text against the store."""
-        return self._validate(self.ctx.store, self._read_text(text, format))
+        return self._validate(self.ctx.store, self._read_text(text, format, vars))
 
     @retried
     def deploy(
@@ -167,13 +193,15 @@ class DefinitionService(TopicService):
         ]
         return views[::-1]
 
-    def _read_files(self, files: Sequence[str | Path]) -> Bundle:
+    def _read_files(self, files: Sequence[str | Path], vars: Mapping[str, Any] | None, vars_files: VarsFiles) -> Bundle:
         self.ctx.actor.require("editor")
-        return read_files(files)
+        given = given_variables(vars, vars_files)
+        return _with_unused(read_files(files, given, without=each_file(vars_files)), given)
 
-    def _read_text(self, text: str, format: Format) -> Bundle:
+    def _read_text(self, text: str, format: Format, vars: Mapping[str, Any] | None) -> Bundle:
         self.ctx.actor.require("editor")
-        return read_text(text, format=format, source_key="web")
+        given = given_variables(vars)
+        return _with_unused(read_text(text, format=format, source_key="web", given=given), given)
 
     def _validate(self, store: Store, bundle: Bundle) -> Validated:
         with store.read() as tx:
@@ -206,13 +234,12 @@ def apply_bundle(
     if not dry_run:
         tx.lock("definitions")
     review = Reviewer(tx, ctx.actor, bundle, options, lock=not dry_run, settings=ctx.settings).review()
+    review.warnings += _forgotten_variables(tx, bundle)
     described = describe(tx, review, draft=options.draft)
     if not dry_run:
         write_review(ctx, tx, review, options.draft)
         ctx.audit_all(tx, list(_audit_events(review, options, action)), reason)
-        for source in bundle.sources:
-            if source.digest and source.key.startswith("file:"):
-                shared_definitions.save_applied_digest(tx, source.key, source.digest)
+        _record_files(tx, bundle)
     warnings = [str(warning) for warning in review.warnings]
     return Applied(
         changes=described, unchanged=review.unchanged, warnings=warnings, dry_run=dry_run, draft=options.draft
@@ -239,6 +266,34 @@ def task_revision(tx: Tx, name: str, number: int | None) -> Task:
     if body is None:
         raise NotFound(f"{name} has no revision {number}. `duly show {name} --history` lists them.")
     return Task.model_validate(body.data())
+
+
+def _with_unused(bundle: Bundle, given: GivenVariables) -> Bundle:
+    bundle.warnings += unused_variables(given)
+    return bundle
+
+
+def _files(bundle: Bundle) -> list[tuple[Source, str]]:
+    return [(source, source.digest) for source in bundle.sources if source.digest and source.key.startswith("file:")]
+
+
+def _forgotten_variables(tx: Tx, bundle: Bundle) -> list[Problem]:
+    forgotten = [
+        source.label or source.key
+        for source, digest in _files(bundle)
+        if not took_given_variables(digest)
+        and took_given_variables(shared_definitions.applied_digest(tx, source.key) or "")
+    ]
+    message = f"Last applied with values from --vars or --var, and now with none: {abridged(forgotten, 5)}."
+    return [Problem(message)] if forgotten else []
+
+
+def _record_files(tx: Tx, bundle: Bundle) -> None:
+    for source, digest in _files(bundle):
+        shared_definitions.save_applied_digest(tx, source.key, digest)
+    if bundle.folders:  # a deleted file that comes back as it was must not be skipped as applied
+        gone = set(shared_definitions.applied_sources(tx)) - {source.key for source in bundle.sources}
+        shared_definitions.forget_applied(tx, [key for key in gone if belongs_to(bundle.folders, key)])
 
 
 def _entry(row: TaskRecord, task: Task) -> Entry:

@@ -7,7 +7,8 @@ from functools import cached_property
 from typing import Any
 
 from duly.errors import BadValue, Forbidden, InvalidDefinition, Problem, Stale
-from duly.model.bundle import Bundle, Entry
+from duly.formats.folders import belongs_to
+from duly.model.bundle import Bundle, Entry, Kind
 from duly.model.permissions import Actor
 from duly.model.schedules.calendar import CalendarSpec
 from duly.model.schedules.spec import ScheduleSpec
@@ -20,7 +21,7 @@ from duly.store.definitions.revisions import RevisionBody
 from duly.store.definitions.tasks import ScheduleCursor
 from duly.store.tables.definitions import TaskRecord
 from duly.store.transaction import Tx
-from duly.text import command_line
+from duly.text import abridged, command_line
 from duly.timing.instants import Micros, from_micros
 from duly.timing.local_zone import UnknownLocalZone, machine_zone
 from duly.transitions.definitions import catalog
@@ -109,6 +110,8 @@ class Reviewer:
         self._options = options
         self._lock = lock
         self._sources = {source.key for source in bundle.sources}
+        if bundle.folders:
+            self._sources |= {key for key in shared_definitions.writers(tx) if belongs_to(bundle.folders, key)}
         self._problems = list(bundle.problems)
         self._shared = {(row.kind, row.name): row for row in shared_definitions.everything(tx)}
         self._review = Review(warnings=list(bundle.warnings))
@@ -122,6 +125,8 @@ class Reviewer:
         self._review_tasks([entry for entry in entries if entry.kind == "task"])
         if self._options.prune and not self._problems:
             self._find_removals()
+        elif self._bundle.folders:
+            self._warn_of_leftovers()
         checks = CrossChecks(self._tx, self._bundle, self._shared, self._review.shared, self._review.tasks)
         checks.run({row.name for row in self._review.removed_tasks}, self._settings)
         if problems := [*self._problems, *checks.problems]:
@@ -245,8 +250,18 @@ class Reviewer:
         self._problems.append(entry.problem(message))
         return False
 
+    def _defined(self) -> set[tuple[Kind, str]]:
+        return {(entry.kind, entry.name) for entry in self._bundle.entries} | self._bundle.skipped
+
+    def _warn_of_leftovers(self) -> None:
+        kept = self._defined() | self._bundle.broken
+        stored = tasks.names(self._tx, projects=self._actor.projects, written_by=self._sources)
+        if gone := [name for name in stored if ("task", name) not in kept]:
+            message = f"These tasks are no longer in any file, and stay as they are: {abridged(gone, 20)}."
+            self._review.warnings.append(Problem(f"{message} Pass --prune to remove them."))
+
     def _find_removals(self) -> None:
-        kept = {(entry.kind, entry.name) for entry in self._bundle.entries}
+        kept = self._defined()
         gone = [name for name in tasks.names(self._tx, written_by=self._sources) if ("task", name) not in kept]
         self._review.removed_tasks = list(tasks.named(self._tx, gone, lock=self._lock).values())
         for task in self._review.removed_tasks:

@@ -6,7 +6,7 @@ from typing import Any
 import sqlalchemy as sa
 
 from duly.store.batches import batch_insert
-from duly.store.tables.definitions import DefinitionRecord, Link, applied_files, definitions, links
+from duly.store.tables.definitions import DefinitionRecord, Link, applied_files, definitions, links, tasks
 from duly.store.transaction import Tx
 from duly.timing.instants import Micros
 
@@ -63,6 +63,20 @@ def applied_digest(tx: Tx, source: str) -> str | None:
 def save_applied_digest(tx: Tx, source: str, digest: str) -> None:
     if applied_digest(tx, source) != digest:
         tx.upsert(applied_files, [{"source": source, "digest": digest}])
+
+
+def applied_sources(tx: Tx) -> list[str]:
+    return tx.values(sa.select(applied_files.c.source))
+
+
+def forget_applied(tx: Tx, sources: Collection[str]) -> None:
+    if sources:
+        tx.execute(sa.delete(applied_files).where(tx.among(applied_files.c.source, sources)))
+
+
+def writers(tx: Tx) -> list[str]:
+    """Return each source that a task or another definition came from."""
+    return tx.values(sa.union(sa.select(tasks.c.written_by), sa.select(definitions.c.written_by)))
 
 
 def set_writer(tx: Tx, kind: str, name: str, written_by: str) -> None:

@@ -25,6 +25,8 @@ class TaskFile(RequestBody):
 
     text: str
     format: Format = "yaml"
+    vars: dict[str, Any] | None = None
+    """Values for `${var:NAME}`. They win over the file's own."""
 
 
 class Apply(TaskFile, ReasonBody):
@@ -43,12 +45,14 @@ def apply(service: Caller, body: Apply) -> Applied:
     """Save the definitions in a task file's text: all or nothing."""
     options = ApplyOptions(draft=body.draft, prune=body.prune, overwrite=body.overwrite)
     definitions = DefinitionService(context_of(service))
-    return definitions.apply_text(body.text, body.format, options, dry_run=body.dry_run, reason=body.reason)
+    return definitions.apply_text(
+        body.text, body.format, options, vars=body.vars, dry_run=body.dry_run, reason=body.reason
+    )
 
 
 @router.post("/validate")
 def validate(service: Caller, body: TaskFile) -> Validated:
-    return DefinitionService(context_of(service)).validate_text(body.text, body.format)
+    return DefinitionService(context_of(service)).validate_text(body.text, body.format, body.vars)
 
 
 @router.get("/schema")
