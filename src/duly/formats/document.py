@@ -1,10 +1,8 @@
 """What all readers share: decoding text, the parsed document, and finding the line of a key."""
 
-import gc
 import re
 import unicodedata
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from functools import cache
 from typing import Any
@@ -49,7 +47,7 @@ class Lines:
     """Finds the line of a key path. The file is parsed a second time only if a line is asked for."""
 
     def __init__(self, find_outline: Callable[[], Outline]) -> None:
-        self._outline = cache(collector_paused()(find_outline))
+        self._outline = cache(find_outline)
 
     def __call__(self, path: KeyPath) -> int | None:
         line, below = None, self._outline()
@@ -117,15 +115,3 @@ def explain_pasted_text(error: Unreadable, text: str) -> Unreadable:
 
 def line_at(text: str, position: int) -> int:
     return text.count("\n", 0, position) + 1
-
-
-@contextmanager
-def collector_paused() -> Iterator[None]:
-    """Pause garbage collection. Reading makes many objects and no cycles, which it would scan repeatedly."""
-    was_enabled = gc.isenabled()
-    gc.disable()
-    try:
-        yield
-    finally:
-        if was_enabled:
-            gc.enable()

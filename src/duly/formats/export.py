@@ -7,7 +7,6 @@ from typing import Any, Literal
 
 from pydantic import BaseModel
 
-from duly.formats.document import collector_paused
 from duly.formats.variables import holds_a_reference
 from duly.model.actions.spec import ActionSpec
 from duly.model.bundle import MODELS, Kind
@@ -23,17 +22,16 @@ _LEADING_IN_ACTIONS = ("name", "description", "task", *_ACTIONS, "steps", "sched
 
 def write_definitions(definitions: Definitions, format: Literal["yaml", "json"]) -> str:
     """Write a task file. `definitions` holds `to_data()` by kind and name."""
-    with collector_paused():
-        sections: dict[str, Any] = {
-            f"{kind}s": {name: as_written(kind, named[name]) for name in sorted(named)}
-            for kind in MODELS
-            if (named := definitions.get(kind))
-        }
-        if holds_a_reference(sections):  # stored text, which must not be taken for a variable when it is read back
-            sections = {"vars": False, **sections}
-        if format == "json":
-            return json.dumps(sections, indent=2, ensure_ascii=False) + "\n"
-        return "\n".join(dump_yaml({section: named}) for section, named in sections.items()) or "tasks: {}\n"
+    sections: dict[str, Any] = {
+        f"{kind}s": {name: as_written(kind, named[name]) for name in sorted(named)}
+        for kind in MODELS
+        if (named := definitions.get(kind))
+    }
+    if holds_a_reference(sections):  # stored text, which must not be taken for a variable when it is read back
+        sections = {"vars": False, **sections}
+    if format == "json":
+        return json.dumps(sections, indent=2, ensure_ascii=False) + "\n"
+    return "\n".join(dump_yaml({section: named}) for section, named in sections.items()) or "tasks: {}\n"
 
 
 def dump_yaml(data: Any) -> str:

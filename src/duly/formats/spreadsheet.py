@@ -8,7 +8,7 @@ from typing import Any
 from duly.errors import BadValue, Problem
 from duly.formats import limits
 from duly.formats.csv_table import HIDDEN_FORMULA, Row, cell_text, read_table, write_rows_csv
-from duly.formats.document import Unreadable, collector_paused, decode, outline_key
+from duly.formats.document import Unreadable, decode, outline_key
 from duly.formats.export import Definitions, as_written
 from duly.formats.json_reader import parse_json
 from duly.formats.sections import SectionReader
@@ -68,28 +68,27 @@ def read_tasks_csv(data: bytes, *, label: str, folder: str | None = None) -> Bun
     sections: dict[str, dict[str, Any]] = {}
     problems: list[Problem] = []
     warnings: list[Problem] = []
-    with collector_paused():
-        try:
-            rows = read_table(decode(data), _header_score)
-            if rows is None:
-                raise Unreadable("no row is a header. It needs the column 'name', and others such as 'command'")
-            header_line, header = next(rows)
-            if len(header) > _MAX_COLUMNS:
-                raise Unreadable(f"the header has more than the limit of {_MAX_COLUMNS:,} columns", header_line)
-            columns = [_column(cell) for cell in header]
-            for is_error, message in _check_header(header, columns):
-                (problems if is_error else warnings).append(Problem(message, "", label, header_line))
-            for line, cells in _below_header(rows, columns):
-                try:
-                    section, name, body = _definition(columns, cells)
-                    if (earlier := lines.setdefault((section, outline_key(name)), line)) != line:
-                        raise BadValue(f"{name!r} is also defined on line {earlier}. Keep one, or rename the other")
-                    sections.setdefault(section, {})[name] = body
-                except BadValue as error:
-                    problems.append(Problem(str(error), "", label, line))
-            bundle = SectionReader(source, folder, from_text=True).read(sections)
-        except Unreadable as error:
-            return unreadable_bundle(source, error)
+    try:
+        rows = read_table(decode(data), _header_score)
+        if rows is None:
+            raise Unreadable("no row is a header. It needs the column 'name', and others such as 'command'")
+        header_line, header = next(rows)
+        if len(header) > _MAX_COLUMNS:
+            raise Unreadable(f"the header has more than the limit of {_MAX_COLUMNS:,} columns", header_line)
+        columns = [_column(cell) for cell in header]
+        for is_error, message in _check_header(header, columns):
+            (problems if is_error else warnings).append(Problem(message, "", label, header_line))
+        for line, cells in _below_header(rows, columns):
+            try:
+                section, name, body = _definition(columns, cells)
+                if (earlier := lines.setdefault((section, outline_key(name)), line)) != line:
+                    raise BadValue(f"{name!r} is also defined on line {earlier}. Keep one, or rename the other")
+                sections.setdefault(section, {})[name] = body
+            except BadValue as error:
+                problems.append(Problem(str(error), "", label, line))
+        bundle = SectionReader(source, folder, from_text=True).read(sections)
+    except Unreadable as error:
+        return unreadable_bundle(source, error)
     bundle.problems = sorted(problems + bundle.problems, key=lambda problem: problem.line or 0)
     bundle.warnings += warnings
     return bundle

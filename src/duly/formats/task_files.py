@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from duly.errors import Problem
-from duly.formats.document import Lines, Unreadable, collector_paused
+from duly.formats.document import Lines, Unreadable
 from duly.formats.folders import files_below
 from duly.formats.parsers import FORMATS as FORMATS
 from duly.formats.parsers import Format as Format
@@ -70,21 +70,20 @@ def read_text(
     With `may_be_other`, what is plainly no task file gives an empty bundle, with no source.
     """
     source = Source(source_key, label)
-    with collector_paused():
-        try:
-            document = parse(text, format)
-            if may_be_other and is_another_kind_of_file(document.data):
-                return Bundle()
-            source = replace(source, line_of=Lines(document.find_outline))
-            reader = SectionReader(source, folder, from_text=True, given=given or GivenVariables(), size=len(text))
-            bundle = reader.read(document.data)
-        except Unreadable as error:
-            return unreadable_bundle(replace(source, digest=_digest(text, {})), error)
-        bundle.sources = [replace(source, digest=_digest(text, reader.taken_variables))]
-        for path, line, message in document.errors:
-            bundle.problems.append(replace(located([(path, message)], Source(source_key, label))[0], line=line))
-            if path[1:] and path[0] in SECTIONS:
-                bundle.broken.add((SECTIONS[str(path[0])], str(path[1])))
+    try:
+        document = parse(text, format)
+        if may_be_other and is_another_kind_of_file(document.data):
+            return Bundle()
+        source = replace(source, line_of=Lines(document.find_outline))
+        reader = SectionReader(source, folder, from_text=True, given=given or GivenVariables(), size=len(text))
+        bundle = reader.read(document.data)
+    except Unreadable as error:
+        return unreadable_bundle(replace(source, digest=_digest(text, {})), error)
+    bundle.sources = [replace(source, digest=_digest(text, reader.taken_variables))]
+    for path, line, message in document.errors:
+        bundle.problems.append(replace(located([(path, message)], Source(source_key, label))[0], line=line))
+        if path[1:] and path[0] in SECTIONS:
+            bundle.broken.add((SECTIONS[str(path[0])], str(path[1])))
     if document.errors:
         bundle.entries = [entry for entry in bundle.entries if (entry.kind, entry.name) not in bundle.broken]
     bundle.problems.sort(key=lambda problem: problem.line or 0)
@@ -95,11 +94,10 @@ def read_data(
     data: Mapping[str, Any], source: Source, *, folder: str | None = None, given: GivenVariables | None = None
 ) -> Bundle:
     """Read Python values, which may be definitions already. Only with `given` are variables filled in."""
-    with collector_paused():
-        try:
-            return SectionReader(source, folder, from_text=False, given=given).read(data)
-        except Unreadable as error:
-            return unreadable_bundle(source, error)
+    try:
+        return SectionReader(source, folder, from_text=False, given=given).read(data)
+    except Unreadable as error:
+        return unreadable_bundle(source, error)
 
 
 def unreadable_bundle(source: Source, error: Unreadable) -> Bundle:

@@ -1,5 +1,6 @@
 """An embedded scheduler leaves its host program as it found it."""
 
+import gc
 import typing
 
 import pytest
@@ -85,6 +86,18 @@ def test_jobs_that_use_the_scheduler_reach_the_store_that_is_served(make, tmp_pa
             ended = client.wait(client.run(name).id, timeout=120)
             assert ended.result == ["running", []], ended.message
     assert not (tmp_path / "own.db").exists()
+
+
+def test_reading_and_applying_never_touch_the_garbage_collector(make, tmp_path, monkeypatch):
+    touched = []
+    for name in "enable", "disable", "freeze", "set_threshold":
+        monkeypatch.setattr(gc, name, lambda *_, name=name: touched.append(name))
+    scheduler = make()
+    scheduler.apply(write(tmp_path / "tasks.yaml", "tasks: {job: {command: date}}"))
+    scheduler.import_files(write(tmp_path / "crontab", "0 3 * * * date"), format="crontab")
+    assert len(scheduler.tasks()) == 2
+    assert "date" in scheduler.export()
+    assert touched == []
 
 
 def test_type_checkers_are_told_of_every_setting():

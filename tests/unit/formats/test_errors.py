@@ -35,7 +35,8 @@ def test_every_error_is_reported_at_once_with_its_line():
         "tasks.yaml:8: tasks.backup.schedule: unknown key 'timzone'. Did you mean 'timezone'?",
         "tasks.yaml:9: tasks.backup: unknown key 'every'. It belongs under 'schedule'",
         "tasks.yaml:10: tasks.backup.retries.count: must be a whole number, not 'many'",
-        "tasks.yaml:11: tasks.backup.isolation: must be 'process' or 'thread', not 'thred'. Did you mean 'thread'?",
+        "tasks.yaml:11: tasks.backup.isolation: must be 'process', 'thread' or 'loop', not 'thred'. "
+        "Did you mean 'thread'?",
         "tasks.yaml:12: tasks.backup.priority: 2000000 is too large: the most is 1000000",
         "tasks.yaml:13: tasks.backup.locks.0: unknown key 'nam'. Did you mean 'name'?",
         "tasks.yaml:14: tasks.bare: a task is a mapping of keys to values, such as 'command: …', not 'echo hello'",

@@ -9,7 +9,7 @@ from duly.formats.crontab.lines import CrontabParser
 from duly.formats.crontab.mail import Mail
 from duly.formats.crontab.names import NamedJob, UniqueNames, name_jobs, slug
 from duly.formats.crontab.placement import ANYWHERE, Placement
-from duly.formats.document import Unreadable, collector_paused, decode
+from duly.formats.document import Unreadable, decode
 from duly.formats.sections import SectionReader
 from duly.formats.task_files import unreadable_bundle
 from duly.model.bundle import Bundle, KeyPath, Source
@@ -39,7 +39,6 @@ def read_crontab(data: bytes, *, label: str, system: bool) -> Bundle:
     return read_crontabs([Crontab(data, label, system)], Existing())[0]
 
 
-@collector_paused()
 def read_crontabs(
     crontabs: Sequence[Crontab], existing: Existing, placement: Placement = ANYWHERE, *, overwrite: bool = False
 ) -> list[Bundle]:

@@ -6,7 +6,6 @@ from pathlib import Path
 from typing import Any
 
 from duly.errors import InvalidDefinition, NotFound, Problem, Refused
-from duly.formats.document import collector_paused
 from duly.formats.folders import belongs_to
 from duly.formats.task_files import Format, read_data, read_files, read_text, took_given_variables
 from duly.formats.variables import GivenVariables
@@ -65,8 +64,7 @@ class DefinitionService(TopicService):
         `vars` and then `vars_files` give values for `${var:NAME}`, which win over a task file's own.
         """
         options = ApplyOptions(draft=draft, prune=prune, overwrite=overwrite)
-        with collector_paused():
-            return self._commit(self._read_files(files, vars, vars_files), options, dry_run, reason)
+        return self._commit(self._read_files(files, vars, vars_files), options, dry_run, reason)
 
     def define(
         self,
@@ -217,7 +215,6 @@ class DefinitionService(TopicService):
             return apply_bundle(self.ctx, tx, bundle, options, dry_run=dry_run, reason=reason)
 
 
-@collector_paused()
 def apply_bundle(
     ctx: ServiceContext,
     tx: Tx,
