@@ -37,6 +37,7 @@ class Run:
         self.attempts += 1
         self.stop, self.is_fenced = Stop(), False
         usual = {"params": self.task.params, "timezone": "Europe/Berlin", "connections": self.rig.connections}
+        usual["business_date"] = "2027-01-03"
         facts = {**usual, "notes": deepcopy(self.notes), **self.facts, **facts}
         return Job(
             facts.pop("task", "job"), self.id, self.attempts, NOON, NOON - 1, stop=self.stop, reporter=self, **facts

@@ -10,6 +10,7 @@ import time
 from collections import deque
 from collections.abc import Callable, Generator, Mapping
 from dataclasses import replace
+from datetime import date
 from types import MappingProxyType
 from typing import TYPE_CHECKING, Any, Self, TypeVar, Unpack, overload
 from weakref import WeakSet
@@ -145,6 +146,7 @@ class Scheduler(CompatibleService):
         due: When | None = None,
         force: bool = False,
         draft: bool = False,
+        business_date: date | str | None = None,
     ) -> StartedRun:
         """Queue a run, having saved the declared tasks if this is one of them and they are not saved yet.
 
@@ -153,7 +155,7 @@ class Scheduler(CompatibleService):
         refuse_on_import("run()")
         if task in self._functions and task not in self._saved and not must_stay_off() and self.actor.can("editor"):
             self._save_declared()
-        return super().run(task, params=params, due=due, force=force, draft=draft)
+        return super().run(task, params=params, due=due, force=force, draft=draft, business_date=business_date)
 
     def follow(self, run_id: int) -> Generator[RunView, None, None]:
         """Yield the run about twenty times a second until it has ended, and then each further chunk of its window.

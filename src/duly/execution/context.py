@@ -5,7 +5,7 @@ import threading
 import time
 from collections.abc import Iterator, Mapping
 from contextlib import AbstractContextManager, contextmanager
-from datetime import datetime
+from datetime import date, datetime
 from functools import cached_property
 from pathlib import Path
 from typing import Any, NamedTuple, Protocol, TypedDict
@@ -35,6 +35,7 @@ class RunInfo(TypedDict):
     attempt: int
     due_at: Micros
     nominal_at: Micros
+    business_date: str
     timezone: str
     params: dict[str, Any]
     window: tuple[Micros, Micros] | None
@@ -84,6 +85,11 @@ class Context:
     def nominal_at(self) -> datetime:
         """The due time before calendar moves and jitter."""
         return from_micros(self._info["nominal_at"])
+
+    @property
+    def business_date(self) -> date:
+        """The day whose work this run does. It passes down a chain of events, and through retries and midnight."""
+        return date.fromisoformat(self._info["business_date"])
 
     @property
     def timezone(self) -> ZoneInfo:

@@ -82,6 +82,7 @@ class Job:
     """URLs by name, with their secrets not yet resolved."""
     stop: Stop
     reporter: Reporter
+    business_date: str
     window: tuple[Micros, Micros] | None = None
     lookback: Micros = 0
     """The part of the window that lies before the watermark."""

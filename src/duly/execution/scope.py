@@ -136,6 +136,7 @@ class Scope:
             "attempt": job.attempt,
             "due_at": job.due_at,
             "nominal_at": job.nominal_at,
+            "business_date": job.business_date,
             "timezone": job.timezone,
             "params": self.resolve_all(self.params) if self.params else {},
             "window": self.window,

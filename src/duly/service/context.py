@@ -5,11 +5,12 @@ import unicodedata
 from collections.abc import Callable, Collection, Sequence
 from contextlib import AbstractContextManager
 from dataclasses import dataclass, field
-from datetime import datetime
+from datetime import date, datetime
 from typing import TypeVar, cast
 
 from duly.errors import BadValue, NotFound
 from duly.model.permissions import AccessRole, Actor
+from duly.model.runs.business_date import BusinessDate, local_date
 from duly.model.settings import Settings
 from duly.model.validation.names import did_you_mean
 from duly.store.admin import audit
@@ -138,6 +139,22 @@ def instant(when: When, now: Micros, timezone: str | None = None, *, end_of_day:
         if read_in("UTC") != read_in("Asia/Kathmandu"):  # `*-2h`, or a time with an offset, is the same anywhere
             raise
         return read_in("UTC")
+
+
+def business_date_of(day: date | str, now: Micros, timezone: str | None = None) -> BusinessDate:
+    """Check a date that a caller gave. `today`, `yesterday` and `*-3d` are read in `timezone`, or the machine's."""
+    from duly.timing.local_zone import machine_zone
+    from duly.timing.relative_times import is_relative, parse_date
+
+    if isinstance(day, datetime):
+        raise BadValue(f"A business date has no time of day. Give a date, such as {day.date()}.")
+    if (
+        isinstance(day, str)
+        and day.strip().lower().startswith(("today", "yesterday", "tomorrow", "*"))
+        and is_relative(day)
+    ):
+        return local_date(instant(day, now, timezone), timezone or machine_zone())
+    return parse_date(str(day)).isoformat()
 
 
 def checked_page(limit: int | None, offset: int = 0) -> None:

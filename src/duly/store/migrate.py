@@ -15,7 +15,7 @@ from duly.store.transaction import Tx
 from duly.version import __version__
 
 VERSION_TABLE = "duly_version"
-REVISIONS = ("0001", "0002", "0003")
+REVISIONS = ("0001", "0002", "0003", "0004")
 
 _AS_MANY_ROWS = 30_000  # loading Alembic's parts and our scripts takes its time, in the transaction
 _ALEMBIC = threading.Lock()  # Alembic keeps the migration under way in a global

@@ -19,6 +19,9 @@ from duly.timing.instants import Micros
 
 Snapshot = dict[sa.Table, list[tuple[Any, ...]]]
 
+HISTORY = "history"
+"""The reason of the ended runs that are there only for conditions to find."""
+
 _IS_QUEUED = has_state(runs, RunState.QUEUED)
 
 
@@ -54,6 +57,13 @@ def queued(tx: Tx, names: Collection[str], limit: int) -> dict[int, str]:
     query = sa.select(runs.c.id, runs.c.task, place).where(tx.among(runs.c.task, names), runs.c.ended_at.is_(None))
     line = indexed_by(query.where(_IS_QUEUED), runs, "runs_pending").subquery()
     return tx.pairs(sa.select(line.c.id, line.c.task).order_by(line.c.place, line.c.id).limit(limit))
+
+
+def business_dates(tx: Tx, run_ids: Collection[int], subscribers: Collection[str]) -> set[str]:
+    """Return the dates of these runs, and of the events that wait for these tasks."""
+    of_events = sa.select(events.c.business_date).where(tx.among(events.c.subscriber, subscribers))
+    found = tx.values(sa.union(sa.select(runs.c.business_date).where(tx.among(runs.c.id, run_ids)), of_events))
+    return set(filter(None, found))
 
 
 def take(
@@ -97,6 +107,7 @@ def load(tx: Tx, snapshot: Snapshot) -> None:
     for table, rows in snapshot.items():
         tx.write_many(batch_insert(table, table.c.keys()), rows)
     tx.execute(sa.update(nodes).values(lease=2**60))
+    tx.execute(sa.update(runs).where(runs.c.ended_at.is_not(None)).values(reason=HISTORY))
     # What blocks a run may have been left out, so the first claim looks at each again.
     tx.execute(sa.update(runs).where(runs.c.blocked_by.not_in(TIMED)).values(blocked_by=None))
 
@@ -107,4 +118,4 @@ def queued_after(tx: Tx, run_id: int) -> list[RunRecord]:
 
 def all_runs(tx: Tx) -> list[RunRecord]:
     order = (sa.func.coalesce(runs.c.started_at, runs.c.due_at), runs.c.due_at, runs.c.id)
-    return tx.all(RunRecord, sa.select(runs).order_by(*order))
+    return tx.all(RunRecord, sa.select(runs).where(runs.c.reason.is_distinct_from(HISTORY)).order_by(*order))

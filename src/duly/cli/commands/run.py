@@ -39,6 +39,9 @@ def run(
     due: Annotated[
         str | None, option("--due TIME", "The due time that the job sees. A future one is waited for.")
     ] = None,
+    business_date: Annotated[
+        str | None, option("--business-date DATE", "The day whose work it does. The runs that it sets off get it too.")
+    ] = None,
     wait: Wait = False,
     force: Annotated[
         bool, option("--force", "Pass over conditions, locks and overlap. Windows still never overlap.")
@@ -51,9 +54,9 @@ def run(
     """Start a task now."""
     params = parameters(param, param_json)
     if dry_run:
-        _preview(task, params, draft)
+        _preview(task, params, draft, business_date)
         return
-    started = services.runs.run(task, params=params, due=due, force=force, draft=draft)
+    started = services.runs.run(task, params=params, due=due, force=force, draft=draft, business_date=business_date)
     _report_queued(started, wait)
 
 
@@ -87,8 +90,8 @@ def _report_queued(run: "StartedRun", wait: bool, follower: "LogFollower | None"
         say(f"Queued run {run.id} of {run.task}. Follow it with {backticked('logs', '--run', run.id, '--follow')}.")
 
 
-def _preview(task: str, params: dict[str, Any], draft: bool) -> None:
-    preview = services.preview.preview(task, params=params, draft=draft)
+def _preview(task: str, params: dict[str, Any], draft: bool, business_date: str | None) -> None:
+    preview = services.preview.preview(task, params=params, draft=draft, business_date=business_date)
     if printed_json(preview):
         return
     say(f"Dry run of {preview.task}, revision {preview.revision}. Nothing is run.")

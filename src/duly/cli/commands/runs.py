@@ -37,6 +37,9 @@ def runs(
     project: Project = None,
     since: Since = None,
     until: Until = None,
+    business_date: Annotated[
+        str | None, option("--business-date DATE", "Only the runs for this business date.")
+    ] = None,
     limit: Annotated[int | None, option("--limit -n N", "Show at most so many; 50, or all as CSV.", min=1)] = None,
     format: Annotated[
         Literal["table", "json", "csv"],
@@ -49,13 +52,14 @@ def runs(
     """
     state_list = ",".join(states or ()) or None
     wanted: dict[str, Any] = {"state": state_list, "project": project, "since": since, "until": until}
+    wanted["business_date"] = business_date
     if format == "csv":
         if wants_json():
             usage_error("Give --json or --format csv, not both.")
         show_file(services.import_export.export_runs(task, limit=limit, **wanted))
         return
     found = services.run_queries.runs(task, limit=limit or 50, **wanted)
-    if states or project or since or until:
+    if states or project or since or until or business_date:
         empty = "No run matches."
     elif task:
         why, start = backticked("why", task), backticked("run", task)
@@ -131,6 +135,7 @@ def _show_details(run: "RunDetail") -> None:
             "Cause": ", ".join(f"{key} {value}" for key, value in (run.cause or {}).items()),
             "Due": with_distance(run.due_at),
             "Nominal time": format_instant(run.nominal_at) if run.nominal_at != run.due_at else None,
+            "Business date": str(run.business_date),
             "Occurrences": several,
             "Next try": with_distance(run.not_before) if run.state == "queued" else None,
             "Started": format_instant(run.started_at),

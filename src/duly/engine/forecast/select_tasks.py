@@ -24,6 +24,7 @@ RUNS_OF_ONE_TASK_A_DAY = 150
 class TaskSelection:
     """The tasks and timetables that a forecast simulates within its budget of runs, and those left out."""
 
+    until: Micros
     budget: int
     max_per_task: int
     asked: set[str] = field(default_factory=set)
@@ -43,7 +44,7 @@ def choose(tx: Tx, now: Micros, until: Micros, is_asked: Callable[[str, str], bo
     known = catalog.current(tx)
     days = max(1, -((now - until) // DAY))
     budget = min(MAX_RUNS, RUNS_A_DAY * days)
-    selection = TaskSelection(budget, budget // 2 if alone else min(budget // 2, RUNS_OF_ONE_TASK_A_DAY * days))
+    selection = TaskSelection(until, budget, budget // 2 if alone else min(budget // 2, RUNS_OF_ONE_TASK_A_DAY * days))
     active = {
         name: known.timetables[name]
         for name, state in timetables.everything(tx).items()

@@ -1,22 +1,25 @@
 """Copies what a forecast needs from the real store into one that lives in memory."""
 
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from statistics import median_low
 
 from duly.engine.forecast.select_tasks import TaskSelection
+from duly.model.runs.business_date import local_date
+from duly.model.runs.state import RunState
 from duly.store import nodes, snapshot
 from duly.store.alerts import monitoring
 from duly.store.database import Store
-from duly.store.definitions import shared_definitions, tasks
-from duly.store.runs import task_status
+from duly.store.definitions import revisions, shared_definitions, tasks
+from duly.store.runs import new_runs, runs, task_status
+from duly.store.runs.new_runs import OptionalRunFields, RunTrigger
 from duly.store.runs.task_status import StatusChange
 from duly.store.snapshot import Snapshot
 from duly.store.timetables import entries
 from duly.store.transaction import Tx
-from duly.timing.instants import Micros
-from duly.transitions.definitions import catalog
+from duly.timing.instants import DAY, Micros
+from duly.transitions.definitions import catalog, parsed
 
 _RECENT = 20
 _FOREVER = 2**60
@@ -35,6 +38,8 @@ class ForecastInput:
     has_scheduler: bool
     has_workers: bool
     queue_was_cut: bool
+    asked_by_date: set[str]
+    """The tasks that a `same_date` condition names."""
 
 
 def read(tx: Tx, selection: TaskSelection) -> ForecastInput:
@@ -53,18 +58,36 @@ def read(tx: Tx, selection: TaskSelection) -> ForecastInput:
             durations[name] = median_low(recent)
     for name in names & known.subtask_pins.keys():
         names.update(known.subtask_pins[name].revisions)
-    names.update(link.target for link in shared_definitions.links_from(tx, "task", names) if link.target_kind == "task")
+    links = [link for link in shared_definitions.links_from(tx, "task", names) if link.target_kind == "task"]
+    names.update(link.target for link in links)
     ids = {*running, *list(queued)[: selection.budget]}
+    asked_by_date = _asked_by_date(tx, {link.owner for link in links if link.role == "use"})
+    dates = snapshot.business_dates(tx, ids, names) | set(_dates(tx.now, tx.now)) if asked_by_date else ()
+    ended = {run.id for name in asked_by_date for day in dates if (run := runs.latest_ended(tx, name, day))}
     return ForecastInput(
         tx.now,
-        snapshot.take(tx, names, ids, selection.timetables, workers),
+        snapshot.take(tx, names, ids | ended, selection.timetables, workers),
         ids,
         durations,
         names - selection.simulated,
         has_scheduler=any("scheduler" in node.roles for node in alive),
         has_workers=bool(workers),
         queue_was_cut=len(queued) > selection.budget,
+        asked_by_date=asked_by_date,
     )
+
+
+def _asked_by_date(tx: Tx, names: set[str]) -> set[str]:
+    asked = set()
+    for body in revisions.deployed(tx, names).values():
+        with suppress(ValueError):  # its runs fail with this
+            asked |= {it.succeeded for it in parsed.definition(body.definition).when if it.succeeded and it.same_date}
+    return asked
+
+
+def _dates(since: Micros, until: Micros) -> list[str]:
+    """List the business dates that runs within a span may have, in any zone."""
+    return [local_date(at, "UTC") for at in range(since - 3 * DAY, until + 2 * DAY, DAY)]
 
 
 @contextmanager
@@ -78,11 +101,19 @@ def sandbox(source: ForecastInput, selection: TaskSelection, concurrency: int) -
             # What is too frequent to simulate counts as having just succeeded, for those that have it as a condition.
             frequent = source.unscheduled.intersection(selection.left_out)
             task_status.update(tx, [StatusChange(it, 0, "succeeded", tx.now, _FOREVER, None, 0) for it in frequent])
+            _add_daily_successes(tx, frequent & source.asked_by_date, selection.until)
             if not source.has_workers:
                 _add_assumed_workers(tx, concurrency)
             yield tx
     finally:
         store.dialect.engine.dispose()
+
+
+def _add_daily_successes(tx: Tx, names: set[str], until: Micros) -> None:
+    ended = OptionalRunFields(RunState.SUCCEEDED, snapshot.HISTORY, ended_at=_FOREVER)
+    triggers = [RunTrigger("schedule", None, 0, 0, 0, business_date=day) for day in _dates(tx.now, until)]
+    for task in tasks.named(tx, names).values():
+        new_runs.add_many(tx, [(tasks.run_template(task), trigger, ended) for trigger in triggers])
 
 
 def _add_assumed_workers(tx: Tx, concurrency: int) -> None:

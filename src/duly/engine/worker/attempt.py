@@ -171,6 +171,7 @@ def job_for(claim: Claim, connections: Mapping[str, str], stop: Stop, reporter: 
         connections,
         stop,
         reporter,
+        run.business_date,
         positions=claim.positions,
         notes=claim.notes,
         previous_result=json.loads(run.previous_result) if run.previous_result else None,

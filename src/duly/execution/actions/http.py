@@ -6,7 +6,7 @@ import re
 import ssl
 import time
 from contextlib import closing
-from datetime import UTC, datetime
+from datetime import UTC, date, datetime
 from email.utils import parsedate_to_datetime
 from typing import Any
 from urllib.parse import quote, unquote_to_bytes, urlencode
@@ -42,7 +42,7 @@ def _fill_json_text(value: str, ctx: Context) -> Any:
     """Fill the placeholders in a JSON string. A lone placeholder keeps its type, so that a number stays a number."""
     if (found := PLACEHOLDER.fullmatch(value)) and not found[2]:
         whole = run_values(ctx).get(found[1].replace("item.", "item_", 1), "")
-        if not isinstance(whole, str | datetime):
+        if not isinstance(whole, str | date):
             return whole
     return fill(value, ctx, strict=False)
 

@@ -21,7 +21,8 @@ MAX_KEPT = 16 * 1024
 
 def run_values(ctx: Context) -> dict[str, Any]:
     """Return the values that placeholders can name. A field of an item is `item_<field>`."""
-    values = {"task": ctx.task, **ctx.params, "run_id": ctx.run_id, "due_at": ctx.due_at}
+    values = {"task": ctx.task, "business_date": ctx.business_date, **ctx.params}
+    values |= {"run_id": ctx.run_id, "due_at": ctx.due_at}
     if ctx.window:
         values |= {"window_start": ctx.window.start, "window_end": ctx.window.end}
     if ctx.item is not None:
@@ -86,12 +87,10 @@ def fill(
                 raise no_such_value(found[0], name, values)
             return found[0]
         value = values[name]
-        if not isinstance(value, datetime):
-            return escape(as_text(value))
-        if not found[2]:
-            return escape(instant(value.astimezone(UTC)))
+        if not (found[2] and isinstance(value, date)):
+            return escape(instant(value.astimezone(UTC)) if isinstance(value, datetime) else as_text(value))
         # The format is the task's own text, so its slashes and colons stand.
-        local = value.astimezone(ctx.timezone)
+        local = value.astimezone(ctx.timezone) if isinstance(value, datetime) else value
         return re.sub(r"%[-:]?.", lambda code: escape(local.strftime(code[0])), found[2])
 
     return PLACEHOLDER.sub(replacement, template)

@@ -51,6 +51,7 @@ def run_variables(scope: Scope) -> dict[str, str]:
         "DULY_ATTEMPT": str(job.attempt),
         "DULY_DUE_AT": due_at,
         "DULY_NOMINAL_AT": due_at if job.nominal_at == job.due_at else iso(job.nominal_at),
+        "DULY_BUSINESS_DATE": job.business_date,
     }
     if scope.window:
         variables["DULY_WINDOW_START"], variables["DULY_WINDOW_END"] = map(iso, scope.window)

@@ -66,6 +66,8 @@ class RunOptions(NamedTuple):
     literal_params: bool = False
     """A person gave the parameters, so `${env:…}` in them stays text."""
     ignore_conditions: bool = False
+    fixed_date: bool = False
+    """A person gave the business date, so a window does not change it."""
     subtask_revisions: Mapping[str, int] | None = None
     """The pinned revisions of the tasks that are this run's steps."""
     cause: Cause | None = None

@@ -33,11 +33,17 @@ class EventSpec(Definition):
     """Wait until it has happened to each of the tasks, not just to any."""
     within: PositiveDuration | None = None
     """With `all`: how far apart the first and the last of those events may be."""
+    same_date: bool = False
+    """With `all`: join only the events of runs that have the same business date."""
 
     @model_validator(mode="after")
     def _within_needs_all(self) -> Self:
         if self.within and not self.all:
             raise BadValue("'within' limits the wait for all of the tasks. Add all: true, or leave it out.")
+        if self.same_date and not self.all:
+            raise BadValue("'same_date' joins the events of all of the tasks. Add all: true, or leave it out.")
+        if self.same_date and self.type == "scheduled":
+            raise BadValue("the event 'scheduled' comes from no run, so it has no business date. Leave out same_date.")
         return self
 
     def describe(self) -> str:
@@ -45,7 +51,8 @@ class EventSpec(Definition):
         if not self.all or len(self.tasks) == 1:
             return f"When {listed(self.tasks, 'or')} has {happened}"
         within = f" within {format_duration(self.within)}" if self.within else ""
-        return f"When {listed(self.tasks)} have {'both' if len(self.tasks) == 2 else 'all'} {happened}{within}"
+        day = " for the same business date" if self.same_date else ""
+        return f"When {listed(self.tasks)} have {'both' if len(self.tasks) == 2 else 'all'} {happened}{day}{within}"
 
 
 class ScheduleKind(NamedTuple):

@@ -23,6 +23,8 @@ class Condition(Definition):
     """A task that must have succeeded."""
     within: PositiveDuration | None = None
     """How recent that success must be."""
+    same_date: bool = False
+    """The latest ended run of that task for this run's business date must have succeeded."""
     wait: PositiveDuration | None = None
     """Look again for this long, from the first look, before the run is skipped. It holds no worker slot meanwhile."""
     poll: PositiveDuration | None = None
@@ -32,19 +34,20 @@ class Condition(Definition):
     def _check_kind(self) -> Self:
         if sum(kind is not None for kind in (self.file_exists, self.command, self.succeeded)) != 1:
             raise BadValue("give exactly one of file_exists, command and succeeded; write several as a list")
-        if self.within and not self.succeeded:
-            raise BadValue("'within' goes with 'succeeded'")
+        if (self.within or self.same_date) and not self.succeeded:
+            raise BadValue(f"'{'within' if self.within else 'same_date'}' goes with 'succeeded'")
         return self
 
     @property
     def poll_interval(self) -> timedelta:
         return self.poll or min(max((self.wait or timedelta()) / 20, timedelta(seconds=1)), timedelta(seconds=30))
 
-    def describe_unmet(self) -> str:
+    def describe_unmet(self, business_date: str = "the same business date") -> str:
         if self.file_exists:
             return f"no file matches {self.file_exists}"
         if self.command:
             words = self.command if isinstance(self.command, str) else " ".join(self.command)
             return f"the command `{words}` does not exit with 0"
         within = f" within {format_duration(self.within)}" if self.within else ""
-        return f"{self.succeeded} has not succeeded{within}"
+        day = f" for {business_date}" if self.same_date else ""
+        return f"{self.succeeded} has not succeeded{day}{within}"

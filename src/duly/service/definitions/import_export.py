@@ -3,6 +3,7 @@
 from collections import defaultdict
 from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from dataclasses import replace
+from datetime import date
 from pathlib import Path
 from typing import Any
 
@@ -31,6 +32,7 @@ _EXPORT_FORMATS = ("yaml", "json", "csv")
 _RUN_COLUMNS = (
     "id", "task", "state", "reason", "count", "attempt", "worker", "exit_code", "due_at", "started_at", "ended_at",
     "duration", "window_start", "window_end", "rows_read", "rows_written", "errors", "origin", "project", "message",
+    "business_date",
 )  # fmt: skip
 
 Definitions = dict[Kind, dict[str, Mapping[str, Any]]]
@@ -65,11 +67,13 @@ class ImportExportService(TopicService):
         since: When | None = None,
         until: When | None = None,
         limit: int | None = None,
+        business_date: date | str | None = None,
     ) -> str:
         """Export the runs that `runs` finds, newest first, as CSV for a spreadsheet. More than 100,000 are refused."""
         from duly.formats.csv_table import write_rows_csv
 
         wanted: dict[str, Any] = {"state": state, "project": project, "since": since, "until": until}
+        wanted["business_date"] = business_date
         runs = RunQueryService(self.ctx).runs
         if (limit is None or limit > MAX_RUNS) and runs(task, **wanted, limit=1, offset=MAX_RUNS):
             raise Refused(f"These are more than {MAX_RUNS:,} runs. Name a task or a span of time, or give a limit.")

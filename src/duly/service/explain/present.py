@@ -6,7 +6,7 @@ from duly.store.definitions import tasks
 from duly.store.runs import events, runs
 from duly.store.tables.timetables import EntryRecord, PeriodRecord
 from duly.store.timetables import entries, timetables
-from duly.text import command_line
+from duly.text import abridged, command_line
 from duly.timing.instants import MINUTE, span
 from duly.timing.text import listed
 from duly.transitions.runs.waits import describe_pause
@@ -97,13 +97,19 @@ def _by_schedule(case: Case) -> Finding | None:
 
 def _by_event(case: Case, event: EventSpec) -> Finding:
     arrived: list[str] = []
+    dates: list[str] = []
     if event.all:
         oldest = case.now - span(event.within) if event.within else 0
-        seen = {each.task for each in events.waiting_for(case.tx, [case.name]) if each.at >= oldest}
+        waiting = [each for each in events.waiting_for(case.tx, [case.name]) if each.at >= oldest]
+        if event.same_date:
+            dates = sorted({each.business_date for each in waiting if each.business_date})
+        seen = {each.task for each in waiting if not dates or each.business_date == dates[-1]}
         arrived = [name for name in event.tasks if name in seen]
     missing = [name for name in event.tasks if name not in arrived] or list(event.tasks)
     text = f"{case.name} waits for {listed(missing, 'and' if event.all else 'or')} {_EVENT_WORDS[event.type]}"
+    text += f" for {dates[-1]}" if dates else ""
     text += f" (it has heard from {listed(arrived)})." if arrived else "."
+    text += f" It is still waiting for {abridged(dates[-2::-1], 3)} too." if dates[1:] else ""
     upstream = tasks.get(case.tx, missing[0])
     fix = command_line("why", missing[0]) if upstream and case.actor.sees(upstream.project) else None
     return Finding("waiting_for_event", text, fix)

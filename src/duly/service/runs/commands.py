@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Iterable, Mapping
+from datetime import date
 from typing import Any
 
 from duly.errors import BadValue, Refused
@@ -10,11 +11,11 @@ from duly.model.runs.options import NO_OPTIONS, RunOptions, StopRequest
 from duly.model.runs.outcome import LARGEST_RESULT
 from duly.model.runs.state import RETRYABLE
 from duly.model.tasks.task import Task
-from duly.service.context import ServiceContext, TopicService, When, instant, storable
+from duly.service.context import ServiceContext, TopicService, When, business_date_of, instant, storable
 from duly.service.runs.queries import RunView
 from duly.service.transactions import retried
 from duly.store.definitions import revisions, tasks
-from duly.store.definitions.tasks import RunTemplate
+from duly.store.definitions.tasks import TEMPLATE_COLUMNS, RunTemplate
 from duly.store.runs.new_runs import RunTrigger
 from duly.store.tables.definitions import TaskRecord
 from duly.store.timetables import entries, timetables
@@ -43,13 +44,17 @@ class RunService(TopicService):
         due: When | None = None,
         force: bool = False,
         draft: bool = False,
+        business_date: date | str | None = None,
     ) -> StartedRun:
         """Queue a run. `due` is the due time that the job sees; one in the future is waited for.
 
         `force` passes over conditions, locks and overlap, but never overlaps a task that has a window.
+        `business_date` is the day whose work it does, and passes to the runs that its events start.
         """
         with self.ctx.write("editor" if draft else "operator") as tx:
-            return start_run(self.ctx, tx, task, params=params, due=due, force=force, draft=draft)
+            return start_run(
+                self.ctx, tx, task, params=params, due=due, force=force, draft=draft, business_date=business_date
+            )
 
     @retried
     def cancel(self, run_id: int, *, reason: str | None = None) -> RunView:
@@ -84,7 +89,9 @@ class RunService(TopicService):
                 template = template._replace(serial=template.serial or row.windowed)
                 if run.force:
                     template = template._replace(serial=row.windowed, required_locks=None)
-                changed = changed._replace(**template._asdict(), options=options, draft=False)
+                changed = changed._replace(
+                    **dict(zip(TEMPLATE_COLUMNS, template.columns, strict=True)), options=options, draft=False
+                )
             requeue(tx, run, changed)
             if origin:
                 entries.reopen(tx, run.task, run.id)
@@ -101,6 +108,7 @@ def start_run(
     due: When | None,
     force: bool,
     draft: bool,
+    business_date: date | str | None = None,
 ) -> StartedRun:
     """Enqueue a run by hand within the caller's transaction, and audit that."""
     row = ctx.task(tx, task)
@@ -111,11 +119,19 @@ def start_run(
     options = RunOptions(started_by=ctx.actor.name, literal_params=bool(params), subtask_revisions=pins)
     due_at = tx.now if due is None else instant(due, tx.now, row.timezone)
     trigger = RunTrigger("hand", None, max(due_at, tx.now), due_at, due_at, pausable=False)
+    if business_date is not None:
+        trigger = trigger._replace(business_date=business_date_of(business_date, tx.now, template.timezone))
+        options = options._replace(fixed_date=True)
     run_id = (
         enqueue(tx, tx.now, template, trigger, options, params=checked_params(params), force=force, draft=draft) or 0
     )
-    ctx.audit(tx, "run", "task", row.name, row.project, f"run {run_id}" + (", forced" if force else ""))
+    day = f", for {trigger.business_date}" if trigger.business_date else ""
+    ctx.audit(tx, "run", "task", row.name, row.project, f"run {run_id}{day}" + (", forced" if force else ""))
     notes = []
+    if windowed and business_date is not None:
+        notes.append(
+            f"{row.name} still reads from its watermark on. To read an earlier day again, use `duly backfill`."
+        )
     if row.kind == "once" and row.next_run:
         notes.append(f"{row.name} will still run at its own time, {format_instant(row.next_run, row.timezone)}.")
     if row.draft and not draft:

@@ -20,12 +20,20 @@ class KeyReused(Refused):
 
 
 def start_once(
-    service: Service, key: str, task: str, *, params: Mapping[str, Any], due: str | None, force: bool, draft: bool
+    service: Service,
+    key: str,
+    task: str,
+    *,
+    params: Mapping[str, Any],
+    due: str | None,
+    force: bool,
+    draft: bool,
+    business_date: str | None = None,
 ) -> tuple[StartedRun, bool]:
     """Start a run, or find it again. Also returns whether an earlier request with this caller's key had started it."""
     ctx = context_of(service)
     name = digest(json.dumps([service.actor.name, key]))
-    request = digest(json.dumps([task, params, due, force, draft], sort_keys=True))
+    request = digest(json.dumps([task, params, due, force, draft, *filter(None, [business_date])], sort_keys=True))
 
     def start() -> tuple[StartedRun, bool]:
         with ctx.write("editor" if draft else "operator") as tx:
@@ -34,7 +42,9 @@ def start_once(
                 if earlier.request != request:
                     raise KeyReused("This Idempotency-Key was used for another request. Send a new key with each one.")
                 return StartedRun.from_run(ctx.run(tx, earlier.run_id), notes=[]), True
-            started = start_run(ctx, tx, task, params=params, due=due, force=force, draft=draft)
+            started = start_run(
+                ctx, tx, task, params=params, due=due, force=force, draft=draft, business_date=business_date
+            )
             idempotency.remember(tx, name, request, started.id, tx.now + KEY_SECONDS * SECOND)
             return started, False
 

@@ -2,14 +2,16 @@
 
 from collections.abc import Mapping
 from contextlib import closing
+from datetime import date
 from typing import Any
 
 from duly.errors import Refused
+from duly.model.runs.business_date import local_date
 from duly.model.tasks.task import Task
-from duly.service.context import TopicService
+from duly.service.context import TopicService, business_date_of
 from duly.service.runs.commands import checked_params
 from duly.service.views import Instant, View
-from duly.store.definitions import revisions
+from duly.store.definitions import revisions, tasks
 from duly.store.runs import positions, task_status
 from duly.transitions.definitions import catalog
 from duly.transitions.runs import followers, windows
@@ -28,7 +30,14 @@ class Preview(View):
 
 
 class PreviewService(TopicService):
-    def preview(self, task: str, *, params: Mapping[str, Any] | None = None, draft: bool = False) -> Preview:
+    def preview(
+        self,
+        task: str,
+        *,
+        params: Mapping[str, Any] | None = None,
+        draft: bool = False,
+        business_date: date | str | None = None,
+    ) -> Preview:
         """Show the window and what would be read or touched, as seen from here. It runs no command or function."""
         from duly.execution.job import Job, Stop
         from duly.execution.launcher import Launcher
@@ -54,7 +63,9 @@ class PreviewService(TopicService):
             limit = followers.limit_of(tx, spec.window.follows) if spec.window else None
         values = {**spec.params, **verbatim(checked_params(params))}
         zone = spec.timezone or row.timezone
-        job = Job(row.name, 0, 1, tx.now, tx.now, values, zone, known.connections, Stop(), NullReporter())
+        schedule_zone = tasks.template_of(row.name, number, row).timezone
+        day = business_date_of("today" if business_date is None else business_date, tx.now, schedule_zone)
+        job = Job(row.name, 0, 1, tx.now, tx.now, values, zone, known.connections, Stop(), NullReporter(), day)
         job.positions, job.acquire_positions = instants, lambda: stored
         shown: dict[str, Any] = {"window_start": None, "window_end": None, "chunks_until": None}
         if spec.window:
@@ -62,6 +73,7 @@ class PreviewService(TopicService):
             if isinstance(window, str):
                 return Preview.of(task=row.name, revision=number, lines=[window], **shown)
             job.window, job.lookback = (window.start, window.end), window.basis.watermark - window.start
+            job.business_date = local_date(window.start, zone) if business_date is None else day
             goal = window.basis.goal
             shown = {"window_start": window.start, "window_end": window.end}
             shown["chunks_until"] = goal if goal > window.end else None

@@ -1,10 +1,20 @@
 """Listing and showing runs."""
 
 from collections.abc import Collection, Sequence
+from datetime import date
 from typing import Any, Self
 
 from duly.model.runs.state import ENDED, PENDING, Origin, RunState
-from duly.service.context import TopicService, When, checked_page, instant, one_of, split_words, storable
+from duly.service.context import (
+    TopicService,
+    When,
+    business_date_of,
+    checked_page,
+    instant,
+    one_of,
+    split_words,
+    storable,
+)
 from duly.service.views import Instant, Seconds, View
 from duly.store.definitions import revisions
 from duly.store.runs import runs
@@ -36,6 +46,8 @@ class RunView(View):
     window_start: Instant | None
     window_end: Instant | None
     nominal_at: Instant
+    business_date: date
+    """The day whose work the run does. For several skips in one record, that of the first."""
     last_due_at: Instant | None
     not_before: Instant | None
     """When a queued run is next tried."""
@@ -134,6 +146,7 @@ class RunQueryService(TopicService):
         until: When | None = None,
         limit: int = 50,
         offset: int = 0,
+        business_date: date | str | None = None,
     ) -> list[RunView]:
         """List runs, newest first. Besides the states of a run, `state` takes `pending` and `ended`."""
         checked_page(limit, offset)
@@ -146,6 +159,7 @@ class RunQueryService(TopicService):
                 projects=self.ctx.projects(project),
                 since=None if since is None else instant(since, tx.now),
                 until=None if until is None else instant(until, tx.now, end_of_day=True),
+                business_date=None if business_date is None else business_date_of(business_date, tx.now),
             )
             rows = runs.search(tx, wanted, limit, offset)
             if task and not rows:

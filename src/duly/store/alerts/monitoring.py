@@ -27,6 +27,7 @@ class PendingRun(NamedTuple):
     attempt: int
     occurrence: Micros
     due_at: Micros
+    business_date: str
     started_at: Micros | None
     peak_memory: int | None
     stop: StopRequest | None

@@ -1,6 +1,8 @@
 """Reading and writing the tasks' rows."""
 
+import json
 from collections.abc import Collection, Sequence
+from functools import lru_cache
 from typing import Any, NamedTuple
 
 import sqlalchemy as sa
@@ -24,6 +26,15 @@ class RunTemplate(NamedTuple):
     registered: bool
     serial: bool
     required_locks: str | None
+    timezone: str
+    """That of its schedule, if it has one. It decides the business date, and is no column of a run."""
+
+    @property
+    def columns(self) -> tuple[Any, ...]:
+        return self[:-1]
+
+
+TEMPLATE_COLUMNS = RunTemplate._fields[:-1]
 
 
 class DueSchedule(NamedTuple):
@@ -90,9 +101,17 @@ _SET_CURSOR = batch_update(tasks, ("name", *ScheduleCursor._fields))
 
 
 def template_of(name: str, revision: int, it: TaskRecord | TaskColumns) -> RunTemplate:
-    return RunTemplate(
-        name, revision, it.project, it.category, it.host, it.priority, it.registered, it.serial, it.required_locks
-    )
+    copied = (it.project, it.category, it.host, it.priority, it.registered, it.serial, it.required_locks)
+    return RunTemplate(name, revision, *copied, _zone_of(it.rule) or it.timezone)
+
+
+@lru_cache(8192)
+def _zone_of(rule: str | None) -> str | None:
+    try:
+        timezone: str | None = json.loads(rule or "{}").get("timezone")
+    except ValueError:  # the scheduler reports a schedule that cannot be read
+        return None
+    return timezone
 
 
 def run_template(task: TaskRecord) -> RunTemplate:
@@ -174,8 +193,10 @@ def _select_due() -> sa.Select[*tuple[Any, ...]]:
 
 
 def _due_schedules(rows: Sequence[Sequence[Any]]) -> list[DueSchedule]:
-    width = len(RunTemplate._fields)
-    return [DueSchedule(RunTemplate._make(row[:width]), *row[width:]) for row in rows]
+    at = len(TEMPLATE_COLUMNS)  # the task's zone stands there, and then the rule
+    return [
+        DueSchedule(RunTemplate._make((*row[:at], _zone_of(row[at + 1]) or row[at])), *row[at + 1 :]) for row in rows
+    ]
 
 
 def earliest_due(tx: Tx) -> Micros | None:

@@ -19,6 +19,7 @@ class Event(NamedTuple):
     result: str | None = None
     window_start: Micros | None = None
     window_end: Micros | None = None
+    business_date: str | None = None
 
 
 _ADD = batch_insert(events, ("subscriber", "at", "parked", *Event._fields))
@@ -71,6 +72,16 @@ def count_parked(tx: Tx, subscriber: str) -> int:
 def parked(tx: Tx, subscriber: str, of_tasks: Collection[str] | None) -> list[EventRecord]:
     query = sa.select(events).where(events.c.subscriber == subscriber, _IS_PARKED, tx.among(events.c.task, of_tasks))
     return sorted(tx.all(EventRecord, indexed_by(query, events, "events_parked")))
+
+
+def parked_for_dates(tx: Tx, subscriber: str, dates: Collection[str]) -> list[EventRecord]:
+    query = sa.select(events).where(events.c.subscriber == subscriber, _IS_PARKED)
+    query = query.where(tx.among(events.c.business_date, dates))
+    return sorted(tx.all(EventRecord, indexed_by(query, events, "events_parked")))
+
+
+def drop_parked(tx: Tx, subscriber: str, before: Micros) -> None:
+    tx.execute(sa.delete(events).where(events.c.subscriber == subscriber, _IS_PARKED, events.c.at < before))
 
 
 def waiting_for(tx: Tx, subscribers: Collection[str]) -> list[EventRecord]:

@@ -1,14 +1,16 @@
 """Inserting runs, and the records of occurrences that get no run."""
 
 from collections.abc import Collection, Sequence
+from functools import lru_cache
 from typing import Any, NamedTuple
 
 import sqlalchemy as sa
 
 from duly.model.runs.blockers import Blocker
+from duly.model.runs.business_date import BusinessDate, local_date
 from duly.model.runs.state import RunState
 from duly.store.batches import batch_insert, batch_update
-from duly.store.definitions.tasks import RunTemplate
+from duly.store.definitions.tasks import TEMPLATE_COLUMNS, RunTemplate
 from duly.store.sql import NOW, InList, Param, indexed_by, select_fields
 from duly.store.tables.definitions import tasks
 from duly.store.tables.runs import runs
@@ -25,6 +27,8 @@ class RunTrigger(NamedTuple):
     due_at: Micros
     nominal_at: Micros
     pausable: bool = True
+    business_date: BusinessDate | None = None
+    """By default the local date of `nominal_at`."""
 
 
 class OptionalRunFields(NamedTuple):
@@ -54,18 +58,23 @@ class LatestSkip(NamedTuple):
     message: str
 
 
-_FIELDS = (*RunTemplate._fields, *RunTrigger._fields, *OptionalRunFields._fields)
-_ADD_PLAIN = batch_insert(runs, (*RunTemplate._fields, *RunTrigger._fields, "state", "blocked_by"), "DO NOTHING")
+_FIELDS = (*TEMPLATE_COLUMNS, *RunTrigger._fields, *OptionalRunFields._fields)
+_ADD_PLAIN = batch_insert(runs, (*TEMPLATE_COLUMNS, *RunTrigger._fields, "state", "blocked_by"), "DO NOTHING")
 _ADD_FULL = batch_insert(runs, _FIELDS, "DO NOTHING")
+_date_of = lru_cache(256)(local_date)  # the runs of a burst share their time
 _EXTEND = batch_update(
     runs, ("id", "occurrences", "last_due_at", "ended_at"), occurrences="occurrences + {occurrences}"
 )
 
 
+def _values(template: RunTemplate, trigger: RunTrigger) -> tuple[Any, ...]:
+    return (*template.columns, *trigger[:-1], trigger.business_date or _date_of(trigger.nominal_at, template.timezone))
+
+
 def add_plain(tx: Tx, rows: Sequence[tuple[RunTemplate, RunTrigger]], blocked: Collection[str] = ()) -> None:
     """Insert queued runs that have none of the optional fields. Those of the `blocked` tasks wait for their turn."""
     queued, turns = RunState.QUEUED, {task: Blocker.TURN.of(task) for task in blocked}
-    tx.write_many(_ADD_PLAIN, [(*template, *trigger, queued, turns.get(template.task)) for template, trigger in rows])
+    tx.write_many(_ADD_PLAIN, [(*_values(*row), queued, turns.get(row[0].task)) for row in rows])
 
 
 def add(tx: Tx, template: RunTemplate, trigger: RunTrigger, optional: OptionalRunFields) -> int | None:
@@ -76,12 +85,12 @@ def add(tx: Tx, template: RunTemplate, trigger: RunTrigger, optional: OptionalRu
         values = {name: Param(name) for name in _FIELDS}
         return insert(runs).values(values).on_conflict_do_nothing().returning(runs.c.id)
 
-    found = tx.prepared(build, **dict(zip(_FIELDS, (*template, *trigger, *optional), strict=True)))
+    found = tx.prepared(build, **dict(zip(_FIELDS, (*_values(template, trigger), *optional), strict=True)))
     return found[0][0] if found else None
 
 
 def add_many(tx: Tx, rows: Sequence[tuple[RunTemplate, RunTrigger, OptionalRunFields]]) -> None:
-    tx.write_many(_ADD_FULL, [(*template, *trigger, *optional) for template, trigger, optional in rows])
+    tx.write_many(_ADD_FULL, [(*_values(template, trigger), *optional) for template, trigger, optional in rows])
 
 
 def latest_skips(tx: Tx, names: Collection[str]) -> dict[str, LatestSkip]:

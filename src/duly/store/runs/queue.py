@@ -32,6 +32,7 @@ class ClaimedRun(NamedTuple):
     origin: str
     due_at: Micros
     nominal_at: Micros
+    business_date: str
     not_before: Micros | None
     serial: bool
     pausable: bool

@@ -2,14 +2,14 @@
 
 from collections.abc import Collection
 from dataclasses import dataclass
-from typing import TypedDict, Unpack
+from typing import Any, TypedDict, Unpack
 
 import sqlalchemy as sa
 
 from duly.model.runs.options import RunOptions, StopRequest
 from duly.model.runs.state import PENDING, RETRYABLE, RunState
 from duly.store.runs.queue import IS_QUEUED, IS_RUNNING, ClaimedRun
-from duly.store.sql import indexed_by
+from duly.store.sql import Param, indexed_by
 from duly.store.tables.runs import IS_RETRYABLE, AttemptRecord, RunRecord, attempts, runs
 from duly.store.transaction import Tx
 from duly.timing.instants import Micros
@@ -22,6 +22,7 @@ class RunFilter:
     projects: Collection[str] | None = None
     since: Micros | None = None
     until: Micros | None = None
+    business_date: str | None = None
 
 
 class PendingRunChanges(TypedDict, total=False):
@@ -36,6 +37,7 @@ class PendingRunChanges(TypedDict, total=False):
     message: str
     window_start: Micros
     window_end: Micros
+    business_date: str
 
 
 def get(tx: Tx, run_id: int, *, lock: bool = False) -> RunRecord | None:
@@ -60,11 +62,33 @@ def search(tx: Tx, wanted: RunFilter, limit: int, offset: int = 0) -> list[RunRe
         query = query.where(runs.c.occurrence >= wanted.since)
     if wanted.until is not None:
         query = query.where(runs.c.occurrence <= wanted.until)
+    if wanted.business_date is not None:
+        query = query.where(runs.c.id.in_(_ids_of_date(wanted.business_date, wanted.task)))
     if wanted.task is not None:
         query = query.where(runs.c.task == wanted.task).order_by(runs.c.occurrence.desc(), runs.c.id.desc())
     else:  # with `+ 0`, the planner cannot walk all history by id to spare a sort
         query = query.order_by((runs.c.id + 0 if only_pending else runs.c.id).desc())
     return tx.all(RunRecord, query.limit(limit).offset(offset))
+
+
+def _ids_of_date(business_date: str, task: str | None) -> sa.CompoundSelect[Any]:
+    """Select the runs of a date in two parts, since only the ended ones have an index for it."""
+    dated = runs.alias("dated")
+    query = sa.select(dated.c.id).where(dated.c.business_date == business_date)
+    query = query if task is None else query.where(dated.c.task == task)
+    ended = indexed_by(query.where(dated.c.ended_at.is_not(None)), dated, "runs_dated")
+    return sa.union_all(ended, indexed_by(query.where(dated.c.ended_at.is_(None)), dated, "runs_pending"))
+
+
+def latest_ended(tx: Tx, task: str, business_date: str) -> RunRecord | None:
+    """Return the task's run for that date that ended last, leaving out drafts and backfills."""
+
+    def build() -> sa.Executable:
+        query = sa.select(runs).where(runs.c.business_date == Param("day"), runs.c.task == Param("task"))
+        query = query.where(runs.c.ended_at.is_not(None), ~runs.c.draft, runs.c.origin != "backfill")
+        return indexed_by(query, runs, "runs_dated").order_by(runs.c.ended_at.desc(), runs.c.id.desc()).limit(1)
+
+    return next(map(RunRecord._make, tx.prepared(build, task=task, day=business_date)), None)
 
 
 def since(tx: Tx, task: str, instant: Micros, limit: int, *, last: Micros = 2**62) -> list[RunRecord]:

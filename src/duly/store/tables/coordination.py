@@ -80,6 +80,7 @@ class EventRecord(NamedTuple):
     parked: bool  # seen, and waiting for the other tasks of `all: true`
     window_start: Micros | None
     window_end: Micros | None
+    business_date: Key | None
 
 
 nodes = table("nodes", NodeRecord)

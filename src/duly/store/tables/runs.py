@@ -8,7 +8,21 @@ import sqlalchemy as sa
 from duly.model.runs.blockers import TIMED
 from duly.model.runs.options import NO_OPTIONS, RunOptions, StopRequest
 from duly.model.runs.state import ENDED, PENDING, RETRYABLE, RunState
-from duly.store.tables.base import Count, Encoded, Flag, Int32, Json, Key, Serial, Stored, index, one_of, table, to_json
+from duly.store.tables.base import (
+    KEY,
+    Count,
+    Encoded,
+    Flag,
+    Int32,
+    Json,
+    Key,
+    Serial,
+    Stored,
+    index,
+    one_of,
+    table,
+    to_json,
+)
 from duly.timing.instants import Micros
 
 _OPTIONS = Encoded(
@@ -69,6 +83,7 @@ class RunRecord(NamedTuple):
     peak_memory: int | None
     progress: float | None
     blocked_by: Key | None  # see model/runs/blockers.py; a claim looks only at queued runs that have none
+    business_date: Annotated[str, KEY._replace(default="''")]  # SQLite adds a NOT NULL column only with a default
 
     @property
     def duration(self) -> Micros | None:
@@ -211,6 +226,7 @@ runs = table(
     index("runs_running", "worker", where="state = 'running'"),
     index("runs_requeued", "task", where="state = 'queued' AND fencing_token > 0"),
     index("runs_ended", "ended_at", where="ended_at IS NOT NULL"),
+    index("runs_dated", "business_date", "task", "ended_at", where="ended_at IS NOT NULL"),
     index("runs_retryable", "state", "id", where=IS_RETRYABLE),
     sqlite_autoincrement=True,  # never give a pruned run's id to another
 )

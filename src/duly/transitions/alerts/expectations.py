@@ -17,7 +17,7 @@ from duly.transitions.alerts import alerts, limits, reactions
 from duly.transitions.alerts.limits import RunProgress
 from duly.transitions.alerts.reactions import Breach, BreachTarget
 from duly.transitions.definitions import catalog, parsed
-from duly.transitions.runs.claimed import Claim, RunEnd
+from duly.transitions.runs.claimed import AnyRun, Claim, RunEnd
 from duly.transitions.runs.stop import stop_run
 
 
@@ -58,8 +58,12 @@ def _react_at_end(tx: Tx, now: Micros, expect: Expect, claim: Claim, end: RunEnd
         total = (outcome.measures or Measures()).plus(run.options.earlier_measures)
         found += limits.shortfalls(expect, end.duration, total)
     if found:
-        reactions.react(tx, now, BreachTarget(run.task, run.project, claim.task.notify or Notify(), run.id), found)
+        reactions.react(tx, now, _target(run, claim.task.notify or Notify()), found)
     return next((breach for breach in found if breach.rule.ending == "failed"), None)
+
+
+def _target(run: AnyRun, notify: Notify) -> BreachTarget:
+    return BreachTarget(run.task, run.project, notify, run.id, run.business_date)
 
 
 def _overruns_at_end(tx: Tx, expect: Expect, end: RunEnd) -> list[Breach]:
@@ -97,7 +101,7 @@ def check_failure_streak(tx: Tx, now: Micros, end: RunEnd) -> bool:
     breach = Breach(
         "failures_in_a_row", rule, f"failed {times}", f"It failed {times}, last with: {end.outcome.message}"
     )
-    target = BreachTarget(run.task, task.project, alerts.notify_of(task.definition), run.id)
+    target = BreachTarget(run.task, task.project, alerts.notify_of(task.definition), run.id, run.business_date)
     return bool(reactions.react(tx, now, target, [breach], failure_streak(task))) and "notify" in rule.then
 
 
@@ -116,7 +120,7 @@ def enforce(tx: Tx, now: Micros, run_ids: Collection[int]) -> None:
     breached = _open_breaches(tx, now, monitoring.lock_pending(tx, run_ids))
     task_status.lock(tx, {run.task for run, _ in breached})
     for run, found in breached:
-        reactions.react(tx, now, BreachTarget(run.task, run.project, alerts.notify_of(run.definition), run.id), found)
+        reactions.react(tx, now, _target(run, alerts.notify_of(run.definition)), found)
         fatal = min(found, key=lambda breach: (not breach.rule.ending, breach.rule.ending != "cancelled"))
         if fatal.rule.ending:
             stop = StopRequest(fatal.rule.ending, fatal.expectation, fatal.message)

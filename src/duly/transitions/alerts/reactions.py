@@ -39,6 +39,8 @@ class BreachTarget(NamedTuple):
     project: str
     notify: Notify
     run_id: int | None
+    business_date: str | None = None
+    """Passed on to the runs that a reaction starts."""
 
 
 def react(
@@ -80,7 +82,10 @@ def _start(tx: Tx, now: Micros, target: BreachTarget, breach: Breach, name: str)
         "expectation": breach.expectation,
         "message": breach.message,
     }
-    template, trigger = tasks.run_template(task), RunTrigger("reaction", None, now, now, now)
+    template, trigger = (
+        tasks.run_template(task),
+        RunTrigger("reaction", None, now, now, now, business_date=target.business_date),
+    )
     if _would_loop(tx, target.run_id, name):
         message = "Its own reaction led to this breach, so running it again could go on for ever."
         skipped = SkippedOccurrence(template, trigger, RunState.SKIPPED, "loop", message)

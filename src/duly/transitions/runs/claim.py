@@ -6,6 +6,7 @@ A claim works in rounds: it unblocks what has been woken, takes a page of ready 
 from collections.abc import Collection
 from typing import NamedTuple
 
+from duly.model.runs.business_date import local_date
 from duly.model.runs.outcome import Measures, Outcome
 from duly.model.tasks.resources import RequiredLock, reserved_locks
 from duly.store.runs import progress, queue, reservations, results, runs, task_status, wakeups
@@ -176,8 +177,9 @@ def _open_window(tx: Tx, now: Micros, claim: Claim) -> bool:
     if options.earlier_measures and (window.start, window.end) != (claim.run.window_start, claim.run.window_end):
         options = options._replace(earlier_measures=None)  # with another window it begins again
         results.save_measures(tx, [(claim.run.id, Measures())])
-    claim.run = claim.run._replace(window_start=window.start, window_end=window.end, options=options)
-    runs.update(tx, claim.run.id, window_start=window.start, window_end=window.end, options=options)
+    day = claim.run.business_date if options.fixed_date else local_date(window.start, claim.task.timezone or "UTC")
+    claim.run = claim.run._replace(window_start=window.start, window_end=window.end, business_date=day, options=options)
+    runs.update(tx, claim.run.id, window_start=window.start, window_end=window.end, business_date=day, options=options)
     return True
 
 

@@ -57,7 +57,9 @@ def save_outcomes(tx: Tx, ends: Sequence[RunEnd]) -> None:
 
 def _event(end: RunEnd) -> Event:
     window = (end.claim.run.window_start, end.claim.run.window_end) if end.claim else (None, None)
-    return Event(end.outcome.state, end.run.task, end.run.id, to_json(end.outcome.result), *window)
+    return Event(
+        end.outcome.state, end.run.task, end.run.id, to_json(end.outcome.result), *window, end.run.business_date
+    )
 
 
 def _counts(end: RunEnd) -> bool:

@@ -34,8 +34,11 @@ def emit(tx: Tx, now: Micros, raised: Iterable[Event]) -> None:
 def emit_started(tx: Tx, now: Micros, runs: Iterable[ClaimedRun]) -> None:
     """Raise the start events of runs. A retry is no new start."""
     starts = (run for run in runs if run.attempt == 1 and run.origin in _START_EVENTS and is_live(run))
-    raised = (Event(_START_EVENTS[it.origin], it.task, it.id, None, it.window_start, it.window_end) for it in starts)
-    emit(tx, now, raised)
+    emit(tx, now, map(_started, starts))
+
+
+def _started(run: ClaimedRun) -> Event:
+    return Event(_START_EVENTS[run.origin], run.task, run.id, None, run.window_start, run.window_end, run.business_date)
 
 
 def emit_scheduled(tx: Tx, now: Micros, names: Iterable[str]) -> None:

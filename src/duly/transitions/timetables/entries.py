@@ -2,6 +2,7 @@
 
 from typing import Any
 
+from duly.model.runs.business_date import BusinessDate, local_date
 from duly.model.runs.options import RunOptions, TimetableOrigin
 from duly.model.runs.state import RunState
 from duly.model.timetables.spec import EntrySpec, TimetableSpec
@@ -11,7 +12,7 @@ from duly.store.runs.new_runs import RunTrigger
 from duly.store.tables.base import to_json
 from duly.store.tables.definitions import TaskRecord
 from duly.store.tables.timetables import EntryRecord, PeriodRecord, TimetableRecord
-from duly.store.timetables import entries
+from duly.store.timetables import entries, timetables
 from duly.store.timetables.entries import NewEntry
 from duly.store.transaction import Tx
 from duly.timing.instants import Micros, from_micros
@@ -62,7 +63,7 @@ def skip_reason(
 
 
 def start_entry(tx: Tx, now: Micros, state: TimetableRecord, entry: EntryRecord, task: TaskRecord) -> None:
-    trigger = _trigger(state, entry)
+    trigger = _trigger(tx, state, entry)
     run_id = enqueue(tx, now, tasks.run_template(task), trigger, _options(entry), **_overrides(entry))
     entries.mark_queued(tx, entry.id, run_id or _existing_run(tx, entry, trigger))
 
@@ -80,7 +81,7 @@ def skip_entry(
     """Mark an entry as skipped or missed. Returns the id of its record among the runs, if one was written."""
     run_id = None
     if task is not None and task.revision is not None:
-        skipped = SkippedOccurrence(tasks.run_template(task), _trigger(state, entry), outcome, reason, message)
+        skipped = SkippedOccurrence(tasks.run_template(task), _trigger(tx, state, entry), outcome, reason, message)
         run_id = record_one_skipped(tx, now, skipped, _options(entry), **_overrides(entry))
         if run_id is None:  # it ran before the timetable was stopped and started again
             entries.mark_queued(tx, entry.id, _existing_run(tx, entry, skipped.trigger))
@@ -103,7 +104,7 @@ def start_by_hand(
         tx.signal("work")
     else:
         due_at = min(entry.due_at, now)
-        trigger = RunTrigger("timetable", None, due_at, due_at, entry.due_at, pausable=False)
+        trigger = RunTrigger("timetable", None, due_at, due_at, entry.due_at, False, _business_date(tx, entry))
         options = _options(entry)._replace(started_by=by, timetable=origin, ignore_conditions=unconditional)
         run_id = enqueue(tx, now, tasks.run_template(task), trigger, options, **_overrides(entry)) or 0
     cleared = dict.fromkeys(("reason", "message", "started_at", "ended_at"))
@@ -111,10 +112,19 @@ def start_by_hand(
     return run_id
 
 
-def _trigger(state: TimetableRecord, entry: EntryRecord) -> RunTrigger:
+def _trigger(tx: Tx, state: TimetableRecord, entry: EntryRecord) -> RunTrigger:
     """The source names no period, so that stopping and starting a timetable cannot double an entry."""
     source = f"t{state.epoch:x}/{entry.timetable}/{entry.name}"
-    return RunTrigger("timetable", source, entry.due_at, entry.due_at, entry.due_at)
+    return RunTrigger("timetable", source, entry.due_at, entry.due_at, entry.due_at, True, _business_date(tx, entry))
+
+
+def _business_date(tx: Tx, entry: EntryRecord) -> BusinessDate | None:
+    """Return the local date on which the entry's period began. It is read once in a transaction."""
+    if (key := f"date of period {entry.period_id}") not in tx.memo:
+        period = timetables.period(tx, entry.timetable, entry.period_id)
+        tx.memo[key] = period and local_date(period.begins_at, period.timing.get("timezone", "UTC"))
+    day: BusinessDate | None = tx.memo[key]
+    return day
 
 
 def _existing_run(tx: Tx, entry: EntryRecord, trigger: RunTrigger) -> int | None:

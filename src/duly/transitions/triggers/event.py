@@ -1,5 +1,6 @@
 """The `event` trigger. The subscriber's row is locked, so one scheduler delivers each event."""
 
+from collections import defaultdict
 from collections.abc import Collection, Sequence
 
 from duly.model.runs.options import Cause, RunOptions
@@ -11,13 +12,15 @@ from duly.store.runs.new_runs import RunTrigger
 from duly.store.tables.coordination import EventRecord
 from duly.store.tables.definitions import TaskRecord
 from duly.store.transaction import Tx
-from duly.timing.instants import Micros, iso, span
+from duly.timing.instants import DAY, Micros, iso, span
 from duly.transitions.backlog import CatchUpNeeded
 from duly.transitions.definitions import parsed
 from duly.transitions.triggers.start import Occurrence, RunStarter
 
 BATCH = 200
 """The subscribers of one transaction share so many events, so that one's backlog delays no other."""
+KEEP_PARKED = 90 * DAY
+"""How long an event waits for the others of its business date."""
 
 
 def poll(tx: Tx, now: Micros, limit: int) -> bool:
@@ -57,7 +60,7 @@ def _deliver(tx: Tx, now: Micros, names: Collection[str]) -> set[str]:
         waiting = events.oldest_new(tx, name, max(1, BATCH // len(names)))
         if (task := subscribers.get(name)) and (spec := parsed.schedule_of(task).event) and waiting:
             if spec.all:
-                waiting = [*_parked_to_match(tx, task, spec, waiting), *waiting]
+                waiting = [*_parked_to_match(tx, now, task, spec, waiting), *waiting]
                 groups, left = _match_all(spec, waiting)
                 kept.update(event.id for event in left)
             else:
@@ -69,8 +72,13 @@ def _deliver(tx: Tx, now: Micros, names: Collection[str]) -> set[str]:
     return starter.busy
 
 
-def _parked_to_match(tx: Tx, task: TaskRecord, spec: EventSpec, new: Sequence[EventRecord]) -> list[EventRecord]:
+def _parked_to_match(
+    tx: Tx, now: Micros, task: TaskRecord, spec: EventSpec, new: Sequence[EventRecord]
+) -> list[EventRecord]:
     """Return the parked events. While too few have come for a match, only those that the new ones supersede."""
+    if spec.same_date:
+        events.drop_parked(tx, task.name, now - max(KEEP_PARKED, span(spec.within) if spec.within else 0))
+        return events.parked_for_dates(tx, task.name, {event.business_date or "" for event in new})
     may_match = events.count_parked(tx, task.name) + len(new) >= len(spec.tasks)
     return events.parked(tx, task.name, None if may_match else {event.task for event in new})
 
@@ -79,24 +87,26 @@ def _match_all(spec: EventSpec, waiting: Sequence[EventRecord]) -> tuple[list[li
     """Return the events behind each run, and those that still wait for the rest."""
     awaited = set(spec.tasks)
     groups = []
-    latest: dict[str, EventRecord] = {}  # oldest first
+    by_date: dict[str | None, dict[str, EventRecord]] = defaultdict(dict)  # each by task, oldest first
     for event in waiting:
         if event.type != spec.type or event.task not in awaited:  # from before an edit
             continue
+        latest = by_date[event.business_date if spec.same_date else None]
         latest.pop(event.task, None)
         latest[event.task] = event
-        if len(latest) == len(awaited):
-            oldest = event.at - span(spec.within) if spec.within else 0
-            latest = {task: seen for task, seen in latest.items() if seen.at >= oldest}
+        if len(latest) == len(awaited) and spec.within:
+            for task in [task for task, seen in latest.items() if seen.at < event.at - span(spec.within)]:
+                del latest[task]
         if len(latest) == len(awaited):
             groups.append(list(latest.values()))
-            latest = {}
-    return groups, list(latest.values())
+            latest.clear()
+    return groups, [event for latest in by_date.values() for event in latest.values()]
 
 
 def _occurrence(group: Sequence[EventRecord]) -> Occurrence:
     last = group[-1]
-    return Occurrence(RunTrigger("event", f"e{last.id:x}", last.at, last.at, last.at), RunOptions(cause=_cause(group)))
+    trigger = RunTrigger("event", f"e{last.id:x}", last.at, last.at, last.at, business_date=last.business_date)
+    return Occurrence(trigger, RunOptions(cause=_cause(group)))
 
 
 def _cause(group: Sequence[EventRecord]) -> Cause:

@@ -85,6 +85,7 @@ class RunQuery:
     project: str | None = None
     since: str | None = None
     until: str | None = None
+    business_date: str | None = None
 
 
 Paging = Annotated[_Paging, Depends()]

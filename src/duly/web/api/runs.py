@@ -22,6 +22,8 @@ class PreviewRequest(RequestBody):
     params: dict[str, Any] = Field(default_factory=dict)
     draft: bool = False
     """Use the draft instead of the deployed revision."""
+    business_date: str | None = None
+    """The day whose work the run does, such as `2027-01-31`."""
 
 
 class StartRequest(PreviewRequest):
@@ -64,7 +66,7 @@ def preview_run(
     service: Caller, name: str, body: Annotated[PreviewRequest, Body(default_factory=PreviewRequest)]
 ) -> Preview:
     """Return the window, and what a run would read or touch. It runs no command or function."""
-    return service.preview(name, params=body.params, draft=body.draft)
+    return service.preview(name, **dict(body))
 
 
 @router.get("/runs")
@@ -81,8 +83,9 @@ def list_runs_of_task(
     state: str | None = None,
     since: str | None = None,
     until: str | None = None,
+    business_date: str | None = None,
 ) -> Items[RunView]:
-    return list_runs(service, paging, RunQuery(name, state, since=since, until=until))
+    return list_runs(service, paging, RunQuery(name, state, since=since, until=until, business_date=business_date))
 
 
 @router.get("/runs/{run_id}")

@@ -52,7 +52,8 @@ class FileTarget:
         self.shown = storage.shown(self._path)
         self._appends = spec.write == "append"
         # The name with NUL for what differs between runs: it stands for the whole series of files.
-        pattern = PLACEHOLDER.sub(lambda found: "\0" if found[1] in PER_RUN_VALUES else found[0], template)
+        per_run = PER_RUN_VALUES if "business_date" in ctx.params else (*PER_RUN_VALUES, "business_date")
+        pattern = PLACEHOLDER.sub(lambda found: "\0" if found[1] in per_run else found[0], template)
         series = str(storage.path(fill_name(pattern, ctx)))
         self._folder = PurePosixPath(series.partition("\0")[0] + "_").parent
         digest = atomic_write.digest(str(PurePosixPath(series).relative_to(self._folder)))

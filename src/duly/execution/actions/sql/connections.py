@@ -3,7 +3,7 @@
 import json
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
-from datetime import datetime
+from datetime import date, datetime
 from functools import lru_cache
 from importlib.util import find_spec
 from pathlib import Path
@@ -216,6 +216,8 @@ def bind_values(statement: Statement, dialect: str, ctx: Context) -> sa.TextClau
             zone = ctx.timezone
             value = value.astimezone(zone).replace(tzinfo=None) if name == "due_at" else wall_clock(value, zone)
             value = value.isoformat(" ") if dialect == "sqlite" else value
+        elif isinstance(value, date) and dialect == "sqlite":
+            value = value.isoformat()
         elif isinstance(value, dict) or (isinstance(value, list) and dialect != "postgresql"):
             value = json.dumps(value)
         parameters.append(sa.bindparam(name, value, type_=RawType()))

@@ -1,0 +1,73 @@
+"""Business dates, and the tables and columns of the features that came with them."""
+
+import json
+from collections import defaultdict
+from datetime import UTC, datetime, timedelta
+from functools import cache
+from typing import Any
+from zoneinfo import ZoneInfo
+
+import sqlalchemy as sa
+from alembic import op
+
+revision = "0004"
+down_revision = "0003"
+
+_KEY = sa.Text().with_variant(sa.Text(collation="C"), "postgresql")
+
+
+def upgrade() -> None:
+    _business_dates()
+
+
+def _business_dates() -> None:
+    op.add_column("duly_runs", sa.Column("business_date", _KEY, nullable=False, server_default=sa.text("''")))
+    op.add_column("duly_events", sa.Column("business_date", _KEY))
+    _date_the_runs(op.get_bind())
+    op.execute("UPDATE duly_events SET business_date = (SELECT business_date FROM duly_runs WHERE id = run_id)")
+    op.execute("CREATE INDEX duly_runs_dated ON duly_runs (business_date, task, ended_at) WHERE ended_at IS NOT NULL")
+
+
+def _date_the_runs(bind: sa.Connection) -> None:
+    """Give each stored run its date, oldest first, so that a run finds the date of the one that caused it."""
+    ids: sa.BindParameter[Any] = sa.bindparam("ids", expanding=True)
+    page = sa.text(
+        "SELECT r.id, r.window_start, r.nominal_at, r.options, t.timezone, t.rule FROM duly_runs r "
+        "LEFT JOIN duly_tasks t ON t.name = r.task WHERE r.id > :after ORDER BY r.id LIMIT 5000"
+    )
+    earlier = sa.text("SELECT id, business_date FROM duly_runs WHERE id IN :ids").bindparams(ids)
+    update = sa.text("UPDATE duly_runs SET business_date = :day WHERE id IN :ids").bindparams(ids)
+    periods = {
+        period: _local_date(begins_at, _zone_in(timing) or "UTC")
+        for period, begins_at, timing in bind.execute(sa.text("SELECT id, begins_at, timing FROM duly_periods"))
+    }
+    after = 0
+    while rows := bind.execute(page, {"after": after}).all():
+        options: dict[int, Any] = {row.id: json.loads(row.options or "{}") for row in rows}
+        causes = {run_id: each.get("cause", {}).get("run_id") for run_id, each in options.items()}
+        known = bind.execute(earlier, {"ids": list(filter(None, causes.values()))})
+        dates = {row.id: row.business_date for row in known}
+        by_date = defaultdict(list)
+        for row in rows:
+            timezone = row.timezone or "UTC"
+            dates[row.id] = (
+                (row.window_start is not None and _local_date(row.window_start, timezone))
+                or dates.get(causes[row.id])
+                or periods.get(options[row.id].get("timetable", {}).get("period"))
+                or _local_date(row.nominal_at, _zone_in(row.rule) or timezone)
+            )
+            by_date[dates[row.id]].append(row.id)
+        for day, dated in by_date.items():
+            bind.execute(update, {"day": day, "ids": dated})
+        after = rows[-1].id
+
+
+@cache
+def _zone_in(stored: str | None) -> str | None:
+    timezone: str | None = json.loads(stored or "{}").get("timezone")
+    return timezone
+
+
+def _local_date(at: int, timezone: str) -> str:
+    instant = datetime(1970, 1, 1, tzinfo=UTC) + timedelta(microseconds=at)
+    return instant.astimezone(ZoneInfo(timezone)).date().isoformat()
