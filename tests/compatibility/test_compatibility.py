@@ -78,17 +78,16 @@ def test_a_store_of_each_format_opens_whole_and_its_work_goes_on(database_url, n
 def test_the_runs_of_an_earlier_format_get_their_business_dates(database_url):
     load(database_url, "0003")
     day = 86_400_000_000
+    caused = {"cause": {"type": "succeeded", "task": "readings", "run_id": 1}}
+    in_period = {"timetable": {"name": "night", "entry": "package", "period": 1}}
     is_sqlite = database_url.startswith("sqlite")
     database = sqlite3.connect(database_url.removeprefix("sqlite:///")) if is_sqlite else psycopg.connect(database_url)
     with closing(database):
-        database.execute(f"UPDATE duly_runs SET nominal_at = nominal_at - {day} WHERE task <> 'tick'")
-        database.execute(f"UPDATE duly_runs SET window_start = window_start - 3 * {day}")
-        (first,) = database.execute("SELECT min(id) FROM duly_runs WHERE task = 'readings'").fetchone()
-        cause = json.dumps({"cause": {"type": "succeeded", "task": "readings", "run_id": first}})
-        database.execute(f"UPDATE duly_runs SET options = '{cause}' WHERE task = 'tick' AND id > {first}")
+        database.execute(f"UPDATE duly_runs SET nominal_at = nominal_at - 2 * {day}")
+        database.execute(f"UPDATE duly_runs SET options = '{json.dumps(caused)}' WHERE id = 4")
+        database.execute(f"UPDATE duly_runs SET options = '{json.dumps(in_period)}' WHERE id = 8")
         database.commit()
     with closing(World(database_url)) as world:
-        dates = {(run.task, str(run.business_date)) for run in world.runs() if run.ended_at or run.started_at}
-    by_window, by_cause = ("readings", "2027-01-01"), ("tick", "2027-01-01")
-    by_period, by_nominal_time = ("package", "2027-01-04"), ("boot", "2027-01-03")
-    assert dates >= {by_window, by_cause, by_period, by_nominal_time}
+        days = {run.id: run.business_date.day for run in world.runs()}
+    by_window, by_cause, by_period = {1: 3}, {4: 3}, {8: 4}
+    assert days == dict.fromkeys(days, 2) | by_window | by_cause | by_period
