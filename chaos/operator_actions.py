@@ -14,7 +14,7 @@ from duly.service.facade import Service
 from duly.store.database import Store
 from duly.timing.instants import DAY, SECOND, from_micros, iso, to_micros
 
-WEIGHTS = {"apply": 6, "pause": 6, "rewind": 4, "race": 3}
+WEIGHTS = {"apply": 6, "pause": 6, "timed_pause": 4, "rewind": 4, "race": 3}
 
 
 class Operator:
@@ -38,6 +38,7 @@ class Operator:
         self._thread.shutdown()
         for future in self._futures:
             future.result()
+        retry(lambda: self.service.cancel_pauses(all=True))
         retry(lambda: self.service.resume(all=True))
 
     def _pick_task(self, rng: Random) -> str:
@@ -58,6 +59,11 @@ class Operator:
             self.service.resume(*self._paused)
         self._paused = [self._pick_task(rng) for _ in range(2)]
         self.service.pause(*self._paused)
+
+    def _timed_pause(self, rng: Random) -> None:
+        """Plan a pause that is short enough to fall wholly within a fault."""
+        names = {self._pick_task(rng) for _ in range(3)}
+        self.service.pause(*names, start=f"*+{rng.randint(0, 2000)}ms", duration=f"{rng.randint(500, 4000)}ms")
 
     def _race(self, rng: Random) -> None:
         self.race.run(1.5, rng)

@@ -75,6 +75,7 @@ def fill(world):
     world.work()
     world.save(draft=True, tick={**TASKS["tick"], "command": "echo next", "folder": "/srv/jobs"})
     world.pause("report", reason="audit")
+    world.pause("tick", start="2027-02-01 22:00", duration="2h", reason="upgrade")
     run, _ = start_once(world, "a key", "package", params={"n": 1}, due=None, force=False, draft=False)
     (running,) = world.claim()
     world.backfill("readings", "*-3d", "*-2d")

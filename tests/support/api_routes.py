@@ -63,6 +63,8 @@ API = {
     "GET /tasks/{name}/backfills": Route("viewer"),
     "POST /tasks/{name}/backfills": Route("operator", {"start": "*-9d", "end": "*-8d"}),
     "POST /pause": Route("operator", {"all": True}),
+    "GET /pauses": Route("viewer"),
+    "POST /pauses/cancel": Route("operator", {"all": True}),
     "POST /resume": Route("operator", {"all": True}),
     "GET /runs": Route("viewer"),
     "GET /runs/{run_id}": Route("viewer"),
@@ -196,6 +198,7 @@ def furnished(world):
             world.run(name)
         for name in tasks:
             world.set_watermark(name, 1, position="id", skip_data=True)
+        world.pause(*tasks, start="*+1h", duration="1h")
         world.start_timetable("night")
         world.tick().hold_lock("held")
         world.create_user("spare", PASSWORD, projects=["mine"])

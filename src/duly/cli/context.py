@@ -28,6 +28,7 @@ if TYPE_CHECKING:
     from duly.service.tasks.list import TaskListService
     from duly.service.tasks.pause import PauseService
     from duly.service.tasks.show import TaskService
+    from duly.service.tasks.timed_pauses import TimedPauseService
     from duly.service.tasks.watermarks import WatermarkService
     from duly.service.timetables.commands import TimetableService
     from duly.service.timetables.queries import TimetableQueryService
@@ -101,6 +102,7 @@ class Services:
     storage: "StorageService" = _lazy("admin.purge_backup", "StorageService")
     task_list: "TaskListService" = _lazy("tasks.list", "TaskListService")
     tasks: "TaskService" = _lazy("tasks.show", "TaskService")
+    timed_pauses: "TimedPauseService" = _lazy("tasks.timed_pauses", "TimedPauseService")
     timetable_queries: "TimetableQueryService" = _lazy("timetables.queries", "TimetableQueryService")
     timetables: "TimetableService" = _lazy("timetables.commands", "TimetableService")
     trends: "TrendService" = _lazy("history.trends", "TrendService")

@@ -10,7 +10,7 @@ from duly.store.transaction import Tx
 from duly.timing.instants import MINUTE, SECOND, Micros, iso
 from duly.transitions import triggers
 from duly.transitions.definitions import catalog
-from duly.transitions.schedules import clock_changes
+from duly.transitions.schedules import clock_changes, timed_pauses
 from duly.transitions.schedules.fire import fire_due
 from duly.transitions.timetables.advance import advance_timetables
 
@@ -60,6 +60,10 @@ def tick(tx: Tx, now: Micros) -> tuple[bool, Micros | None]:
     """Process one batch of all that is due. Returns whether there was any, and when something is due next."""
     busy = fire_due(tx, now, BATCH)
     upcoming = [tasks.earliest_due(tx)]
+    if catalog.current(tx).timed_pauses:
+        moved, next_change = timed_pauses.poll(tx, now)
+        busy |= moved
+        upcoming = [tasks.earliest_due(tx), next_change]
     for poll in triggers.POLLS:
         if poll(tx, now, BATCH):
             busy = True

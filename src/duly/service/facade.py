@@ -30,6 +30,7 @@ from duly.service.tasks.backfills import BackfillService
 from duly.service.tasks.list import TaskListService
 from duly.service.tasks.pause import PauseService
 from duly.service.tasks.show import TaskService
+from duly.service.tasks.timed_pauses import TimedPauseService
 from duly.service.tasks.watermarks import WatermarkService
 from duly.service.timetables.commands import TimetableService
 from duly.service.timetables.queries import TimetableQueryService
@@ -100,6 +101,8 @@ class Service:
     pause = delegate(PauseService.pause)
     resume = delegate(PauseService.resume)
     own_pauses = delegate(PauseService.own_pauses)
+    timed_pauses = delegate(TimedPauseService.timed_pauses)
+    cancel_pauses = delegate(TimedPauseService.cancel_pauses)
     watermark = delegate(WatermarkService.watermark)
     set_watermark = delegate(WatermarkService.set_watermark)
     reset_positions = delegate(WatermarkService.reset_positions)

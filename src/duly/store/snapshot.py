@@ -11,7 +11,7 @@ from duly.store.batches import batch_insert
 from duly.store.sql import as_text, has_state, indexed_by, select_fields
 from duly.store.tables.base import Encoded
 from duly.store.tables.coordination import events, lock_holders, nodes, registrations, reservations
-from duly.store.tables.definitions import definitions, links, revisions, tasks
+from duly.store.tables.definitions import definitions, links, revisions, tasks, timed_pauses
 from duly.store.tables.runs import RunRecord, backfills, runs, task_status
 from duly.store.tables.timetables import entries, periods, timetables
 from duly.store.transaction import Tx
@@ -38,7 +38,10 @@ def candidates(tx: Tx, until: Micros) -> list[Candidate]:
     """Return the tasks that the clock or an event may start by then."""
     query = select_fields(Candidate, tasks)
     by_event = query.where(tasks.c.untimed, tasks.c.kind == "event", tasks.c.paused_at.is_(None))
-    return tx.all(Candidate, query.where(tasks.c.next_due <= until)) + tx.all(Candidate, by_event)
+    resuming = query.where(tasks.c.pause_changes_at <= until, tasks.c.paused_until <= until)
+    return [
+        it for each in (query.where(tasks.c.next_due <= until), by_event, resuming) for it in tx.all(Candidate, each)
+    ]
 
 
 def running(tx: Tx) -> dict[int, str]:
@@ -79,6 +82,7 @@ def take(
     wanted: dict[sa.Table, sa.ColumnElement[bool]] = {
         definitions: definitions.c.kind.in_(["calendar", "lock", "project", "timetable"]),
         tasks: is_task,
+        timed_pauses: tx.among(timed_pauses.c.task, names),
         revisions: sa.tuple_(revisions.c.task, revisions.c.number).in_(pinned),
         links: (links.c.owner_kind == "task") & tx.among(links.c.owner, names) & links.c.role.in_(["step", "follows"]),
         task_status: tx.among(task_status.c.task, names),

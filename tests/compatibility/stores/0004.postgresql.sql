@@ -441,8 +441,26 @@ CREATE TABLE public.duly_tasks (
     resumed_at bigint,
     expects_success boolean DEFAULT false NOT NULL,
     names_channels boolean DEFAULT false NOT NULL,
-    untimed boolean DEFAULT false NOT NULL
+    untimed boolean DEFAULT false NOT NULL,
+    paused_until bigint,
+    pause_changes_at bigint
 );
+CREATE TABLE public.duly_timed_pauses (
+    id bigint NOT NULL,
+    task text NOT NULL COLLATE pg_catalog."C",
+    begins_at bigint NOT NULL,
+    ends_at bigint,
+    paused_by text NOT NULL,
+    reason text,
+    scope text NOT NULL
+);
+CREATE SEQUENCE public.duly_timed_pauses_id_seq
+    START WITH 1
+    INCREMENT BY 1
+    NO MINVALUE
+    NO MAXVALUE
+    CACHE 1;
+ALTER SEQUENCE public.duly_timed_pauses_id_seq OWNED BY public.duly_timed_pauses.id;
 CREATE TABLE public.duly_timetables (
     name text NOT NULL COLLATE pg_catalog."C",
     period_id bigint,
@@ -465,7 +483,8 @@ CREATE TABLE public.duly_tokens (
     projects text,
     created_by text NOT NULL,
     created_at bigint NOT NULL,
-    expires_at bigint
+    expires_at bigint,
+    tasks text
 );
 CREATE TABLE public.duly_users (
     folded text NOT NULL COLLATE pg_catalog."C",
@@ -474,7 +493,8 @@ CREATE TABLE public.duly_users (
     role text NOT NULL,
     projects text,
     created_at bigint NOT NULL,
-    last_login_at bigint
+    last_login_at bigint,
+    tasks text
 );
 CREATE TABLE public.duly_version (
     version_num character varying(32) NOT NULL
@@ -499,14 +519,15 @@ ALTER TABLE ONLY public.duly_logs ALTER COLUMN id SET DEFAULT nextval('public.du
 ALTER TABLE ONLY public.duly_periods ALTER COLUMN id SET DEFAULT nextval('public.duly_periods_id_seq'::regclass);
 ALTER TABLE ONLY public.duly_runs ALTER COLUMN id SET DEFAULT nextval('public.duly_runs_id_seq'::regclass);
 ALTER TABLE ONLY public.duly_samples ALTER COLUMN id SET DEFAULT nextval('public.duly_samples_id_seq'::regclass);
+ALTER TABLE ONLY public.duly_timed_pauses ALTER COLUMN id SET DEFAULT nextval('public.duly_timed_pauses_id_seq'::regclass);
 ALTER TABLE ONLY public.duly_wakeups ALTER COLUMN id SET DEFAULT nextval('public.duly_wakeups_id_seq'::regclass);
 INSERT INTO public.duly_alert_state VALUES ('failing', 'boot', 1799056920000000, 1799143320000000, 3);
 INSERT INTO public.duly_alert_state VALUES ('missed', 'tick/s6643b8d7ea800', 1799056980000000, 1799078580000000, NULL);
-INSERT INTO public.duly_alerts VALUES (1, 1799056920000000, 'breach', 'readings', 'default', 'readings ran too long', 'It ran for longer than 1m. (max_runtime)', 1, 1, 1799056800000000, 'here-354-1dad65', 'default', 'mail', 'pending', 1799056920000000, 0, NULL, NULL);
-INSERT INTO public.duly_alerts VALUES (2, 1799056920000000, 'failure', 'boot', 'default', 'boot failed', 'It exited with 1. (exit_code)', 3, 1, 1799056800000000, 'here-354-1dad65', 'default', 'mail', 'pending', 1799056920000000, 0, NULL, NULL);
+INSERT INTO public.duly_alerts VALUES (1, 1799056920000000, 'breach', 'readings', 'default', 'readings ran too long', 'It ran for longer than 1m. (max_runtime)', 1, 1, 1799056800000000, 'here-11612-ad59ad', 'default', 'mail', 'pending', 1799056920000000, 0, NULL, NULL);
+INSERT INTO public.duly_alerts VALUES (2, 1799056920000000, 'failure', 'boot', 'default', 'boot failed', 'It exited with 1. (exit_code)', 3, 1, 1799056800000000, 'here-11612-ad59ad', 'default', 'mail', 'pending', 1799056920000000, 0, NULL, NULL);
 INSERT INTO public.duly_alerts VALUES (3, 1799056980000000, 'missed', 'tick', 'default', 'tick missed 2 runs', 'No scheduler was there in time, and misfire is run_once. (misfire)', 4, 0, 1799056860000000, NULL, 'default', 'mail', 'pending', 1799056980000000, 0, NULL, NULL);
 INSERT INTO public.duly_applied_files VALUES ('file:/srv/jobs/tasks.yaml', '0000000000000000000000000000000000000000000000000000000000000000');
-INSERT INTO public.duly_attempts VALUES (2, 1, 1, 'failed', 'exit_code', 'It exited with 1.', 'here-354-1dad65', 1, 1799056800000000, 1799056920000000);
+INSERT INTO public.duly_attempts VALUES (2, 1, 1, 'failed', 'exit_code', 'It exited with 1.', 'here-11612-ad59ad', 1, 1799056800000000, 1799056920000000);
 INSERT INTO public.duly_audit VALUES (1, 1799056800000000, 'tester', 'add', 'calendar', 'workdays', NULL, 'from program', NULL);
 INSERT INTO public.duly_audit VALUES (2, 1799056800000000, 'tester', 'add', 'connection', 'plant', NULL, 'from program', NULL);
 INSERT INTO public.duly_audit VALUES (3, 1799056800000000, 'tester', 'add', 'connection', 'warehouse', NULL, 'from program', NULL);
@@ -524,16 +545,17 @@ INSERT INTO public.duly_audit VALUES (14, 1799056800000000, 'tester', 'add', 'ta
 INSERT INTO public.duly_audit VALUES (15, 1799056800000000, 'tester', 'start', 'timetable', 'night', NULL, NULL, NULL);
 INSERT INTO public.duly_audit VALUES (16, 1799056980000000, 'tester', 'draft', 'task', 'tick', 'default', 'revision 2, from program', NULL);
 INSERT INTO public.duly_audit VALUES (17, 1799056980000000, 'tester', 'pause', 'task', 'report', 'finance', NULL, 'audit');
-INSERT INTO public.duly_audit VALUES (18, 1799056980000000, 'tester', 'run', 'task', 'package', 'default', 'run 6', NULL);
-INSERT INTO public.duly_audit VALUES (19, 1799056980000000, 'tester', 'backfill', 'task', 'readings', 'default', '2027-01-01T10:03:00.000000+00:00 to 2027-01-02T10:03:00.000000+00:00', NULL);
-INSERT INTO public.duly_audit VALUES (20, 1799056980000000, 'tester', 'hold', 'lock', 'db', NULL, NULL, 'upgrade');
-INSERT INTO public.duly_audit VALUES (21, 1799056980000000, 'tester', 'add', 'task', 'rebuild', 'default', 'revision 1, from program', NULL);
-INSERT INTO public.duly_audit VALUES (22, 1799056980000000, 'tester', 'run', 'task', 'rebuild', 'default', 'run 8', NULL);
-INSERT INTO public.duly_audit VALUES (23, 1799056980000000, 'tester', 'hold', 'lock', 'index', NULL, NULL, NULL);
-INSERT INTO public.duly_audit VALUES (24, 1799056980000000, 'tester', 'free', 'lock', 'index', NULL, 'tester', NULL);
-INSERT INTO public.duly_audit VALUES (25, 1799056980000000, 'tester', 'create', 'user', 'viewer', NULL, 'viewer of all projects', NULL);
-INSERT INTO public.duly_audit VALUES (26, 1799056980000000, 'tester', 'create', 'token', 'monitor', NULL, 'viewer of all projects', NULL);
-INSERT INTO public.duly_audit VALUES (27, 1799056980000000, 'viewer', 'login', 'user', 'viewer', NULL, 'from 127.0.0.1', NULL);
+INSERT INTO public.duly_audit VALUES (18, 1799056980000000, 'tester', 'plan pause', 'task', 'tick', 'default', 'from 2027-02-01T22:00:00.000000+00:00 until 2027-02-02T00:00:00.000000+00:00', 'upgrade');
+INSERT INTO public.duly_audit VALUES (19, 1799056980000000, 'tester', 'run', 'task', 'package', 'default', 'run 6', NULL);
+INSERT INTO public.duly_audit VALUES (20, 1799056980000000, 'tester', 'backfill', 'task', 'readings', 'default', '2027-01-01T10:03:00.000000+00:00 to 2027-01-02T10:03:00.000000+00:00', NULL);
+INSERT INTO public.duly_audit VALUES (21, 1799056980000000, 'tester', 'hold', 'lock', 'db', NULL, NULL, 'upgrade');
+INSERT INTO public.duly_audit VALUES (22, 1799056980000000, 'tester', 'add', 'task', 'rebuild', 'default', 'revision 1, from program', NULL);
+INSERT INTO public.duly_audit VALUES (23, 1799056980000000, 'tester', 'run', 'task', 'rebuild', 'default', 'run 8', NULL);
+INSERT INTO public.duly_audit VALUES (24, 1799056980000000, 'tester', 'hold', 'lock', 'index', NULL, NULL, NULL);
+INSERT INTO public.duly_audit VALUES (25, 1799056980000000, 'tester', 'free', 'lock', 'index', NULL, 'tester', NULL);
+INSERT INTO public.duly_audit VALUES (26, 1799056980000000, 'tester', 'create', 'user', 'viewer', NULL, 'viewer of all projects', NULL);
+INSERT INTO public.duly_audit VALUES (27, 1799056980000000, 'tester', 'create', 'token', 'monitor', NULL, 'viewer of all projects', NULL);
+INSERT INTO public.duly_audit VALUES (28, 1799056980000000, 'viewer', 'login', 'user', 'viewer', NULL, 'from 127.0.0.1', NULL);
 INSERT INTO public.duly_backfills VALUES (1, 'readings', 1798797780000000, 1798884180000000, 1798797780000000, NULL, NULL);
 INSERT INTO public.duly_boots VALUES ('boot', 'here', 'a boot');
 INSERT INTO public.duly_breaches VALUES ('readings', 'max_runtime', '1', 1, 1799056920000000);
@@ -573,14 +595,14 @@ INSERT INTO public.duly_logs VALUES (1, 2, 1, NULL, 1, 'tick', 'default', 179905
 INSERT INTO public.duly_logs VALUES (2, 2, 1, NULL, 1, 'tick', 'default', 1799056920000000, 'error', 'Failed after 120000 ms (exit_code): It exited with 1.', NULL, NULL, 2);
 INSERT INTO public.duly_meta VALUES ('zone_rules', '2026f ae00ff7');
 INSERT INTO public.duly_meta VALUES ('tallied_until', '1799056920000000');
-INSERT INTO public.duly_meta VALUES ('generation', '743010e4a7d8f076');
-INSERT INTO public.duly_nodes VALUES ('here-354-1dad65', NULL, 'here', 354, '["worker"]', NULL, 32, NULL, '0.1.0', 'a boot', 1799056740000000, 15000000, 'active', 1799056800000000, 1799056980000000, -511377669303, 0, NULL);
-INSERT INTO public.duly_nodes VALUES ('here-354-33f10b', NULL, 'here', 354, '["worker"]', NULL, 32, NULL, '0.1.0', 'a boot', 1799056740000000, 15000000, 'active', 1799056800000000, 1799056980000000, -511377665080, 0, NULL);
+INSERT INTO public.duly_meta VALUES ('generation', '142c0cf7293edd06');
+INSERT INTO public.duly_nodes VALUES ('here-11612-ad59ad', NULL, 'here', 11612, '["worker"]', NULL, 32, NULL, '0.1.0', 'a boot', 1799056740000000, 15000000, 'active', 1799056800000000, 1799056980000000, -511072829653, 0, NULL);
+INSERT INTO public.duly_nodes VALUES ('here-11612-ee073a', NULL, 'here', 11612, '["worker"]', NULL, 32, NULL, '0.1.0', 'a boot', 1799056740000000, 15000000, 'active', 1799056800000000, 1799056980000000, -511072825706, 0, NULL);
 INSERT INTO public.duly_notes VALUES (6, 'a note', '1');
 INSERT INTO public.duly_parts VALUES (6, 'first', '', 'succeeded', 1, 0, NULL, NULL, NULL, NULL, NULL, NULL, NULL);
 INSERT INTO public.duly_periods VALUES (1, 'night', '{"turnaround":"06:00","timezone":"UTC"}', '2027-01-04', 1799042400000000, 1799128800000000, 1799056800000000, 'tester', NULL, NULL);
 INSERT INTO public.duly_positions VALUES ('readings', 'line 1', 1799056800000000);
-INSERT INTO public.duly_registrations VALUES ('here-354-33f10b', 'declared');
+INSERT INTO public.duly_registrations VALUES ('here-11612-ee073a', 'declared');
 INSERT INTO public.duly_reservations VALUES ('index', 8);
 INSERT INTO public.duly_revisions VALUES ('tick', 1, '{"command":"true","retries":{"count":1,"delay":"1s"},"locks":[{"name":"db"}],"folder":"/srv/jobs","timezone":"UTC"}', NULL, '{"every":"1m"}', 1799056800000000, 'tester');
 INSERT INTO public.duly_revisions VALUES ('readings', 1, '{"copy":{"from":"plant","source":"readings","to":"warehouse","time_column":"ts"},"window":{"start":"*-1d"},"expect":{"max_runtime":{"limit":"1m"}},"folder":"/srv/jobs","timezone":"UTC"}', NULL, '{"cron":"0 * * * *"}', 1799056800000000, 'tester');
@@ -593,16 +615,16 @@ INSERT INTO public.duly_revisions VALUES ('tick', 2, '{"command":"echo next","re
 INSERT INTO public.duly_revisions VALUES ('rebuild', 1, '{"command":"true","locks":[{"name":"index","mode":"exclusive"}],"folder":"/srv/jobs","timezone":"UTC"}', NULL, NULL, 1799056980000000, 'tester');
 INSERT INTO public.duly_run_counts VALUES ('boot', 1);
 INSERT INTO public.duly_run_counts VALUES ('readings', 1);
-INSERT INTO public.duly_runs VALUES (1, 'readings', 1, 'default', 'default', NULL, 0, false, true, NULL, true, 'schedule', 's6643b8d7ea800', 1799056800000000, 1799056800000000, 1799056800000000, NULL, NULL, '{"window":{"watermark":1798970400000000,"moves":0,"start":1798970400000000,"goal":1799056800000000}}', 'succeeded', NULL, NULL, 1, NULL, 1, 0, 1, 'here-354-1dad65', NULL, 1799056800000000, 1799056920000000, NULL, 1798970400000000, 1799056800000000, '{"rows":5}', 5, 5, NULL, NULL, NULL, NULL, NULL, NULL, false, false, NULL, NULL, '2027-01-03');
-INSERT INTO public.duly_runs VALUES (3, 'boot', 1, 'default', 'default', 'here', 0, false, false, NULL, true, 'schedule', 'bhere/a boot', 1799056800000000, 1799056800000000, 1799056800000000, NULL, NULL, NULL, 'failed', 'exit_code', 'It exited with 1.', 1, NULL, 1, 0, 1, 'here-354-1dad65', NULL, 1799056800000000, 1799056920000000, 1, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, false, false, NULL, NULL, '2027-01-04');
+INSERT INTO public.duly_runs VALUES (1, 'readings', 1, 'default', 'default', NULL, 0, false, true, NULL, true, 'schedule', 's6643b8d7ea800', 1799056800000000, 1799056800000000, 1799056800000000, NULL, NULL, '{"window":{"watermark":1798970400000000,"moves":0,"start":1798970400000000,"goal":1799056800000000}}', 'succeeded', NULL, NULL, 1, NULL, 1, 0, 1, 'here-11612-ad59ad', NULL, 1799056800000000, 1799056920000000, NULL, 1798970400000000, 1799056800000000, '{"rows":5}', 5, 5, NULL, NULL, NULL, NULL, NULL, NULL, false, false, NULL, NULL, '2027-01-03');
+INSERT INTO public.duly_runs VALUES (3, 'boot', 1, 'default', 'default', 'here', 0, false, false, NULL, true, 'schedule', 'bhere/a boot', 1799056800000000, 1799056800000000, 1799056800000000, NULL, NULL, NULL, 'failed', 'exit_code', 'It exited with 1.', 1, NULL, 1, 0, 1, 'here-11612-ad59ad', NULL, 1799056800000000, 1799056920000000, 1, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, false, false, NULL, NULL, '2027-01-04');
 INSERT INTO public.duly_runs VALUES (4, 'tick', 1, 'default', 'default', NULL, 0, false, true, '[["db","shared","wait"]]', true, 'schedule', 's6643b8d7ea800', 1799056860000000, 1799056860000000, 1799056860000000, NULL, NULL, NULL, 'missed', 'misfire', 'No scheduler was there in time, and misfire is run_once.', 2, 1799056920000000, 0, 0, 0, NULL, NULL, NULL, 1799056980000000, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, false, false, NULL, NULL, '2027-01-04');
 INSERT INTO public.duly_runs VALUES (5, 'tick', 1, 'default', 'default', NULL, 0, false, true, '[["db","shared","wait"]]', true, 'schedule', 's6643b8d7ea800', 1799056980000000, 1799056980000000, 1799056980000000, NULL, NULL, NULL, 'skipped', 'overlap', 'An earlier run had started and not ended.', 1, NULL, 0, 0, 0, NULL, NULL, NULL, 1799056980000000, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, false, false, NULL, NULL, '2027-01-04');
-INSERT INTO public.duly_runs VALUES (2, 'tick', 1, 'default', 'default', NULL, 0, false, true, '[["db","shared","wait"]]', true, 'schedule', 's6643b8d7ea800', 1799056800000000, 1799056800000000, 1799056800000000, NULL, NULL, NULL, 'succeeded', NULL, NULL, 1, NULL, 2, 1, 2, 'here-354-1dad65', NULL, 1799056980000000, 1799056980000000, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, false, false, NULL, NULL, '2027-01-04');
-INSERT INTO public.duly_runs VALUES (6, 'package', 1, 'default', 'default', NULL, 0, false, true, '[["task:report","shared","wait"]]', false, 'hand', NULL, 1799056980000000, 1799056980000000, 1799056980000000, NULL, '{"n":1}', '{"started_by":"tester","literal_params":true,"subtask_revisions":{"report":1}}', 'running', NULL, NULL, 1, NULL, 1, 0, 1, 'here-354-1dad65', NULL, 1799056980000000, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, false, false, NULL, NULL, '2027-01-04');
+INSERT INTO public.duly_runs VALUES (2, 'tick', 1, 'default', 'default', NULL, 0, false, true, '[["db","shared","wait"]]', true, 'schedule', 's6643b8d7ea800', 1799056800000000, 1799056800000000, 1799056800000000, NULL, NULL, NULL, 'succeeded', NULL, NULL, 1, NULL, 2, 1, 2, 'here-11612-ad59ad', NULL, 1799056980000000, 1799056980000000, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, false, false, NULL, NULL, '2027-01-04');
+INSERT INTO public.duly_runs VALUES (6, 'package', 1, 'default', 'default', NULL, 0, false, true, '[["task:report","shared","wait"]]', false, 'hand', NULL, 1799056980000000, 1799056980000000, 1799056980000000, NULL, '{"n":1}', '{"started_by":"tester","literal_params":true,"subtask_revisions":{"report":1}}', 'running', NULL, NULL, 1, NULL, 1, 0, 1, 'here-11612-ad59ad', NULL, 1799056980000000, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, false, false, NULL, NULL, '2027-01-04');
 INSERT INTO public.duly_runs VALUES (7, 'readings', 1, 'default', 'default', NULL, 0, false, true, NULL, false, 'backfill', NULL, 1799056980000000, 1799056980000000, 1799056980000000, NULL, NULL, '{"started_by":"tester","backfill_id":1}', 'queued', NULL, NULL, 1, NULL, 0, 0, 0, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, false, false, NULL, NULL, '2027-01-04');
 INSERT INTO public.duly_runs VALUES (8, 'rebuild', 1, 'default', 'default', NULL, 0, false, true, '[["index","exclusive","wait"]]', false, 'hand', NULL, 1799056980000000, 1799056980000000, 1799056980000000, NULL, NULL, '{"started_by":"tester"}', 'queued', NULL, NULL, 1, NULL, 0, 0, 0, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, false, false, NULL, NULL, '2027-01-04');
 INSERT INTO public.duly_samples VALUES (4, 'tick', 1799056980000000, 0, false, NULL, NULL, NULL, NULL, NULL);
-INSERT INTO public.duly_sessions VALUES ('a99e842d4aaedf3bebafd1263a6c91197256080086f753b36969b86ab1faf1f4', 'viewer', 1800266580000000);
+INSERT INTO public.duly_sessions VALUES ('8347c9ce1972c50044d8c1751eba0b73018fd92798219a89b16a6bde4a992afd', 'viewer', 1800266580000000);
 INSERT INTO public.duly_task_status VALUES ('report', NULL, NULL, NULL, NULL, NULL, 0, NULL, 0);
 INSERT INTO public.duly_task_status VALUES ('package', NULL, NULL, NULL, NULL, NULL, 0, NULL, 0);
 INSERT INTO public.duly_task_status VALUES ('both', NULL, NULL, NULL, NULL, NULL, 0, NULL, 0);
@@ -611,21 +633,22 @@ INSERT INTO public.duly_task_status VALUES ('readings', 1, 'succeeded', 17990568
 INSERT INTO public.duly_task_status VALUES ('boot', 3, 'failed', 1799056800000000, NULL, NULL, 1, NULL, 0);
 INSERT INTO public.duly_task_status VALUES ('tick', 2, 'succeeded', 1799056980000000, 1799056980000000, NULL, 0, NULL, 0);
 INSERT INTO public.duly_task_status VALUES ('rebuild', NULL, NULL, NULL, NULL, NULL, 0, NULL, 0);
-INSERT INTO public.duly_tasks VALUES ('package', 1, NULL, 'program', false, 1799056800000000, 1799056800000000, 'default', 'default', NULL, 0, false, true, NULL, false, false, 'first → report', 'UTC', NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, false, false, false);
-INSERT INTO public.duly_tasks VALUES ('both', 1, NULL, 'program', false, 1799056800000000, 1799056800000000, 'default', 'default', NULL, 0, false, true, NULL, false, false, 'true', 'UTC', 'event', '{"timezone":"UTC","event":{"type":"succeeded","tasks":["readings","report"],"all":true}}', 'When readings and report have both succeeded', 1799056800000000, 1799056800000000, 1799056799999999, NULL, NULL, NULL, NULL, NULL, NULL, NULL, false, false, true);
-INSERT INTO public.duly_tasks VALUES ('boot', 1, NULL, 'program', false, 1799056800000000, 1799056800000000, 'default', 'default', NULL, 0, false, true, NULL, false, false, 'true', 'UTC', 'at_startup', '{"timezone":"UTC","at_startup":true}', 'At startup', 1799056800000000, 1799056800000000, 1799056799999999, NULL, NULL, NULL, NULL, NULL, NULL, NULL, false, false, true);
-INSERT INTO public.duly_tasks VALUES ('declared', 1, NULL, 'program', false, 1799056800000000, 1799056800000000, 'default', 'default', NULL, 0, true, true, NULL, false, false, 'app:declared', 'UTC', NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, false, false, false);
-INSERT INTO public.duly_tasks VALUES ('readings', 1, NULL, 'program', false, 1799056800000000, 1799056800000000, 'default', 'default', NULL, 0, false, true, NULL, true, true, 'plant.readings → warehouse.readings', 'UTC', 'cron', '{"timezone":"UTC","cron":"0 * * * *"}', 'Every hour', 1799056800000000, 1799056800000000, 1799056800000000, 1799060400000000, 1799060400000000, NULL, NULL, NULL, NULL, NULL, false, false, false);
-INSERT INTO public.duly_tasks VALUES ('tick', 1, 2, 'program', false, 1799056800000000, 1799056980000000, 'default', 'default', NULL, 0, false, true, '[["db","shared","wait"]]', false, false, 'true', 'UTC', 'every', '{"timezone":"UTC","every":"1m"}', 'Every 1m', 1799056800000000, 1799056800000000, 1799056980000000, 1799057040000000, 1799057040000000, NULL, NULL, NULL, NULL, NULL, false, false, false);
-INSERT INTO public.duly_tasks VALUES ('report', 1, NULL, 'program', false, 1799056800000000, 1799056800000000, 'finance', 'default', NULL, 0, false, true, NULL, false, false, 'reports:build', 'UTC', 'monthly', '{"timezone":"UTC","monthly":{"days":["4th open"]},"at":["18:00"],"calendar":"workdays"}', 'Every month on the 4th open day at 18:00, when workdays is open', 1799056800000000, 1799056800000000, 1799056799999999, NULL, NULL, NULL, 1799056980000000, 'tester', 'audit', NULL, false, false, false);
-INSERT INTO public.duly_tasks VALUES ('rebuild', 1, NULL, 'program', false, 1799056980000000, 1799056980000000, 'default', 'default', NULL, 0, false, true, '[["index","exclusive","wait"]]', false, false, 'true', 'UTC', NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, false, false, false);
+INSERT INTO public.duly_tasks VALUES ('package', 1, NULL, 'program', false, 1799056800000000, 1799056800000000, 'default', 'default', NULL, 0, false, true, NULL, false, false, 'first → report', 'UTC', NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, false, false, false, NULL, NULL);
+INSERT INTO public.duly_tasks VALUES ('both', 1, NULL, 'program', false, 1799056800000000, 1799056800000000, 'default', 'default', NULL, 0, false, true, NULL, false, false, 'true', 'UTC', 'event', '{"timezone":"UTC","event":{"type":"succeeded","tasks":["readings","report"],"all":true}}', 'When readings and report have both succeeded', 1799056800000000, 1799056800000000, 1799056799999999, NULL, NULL, NULL, NULL, NULL, NULL, NULL, false, false, true, NULL, NULL);
+INSERT INTO public.duly_tasks VALUES ('boot', 1, NULL, 'program', false, 1799056800000000, 1799056800000000, 'default', 'default', NULL, 0, false, true, NULL, false, false, 'true', 'UTC', 'at_startup', '{"timezone":"UTC","at_startup":true}', 'At startup', 1799056800000000, 1799056800000000, 1799056799999999, NULL, NULL, NULL, NULL, NULL, NULL, NULL, false, false, true, NULL, NULL);
+INSERT INTO public.duly_tasks VALUES ('declared', 1, NULL, 'program', false, 1799056800000000, 1799056800000000, 'default', 'default', NULL, 0, true, true, NULL, false, false, 'app:declared', 'UTC', NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, false, false, false, NULL, NULL);
+INSERT INTO public.duly_tasks VALUES ('readings', 1, NULL, 'program', false, 1799056800000000, 1799056800000000, 'default', 'default', NULL, 0, false, true, NULL, true, true, 'plant.readings → warehouse.readings', 'UTC', 'cron', '{"timezone":"UTC","cron":"0 * * * *"}', 'Every hour', 1799056800000000, 1799056800000000, 1799056800000000, 1799060400000000, 1799060400000000, NULL, NULL, NULL, NULL, NULL, false, false, false, NULL, NULL);
+INSERT INTO public.duly_tasks VALUES ('report', 1, NULL, 'program', false, 1799056800000000, 1799056800000000, 'finance', 'default', NULL, 0, false, true, NULL, false, false, 'reports:build', 'UTC', 'monthly', '{"timezone":"UTC","monthly":{"days":["4th open"]},"at":["18:00"],"calendar":"workdays"}', 'Every month on the 4th open day at 18:00, when workdays is open', 1799056800000000, 1799056800000000, 1799056799999999, NULL, NULL, NULL, 1799056980000000, 'tester', 'audit', NULL, false, false, false, NULL, NULL);
+INSERT INTO public.duly_tasks VALUES ('tick', 1, 2, 'program', false, 1799056800000000, 1799056980000000, 'default', 'default', NULL, 0, false, true, '[["db","shared","wait"]]', false, false, 'true', 'UTC', 'every', '{"timezone":"UTC","every":"1m"}', 'Every 1m', 1799056800000000, 1799056800000000, 1799056980000000, 1799057040000000, 1799057040000000, NULL, NULL, NULL, NULL, NULL, false, false, false, NULL, 1801519200000000);
+INSERT INTO public.duly_tasks VALUES ('rebuild', 1, NULL, 'program', false, 1799056980000000, 1799056980000000, 'default', 'default', NULL, 0, false, true, '[["index","exclusive","wait"]]', false, false, 'true', 'UTC', NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, false, false, false, NULL, NULL);
+INSERT INTO public.duly_timed_pauses VALUES (1, 'tick', 1801519200000000, 1801526400000000, 'tester', 'upgrade', 'by name');
 INSERT INTO public.duly_timetables VALUES ('night', 1, 1, 1799100000000000, 1799056800000000, 0, NULL, NULL, NULL, NULL, NULL, NULL, NULL);
-INSERT INTO public.duly_tokens VALUES ('monitor', '172007f9e4725057979cb111bd976e82f4682e91a34903288b501b66c0d067a9', 'viewer', NULL, 'tester', 1799056980000000, NULL);
-INSERT INTO public.duly_users VALUES ('viewer', 'viewer', '$argon2id$v=19$m=65536,t=3,p=4$gXXRS1lyK0jEipBrA+L21w$gLKF6uaewMpbDdc974aj8fYmCc38PmxcFYpj+di9jeQ', 'viewer', NULL, 1799056980000000, 1799056980000000);
+INSERT INTO public.duly_tokens VALUES ('monitor', '7bb6c563c0a493a4a12cf1070e5dc42f0e17b1c8adc51ef85c0a9c5574b8ef9b', 'viewer', NULL, 'tester', 1799056980000000, NULL, NULL);
+INSERT INTO public.duly_users VALUES ('viewer', 'viewer', '$argon2id$v=19$m=65536,t=3,p=4$GklnAGXMxpJ1E/PWAj/gcg$Sqf0zc6bRd0lThaWikzoCTJoAj/PDQdQjHtDfrDKfsw', 'viewer', NULL, 1799056980000000, 1799056980000000, NULL);
 INSERT INTO public.duly_version VALUES ('0004');
 INSERT INTO public.duly_wakeups VALUES (5, 'lock:index');
 SELECT pg_catalog.setval('public.duly_alerts_id_seq', 3, true);
-SELECT pg_catalog.setval('public.duly_audit_id_seq', 27, true);
+SELECT pg_catalog.setval('public.duly_audit_id_seq', 28, true);
 SELECT pg_catalog.setval('public.duly_backfills_id_seq', 1, true);
 SELECT pg_catalog.setval('public.duly_entries_id_seq', 1, true);
 SELECT pg_catalog.setval('public.duly_events_id_seq', 1, true);
@@ -633,6 +656,7 @@ SELECT pg_catalog.setval('public.duly_logs_id_seq', 2, true);
 SELECT pg_catalog.setval('public.duly_periods_id_seq', 1, true);
 SELECT pg_catalog.setval('public.duly_runs_id_seq', 8, true);
 SELECT pg_catalog.setval('public.duly_samples_id_seq', 4, true);
+SELECT pg_catalog.setval('public.duly_timed_pauses_id_seq', 1, true);
 SELECT pg_catalog.setval('public.duly_wakeups_id_seq', 5, true);
 ALTER TABLE ONLY public.duly_alert_state
     ADD CONSTRAINT duly_alert_state_pkey PRIMARY KEY (kind, subject);
@@ -700,6 +724,8 @@ ALTER TABLE ONLY public.duly_task_status
     ADD CONSTRAINT duly_task_status_pkey PRIMARY KEY (task);
 ALTER TABLE ONLY public.duly_tasks
     ADD CONSTRAINT duly_tasks_pkey PRIMARY KEY (name);
+ALTER TABLE ONLY public.duly_timed_pauses
+    ADD CONSTRAINT duly_timed_pauses_pkey PRIMARY KEY (id);
 ALTER TABLE ONLY public.duly_timetables
     ADD CONSTRAINT duly_timetables_pkey PRIMARY KEY (name);
 ALTER TABLE ONLY public.duly_tokens
@@ -763,7 +789,9 @@ CREATE INDEX duly_runs_running ON public.duly_runs USING btree (worker) WHERE (s
 CREATE INDEX duly_sessions_expiry ON public.duly_sessions USING btree (expires_at);
 CREATE INDEX duly_sessions_owner ON public.duly_sessions USING btree (owner);
 CREATE INDEX duly_tasks_due ON public.duly_tasks USING btree (next_due, priority DESC, name) WHERE (next_due IS NOT NULL);
+CREATE INDEX duly_tasks_pause_changes ON public.duly_tasks USING btree (pause_changes_at) WHERE (pause_changes_at IS NOT NULL);
 CREATE INDEX duly_tasks_paused ON public.duly_tasks USING btree (name) WHERE (paused_at IS NOT NULL);
 CREATE INDEX duly_tasks_untimed ON public.duly_tasks USING btree (kind) WHERE untimed;
 CREATE INDEX duly_tasks_watched ON public.duly_tasks USING btree (name) WHERE watched;
+CREATE INDEX duly_timed_pauses_task ON public.duly_timed_pauses USING btree (task);
 CREATE UNIQUE INDEX duly_tokens_digest ON public.duly_tokens USING btree (digest);

@@ -32,8 +32,8 @@ CREATE TABLE duly_alerts (
 	error TEXT, 
 	delivered_at BIGINT
 );
-INSERT INTO "duly_alerts" VALUES(1,1799056920000000,'breach','readings','default','readings ran too long','It ran for longer than 1m. (max_runtime)',1,1,1799056800000000,'here-354-2c4dc6','default','mail','pending',1799056920000000,0,NULL,NULL);
-INSERT INTO "duly_alerts" VALUES(2,1799056920000000,'failure','boot','default','boot failed','It exited with 1. (exit_code)',3,1,1799056800000000,'here-354-2c4dc6','default','mail','pending',1799056920000000,0,NULL,NULL);
+INSERT INTO "duly_alerts" VALUES(1,1799056920000000,'breach','readings','default','readings ran too long','It ran for longer than 1m. (max_runtime)',1,1,1799056800000000,'here-11612-6edaac','default','mail','pending',1799056920000000,0,NULL,NULL);
+INSERT INTO "duly_alerts" VALUES(2,1799056920000000,'failure','boot','default','boot failed','It exited with 1. (exit_code)',3,1,1799056800000000,'here-11612-6edaac','default','mail','pending',1799056920000000,0,NULL,NULL);
 INSERT INTO "duly_alerts" VALUES(3,1799056980000000,'missed','tick','default','tick missed 2 runs','No scheduler was there in time, and misfire is run_once. (misfire)',4,0,1799056860000000,NULL,'default','mail','pending',1799056980000000,0,NULL,NULL);
 CREATE TABLE duly_applied_files (
 	source TEXT NOT NULL, 
@@ -54,7 +54,7 @@ CREATE TABLE duly_attempts (
 	ended_at BIGINT, 
 	PRIMARY KEY (run_id, attempt)
 );
-INSERT INTO "duly_attempts" VALUES(2,1,1,'failed','exit_code','It exited with 1.','here-354-2c4dc6',1,1799056800000000,1799056920000000);
+INSERT INTO "duly_attempts" VALUES(2,1,1,'failed','exit_code','It exited with 1.','here-11612-6edaac',1,1799056800000000,1799056920000000);
 CREATE TABLE duly_audit (
 	id INTEGER NOT NULL, 
 	at BIGINT NOT NULL, 
@@ -84,16 +84,17 @@ INSERT INTO "duly_audit" VALUES(14,1799056800000000,'tester','add','task','decla
 INSERT INTO "duly_audit" VALUES(15,1799056800000000,'tester','start','timetable','night',NULL,NULL,NULL);
 INSERT INTO "duly_audit" VALUES(16,1799056980000000,'tester','draft','task','tick','default','revision 2, from program',NULL);
 INSERT INTO "duly_audit" VALUES(17,1799056980000000,'tester','pause','task','report','finance',NULL,'audit');
-INSERT INTO "duly_audit" VALUES(18,1799056980000000,'tester','run','task','package','default','run 6',NULL);
-INSERT INTO "duly_audit" VALUES(19,1799056980000000,'tester','backfill','task','readings','default','2027-01-01T10:03:00.000000+00:00 to 2027-01-02T10:03:00.000000+00:00',NULL);
-INSERT INTO "duly_audit" VALUES(20,1799056980000000,'tester','hold','lock','db',NULL,NULL,'upgrade');
-INSERT INTO "duly_audit" VALUES(21,1799056980000000,'tester','add','task','rebuild','default','revision 1, from program',NULL);
-INSERT INTO "duly_audit" VALUES(22,1799056980000000,'tester','run','task','rebuild','default','run 8',NULL);
-INSERT INTO "duly_audit" VALUES(23,1799056980000000,'tester','hold','lock','index',NULL,NULL,NULL);
-INSERT INTO "duly_audit" VALUES(24,1799056980000000,'tester','free','lock','index',NULL,'tester',NULL);
-INSERT INTO "duly_audit" VALUES(25,1799056980000000,'tester','create','user','viewer',NULL,'viewer of all projects',NULL);
-INSERT INTO "duly_audit" VALUES(26,1799056980000000,'tester','create','token','monitor',NULL,'viewer of all projects',NULL);
-INSERT INTO "duly_audit" VALUES(27,1799056980000000,'viewer','login','user','viewer',NULL,'from 127.0.0.1',NULL);
+INSERT INTO "duly_audit" VALUES(18,1799056980000000,'tester','plan pause','task','tick','default','from 2027-02-01T22:00:00.000000+00:00 until 2027-02-02T00:00:00.000000+00:00','upgrade');
+INSERT INTO "duly_audit" VALUES(19,1799056980000000,'tester','run','task','package','default','run 6',NULL);
+INSERT INTO "duly_audit" VALUES(20,1799056980000000,'tester','backfill','task','readings','default','2027-01-01T10:03:00.000000+00:00 to 2027-01-02T10:03:00.000000+00:00',NULL);
+INSERT INTO "duly_audit" VALUES(21,1799056980000000,'tester','hold','lock','db',NULL,NULL,'upgrade');
+INSERT INTO "duly_audit" VALUES(22,1799056980000000,'tester','add','task','rebuild','default','revision 1, from program',NULL);
+INSERT INTO "duly_audit" VALUES(23,1799056980000000,'tester','run','task','rebuild','default','run 8',NULL);
+INSERT INTO "duly_audit" VALUES(24,1799056980000000,'tester','hold','lock','index',NULL,NULL,NULL);
+INSERT INTO "duly_audit" VALUES(25,1799056980000000,'tester','free','lock','index',NULL,'tester',NULL);
+INSERT INTO "duly_audit" VALUES(26,1799056980000000,'tester','create','user','viewer',NULL,'viewer of all projects',NULL);
+INSERT INTO "duly_audit" VALUES(27,1799056980000000,'tester','create','token','monitor',NULL,'viewer of all projects',NULL);
+INSERT INTO "duly_audit" VALUES(28,1799056980000000,'viewer','login','user','viewer',NULL,'from 127.0.0.1',NULL);
 CREATE TABLE duly_backfills (
 	id INTEGER NOT NULL PRIMARY KEY AUTOINCREMENT, 
 	task TEXT NOT NULL, 
@@ -259,7 +260,7 @@ CREATE TABLE "duly_meta" (
 	PRIMARY KEY (name)
 );
 INSERT INTO "duly_meta" VALUES('zone_rules','2026f ae00ff7');
-INSERT INTO "duly_meta" VALUES('generation','3a90da5bde34981e');
+INSERT INTO "duly_meta" VALUES('generation','95013f34fc981977');
 INSERT INTO "duly_meta" VALUES('tallied_until','1799056920000000');
 CREATE TABLE duly_nodes (
 	id TEXT NOT NULL, 
@@ -281,8 +282,8 @@ CREATE TABLE duly_nodes (
 	reloads BIGINT DEFAULT 0 NOT NULL, console_url TEXT, 
 	PRIMARY KEY (id)
 );
-INSERT INTO "duly_nodes" VALUES('here-354-2c4dc6',NULL,'here',354,'["worker"]',NULL,32,NULL,'0.1.0','a boot',1799056740000000,15000000,'active',1799056800000000,1799056980000000,-511381354258,0,NULL);
-INSERT INTO "duly_nodes" VALUES('here-354-afb8ca',NULL,'here',354,'["worker"]',NULL,32,NULL,'0.1.0','a boot',1799056740000000,15000000,'active',1799056800000000,1799056980000000,-511381350348,0,NULL);
+INSERT INTO "duly_nodes" VALUES('here-11612-6edaac',NULL,'here',11612,'["worker"]',NULL,32,NULL,'0.1.0','a boot',1799056740000000,15000000,'active',1799056800000000,1799056980000000,-511078498124,0,NULL);
+INSERT INTO "duly_nodes" VALUES('here-11612-65c9e8',NULL,'here',11612,'["worker"]',NULL,32,NULL,'0.1.0','a boot',1799056740000000,15000000,'active',1799056800000000,1799056980000000,-511078494270,0,NULL);
 CREATE TABLE duly_notes (
 	run_id BIGINT NOT NULL, 
 	name TEXT NOT NULL, 
@@ -335,7 +336,7 @@ CREATE TABLE duly_registrations (
  WITHOUT ROWID
 
 ;
-INSERT INTO "duly_registrations" VALUES('here-354-afb8ca','declared');
+INSERT INTO "duly_registrations" VALUES('here-11612-65c9e8','declared');
 CREATE TABLE duly_reservations (
 	lock TEXT NOT NULL, 
 	run_id BIGINT NOT NULL, 
@@ -419,12 +420,12 @@ CREATE TABLE duly_runs (
 	peak_memory BIGINT, 
 	progress DOUBLE
 , force BOOLEAN DEFAULT false NOT NULL, draft BOOLEAN DEFAULT false NOT NULL, expect TEXT CONSTRAINT duly_runs_state CHECK (CASE WHEN ended_at IS NULL THEN state IN ('queued', 'running') ELSE state IN ('succeeded', 'failed', 'cancelled', 'skipped', 'missed') END), blocked_by TEXT CONSTRAINT duly_runs_blocked_by CHECK (CASE WHEN blocked_by IS NULL THEN true ELSE state = 'queued' END), business_date TEXT DEFAULT '' NOT NULL);
-INSERT INTO "duly_runs" VALUES(1,'readings',1,'default','default',NULL,0,0,1,NULL,1,'schedule','s6643b8d7ea800',1799056800000000,1799056800000000,1799056800000000,NULL,NULL,'{"window":{"watermark":1798970400000000,"moves":0,"start":1798970400000000,"goal":1799056800000000}}','succeeded',NULL,NULL,1,NULL,1,0,1,'here-354-2c4dc6',NULL,1799056800000000,1799056920000000,NULL,1798970400000000,1799056800000000,'{"rows":5}',5,5,NULL,NULL,NULL,NULL,NULL,NULL,0,0,NULL,NULL,'2027-01-03');
-INSERT INTO "duly_runs" VALUES(2,'tick',1,'default','default',NULL,0,0,1,'[["db","shared","wait"]]',1,'schedule','s6643b8d7ea800',1799056800000000,1799056800000000,1799056800000000,NULL,NULL,NULL,'succeeded',NULL,NULL,1,NULL,2,1,2,'here-354-2c4dc6',NULL,1799056980000000,1799056980000000,NULL,NULL,NULL,NULL,NULL,NULL,NULL,NULL,NULL,NULL,NULL,NULL,0,0,NULL,NULL,'2027-01-04');
-INSERT INTO "duly_runs" VALUES(3,'boot',1,'default','default','here',0,0,0,NULL,1,'schedule','bhere/a boot',1799056800000000,1799056800000000,1799056800000000,NULL,NULL,NULL,'failed','exit_code','It exited with 1.',1,NULL,1,0,1,'here-354-2c4dc6',NULL,1799056800000000,1799056920000000,1,NULL,NULL,NULL,NULL,NULL,NULL,NULL,NULL,NULL,NULL,NULL,0,0,NULL,NULL,'2027-01-04');
+INSERT INTO "duly_runs" VALUES(1,'readings',1,'default','default',NULL,0,0,1,NULL,1,'schedule','s6643b8d7ea800',1799056800000000,1799056800000000,1799056800000000,NULL,NULL,'{"window":{"watermark":1798970400000000,"moves":0,"start":1798970400000000,"goal":1799056800000000}}','succeeded',NULL,NULL,1,NULL,1,0,1,'here-11612-6edaac',NULL,1799056800000000,1799056920000000,NULL,1798970400000000,1799056800000000,'{"rows":5}',5,5,NULL,NULL,NULL,NULL,NULL,NULL,0,0,NULL,NULL,'2027-01-03');
+INSERT INTO "duly_runs" VALUES(2,'tick',1,'default','default',NULL,0,0,1,'[["db","shared","wait"]]',1,'schedule','s6643b8d7ea800',1799056800000000,1799056800000000,1799056800000000,NULL,NULL,NULL,'succeeded',NULL,NULL,1,NULL,2,1,2,'here-11612-6edaac',NULL,1799056980000000,1799056980000000,NULL,NULL,NULL,NULL,NULL,NULL,NULL,NULL,NULL,NULL,NULL,NULL,0,0,NULL,NULL,'2027-01-04');
+INSERT INTO "duly_runs" VALUES(3,'boot',1,'default','default','here',0,0,0,NULL,1,'schedule','bhere/a boot',1799056800000000,1799056800000000,1799056800000000,NULL,NULL,NULL,'failed','exit_code','It exited with 1.',1,NULL,1,0,1,'here-11612-6edaac',NULL,1799056800000000,1799056920000000,1,NULL,NULL,NULL,NULL,NULL,NULL,NULL,NULL,NULL,NULL,NULL,0,0,NULL,NULL,'2027-01-04');
 INSERT INTO "duly_runs" VALUES(4,'tick',1,'default','default',NULL,0,0,1,'[["db","shared","wait"]]',1,'schedule','s6643b8d7ea800',1799056860000000,1799056860000000,1799056860000000,NULL,NULL,NULL,'missed','misfire','No scheduler was there in time, and misfire is run_once.',2,1799056920000000,0,0,0,NULL,NULL,NULL,1799056980000000,NULL,NULL,NULL,NULL,NULL,NULL,NULL,NULL,NULL,NULL,NULL,NULL,0,0,NULL,NULL,'2027-01-04');
 INSERT INTO "duly_runs" VALUES(5,'tick',1,'default','default',NULL,0,0,1,'[["db","shared","wait"]]',1,'schedule','s6643b8d7ea800',1799056980000000,1799056980000000,1799056980000000,NULL,NULL,NULL,'skipped','overlap','An earlier run had started and not ended.',1,NULL,0,0,0,NULL,NULL,NULL,1799056980000000,NULL,NULL,NULL,NULL,NULL,NULL,NULL,NULL,NULL,NULL,NULL,NULL,0,0,NULL,NULL,'2027-01-04');
-INSERT INTO "duly_runs" VALUES(6,'package',1,'default','default',NULL,0,0,1,'[["task:report","shared","wait"]]',0,'hand',NULL,1799056980000000,1799056980000000,1799056980000000,NULL,'{"n":1}','{"started_by":"tester","literal_params":true,"subtask_revisions":{"report":1}}','running',NULL,NULL,1,NULL,1,0,1,'here-354-2c4dc6',NULL,1799056980000000,NULL,NULL,NULL,NULL,NULL,NULL,NULL,NULL,NULL,NULL,NULL,NULL,NULL,0,0,NULL,NULL,'2027-01-04');
+INSERT INTO "duly_runs" VALUES(6,'package',1,'default','default',NULL,0,0,1,'[["task:report","shared","wait"]]',0,'hand',NULL,1799056980000000,1799056980000000,1799056980000000,NULL,'{"n":1}','{"started_by":"tester","literal_params":true,"subtask_revisions":{"report":1}}','running',NULL,NULL,1,NULL,1,0,1,'here-11612-6edaac',NULL,1799056980000000,NULL,NULL,NULL,NULL,NULL,NULL,NULL,NULL,NULL,NULL,NULL,NULL,NULL,0,0,NULL,NULL,'2027-01-04');
 INSERT INTO "duly_runs" VALUES(7,'readings',1,'default','default',NULL,0,0,1,NULL,0,'backfill',NULL,1799056980000000,1799056980000000,1799056980000000,NULL,NULL,'{"started_by":"tester","backfill_id":1}','queued',NULL,NULL,1,NULL,0,0,0,NULL,NULL,NULL,NULL,NULL,NULL,NULL,NULL,NULL,NULL,NULL,NULL,NULL,NULL,NULL,NULL,0,0,NULL,NULL,'2027-01-04');
 INSERT INTO "duly_runs" VALUES(8,'rebuild',1,'default','default',NULL,0,0,1,'[["index","exclusive","wait"]]',0,'hand',NULL,1799056980000000,1799056980000000,1799056980000000,NULL,NULL,'{"started_by":"tester"}','queued',NULL,NULL,1,NULL,0,0,0,NULL,NULL,NULL,NULL,NULL,NULL,NULL,NULL,NULL,NULL,NULL,NULL,NULL,NULL,NULL,NULL,0,0,NULL,NULL,'2027-01-04');
 CREATE TABLE duly_samples (
@@ -447,7 +448,7 @@ CREATE TABLE duly_sessions (
 	expires_at BIGINT NOT NULL, 
 	PRIMARY KEY (digest)
 );
-INSERT INTO "duly_sessions" VALUES('e106e624d24eaf12dd9e13115bcbfd0cb67020bd221d792f9c8b9cdf03457758','viewer',1800266580000000);
+INSERT INTO "duly_sessions" VALUES('7f96f1e07de21d57a61acf6061487d612e63fce2d4af4eeceb296b084714fa3a','viewer',1800266580000000);
 CREATE TABLE duly_setup_codes (
 	digest TEXT NOT NULL, 
 	expires_at BIGINT NOT NULL, 
@@ -507,17 +508,28 @@ CREATE TABLE duly_tasks (
 	paused_at BIGINT, 
 	paused_by TEXT, 
 	pause_reason TEXT, 
-	resumed_at BIGINT, expects_success BOOLEAN DEFAULT false NOT NULL, names_channels BOOLEAN DEFAULT false NOT NULL, untimed BOOLEAN DEFAULT false NOT NULL, 
+	resumed_at BIGINT, expects_success BOOLEAN DEFAULT false NOT NULL, names_channels BOOLEAN DEFAULT false NOT NULL, untimed BOOLEAN DEFAULT false NOT NULL, paused_until BIGINT, pause_changes_at BIGINT, 
 	PRIMARY KEY (name)
 );
-INSERT INTO "duly_tasks" VALUES('tick',1,2,'program',0,1799056800000000,1799056980000000,'default','default',NULL,0,0,1,'[["db","shared","wait"]]',0,0,'true','UTC','every','{"timezone":"UTC","every":"1m"}','Every 1m',1799056800000000,1799056800000000,1799056980000000,1799057040000000,1799057040000000,NULL,NULL,NULL,NULL,NULL,0,0,0);
-INSERT INTO "duly_tasks" VALUES('readings',1,NULL,'program',0,1799056800000000,1799056800000000,'default','default',NULL,0,0,1,NULL,1,1,'plant.readings → warehouse.readings','UTC','cron','{"timezone":"UTC","cron":"0 * * * *"}','Every hour',1799056800000000,1799056800000000,1799056800000000,1799060400000000,1799060400000000,NULL,NULL,NULL,NULL,NULL,0,0,0);
-INSERT INTO "duly_tasks" VALUES('report',1,NULL,'program',0,1799056800000000,1799056800000000,'finance','default',NULL,0,0,1,NULL,0,0,'reports:build','UTC','monthly','{"timezone":"UTC","monthly":{"days":["4th open"]},"at":["18:00"],"calendar":"workdays"}','Every month on the 4th open day at 18:00, when workdays is open',1799056800000000,1799056800000000,1799056799999999,NULL,NULL,NULL,1799056980000000,'tester','audit',NULL,0,0,0);
-INSERT INTO "duly_tasks" VALUES('package',1,NULL,'program',0,1799056800000000,1799056800000000,'default','default',NULL,0,0,1,NULL,0,0,'first → report','UTC',NULL,NULL,NULL,NULL,NULL,NULL,NULL,NULL,NULL,NULL,NULL,NULL,NULL,0,0,0);
-INSERT INTO "duly_tasks" VALUES('both',1,NULL,'program',0,1799056800000000,1799056800000000,'default','default',NULL,0,0,1,NULL,0,0,'true','UTC','event','{"timezone":"UTC","event":{"type":"succeeded","tasks":["readings","report"],"all":true}}','When readings and report have both succeeded',1799056800000000,1799056800000000,1799056799999999,NULL,NULL,NULL,NULL,NULL,NULL,NULL,0,0,1);
-INSERT INTO "duly_tasks" VALUES('boot',1,NULL,'program',0,1799056800000000,1799056800000000,'default','default',NULL,0,0,1,NULL,0,0,'true','UTC','at_startup','{"timezone":"UTC","at_startup":true}','At startup',1799056800000000,1799056800000000,1799056799999999,NULL,NULL,NULL,NULL,NULL,NULL,NULL,0,0,1);
-INSERT INTO "duly_tasks" VALUES('declared',1,NULL,'program',0,1799056800000000,1799056800000000,'default','default',NULL,0,1,1,NULL,0,0,'app:declared','UTC',NULL,NULL,NULL,NULL,NULL,NULL,NULL,NULL,NULL,NULL,NULL,NULL,NULL,0,0,0);
-INSERT INTO "duly_tasks" VALUES('rebuild',1,NULL,'program',0,1799056980000000,1799056980000000,'default','default',NULL,0,0,1,'[["index","exclusive","wait"]]',0,0,'true','UTC',NULL,NULL,NULL,NULL,NULL,NULL,NULL,NULL,NULL,NULL,NULL,NULL,NULL,0,0,0);
+INSERT INTO "duly_tasks" VALUES('tick',1,2,'program',0,1799056800000000,1799056980000000,'default','default',NULL,0,0,1,'[["db","shared","wait"]]',0,0,'true','UTC','every','{"timezone":"UTC","every":"1m"}','Every 1m',1799056800000000,1799056800000000,1799056980000000,1799057040000000,1799057040000000,NULL,NULL,NULL,NULL,NULL,0,0,0,NULL,1801519200000000);
+INSERT INTO "duly_tasks" VALUES('readings',1,NULL,'program',0,1799056800000000,1799056800000000,'default','default',NULL,0,0,1,NULL,1,1,'plant.readings → warehouse.readings','UTC','cron','{"timezone":"UTC","cron":"0 * * * *"}','Every hour',1799056800000000,1799056800000000,1799056800000000,1799060400000000,1799060400000000,NULL,NULL,NULL,NULL,NULL,0,0,0,NULL,NULL);
+INSERT INTO "duly_tasks" VALUES('report',1,NULL,'program',0,1799056800000000,1799056800000000,'finance','default',NULL,0,0,1,NULL,0,0,'reports:build','UTC','monthly','{"timezone":"UTC","monthly":{"days":["4th open"]},"at":["18:00"],"calendar":"workdays"}','Every month on the 4th open day at 18:00, when workdays is open',1799056800000000,1799056800000000,1799056799999999,NULL,NULL,NULL,1799056980000000,'tester','audit',NULL,0,0,0,NULL,NULL);
+INSERT INTO "duly_tasks" VALUES('package',1,NULL,'program',0,1799056800000000,1799056800000000,'default','default',NULL,0,0,1,NULL,0,0,'first → report','UTC',NULL,NULL,NULL,NULL,NULL,NULL,NULL,NULL,NULL,NULL,NULL,NULL,NULL,0,0,0,NULL,NULL);
+INSERT INTO "duly_tasks" VALUES('both',1,NULL,'program',0,1799056800000000,1799056800000000,'default','default',NULL,0,0,1,NULL,0,0,'true','UTC','event','{"timezone":"UTC","event":{"type":"succeeded","tasks":["readings","report"],"all":true}}','When readings and report have both succeeded',1799056800000000,1799056800000000,1799056799999999,NULL,NULL,NULL,NULL,NULL,NULL,NULL,0,0,1,NULL,NULL);
+INSERT INTO "duly_tasks" VALUES('boot',1,NULL,'program',0,1799056800000000,1799056800000000,'default','default',NULL,0,0,1,NULL,0,0,'true','UTC','at_startup','{"timezone":"UTC","at_startup":true}','At startup',1799056800000000,1799056800000000,1799056799999999,NULL,NULL,NULL,NULL,NULL,NULL,NULL,0,0,1,NULL,NULL);
+INSERT INTO "duly_tasks" VALUES('declared',1,NULL,'program',0,1799056800000000,1799056800000000,'default','default',NULL,0,1,1,NULL,0,0,'app:declared','UTC',NULL,NULL,NULL,NULL,NULL,NULL,NULL,NULL,NULL,NULL,NULL,NULL,NULL,0,0,0,NULL,NULL);
+INSERT INTO "duly_tasks" VALUES('rebuild',1,NULL,'program',0,1799056980000000,1799056980000000,'default','default',NULL,0,0,1,'[["index","exclusive","wait"]]',0,0,'true','UTC',NULL,NULL,NULL,NULL,NULL,NULL,NULL,NULL,NULL,NULL,NULL,NULL,NULL,0,0,0,NULL,NULL);
+CREATE TABLE duly_timed_pauses (
+	id INTEGER NOT NULL, 
+	task TEXT NOT NULL, 
+	begins_at BIGINT NOT NULL, 
+	ends_at BIGINT, 
+	paused_by TEXT NOT NULL, 
+	reason TEXT, 
+	scope TEXT NOT NULL, 
+	PRIMARY KEY (id)
+);
+INSERT INTO "duly_timed_pauses" VALUES(1,'tick',1801519200000000,1801526400000000,'tester','upgrade','by name');
 CREATE TABLE duly_timetables (
 	name TEXT NOT NULL, 
 	period_id BIGINT, 
@@ -541,10 +553,10 @@ CREATE TABLE duly_tokens (
 	projects TEXT, 
 	created_by TEXT NOT NULL, 
 	created_at BIGINT NOT NULL, 
-	expires_at BIGINT, 
+	expires_at BIGINT, tasks TEXT, 
 	PRIMARY KEY (name)
 );
-INSERT INTO "duly_tokens" VALUES('monitor','f2cccf7ca0a4a36eb035da6eb9faf46ef1472f630ca1535d903764d948c3b096','viewer',NULL,'tester',1799056980000000,NULL);
+INSERT INTO "duly_tokens" VALUES('monitor','3c9b8ca47e5eafb9c6918ac3f971f4917adea1790e758e615866b510e8782b02','viewer',NULL,'tester',1799056980000000,NULL,NULL);
 CREATE TABLE duly_users (
 	folded TEXT NOT NULL, 
 	name TEXT NOT NULL, 
@@ -552,10 +564,10 @@ CREATE TABLE duly_users (
 	role TEXT NOT NULL, 
 	projects TEXT, 
 	created_at BIGINT NOT NULL, 
-	last_login_at BIGINT, 
+	last_login_at BIGINT, tasks TEXT, 
 	PRIMARY KEY (folded)
 );
-INSERT INTO "duly_users" VALUES('viewer','viewer','$argon2id$v=19$m=65536,t=3,p=4$Wek/nAvtW5balm92y2X43w$ySRmWQ1ZzKddlP5GFxHo33QTD10WQHL9tjbQKMDFD6A','viewer',NULL,1799056980000000,1799056980000000);
+INSERT INTO "duly_users" VALUES('viewer','viewer','$argon2id$v=19$m=65536,t=3,p=4$DA7P7uHPASnUm6D4mynPxg$04DIlw71+3cVJGqYOZTkWxbMDj7d3kjiBxKe8JRn8zM','viewer',NULL,1799056980000000,1799056980000000,NULL);
 CREATE TABLE duly_version (
 	version_num VARCHAR(32) NOT NULL, 
 	CONSTRAINT duly_version_pkc PRIMARY KEY (version_num)
@@ -615,6 +627,8 @@ CREATE INDEX duly_events_parked ON duly_events (subscriber, task) WHERE parked;
 CREATE INDEX duly_events_fresh ON duly_events (subscriber, id) WHERE NOT parked;
 CREATE INDEX duly_reservations_run ON duly_reservations (run_id);
 CREATE INDEX duly_runs_dated ON duly_runs (business_date, task, ended_at) WHERE ended_at IS NOT NULL;
+CREATE INDEX duly_timed_pauses_task ON duly_timed_pauses (task);
+CREATE INDEX duly_tasks_pause_changes ON duly_tasks (pause_changes_at) WHERE pause_changes_at IS NOT NULL;
 DELETE FROM "sqlite_sequence";
 INSERT INTO "sqlite_sequence" VALUES('duly_periods',1);
 INSERT INTO "sqlite_sequence" VALUES('duly_entries',1);

@@ -37,3 +37,15 @@ def test_a_terminal_is_asked(duly, paused, typed, left):
     status, shown = duly.on_terminal("resume", "--all", typed=typed)
     assert "do not resume\nResume it too? [y/N]" in shown
     assert (status, paused()) == (0, left)
+
+
+def test_a_timed_pause_is_planned_listed_shown_and_cancelled(duly):
+    duly.save(a=HOURLY, b=HOURLY)
+    span = "from 2090-01-01 22:00 UTC until 2090-01-02 02:00 UTC"
+    assert duly("pause", "--all", "--from", "2090-01-01 22:00", "--until", "02:00").stdout == f"Paused a, b {span}.\n"
+    assert duly.json("pause", "a", "--for", "2h") == ["a"]
+    assert [each["task"] for each in duly.json("pauses")] == ["a", "a", "b"]
+    assert span in duly("show", "b").stdout
+    assert f"A pause of a is still planned {span}" in duly("resume", "a").stderr
+    assert duly("resume", "--all", "--planned").stdout == f"Cancelled the pause of a, b {span}.\n"
+    assert "There is no timed pause" in duly("pauses").output

@@ -43,6 +43,7 @@ class Machine(RuleBasedStateMachine):
         self.rescuer = Rescuer(self.world.store, self.world.settings)
         self.steps = {}
         self.paused = set()
+        self.timed_pauses = {name: [] for name in TIMED}
         self.expected = {name: [] for name in TIMED}
         self.running = []
         self.stale = []
@@ -69,7 +70,24 @@ class Machine(RuleBasedStateMachine):
     @rule(name=st.sampled_from(TIMED))
     def pause_or_resume(self, name):
         (self.world.resume if name in self.paused else self.world.pause)(name)
+        if name in self.paused:  # a resume also ends the timed pauses that have begun
+            self.timed_pauses[name] = [each for each in self.timed_pauses[name] if each[0] > self.world.now]
         self.paused ^= {name}
+
+    @rule(name=st.sampled_from(TIMED), wait=st.sampled_from([0, 1, 3]), minutes=st.sampled_from([1, 2, 9]))
+    def pause_for_a_while(self, name, wait, minutes):
+        minute = self.world.now.replace(second=0)  # so that both ends fall on an occurrence's own instant
+        start, until = max(self.world.now, minute + wait * MINUTE), minute + (wait + minutes) * MINUTE
+        self.world.pause(name, start=start, until=until)
+        self.timed_pauses[name].append((start, until))
+
+    @rule(name=st.sampled_from(TIMED))
+    def cancel_planned_pauses(self, name):
+        self.world.cancel_pauses(name)
+        self.timed_pauses[name] = [each for each in self.timed_pauses[name] if each[0] <= self.world.now]
+
+    def is_paused(self, name, at):
+        return name in self.paused or any(start <= at < until for start, until in self.timed_pauses.get(name, ()))
 
     @rule(minutes=st.sampled_from([1, 1, 2, 17]), scheduler_is_up=st.booleans())
     def let_time_pass(self, minutes, scheduler_is_up):
@@ -81,12 +99,14 @@ class Machine(RuleBasedStateMachine):
     def after(self, duration):
         minute = self.world.now.replace(second=0) + MINUTE
         if minute <= self.world.after(duration).now:
-            for name in set(TIMED) - self.paused:
+            for name in (name for name in TIMED if not self.is_paused(name, minute)):
                 self.expected[name] += [minute] * (minute.minute % self.steps[name] == 0)
 
     @rule(limit=st.integers(1, 6))
     def claim(self, limit):
-        self.running += self.world.tick().claim(limit)
+        claims = self.world.tick().claim(limit)
+        assert not [it.run.id for it in claims if it.run.pausable and self.is_paused(it.run.task, self.world.now)]
+        self.running += claims
 
     @precondition(lambda self: self.running)
     @rule(index=st.integers(0, 9), state=st.sampled_from(["succeeded", "succeeded", "failed"]))

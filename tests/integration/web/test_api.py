@@ -159,3 +159,14 @@ def test_metrics_report_what_waits_what_failed_and_how_late_the_scheduler_is(wor
     }
     assert {key: found.get(key) for key in expected} == expected
     assert "duly_task_" not in viewer.get("/metrics?tasks=false").text
+
+
+def test_a_timed_pause_takes_the_words_of_the_command_line(sqlite_world):
+    sqlite_world.save(a={}, b={})
+    client = Site(sqlite_world).client("operator")
+    assert client.post("/api/v1/tasks/a/pause", json={"for": "2h"}).json() == {"changed": ["a"]}
+    assert client.post("/api/v1/pause", json={"tasks": ["b"], "from": "22:00", "until": "02:00"}).status_code == 200
+    listed = [(each["task"], each["ends_at"][:16]) for each in client.get("/api/v1/pauses").json()["items"]]
+    assert listed == [("a", "2027-01-04T12:00"), ("b", "2027-01-05T02:00")]
+    assert client.post("/api/v1/resume", json={"all": True, "for": "2h"}).status_code == 422
+    assert [each["task"] for each in client.post("/api/v1/pauses/cancel", json={"all": True}).json()] == ["b"]

@@ -48,7 +48,7 @@ def next_(
         say(Styled(description, "bold"), f" ({own_zone})")
         for at in times:
             say(f"  {at:%a} {format_instant(at, timezone or own_zone)}")
-    if paused:
+    if paused and not times:
         note(f"{text} is paused, so it has no next time. {backticked('resume', text)} lets it go on.")
     elif not times:
         note("No time of this schedule lies ahead.")

@@ -1,15 +1,19 @@
-"""The commands `pause` and `resume`."""
+"""The commands `pause`, `pauses` and `resume`."""
 
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
 from duly.cli.common import Changing, Commands
 from duly.cli.context import services, shared_flag, usage_error
-from duly.cli.options import AnyTasks, Reason, option
-from duly.cli.output.format import listed
+from duly.cli.options import AnyTask, AnyTasks, Project, Reason, option
+from duly.cli.output.format import Clock, listed
+from duly.cli.output.tables import Cell, show_list
 from duly.cli.output.terminal import has_keyboard, note, show_result, warn
 from duly.text import plural
+
+if TYPE_CHECKING:
+    from duly.service.tasks.timed_pauses import TimedPause
 
 commands = Commands()
 
@@ -17,15 +21,29 @@ Everything = Annotated[bool, option("--all", "Every task.")]
 WholeProject = Annotated[str | None, option("--project NAME", "Every task of this project.")]
 
 
-@commands.add("duly pause backup --reason 'disk swap'", "duly pause --project finance", kind=Changing)
+@commands.add(
+    "duly pause backup --reason 'disk swap'", "duly pause --project finance --from 22:00 --for 4h", kind=Changing
+)
 def pause(
-    tasks: AnyTasks = None, everything: Everything = False, project: WholeProject = None, reason: Reason = None
+    tasks: AnyTasks = None,
+    everything: Everything = False,
+    project: WholeProject = None,
+    reason: Reason = None,
+    start: Annotated[str | None, option("--from TIME", "Begin at this time, and not now.")] = None,
+    until: Annotated[str | None, option("--until TIME", "End by itself at this time.")] = None,
+    duration: Annotated[str | None, option("--for LENGTH", "End by itself after this long, such as 2h.")] = None,
 ) -> None:
-    """Stop schedules until they are resumed.
+    """Stop schedules until they are resumed, or for a set time.
 
-    Running jobs finish, and a task can still be run by hand.
+    Running jobs finish, and a task can still be run by hand. Times are in the tasks' zone if they share one.
     """
     _check_choice(tasks, everything, project)
+    if (start, until, duration) != (None, None, None):
+        planned = services.timed_pauses.plan(
+            tasks or (), project=project, all=everything, reason=reason, start=start, until=until, duration=duration
+        )
+        _report_timed(planned, "Paused", {*(tasks or ())}, "Has this pause already")
+        return
     changed, own_pauses = services.pause.pause_and_report(tasks or (), project=project, all=everything, reason=reason)
     restated = [each.name for each in own_pauses]
     sentences = [f"Paused {listed(changed)}."] if changed else []
@@ -39,13 +57,21 @@ def pause(
     _report(changed, sentences, {*(tasks or ())} - {*changed, *restated}, "Paused already")
 
 
-@commands.add("duly resume backup", "duly resume --all", kind=Changing)
+@commands.add("duly pauses", "duly pauses --project finance")
+def pauses(task: AnyTask = None, project: Project = None) -> None:
+    """List the timed pauses that are in force or ahead."""
+    found = services.timed_pauses.timed_pauses(task, project=project)
+    show_list(found, _row, "There is no timed pause. `duly list --state paused` shows the paused tasks.")
+
+
+@commands.add("duly resume backup", "duly resume --all", "duly resume --all --planned", kind=Changing)
 def resume(
     tasks: AnyTasks = None,
     everything: Everything = False,
     project: WholeProject = None,
     reason: Reason = None,
     keep_own: Annotated[bool, option("--keep-own", "Leave the tasks that have a pause of their own.")] = False,
+    planned: Annotated[bool, option("--planned", "Instead, cancel the pauses that have not begun.")] = False,
 ) -> None:
     """Let paused schedules go on from their next time.
 
@@ -53,6 +79,12 @@ def resume(
     their own, and at a terminal asks about them.
     """
     _check_choice(tasks, everything, project)
+    if planned:
+        if keep_own:
+            usage_error("--keep-own is for the pauses in force, and --planned for those ahead. Pass one of them.")
+        gone = services.timed_pauses.cancel_pauses(*(tasks or ()), project=project, all=everything, reason=reason)
+        _report_timed(gone, "Cancelled the pause of", {*(tasks or ())}, "No pause is planned")
+        return
     if not (tasks or keep_own or shared_flag("yes")) and has_keyboard():
         keep_own = _wants_to_keep_own(project)
     resumed = services.pause.resume_and_report(
@@ -62,6 +94,33 @@ def resume(
     _report(resumed.changed, sentences, {*(tasks or ())} - {*resumed.changed}, "Not paused")
     for each in resumed.own_pauses:
         note(f"Left {each.describe()}") if keep_own else warn(f"Also resumed {each.describe()}")
+    _note_planned({*(tasks or ())} or None, project, {each.name for each in resumed.own_pauses if keep_own})
+
+
+def _note_planned(tasks: set[str] | None, project: str | None, kept: set[str]) -> None:
+    from duly.service.tasks.timed_pauses import grouped
+
+    found = services.timed_pauses.timed_pauses(project=project)
+    for names, each in grouped([it for it in found if it.task not in kept and (tasks is None or it.task in tasks)]):
+        note(f"A pause of {names} is still planned {each.describe()}. Pass --planned to cancel it.")
+
+
+def _report_timed(found: "list[TimedPause]", done: str, named: set[str], why: str) -> None:
+    from duly.service.tasks.timed_pauses import grouped
+
+    changed = list(dict.fromkeys(each.task for each in found))
+    _report(changed, [f"{done} {names} {each.describe()}." for names, each in grouped(found)], named - {*changed}, why)
+
+
+def _row(pause: "TimedPause", clock: Clock) -> dict[str, Cell]:
+    until = clock(pause.ends_at) if pause.ends_at else "a resume"
+    return {
+        "task": pause.task,
+        "from": clock(pause.begins_at),
+        "until": until,
+        "by": pause.paused_by,
+        "reason": pause.reason,
+    }
 
 
 def _wants_to_keep_own(project: str | None) -> bool:

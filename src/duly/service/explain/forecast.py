@@ -5,6 +5,8 @@ from collections.abc import Callable, Iterator, Sequence
 from datetime import timedelta
 from typing import Literal
 
+from pydantic import Field
+
 from duly.engine.forecast import select_tasks
 from duly.engine.forecast.select_tasks import TaskSelection
 from duly.engine.forecast.simulate import TOO_MANY, UNMEASURED, Simulation
@@ -13,6 +15,7 @@ from duly.errors import BadValue
 from duly.model.runs.state import Origin
 from duly.service.context import TopicService
 from duly.service.explain.case import HIDDEN_HOLDER
+from duly.service.tasks.timed_pauses import TimedPause, grouped, not_over
 from duly.service.timetables.queries import sees_timetable
 from duly.service.views import Instant, View
 from duly.store import snapshot
@@ -22,7 +25,7 @@ from duly.store.tables.runs import RunRecord
 from duly.store.transaction import Tx
 from duly.text import format_instant, format_micros
 from duly.timing.durations import measure
-from duly.timing.instants import DAY, Micros
+from duly.timing.instants import DAY, Micros, to_micros
 from duly.transitions.definitions import catalog, parsed
 
 
@@ -80,6 +83,8 @@ class Forecast(View):
     summaries: list[ForecastSummary]
     notes: list[str]
     """What was assumed, and what was left out."""
+    pauses: list[TimedPause] = Field(default_factory=list)
+    """The timed pauses within the span. What is due during one has no row in `runs`."""
 
 
 LONGEST_SPAN = 400 * DAY
@@ -105,6 +110,8 @@ class ForecastService(TopicService):
             initial = read(tx, selection)
             timetables = {each for each in catalog.current(tx).timetables if sees_timetable(self.ctx, tx, each)}
             summaries, unlisted = _summaries(tx, selection, until)
+            with_pauses = tasks.named(tx, catalog.current(tx).timed_pauses).values()
+            pauses = not_over(tx, [row.name for row in with_pauses if is_asked(row.name, row.project)])
         sees = self.ctx.project_filter
         with sandbox(initial, selection, self.ctx.settings.concurrency) as tx:
             simulation = Simulation(tx, initial.durations, selection.max_per_task, sees)
@@ -119,6 +126,8 @@ class ForecastService(TopicService):
                 summaries.append(_summary(known[each], f"Its runs are listed only until {cutoff}."))
         complete = not (summaries or initial.queue_was_cut or reached < until)
         notes = list(_notes(initial, runs, self.ctx.settings.concurrency))
+        pauses = [each for each in pauses if to_micros(each.begins_at) <= reached]
+        notes += [f"Paused {each.describe()} by {each.paused_by}: {names}." for names, each in grouped(pauses)]
         if summaries:
             notes.append("Frequent tasks are summarised, and the waits that they cause are not foreseen.")
         if unlisted:
@@ -127,7 +136,13 @@ class ForecastService(TopicService):
             cutoff = format_instant(reached, "UTC", short=True)
             notes.append(f"The forecast is cut off at {cutoff}. Ask for one project or one task.")
         return Forecast.of(
-            since=initial.now, until=reached, complete=complete, runs=runs, summaries=summaries, notes=notes
+            since=initial.now,
+            until=reached,
+            complete=complete,
+            runs=runs,
+            summaries=summaries,
+            notes=notes,
+            pauses=pauses,
         )
 
 
@@ -168,7 +183,7 @@ def _summaries(tx: Tx, selection: TaskSelection, until: Micros) -> tuple[list[Fo
     summaries = []
     for name, row in tasks.named(tx, names[:MAX_SUMMARIES]).items():
         count = None
-        if row.next_due is not None:
+        if row.next_due is not None and name not in known.timed_pauses:
             timeline = parsed.timeline_of(row, known.calendars)
             backlog = timeline.backlog(max(row.cursor or 0, tx.now - 1), until, 1)
             count = backlog.earlier + len(backlog.latest)

@@ -6,7 +6,6 @@ from typing import NamedTuple
 from duly.model.timetables.periods import parse_start_time
 from duly.service.explain import present
 from duly.service.explain.case import Case, Finding
-from duly.store.admin import audit
 from duly.store.runs import runs
 from duly.store.tables.runs import RunRecord
 from duly.store.tables.timetables import EntryRecord
@@ -15,7 +14,7 @@ from duly.text import command_line
 from duly.timing.instants import DAY, HOUR, MINUTE, Micros
 from duly.timing.text import listed
 from duly.timing.timeline import Slot
-from duly.transitions.runs.waits import describe_pause
+from duly.transitions.schedules.pause_history import pause_at, pause_now
 from duly.transitions.timetables.periods import bounds_of
 
 _MAX_READ = 500
@@ -88,10 +87,12 @@ def _covering(case: Case, instant: Micros, slot: Slot | None) -> RunRecord | Non
 
 
 def _paused_then(case: Case, instant: Micros) -> Finding | None:
-    events = audit.search(case.tx, name=case.name, kind="task", actions=("pause", "resume"), until=instant - 1, limit=1)
-    if not events or events[0].action != "pause" or events[0].at < case.task.created_at:
+    pause = pause_at(case.tx, case.task, instant)
+    if pause is None and instant <= (case.task.cursor or 0):  # a resume by hand passes over its own instant too
+        pause = pause_at(case.tx, case.task, instant - 1)
+    if pause is None:
         return None
-    words = describe_pause(events[0].actor, events[0].at, events[0].reason, case.timezone)
+    words = f"paused {pause.describe(case.timezone)}"
     text = f"{case.name} was paused at {case.when(instant)}: it had been {words}. A pause is not made up afterwards."
     return Finding(
         "paused", text, command_line("resume", case.name) if case.task.paused_at else case.run_command(instant)
@@ -107,11 +108,13 @@ def _unrecorded(case: Case, slot: Slot) -> Finding | None:
         text = f"{case.name} does not run at {when}, since {case.closed_on(slot.at)}."
         return Finding("calendar", text, case.run_command(slot.at))
     if slot.at > (task.cursor or 0):
-        if task.paused_at is not None:
-            words = describe_pause(task.paused_by, task.paused_at, task.pause_reason, case.timezone)
-            return Finding(
-                "paused", f"{case.name} would be due at {when}, but was {words}.", command_line("resume", case.name)
+        if pause := pause_now(case.tx, task, slot.due):
+            is_ahead = pause.begins_at > case.now
+            words = (
+                f"{'will be' if is_ahead else 'is' if pause.until else 'was'} paused {pause.describe(case.timezone)}"
             )
+            fix = command_line("resume", case.name, *["--planned"] * is_ahead)
+            return Finding("paused", f"{case.name} would be due at {when}, but {words}.", fix)
         if slot.due > case.now:
             return Finding("not_yet", f"{case.name} is due at {case.when(slot.due)}, which is still ahead.")
         if not case.waits.has_scheduler:

@@ -9,7 +9,9 @@ from duly.store.timetables import entries, timetables
 from duly.text import abridged, command_line
 from duly.timing.instants import MINUTE, span
 from duly.timing.text import listed
+from duly.transitions.definitions import catalog
 from duly.transitions.runs.waits import describe_pause
+from duly.transitions.schedules.pause_history import Pause, pause_at, pause_now
 from duly.transitions.timetables.entries import skip_reason
 
 _EVENT_WORDS = {
@@ -25,8 +27,8 @@ _WILL_RUN = ("scheduled", "waiting_for_event", "calendar")
 def now(case: Case) -> Finding:
     """Explain the task's present state."""
     tx, task = case.tx, case.task
-    paused = task.paused_at is not None
-    pending = runs.running_of(tx, case.name) or runs.first_pending(tx, case.name, case.now, paused=paused)
+    paused = pause_now(tx, task, case.now)
+    pending = runs.running_of(tx, case.name) or runs.first_pending(tx, case.name, case.now, paused=paused is not None)
     latest = next(iter(case.last_runs(case.now, 1)), None)
     if pending and (run := runs.get(tx, pending)):
         found = case.of_run(run)
@@ -44,9 +46,12 @@ def now(case: Case) -> Finding:
             command_line("deploy", case.name),
         )
     if paused:
-        words = describe_pause(task.paused_by, task.paused_at, task.pause_reason, case.timezone)
-        return Finding("paused", f"{case.name} was {words}.", command_line("resume", case.name))
-    ahead = next_start(case)
+        text = f"{case.name} {'is' if paused.until else 'was'} paused {paused.describe(case.timezone)}."
+        return _with_next_pause(case, Finding("paused", text, command_line("resume", case.name)))
+    if task.paused_at is not None and not case.waits.has_scheduler:
+        text = f"The pause of {case.name} ended at {case.when(task.paused_until)}, but no scheduler is alive."
+        return Finding("no_scheduler", text, command_line("serve"))
+    ahead = _with_next_pause(case, next_start(case))
     overdue = task.next_due is not None and task.next_due <= case.now and ahead.cause == "no_scheduler"
     if latest is None or latest.ended_at is None or overdue or ahead.cause == "bad_schedule":
         return ahead
@@ -54,6 +59,14 @@ def now(case: Case) -> Finding:
     if latest.state != "succeeded":
         return last.also(ahead.text)
     return ahead.also(last.text)._replace(run=latest)
+
+
+def _with_next_pause(case: Case, found: Finding) -> Finding:
+    timed = catalog.current(case.tx).timed_pauses.get(case.name, ())
+    if (ahead := next((each for each in timed if each.begins_at > case.now), None)) is None:
+        return found
+    pause = Pause(ahead.begins_at, ahead.paused_by, ahead.reason, ahead.ends_at)
+    return found.also(f"It will be paused {pause.describe(case.timezone)}.")
 
 
 def next_start(case: Case) -> Finding:
@@ -83,6 +96,11 @@ def _by_schedule(case: Case) -> Finding | None:
         if spec.event:
             return _by_event(case, spec.event)
         return Finding("scheduled", f"{case.name} runs once for each boot of its machine.")
+    if task.next_run is None and task.paused_until is not None:
+        return Finding("scheduled", f"The pause of {case.name} has just ended.")
+    if task.next_run is None and task.next_due and pause_at(case.tx, task, task.next_due):
+        fix = command_line("resume", case.name, "--planned")
+        return Finding("paused", f"{case.name} has no time left outside its planned pauses.", fix)
     if task.next_run is None:
         if spec.once:
             text = f"{case.name} was to run once, and that time has passed."

@@ -50,6 +50,8 @@ class TaskView(View):
     paused_at: Instant | None
     paused_by: str | None
     pause_reason: str | None
+    paused_until: Instant | None = None
+    """The end of the pause in force, if it has one."""
 
 
 class Facets(View):

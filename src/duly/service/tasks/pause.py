@@ -2,17 +2,26 @@
 
 import logging
 from collections.abc import Sequence
+from datetime import timedelta
 
-from duly.errors import BadValue, NotFound
-from duly.service.context import TopicService, storable
-from duly.service.tasks.pause_scope import BY_NAME, SAVED_AS_PAUSED, WITH_ALL, WITH_PROJECT, pause_scopes
+from duly.service.context import TopicService, When, storable
+from duly.service.tasks.pause_scope import (
+    SAVED_AS_PAUSED,
+    WITH_ALL,
+    WITH_PROJECT,
+    chosen_tasks,
+    pause_scopes,
+    scope_of,
+)
+from duly.service.tasks.timed_pauses import TimedPauseService
 from duly.service.transactions import retried
 from duly.service.views import Instant, View
 from duly.store.admin.audit import AuditEvent
-from duly.store.definitions import tasks
-from duly.store.tables.definitions import TaskRecord
+from duly.store.definitions import tasks, timed_pauses
+from duly.store.tables.definitions import TaskRecord, TimedPauseRecord
 from duly.store.transaction import Tx
-from duly.transitions.schedules.pause import pause_tasks, resume_tasks
+from duly.transitions.schedules.pause import keep_only_timed, pause_tasks, resume_tasks
+from duly.transitions.schedules.timed_pauses import bring_up_to_date, has_begun
 
 log = logging.getLogger(__name__)
 
@@ -38,11 +47,26 @@ class Resumed(View):
 
 
 class PauseService(TopicService):
-    def pause(self, *names: str, project: str | None = None, all: bool = False, reason: str | None = None) -> list[str]:
+    def pause(
+        self,
+        *names: str,
+        project: str | None = None,
+        all: bool = False,
+        reason: str | None = None,
+        start: When | None = None,
+        until: When | None = None,
+        duration: timedelta | str | None = None,
+    ) -> list[str]:
         """Stop the schedules until they are resumed. Returns the tasks that were not paused already.
 
         A named task that was paused with others, or with no reason, takes the reason as its own.
+        With `start`, `until` or `duration` the pause begins or ends by itself, and other pauses stay in force.
         """
+        if (start, until, duration) != (None, None, None):
+            planned = TimedPauseService(self.ctx).plan(
+                names, project=project, all=all, reason=reason, start=start, until=until, duration=duration
+            )
+            return [each.task for each in planned]
         return self.pause_and_report(names, project=project, all=all, reason=reason)[0]
 
     @retried
@@ -52,10 +76,11 @@ class PauseService(TopicService):
         """Return the tasks that were not paused already, and the paused ones that took the reason as their own."""
         reason = reason and storable(reason, "The reason")
         # Several pauses with no detail could be taken for an older version's pause of all.
-        detail = WITH_ALL if all else WITH_PROJECT if not names else BY_NAME if names[1:] else None
+        detail = None if len(names) == 1 else scope_of(names, all)
         with self.ctx.write("operator") as tx:
             tx.lock("definitions")
-            chosen = self._chosen(tx, tuple(names), project, all)
+            chosen = chosen_tasks(self.ctx, tx, names, project, all)
+            bring_up_to_date(tx, tx.now, chosen)
             rows = pause_tasks(tx, tx.now, chosen, self.ctx.actor.name, reason)
             restated = self._give_reason(tx, {*chosen} - {row.name for row in rows}, reason) if names and reason else []
             events = [AuditEvent("pause", "task", row.name, row.project, detail) for row in [*rows, *restated]]
@@ -72,7 +97,8 @@ class PauseService(TopicService):
     ) -> list[str]:
         """Go on from the next time, making nothing up. Returns the tasks that were paused.
 
-        With `project` or `all`, it also ends the `own_pauses`, unless `keep_own` is set.
+        It ends timed pauses early, but not those ahead. With `project` or `all`, it also ends the `own_pauses`,
+        unless `keep_own` is set.
         """
         resumed = self.resume_and_report(names, project=project, all=all, reason=reason, keep_own=keep_own)
         for each in () if keep_own else resumed.own_pauses:
@@ -85,18 +111,26 @@ class PauseService(TopicService):
     ) -> Resumed:
         with self.ctx.write("operator") as tx:
             tx.lock("definitions")
-            chosen = self._chosen(tx, tuple(names), project, all)
-            own = [] if names else _own_pauses(tx, list(tasks.named(tx, chosen, lock=True).values()), project)
-            kept = {each.name for each in own if keep_own}
+            chosen = chosen_tasks(self.ctx, tx, names, project, all)
+            bring_up_to_date(tx, tx.now, chosen)
+            own = [] if names else _own_pauses(tx, list(tasks.named(tx, chosen).values()), project)
+            kept = {each.name for each, _ in own if keep_own}
+            untimed = {each.name for each, timed in own if timed is None}
+            if only_timed := [timed for each, timed in own if keep_own and timed and each.name not in untimed]:
+                shortened = keep_only_timed(tx, tx.now, only_timed)
+                detail = "its own timed pause stays"
+                self.ctx.audit_all(
+                    tx, [AuditEvent("end pause", "task", it.name, it.project, detail) for it in shortened], reason
+                )
             rows = resume_tasks(tx, tx.now, [name for name in chosen if name not in kept])
             self.ctx.audit_all(tx, [AuditEvent("resume", "task", row.name, row.project) for row in rows], reason)
-        return Resumed(changed=[row.name for row in rows], own_pauses=own)
+        return Resumed(changed=[row.name for row in rows], own_pauses=[each for each, _ in own])
 
     def own_pauses(self, *, project: str | None = None) -> list[OwnPause]:
         """List the tasks that resuming all, or the project, would take out of a pause of their own."""
         with self.ctx.read() as tx:
-            chosen = self._chosen(tx, (), project, project is None)
-            return _own_pauses(tx, list(tasks.named(tx, chosen).values()), project)
+            chosen = chosen_tasks(self.ctx, tx, (), project, project is None)
+            return [each for each, _ in _own_pauses(tx, list(tasks.named(tx, chosen).values()), project)]
 
     def _give_reason(self, tx: Tx, paused: set[str], reason: str) -> list[TaskRecord]:
         details = pause_scopes(tx, paused)
@@ -108,23 +142,27 @@ class PauseService(TopicService):
         tasks.update(tx, [row.name for row in rows], paused_by=self.ctx.actor.name, pause_reason=reason)
         return [row._replace(paused_by=self.ctx.actor.name, pause_reason=reason) for row in sorted(rows)]
 
-    def _chosen(self, tx: Tx, names: tuple[str, ...], project: str | None, everything: bool) -> list[str]:
-        if sum((bool(names), project is not None, everything)) != 1:
-            raise BadValue("Name some tasks, or a project, or ask for all: exactly one of the three.")
-        if names:
-            return [row.name for row in self.ctx.tasks(tx, names)]
-        chosen = tasks.names(tx, projects=self.ctx.projects(project))
-        if project is not None and not chosen:
-            raise NotFound(f"No task is in the project {project!r}. `duly list` shows the projects.")
-        return chosen
 
-
-def _own_pauses(tx: Tx, chosen: Sequence[TaskRecord], project: str | None) -> list[OwnPause]:
+def _own_pauses(
+    tx: Tx, chosen: Sequence[TaskRecord], project: str | None
+) -> list[tuple[OwnPause, TimedPauseRecord | None]]:
     """Return the pauses that are narrower than the resume. One with no reason counts only beside a wide one."""
-    paused = sorted((row for row in chosen if row.paused_at is not None), key=lambda row: row.name)
-    details = pause_scopes(tx, [row.name for row in paused])
+    paused = {row.name: row for row in chosen if row.paused_at is not None}
+    details = pause_scopes(tx, untimed := [name for name, row in paused.items() if row.paused_until is None])
+    found: list[tuple[OwnPause, str | None, TimedPauseRecord | None]]
+    found = [(OwnPause.of(paused[name]), details.get(name), None) for name in untimed]
+    for name, timed in timed_pauses.by_task(tx, paused).items():
+        found += [
+            (
+                OwnPause.of(name=name, paused_at=it.begins_at, paused_by=it.paused_by, pause_reason=it.reason),
+                it.scope,
+                it,
+            )
+            for it in timed
+            if has_begun(it, paused[name])
+        ]
     wide = (WITH_ALL,) if project is None else (WITH_ALL, WITH_PROJECT)
-    own = [row for row in paused if details.get(row.name) not in wide]
-    if len(own) == len(paused):
-        own = [row for row in own if row.pause_reason and details.get(row.name) != SAVED_AS_PAUSED]
-    return [OwnPause.of(row) for row in own]
+    own = [each for each in found if each[1] not in wide]
+    if len(own) == len(found):
+        own = [(pause, scope, timed) for pause, scope, timed in own if pause.pause_reason and scope != SAVED_AS_PAUSED]
+    return sorted(((pause, timed) for pause, _, timed in own), key=lambda each: each[0].name)

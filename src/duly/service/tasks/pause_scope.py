@@ -1,9 +1,11 @@
-"""Tells whether a task was paused by itself or with others, which only the audit trail records."""
+"""Which tasks a pause is for, and whether one was paused by itself or with others, as the audit trail records."""
 
 from collections import defaultdict
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
 from itertools import groupby
 
+from duly.errors import BadValue, NotFound
+from duly.service.context import ServiceContext
 from duly.store.admin import audit
 from duly.store.definitions import tasks
 from duly.store.transaction import Tx
@@ -15,6 +17,21 @@ WITH_ALL = "with all tasks"
 WITH_PROJECT = "with its project"
 BY_NAME = "by name"
 SAVED_AS_PAUSED = "saved as paused"
+
+
+def chosen_tasks(ctx: ServiceContext, tx: Tx, names: Sequence[str], project: str | None, everything: bool) -> list[str]:
+    if sum((bool(names), project is not None, everything)) != 1:
+        raise BadValue("Name some tasks, or a project, or ask for all: exactly one of the three.")
+    if names:
+        return [row.name for row in ctx.tasks(tx, names)]
+    chosen = tasks.names(tx, projects=ctx.projects(project))
+    if project is not None and not chosen:
+        raise NotFound(f"No task is in the project {project!r}. `duly list` shows the projects.")
+    return chosen
+
+
+def scope_of(names: Sequence[str], everything: bool) -> str:
+    return WITH_ALL if everything else BY_NAME if names else WITH_PROJECT
 
 
 def pause_scopes(tx: Tx, names: Collection[str]) -> dict[str, str | None]:

@@ -3,6 +3,8 @@
 from itertools import islice
 from typing import Any
 
+from pydantic import Field
+
 from duly.errors import Refused
 from duly.model.bundle import MODELS
 from duly.model.permissions import Actor
@@ -10,6 +12,7 @@ from duly.model.secrets import hide_passwords, map_text
 from duly.service.context import TopicService, When, checked_page, instant, one_of, storable
 from duly.service.tasks.list import TaskView, task_fields, timetable_starts, with_timetables
 from duly.service.tasks.positions import PositionValue, positions_of
+from duly.service.tasks.timed_pauses import TimedPause, not_over
 from duly.service.views import Instant, View
 from duly.store.admin import audit
 from duly.store.definitions import revisions, shared_definitions, task_list
@@ -18,6 +21,7 @@ from duly.store.runs import backfills, task_status
 from duly.timing.instants import DAY, from_micros
 from duly.timing.zones import zone
 from duly.transitions.definitions import catalog, parsed
+from duly.transitions.schedules.plan import unpaused_slots
 
 MAX_TIMES = 10_000
 
@@ -46,6 +50,8 @@ class TaskDetail(TaskView):
     backfills: list[BackfillView]
     """Those that are not finished."""
     used_by: list[str]
+    timed_pauses: list[TimedPause] = Field(default_factory=list)
+    """Those that are in force or ahead."""
 
 
 class NextTimes(View):
@@ -104,15 +110,17 @@ class TaskService(TopicService):
                 last_result=status.last_result if status else None,
                 positions=positions_of(tx, name),
                 backfills=[BackfillView.of(each) for each in backfills.unfinished(tx, name)],
+                timed_pauses=not_over(tx, [name]),
                 used_by=sorted({f"{link.owner_kind} {link.owner}" for link in users}),
             )
 
     def next(self, task: str, *, after: When | None = None, count: int = 5) -> NextTimes:
-        """Return the schedule in words and its next times; without one, its timetables'. A paused task has none."""
+        """Return the schedule in words and its next times; without one, its timetables'. None is in a pause."""
         if not 0 < count <= MAX_TIMES:
             raise Refused(f"Ask for 1 to {MAX_TIMES:,} times, not {count}.")
         with self.ctx.read() as tx:
             row = self.ctx.task(tx, task)
+            is_stopped = row.paused_at is not None and row.paused_until is None
             planned = timetable_starts(tx) if row.rule is None and row.revision is not None else None
             if planned and row.name in planned:
                 local = zone(planned.timezone(row.name))
@@ -120,16 +128,17 @@ class TaskService(TopicService):
                 return NextTimes(
                     schedule=planned.words(row.name, named=self.ctx.actor.projects is None),
                     timezone=local.key,
-                    times=[] if row.paused_at else [from_micros(at).astimezone(local) for at in islice(starts, count)],
+                    times=[] if is_stopped else [from_micros(at).astimezone(local) for at in islice(starts, count)],
                     paused=bool(row.paused_at),
                 )
             if row.rule is None:
                 raise Refused(f"{row.name} has no schedule. Start it with `duly run {row.name}`, or give it one.")
             timeline = parsed.timeline_of(row, catalog.current(tx).calendars)
+            pauses = catalog.current(tx).timed_pauses.get(row.name, ())
             since = tx.now if after is None else instant(after, tx.now, timeline.zone.key)
         # From a little earlier, for an occurrence that waits only for its jitter.
         cursor = max(since - timeline.jitter, (row.cursor or 0) if after is None else 0)
-        ahead = (slot.due for slot in timeline.open_slots(cursor) if slot.due > since) if row.paused_at is None else ()
+        ahead = () if is_stopped else (it.due for it in unpaused_slots(timeline, cursor, pauses) if it.due > since)
         times = [from_micros(due).astimezone(timeline.zone) for due in islice(ahead, count)]
         return NextTimes(
             schedule=row.schedule_description or "", timezone=timeline.zone.key, times=times, paused=bool(row.paused_at)

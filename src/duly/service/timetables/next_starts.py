@@ -4,6 +4,7 @@ import heapq
 from collections import defaultdict
 from collections.abc import Iterator
 from datetime import date, time, timedelta
+from itertools import takewhile
 from typing import NamedTuple
 
 from duly.model.schedules.calendar import CalendarSpec
@@ -13,6 +14,7 @@ from duly.store.tables.timetables import EntryRecord, PeriodRecord
 from duly.store.timetables import entries, timetables
 from duly.store.transaction import Tx
 from duly.timing.instants import Micros, from_micros, to_micros
+from duly.timing.rules import MAX_INSTANT
 from duly.timing.text import listed
 from duly.timing.zones import at_local
 from duly.transitions.definitions import catalog
@@ -83,7 +85,10 @@ class TimetableStarts:
                 for entry in member.entries
                 if not entry.skip
             ]
-        return heapq.merge(*streams)
+        pauses = catalog.current(self._tx).timed_pauses.get(task, ())
+        last = min((pause.begins_at for pause in pauses if pause.ends_at is None), default=MAX_INSTANT)
+        starts = takewhile(lambda at: at < last, heapq.merge(*streams))
+        return (at for at in starts if not any(pause.covers(at) for pause in pauses))
 
     def first_starts(self) -> dict[str, Micros]:
         return {task: at for task in self._memberships if (at := next(self.starts(task), None))}

@@ -45,6 +45,13 @@ class DueSchedule(NamedTuple):
     cursor: Micros
     next_due: Micros
     paused_at: Micros | None
+    pause_changes_at: Micros | None
+
+    def paused_after(self, now: Micros) -> Micros | None:
+        """Return the last instant to fire if the task is paused, also by a timed pause that its row does not show."""
+        if self.paused_at is None and self.pause_changes_at is not None and self.pause_changes_at <= now:
+            return self.pause_changes_at - 1
+        return self.paused_at
 
 
 class ScheduleCursor(NamedTuple):
@@ -156,8 +163,9 @@ def projects_and_categories(tx: Tx, projects: Collection[str] | None) -> list[tu
 
 
 def untimed(tx: Tx) -> list[TaskRecord]:
-    """Return the tasks that wait for something other than the clock, and are not paused."""
-    return tx.all(TaskRecord, sa.select(tasks).where(tasks.c.untimed, tasks.c.paused_at.is_(None)))
+    """Return the tasks that wait for something other than the clock, without those that are paused until a resume."""
+    may_go_on = tasks.c.paused_at.is_(None) | tasks.c.paused_until.is_not(None)
+    return tx.all(TaskRecord, sa.select(tasks).where(tasks.c.untimed, may_go_on))
 
 
 def scheduled_names(tx: Tx, *, cursor_after: Micros | None = None) -> list[str]:
@@ -229,7 +237,7 @@ def update(tx: Tx, names: Collection[str], **values: Any) -> None:
 
 def unschedule(tx: Tx, names: Collection[str]) -> None:
     """Keep anything from triggering these tasks, in a forecast's store."""
-    update(tx, names, next_due=None, kind=None, untimed=False)
+    update(tx, names, next_due=None, kind=None, untimed=False, rule=None)
 
 
 def delete(tx: Tx, names: Collection[str]) -> None:

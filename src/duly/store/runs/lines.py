@@ -38,7 +38,7 @@ def of_tasks(tx: Tx, names: Collection[str], come_due_by: Micros | None = None) 
             firsts += [due.where(~runs.c.pausable), due.where(runs.c.pausable)]
         return sa.select(name, is_paused(name), *(each.limit(1).scalar_subquery() for each in (running, *firsts)))
 
-    rows = tx.prepared(build, names=list(names), now=come_due_by) if names else ()
+    rows = tx.prepared(build, names=list(names), now=come_due_by or tx.now) if names else ()
     return {name: _line(*values) for name, *values in rows}
 
 

@@ -77,9 +77,13 @@ class QueueState(NamedTuple):
     """The first time that a delayed run waits for. It may have passed."""
 
 
-def is_paused(task: sa.ColumnElement[Any]) -> sa.Exists:
+def is_paused(task: sa.ColumnElement[Any]) -> sa.ColumnElement[bool]:
+    """Match a paused task, also one whose timed pause no scheduler has begun yet. It needs the parameter `now`."""
     paused = sa.select(1).where(tasks.c.name == task, tasks.c.paused_at.is_not(None)).correlate_except(tasks)
-    return indexed_by(paused, tasks, "tasks_paused").exists()
+    pausing = sa.select(tasks.c.name).where(tasks.c.pause_changes_at <= NOW).correlate(None)
+    return indexed_by(paused, tasks, "tasks_paused").exists() | task.in_(
+        indexed_by(pausing, tasks, "tasks_pause_changes")
+    )
 
 
 def is_waiting() -> sa.ColumnElement[bool]:
@@ -147,7 +151,7 @@ def candidates(tx: Tx, claimant: Claimant, route: str, limit: int) -> list[Claim
         return query.limit(Param("most")).with_for_update(of=runs, skip_locked=True)
 
     params = {"node": claimant.id, "only_task": claimant.only_task, "only_until": claimant.only_until}
-    return list(map(ClaimedRun._make, tx.prepared(build, route=route, most=limit, **params)))
+    return list(map(ClaimedRun._make, tx.prepared(build, now=tx.now, route=route, most=limit, **params)))
 
 
 def mark_running(tx: Tx, now: Micros, worker: str, ids: Sequence[int]) -> None:

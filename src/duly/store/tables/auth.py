@@ -19,6 +19,7 @@ class UserRecord(NamedTuple):
     projects: Json[list[str]] | None  # none means all
     created_at: Micros
     last_login_at: Micros | None
+    tasks: Json[list[str]] | None  # those that it may reach besides its projects
 
 
 class TokenRecord(NamedTuple):
@@ -29,6 +30,7 @@ class TokenRecord(NamedTuple):
     created_by: str
     created_at: Micros
     expires_at: Micros | None
+    tasks: Json[list[str]] | None
 
 
 class SessionRecord(NamedTuple):

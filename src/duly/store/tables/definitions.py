@@ -7,6 +7,7 @@ import sqlalchemy as sa
 from duly.model.runs.state import Kind
 from duly.store.tables.base import KEY, Flag, Int32, Json, Key, Serial, index, table
 from duly.timing.instants import Micros
+from duly.timing.rules import MAX_INSTANT
 
 
 class MetaRecord(NamedTuple):
@@ -53,6 +54,27 @@ class TaskRecord(NamedTuple):
     paused_by: str | None
     pause_reason: str | None
     resumed_at: Micros | None
+    paused_until: Micros | None  # the end of the pause in force, if it has one
+    pause_changes_at: Micros | None  # when a timed pause next begins or ends
+
+
+class TimedPauseRecord(NamedTuple):
+    """A pause that begins or ends at a set time."""
+
+    id: Serial
+    task: Key
+    begins_at: Micros
+    ends_at: Micros | None
+    paused_by: str
+    reason: str | None
+    scope: str  # whether the task was named, or paused with others
+
+    @property
+    def end(self) -> Micros:
+        return MAX_INSTANT if self.ends_at is None else self.ends_at
+
+    def covers(self, at: Micros) -> bool:
+        return self.begins_at <= at < self.end
 
 
 class RevisionRecord(NamedTuple):
@@ -110,10 +132,12 @@ tasks = table(
     TaskRecord,
     index("tasks_due", "next_due", sa.text("priority DESC"), "name", where="next_due IS NOT NULL"),
     index("tasks_paused", "name", where="paused_at IS NOT NULL"),
+    index("tasks_pause_changes", "pause_changes_at", where="pause_changes_at IS NOT NULL"),
     index("tasks_untimed", "kind", where="untimed"),
     index("tasks_watched", "name", where="watched"),
     key="name",
 )
+timed_pauses = table("timed_pauses", TimedPauseRecord, index("timed_pauses_task", "task"))
 revisions = table("revisions", RevisionRecord, key="task number", sqlite_with_rowid=False)
 definitions = table("definitions", DefinitionRecord, key="kind name")
 links = table("links", Link, index("links_target", "target_kind", "target"), key=" ".join(Link._fields))

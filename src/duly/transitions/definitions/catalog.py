@@ -11,8 +11,8 @@ from duly.model.schedules.calendar import CalendarSpec
 from duly.model.tasks.resources import RequiredLock, decode_locks, encode_locks, task_lock
 from duly.model.timetables.spec import TimetableSpec
 from duly.store import meta
-from duly.store.definitions import shared_definitions, tasks
-from duly.store.tables.definitions import TaskRecord
+from duly.store.definitions import shared_definitions, tasks, timed_pauses
+from duly.store.tables.definitions import TaskRecord, TimedPauseRecord
 from duly.store.transaction import Tx
 from duly.timing.instants import Micros
 from duly.transitions.definitions import parsed
@@ -47,6 +47,10 @@ class Catalog:
     untimed_tasks: dict[str | None, list[TaskRecord]] = field(default_factory=dict)
     """By kind of schedule, without the paused ones."""
     subtask_pins: dict[str, SubtaskPins] = field(default_factory=dict)
+    timed_pauses: dict[str, list[TimedPauseRecord]] = field(default_factory=dict)
+
+    def has_timed_pause(self, task: str, at: Micros) -> bool:
+        return any(pause.covers(at) for pause in self.timed_pauses.get(task, ()))
 
 
 def current(tx: Tx) -> Catalog:
@@ -87,6 +91,7 @@ def _load(tx: Tx, generation: str | None) -> Catalog:
         capacities={name: spec.capacity for name, spec in specs["lock"].items()},
         serial_projects={name for name, spec in specs["project"].items() if spec.serial},
         subtask_pins=_subtask_pins(tx),
+        timed_pauses=timed_pauses.by_task(tx),
     )
     for task in tasks.untimed(tx):
         try:
@@ -98,7 +103,8 @@ def _load(tx: Tx, generation: str | None) -> Catalog:
 
 def _subscribe(catalog: Catalog, task: TaskRecord) -> None:
     event, timeline = parsed.schedule_of(task).event, parsed.timeline_of(task, catalog.calendars)
-    catalog.untimed_tasks.setdefault(task.kind, []).append(task)
+    if task.paused_at is None:
+        catalog.untimed_tasks.setdefault(task.kind, []).append(task)
     if event is None:
         return
     for upstream in event.tasks:

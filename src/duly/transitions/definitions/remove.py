@@ -3,7 +3,7 @@
 from collections.abc import Collection
 
 from duly.model.runs.outcome import Outcome
-from duly.store.definitions import shared_definitions, tasks
+from duly.store.definitions import shared_definitions, tasks, timed_pauses
 from duly.store.runs import pending
 from duly.store.tables.runs import RunRecord
 from duly.store.transaction import Tx
@@ -37,6 +37,7 @@ def remove_tasks(tx: Tx, now: Micros, names: Collection[str], actor: str) -> Non
         raise CatchUpNeeded(batch)
     _cancel(tx, now, queued, "The task was removed.")
     tasks.delete(tx, names)
+    timed_pauses.forget(tx, names)
     shared_definitions.replace_links(tx, "task", names, [])
 
 

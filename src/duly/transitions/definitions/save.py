@@ -14,7 +14,7 @@ from duly.model.tasks.task import Task
 from duly.model.validation.fields import Definition
 from duly.store import meta
 from duly.store.alerts import alert_state
-from duly.store.definitions import revisions, shared_definitions, tasks
+from duly.store.definitions import revisions, shared_definitions, tasks, timed_pauses
 from duly.store.definitions.revisions import RevisionBody
 from duly.store.definitions.tasks import RevisionPointers, ScheduleCursor, TaskColumns, TaskRow
 from duly.store.runs import backfills, events, positions, task_status, wakeups
@@ -30,6 +30,7 @@ from duly.transitions.runs.events import emit_scheduled
 from duly.transitions.schedules import clock_changes
 from duly.transitions.schedules.fire import flush_due
 from duly.transitions.schedules.plan import replan, set_cursors
+from duly.transitions.schedules.timed_pauses import bring_up_to_date
 from duly.transitions.timetables.advance import on_timetables_saved, stop_removed
 from duly.transitions.triggers.event import deliver_all
 
@@ -126,6 +127,8 @@ def save_definitions(
     tasks.named(tx, followers, lock=True)
     timetables.lock_existing(tx, edited_timetables)
     # What was due until now belongs to the old definitions.
+    with_pauses = timed_pauses.by_task(tx, {*retimed, *followers, *removed_tasks}).keys()
+    bring_up_to_date(tx, now, with_pauses)
     flush_due(tx, now, retimed | followers | set(removed_tasks))
     deliver_all(tx, now, [edit.name for edit in edits if edit.plan and edit.before and edit.before.untimed])
     stop_removed(tx, now, [edit.name for edit in shared if edit.kind == "timetable" and edit.spec is None])
@@ -135,6 +138,7 @@ def save_definitions(
     _deploy(tx, now, actor, edits)
     catalog.changed(tx)
     replan(tx, now, followers - retimed)
+    set_cursors(tx, (row for row in tasks.named(tx, with_pauses & retimed).values() if row.rule))
     on_timetables_saved(tx, now, edited_timetables)
     emit_scheduled(tx, now, (edit.name for edit in edits if edit.plan))
     if meta.read(tx, "zone_rules") is None:
@@ -197,7 +201,7 @@ def _deploy(tx: Tx, now: Micros, actor: str, edits: Sequence[TaskEdit]) -> None:
     ]
     set_cursors(tx, (row._replace(epoch=now, cursor=now) for row in tasks.named(tx, taken).values()))
     paused = [edit.name for edit in edits if edit.begins_paused]
-    tasks.update(tx, paused, paused_at=now, paused_by=actor, pause_reason="It was saved as paused.")
+    tasks.update(tx, paused, paused_at=now, paused_until=None, paused_by=actor, pause_reason="It was saved as paused.")
     task_status.add(tx, [pointers.name for pointers, _, _ in new])
     windowed = {edit.name: (edit.task.window, edit.columns.timezone) for edit in edits if edit.task.window}
     windows.seed_watermarks(tx, now, windowed)

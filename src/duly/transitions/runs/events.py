@@ -17,14 +17,15 @@ _START_EVENTS = {"hand": "started_by_hand"} | dict.fromkeys(("schedule", "event"
 
 def emit(tx: Tx, now: Micros, raised: Iterable[Event]) -> None:
     """Store each event once for every task that waits for it."""
-    subscribers = catalog.current(tx).subscribers
-    if not subscribers:
+    known = catalog.current(tx)
+    if not (subscribers := known.subscribers):
         return
     rows = [
         (subscriber.task, event)
         for event in raised
         for subscriber in subscribers.get((event.type, event.task), ())
         if subscriber.start <= now and (subscriber.end is None or now <= subscriber.end)
+        if not known.has_timed_pause(subscriber.task, now)
     ]
     if rows:
         events.add(tx, now, rows)

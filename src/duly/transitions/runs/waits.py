@@ -18,6 +18,7 @@ from duly.timing.instants import Micros
 from duly.transitions.runs import routing
 from duly.transitions.runs.blocking import held_by
 from duly.transitions.runs.locks import LockConflict, Locks
+from duly.transitions.schedules.pause_history import pause_now
 
 
 class WaitReason(NamedTuple):
@@ -57,8 +58,7 @@ class WaitExplainer:
         task, line = self._tasks[run.task], self._lines[run.task]
         timezone, held = task.timezone if task else "UTC", held_by(run, line)
         if task and held == Blocker.PAUSE:
-            words = describe_pause(task.paused_by, task.paused_at, task.pause_reason, timezone)
-            return WaitReason("paused", f"a resume: the task was {words}", command_line("resume", run.task))
+            return self._pause(task)
         if run.not_before is not None and run.not_before > self._now:
             return _delay(run, timezone)
         if held:
@@ -104,6 +104,12 @@ class WaitExplainer:
             self._workers[key] = routing.eligible_workers(self._tx, self._alive, *key)
         dedicated = (node for node in self._alive if node.only_task == task)
         return self._workers[key] or [node for node in dedicated if routing.serves(node, work.category, work.host)]
+
+    def _pause(self, task: TaskRecord) -> WaitReason:
+        if (pause := pause_now(self._tx, task, self._now)) is None:
+            return WaitReason("no_scheduler", "a scheduler to end the task's timed pause", command_line("serve"))
+        what = "the end of a pause: the task is" if pause.until else "a resume: the task was"
+        return WaitReason("paused", f"{what} paused {pause.describe(task.timezone)}", command_line("resume", task.name))
 
     def _lock(self, run: RunRecord) -> WaitReason | None:
         required = self._locks.required(run.required_locks, run.project)

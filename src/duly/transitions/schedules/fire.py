@@ -110,7 +110,7 @@ def _decide_batch(
     tx: Tx, now: Micros, due: Sequence[DueSchedule]
 ) -> tuple[list[tuple[DueSchedule, MisfireDecision]], list[str]]:
     """Return the decisions that fit into one transaction, and the tasks that they leave behind."""
-    calendars = catalog.current(tx).calendars
+    calendars, pauses = catalog.current(tx).calendars, catalog.current(tx).timed_pauses
     known: dict[tuple[object, ...], MisfireDecision] = {}
     decided, behind, room = [], [], MAX_RUNS
     for each in due:
@@ -119,8 +119,9 @@ def _decide_batch(
             if room <= 0 and parsed.schedule(each.rule).misfire == "run_all":
                 behind.append(task)
                 continue
-            alike = (each.rule, each.anchor, each.epoch, each.cursor, each.paused_at, _has_jitter(each.rule) and task)
-            decision = known.get(alike) or known.setdefault(alike, decide(each, now, calendars))
+            is_unique = _has_jitter(each.rule) or task in pauses
+            alike = (each.rule, each.anchor, each.epoch, each.cursor, each.paused_after(now), is_unique and task)
+            decision = known.get(alike) or known.setdefault(alike, decide(each, now, calendars, pauses.get(task, ())))
         except Exception as error:
             _record_error(tx, now, each, error)
             continue
@@ -144,4 +145,4 @@ def _record_error(tx: Tx, now: Micros, due: DueSchedule, error: Exception) -> No
     if run_id and (run := runs.get(tx, run_id)):
         message = f"The schedule cannot be worked out: {error!r}. Fix it and apply it again."
         stop_run(tx, now, run, StopRequest("failed", "bad_schedule", message))
-    tasks.advance(tx, [(due.template.task, due.cursor, None if due.paused_at else now + MINUTE, None)])
+    tasks.advance(tx, [(due.template.task, due.cursor, None if due.paused_after(now) else now + MINUTE, None)])

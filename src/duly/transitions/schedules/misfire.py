@@ -1,6 +1,6 @@
 """Deciding which of a schedule's due occurrences run, and which are missed or fall on closed days."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 from duly.model.runs.state import RunState
@@ -8,6 +8,7 @@ from duly.model.schedules.calendar import CalendarSpec
 from duly.model.schedules.spec import ScheduleSpec
 from duly.store.definitions.tasks import DueSchedule
 from duly.store.runs.new_runs import RunTrigger
+from duly.store.tables.definitions import TimedPauseRecord
 from duly.timing.instants import Micros, from_micros, span
 from duly.timing.timeline import Backlog, Timeline
 from duly.transitions.definitions import parsed
@@ -28,12 +29,15 @@ class MisfireDecision(NamedTuple):
     """The new cursor, next_due and next_run."""
 
 
-def decide(due: DueSchedule, now: Micros, calendars: dict[str, CalendarSpec]) -> MisfireDecision:
+def decide(
+    due: DueSchedule, now: Micros, calendars: dict[str, CalendarSpec], pauses: Sequence[TimedPauseRecord] = ()
+) -> MisfireDecision:
     """Decide on what was due until now, or until the task was paused."""
-    now = min(now, due.paused_at or now)
+    paused_after = due.paused_after(now)
+    until = min(now, paused_after or now)
     spec = parsed.schedule(due.rule)
     timeline = parsed.timeline(due.template.task, due.rule, due.anchor, calendars)
-    backlog = _first_part(timeline, due.cursor, now, spec.catchup_limit if spec.misfire == "run_all" else 1)
+    backlog = _first_part(timeline, due.cursor, until, spec.catchup_limit if spec.misfire == "run_all" else 1)
     slots = backlog.latest
     missed = _span(backlog.earlier_first, backlog.earlier_last, backlog.earlier)
     late = bool(slots) and now - slots[0].due > span(spec.grace)
@@ -41,9 +45,9 @@ def decide(due: DueSchedule, now: Micros, calendars: dict[str, CalendarSpec]) ->
         missed = Span(missed.first if missed else slots[0].at, slots[0].at, backlog.earlier + 1)
         slots = []
     cursor = due.cursor if backlog.last is None else backlog.last
-    next_due, next_run = next_times(timeline, cursor)
-    if due.paused_at:
-        next_due, next_run = next_due if next_due is not None and next_due <= now else None, None
+    next_due, next_run = next_times(timeline, cursor, pauses)
+    if paused_after:
+        next_due, next_run = next_due if next_due is not None and next_due <= until else None, None
     return MisfireDecision(
         spec,
         [RunTrigger("schedule", _source(due), slot.at, slot.due, slot.nominal) for slot in slots],

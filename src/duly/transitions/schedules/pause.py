@@ -3,9 +3,9 @@
 from collections.abc import Collection
 
 from duly.model.runs.blockers import Blocker
-from duly.store.definitions import tasks
+from duly.store.definitions import tasks, timed_pauses
 from duly.store.runs import wakeups
-from duly.store.tables.definitions import TaskRecord
+from duly.store.tables.definitions import TaskRecord, TimedPauseRecord
 from duly.store.transaction import Tx
 from duly.timing.instants import Micros
 from duly.transitions.definitions import catalog
@@ -13,16 +13,22 @@ from duly.transitions.runs import events
 from duly.transitions.runs.blocking import wake_reserved_locks
 from duly.transitions.schedules.fire import fire_among, flush_due
 from duly.transitions.schedules.plan import set_cursors
+from duly.transitions.schedules.timed_pauses import add_pauses, bring_up_to_date, has_begun, remove_pauses
 
 
 def pause_tasks(tx: Tx, now: Micros, names: Collection[str], by: str, reason: str | None) -> list[TaskRecord]:
-    """Pause tasks, and return those that were not paused already. It waits for no row but theirs.
+    """Pause tasks until a resume, and return those that were not so already. It waits for no row but theirs.
 
     What was due until now is still fired: one batch here, and the rest by a scheduler or by the resume.
     """
-    active = [task for task in tasks.named(tx, names, lock=True).values() if task.paused_at is None]
+    rows = [task for task in tasks.named(tx, names, lock=True).values() if task.paused_at is None or task.paused_until]
+    # A timed pause that no scheduler has come to goes first. This one then begins, and is audited, in its turn.
+    behind = {task.name for task in rows if task.pause_changes_at is not None and task.pause_changes_at <= now}
+    if behind:
+        add_pauses(tx, now, [TimedPauseRecord(0, name, now, None, by, reason, "by name") for name in sorted(behind)])
+    active = [task for task in rows if task.name not in behind]
     if changing := [task.name for task in active]:
-        tasks.update(tx, changing, paused_at=now, paused_by=by, pause_reason=reason, next_run=None)
+        tasks.update(tx, changing, paused_at=now, paused_until=None, paused_by=by, pause_reason=reason, next_run=None)
         tasks.update(tx, [task.name for task in active if task.next_due and task.next_due > now], next_due=None)
         fire_among(tx, now, changing)
         wakeups.for_tasks(tx, changing, Blocker.TURN)  # a run by hand no longer waits behind the paused ones
@@ -32,13 +38,30 @@ def pause_tasks(tx: Tx, now: Micros, names: Collection[str], by: str, reason: st
 
 
 def resume_tasks(tx: Tx, now: Micros, names: Collection[str]) -> list[TaskRecord]:
-    """Resume tasks, and return those that were paused."""
-    paused = [task for task in tasks.named(tx, names, lock=True).values() if task.paused_at is not None]
+    """End every pause that is in force, and return the tasks that had one. Pauses that are ahead stay."""
+    bring_up_to_date(tx, now, names)
+    paused = [task for task in tasks.named(tx, names).values() if task.paused_at is not None]
     if changing := [task.name for task in paused]:
         flush_due(tx, now, changing)
-        tasks.update(tx, changing, paused_at=None, paused_by=None, pause_reason=None, resumed_at=now)
+        timed = timed_pauses.by_task(tx, [task.name for task in paused if task.pause_changes_at])
+        if begun := [each for task in paused for each in timed.get(task.name, ()) if has_begun(each, task)]:
+            remove_pauses(tx, now, begun)
+        tasks.update(tx, changing, paused_at=None, paused_until=None, paused_by=None, pause_reason=None, resumed_at=now)
         wakeups.for_tasks(tx, changing, Blocker.TURN, Blocker.PAUSE)
         catalog.changed(tx)
         set_cursors(tx, (it._replace(paused_at=None, cursor=max(it.cursor or 0, now)) for it in paused if it.rule))
         events.emit_scheduled(tx, now, changing)
     return paused
+
+
+def keep_only_timed(tx: Tx, now: Micros, kept: Collection[TimedPauseRecord]) -> list[TaskRecord]:
+    """End all other pauses in force of these locked, up-to-date tasks. Returns the tasks that had any."""
+    rows, ids = tasks.named(tx, {pause.task for pause in kept}), {pause.id for pause in kept}
+    flush_due(tx, now, rows)
+    others = (each for own in timed_pauses.by_task(tx, rows).values() for each in own if each.id not in ids)
+    remove_pauses(tx, now, ended := [each for each in others if has_begun(each, rows[each.task])])
+    for pause in sorted(kept, key=lambda each: each.end):  # the longest is the one that shows
+        times = {"paused_at": pause.begins_at, "paused_until": pause.ends_at}
+        tasks.update(tx, [pause.task], **times, paused_by=pause.paused_by, pause_reason=pause.reason)
+    shortened = {each.task for each in ended}
+    return [row for row in rows.values() if row.paused_until is None or row.name in shortened]

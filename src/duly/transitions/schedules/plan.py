@@ -1,23 +1,36 @@
 """Where a schedule stands after it is saved, edited or resumed. All of these look only forward."""
 
-from collections.abc import Collection, Iterable
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from datetime import timedelta
 
 from duly.model.schedules.spec import ScheduleSpec
 from duly.store.definitions import tasks
 from duly.store.definitions.tasks import ScheduleCursor
-from duly.store.tables.definitions import TaskRecord
+from duly.store.tables.definitions import TaskRecord, TimedPauseRecord
 from duly.store.transaction import Tx
 from duly.timing.instants import Micros, span
-from duly.timing.timeline import Timeline
+from duly.timing.timeline import Slot, Timeline
 from duly.transitions.definitions import catalog, parsed
 
 
-def next_times(timeline: Timeline, cursor: Micros) -> tuple[Micros | None, Micros | None]:
+def next_times(
+    timeline: Timeline, cursor: Micros, pauses: Sequence[TimedPauseRecord] = ()
+) -> tuple[Micros | None, Micros | None]:
     """Return when the scheduler must look next, and when something will next run."""
     slot = timeline.next_slot(cursor)
     to_run = timeline.next_open(cursor) if slot and slot.closed else slot
+    if pauses:
+        to_run = next(unpaused_slots(timeline, cursor, pauses), None)
     return (slot.due if slot else None), (to_run.due if to_run else None)
+
+
+def unpaused_slots(timeline: Timeline, after: Micros, pauses: Sequence[TimedPauseRecord]) -> Iterator[Slot]:
+    """Yield the occurrences that neither the calendar nor a timed pause keeps from running."""
+    while slot := timeline.next_open(after):
+        ends = [pause.end for pause in pauses if pause.begins_at <= slot.due and slot.at < pause.end]
+        if not ends:
+            yield slot
+        after = max(ends) - 1 if ends else slot.at
 
 
 def same_timing(old_rule: str | None, new_rule: str | None) -> bool:
@@ -52,7 +65,7 @@ def replan(tx: Tx, now: Micros, names: Collection[str]) -> None:
 
 def set_cursors(tx: Tx, moved: Iterable[TaskRecord]) -> None:
     """Save locked tasks' epochs and cursors, and compute their next times."""
-    calendars = catalog.current(tx).calendars
+    known = catalog.current(tx)
     plans = []
     for task in moved:
         cursor = task.cursor or 0
@@ -60,8 +73,9 @@ def set_cursors(tx: Tx, moved: Iterable[TaskRecord]) -> None:
         plan = ScheduleCursor(task.anchor, task.epoch, cursor, task.next_due, ends_at=task.ends_at)
         if task.paused_at is None:
             try:
-                timeline = parsed.timeline_of(task, calendars)
-                plan = ScheduleCursor(task.anchor, task.epoch, cursor, *next_times(timeline, cursor), timeline.end)
+                timeline = parsed.timeline_of(task, known.calendars)
+                times = next_times(timeline, cursor, known.timed_pauses.get(task.name, ()))
+                plan = ScheduleCursor(task.anchor, task.epoch, cursor, *times, timeline.end)
             except Exception:  # make it due, so that the scheduler records the error and raises the alert
                 plan = plan._replace(next_due=min(cursor, tx.now))
         plans.append((task.name, plan))

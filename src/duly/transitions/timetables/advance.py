@@ -19,8 +19,16 @@ from duly.transitions.alerts import alerts
 from duly.transitions.backlog import CatchUpNeeded
 from duly.transitions.definitions import catalog
 from duly.transitions.schedules.clock_changes import CORRECTION
+from duly.transitions.schedules.pause_history import pause_at
 from duly.transitions.timetables import periods
-from duly.transitions.timetables.entries import EXCEEDED, skip_entry, skip_reason, start_entry, timing_of
+from duly.transitions.timetables.entries import (
+    EXCEEDED,
+    paused_message,
+    skip_entry,
+    skip_reason,
+    start_entry,
+    timing_of,
+)
 
 log = logging.getLogger(__name__)
 
@@ -181,6 +189,8 @@ def _start_due(
             skip_entry(tx, now, state, entry, task, RunState.SKIPPED, "suspended", message)
         elif now - entry.due_at <= lateness_allowed or entry.due_at <= (state.resumed_at or 0):
             start_entry(tx, now, state, entry, task)
+        elif pause := pause_at(tx, task, entry.due_at):  # it began and ended during an outage
+            skip_entry(tx, now, state, entry, task, RunState.SKIPPED, "paused", paused_message(pause))
         else:
             message = f"No scheduler was there at its start time in the timetable {state.name}."
             run_id = skip_entry(tx, now, state, entry, task, RunState.MISSED, EXCEEDED, message)

@@ -19,6 +19,7 @@ from duly.timing.instants import Micros, from_micros
 from duly.timing.zones import zone
 from duly.transitions.definitions import catalog
 from duly.transitions.runs.enqueue import SkippedOccurrence, enqueue, record_one_skipped
+from duly.transitions.schedules.pause_history import Pause, pause_now
 
 EXCEEDED = "start_time_exceeded"
 
@@ -56,10 +57,14 @@ def skip_reason(
         return "set_to_skip", f"Its entry in the timetable {entry.timetable} {was} set to be skipped{by}."
     if cause := closed_day(tx, period, calendar, entry.due_at, entry.closed_day):
         return "calendar", f"The calendar {calendar} {was} closed ({cause})."
-    if task.paused_at is not None:
-        because = f": {task.pause_reason.rstrip('.')}" if task.pause_reason else ""
-        return "paused", f"The task {was} paused by {task.paused_by}{because}."
+    if pause := pause_now(tx, task, entry.due_at):
+        return "paused", paused_message(pause, was)
     return None
+
+
+def paused_message(pause: Pause, was: str = "was") -> str:
+    because = f": {pause.reason.rstrip('.')}" if pause.reason else ""
+    return f"The task {was} paused by {pause.by}{because}."
 
 
 def start_entry(tx: Tx, now: Micros, state: TimetableRecord, entry: EntryRecord, task: TaskRecord) -> None:

@@ -11,6 +11,7 @@ from duly.service.facade import context_of
 from duly.service.tasks.list import Facets, TaskListService, TaskView
 from duly.service.tasks.pause import OwnPause, PauseService
 from duly.service.tasks.show import TaskDetail
+from duly.service.tasks.timed_pauses import TimedPause
 from duly.timing.durations import parse_duration
 from duly.web.api.common import Items, OptionalReason, Paging, ReasonBody, invalid_field
 from duly.web.auth import Caller
@@ -26,6 +27,19 @@ class TaskChoice(ReasonBody):
     all: bool = False
     keep_own: bool = False
     """In resuming a `project` or `all`, leave the tasks that have a pause of their own."""
+
+
+class PauseTimes(ReasonBody):
+    """When a pause begins and ends. By default it begins now, and lasts until a resume."""
+
+    start: str | None = Field(None, alias="from")
+    until: str | None = None
+    duration: str | None = Field(None, alias="for")
+    """Instead of `until`: a length, such as `2h`."""
+
+
+class PauseChoice(TaskChoice, PauseTimes):
+    """The tasks to pause, and when."""
 
 
 class Changed(BaseModel):
@@ -102,8 +116,8 @@ def clone_task(service: Caller, name: str, body: Clone) -> Applied:
 
 
 @router.post("/tasks/{name}/pause", response_model_exclude_defaults=True)
-def pause_task(service: Caller, name: str, body: OptionalReason) -> Changed:
-    return pause_tasks(service, TaskChoice(tasks=[name], reason=body.reason))
+def pause_task(service: Caller, name: str, body: Annotated[PauseTimes, Body(default_factory=PauseTimes)]) -> Changed:
+    return pause_tasks(service, PauseChoice(tasks=[name], **body.model_dump(by_alias=True)))
 
 
 @router.post("/tasks/{name}/resume", response_model_exclude_defaults=True)
@@ -112,14 +126,34 @@ def resume_task(service: Caller, name: str, body: OptionalReason) -> Changed:
 
 
 @router.post("/pause", response_model_exclude_defaults=True)
-def pause_tasks(service: Caller, body: TaskChoice) -> Changed:
+def pause_tasks(service: Caller, body: PauseChoice) -> Changed:
     """Pause tasks, and return those that were not paused already."""
     if body.keep_own:
         raise invalid_field("keep_own", "This is only for resuming")
+    if times := body.model_dump(include={"start", "until", "duration"}, exclude_none=True):
+        return Changed(
+            changed=service.pause(*body.tasks, project=body.project, all=body.all, reason=body.reason, **times)
+        )
     changed, own_pauses = PauseService(context_of(service)).pause_and_report(
         body.tasks, project=body.project, all=body.all, reason=body.reason
     )
     return Changed(changed=changed, own_pauses=own_pauses)
+
+
+@router.get("/pauses")
+def list_timed_pauses(
+    service: Caller, paging: Paging, task: str | None = None, project: str | None = None
+) -> Items[TimedPause]:
+    """List the timed pauses that are in force or ahead."""
+    return paging.of(service.timed_pauses(task, project=project))
+
+
+@router.post("/pauses/cancel")
+def cancel_pauses(service: Caller, body: TaskChoice) -> list[TimedPause]:
+    """Cancel the pauses that have not begun, and return them."""
+    if body.keep_own:
+        raise invalid_field("keep_own", "This is only for resuming")
+    return service.cancel_pauses(*body.tasks, project=body.project, all=body.all, reason=body.reason)
 
 
 @router.post("/resume", response_model_exclude_defaults=True)

@@ -18,6 +18,8 @@ _KEY = sa.Text().with_variant(sa.Text(collation="C"), "postgresql")
 
 def upgrade() -> None:
     _business_dates()
+    _timed_pauses()
+    _accounts_for_tasks()
 
 
 def _business_dates() -> None:
@@ -71,3 +73,27 @@ def _zone_in(stored: str | None) -> str | None:
 def _local_date(at: int, timezone: str) -> str:
     instant = datetime(1970, 1, 1, tzinfo=UTC) + timedelta(microseconds=at)
     return instant.astimezone(ZoneInfo(timezone)).date().isoformat()
+
+
+def _timed_pauses() -> None:
+    op.add_column("duly_tasks", sa.Column("paused_until", sa.BigInteger()))
+    op.add_column("duly_tasks", sa.Column("pause_changes_at", sa.BigInteger()))
+    op.create_table(
+        "duly_timed_pauses",
+        sa.Column("id", sa.BigInteger().with_variant(sa.Integer(), "sqlite"), primary_key=True),
+        sa.Column("task", _KEY, nullable=False),
+        sa.Column("begins_at", sa.BigInteger(), nullable=False),
+        sa.Column("ends_at", sa.BigInteger()),
+        sa.Column("paused_by", sa.Text(), nullable=False),
+        sa.Column("reason", sa.Text()),
+        sa.Column("scope", sa.Text(), nullable=False),
+    )
+    op.execute("CREATE INDEX duly_timed_pauses_task ON duly_timed_pauses (task)")
+    op.execute(
+        "CREATE INDEX duly_tasks_pause_changes ON duly_tasks (pause_changes_at) WHERE pause_changes_at IS NOT NULL"
+    )
+
+
+def _accounts_for_tasks() -> None:
+    op.add_column("duly_users", sa.Column("tasks", sa.Text()))
+    op.add_column("duly_tokens", sa.Column("tasks", sa.Text()))
