@@ -5,7 +5,8 @@ from collections.abc import Collection, Mapping, Sequence
 from graphlib import CycleError, TopologicalSorter
 
 from duly.errors import Problem
-from duly.model.bundle import Bundle
+from duly.model.bundle import Bundle, Kind
+from duly.model.permissions import Actor
 from duly.model.settings import Settings
 from duly.model.tasks.atomic import why_not_atomic
 from duly.model.tasks.nesting import passed_nesting_limit
@@ -13,6 +14,7 @@ from duly.model.tasks.references import Reference, references
 from duly.model.tasks.task import Task
 from duly.model.validation.names import did_you_mean
 from duly.service.admin.unknown_workers import KnownWorkers
+from duly.service.definitions.hidden_tasks import OUTSIDE, hidden_tasks
 from duly.service.definitions.window_checks import WindowChecks
 from duly.store.definitions import revisions, shared_definitions, tasks
 from duly.store.transaction import Tx
@@ -24,11 +26,15 @@ _MAX_HINTS = 50  # each costs a look at every name
 
 
 class CrossChecks:
-    """Checks the edits against each other and the store. `run` fills `problems` and `warnings`."""
+    """Checks the edits against each other and the store. `run` fills `problems` and `warnings`.
+
+    A task that the caller may not see counts as unknown, and no message names one.
+    """
 
     def __init__(
         self,
         tx: Tx,
+        actor: Actor,
         bundle: Bundle,
         stored: Collection[tuple[str, str]],
         shared: Sequence[SharedEdit],
@@ -37,6 +43,8 @@ class CrossChecks:
         self.problems: list[Problem] = []
         self.warnings: list[Problem] = []
         self._tx = tx
+        self._actor = actor
+        self._hidden = hidden_tasks(tx, actor)
         self._bundle = bundle
         self._stored = stored
         self._shared = shared
@@ -52,18 +60,23 @@ class CrossChecks:
         removed = {("task", name) for name in removed_tasks}
         removed |= {(edit.kind, edit.name) for edit in self._shared if edit.spec is None}
         self._check_names(removed)
+        self._references = [pair for pair in self._references if not self._is_hidden(pair[1].kind, pair[1].name)]
         self._check_removals(removed)
         self._check_workers(settings)
         self._check_cycles("event", "set each other off", removed)
         self._check_cycles("follows", "follow each other", removed)
-        windows = WindowChecks(self._tx, self._entries, self._edits, removed_tasks)
+        windows = WindowChecks(self._tx, self._entries, self._edits, removed_tasks, self._hidden)
         self.problems += windows.problems()
         self.warnings += windows.warnings()
         if self._check_cycles("step", "are steps of each other", removed) and self._check_nesting(removed):
             self._check_packages()
 
     def _check_names(self, removed: set[tuple[str, str]]) -> None:
-        outside = {each.name for _, each in self._references if each.kind == "task"}
+        outside = {each.name for _, each in self._references if each.kind == "task"} - self._hidden
+        had = (
+            shared_definitions.links_from(self._tx, "task", [edit.name for edit in self._edits]) if self._hidden else ()
+        )
+        already_named = {(link.owner, link.target_kind, link.target) for link in had}
         deployed = {("task", name) for name, row in tasks.named(self._tx, outside).items() if row.revision}
         known = {*self._entries, *self._bundle.broken, *self._stored, *deployed, ("channel", "default")} - removed
         for entry, each in self._references:
@@ -73,9 +86,17 @@ class CrossChecks:
             if each.kind == "lock":
                 message = f"the lock {each.name!r} is not defined, so it has a capacity of 1.{hint}"
                 self.warnings.append(entry.problem(message, *each.path))
+            elif (entry.name, each.kind, each.name) in already_named and self._is_hidden(each.kind, each.name):
+                message = (
+                    f"{each.name!r} is {OUTSIDE}. Take it out, or have someone with access to both make this change."
+                )
+                self.problems.append(entry.problem(message, *each.path))
             else:
                 fix = hint or f" Define it under '{each.kind}s'."
                 self.problems.append(entry.problem(f"unknown {each.kind} {each.name!r}.{fix}", *each.path))
+
+    def _is_hidden(self, kind: str, name: str) -> bool:
+        return name in self._hidden if kind == "task" else kind == "timetable" and self._actor.projects is not None
 
     def _hint(self, wanted: Reference, known: Collection[tuple[str, str]]) -> str:
         if len(self.problems) + len(self.warnings) > _MAX_HINTS:
@@ -100,7 +121,8 @@ class CrossChecks:
         for kind in {kind for kind, _ in removed}:
             for link in shared_definitions.links_to(self._tx, kind, [name for other, name in removed if other == kind]):
                 if (owner := (link.owner_kind, link.owner)) not in removed and owner not in self._changed:
-                    users[kind, link.target].append(f"{link.owner_kind} {link.owner}")
+                    outside = f"a {link.owner_kind} outside your projects"
+                    users[kind, link.target].append(outside if self._is_hidden(*owner) else " ".join(owner))
         for (kind, name), owners in sorted(users.items()):
             message = f"The {kind} {name!r} cannot be removed: {', '.join(sorted(set(owners))[:20])} depends on it."
             self.problems.append(Problem(f"{message} Change or remove that first."))
@@ -122,7 +144,8 @@ class CrossChecks:
         except CycleError as error:
             cycle: list[str] = error.args[1]
             entry, each = next(pair for pair in self._references if pair[0].name in cycle and pair[1].role == role)
-            message = f"these tasks {relation} in a cycle: {' → '.join(cycle)}. Take one link out."
+            shown = [OUTSIDE if name in self._hidden else name for name in cycle]
+            message = f"these tasks {relation} in a cycle: {' → '.join(shown)}. Take one link out."
             self.problems.append(entry.problem(message, *each.path))
             return False
         return True
@@ -147,14 +170,22 @@ class CrossChecks:
         bodies = revisions.deployed(self._tx, wanted)
         known = {**{name: Task.model_validate(body.data()) for name, body in bodies.items()}, **changing}
         for name in [*changing, *(owners - changing.keys())]:
-            members = inside.get(name, ())
-            if all(member in known for member in members):
+            members = inside.get(name, set())
+            if name in changing and members & self._hidden:
+                self._report(name, f"one of its steps runs {OUTSIDE}. Take that step out.")
+            elif all(member in known for member in members):
                 for message in _package_problems(known[name], {member: known[member] for member in members}):
-                    self._report(name, message)
+                    self._report(name, message, is_hidden=bool(members & self._hidden))
 
-    def _report(self, task: str, message: str) -> None:
-        entry = self._entries.get(("task", task))
-        self.problems.append(entry.problem(message) if entry else Problem(message, f"tasks.{task}"))
+    def _report(self, name: str, message: str, *path: str | int, kind: Kind = "task", is_hidden: bool = False) -> None:
+        if is_hidden or self._is_hidden(kind, name):
+            problem = Problem(f"This change would break a {kind} outside your projects. Ask an admin.")
+        elif entry := self._entries.get((kind, name)):
+            problem = entry.problem(message, *path)
+        else:
+            problem = Problem(message, ".".join(map(str, (f"{kind}s", name, *path))))
+        if problem not in self.problems[-1:]:
+            self.problems.append(problem)
 
 
 def _package_problems(task: Task, bundled: Mapping[str, Task]) -> list[str]:

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any
 
-from duly.errors import BadValue, Forbidden, InvalidDefinition, Problem, Stale
+from duly.errors import BadValue, InvalidDefinition, Problem, Stale
 from duly.formats.folders import belongs_to
 from duly.model.bundle import Bundle, Entry, Kind
 from duly.model.permissions import Actor
@@ -16,6 +16,7 @@ from duly.model.settings import Settings
 from duly.model.tasks.task import Task
 from duly.model.tasks.window import WindowSpec
 from duly.service.definitions.cross_checks import CrossChecks
+from duly.service.definitions.hidden_tasks import name_is_taken, require_unused_names
 from duly.store.definitions import revisions, shared_definitions, tasks
 from duly.store.definitions.revisions import RevisionBody
 from duly.store.definitions.tasks import ScheduleCursor
@@ -127,7 +128,7 @@ class Reviewer:
             self._find_removals()
         elif self._bundle.folders:
             self._warn_of_leftovers()
-        checks = CrossChecks(self._tx, self._bundle, self._shared, self._review.shared, self._review.tasks)
+        checks = CrossChecks(self._tx, self._actor, self._bundle, self._shared, self._review.shared, self._review.tasks)
         checks.run({row.name for row in self._review.removed_tasks}, self._settings)
         if problems := [*self._problems, *checks.problems]:
             raise InvalidDefinition(sorted(problems, key=lambda problem: (problem.file or "", problem.line or 0)))
@@ -153,6 +154,7 @@ class Reviewer:
 
     def _review_tasks(self, entries: list[Entry]) -> None:
         rows = tasks.named(self._tx, [entry.name for entry in entries], lock=self._lock)
+        require_unused_names(self._tx, self._actor, [entry.name for entry in entries if entry.name not in rows])
         deployed = revisions.deployed(self._tx, rows.keys())
         drafts = revisions.drafts(self._tx, [name for name, row in rows.items() if row.draft])
         edited = {edit.name: edit.spec for edit in self._review.shared if isinstance(edit.spec, CalendarSpec)}
@@ -231,7 +233,7 @@ class Reviewer:
     def _check_access(self, name: str, task: Task, before: TaskRecord | None) -> None:
         self._actor.require_project(task.project)
         if before and not self._actor.sees(before.project):
-            raise Forbidden(f"The name {name!r} is taken in a project that you have no access to. Choose another.")
+            raise name_is_taken(name)
         if name in self._options.versions and self._options.versions[name] != (before.changed_at if before else None):
             what = "exists already" if self._options.versions[name] is None else "has changed since you opened it"
             raise Stale(f"The task {name!r} {what}. Look at it again, and then make your change.")

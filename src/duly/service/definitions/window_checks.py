@@ -5,6 +5,7 @@ from collections.abc import Collection, Iterator, Mapping, Sequence
 from duly.errors import Problem
 from duly.model.bundle import Entry, KeyPath, Kind
 from duly.model.tasks.task import Task
+from duly.service.definitions.hidden_tasks import OUTSIDE
 from duly.store.definitions import revisions, shared_definitions
 from duly.store.runs import task_status
 from duly.store.transaction import Tx
@@ -18,8 +19,14 @@ class WindowChecks:
     """Checks the edited tasks, and the stored ones that an edit affects."""
 
     def __init__(
-        self, tx: Tx, entries: Mapping[tuple[Kind, str], Entry], edits: Sequence[TaskEdit], removed: Collection[str]
+        self,
+        tx: Tx,
+        entries: Mapping[tuple[Kind, str], Entry],
+        edits: Sequence[TaskEdit],
+        removed: Collection[str],
+        hidden: Collection[str],
     ) -> None:
+        self._hidden = hidden
         self._tx, self._entries, self._edits = tx, entries, {edit.name: edit for edit in edits}
         self._known: dict[str, Task | None] = {edit.name: edit.task for edit in edits} | dict.fromkeys(removed)
 
@@ -28,13 +35,14 @@ class WindowChecks:
         dropped = [name for name, edit in self._edits.items() if _had_window(edit) and not edit.task.window]
         for name in sorted({*self._edits, *self._users(dropped)}):
             for followed in self._follows(name):
-                if (other := self._task(followed)) is None or other.window:
+                if followed in self._hidden or (other := self._task(followed)) is None or other.window:
                     continue
                 if name in self._edits:
                     message = f"{followed!r} has no window, and so no watermark to follow. Give it a 'window'."
                     yield self._problem(name, message, ("window", "follows"))
                 else:
-                    message = f"the window of {name!r} follows this task, so it must keep its own. Change that first."
+                    follower = OUTSIDE if name in self._hidden else repr(name)
+                    message = f"the window of {follower} follows this task, so it must keep its own. Change that first."
                     yield self._problem(followed, message, ())
 
     def warnings(self) -> Iterator[Problem]:
@@ -43,7 +51,7 @@ class WindowChecks:
         for name in sorted(windowed):
             yield from self._read_ahead(self._edits[name])
         for name in sorted(windowed | self._all_users(gained)):
-            if (task := self._task(name)) and task.window:
+            if name not in self._hidden and (task := self._task(name)) and task.window:
                 sources = self._windowed_sources(name) - self._all_followed(name)
                 if sources and (name in windowed or sources & gained):
                     yield self._not_following(name, sorted(sources))
@@ -76,7 +84,7 @@ class WindowChecks:
         """Return the windowed tasks whose success this one waits for, also by way of tasks with no window."""
         found, seen, ahead = set(), {name}, [name]
         while ahead:
-            for source in _awaited(self._task(ahead.pop())) - seen:
+            for source in _awaited(self._task(ahead.pop())).difference(seen, self._hidden):
                 seen.add(source)
                 if (task := self._task(source)) and task.window:
                     found.add(source)

@@ -6,6 +6,7 @@ from collections.abc import Iterable, Sequence
 from typing import Any, Literal
 
 from duly.errors import NotFound
+from duly.model.tasks.references import references
 from duly.model.timetables.spec import TimetableSpec
 from duly.model.validation.names import did_you_mean
 from duly.service.context import ServiceContext, TopicService, checked_page, storable
@@ -146,6 +147,7 @@ def sees_timetable(ctx: ServiceContext, tx: Tx, name: str) -> bool:
         return ctx.actor.projects is None and (spec is not None or state is not None)
     current = entries.of_periods(tx, name, state.period_id, state.period_id) if state and state.period_id else ()
     names = {entry.task for entry in spec.entries} | {row.task for row in current}
+    names.update(each.name for each in references(spec) if each.kind == "task")  # its reactions too
     return all(ctx.actor.sees(row.project) for row in tasks.named(tx, names).values())
 
 
