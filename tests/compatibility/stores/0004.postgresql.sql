@@ -349,6 +349,8 @@ CREATE TABLE public.duly_runs (
     expect text,
     blocked_by text COLLATE pg_catalog."C",
     business_date text DEFAULT ''::text NOT NULL COLLATE pg_catalog."C",
+    key text COLLATE pg_catalog."C",
+    concurrent boolean DEFAULT false NOT NULL,
     CONSTRAINT duly_runs_blocked_by CHECK (
 CASE
     WHEN (blocked_by IS NULL) THEN true
@@ -443,7 +445,11 @@ CREATE TABLE public.duly_tasks (
     names_channels boolean DEFAULT false NOT NULL,
     untimed boolean DEFAULT false NOT NULL,
     paused_until bigint,
-    pause_changes_at bigint
+    pause_changes_at bigint,
+    pause_holds_all boolean DEFAULT false NOT NULL,
+    concurrency bigint,
+    keep_runs bigint,
+    keep_runs_for bigint
 );
 CREATE TABLE public.duly_timed_pauses (
     id bigint NOT NULL,
@@ -452,7 +458,8 @@ CREATE TABLE public.duly_timed_pauses (
     ends_at bigint,
     paused_by text NOT NULL,
     reason text,
-    scope text NOT NULL
+    scope text NOT NULL,
+    holds_all boolean DEFAULT false NOT NULL
 );
 CREATE SEQUENCE public.duly_timed_pauses_id_seq
     START WITH 1
@@ -523,11 +530,11 @@ ALTER TABLE ONLY public.duly_timed_pauses ALTER COLUMN id SET DEFAULT nextval('p
 ALTER TABLE ONLY public.duly_wakeups ALTER COLUMN id SET DEFAULT nextval('public.duly_wakeups_id_seq'::regclass);
 INSERT INTO public.duly_alert_state VALUES ('failing', 'boot', 1799056920000000, 1799143320000000, 3);
 INSERT INTO public.duly_alert_state VALUES ('missed', 'tick/s6643b8d7ea800', 1799056980000000, 1799078580000000, NULL);
-INSERT INTO public.duly_alerts VALUES (1, 1799056920000000, 'breach', 'readings', 'default', 'readings ran too long', 'It ran for longer than 1m. (max_runtime)', 1, 1, 1799056800000000, 'here-11612-ad59ad', 'default', 'mail', 'pending', 1799056920000000, 0, NULL, NULL);
-INSERT INTO public.duly_alerts VALUES (2, 1799056920000000, 'failure', 'boot', 'default', 'boot failed', 'It exited with 1. (exit_code)', 3, 1, 1799056800000000, 'here-11612-ad59ad', 'default', 'mail', 'pending', 1799056920000000, 0, NULL, NULL);
+INSERT INTO public.duly_alerts VALUES (1, 1799056920000000, 'breach', 'readings', 'default', 'readings ran too long', 'It ran for longer than 1m. (max_runtime)', 1, 1, 1799056800000000, 'here-19333-0772d8', 'default', 'mail', 'pending', 1799056920000000, 0, NULL, NULL);
+INSERT INTO public.duly_alerts VALUES (2, 1799056920000000, 'failure', 'boot', 'default', 'boot failed', 'It exited with 1. (exit_code)', 3, 1, 1799056800000000, 'here-19333-0772d8', 'default', 'mail', 'pending', 1799056920000000, 0, NULL, NULL);
 INSERT INTO public.duly_alerts VALUES (3, 1799056980000000, 'missed', 'tick', 'default', 'tick missed 2 runs', 'No scheduler was there in time, and misfire is run_once. (misfire)', 4, 0, 1799056860000000, NULL, 'default', 'mail', 'pending', 1799056980000000, 0, NULL, NULL);
 INSERT INTO public.duly_applied_files VALUES ('file:/srv/jobs/tasks.yaml', '0000000000000000000000000000000000000000000000000000000000000000');
-INSERT INTO public.duly_attempts VALUES (2, 1, 1, 'failed', 'exit_code', 'It exited with 1.', 'here-11612-ad59ad', 1, 1799056800000000, 1799056920000000);
+INSERT INTO public.duly_attempts VALUES (2, 1, 1, 'failed', 'exit_code', 'It exited with 1.', 'here-19333-0772d8', 1, 1799056800000000, 1799056920000000);
 INSERT INTO public.duly_audit VALUES (1, 1799056800000000, 'tester', 'add', 'calendar', 'workdays', NULL, 'from program', NULL);
 INSERT INTO public.duly_audit VALUES (2, 1799056800000000, 'tester', 'add', 'connection', 'plant', NULL, 'from program', NULL);
 INSERT INTO public.duly_audit VALUES (3, 1799056800000000, 'tester', 'add', 'connection', 'warehouse', NULL, 'from program', NULL);
@@ -595,14 +602,14 @@ INSERT INTO public.duly_logs VALUES (1, 2, 1, NULL, 1, 'tick', 'default', 179905
 INSERT INTO public.duly_logs VALUES (2, 2, 1, NULL, 1, 'tick', 'default', 1799056920000000, 'error', 'Failed after 120000 ms (exit_code): It exited with 1.', NULL, NULL, 2);
 INSERT INTO public.duly_meta VALUES ('zone_rules', '2026f ae00ff7');
 INSERT INTO public.duly_meta VALUES ('tallied_until', '1799056920000000');
-INSERT INTO public.duly_meta VALUES ('generation', '142c0cf7293edd06');
-INSERT INTO public.duly_nodes VALUES ('here-11612-ad59ad', NULL, 'here', 11612, '["worker"]', NULL, 32, NULL, '0.1.0', 'a boot', 1799056740000000, 15000000, 'active', 1799056800000000, 1799056980000000, -511072829653, 0, NULL);
-INSERT INTO public.duly_nodes VALUES ('here-11612-ee073a', NULL, 'here', 11612, '["worker"]', NULL, 32, NULL, '0.1.0', 'a boot', 1799056740000000, 15000000, 'active', 1799056800000000, 1799056980000000, -511072825706, 0, NULL);
+INSERT INTO public.duly_meta VALUES ('generation', 'f4935c199b69015a');
+INSERT INTO public.duly_nodes VALUES ('here-19333-0772d8', NULL, 'here', 19333, '["worker"]', NULL, 32, NULL, '0.1.0', 'a boot', 1799056740000000, 15000000, 'active', 1799056800000000, 1799056980000000, -490342370235, 0, NULL);
+INSERT INTO public.duly_nodes VALUES ('here-19333-112f8f', NULL, 'here', 19333, '["worker"]', NULL, 32, NULL, '0.1.0', 'a boot', 1799056740000000, 15000000, 'active', 1799056800000000, 1799056980000000, -490342360996, 0, NULL);
 INSERT INTO public.duly_notes VALUES (6, 'a note', '1');
 INSERT INTO public.duly_parts VALUES (6, 'first', '', 'succeeded', 1, 0, NULL, NULL, NULL, NULL, NULL, NULL, NULL);
 INSERT INTO public.duly_periods VALUES (1, 'night', '{"turnaround":"06:00","timezone":"UTC"}', '2027-01-04', 1799042400000000, 1799128800000000, 1799056800000000, 'tester', NULL, NULL);
 INSERT INTO public.duly_positions VALUES ('readings', 'line 1', 1799056800000000);
-INSERT INTO public.duly_registrations VALUES ('here-11612-ee073a', 'declared');
+INSERT INTO public.duly_registrations VALUES ('here-19333-112f8f', 'declared');
 INSERT INTO public.duly_reservations VALUES ('index', 8);
 INSERT INTO public.duly_revisions VALUES ('tick', 1, '{"command":"true","retries":{"count":1,"delay":"1s"},"locks":[{"name":"db"}],"folder":"/srv/jobs","timezone":"UTC"}', NULL, '{"every":"1m"}', 1799056800000000, 'tester');
 INSERT INTO public.duly_revisions VALUES ('readings', 1, '{"copy":{"from":"plant","source":"readings","to":"warehouse","time_column":"ts"},"window":{"start":"*-1d"},"expect":{"max_runtime":{"limit":"1m"}},"folder":"/srv/jobs","timezone":"UTC"}', NULL, '{"cron":"0 * * * *"}', 1799056800000000, 'tester');
@@ -615,16 +622,16 @@ INSERT INTO public.duly_revisions VALUES ('tick', 2, '{"command":"echo next","re
 INSERT INTO public.duly_revisions VALUES ('rebuild', 1, '{"command":"true","locks":[{"name":"index","mode":"exclusive"}],"folder":"/srv/jobs","timezone":"UTC"}', NULL, NULL, 1799056980000000, 'tester');
 INSERT INTO public.duly_run_counts VALUES ('boot', 1);
 INSERT INTO public.duly_run_counts VALUES ('readings', 1);
-INSERT INTO public.duly_runs VALUES (1, 'readings', 1, 'default', 'default', NULL, 0, false, true, NULL, true, 'schedule', 's6643b8d7ea800', 1799056800000000, 1799056800000000, 1799056800000000, NULL, NULL, '{"window":{"watermark":1798970400000000,"moves":0,"start":1798970400000000,"goal":1799056800000000}}', 'succeeded', NULL, NULL, 1, NULL, 1, 0, 1, 'here-11612-ad59ad', NULL, 1799056800000000, 1799056920000000, NULL, 1798970400000000, 1799056800000000, '{"rows":5}', 5, 5, NULL, NULL, NULL, NULL, NULL, NULL, false, false, NULL, NULL, '2027-01-03');
-INSERT INTO public.duly_runs VALUES (3, 'boot', 1, 'default', 'default', 'here', 0, false, false, NULL, true, 'schedule', 'bhere/a boot', 1799056800000000, 1799056800000000, 1799056800000000, NULL, NULL, NULL, 'failed', 'exit_code', 'It exited with 1.', 1, NULL, 1, 0, 1, 'here-11612-ad59ad', NULL, 1799056800000000, 1799056920000000, 1, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, false, false, NULL, NULL, '2027-01-04');
-INSERT INTO public.duly_runs VALUES (4, 'tick', 1, 'default', 'default', NULL, 0, false, true, '[["db","shared","wait"]]', true, 'schedule', 's6643b8d7ea800', 1799056860000000, 1799056860000000, 1799056860000000, NULL, NULL, NULL, 'missed', 'misfire', 'No scheduler was there in time, and misfire is run_once.', 2, 1799056920000000, 0, 0, 0, NULL, NULL, NULL, 1799056980000000, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, false, false, NULL, NULL, '2027-01-04');
-INSERT INTO public.duly_runs VALUES (5, 'tick', 1, 'default', 'default', NULL, 0, false, true, '[["db","shared","wait"]]', true, 'schedule', 's6643b8d7ea800', 1799056980000000, 1799056980000000, 1799056980000000, NULL, NULL, NULL, 'skipped', 'overlap', 'An earlier run had started and not ended.', 1, NULL, 0, 0, 0, NULL, NULL, NULL, 1799056980000000, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, false, false, NULL, NULL, '2027-01-04');
-INSERT INTO public.duly_runs VALUES (2, 'tick', 1, 'default', 'default', NULL, 0, false, true, '[["db","shared","wait"]]', true, 'schedule', 's6643b8d7ea800', 1799056800000000, 1799056800000000, 1799056800000000, NULL, NULL, NULL, 'succeeded', NULL, NULL, 1, NULL, 2, 1, 2, 'here-11612-ad59ad', NULL, 1799056980000000, 1799056980000000, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, false, false, NULL, NULL, '2027-01-04');
-INSERT INTO public.duly_runs VALUES (6, 'package', 1, 'default', 'default', NULL, 0, false, true, '[["task:report","shared","wait"]]', false, 'hand', NULL, 1799056980000000, 1799056980000000, 1799056980000000, NULL, '{"n":1}', '{"started_by":"tester","literal_params":true,"subtask_revisions":{"report":1}}', 'running', NULL, NULL, 1, NULL, 1, 0, 1, 'here-11612-ad59ad', NULL, 1799056980000000, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, false, false, NULL, NULL, '2027-01-04');
-INSERT INTO public.duly_runs VALUES (7, 'readings', 1, 'default', 'default', NULL, 0, false, true, NULL, false, 'backfill', NULL, 1799056980000000, 1799056980000000, 1799056980000000, NULL, NULL, '{"started_by":"tester","backfill_id":1}', 'queued', NULL, NULL, 1, NULL, 0, 0, 0, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, false, false, NULL, NULL, '2027-01-04');
-INSERT INTO public.duly_runs VALUES (8, 'rebuild', 1, 'default', 'default', NULL, 0, false, true, '[["index","exclusive","wait"]]', false, 'hand', NULL, 1799056980000000, 1799056980000000, 1799056980000000, NULL, NULL, '{"started_by":"tester"}', 'queued', NULL, NULL, 1, NULL, 0, 0, 0, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, false, false, NULL, NULL, '2027-01-04');
+INSERT INTO public.duly_runs VALUES (1, 'readings', 1, 'default', 'default', NULL, 0, false, true, NULL, true, 'schedule', 's6643b8d7ea800', 1799056800000000, 1799056800000000, 1799056800000000, NULL, NULL, '{"window":{"watermark":1798970400000000,"moves":0,"start":1798970400000000,"goal":1799056800000000}}', 'succeeded', NULL, NULL, 1, NULL, 1, 0, 1, 'here-19333-0772d8', NULL, 1799056800000000, 1799056920000000, NULL, 1798970400000000, 1799056800000000, '{"rows":5}', 5, 5, NULL, NULL, NULL, NULL, NULL, NULL, false, false, NULL, NULL, '2027-01-03', NULL, false);
+INSERT INTO public.duly_runs VALUES (3, 'boot', 1, 'default', 'default', 'here', 0, false, false, NULL, true, 'schedule', 'bhere/a boot', 1799056800000000, 1799056800000000, 1799056800000000, NULL, NULL, NULL, 'failed', 'exit_code', 'It exited with 1.', 1, NULL, 1, 0, 1, 'here-19333-0772d8', NULL, 1799056800000000, 1799056920000000, 1, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, false, false, NULL, NULL, '2027-01-04', NULL, false);
+INSERT INTO public.duly_runs VALUES (4, 'tick', 1, 'default', 'default', NULL, 0, false, true, '[["db","shared","wait"]]', true, 'schedule', 's6643b8d7ea800', 1799056860000000, 1799056860000000, 1799056860000000, NULL, NULL, NULL, 'missed', 'misfire', 'No scheduler was there in time, and misfire is run_once.', 2, 1799056920000000, 0, 0, 0, NULL, NULL, NULL, 1799056980000000, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, false, false, NULL, NULL, '2027-01-04', NULL, false);
+INSERT INTO public.duly_runs VALUES (5, 'tick', 1, 'default', 'default', NULL, 0, false, true, '[["db","shared","wait"]]', true, 'schedule', 's6643b8d7ea800', 1799056980000000, 1799056980000000, 1799056980000000, NULL, NULL, NULL, 'skipped', 'overlap', 'An earlier run had started and not ended.', 1, NULL, 0, 0, 0, NULL, NULL, NULL, 1799056980000000, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, false, false, NULL, NULL, '2027-01-04', NULL, false);
+INSERT INTO public.duly_runs VALUES (2, 'tick', 1, 'default', 'default', NULL, 0, false, true, '[["db","shared","wait"]]', true, 'schedule', 's6643b8d7ea800', 1799056800000000, 1799056800000000, 1799056800000000, NULL, NULL, NULL, 'succeeded', NULL, NULL, 1, NULL, 2, 1, 2, 'here-19333-0772d8', NULL, 1799056980000000, 1799056980000000, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, false, false, NULL, NULL, '2027-01-04', NULL, false);
+INSERT INTO public.duly_runs VALUES (6, 'package', 1, 'default', 'default', NULL, 0, false, true, '[["task:report","shared","wait"]]', false, 'hand', NULL, 1799056980000000, 1799056980000000, 1799056980000000, NULL, '{"n":1}', '{"started_by":"tester","literal_params":true,"subtask_revisions":{"report":1}}', 'running', NULL, NULL, 1, NULL, 1, 0, 1, 'here-19333-0772d8', NULL, 1799056980000000, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, false, false, NULL, NULL, '2027-01-04', NULL, false);
+INSERT INTO public.duly_runs VALUES (7, 'readings', 1, 'default', 'default', NULL, 0, false, true, NULL, false, 'backfill', NULL, 1799056980000000, 1799056980000000, 1799056980000000, NULL, NULL, '{"started_by":"tester","backfill_id":1}', 'queued', NULL, NULL, 1, NULL, 0, 0, 0, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, false, false, NULL, NULL, '2027-01-04', NULL, false);
+INSERT INTO public.duly_runs VALUES (8, 'rebuild', 1, 'default', 'default', NULL, 0, false, true, '[["index","exclusive","wait"]]', false, 'hand', NULL, 1799056980000000, 1799056980000000, 1799056980000000, NULL, NULL, '{"started_by":"tester"}', 'queued', NULL, NULL, 1, NULL, 0, 0, 0, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, false, false, NULL, NULL, '2027-01-04', NULL, false);
 INSERT INTO public.duly_samples VALUES (4, 'tick', 1799056980000000, 0, false, NULL, NULL, NULL, NULL, NULL);
-INSERT INTO public.duly_sessions VALUES ('8347c9ce1972c50044d8c1751eba0b73018fd92798219a89b16a6bde4a992afd', 'viewer', 1800266580000000);
+INSERT INTO public.duly_sessions VALUES ('69883897763e7099abe22cb3a51823a0e452f2d57ba7b8567c6219e0cb0f615f', 'viewer', 1800266580000000);
 INSERT INTO public.duly_task_status VALUES ('report', NULL, NULL, NULL, NULL, NULL, 0, NULL, 0);
 INSERT INTO public.duly_task_status VALUES ('package', NULL, NULL, NULL, NULL, NULL, 0, NULL, 0);
 INSERT INTO public.duly_task_status VALUES ('both', NULL, NULL, NULL, NULL, NULL, 0, NULL, 0);
@@ -633,18 +640,18 @@ INSERT INTO public.duly_task_status VALUES ('readings', 1, 'succeeded', 17990568
 INSERT INTO public.duly_task_status VALUES ('boot', 3, 'failed', 1799056800000000, NULL, NULL, 1, NULL, 0);
 INSERT INTO public.duly_task_status VALUES ('tick', 2, 'succeeded', 1799056980000000, 1799056980000000, NULL, 0, NULL, 0);
 INSERT INTO public.duly_task_status VALUES ('rebuild', NULL, NULL, NULL, NULL, NULL, 0, NULL, 0);
-INSERT INTO public.duly_tasks VALUES ('package', 1, NULL, 'program', false, 1799056800000000, 1799056800000000, 'default', 'default', NULL, 0, false, true, NULL, false, false, 'first → report', 'UTC', NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, false, false, false, NULL, NULL);
-INSERT INTO public.duly_tasks VALUES ('both', 1, NULL, 'program', false, 1799056800000000, 1799056800000000, 'default', 'default', NULL, 0, false, true, NULL, false, false, 'true', 'UTC', 'event', '{"timezone":"UTC","event":{"type":"succeeded","tasks":["readings","report"],"all":true}}', 'When readings and report have both succeeded', 1799056800000000, 1799056800000000, 1799056799999999, NULL, NULL, NULL, NULL, NULL, NULL, NULL, false, false, true, NULL, NULL);
-INSERT INTO public.duly_tasks VALUES ('boot', 1, NULL, 'program', false, 1799056800000000, 1799056800000000, 'default', 'default', NULL, 0, false, true, NULL, false, false, 'true', 'UTC', 'at_startup', '{"timezone":"UTC","at_startup":true}', 'At startup', 1799056800000000, 1799056800000000, 1799056799999999, NULL, NULL, NULL, NULL, NULL, NULL, NULL, false, false, true, NULL, NULL);
-INSERT INTO public.duly_tasks VALUES ('declared', 1, NULL, 'program', false, 1799056800000000, 1799056800000000, 'default', 'default', NULL, 0, true, true, NULL, false, false, 'app:declared', 'UTC', NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, false, false, false, NULL, NULL);
-INSERT INTO public.duly_tasks VALUES ('readings', 1, NULL, 'program', false, 1799056800000000, 1799056800000000, 'default', 'default', NULL, 0, false, true, NULL, true, true, 'plant.readings → warehouse.readings', 'UTC', 'cron', '{"timezone":"UTC","cron":"0 * * * *"}', 'Every hour', 1799056800000000, 1799056800000000, 1799056800000000, 1799060400000000, 1799060400000000, NULL, NULL, NULL, NULL, NULL, false, false, false, NULL, NULL);
-INSERT INTO public.duly_tasks VALUES ('report', 1, NULL, 'program', false, 1799056800000000, 1799056800000000, 'finance', 'default', NULL, 0, false, true, NULL, false, false, 'reports:build', 'UTC', 'monthly', '{"timezone":"UTC","monthly":{"days":["4th open"]},"at":["18:00"],"calendar":"workdays"}', 'Every month on the 4th open day at 18:00, when workdays is open', 1799056800000000, 1799056800000000, 1799056799999999, NULL, NULL, NULL, 1799056980000000, 'tester', 'audit', NULL, false, false, false, NULL, NULL);
-INSERT INTO public.duly_tasks VALUES ('tick', 1, 2, 'program', false, 1799056800000000, 1799056980000000, 'default', 'default', NULL, 0, false, true, '[["db","shared","wait"]]', false, false, 'true', 'UTC', 'every', '{"timezone":"UTC","every":"1m"}', 'Every 1m', 1799056800000000, 1799056800000000, 1799056980000000, 1799057040000000, 1799057040000000, NULL, NULL, NULL, NULL, NULL, false, false, false, NULL, 1801519200000000);
-INSERT INTO public.duly_tasks VALUES ('rebuild', 1, NULL, 'program', false, 1799056980000000, 1799056980000000, 'default', 'default', NULL, 0, false, true, '[["index","exclusive","wait"]]', false, false, 'true', 'UTC', NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, false, false, false, NULL, NULL);
-INSERT INTO public.duly_timed_pauses VALUES (1, 'tick', 1801519200000000, 1801526400000000, 'tester', 'upgrade', 'by name');
+INSERT INTO public.duly_tasks VALUES ('package', 1, NULL, 'program', false, 1799056800000000, 1799056800000000, 'default', 'default', NULL, 0, false, true, NULL, false, false, 'first → report', 'UTC', NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, false, false, false, NULL, NULL, false, NULL, NULL, NULL);
+INSERT INTO public.duly_tasks VALUES ('both', 1, NULL, 'program', false, 1799056800000000, 1799056800000000, 'default', 'default', NULL, 0, false, true, NULL, false, false, 'true', 'UTC', 'event', '{"timezone":"UTC","event":{"type":"succeeded","tasks":["readings","report"],"all":true}}', 'When readings and report have both succeeded', 1799056800000000, 1799056800000000, 1799056799999999, NULL, NULL, NULL, NULL, NULL, NULL, NULL, false, false, true, NULL, NULL, false, NULL, NULL, NULL);
+INSERT INTO public.duly_tasks VALUES ('boot', 1, NULL, 'program', false, 1799056800000000, 1799056800000000, 'default', 'default', NULL, 0, false, true, NULL, false, false, 'true', 'UTC', 'at_startup', '{"timezone":"UTC","at_startup":true}', 'At startup', 1799056800000000, 1799056800000000, 1799056799999999, NULL, NULL, NULL, NULL, NULL, NULL, NULL, false, false, true, NULL, NULL, false, NULL, NULL, NULL);
+INSERT INTO public.duly_tasks VALUES ('declared', 1, NULL, 'program', false, 1799056800000000, 1799056800000000, 'default', 'default', NULL, 0, true, true, NULL, false, false, 'app:declared', 'UTC', NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, false, false, false, NULL, NULL, false, NULL, NULL, NULL);
+INSERT INTO public.duly_tasks VALUES ('readings', 1, NULL, 'program', false, 1799056800000000, 1799056800000000, 'default', 'default', NULL, 0, false, true, NULL, true, true, 'plant.readings → warehouse.readings', 'UTC', 'cron', '{"timezone":"UTC","cron":"0 * * * *"}', 'Every hour', 1799056800000000, 1799056800000000, 1799056800000000, 1799060400000000, 1799060400000000, NULL, NULL, NULL, NULL, NULL, false, false, false, NULL, NULL, false, NULL, NULL, NULL);
+INSERT INTO public.duly_tasks VALUES ('report', 1, NULL, 'program', false, 1799056800000000, 1799056800000000, 'finance', 'default', NULL, 0, false, true, NULL, false, false, 'reports:build', 'UTC', 'monthly', '{"timezone":"UTC","monthly":{"days":["4th open"]},"at":["18:00"],"calendar":"workdays"}', 'Every month on the 4th open day at 18:00, when workdays is open', 1799056800000000, 1799056800000000, 1799056799999999, NULL, NULL, NULL, 1799056980000000, 'tester', 'audit', NULL, false, false, false, NULL, NULL, false, NULL, NULL, NULL);
+INSERT INTO public.duly_tasks VALUES ('tick', 1, 2, 'program', false, 1799056800000000, 1799056980000000, 'default', 'default', NULL, 0, false, true, '[["db","shared","wait"]]', false, false, 'true', 'UTC', 'every', '{"timezone":"UTC","every":"1m"}', 'Every 1m', 1799056800000000, 1799056800000000, 1799056980000000, 1799057040000000, 1799057040000000, NULL, NULL, NULL, NULL, NULL, false, false, false, NULL, 1801519200000000, false, NULL, NULL, NULL);
+INSERT INTO public.duly_tasks VALUES ('rebuild', 1, NULL, 'program', false, 1799056980000000, 1799056980000000, 'default', 'default', NULL, 0, false, true, '[["index","exclusive","wait"]]', false, false, 'true', 'UTC', NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, false, false, false, NULL, NULL, false, NULL, NULL, NULL);
+INSERT INTO public.duly_timed_pauses VALUES (1, 'tick', 1801519200000000, 1801526400000000, 'tester', 'upgrade', 'by name', false);
 INSERT INTO public.duly_timetables VALUES ('night', 1, 1, 1799100000000000, 1799056800000000, 0, NULL, NULL, NULL, NULL, NULL, NULL, NULL);
-INSERT INTO public.duly_tokens VALUES ('monitor', '7bb6c563c0a493a4a12cf1070e5dc42f0e17b1c8adc51ef85c0a9c5574b8ef9b', 'viewer', NULL, 'tester', 1799056980000000, NULL, NULL);
-INSERT INTO public.duly_users VALUES ('viewer', 'viewer', '$argon2id$v=19$m=65536,t=3,p=4$GklnAGXMxpJ1E/PWAj/gcg$Sqf0zc6bRd0lThaWikzoCTJoAj/PDQdQjHtDfrDKfsw', 'viewer', NULL, 1799056980000000, 1799056980000000, NULL);
+INSERT INTO public.duly_tokens VALUES ('monitor', 'eccfe7fcb334a0132d2cd4ed9e6cb67c63a3f17b08bf0ca1b098a09617efbc4c', 'viewer', NULL, 'tester', 1799056980000000, NULL, NULL);
+INSERT INTO public.duly_users VALUES ('viewer', 'viewer', '$argon2id$v=19$m=65536,t=3,p=4$BMrh3GjXXeJWlsQ0dS/OeA$39tGEc4faVFSHxcXx3aTO5syQavN6iTn9FEyQg+XA+4', 'viewer', NULL, 1799056980000000, 1799056980000000, NULL);
 INSERT INTO public.duly_version VALUES ('0004');
 INSERT INTO public.duly_wakeups VALUES (5, 'lock:index');
 SELECT pg_catalog.setval('public.duly_alerts_id_seq', 3, true);
@@ -769,9 +776,15 @@ CREATE INDEX duly_runs_contended ON public.duly_runs USING btree (id) WHERE ((st
 CREATE INDEX duly_runs_dated ON public.duly_runs USING btree (business_date, task, ended_at) WHERE (ended_at IS NOT NULL);
 CREATE INDEX duly_runs_delayed ON public.duly_runs USING btree (not_before) WHERE (blocked_by = ANY (ARRAY['due'::text, 'delay'::text]));
 CREATE INDEX duly_runs_ended ON public.duly_runs USING btree (ended_at) WHERE (ended_at IS NOT NULL);
+CREATE INDEX duly_runs_ended_key ON public.duly_runs USING btree (key) WHERE ((key IS NOT NULL) AND (ended_at IS NOT NULL));
+CREATE UNIQUE INDEX duly_runs_key ON public.duly_runs USING btree (key) WHERE ((key IS NOT NULL) AND (ended_at IS NULL));
 CREATE INDEX duly_runs_long ON public.duly_runs USING btree (started_at) WHERE ((ended_at - started_at) > 1000000);
 CREATE UNIQUE INDEX duly_runs_occurrence ON public.duly_runs USING btree (task, occurrence, source);
-CREATE UNIQUE INDEX duly_runs_one_at_a_time ON public.duly_runs USING btree (task) WHERE ((state = 'running'::text) AND serial);
+CREATE UNIQUE INDEX duly_runs_one_at_a_time ON public.duly_runs USING btree (task, (
+CASE
+    WHEN concurrent THEN id
+    ELSE (0)::bigint
+END)) WHERE ((state = 'running'::text) AND serial);
 CREATE INDEX duly_runs_pending ON public.duly_runs USING btree (task, (
 CASE
     WHEN ((NOT serial) OR (blocked_by = 'due'::text)) THEN 0
@@ -783,12 +796,14 @@ CASE
     WHEN registered THEN '/registered/'::text
     ELSE '//'::text
 END) || COALESCE(host, ''::text))), priority DESC, due_at, task, id) WHERE ((state = 'queued'::text) AND (blocked_by IS NULL));
+CREATE INDEX duly_runs_registered ON public.duly_runs USING btree (task, priority DESC, due_at, id) WHERE ((state = 'queued'::text) AND (blocked_by IS NULL) AND registered);
 CREATE INDEX duly_runs_requeued ON public.duly_runs USING btree (task) WHERE ((state = 'queued'::text) AND (fencing_token > 0));
 CREATE INDEX duly_runs_retryable ON public.duly_runs USING btree (state, id) WHERE (state = ANY (ARRAY['failed'::text, 'cancelled'::text, 'skipped'::text, 'missed'::text]));
 CREATE INDEX duly_runs_running ON public.duly_runs USING btree (worker) WHERE (state = 'running'::text);
 CREATE INDEX duly_sessions_expiry ON public.duly_sessions USING btree (expires_at);
 CREATE INDEX duly_sessions_owner ON public.duly_sessions USING btree (owner);
 CREATE INDEX duly_tasks_due ON public.duly_tasks USING btree (next_due, priority DESC, name) WHERE (next_due IS NOT NULL);
+CREATE INDEX duly_tasks_limited ON public.duly_tasks USING btree (name) WHERE (COALESCE(concurrency, keep_runs, keep_runs_for) > 0);
 CREATE INDEX duly_tasks_pause_changes ON public.duly_tasks USING btree (pause_changes_at) WHERE (pause_changes_at IS NOT NULL);
 CREATE INDEX duly_tasks_paused ON public.duly_tasks USING btree (name) WHERE (paused_at IS NOT NULL);
 CREATE INDEX duly_tasks_untimed ON public.duly_tasks USING btree (kind) WHERE untimed;

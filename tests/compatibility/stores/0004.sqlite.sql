@@ -32,8 +32,8 @@ CREATE TABLE duly_alerts (
 	error TEXT, 
 	delivered_at BIGINT
 );
-INSERT INTO "duly_alerts" VALUES(1,1799056920000000,'breach','readings','default','readings ran too long','It ran for longer than 1m. (max_runtime)',1,1,1799056800000000,'here-11612-6edaac','default','mail','pending',1799056920000000,0,NULL,NULL);
-INSERT INTO "duly_alerts" VALUES(2,1799056920000000,'failure','boot','default','boot failed','It exited with 1. (exit_code)',3,1,1799056800000000,'here-11612-6edaac','default','mail','pending',1799056920000000,0,NULL,NULL);
+INSERT INTO "duly_alerts" VALUES(1,1799056920000000,'breach','readings','default','readings ran too long','It ran for longer than 1m. (max_runtime)',1,1,1799056800000000,'here-19333-99631e','default','mail','pending',1799056920000000,0,NULL,NULL);
+INSERT INTO "duly_alerts" VALUES(2,1799056920000000,'failure','boot','default','boot failed','It exited with 1. (exit_code)',3,1,1799056800000000,'here-19333-99631e','default','mail','pending',1799056920000000,0,NULL,NULL);
 INSERT INTO "duly_alerts" VALUES(3,1799056980000000,'missed','tick','default','tick missed 2 runs','No scheduler was there in time, and misfire is run_once. (misfire)',4,0,1799056860000000,NULL,'default','mail','pending',1799056980000000,0,NULL,NULL);
 CREATE TABLE duly_applied_files (
 	source TEXT NOT NULL, 
@@ -54,7 +54,7 @@ CREATE TABLE duly_attempts (
 	ended_at BIGINT, 
 	PRIMARY KEY (run_id, attempt)
 );
-INSERT INTO "duly_attempts" VALUES(2,1,1,'failed','exit_code','It exited with 1.','here-11612-6edaac',1,1799056800000000,1799056920000000);
+INSERT INTO "duly_attempts" VALUES(2,1,1,'failed','exit_code','It exited with 1.','here-19333-99631e',1,1799056800000000,1799056920000000);
 CREATE TABLE duly_audit (
 	id INTEGER NOT NULL, 
 	at BIGINT NOT NULL, 
@@ -260,7 +260,7 @@ CREATE TABLE "duly_meta" (
 	PRIMARY KEY (name)
 );
 INSERT INTO "duly_meta" VALUES('zone_rules','2026f ae00ff7');
-INSERT INTO "duly_meta" VALUES('generation','95013f34fc981977');
+INSERT INTO "duly_meta" VALUES('generation','814c15d98b3a4449');
 INSERT INTO "duly_meta" VALUES('tallied_until','1799056920000000');
 CREATE TABLE duly_nodes (
 	id TEXT NOT NULL, 
@@ -282,8 +282,8 @@ CREATE TABLE duly_nodes (
 	reloads BIGINT DEFAULT 0 NOT NULL, console_url TEXT, 
 	PRIMARY KEY (id)
 );
-INSERT INTO "duly_nodes" VALUES('here-11612-6edaac',NULL,'here',11612,'["worker"]',NULL,32,NULL,'0.1.0','a boot',1799056740000000,15000000,'active',1799056800000000,1799056980000000,-511078498124,0,NULL);
-INSERT INTO "duly_nodes" VALUES('here-11612-65c9e8',NULL,'here',11612,'["worker"]',NULL,32,NULL,'0.1.0','a boot',1799056740000000,15000000,'active',1799056800000000,1799056980000000,-511078494270,0,NULL);
+INSERT INTO "duly_nodes" VALUES('here-19333-99631e',NULL,'here',19333,'["worker"]',NULL,32,NULL,'0.1.0','a boot',1799056740000000,15000000,'active',1799056800000000,1799056980000000,-490347652883,0,NULL);
+INSERT INTO "duly_nodes" VALUES('here-19333-685870',NULL,'here',19333,'["worker"]',NULL,32,NULL,'0.1.0','a boot',1799056740000000,15000000,'active',1799056800000000,1799056980000000,-490347649163,0,NULL);
 CREATE TABLE duly_notes (
 	run_id BIGINT NOT NULL, 
 	name TEXT NOT NULL, 
@@ -336,7 +336,7 @@ CREATE TABLE duly_registrations (
  WITHOUT ROWID
 
 ;
-INSERT INTO "duly_registrations" VALUES('here-11612-65c9e8','declared');
+INSERT INTO "duly_registrations" VALUES('here-19333-685870','declared');
 CREATE TABLE duly_reservations (
 	lock TEXT NOT NULL, 
 	run_id BIGINT NOT NULL, 
@@ -419,15 +419,15 @@ CREATE TABLE duly_runs (
 	cpu_time BIGINT, 
 	peak_memory BIGINT, 
 	progress DOUBLE
-, force BOOLEAN DEFAULT false NOT NULL, draft BOOLEAN DEFAULT false NOT NULL, expect TEXT CONSTRAINT duly_runs_state CHECK (CASE WHEN ended_at IS NULL THEN state IN ('queued', 'running') ELSE state IN ('succeeded', 'failed', 'cancelled', 'skipped', 'missed') END), blocked_by TEXT CONSTRAINT duly_runs_blocked_by CHECK (CASE WHEN blocked_by IS NULL THEN true ELSE state = 'queued' END), business_date TEXT DEFAULT '' NOT NULL);
-INSERT INTO "duly_runs" VALUES(1,'readings',1,'default','default',NULL,0,0,1,NULL,1,'schedule','s6643b8d7ea800',1799056800000000,1799056800000000,1799056800000000,NULL,NULL,'{"window":{"watermark":1798970400000000,"moves":0,"start":1798970400000000,"goal":1799056800000000}}','succeeded',NULL,NULL,1,NULL,1,0,1,'here-11612-6edaac',NULL,1799056800000000,1799056920000000,NULL,1798970400000000,1799056800000000,'{"rows":5}',5,5,NULL,NULL,NULL,NULL,NULL,NULL,0,0,NULL,NULL,'2027-01-03');
-INSERT INTO "duly_runs" VALUES(2,'tick',1,'default','default',NULL,0,0,1,'[["db","shared","wait"]]',1,'schedule','s6643b8d7ea800',1799056800000000,1799056800000000,1799056800000000,NULL,NULL,NULL,'succeeded',NULL,NULL,1,NULL,2,1,2,'here-11612-6edaac',NULL,1799056980000000,1799056980000000,NULL,NULL,NULL,NULL,NULL,NULL,NULL,NULL,NULL,NULL,NULL,NULL,0,0,NULL,NULL,'2027-01-04');
-INSERT INTO "duly_runs" VALUES(3,'boot',1,'default','default','here',0,0,0,NULL,1,'schedule','bhere/a boot',1799056800000000,1799056800000000,1799056800000000,NULL,NULL,NULL,'failed','exit_code','It exited with 1.',1,NULL,1,0,1,'here-11612-6edaac',NULL,1799056800000000,1799056920000000,1,NULL,NULL,NULL,NULL,NULL,NULL,NULL,NULL,NULL,NULL,NULL,0,0,NULL,NULL,'2027-01-04');
-INSERT INTO "duly_runs" VALUES(4,'tick',1,'default','default',NULL,0,0,1,'[["db","shared","wait"]]',1,'schedule','s6643b8d7ea800',1799056860000000,1799056860000000,1799056860000000,NULL,NULL,NULL,'missed','misfire','No scheduler was there in time, and misfire is run_once.',2,1799056920000000,0,0,0,NULL,NULL,NULL,1799056980000000,NULL,NULL,NULL,NULL,NULL,NULL,NULL,NULL,NULL,NULL,NULL,NULL,0,0,NULL,NULL,'2027-01-04');
-INSERT INTO "duly_runs" VALUES(5,'tick',1,'default','default',NULL,0,0,1,'[["db","shared","wait"]]',1,'schedule','s6643b8d7ea800',1799056980000000,1799056980000000,1799056980000000,NULL,NULL,NULL,'skipped','overlap','An earlier run had started and not ended.',1,NULL,0,0,0,NULL,NULL,NULL,1799056980000000,NULL,NULL,NULL,NULL,NULL,NULL,NULL,NULL,NULL,NULL,NULL,NULL,0,0,NULL,NULL,'2027-01-04');
-INSERT INTO "duly_runs" VALUES(6,'package',1,'default','default',NULL,0,0,1,'[["task:report","shared","wait"]]',0,'hand',NULL,1799056980000000,1799056980000000,1799056980000000,NULL,'{"n":1}','{"started_by":"tester","literal_params":true,"subtask_revisions":{"report":1}}','running',NULL,NULL,1,NULL,1,0,1,'here-11612-6edaac',NULL,1799056980000000,NULL,NULL,NULL,NULL,NULL,NULL,NULL,NULL,NULL,NULL,NULL,NULL,NULL,0,0,NULL,NULL,'2027-01-04');
-INSERT INTO "duly_runs" VALUES(7,'readings',1,'default','default',NULL,0,0,1,NULL,0,'backfill',NULL,1799056980000000,1799056980000000,1799056980000000,NULL,NULL,'{"started_by":"tester","backfill_id":1}','queued',NULL,NULL,1,NULL,0,0,0,NULL,NULL,NULL,NULL,NULL,NULL,NULL,NULL,NULL,NULL,NULL,NULL,NULL,NULL,NULL,NULL,0,0,NULL,NULL,'2027-01-04');
-INSERT INTO "duly_runs" VALUES(8,'rebuild',1,'default','default',NULL,0,0,1,'[["index","exclusive","wait"]]',0,'hand',NULL,1799056980000000,1799056980000000,1799056980000000,NULL,NULL,'{"started_by":"tester"}','queued',NULL,NULL,1,NULL,0,0,0,NULL,NULL,NULL,NULL,NULL,NULL,NULL,NULL,NULL,NULL,NULL,NULL,NULL,NULL,NULL,NULL,0,0,NULL,NULL,'2027-01-04');
+, force BOOLEAN DEFAULT false NOT NULL, draft BOOLEAN DEFAULT false NOT NULL, expect TEXT CONSTRAINT duly_runs_state CHECK (CASE WHEN ended_at IS NULL THEN state IN ('queued', 'running') ELSE state IN ('succeeded', 'failed', 'cancelled', 'skipped', 'missed') END), blocked_by TEXT CONSTRAINT duly_runs_blocked_by CHECK (CASE WHEN blocked_by IS NULL THEN true ELSE state = 'queued' END), business_date TEXT DEFAULT '' NOT NULL, "key" TEXT, concurrent BOOLEAN DEFAULT false NOT NULL);
+INSERT INTO "duly_runs" VALUES(1,'readings',1,'default','default',NULL,0,0,1,NULL,1,'schedule','s6643b8d7ea800',1799056800000000,1799056800000000,1799056800000000,NULL,NULL,'{"window":{"watermark":1798970400000000,"moves":0,"start":1798970400000000,"goal":1799056800000000}}','succeeded',NULL,NULL,1,NULL,1,0,1,'here-19333-99631e',NULL,1799056800000000,1799056920000000,NULL,1798970400000000,1799056800000000,'{"rows":5}',5,5,NULL,NULL,NULL,NULL,NULL,NULL,0,0,NULL,NULL,'2027-01-03',NULL,0);
+INSERT INTO "duly_runs" VALUES(2,'tick',1,'default','default',NULL,0,0,1,'[["db","shared","wait"]]',1,'schedule','s6643b8d7ea800',1799056800000000,1799056800000000,1799056800000000,NULL,NULL,NULL,'succeeded',NULL,NULL,1,NULL,2,1,2,'here-19333-99631e',NULL,1799056980000000,1799056980000000,NULL,NULL,NULL,NULL,NULL,NULL,NULL,NULL,NULL,NULL,NULL,NULL,0,0,NULL,NULL,'2027-01-04',NULL,0);
+INSERT INTO "duly_runs" VALUES(3,'boot',1,'default','default','here',0,0,0,NULL,1,'schedule','bhere/a boot',1799056800000000,1799056800000000,1799056800000000,NULL,NULL,NULL,'failed','exit_code','It exited with 1.',1,NULL,1,0,1,'here-19333-99631e',NULL,1799056800000000,1799056920000000,1,NULL,NULL,NULL,NULL,NULL,NULL,NULL,NULL,NULL,NULL,NULL,0,0,NULL,NULL,'2027-01-04',NULL,0);
+INSERT INTO "duly_runs" VALUES(4,'tick',1,'default','default',NULL,0,0,1,'[["db","shared","wait"]]',1,'schedule','s6643b8d7ea800',1799056860000000,1799056860000000,1799056860000000,NULL,NULL,NULL,'missed','misfire','No scheduler was there in time, and misfire is run_once.',2,1799056920000000,0,0,0,NULL,NULL,NULL,1799056980000000,NULL,NULL,NULL,NULL,NULL,NULL,NULL,NULL,NULL,NULL,NULL,NULL,0,0,NULL,NULL,'2027-01-04',NULL,0);
+INSERT INTO "duly_runs" VALUES(5,'tick',1,'default','default',NULL,0,0,1,'[["db","shared","wait"]]',1,'schedule','s6643b8d7ea800',1799056980000000,1799056980000000,1799056980000000,NULL,NULL,NULL,'skipped','overlap','An earlier run had started and not ended.',1,NULL,0,0,0,NULL,NULL,NULL,1799056980000000,NULL,NULL,NULL,NULL,NULL,NULL,NULL,NULL,NULL,NULL,NULL,NULL,0,0,NULL,NULL,'2027-01-04',NULL,0);
+INSERT INTO "duly_runs" VALUES(6,'package',1,'default','default',NULL,0,0,1,'[["task:report","shared","wait"]]',0,'hand',NULL,1799056980000000,1799056980000000,1799056980000000,NULL,'{"n":1}','{"started_by":"tester","literal_params":true,"subtask_revisions":{"report":1}}','running',NULL,NULL,1,NULL,1,0,1,'here-19333-99631e',NULL,1799056980000000,NULL,NULL,NULL,NULL,NULL,NULL,NULL,NULL,NULL,NULL,NULL,NULL,NULL,0,0,NULL,NULL,'2027-01-04',NULL,0);
+INSERT INTO "duly_runs" VALUES(7,'readings',1,'default','default',NULL,0,0,1,NULL,0,'backfill',NULL,1799056980000000,1799056980000000,1799056980000000,NULL,NULL,'{"started_by":"tester","backfill_id":1}','queued',NULL,NULL,1,NULL,0,0,0,NULL,NULL,NULL,NULL,NULL,NULL,NULL,NULL,NULL,NULL,NULL,NULL,NULL,NULL,NULL,NULL,0,0,NULL,NULL,'2027-01-04',NULL,0);
+INSERT INTO "duly_runs" VALUES(8,'rebuild',1,'default','default',NULL,0,0,1,'[["index","exclusive","wait"]]',0,'hand',NULL,1799056980000000,1799056980000000,1799056980000000,NULL,NULL,'{"started_by":"tester"}','queued',NULL,NULL,1,NULL,0,0,0,NULL,NULL,NULL,NULL,NULL,NULL,NULL,NULL,NULL,NULL,NULL,NULL,NULL,NULL,NULL,NULL,0,0,NULL,NULL,'2027-01-04',NULL,0);
 CREATE TABLE duly_samples (
 	id INTEGER NOT NULL, 
 	task TEXT NOT NULL, 
@@ -448,7 +448,7 @@ CREATE TABLE duly_sessions (
 	expires_at BIGINT NOT NULL, 
 	PRIMARY KEY (digest)
 );
-INSERT INTO "duly_sessions" VALUES('7f96f1e07de21d57a61acf6061487d612e63fce2d4af4eeceb296b084714fa3a','viewer',1800266580000000);
+INSERT INTO "duly_sessions" VALUES('e0601df3bc44f6c5c39178d4cbe82a8115211340a27d123f6293f41d4af723d1','viewer',1800266580000000);
 CREATE TABLE duly_setup_codes (
 	digest TEXT NOT NULL, 
 	expires_at BIGINT NOT NULL, 
@@ -508,17 +508,17 @@ CREATE TABLE duly_tasks (
 	paused_at BIGINT, 
 	paused_by TEXT, 
 	pause_reason TEXT, 
-	resumed_at BIGINT, expects_success BOOLEAN DEFAULT false NOT NULL, names_channels BOOLEAN DEFAULT false NOT NULL, untimed BOOLEAN DEFAULT false NOT NULL, paused_until BIGINT, pause_changes_at BIGINT, 
+	resumed_at BIGINT, expects_success BOOLEAN DEFAULT false NOT NULL, names_channels BOOLEAN DEFAULT false NOT NULL, untimed BOOLEAN DEFAULT false NOT NULL, paused_until BIGINT, pause_changes_at BIGINT, pause_holds_all BOOLEAN DEFAULT false NOT NULL, concurrency BIGINT, keep_runs BIGINT, keep_runs_for BIGINT, 
 	PRIMARY KEY (name)
 );
-INSERT INTO "duly_tasks" VALUES('tick',1,2,'program',0,1799056800000000,1799056980000000,'default','default',NULL,0,0,1,'[["db","shared","wait"]]',0,0,'true','UTC','every','{"timezone":"UTC","every":"1m"}','Every 1m',1799056800000000,1799056800000000,1799056980000000,1799057040000000,1799057040000000,NULL,NULL,NULL,NULL,NULL,0,0,0,NULL,1801519200000000);
-INSERT INTO "duly_tasks" VALUES('readings',1,NULL,'program',0,1799056800000000,1799056800000000,'default','default',NULL,0,0,1,NULL,1,1,'plant.readings → warehouse.readings','UTC','cron','{"timezone":"UTC","cron":"0 * * * *"}','Every hour',1799056800000000,1799056800000000,1799056800000000,1799060400000000,1799060400000000,NULL,NULL,NULL,NULL,NULL,0,0,0,NULL,NULL);
-INSERT INTO "duly_tasks" VALUES('report',1,NULL,'program',0,1799056800000000,1799056800000000,'finance','default',NULL,0,0,1,NULL,0,0,'reports:build','UTC','monthly','{"timezone":"UTC","monthly":{"days":["4th open"]},"at":["18:00"],"calendar":"workdays"}','Every month on the 4th open day at 18:00, when workdays is open',1799056800000000,1799056800000000,1799056799999999,NULL,NULL,NULL,1799056980000000,'tester','audit',NULL,0,0,0,NULL,NULL);
-INSERT INTO "duly_tasks" VALUES('package',1,NULL,'program',0,1799056800000000,1799056800000000,'default','default',NULL,0,0,1,NULL,0,0,'first → report','UTC',NULL,NULL,NULL,NULL,NULL,NULL,NULL,NULL,NULL,NULL,NULL,NULL,NULL,0,0,0,NULL,NULL);
-INSERT INTO "duly_tasks" VALUES('both',1,NULL,'program',0,1799056800000000,1799056800000000,'default','default',NULL,0,0,1,NULL,0,0,'true','UTC','event','{"timezone":"UTC","event":{"type":"succeeded","tasks":["readings","report"],"all":true}}','When readings and report have both succeeded',1799056800000000,1799056800000000,1799056799999999,NULL,NULL,NULL,NULL,NULL,NULL,NULL,0,0,1,NULL,NULL);
-INSERT INTO "duly_tasks" VALUES('boot',1,NULL,'program',0,1799056800000000,1799056800000000,'default','default',NULL,0,0,1,NULL,0,0,'true','UTC','at_startup','{"timezone":"UTC","at_startup":true}','At startup',1799056800000000,1799056800000000,1799056799999999,NULL,NULL,NULL,NULL,NULL,NULL,NULL,0,0,1,NULL,NULL);
-INSERT INTO "duly_tasks" VALUES('declared',1,NULL,'program',0,1799056800000000,1799056800000000,'default','default',NULL,0,1,1,NULL,0,0,'app:declared','UTC',NULL,NULL,NULL,NULL,NULL,NULL,NULL,NULL,NULL,NULL,NULL,NULL,NULL,0,0,0,NULL,NULL);
-INSERT INTO "duly_tasks" VALUES('rebuild',1,NULL,'program',0,1799056980000000,1799056980000000,'default','default',NULL,0,0,1,'[["index","exclusive","wait"]]',0,0,'true','UTC',NULL,NULL,NULL,NULL,NULL,NULL,NULL,NULL,NULL,NULL,NULL,NULL,NULL,0,0,0,NULL,NULL);
+INSERT INTO "duly_tasks" VALUES('tick',1,2,'program',0,1799056800000000,1799056980000000,'default','default',NULL,0,0,1,'[["db","shared","wait"]]',0,0,'true','UTC','every','{"timezone":"UTC","every":"1m"}','Every 1m',1799056800000000,1799056800000000,1799056980000000,1799057040000000,1799057040000000,NULL,NULL,NULL,NULL,NULL,0,0,0,NULL,1801519200000000,0,NULL,NULL,NULL);
+INSERT INTO "duly_tasks" VALUES('readings',1,NULL,'program',0,1799056800000000,1799056800000000,'default','default',NULL,0,0,1,NULL,1,1,'plant.readings → warehouse.readings','UTC','cron','{"timezone":"UTC","cron":"0 * * * *"}','Every hour',1799056800000000,1799056800000000,1799056800000000,1799060400000000,1799060400000000,NULL,NULL,NULL,NULL,NULL,0,0,0,NULL,NULL,0,NULL,NULL,NULL);
+INSERT INTO "duly_tasks" VALUES('report',1,NULL,'program',0,1799056800000000,1799056800000000,'finance','default',NULL,0,0,1,NULL,0,0,'reports:build','UTC','monthly','{"timezone":"UTC","monthly":{"days":["4th open"]},"at":["18:00"],"calendar":"workdays"}','Every month on the 4th open day at 18:00, when workdays is open',1799056800000000,1799056800000000,1799056799999999,NULL,NULL,NULL,1799056980000000,'tester','audit',NULL,0,0,0,NULL,NULL,0,NULL,NULL,NULL);
+INSERT INTO "duly_tasks" VALUES('package',1,NULL,'program',0,1799056800000000,1799056800000000,'default','default',NULL,0,0,1,NULL,0,0,'first → report','UTC',NULL,NULL,NULL,NULL,NULL,NULL,NULL,NULL,NULL,NULL,NULL,NULL,NULL,0,0,0,NULL,NULL,0,NULL,NULL,NULL);
+INSERT INTO "duly_tasks" VALUES('both',1,NULL,'program',0,1799056800000000,1799056800000000,'default','default',NULL,0,0,1,NULL,0,0,'true','UTC','event','{"timezone":"UTC","event":{"type":"succeeded","tasks":["readings","report"],"all":true}}','When readings and report have both succeeded',1799056800000000,1799056800000000,1799056799999999,NULL,NULL,NULL,NULL,NULL,NULL,NULL,0,0,1,NULL,NULL,0,NULL,NULL,NULL);
+INSERT INTO "duly_tasks" VALUES('boot',1,NULL,'program',0,1799056800000000,1799056800000000,'default','default',NULL,0,0,1,NULL,0,0,'true','UTC','at_startup','{"timezone":"UTC","at_startup":true}','At startup',1799056800000000,1799056800000000,1799056799999999,NULL,NULL,NULL,NULL,NULL,NULL,NULL,0,0,1,NULL,NULL,0,NULL,NULL,NULL);
+INSERT INTO "duly_tasks" VALUES('declared',1,NULL,'program',0,1799056800000000,1799056800000000,'default','default',NULL,0,1,1,NULL,0,0,'app:declared','UTC',NULL,NULL,NULL,NULL,NULL,NULL,NULL,NULL,NULL,NULL,NULL,NULL,NULL,0,0,0,NULL,NULL,0,NULL,NULL,NULL);
+INSERT INTO "duly_tasks" VALUES('rebuild',1,NULL,'program',0,1799056980000000,1799056980000000,'default','default',NULL,0,0,1,'[["index","exclusive","wait"]]',0,0,'true','UTC',NULL,NULL,NULL,NULL,NULL,NULL,NULL,NULL,NULL,NULL,NULL,NULL,NULL,0,0,0,NULL,NULL,0,NULL,NULL,NULL);
 CREATE TABLE duly_timed_pauses (
 	id INTEGER NOT NULL, 
 	task TEXT NOT NULL, 
@@ -526,10 +526,10 @@ CREATE TABLE duly_timed_pauses (
 	ends_at BIGINT, 
 	paused_by TEXT NOT NULL, 
 	reason TEXT, 
-	scope TEXT NOT NULL, 
+	scope TEXT NOT NULL, holds_all BOOLEAN DEFAULT false NOT NULL, 
 	PRIMARY KEY (id)
 );
-INSERT INTO "duly_timed_pauses" VALUES(1,'tick',1801519200000000,1801526400000000,'tester','upgrade','by name');
+INSERT INTO "duly_timed_pauses" VALUES(1,'tick',1801519200000000,1801526400000000,'tester','upgrade','by name',0);
 CREATE TABLE duly_timetables (
 	name TEXT NOT NULL, 
 	period_id BIGINT, 
@@ -556,7 +556,7 @@ CREATE TABLE duly_tokens (
 	expires_at BIGINT, tasks TEXT, 
 	PRIMARY KEY (name)
 );
-INSERT INTO "duly_tokens" VALUES('monitor','3c9b8ca47e5eafb9c6918ac3f971f4917adea1790e758e615866b510e8782b02','viewer',NULL,'tester',1799056980000000,NULL,NULL);
+INSERT INTO "duly_tokens" VALUES('monitor','ca1c604f2622529c8c241bd432107a28c98db82e205431371d1009e6ca20bd03','viewer',NULL,'tester',1799056980000000,NULL,NULL);
 CREATE TABLE duly_users (
 	folded TEXT NOT NULL, 
 	name TEXT NOT NULL, 
@@ -567,7 +567,7 @@ CREATE TABLE duly_users (
 	last_login_at BIGINT, tasks TEXT, 
 	PRIMARY KEY (folded)
 );
-INSERT INTO "duly_users" VALUES('viewer','viewer','$argon2id$v=19$m=65536,t=3,p=4$DA7P7uHPASnUm6D4mynPxg$04DIlw71+3cVJGqYOZTkWxbMDj7d3kjiBxKe8JRn8zM','viewer',NULL,1799056980000000,1799056980000000,NULL);
+INSERT INTO "duly_users" VALUES('viewer','viewer','$argon2id$v=19$m=65536,t=3,p=4$SdEoAJE/dLbnYllYx6Q/dg$b5+FbgtMpTnYYRmaQhq93h/F9xX8/amVReRYCeVysn0','viewer',NULL,1799056980000000,1799056980000000,NULL);
 CREATE TABLE duly_version (
 	version_num VARCHAR(32) NOT NULL, 
 	CONSTRAINT duly_version_pkc PRIMARY KEY (version_num)
@@ -605,7 +605,6 @@ CREATE INDEX duly_runs_contended ON duly_runs (id) WHERE state = 'queued' AND re
 CREATE INDEX duly_runs_ended ON duly_runs (ended_at) WHERE ended_at IS NOT NULL;
 CREATE INDEX duly_runs_long ON duly_runs (started_at) WHERE ended_at - started_at > 1000000;
 CREATE UNIQUE INDEX duly_runs_occurrence ON duly_runs (task, occurrence, source);
-CREATE UNIQUE INDEX duly_runs_one_at_a_time ON duly_runs (task) WHERE state = 'running' AND serial;
 CREATE INDEX duly_runs_running ON duly_runs (worker) WHERE state = 'running';
 CREATE INDEX duly_sessions_expiry ON duly_sessions (expires_at);
 CREATE INDEX duly_sessions_owner ON duly_sessions (owner);
@@ -629,6 +628,11 @@ CREATE INDEX duly_reservations_run ON duly_reservations (run_id);
 CREATE INDEX duly_runs_dated ON duly_runs (business_date, task, ended_at) WHERE ended_at IS NOT NULL;
 CREATE INDEX duly_timed_pauses_task ON duly_timed_pauses (task);
 CREATE INDEX duly_tasks_pause_changes ON duly_tasks (pause_changes_at) WHERE pause_changes_at IS NOT NULL;
+CREATE UNIQUE INDEX duly_runs_key ON duly_runs ("key") WHERE key IS NOT NULL AND ended_at IS NULL;
+CREATE INDEX duly_runs_ended_key ON duly_runs ("key") WHERE key IS NOT NULL AND ended_at IS NOT NULL;
+CREATE INDEX duly_runs_registered ON duly_runs (task, priority DESC, due_at, id) WHERE state = 'queued' AND blocked_by IS NULL AND registered;
+CREATE UNIQUE INDEX duly_runs_one_at_a_time ON duly_runs (task, (CASE WHEN concurrent THEN id ELSE 0 END)) WHERE state = 'running' AND serial;
+CREATE INDEX duly_tasks_limited ON duly_tasks (name) WHERE coalesce(concurrency, keep_runs, keep_runs_for) > 0;
 DELETE FROM "sqlite_sequence";
 INSERT INTO "sqlite_sequence" VALUES('duly_periods',1);
 INSERT INTO "sqlite_sequence" VALUES('duly_entries',1);

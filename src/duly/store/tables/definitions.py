@@ -56,6 +56,11 @@ class TaskRecord(NamedTuple):
     resumed_at: Micros | None
     paused_until: Micros | None  # the end of the pause in force, if it has one
     pause_changes_at: Micros | None  # when a timed pause next begins or ends
+    pause_holds_all: Flag  # the pause with no end also holds the runs that a person or a program has queued
+    # Limits, copied from the revision.
+    concurrency: int | None
+    keep_runs: int | None
+    keep_runs_for: Micros | None
 
 
 class TimedPauseRecord(NamedTuple):
@@ -68,6 +73,7 @@ class TimedPauseRecord(NamedTuple):
     paused_by: str
     reason: str | None
     scope: str  # whether the task was named, or paused with others
+    holds_all: Flag = False
 
     @property
     def end(self) -> Micros:
@@ -126,11 +132,15 @@ class AuditRecord(NamedTuple):
     reason: str | None
 
 
+_HAS_LIMITS = "coalesce(concurrency, keep_runs, keep_runs_for) > 0"
+HAS_LIMITS = sa.literal_column(_HAS_LIMITS, sa.Boolean())
+
 meta = table("meta", MetaRecord, key="name")
 tasks = table(
     "tasks",
     TaskRecord,
     index("tasks_due", "next_due", sa.text("priority DESC"), "name", where="next_due IS NOT NULL"),
+    index("tasks_limited", "name", where=_HAS_LIMITS),
     index("tasks_paused", "name", where="paused_at IS NOT NULL"),
     index("tasks_pause_changes", "pause_changes_at", where="pause_changes_at IS NOT NULL"),
     index("tasks_untimed", "kind", where="untimed"),

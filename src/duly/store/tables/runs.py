@@ -84,6 +84,8 @@ class RunRecord(NamedTuple):
     progress: float | None
     blocked_by: Key | None  # see model/runs/blockers.py; a claim looks only at queued runs that have none
     business_date: Annotated[str, KEY._replace(default="''")]  # SQLite adds a NOT NULL column only with a default
+    key: Key | None  # the caller's own name for it, which no other pending run has
+    concurrent: Flag  # its task had `concurrency` when it was last claimed
 
     @property
     def duration(self) -> Micros | None:
@@ -200,6 +202,7 @@ _DELAYED = f"blocked_by {one_of(TIMED)}"
 _ROUTE = "(category || CASE WHEN registered THEN '/registered/' ELSE '//' END || coalesce(host, ''))"
 IN_LINE, IN_LINE_PAUSABLE = 1, 2
 _LINE = "(CASE WHEN NOT serial OR blocked_by = 'due' THEN 0 WHEN pausable THEN 2 ELSE 1 END)"
+_SLOT = "(CASE WHEN concurrent THEN id ELSE 0 END)"
 
 IS_READY = sa.literal_column(_READY, sa.Boolean())
 IS_DELAYED = sa.literal_column(_DELAYED, sa.Boolean())
@@ -219,10 +222,13 @@ runs = table(
     index(
         "runs_blocked", "blocked_by", sa.text("priority DESC"), "due_at", "task", "id", where="blocked_by IS NOT NULL"
     ),
+    index("runs_registered", "task", sa.text("priority DESC"), "due_at", "id", where=f"{_READY} AND registered"),
+    index("runs_key", "key", where="key IS NOT NULL AND ended_at IS NULL", unique=True),
+    index("runs_ended_key", "key", where="key IS NOT NULL AND ended_at IS NOT NULL"),
     index("runs_delayed", "not_before", where=_DELAYED),
     index("runs_contended", "id", where="state = 'queued' AND required_locks IS NOT NULL"),
     index("runs_pending", "task", sa.text(_LINE), "id", where="ended_at IS NULL"),
-    index("runs_one_at_a_time", "task", where="state = 'running' AND serial", unique=True),
+    index("runs_one_at_a_time", "task", sa.text(_SLOT), where="state = 'running' AND serial", unique=True),
     index("runs_running", "worker", where="state = 'running'"),
     index("runs_requeued", "task", where="state = 'queued' AND fencing_token > 0"),
     index("runs_ended", "ended_at", where="ended_at IS NOT NULL"),

@@ -20,6 +20,7 @@ def upgrade() -> None:
     _business_dates()
     _timed_pauses()
     _accounts_for_tasks()
+    _application_jobs()
 
 
 def _business_dates() -> None:
@@ -97,3 +98,25 @@ def _timed_pauses() -> None:
 def _accounts_for_tasks() -> None:
     op.add_column("duly_users", sa.Column("tasks", sa.Text()))
     op.add_column("duly_tokens", sa.Column("tasks", sa.Text()))
+
+
+def _application_jobs() -> None:
+    op.add_column("duly_runs", sa.Column("key", _KEY))
+    op.execute('CREATE UNIQUE INDEX duly_runs_key ON duly_runs ("key") WHERE key IS NOT NULL AND ended_at IS NULL')
+    op.execute('CREATE INDEX duly_runs_ended_key ON duly_runs ("key") WHERE key IS NOT NULL AND ended_at IS NOT NULL')
+    op.execute(
+        "CREATE INDEX duly_runs_registered ON duly_runs (task, priority DESC, due_at, id) "
+        "WHERE state = 'queued' AND blocked_by IS NULL AND registered"
+    )
+    for table, name in ("runs", "concurrent"), ("tasks", "pause_holds_all"), ("timed_pauses", "holds_all"):
+        op.add_column(f"duly_{table}", sa.Column(name, sa.Boolean(), nullable=False, server_default=sa.text("false")))
+    op.execute("DROP INDEX duly_runs_one_at_a_time")
+    op.execute(
+        "CREATE UNIQUE INDEX duly_runs_one_at_a_time ON duly_runs (task, (CASE WHEN concurrent THEN id ELSE 0 END)) "
+        "WHERE state = 'running' AND serial"
+    )
+    for name in ("concurrency", "keep_runs", "keep_runs_for"):
+        op.add_column("duly_tasks", sa.Column(name, sa.BigInteger()))
+    op.execute(
+        "CREATE INDEX duly_tasks_limited ON duly_tasks (name) WHERE coalesce(concurrency, keep_runs, keep_runs_for) > 0"
+    )
