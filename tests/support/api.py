@@ -49,8 +49,8 @@ class Site:
         """An anonymous client. Nothing leaves the process: the address is only passed to the application."""
         return httpx.Client(base_url="http://localhost", transport=InProcess(self.app, address))
 
-    def client(self, role="admin", projects=None):
-        token = self.world.create_token(f"{role}-{next(_numbers)}", role=role, projects=projects)
+    def client(self, role="admin", projects=None, tasks=None):
+        token = self.world.create_token(f"{role}-{next(_numbers)}", role=role, projects=projects, tasks=tasks)
         client = self.stranger()
         client.headers["Authorization"] = f"Bearer {token.secret}"
         return client

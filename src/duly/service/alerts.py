@@ -95,7 +95,9 @@ class AlertService(TopicService):
             states = [each for each in states or _UNDELIVERED if each in _UNDELIVERED]
         task = task and storable(task, "The task's name")
         with self.ctx.read() as tx:
-            rows = outbox.search(tx, projects=self.ctx.projects(), task=task, states=states, limit=limit, offset=offset)
+            rows = outbox.search(
+                tx, visible=self.ctx.visibility(), task=task, states=states, limit=limit, offset=offset
+            )
             if task and not rows:
                 self.ctx.task(tx, task)
         return [AlertView.of(row) for row in rows]
@@ -121,10 +123,10 @@ class AlertService(TopicService):
         if bool(ids) == everything:
             raise BadValue("Name some alerts by their ids, or ask for all: one of the two.")
         if everything:
-            undelivered = outbox.search(tx, projects=self.ctx.projects(), states=_UNDELIVERED, lock=True)
+            undelivered = outbox.search(tx, visible=self.ctx.visibility(), states=_UNDELIVERED, lock=True)
             return [row for row in undelivered if row.error]
         possible = [each for each in ids if 0 < each < 2**63]
-        rows = {row.id: row for row in outbox.search(tx, projects=self.ctx.projects(), ids=possible, lock=True)}
+        rows = {row.id: row for row in outbox.search(tx, visible=self.ctx.visibility(), ids=possible, lock=True)}
         for each in ids:
             if each not in rows:
                 raise NotFound(f"There is no alert {each}; it may have been pruned.")

@@ -9,7 +9,7 @@ from datetime import date, datetime
 from typing import TypeVar, cast
 
 from duly.errors import BadValue, NotFound
-from duly.model.permissions import AccessRole, Actor
+from duly.model.permissions import AccessRole, Actor, Visibility
 from duly.model.runs.business_date import BusinessDate, local_date
 from duly.model.settings import Settings
 from duly.model.validation.names import did_you_mean
@@ -83,21 +83,25 @@ class ServiceContext:
         names = list(dict.fromkeys(storable(name, "The task's name") for name in names))
         found = tasks.named(tx, names, lock=lock)
         for name in names:
-            if name not in found or not self.actor.sees(found[name].project):
-                hint = did_you_mean(name, tasks.names(tx, projects=self.actor.projects))
+            if name not in found or not self.actor.sees(found[name].project, name):
+                hint = did_you_mean(name, tasks.names(tx, self.actor.visibility))
                 raise NotFound(f"There is no task {name!r}.{hint or ' `duly list` shows them all.'}")
         return [found[name] for name in names]
 
     def project_of_history(self, tx: Tx, task: str) -> str:
         """Return a task's project. A removed task's history stays, so only a name with no runs is a mistake."""
-        latest = runs.search(tx, runs.RunFilter(task, projects=self.actor.projects), 1)
+        latest = runs.search(tx, runs.RunFilter(task, visible=self.actor.visibility), 1)
         return (latest[0] if latest else self.task(tx, task)).project
 
     def run(self, tx: Tx, run_id: int, *, lock: bool = False) -> RunRecord:
         run = runs.get(tx, run_id, lock=lock)
-        if run is None or not self.actor.sees(run.project):
+        if run is None or not self.actor.sees(run.project, run.task):
             raise NotFound(f"There is no run {run_id}; it may have been pruned. `duly runs` shows the latest.")
         return run
+
+    def visibility(self, project: str | None = None) -> Visibility:
+        """Return the tasks to show: those that the caller sees, within one project if it is given."""
+        return self.actor.visibility._replace(within=project and storable(project, "The project's name"))
 
     def projects(self, project: str | None = None) -> Collection[str] | None:
         """Return the projects to show, or None for all."""

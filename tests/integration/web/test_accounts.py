@@ -158,7 +158,47 @@ def test_a_setup_code_makes_one_admin_and_no_second(world):
         assert refusal(visitor.post("/setup", json={**first, "code": wrong})) == (403, "forbidden")
     assert visitor.post("/setup", json={**first, "code": code, "password": "short"}).status_code == 400
     assert visitor.post("/setup", json={**first, "code": code}).status_code == 200
-    assert visitor.get("/api/v1/me").json() == {"name": "ada", "role": "admin", "projects": None}
+    assert visitor.get("/api/v1/me").json() == {"name": "ada", "role": "admin", "projects": None, "tasks": None}
     for used in (code, of_another_node):
         assert visitor.post("/setup", json={**first, "name": "bob", "code": used}).status_code == 403
     assert gate.new_setup_code() is None
+
+
+def test_an_account_is_limited_to_tasks_besides_its_projects(world):
+    world.save(reset={"project": "it"}, wipe={"project": "it"}, site={"project": "web"})
+    desk = Site(world).client("viewer", ["web"], ["reset"])
+    assert [task["name"] for task in desk.get("/api/v1/tasks").json()["items"]] == ["reset", "site"]
+    assert [task["name"] for task in desk.get("/api/v1/tasks?project=it").json()["items"]] == ["reset"]
+    assert desk.get("/api/v1/me").json()["tasks"] == ["reset"]
+    world.create_user("reset", PASSWORD)
+    assert {entry["kind"] for entry in desk.get("/api/v1/audit").json()["items"]} == {"task"}
+
+
+def test_changing_one_limit_keeps_the_other_and_never_widens_access_by_itself(world):
+    world.save(reset={}, wipe={})
+    admin = Site(world).client()
+
+    def change(**body):
+        user = admin.patch("/api/v1/users/bo", json=body).json()
+        return user["error"]["message"] if "error" in user else (user["projects"], user["tasks"])
+
+    world.create_user("bo", PASSWORD)
+    assert change(tasks=["reset"]) == ([], ["reset"])
+    assert change(role="starter", projects=None, tasks=["reset"]) == ([], ["reset"])  # as the console's form sends it
+    assert "is empty" in change(tasks=None)
+    assert "Did you mean 'wipe'" in change(tasks=["wip"])
+    world.delete("reset")
+    assert change(projects=["web"], tasks=["reset", "wipe"]) == (["web"], ["reset", "wipe"])
+    assert change(projects=["it"]) == (["it"], ["reset", "wipe"])
+    assert "includes every task" in change(projects=["*"], tasks=["wipe"])
+    assert change(projects=None) == (None, None)
+
+
+def test_a_limited_admin_gives_and_manages_access_only_to_tasks_that_they_see(world):
+    world.save(pay={"project": "finance"}, site={"project": "web"})
+    world.create_token("theirs", projects=["web"], tasks=["pay"])
+    wes = world.acting_as(Actor("wes", "admin", frozenset({"web"})))
+    with pytest.raises(NotFound):
+        wes.create_token("wide", tasks=["pay"])
+    wes.create_token("narrow", tasks=["site"])
+    assert [token.name for token in wes.tokens()] == ["narrow"]

@@ -19,8 +19,9 @@ class Visits:
     def __init__(self, world, names):
         self.site, self.names = Site(world, own=True), names
         self.headers = {"stranger": {}}
-        for name, role, projects in [*((role, role, None) for role in ACCESS_ROLES), ("limited", "admin", ["mine"])]:
-            world.create_user(name, PASSWORD, role=role, projects=projects)
+        limits = {"limited": {"projects": ["mine"]}, "by-task": {"tasks": ["open", "spare"]}}
+        for name in (*ACCESS_ROLES, *limits):
+            world.create_user(name, PASSWORD, role="admin" if name in limits else name, **limits.get(name, {}))
             browser = self.site.browser(name)
             cookie = f"duly_session={browser.cookies['duly_session']}"
             self.headers[name] = {"Cookie": cookie, "X-CSRF-Token": browser.headers["X-CSRF-Token"]}
@@ -74,6 +75,20 @@ def test_a_route_shows_and_touches_only_the_callers_projects(visit, key):
     assert HUSH not in answer.text
     if "/tasks/{" in key or "/runs/{" in key:
         assert visit("limited", key, tasks=f"{HUSH}-task", runs=2).status_code == 404
+
+
+@pytest.mark.parametrize("key", [key for key, route in ROUTES.items() if route.role in ACCESS_ROLES])
+def test_a_route_shows_and_touches_only_the_callers_tasks(visit, key):
+    answer = visit("by-task", key)
+    assert HUSH not in answer.text and answer.status_code < 500
+    if "/tasks/{" in key or "/runs/{" in key:
+        assert answer.status_code == (403 if key.endswith("/clone") else visit("limited", key).status_code), answer.text
+        assert visit("by-task", key, tasks=f"{HUSH}-task", runs=2).status_code == 404
+
+
+@pytest.mark.parametrize("path", ["tasks", "facets", "runs", "logs", "alerts", "export/runs", "locks", "pauses"])
+def test_naming_all_tasks_of_a_project_shows_as_much_as_naming_the_project(visit, path):
+    assert visit("by-task", f"GET /api/v1/{path}").text == visit("limited", f"GET /api/v1/{path}").text
 
 
 @pytest.mark.parametrize(

@@ -12,6 +12,7 @@ from duly.cli.output.format import Clock
 from duly.cli.output.tables import Cell, show_list
 from duly.cli.output.terminal import confirm, has_keyboard, note, show_result
 from duly.errors import Refused
+from duly.model.permissions import ACCESS_ROLES, describe_access
 from duly.text import format_instant
 
 if TYPE_CHECKING:
@@ -19,12 +20,14 @@ if TYPE_CHECKING:
 
 commands = Commands()
 
-_ROLES = "viewer", "operator", "editor", "admin"
-_ROLE = option("--role ROLE", "viewer, operator (run, pause, cancel), editor or admin.", words(*_ROLES))
+_ROLE = option("--role ROLE", "viewer, starter, operator, editor or admin.", words(*ACCESS_ROLES))
 User = Annotated[str, argument("NAME", "The user's name.")]
 Token = Annotated[str, argument("NAME", "The token's name, such as that of the script that uses it.")]
 Projects = Annotated[
     list[str] | None, option("--project NAME", "Limit access to this project. May be repeated; '*' means all.")
+]
+Tasks = Annotated[
+    list[str] | None, option("--task NAME", "Limit access to this task, besides any projects. May be repeated.")
 ]
 
 
@@ -41,14 +44,19 @@ def list_users() -> None:
     show_list(services.accounts.users(), _user_row, empty)
 
 
-@user.add("duly user create ada --role admin", "duly user create bo --project finance < password.txt", kind=Writing)
-def create(name: User, role: Annotated[str, _ROLE] = "viewer", projects: Projects = None) -> None:
+@user.add(
+    "duly user create ada --role admin",
+    "duly user create desk --role starter --task reset",
+    "duly user create bo --project finance < password.txt",
+    kind=Writing,
+)
+def create(name: User, role: Annotated[str, _ROLE] = "viewer", projects: Projects = None, tasks: Tasks = None) -> None:
     """Add a user.
 
     The password is asked for, or read from standard input.
     """
     creates_store()
-    view = services.accounts.create_user(name, _password(), role=role, projects=projects or None)
+    view = services.accounts.create_user(name, _password(), role=role, projects=projects or None, tasks=tasks or None)
     _report("Added", view)
 
 
@@ -57,13 +65,14 @@ def update(
     name: User,
     role: Annotated[str | None, _ROLE] = None,
     projects: Projects = None,
+    tasks: Tasks = None,
     password: Annotated[bool, option("--password", "Ask for a new password, or read it from standard input.")] = False,
 ) -> None:
-    """Change a user's role, projects or password."""
-    if not (role or projects or password):
-        usage_error("Say what to change: --role, --project or --password.")
+    """Change a user's role, projects, tasks or password."""
+    if not (role or projects or tasks or password):
+        usage_error("Say what to change: --role, --project, --task or --password.")
     new = _password() if password else None
-    view = services.accounts.update_user(name, password=new, role=role, projects=projects or None)
+    view = services.accounts.update_user(name, password=new, role=role, projects=projects or None, tasks=tasks or None)
     _report("Changed", view)
 
 
@@ -94,11 +103,14 @@ def create_token(
     name: Token,
     role: Annotated[str, _ROLE] = "viewer",
     projects: Projects = None,
+    tasks: Tasks = None,
     expires_in: Annotated[str | None, option("--expires-in LENGTH", "By default it lasts until revoked.")] = None,
 ) -> None:
     """Make a token, and print it alone on standard output, this once."""
     creates_store()
-    made = services.accounts.create_token(name, role=role, projects=projects or None, expires_in=expires_in)
+    made = services.accounts.create_token(
+        name, role=role, projects=projects or None, tasks=tasks or None, expires_in=expires_in
+    )
     show_result(made, made.secret)
     until = f", until {format_instant(made.expires_at)}" if made.expires_at else ""
     note(f"The token {made.name} is {made.role} of {_scope(made)}{until}. Keep it now: it cannot be shown again.")
@@ -135,7 +147,7 @@ def _token_row(token: "TokenView", clock: Clock) -> dict[str, Cell]:
 
 
 def _scope(account: "UserView | TokenView") -> str:
-    return ", ".join(account.projects or ()) or "all projects"
+    return describe_access(account.projects, account.tasks)
 
 
 def _report(done: str, account: "UserView | TokenView") -> None:

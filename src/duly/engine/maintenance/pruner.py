@@ -5,6 +5,7 @@ from collections.abc import Collection, Iterable, Iterator
 from dataclasses import dataclass, field
 
 from duly.model.history.retention import Retention, RetentionRule
+from duly.model.permissions import EVERYTHING, Visibility
 from duly.model.settings import Settings
 from duly.store.database import Store
 from duly.store.history import retention, run_counts
@@ -28,7 +29,7 @@ class RunRemover:
     rule: RetentionRule
     ended_by: Micros
     states: Collection[str] | None = None
-    projects: Collection[str] | None = None
+    visible: Visibility = EVERYTHING
     removed: int = 0
     kept: dict[str, int] = field(default_factory=dict)
     """By task: how many runs the rule keeps in the largest group."""
@@ -39,7 +40,7 @@ class RunRemover:
         for task in tasks:
             seen, kept = Counter[str](), Counter[str]()
             for run in self._runs_of(task):
-                if run.ended_at is None or run.ended_at > self.ended_by or not self._matches(run):
+                if run.ended_at is None or run.ended_at > self.ended_by or not self._matches(task, run):
                     continue
                 group = self.rule.group(run.state)
                 if not self.rule.dooms(run.state, run.ended_at, seen[group]):
@@ -61,8 +62,8 @@ class RunRemover:
             self.removed += gone
             yield
 
-    def _matches(self, run: PastRun) -> bool:
-        return (not self.states or run.state in self.states) and (self.projects is None or run.project in self.projects)
+    def _matches(self, task: str, run: PastRun) -> bool:
+        return (not self.states or run.state in self.states) and self.visible.covers(run.project, task)
 
     def _runs_of(self, task: str) -> Iterator[PastRun]:
         before: Key | None = None

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 from duly.errors import BadValue
+from duly.model.permissions import EVERYTHING, Visibility
 from duly.model.runs.state import LEVELS, Level, RunState
 from duly.text import plural
 from duly.timing.instants import Micros
@@ -51,7 +52,7 @@ class LogEntry(NamedTuple):
 class LogFilter:
     task: str | None = None
     run: int | None = None
-    projects: Collection[str] | None = None
+    visible: Visibility = EVERYTHING
     step: str | None = None
     since: Micros | None = None
     until: Micros | None = None

@@ -5,6 +5,7 @@ from collections.abc import Collection, Iterator, Sequence
 from typing import Literal
 
 from duly.errors import StoreUnavailable
+from duly.model.permissions import Visibility
 from duly.service.admin.unknown_workers import KnownWorkers
 from duly.service.context import TopicService
 from duly.service.views import View
@@ -62,13 +63,13 @@ class DoctorService(TopicService):
     def doctor(self) -> list[Finding]:
         """List each thing that is wrong, with its cause and its fix, the most serious first. Empty when all is well."""
         self.ctx.actor.require("viewer")
-        projects = self.ctx.actor.projects
+        visible = self.ctx.actor.visibility
         try:
             with self.ctx.read() as tx:
                 alive = nodes.alive(tx, tx.now)
-                found = [*_check_open_transactions(tx), *_check_roles(alive), *_check_runs(tx, alive, projects)]
-                found += [*_check_placements(tx, projects), *_check_alerts(tx, projects)]
-                found += [*_check_clocks(alive), *_check_forgotten(tx, projects)]
+                found = [*_check_open_transactions(tx), *_check_roles(alive), *_check_runs(tx, alive, visible)]
+                found += [*_check_placements(tx, visible), *_check_alerts(tx, visible)]
+                found += [*_check_clocks(alive), *_check_forgotten(tx, visible)]
             if self.ctx.store.was_read_as_empty:
                 fix = "Check --db or DULY_DATABASE_URL. `duly apply` or `duly serve` creates a store."
                 found.insert(0, Finding(check="store", cause=f"There is no store at {self.ctx.store.place}.", cure=fix))
@@ -111,23 +112,23 @@ def _check_roles(alive: Sequence[NodeRecord]) -> Iterator[Finding]:
         yield Finding(check="no_worker", cause="No worker takes runs.", cure=fix)
 
 
-def _check_runs(tx: Tx, alive: Sequence[NodeRecord], projects: Projects) -> Iterator[Finding]:
-    missing = no_worker.missing_workers(tx, tx.now, projects)
+def _check_runs(tx: Tx, alive: Sequence[NodeRecord], visible: Visibility) -> Iterator[Finding]:
+    missing = no_worker.missing_workers(tx, tx.now, visible.projects)
     for worker, backlogs in missing.items():
         cause = f"{worker.describe()}, and {no_worker.describe_waiting(backlogs)}."
         yield Finding(check="unserved", cause=cause, cure=worker.fix())
-    if late := health.overdue_schedules(tx, projects, tx.now - MINUTE):
+    if late := health.overdue_schedules(tx, visible, tx.now - MINUTE):
         cause = f"No run was written for schedules that were due over a minute ago: {_abridged(late)}."
         yield Finding(check="overdue_schedules", cause=cause, cure="Start a scheduler. If one runs, read its log.")
     leased = {node.id for node in alive}
-    running = health.running_since(tx, projects, tx.now - MINUTE)
+    running = health.running_since(tx, visible, tx.now - MINUTE)
     if stuck := [f"run {run.id} of {run.task} {why}" for run in running if (why := _why_stuck(tx, run, leased))]:
         fix = "Read `duly logs --run ID`, and end it with `duly cancel ID`. Any live node ends a dead worker's runs."
         yield Finding(check="stuck_runs", cause=f"Runs seem stuck: {_abridged(stuck)}.", cure=fix)
     explained = {(each.category, each.host, each.registered_task) for backlogs in missing.values() for each in backlogs}
     overdue = [
         f"run {run.id} of {run.task}"
-        for run in health.queued_since(tx, projects, tx.now - 15 * MINUTE)
+        for run in health.queued_since(tx, visible, tx.now - 15 * MINUTE)
         if (run.category, run.host, run.task if run.registered else None) not in explained
     ]
     if overdue:
@@ -136,11 +137,11 @@ def _check_runs(tx: Tx, alive: Sequence[NodeRecord], projects: Projects) -> Iter
         yield Finding(check="overdue_runs", cause=cause, cure=fix)
 
 
-def _check_placements(tx: Tx, projects: Projects) -> Iterator[Finding]:
+def _check_placements(tx: Tx, visible: Visibility) -> Iterator[Finding]:
     workers = KnownWorkers(tx)
-    for host, category in sorted(health.placements(tx, projects), key=str):
+    for host, category in sorted(health.placements(tx, visible), key=str):
         if found := workers.unserved(host, category):
-            names = _abridged(health.placed_at(tx, projects, host, category))
+            names = _abridged(health.placed_at(tx, visible, host, category))
             cause = f"No node has served {found.what}, so these cannot run: {names}.{found.hint}"
             start = command_line("serve", "--category", category)
             fix = f"Correct the task's `{found.key}`, or start a worker{f' on {host}' if host else ''}: {start}"
@@ -161,9 +162,9 @@ def _why_stuck(tx: Tx, run: RunRecord, leased: Collection[str]) -> str | None:
     return f"has run for {format_micros(age)} and usually takes {format_micros(usual)}" if age > 10 * usual else None
 
 
-def _check_alerts(tx: Tx, projects: Projects) -> Iterator[Finding]:
-    for channel, via, count, latest_id in outbox.stuck(tx, tx.now - 5 * MINUTE, projects):
-        (latest,) = outbox.search(tx, projects=projects, ids=[latest_id])
+def _check_alerts(tx: Tx, visible: Visibility) -> Iterator[Finding]:
+    for channel, via, count, latest_id in outbox.stuck(tx, tx.now - 5 * MINUTE, visible):
+        (latest,) = outbox.search(tx, visible=visible, ids=[latest_id])
         cause = f"{plural(count, 'alert has', 'alerts have')} not reached the channel {channel} ({via}): "
         fix = f"Fix it until `duly channel test {channel}` passes. Then send the alerts again, or dismiss them."
         if latest.error is None:
@@ -173,7 +174,7 @@ def _check_alerts(tx: Tx, projects: Projects) -> Iterator[Finding]:
     fix = "Define a channel called default under `channels:`, and try it: duly channel test default"
     if not channels:
         yield Finding(check="no_channel", cause="There is no channel, so nobody is told of a failure.", cure=fix)
-    elif "default" not in channels and (uncovered := health.relying_on_default(tx, projects)):
+    elif "default" not in channels and (uncovered := health.relying_on_default(tx, visible)):
         cause = f"There is no default channel, so nobody is told of a failure of: {_abridged(uncovered)}."
         yield Finding(check="no_channel", cause=cause, cure=fix)
 
@@ -185,8 +186,8 @@ def _check_clocks(alive: Sequence[NodeRecord]) -> Iterator[Finding]:
         yield Finding(check="clock_skew", cause=cause, cure=fix)
 
 
-def _check_forgotten(tx: Tx, projects: Projects) -> Iterator[Finding]:
-    if drafts := health.drafts(tx, projects):
+def _check_forgotten(tx: Tx, visible: Visibility) -> Iterator[Finding]:
+    if drafts := health.drafts(tx, visible):
         cause = f"Changes were saved but not deployed, so they do not run: {_abridged(drafts)}."
         yield Finding(check="undeployed", cause=cause, cure="Deploy them: duly deploy TASK")
     for hold in lock_holders.everything(tx):
@@ -198,7 +199,7 @@ def _check_forgotten(tx: Tx, projects: Projects) -> Iterator[Finding]:
             cause = f"{host} has been drained for {format_micros(tx.now - since)}, and takes no runs."
             fix = f"If that work is done: {command_line('nodes', 'drain', host, '--undo')}"
             yield Finding(check="kept_drain", cause=cause, cure=fix)
-    if ahead := health.watermarks_after(tx, projects, tx.now + MINUTE):
+    if ahead := health.watermarks_after(tx, visible, tx.now + MINUTE):
         cause = f"A watermark lies in the future, so nothing is read until then: {_abridged(ahead)}."
         yield Finding(check="future_watermark", cause=cause, cure="Move it back: duly watermark TASK --set TIME")
 

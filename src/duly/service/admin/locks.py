@@ -82,11 +82,11 @@ class LockService(TopicService):
         waiters: dict[str, list[LockUser]] = defaultdict(list)
         for hold in lock_holders.everything(tx):
             run = runs.get(tx, hold.run_id) if hold.run_id and self.ctx.actor.projects is not None else None
-            hidden = run is not None and not self.ctx.actor.sees(run.project)
+            hidden = run is not None and not self.ctx.actor.sees(run.project, run.task)
             fields = {**hold._asdict(), "name": hold.holder, **({"name": _HIDDEN, "run_id": 0} if hidden else {})}
             holders[hold.lock].append(LockUser.of(**fields))
         for run in runs.contended(tx, MAX_WAITERS):
-            for need in decode_locks(run.required_locks) if self.ctx.actor.sees(run.project) else ():
+            for need in decode_locks(run.required_locks) if self.ctx.actor.sees(run.project, run.task) else ():
                 waiter = LockUser.of(run_id=run.id, name=run.task, exclusive=need.exclusive, since=run.due_at)
                 waiters[need.lock].append(waiter)
         capacities = catalog.current(tx).capacities

@@ -13,6 +13,7 @@ from duly.service.context import TopicService, one_of, split_words, storable
 from duly.service.transactions import retried, retry
 from duly.service.views import View
 from duly.store.admin.audit import AuditEvent
+from duly.store.definitions import tasks
 from duly.store.history import retention
 from duly.timing.durations import format_duration, parse_duration
 from duly.timing.instants import Micros, span
@@ -58,15 +59,18 @@ class StorageService(TopicService):
         task = None if task is None else storable(task, "The task's name")
         with self.ctx.read("editor") as tx:
             now, project = tx.now, None if task is None else self.ctx.project_of_history(tx, task)
+            granted = tasks.projects_of(tx, self.ctx.actor.tasks)
         rule, which = self._purge_rule(now, older_than, keep)
         which = f"{', '.join(states) or 'ended'} runs {which}"
-        sweep = RunRemover(self.ctx.store, rule, now, states, self.ctx.actor.projects)
+        sweep = RunRemover(self.ctx.store, rule, now, states, self.ctx.actor.visibility)
         batches = sweep.removable(self._tasks_with_runs() if task is None else [task])
         if dry_run:
             return Purged(runs=sum(map(len, batches)), rule=which, dry_run=True)
-        projects = [project] if task or self.ctx.actor.projects is None else sorted(self.ctx.actor.projects)
+        purged: list[tuple[str, str | None]] = [(task or "*", project)]
+        if task is None and self.ctx.actor.projects is not None:
+            purged = [*(("*", each) for each in sorted(self.ctx.actor.projects)), *sorted(granted.items())]
         # First, so that a purge which is cut short is on record too.
-        self._record([AuditEvent("purge", "task", task or "*", each, which) for each in projects], reason)
+        self._record([AuditEvent("purge", "task", *each, which) for each in purged], reason)
         for ids in batches:
             retry(self.ctx.store, partial(_remove_all, sweep, ids))
         return Purged(runs=sweep.removed, rule=which, dry_run=False)

@@ -5,13 +5,14 @@ from datetime import timedelta
 from typing import Any, TypeVar
 
 from duly.errors import BadValue, Forbidden, NotFound, Refused
-from duly.model.permissions import ACCESS_ROLES, AccessRole
+from duly.model.permissions import ACCESS_ROLES, AccessRole, describe_access
 from duly.model.validation.names import clean_name, did_you_mean
 from duly.service.auth.credentials import digest, hash_password, name_subject, new_secret
 from duly.service.context import TopicService, one_of, storable
 from duly.service.transactions import retried
 from duly.service.views import Instant, View
 from duly.store.auth import accounts, sessions
+from duly.store.definitions.tasks import names as task_names
 from duly.store.tables.auth import TokenRecord, UserRecord
 from duly.store.transaction import Tx
 from duly.timing.durations import parse_duration
@@ -28,6 +29,8 @@ class UserView(View):
     role: AccessRole
     projects: list[str] | None
     """None means all of them."""
+    tasks: list[str] | None = None
+    """Those that it reaches besides its projects."""
     created_at: Instant
     last_login_at: Instant | None
 
@@ -39,6 +42,8 @@ class TokenView(View):
     role: AccessRole
     projects: list[str] | None
     """None means all of them."""
+    tasks: list[str] | None = None
+    """Those that it reaches besides its projects."""
     created_by: str
     created_at: Instant
     expires_at: Instant | None
@@ -52,24 +57,30 @@ class NewToken(TokenView):
 
 
 class AccountService(TopicService):
-    """Manages users and tokens. An admin who is limited to projects sees only the accounts within them."""
+    """Manages users and tokens. An admin who is limited sees only the accounts within their own limits."""
 
     def users(self) -> list[UserView]:
         """List the people who can sign in to the console."""
         with self.ctx.read("admin") as tx:
-            return [UserView.of(row) for row in self._manageable(accounts.all_users(tx))]
+            return [UserView.of(row) for row in self._manageable(tx, accounts.all_users(tx))]
 
     @retried
     def create_user(
-        self, name: str, password: str, *, role: str = "viewer", projects: Collection[str] | None = None
+        self,
+        name: str,
+        password: str,
+        *,
+        role: str = "viewer",
+        projects: Collection[str] | None = None,
+        tasks: Collection[str] | None = None,
     ) -> UserView:
-        """Add a user, with access to all projects unless some are named."""
+        """Add a user, with access to everything unless some projects or tasks are named."""
         self.ctx.actor.require("admin")
-        name, grant = clean_name(name), {"role": _role(role), "projects": self._grantable(projects)}
+        name, role = clean_name(name), _role(role)
         password_hash = hash_password(password)
         with self.ctx.write("admin") as tx:
             tx.lock("accounts")
-            return self.add_user(tx, name, password_hash, grant)
+            return self.add_user(tx, name, password_hash, {"role": role, **self._grant(tx, projects, tasks)})
 
     @retried
     def update_user(
@@ -79,19 +90,23 @@ class AccountService(TopicService):
         password: str | None = None,
         role: str | None = None,
         projects: Collection[str] | None = None,
+        tasks: Collection[str] | None = None,
     ) -> UserView:
-        """Change what is given; `projects="*"` means all. A new password signs the user out everywhere."""
+        """Change what is given; `projects="*"` means all. A new password signs the user out everywhere.
+
+        `tasks` limits a user who had access to everything to those tasks.
+        """
         self.ctx.actor.require("admin")
         changes: dict[str, Any] = {}
         if role is not None:
             changes["role"] = _role(role)
-        if projects is not None:
-            changes["projects"] = self._grantable(projects)
         if password is not None:
             changes["password_hash"] = hash_password(password)
         with self.ctx.write("admin") as tx:
             tx.lock("accounts")
             before = self._user(tx, name)
+            if projects is not None or tasks is not None:
+                changes |= self._grant(tx, projects, tasks, before)
             if not changes:
                 return UserView.of(before)
             accounts.change_user(tx, before.name, **changes)
@@ -118,7 +133,7 @@ class AccountService(TopicService):
     def tokens(self) -> list[TokenView]:
         """List the bearer tokens, without their secrets."""
         with self.ctx.read("admin") as tx:
-            return [TokenView.of(row) for row in self._manageable(accounts.all_tokens(tx))]
+            return [TokenView.of(row) for row in self._manageable(tx, accounts.all_tokens(tx))]
 
     @retried
     def create_token(
@@ -128,13 +143,15 @@ class AccountService(TopicService):
         role: str = "viewer",
         projects: Collection[str] | None = None,
         expires_in: timedelta | str | None = None,
+        tasks: Collection[str] | None = None,
     ) -> NewToken:
         """Make a bearer token for the API. Its `secret` cannot be read again."""
         self.ctx.actor.require("admin")
-        name, grant = clean_name(name), {"role": _role(role), "projects": self._grantable(projects)}
+        name, role = clean_name(name), _role(role)
         lifetime, secret = _lifetime(expires_in), f"duly_{new_secret()}"
         with self.ctx.write("admin") as tx:
             tx.lock("accounts")
+            grant = {"role": role, **self._grant(tx, projects, tasks)}
             if accounts.token(tx, name):
                 raise Refused(f"There is already a token {name!r}. Revoke it first, or choose another name.")
             expires_at = lifetime and tx.now + lifetime
@@ -167,39 +184,59 @@ class AccountService(TopicService):
 
     def _user(self, tx: Tx, name: str) -> UserRecord:
         row = accounts.user(tx, storable(name.strip(), "The user's name"))
-        if row is None or not self._manageable([row]):
-            raise _no_such("user", name, self._manageable(accounts.all_users(tx)))
+        if row is None or not self._manageable(tx, [row]):
+            raise _no_such("user", name, self._manageable(tx, accounts.all_users(tx)))
         return row
 
     def _token(self, tx: Tx, name: str) -> TokenRecord:
         row = accounts.token(tx, storable(name.strip(), "The token's name"))
-        if row is None or not self._manageable([row]):
-            raise _no_such("token", name, self._manageable(accounts.all_tokens(tx)))
+        if row is None or not self._manageable(tx, [row]):
+            raise _no_such("token", name, self._manageable(tx, accounts.all_tokens(tx)))
         return row
 
-    def _manageable(self, rows: Sequence[Account]) -> list[Account]:
-        own = self.ctx.actor.projects
-        return [row for row in rows if own is None or (row.projects is not None and own.issuperset(row.projects))]
+    def _manageable(self, tx: Tx, rows: Sequence[Account]) -> list[Account]:
+        if (own := self.ctx.actor.projects) is None:
+            return list(rows)
+        seen = set(task_names(tx, self.ctx.actor.visibility))
+        limited = [row for row in rows if row.projects is not None and own.issuperset(row.projects)]
+        return [row for row in limited if seen.issuperset(row.tasks or ())]
 
-    def _grantable(self, projects: Collection[str] | None) -> list[str] | None:
-        """Check that the caller may give access to these projects. None stands for all."""
-        names = [projects] if isinstance(projects, str) else projects
-        if names is None or list(names) == [ALL_PROJECTS]:
-            if self.ctx.actor.projects is not None:
-                own = ", ".join(sorted(self.ctx.actor.projects))
-                raise Forbidden(f"{self.ctx.actor.name} cannot give access to all projects. Name some of: {own}.")
-            return None
-        if not names:
-            raise BadValue(f"The list of projects is empty. Name at least one, or {ALL_PROJECTS!r} for all.")
-        cleaned = sorted({clean_name(name) for name in names})
+    def _grant(
+        self, tx: Tx, projects: Collection[str] | None, tasks: Collection[str] | None, before: UserRecord | None = None
+    ) -> dict[str, list[str] | None]:
+        """Check that the caller may give this access, and return its columns. What is not given stays as `before`."""
+        projects, tasks = _listed(projects), _listed(tasks)
+        if projects == [ALL_PROJECTS] and tasks:
+            raise BadValue("Access to all projects includes every task. Leave out the tasks, or the projects.")
+        if before is None and projects is None and tasks == []:
+            raise BadValue("The list of tasks is empty. Name at least one, or leave it out.")
+        kept = (before.tasks or []) if before else []
+        if tasks is not None:  # one that the user has already may have been removed since
+            kept = sorted({row.name for row in self.ctx.tasks(tx, set(tasks) - {*kept})} | {*kept} & set(tasks))
+        if projects is None:
+            projects = before.projects if before else None
+        if projects == [ALL_PROJECTS] or (projects is None and not kept):
+            self._require_unlimited()
+            return {"projects": None, "tasks": None}
+        if not projects and not kept:
+            raise BadValue(f"The list of projects is empty. Name at least one, or a task, or {ALL_PROJECTS!r} for all.")
+        cleaned = sorted({clean_name(name) for name in projects or ()})
         for name in cleaned:
             self.ctx.actor.require_project(name)
-        return cleaned
+        return {"projects": cleaned, "tasks": kept or None}
+
+    def _require_unlimited(self) -> None:
+        if (actor := self.ctx.actor).projects is not None:
+            own = describe_access(actor.projects, actor.tasks)
+            raise Forbidden(f"{actor.name} cannot give access to all projects. Name some of: {own}.")
 
     def _audit_account(self, tx: Tx, action: str, kind: str, row: Account, more: str = "") -> None:
-        projects = row.projects or []
-        detail = f"{row.role} of {', '.join(projects) or 'all projects'}{more}"
+        detail = f"{row.role} of {describe_access(row.projects, row.tasks)}{more}"
         self.ctx.audit(tx, action, kind, row.name, None, detail)
+
+
+def _listed(names: Collection[str] | None) -> list[str] | None:
+    return None if names is None else [names] if isinstance(names, str) else list(names)
 
 
 def _role(word: str) -> str:

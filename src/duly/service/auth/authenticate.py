@@ -128,7 +128,7 @@ class Authenticator:
 
 
 def _actor(name: str, row: UserRecord | TokenRecord) -> Actor:
-    return Actor(name, row.role, None if row.projects is None else frozenset(row.projects))
+    return Actor(name, row.role, None if row.projects is None else frozenset(row.projects), frozenset(row.tasks or ()))
 
 
 def _user_named(tx: Tx, typed: str) -> UserRecord | None:

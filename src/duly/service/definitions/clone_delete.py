@@ -6,6 +6,7 @@ from itertools import chain
 
 from duly.errors import BadValue, NotFound, Refused
 from duly.model.bundle import MODELS, Bundle, Entry, Kind, Source
+from duly.model.permissions import Visibility
 from duly.model.validation.names import clean_name, did_you_mean
 from duly.service.context import TopicService, one_of, storable
 from duly.service.definitions.apply import apply_bundle, task_revision, write_review
@@ -101,13 +102,13 @@ class CloneDeleteService(TopicService):
         owners = tasks.named(tx, {link.owner for link in links if link.owner_kind == "task"})
         users: dict[str, set[str]] = defaultdict(set)
         for link in links:
-            seen = self.ctx.actor.sees(owners[link.owner].project) if link.owner_kind == "task" else None
+            seen = self.ctx.actor.sees(owners[link.owner].project, link.owner) if link.owner_kind == "task" else None
             if seen or self.ctx.actor.projects is None:
                 users[link.target].add(f"{link.owner_kind} {link.owner}")
             else:
                 users[link.target].add(f"a {link.owner_kind} outside your projects")
         for name in names if kind == "project" else ():
-            users[name].update(f"task {member}" for member in tasks.names(tx, projects=[name]))
+            users[name].update(f"task {member}" for member in tasks.names(tx, Visibility(within=name)))
         message = "The {} {!r} cannot be deleted: it is used by {}. Change or delete that first."
         return [
             message.format(kind, name, abridged(sorted(by), _MAX_NAMED)) for name, by in sorted(users.items()) if by

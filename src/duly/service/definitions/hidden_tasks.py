@@ -12,7 +12,7 @@ OUTSIDE = "a task outside your projects"
 
 
 def hidden_tasks(tx: Tx, actor: Actor) -> set[str]:
-    return set() if actor.projects is None else {*tasks.names(tx)} - {*tasks.names(tx, projects=actor.projects)}
+    return set() if actor.projects is None else {*tasks.names(tx)} - {*tasks.names(tx, actor.visibility)}
 
 
 def require_unused_names(tx: Tx, actor: Actor, new: Collection[str]) -> None:

@@ -49,7 +49,7 @@ class ImportExportService(TopicService):
         found: Definitions = defaultdict(dict)
         with self.ctx.read() as tx:
             names = [row.name for row in self.ctx.tasks(tx, tasks)]
-            names = names or stored_tasks.names(tx, projects=self.ctx.actor.projects)
+            names = names or stored_tasks.names(tx, self.ctx.actor.visibility)
             needed = self._gather_tasks(tx, names, found["task"])
             for row in shared_definitions.everything(tx):
                 hidden = row.kind == "timetable" or (row.kind == "project" and not self.ctx.actor.sees(row.name))
@@ -149,7 +149,8 @@ class ImportExportService(TopicService):
         """Add these tasks to `found`, and those that they name. Returns all that they use."""
         needed: set[tuple[str, str]] = set()
         while names:
-            rows = {it.name: it for it in stored_tasks.named(tx, names).values() if self.ctx.actor.sees(it.project)}
+            stored = stored_tasks.named(tx, names)
+            rows = {name: row for name, row in stored.items() if self.ctx.actor.sees(row.project, name)}
             bodies = {name: body.data() for name, body in revisions.deployed(tx, rows).items()}
             used = {(link.target_kind, link.target) for link in shared_definitions.links_from(tx, "task", rows)}
             for name, body in revisions.drafts(tx, rows.keys() - bodies.keys()).items():
@@ -183,7 +184,7 @@ class ImportExportService(TopicService):
         """Return what is stored, and what the other files of an import define."""
         with self.ctx.read() as tx:
             names = stored_tasks.names(tx)
-            rows = stored_tasks.named(tx, stored_tasks.names(tx, projects=self.ctx.actor.projects))
+            rows = stored_tasks.named(tx, stored_tasks.names(tx, self.ctx.actor.visibility))
             bodies = revisions.deployed(tx, rows)
             channels = {row.name: row.body for row in shared_definitions.everything(tx) if row.kind == "channel"}
         tasks = {

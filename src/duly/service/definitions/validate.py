@@ -231,8 +231,9 @@ class Reviewer:
             self._problems.append(entry.problem(str(error), "schedule"))
 
     def _check_access(self, name: str, task: Task, before: TaskRecord | None) -> None:
-        self._actor.require_project(task.project)
-        if before and not self._actor.sees(before.project):
+        if not (before and before.project == task.project and name in self._actor.tasks):
+            self._actor.require_project(task.project)
+        if before and not self._actor.sees(before.project, name):
             raise name_is_taken(name)
         if name in self._options.versions and self._options.versions[name] != (before.changed_at if before else None):
             what = "exists already" if self._options.versions[name] is None else "has changed since you opened it"
@@ -257,7 +258,7 @@ class Reviewer:
 
     def _warn_of_leftovers(self) -> None:
         kept = self._defined() | self._bundle.broken
-        stored = tasks.names(self._tx, projects=self._actor.projects, written_by=self._sources)
+        stored = tasks.names(self._tx, self._actor.visibility, written_by=self._sources)
         if gone := [name for name in stored if ("task", name) not in kept]:
             message = f"These tasks are no longer in any file, and stay as they are: {abridged(gone, 20)}."
             self._review.warnings.append(Problem(f"{message} Pass --prune to remove them."))

@@ -129,7 +129,7 @@ def _by_event(case: Case, event: EventSpec) -> Finding:
     text += f" (it has heard from {listed(arrived)})." if arrived else "."
     text += f" It is still waiting for {abridged(dates[-2::-1], 3)} too." if dates[1:] else ""
     upstream = tasks.get(case.tx, missing[0])
-    fix = command_line("why", missing[0]) if upstream and case.actor.sees(upstream.project) else None
+    fix = command_line("why", missing[0]) if upstream and case.actor.sees(upstream.project, upstream.name) else None
     return Finding("waiting_for_event", text, fix)
 
 
@@ -169,7 +169,7 @@ def of_waiting_entry(case: Case, period: PeriodRecord, entry: EntryRecord) -> Fi
 
 
 def _by_hand(case: Case) -> Finding:
-    packages = [name for name, row in tasks.named(case.tx, case.packages).items() if case.actor.sees(row.project)]
+    packages = [name for name, row in tasks.named(case.tx, case.packages).items() if case.actor.sees(row.project, name)]
     if packages:
         text = f"{case.name} has no schedule of its own, and runs as a step of {listed(packages[:5])}."
         return Finding("unscheduled", text, command_line("why", packages[0]))

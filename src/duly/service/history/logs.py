@@ -152,7 +152,7 @@ class LogService(TopicService):
         return LogFilter(
             task,
             run,
-            projects=self.ctx.projects(project),
+            visible=self.ctx.visibility(project),
             step=storable(step, "The step's name") if step else None,
             since=None if since is None else instant(since, tx.now),
             until=None if until is None else instant(until, tx.now, end_of_day=True),

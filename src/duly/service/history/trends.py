@@ -97,7 +97,7 @@ class TrendService(TopicService):
         """Return what the measures of the latest successful runs suggest. Usually nothing."""
         with self.ctx.read() as tx:
             row = self.ctx.task(tx, task)
-            latest = runs.search(tx, RunFilter(row.name, ["succeeded"], self.ctx.actor.projects), 2 * RUNS_CONSIDERED)
+            latest = runs.search(tx, RunFilter(row.name, ["succeeded"], self.ctx.actor.visibility), 2 * RUNS_CONSIDERED)
             interval = _interval(tx, row)
         measured = [
             Measured(run.duration, run.rows_read, run.rows_written, run.read_time, run.write_time)

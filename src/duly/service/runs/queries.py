@@ -156,7 +156,7 @@ class RunQueryService(TopicService):
             wanted = RunFilter(
                 task=task,
                 states=[each for word in chosen for each in _GROUPS.get(word, (word,))],
-                projects=self.ctx.projects(project),
+                visible=self.ctx.visibility(project),
                 since=None if since is None else instant(since, tx.now),
                 until=None if until is None else instant(until, tx.now, end_of_day=True),
                 business_date=None if business_date is None else business_date_of(business_date, tx.now),

@@ -61,7 +61,7 @@ class BackfillService(TopicService):
                 _add_followers(tx, root)
             group = backfill_chunks.group_of(tx, root)
             rows = tasks.named(tx, [each.task for each in group])
-            if not all(self.ctx.actor.sees(each.project) for each in rows.values()):
+            if not all(self.ctx.actor.sees(each.project, each.name) for each in rows.values()):
                 raise Forbidden("This backfill would run a task in a project that you have no access to. Ask an admin.")
             _check_limits(tx, group, row)
             ids = {each.id for each in group}

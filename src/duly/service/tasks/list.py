@@ -118,7 +118,7 @@ class TaskListService(TopicService):
         wanted = TaskFilter(
             text=text and storable(text, "The text"),
             state=state and one_of(state, get_args(TaskState), "state"),
-            projects=self.ctx.projects(project),
+            visible=self.ctx.visibility(project),
             category=category and storable(category, "The category"),
         )
         key = one_of(sort.removeprefix("-"), get_args(SortKey), "sort key")
@@ -143,10 +143,10 @@ class TaskListService(TopicService):
     def facets(self) -> Facets:
         """Return the values that the list can be filtered by."""
         with self.ctx.read() as tx:
-            projects = self.ctx.actor.projects
-            wanted = with_timetables(TaskFilter(projects=projects), timetable_starts(tx))
+            visible = self.ctx.actor.visibility
+            wanted = with_timetables(TaskFilter(visible=visible), timetable_starts(tx))
             states = task_list.count_by_state(tx, tx.now, wanted)
-            pairs = tasks.projects_and_categories(tx, projects)
+            pairs = tasks.projects_and_categories(tx, visible)
         return Facets(
             states=states,
             projects=sorted({project for project, _ in pairs}),

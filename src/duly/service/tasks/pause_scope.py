@@ -24,7 +24,7 @@ def chosen_tasks(ctx: ServiceContext, tx: Tx, names: Sequence[str], project: str
         raise BadValue("Name some tasks, or a project, or ask for all: exactly one of the three.")
     if names:
         return [row.name for row in ctx.tasks(tx, names)]
-    chosen = tasks.names(tx, projects=ctx.projects(project))
+    chosen = tasks.names(tx, ctx.visibility(project))
     if project is not None and not chosen:
         raise NotFound(f"No task is in the project {project!r}. `duly list` shows the projects.")
     return chosen

@@ -164,7 +164,7 @@ class TaskService(TopicService):
         checked_page(limit, offset)
         name = name and storable(name, "The name")
         with self.ctx.read() as tx:
-            rows = audit.search(tx, name=name, projects=self.ctx.actor.projects, limit=limit, offset=offset)
+            rows = audit.search(tx, name=name, visible=self.ctx.actor.visibility, limit=limit, offset=offset)
         return [AuditEntry.of(row) for row in rows]
 
 

@@ -108,7 +108,7 @@ def move_watermark(
     for each in rewound:
         detail = f"from {iso(each.previous)} to {iso(each.watermark)}, with {row.name}"
         ctx.audit(tx, "rewind", "task", each.task, rows[each.task].project, detail, reason=reason)
-    shown = [RewoundFollower.of(each) for each in rewound if ctx.actor.sees(rows[each.task].project)]
+    shown = [RewoundFollower.of(each) for each in rewound if ctx.actor.sees(rows[each.task].project, each.task)]
     return _view(tx, row, previous=status.watermark, followers=shown)
 
 

@@ -148,12 +148,12 @@ def sees_timetable(ctx: ServiceContext, tx: Tx, name: str) -> bool:
     current = entries.of_periods(tx, name, state.period_id, state.period_id) if state and state.period_id else ()
     names = {entry.task for entry in spec.entries} | {row.task for row in current}
     names.update(each.name for each in references(spec) if each.kind == "task")  # its reactions too
-    return all(ctx.actor.sees(row.project) for row in tasks.named(tx, names).values())
+    return all(ctx.actor.sees(row.project, row.name) for row in tasks.named(tx, names).values())
 
 
 def _visible_entries(ctx: ServiceContext, rows: Sequence[EntryRecord]) -> list[EntryRecord]:
     """Drop the entries of other projects: an earlier period may hold tasks that the timetable no longer has."""
-    return [row for row in rows if row.project is None or ctx.actor.sees(row.project)]
+    return [row for row in rows if row.project is None or ctx.actor.sees(row.project, row.task)]
 
 
 def timetable_detail(ctx: ServiceContext, tx: Tx, name: str, period_id: int | None = None) -> TimetableDetail:

@@ -5,9 +5,11 @@ from typing import NamedTuple
 
 import sqlalchemy as sa
 
+from duly.model.permissions import EVERYTHING, Visibility
 from duly.store.batches import batch_insert
 from duly.store.tables.definitions import AuditRecord, audit
 from duly.store.transaction import Tx
+from duly.store.visibility import is_visible
 from duly.timing.instants import Micros
 
 
@@ -33,13 +35,13 @@ def search(
     name: str | None = None,
     kind: str | None = None,
     actions: Collection[str] | None = None,
-    projects: Collection[str] | None = None,
+    visible: Visibility = EVERYTHING,
     until: Micros | None = None,
     limit: int = 100,
     offset: int = 0,
 ) -> list[AuditRecord]:
     """Return the matching entries, newest first."""
-    query = sa.select(audit).where(tx.among(audit.c.action, actions), tx.among(audit.c.project, projects))
+    query = sa.select(audit).where(tx.among(audit.c.action, actions), is_visible(tx, audit, visible))
     if name is not None:
         query = query.where(audit.c.name == name)
     if kind is not None:

@@ -5,12 +5,14 @@ from typing import Any, NamedTuple
 
 import sqlalchemy as sa
 
+from duly.model.permissions import Visibility
 from duly.model.runs.state import USUAL_LEVELS
 from duly.store.batches import batch_insert
 from duly.store.sql import NOW, has_state, indexed_by
 from duly.store.tables.alerts import IS_UNDELIVERED, AlertRecord, alerts
 from duly.store.tables.runs import logs
 from duly.store.transaction import Tx
+from duly.store.visibility import is_visible
 from duly.timing.instants import Micros
 
 
@@ -84,7 +86,7 @@ def log_tail(tx: Tx, run_id: int, fencing_token: int, limit: int) -> list[str]:
 def search(
     tx: Tx,
     *,
-    projects: Collection[str] | None,
+    visible: Visibility,
     ids: Collection[int] | None = None,
     task: str | None = None,
     states: Collection[str] | None = None,
@@ -94,7 +96,7 @@ def search(
 ) -> list[AlertRecord]:
     """Return the matching alerts, newest first."""
     query = sa.select(alerts).order_by(alerts.c.id.desc()).limit(limit).offset(offset)
-    query = query.where(tx.among(alerts.c.project, projects))
+    query = query.where(is_visible(tx, alerts, visible))
     query = query.where(tx.among(alerts.c.id, ids), tx.among(alerts.c.state, states))
     if states and set(states) <= {"pending", "failed"}:
         query = query.where(sa.text(IS_UNDELIVERED))
@@ -103,11 +105,11 @@ def search(
     return tx.all(AlertRecord, query.with_for_update() if lock else query)
 
 
-def stuck(tx: Tx, before: Micros, projects: Collection[str] | None) -> list[StuckAlerts]:
+def stuck(tx: Tx, before: Micros, visible: Visibility) -> list[StuckAlerts]:
     """Count the alerts of each destination that have failed to go, or have waited since `before`."""
     destination = (alerts.c.channel, alerts.c.via)
     query = sa.select(*destination, sa.func.count(), sa.func.max(alerts.c.id)).where(sa.text(IS_UNDELIVERED))
-    query = query.where(alerts.c.error.is_not(None) | (alerts.c.at < before), tx.among(alerts.c.project, projects))
+    query = query.where(alerts.c.error.is_not(None) | (alerts.c.at < before), is_visible(tx, alerts, visible))
     return tx.all(StuckAlerts, query.group_by(*destination).order_by(*destination))
 
 

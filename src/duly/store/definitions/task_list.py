@@ -8,12 +8,14 @@ from typing import Any, NamedTuple
 import sqlalchemy as sa
 
 from duly.model.history.trends import covering
+from duly.model.permissions import EVERYTHING, Visibility
 from duly.model.runs.state import RunState, TaskState
 from duly.store.history import trends
 from duly.store.runs.queue import IS_RUNNING
 from duly.store.tables.definitions import TaskRecord, tasks
 from duly.store.tables.runs import runs, task_status
 from duly.store.transaction import Tx
+from duly.store.visibility import is_visible
 from duly.timing.instants import Micros
 
 
@@ -22,7 +24,7 @@ class TaskFilter:
     text: str | None = None
     names: Collection[str] | None = None
     state: str | None = None
-    projects: Collection[str] | None = None
+    visible: Visibility = EVERYTHING
     category: str | None = None
     timetabled: Collection[str] = ()
     """The tasks of active timetables, which count as scheduled."""
@@ -65,7 +67,7 @@ def _state(tx: Tx, now: Micros, wanted: TaskFilter) -> sa.ColumnElement[str]:
 
 
 def _conditions(tx: Tx, now: Micros, wanted: TaskFilter) -> list[sa.ColumnElement[bool]]:
-    conditions = [tx.among(tasks.c.name, wanted.names), tx.among(tasks.c.project, wanted.projects)]
+    conditions = [tx.among(tasks.c.name, wanted.names), is_visible(tx, tasks, wanted.visible)]
     if wanted.text:
         conditions.append(sa.func.lower(tasks.c.name).contains(wanted.text.lower(), autoescape=True))
     if wanted.state:

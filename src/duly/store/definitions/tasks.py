@@ -7,10 +7,12 @@ from typing import Any, NamedTuple
 
 import sqlalchemy as sa
 
+from duly.model.permissions import EVERYTHING, Visibility
 from duly.store.batches import batch_insert, batch_update
 from duly.store.sql import NOW, InList, Param, select_fields
 from duly.store.tables.definitions import TaskRecord, tasks
 from duly.store.transaction import Tx
+from duly.store.visibility import is_visible
 from duly.timing.instants import Micros
 
 
@@ -152,13 +154,13 @@ def try_lock(tx: Tx, names: Collection[str]) -> set[str]:
     return set(tx.values(query.with_for_update(skip_locked=True)))
 
 
-def names(tx: Tx, *, projects: Collection[str] | None = None, written_by: Collection[str] | None = None) -> list[str]:
-    conditions = tx.among(tasks.c.project, projects), tx.among(tasks.c.written_by, written_by)
+def names(tx: Tx, visible: Visibility = EVERYTHING, *, written_by: Collection[str] | None = None) -> list[str]:
+    conditions = is_visible(tx, tasks, visible), tx.among(tasks.c.written_by, written_by)
     return tx.values(sa.select(tasks.c.name).where(*conditions).order_by(tasks.c.name))
 
 
-def projects_and_categories(tx: Tx, projects: Collection[str] | None) -> list[tuple[str, str]]:
-    query = sa.select(tasks.c.project, tasks.c.category).distinct().where(tx.among(tasks.c.project, projects))
+def projects_and_categories(tx: Tx, visible: Visibility) -> list[tuple[str, str]]:
+    query = sa.select(tasks.c.project, tasks.c.category).distinct().where(is_visible(tx, tasks, visible))
     return [(project, category) for project, category in tx.execute(query)]
 
 

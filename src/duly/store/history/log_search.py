@@ -18,6 +18,7 @@ from duly.store.sql import select_fields
 from duly.store.tables.runs import logs, runs
 from duly.store.tables.trends import BRIEF, IS_ALARMING_LINE, IS_ALARMING_RUN, IS_LONG
 from duly.store.transaction import Tx
+from duly.store.visibility import is_visible
 from duly.timing.instants import Micros
 
 Conditions = list[Any]
@@ -50,7 +51,7 @@ def following(tx: Tx, wanted: LogFilter, limit: int, after: LogPosition) -> list
 
 
 def scope(tx: Tx, table: sa.Table, wanted: LogFilter) -> Conditions:
-    conditions: Conditions = [tx.among(table.c.project, wanted.projects)]
+    conditions: Conditions = [is_visible(tx, table, wanted.visible)]
     if wanted.run is not None:
         conditions.append((runs.c.id if table is runs else table.c.run_id) == wanted.run)
     elif wanted.task is not None:

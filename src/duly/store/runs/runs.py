@@ -6,12 +6,14 @@ from typing import Any, TypedDict, Unpack
 
 import sqlalchemy as sa
 
+from duly.model.permissions import EVERYTHING, Visibility
 from duly.model.runs.options import RunOptions, StopRequest
 from duly.model.runs.state import PENDING, RETRYABLE, RunState
 from duly.store.runs.queue import IS_QUEUED, IS_RUNNING, ClaimedRun
 from duly.store.sql import Param, indexed_by
 from duly.store.tables.runs import IS_RETRYABLE, AttemptRecord, RunRecord, attempts, runs
 from duly.store.transaction import Tx
+from duly.store.visibility import is_visible
 from duly.timing.instants import Micros
 
 
@@ -19,7 +21,7 @@ from duly.timing.instants import Micros
 class RunFilter:
     task: str | None = None
     states: Collection[str] | None = None
-    projects: Collection[str] | None = None
+    visible: Visibility = EVERYTHING
     since: Micros | None = None
     until: Micros | None = None
     business_date: str | None = None
@@ -49,7 +51,7 @@ def get(tx: Tx, run_id: int, *, lock: bool = False) -> RunRecord | None:
 
 def search(tx: Tx, wanted: RunFilter, limit: int, offset: int = 0) -> list[RunRecord]:
     """Return the matching runs, newest first."""
-    query = sa.select(runs).where(tx.among(runs.c.project, wanted.projects))
+    query = sa.select(runs).where(is_visible(tx, runs, wanted.visible))
     states = set(wanted.states or ())
     only_pending = bool(states) and states <= set(PENDING)
     if states:
@@ -123,8 +125,9 @@ def first_pending(tx: Tx, task: str, now: Micros, *, paused: bool) -> int | None
     return tx.integer(indexed_by(query.where(~runs.c.pausable) if paused else query, runs, "runs_pending"))
 
 
-def projects_of(tx: Tx, ids: Collection[int]) -> dict[int, str]:
-    return tx.pairs(sa.select(runs.c.id, runs.c.project).where(tx.among(runs.c.id, ids)))
+def projects_and_tasks(tx: Tx, ids: Collection[int]) -> dict[int, tuple[str, str]]:
+    query = sa.select(runs.c.id, runs.c.project, runs.c.task).where(tx.among(runs.c.id, ids))
+    return {run_id: (project, task) for run_id, project, task in tx.execute(query)}
 
 
 def earlier_attempts(tx: Tx, run_id: int) -> list[AttemptRecord]:

@@ -36,14 +36,14 @@ def describe_pause(by: str | None, at: Micros | None, reason: str | None, timezo
 class WaitExplainer:
     """Explains queued runs within one transaction. What it has read for one run serves the next."""
 
-    def __init__(self, tx: Tx, now: Micros, sees: Callable[[str], bool] | None = None) -> None:
+    def __init__(self, tx: Tx, now: Micros, sees: Callable[..., bool] | None = None) -> None:
         self._tx = tx
         self._now = now
         self._sees = sees
         self._tasks: dict[str, TaskRecord | None] = {}
         self._lines: dict[str, Line] = {}
         self._workers: dict[tuple[str, str | None, str | None], list[NodeRecord]] = {}
-        self._projects: dict[int, str] = {}
+        self._owners: dict[int, tuple[str, str]] = {}
 
     def of_all(self, queued: Sequence[RunRecord]) -> dict[int, WaitReason]:
         self._tasks |= tasks.named(self._tx, {run.task for run in queued} - self._tasks.keys())
@@ -132,13 +132,13 @@ class WaitExplainer:
         return WaitReason(cause, text, command_line("cancel", shown.reserved_by or shown.holders[0].run_id))
 
     def _visible(self, conflict: LockConflict) -> LockConflict | None:
-        """Leave out the runs of projects that the caller may not see."""
+        """Leave out the runs of tasks that the caller may not see."""
         if (sees := self._sees) is None:
             return conflict
         ids = {conflict.reserved_by, *(holder.run_id for holder in conflict.holders)}
-        if unknown := [run_id for run_id in ids if run_id and run_id not in self._projects]:
-            self._projects |= runs.projects_of(self._tx, unknown)
-        seen = {run_id for run_id in ids if run_id is None or sees(self._projects.get(run_id, ""))}
+        if unknown := [run_id for run_id in ids if run_id and run_id not in self._owners]:
+            self._owners |= runs.projects_and_tasks(self._tx, unknown)
+        seen = {run_id for run_id in ids if run_id is None or sees(*self._owners.get(run_id, ("", "")))}
         holders = [holder for holder in conflict.holders if holder.run_id in seen]
         if conflict.reserved_by not in seen or not (holders or conflict.reserved_by):
             return None

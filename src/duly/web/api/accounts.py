@@ -17,6 +17,7 @@ class Me(BaseModel):
     name: str
     role: AccessRole
     projects: list[str] | None
+    tasks: list[str] | None = None
 
 
 class NewAccount(RequestBody):
@@ -25,7 +26,9 @@ class NewAccount(RequestBody):
     name: str
     role: AccessRole = "viewer"
     projects: list[str] | None = None
-    """Null means all."""
+    """Null means all, unless `tasks` are named."""
+    tasks: list[str] | None = None
+    """Those that it reaches besides its projects."""
 
 
 class AddUser(NewAccount):
@@ -47,7 +50,8 @@ class ChangeUser(RequestBody):
     password: str | None = None
     role: AccessRole | None = None
     projects: list[str] | None = None
-    """Null means all. Leave the key out to keep them."""
+    """Null means all, unless `tasks` are named. Leave the key out to keep them."""
+    tasks: list[str] | None = None
 
 
 class ChangePassword(RequestBody):
@@ -60,7 +64,8 @@ class ChangePassword(RequestBody):
 @router.get("/me")
 def show_me(service: Caller) -> Me:
     actor = service.actor
-    return Me(name=actor.name, role=actor.role, projects=None if actor.projects is None else sorted(actor.projects))
+    projects = None if actor.projects is None else sorted(actor.projects)
+    return Me(name=actor.name, role=actor.role, projects=projects, tasks=sorted(actor.tasks) or None)
 
 
 @router.post("/me/password")
@@ -77,15 +82,18 @@ def list_users(service: Caller, paging: Paging) -> Items[UserView]:
 
 @router.post("/users", status_code=201)
 def create_user(service: Caller, body: AddUser) -> UserView:
-    return service.create_user(body.name, body.password, role=body.role, projects=body.projects)
+    return service.create_user(body.name, body.password, role=body.role, projects=body.projects, tasks=body.tasks)
 
 
 @router.patch("/users/{name}")
 def update_user(service: Caller, name: str, body: ChangeUser) -> UserView:
     """Change a user. A new password signs them out everywhere."""
-    everything = body.projects is None and "projects" in body.model_fields_set
-    projects = ALL_PROJECTS if everything else body.projects
-    return service.update_user(name, password=body.password, role=body.role, projects=projects)
+    projects, tasks = body.projects, body.tasks
+    if projects is None and "projects" in body.model_fields_set:
+        projects = [] if tasks else [ALL_PROJECTS]
+    if tasks is None and "tasks" in body.model_fields_set:
+        tasks = []
+    return service.update_user(name, password=body.password, role=body.role, projects=projects, tasks=tasks)
 
 
 @router.delete("/users/{name}")
@@ -101,7 +109,9 @@ def list_tokens(service: Caller, paging: Paging) -> Items[TokenView]:
 @router.post("/tokens", status_code=201)
 def create_token(service: Caller, body: AddToken) -> NewToken:
     """Create a token. The response holds the `secret`, which cannot be read again."""
-    return service.create_token(body.name, role=body.role, projects=body.projects, expires_in=body.expires_in)
+    return service.create_token(
+        body.name, role=body.role, projects=body.projects, tasks=body.tasks, expires_in=body.expires_in
+    )
 
 
 @router.delete("/tokens/{name}")

@@ -11,6 +11,7 @@ from fastapi.responses import HTMLResponse
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from duly.model.history.trends import RANGES
+from duly.model.permissions import describe_access
 from duly.web.auth import csrf_token, prefix
 from duly.web.pages.assets import digest
 from duly.web.pages.filters import FILTERS
@@ -33,6 +34,7 @@ def render(request: Request, template: str, *, status: int = 200, **values: Any)
         "api": partial(link, request, "api", "v1"),
         "asset": lambda path: f"{prefix(request)}/static/{digest()}/{path}",
         "here": partial(_current_url, request),
+        "access": describe_access,
         "may": lambda role, everywhere=False: actor and actor.can(role) and (not everywhere or actor.projects is None),
     }
     return HTMLResponse(page.render({**shared, **values}), status)
