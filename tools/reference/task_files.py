@@ -29,6 +29,7 @@ _HEADINGS = {
     "DeadlineRule": "deadline rule",
     "CountRule": "count rule",
     "SizeRule": "size rule",
+    "SshSpec": "ssh",
     **{options.__name__: key for key, options in DATA_ACTIONS.items()},
     "CsvOptions": "csv",
     "Defaults": "defaults",

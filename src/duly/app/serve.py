@@ -34,6 +34,9 @@ def serve(
     *,
     app: str | None = None,
     overwrite: bool = False,
+    prune: bool = False,
+    vars: Mapping[str, Any] | None = None,
+    vars_files: Sequence[str | Path] = (),
     flags: Mapping[str, Any] | None = None,
     on_applied: Callable[[Applied], None] = lambda applied: None,
     web: WebServer | None = None,
@@ -59,7 +62,9 @@ def serve(
     def apply() -> None:
         store.open()
         if files:
-            on_applied(service.apply_changed(*files, overwrite=overwrite))
+            on_applied(
+                service.apply_changed(*files, overwrite=overwrite, prune=prune, vars=vars, vars_files=vars_files)
+            )
         if program:
             on_applied(program.apply_declared(into=service, overwrite=overwrite))
 

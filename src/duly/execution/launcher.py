@@ -13,6 +13,7 @@ from duly.execution.actions.command.run import run_command
 from duly.execution.actions.python.call import FunctionCall, reference_of
 from duly.execution.actions.python.failure_log import has_sentry
 from duly.execution.actions.python.in_thread import ThreadRunner
+from duly.execution.actions.ssh.run import run_ssh
 from duly.execution.process.environment import InheritedEnvironment
 from duly.execution.process.open_files import soft_limit
 from duly.execution.process.orphan_reaper import OrphanReaper
@@ -22,6 +23,7 @@ from duly.execution.process.warm_child import Caller, ChildChanged, PoolKey, Req
 from duly.execution.program import NO_PROGRAM, Program
 from duly.execution.scope import Scope
 from duly.model.actions.spec import DATA_ACTIONS, ActionSpec
+from duly.model.actions.ssh import SshSpec
 from duly.model.node_store import NodeStore, of_thread
 from duly.model.runs.outcome import Outcome
 
@@ -68,6 +70,8 @@ class Launcher:
     def run(self, spec: ActionSpec, scope: Scope, child: WarmChild | None = None) -> Outcome:
         if spec.command:
             return self.run_command(spec.command, scope)
+        if spec.ssh:
+            return self._run_ssh(spec.ssh, scope)
         if spec.python:
             return self._run_function(spec, spec.python, scope)
         return self.run_data("run", spec, scope, child)
@@ -113,6 +117,13 @@ class Launcher:
                 child.process.kill()
         finally:
             self._pool.give_back(child)
+
+    def _run_ssh(self, spec: SshSpec, scope: Scope) -> Outcome:
+        try:
+            keep_waiting = self._while_files_are_short(scope)
+            return run_ssh(spec, scope, self._orphan_reaper, self._inherited, self._kill_after, keep_waiting)
+        except (OSError, ValueError) as error:
+            return _could_not_start(error, scope)
 
     def _run_function(self, spec: ActionSpec, reference: str, scope: Scope) -> Outcome:
         """A declared task runs as this process has declared it, whichever version of the program queued the run."""

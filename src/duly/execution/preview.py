@@ -5,6 +5,7 @@ from collections.abc import Iterator, Mapping
 from dataclasses import replace
 
 from duly.errors import BadValue
+from duly.execution.actions.ssh.client import target_of
 from duly.execution.attempt import AttemptState
 from duly.execution.job import Job
 from duly.execution.launcher import Launcher
@@ -12,6 +13,7 @@ from duly.execution.scope import Scope
 from duly.execution.steps.for_each import item_scope, list_items
 from duly.execution.steps.runner import open_subtask, step_scope
 from duly.execution.steps.transaction import NullReporter
+from duly.model.actions.command import one_line
 from duly.model.tasks.steps import Work
 from duly.model.tasks.task import Task
 from duly.text import plural
@@ -66,6 +68,8 @@ class _Preview:
         try:
             if subtask := open_subtask(work, scope, self._subtasks):
                 yield from self.lines(*subtask)
+            elif work.ssh:
+                yield f"run {one_line(work.ssh.command)} on {target_of(work.ssh, scope)} (in {scope.cwd or '~'})"
             elif work.data_action:
                 outcome = self._launcher.run_data("preview", work, scope)
                 yield from outcome.result or () if outcome.state == "succeeded" else [f"would fail: {outcome.message}"]

@@ -9,7 +9,7 @@ from duly.formats.yaml_reader import parse_yaml
 from duly.model.settings import Settings
 from tests.system.docs.manual import blocks
 
-ACTIONS = {"command", "python", "sql", "copy", "http", "files", "celery", "steps"}
+ACTIONS = {"command", "ssh", "python", "sql", "copy", "http", "files", "celery", "steps"}
 OTHER_PROGRAMS = ("scrape_configs:", "[project.entry-points")
 # What the keys of one task may refer to. A whole file must stand on its own.
 SURROUNDINGS = {

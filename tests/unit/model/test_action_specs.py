@@ -58,5 +58,5 @@ def test_an_action_says_what_it_needs():
 
 def test_the_table_of_actions_follows_from_the_fields():
     assert list(DATA_ACTIONS) == ["sql", "copy", "http", "files", "celery", "plugin"]
-    with pytest.raises(ValidationError, match="Give one of: command, python, sql, copy, http, files, celery "):
+    with pytest.raises(ValidationError, match="Give one of: command, ssh, python, sql, copy, http, files, celery "):
         ActionSpec.model_validate({})

@@ -6,9 +6,9 @@ import subprocess
 import sys
 import threading
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from contextlib import suppress
-from typing import Any
+from typing import Any, Protocol
 
 from duly.execution.process import posix
 from duly.execution.process.inheritance import before_exec
@@ -23,6 +23,11 @@ _MARK = posix.MARK.encode()
 _LAST_READS = 16
 
 
+class OutputReader(Protocol):
+    def on_output(self, source: int, data: bytes) -> None:
+        """Take what the process wrote to descriptor 1 or 2."""
+
+
 class JobProcess:
     """One running process, with its pipes."""
 
@@ -34,7 +39,7 @@ class JobProcess:
         mark: str,
         file_limit: int | None,
         *,
-        stdin: bytes | None = None,
+        stdin: bytes | Iterable[bytes] | None = None,
         **options: Any,
     ) -> None:
         """Start the process. Call this within `OPEN_FILES.starting`, which gives the `file_limit`."""
@@ -58,7 +63,7 @@ class JobProcess:
         for fd in self._fds:
             self._poller.register(fd, select.POLLIN)
 
-    def _spawn(self, argv: Sequence[str], stdin: bytes | None, **options: Any) -> None:
+    def _spawn(self, argv: Sequence[str], stdin: bytes | Iterable[bytes] | None, **options: Any) -> None:
         theirs: list[int] = []
         try:
             for number in (1, 2) if stdin is None else (1, 2, 0):
@@ -117,11 +122,15 @@ class JobProcess:
                     scope.attempt.measure({}, peak_memory=posix.session_memory(self.pid))
                 if on_sample:
                     on_sample()
-        for _ in range(_LAST_READS):
-            if not self._poller.poll(0):
-                break
-            self._read(0, handler, on_message)
+        self._read_rest(handler, on_message)
         return halt
+
+    def read_until(self, reader: OutputReader, is_done: Callable[[], bool]) -> None:
+        """Read output until the process exits or `is_done`. Unlike `follow`, this neither measures nor ends it."""
+        while not (self.exit or is_done()):
+            self._read(TICK, reader, None)
+        if self.exit:
+            self._read_rest(reader, None)
 
     def has_exited(self) -> bool:
         self.exit = self.exit or posix.reap(self.pid)
@@ -137,7 +146,13 @@ class JobProcess:
         posix.ProcessTree({self._mark: self.pid}).kill()
         self.has_exited()
 
-    def _read(self, seconds: float, handler: ChildRequestHandler, on_message: Callable[[bytes], bool] | None) -> bool:
+    def _read_rest(self, handler: OutputReader, on_message: Callable[[bytes], bool] | None) -> None:
+        for _ in range(_LAST_READS):
+            if not self._poller.poll(0):
+                break
+            self._read(0, handler, on_message)
+
+    def _read(self, seconds: float, handler: OutputReader, on_message: Callable[[bytes], bool] | None) -> bool:
         is_done = False
         for fd, _ in self._poller.poll(seconds * 1000):
             try:
@@ -177,6 +192,8 @@ class JobProcess:
         self._orphan_reaper.forget(self._mark)
 
 
-def _write_all(fd: int, data: bytes) -> None:
+def _write_all(fd: int, data: bytes | Iterable[bytes]) -> None:
     with suppress(OSError), os.fdopen(fd, "wb") as pipe:
-        pipe.write(data)
+        for part in [data] if isinstance(data, bytes) else data:
+            pipe.write(part)
+            pipe.flush()

@@ -112,7 +112,9 @@ class ForEachLoop:
         self._positions: Positions = {}
 
     def run(self) -> Outcome:
-        earlier = {part.item: part for part in self._progress.items(self._scope)} if self._runner.resumes else {}
+        # Those that were started come first: a rollout must not go past the item at which it stopped.
+        recorded = sorted(self._progress.items(self._scope), key=lambda part: (part.started_at is None, part.position))
+        earlier = {part.item: part for part in recorded} if self._runner.resumes else {}
         listing = Outcome(result={key: part.value for key, part in earlier.items()}) if earlier else self._list()
         if listing.state != "succeeded":
             return listing
@@ -154,7 +156,8 @@ class ForEachLoop:
                     self._scope.attempt.measure({}, progress=max(0, 1 - left / len(self._parts)))
 
     def _take_items(self) -> None:
-        while not self._scope.halted() and (self._runner.resumes or not self._failures):
+        most = (self._source.max_failures or MAX_ITEMS) if self._runner.resumes else 1
+        while not self._scope.halted() and len(self._failures) < most:
             try:
                 part = self._queue.popleft()
             except IndexError:
@@ -197,6 +200,8 @@ class ForEachLoop:
             names = ", ".join(key for key, _ in failures[:MAX_NAMED])
             more = f" and {len(failures) - MAX_NAMED:,} more" if len(failures) > MAX_NAMED else ""
             message = f"{len(failures):,} of {plural(len(self._parts), 'item')} failed: {names}{more}"
+            if self._source.max_failures and self._queue:
+                message += f"; {len(self._queue):,} not started"
             outcome = self._scope.failed("items_failed", f"{message} ({failures[0][0]}: {failures[0][1].message})")
             outcome.retry_after = max(failure.retry_after or 0 for _, failure in failures) or None
         results = {part.item: part.result for part in self._parts if part.result is not None}

@@ -1,43 +1,26 @@
 """The table of actions, and the keys that say how one is run. Tasks, steps and undos all have these keys."""
 
 import re
-import shlex
 from collections.abc import Iterator
 from operator import attrgetter
 from typing import Annotated, Any, ClassVar, Literal, Self, get_args
 
-from pydantic import AfterValidator, BeforeValidator, Field, JsonValue, model_validator
+from pydantic import AfterValidator, Field, JsonValue, model_validator
 
 from duly.errors import BadValue
 from duly.model.actions.base import DataAction
 from duly.model.actions.celery import CelerySpec
+from duly.model.actions.command import Command as Command
+from duly.model.actions.command import one_line, without_nul
 from duly.model.actions.copy import CopySpec
 from duly.model.actions.files import FilesSpec
 from duly.model.actions.http import HttpSpec
 from duly.model.actions.plugins import PluginCall, installed_actions
 from duly.model.actions.sql import SqlSpec
+from duly.model.actions.ssh import SshSpec
 from duly.model.validation.fields import ANY_CASE, SCALAR_AS_TEXT, Definition, PositiveDuration, fields_by_key
 
 _FUNCTION = re.compile(r"[^\W\d][\w.]*:[^\W\d][\w.<>]*")
-
-
-def _check_command(value: Any) -> Any:
-    if isinstance(value, bool):  # YAML reads `command: true` as a flag
-        return str(value).lower()
-    if isinstance(value, list | tuple) and all(isinstance(word, str | int | float) for word in value):
-        value = tuple(str(word).lower() if isinstance(word, bool) else str(word) for word in value)
-    elif not isinstance(value, str):
-        raise BadValue("a command is text for the shell, or a list of words")
-    if not "".join(value).strip():
-        raise BadValue("the command is empty")
-    _without_nul("".join(value))
-    return value
-
-
-def _without_nul(text: str) -> str:
-    if "\0" in text:
-        raise BadValue("a NUL character cannot be passed to a process. Remove it")
-    return text
 
 
 def _check_function(text: str) -> str:
@@ -49,12 +32,11 @@ def _check_function(text: str) -> str:
 def _check_variable(name: str) -> str:
     if not name or "=" in name:
         raise BadValue(f"{name!r} cannot name a variable: it must not be empty or hold '='")
-    return _without_nul(name)
+    return without_nul(name)
 
 
-Command = Annotated[str | tuple[str, ...], BeforeValidator(_check_command)]
 Function = Annotated[str, AfterValidator(_check_function)]
-ProcessText = Annotated[str, AfterValidator(_without_nul), SCALAR_AS_TEXT]
+ProcessText = Annotated[str, AfterValidator(without_nul), SCALAR_AS_TEXT]
 VariableName = Annotated[str, AfterValidator(_check_variable)]
 Environment = dict[VariableName, ProcessText]
 Params = dict[VariableName, JsonValue]
@@ -68,6 +50,8 @@ class ActionSpec(Definition):
 
     command: Command | None = None
     """Text goes to the shell; a list is a program and its arguments."""
+    ssh: SshSpec | None = None
+    """A command to run on another machine."""
     python: Function | None = None
     """A plain or async function, as `module:function`. It gets `params` as keywords, and a Context as `ctx`."""
     sql: SqlSpec | None = None
@@ -138,7 +122,7 @@ class ActionSpec(Definition):
                 yield "'isolation: loop' is for an async function that a program declares with @scheduler.task"
             if self.interpreter:
                 yield "a function on the program's loop cannot have another interpreter. Drop one of the two"
-        if (self.stdin is not None or self.user) and kind not in ("command", "steps", "task"):
+        if (self.stdin is not None or self.user) and kind not in ("command", "ssh", "steps", "task"):
             yield "'stdin' and 'user' are for a command only"
         if (self.interpreter or self.setup) and kind not in ("python", "steps", "task"):
             yield "'interpreter' and 'setup' are for a python action only"
@@ -150,11 +134,9 @@ class ActionSpec(Definition):
 
     def describe(self) -> str:
         """Return the action in a short line, which `list` shows as the pipeline."""
-        if action := self.data_action:
+        if action := self.data_action or self.ssh:
             return action.describe()
-        if isinstance(self.command, tuple):
-            return shlex.join(self.command)
-        return " ".join((self.command or self.python or "").split())
+        return one_line(self.command or self.python or "")
 
 
 _DATA_FIELDS = {
@@ -164,6 +146,6 @@ _DATA_FIELDS = {
     if isinstance(member, type) and issubclass(member, DataAction)
 }
 _data_fields = attrgetter(*_DATA_FIELDS)
-ActionSpec.ACTION_FIELDS = ("command", "python", *_DATA_FIELDS)
+ActionSpec.ACTION_FIELDS = ("command", "ssh", "python", *_DATA_FIELDS)
 DATA_ACTIONS = {name.rstrip("_"): options for name, options in _DATA_FIELDS.items()}
 """The class of each data action's options, by the key that users write."""

@@ -31,6 +31,8 @@ class ForEach(Definition):
     """Where the query runs."""
     parallel: Parallel = 4
     """How many items run at a time."""
+    max_failures: Annotated[int, Field(ge=1, le=MAX_ITEMS)] | None = None
+    """Start no further item once so many have failed. A retry begins with those, and then goes on."""
 
     @model_validator(mode="after")
     def _check_source(self) -> Self:

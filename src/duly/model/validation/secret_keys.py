@@ -12,6 +12,7 @@ _NESTED = frozenset(
         ("when", "file_exists"),
         ("when", "command"),
         ("plugin", "options"),
+        ("ssh", "command"),
     }
 )
 

@@ -58,6 +58,13 @@ ACTIONS = {
         Field("interpreter", "Interpreter"),
         Field("setup", "Set-up function", wide=True),
     ],
+    "ssh": [
+        Field("ssh.host", "Remote host", example="web1"),
+        Field("ssh.user", "Remote user"),
+        Field("ssh.command", "Remote command", "code", "./backup.sh"),
+        Field("ssh.port", "Port", "number", "22"),
+        Field("ssh.identity_file", "Identity file"),
+    ],
     "sql": [
         Field("sql.connection", "Connection", suggest="connection"),
         Field("sql.file", "File"),
@@ -103,7 +110,7 @@ ACTIONS = {
         Field("atomic", "All or nothing", "flag"),
     ],
 }
-ACTION_LABELS = {action: action.upper() if action in ("sql", "http") else action.title() for action in ACTIONS}
+ACTION_LABELS = {action: action.upper() if action in ("ssh", "sql", "http") else action.title() for action in ACTIONS}
 ABOUT = [
     Field("description", "Description", wide=True),
     Field("project", "Project", example="default", suggest="project"),

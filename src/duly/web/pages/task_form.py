@@ -104,7 +104,9 @@ def _as_text(field: Field, value: Any) -> str:
             return ", ".join(map(_name, value))
         case "code", list():
             words = list(map(str, value))
-            return shlex.join(words) if field.path == "command" else ";\n".join(each.rstrip("; ") for each in words)
+            return (
+                shlex.join(words) if field.path.endswith("command") else ";\n".join(each.rstrip("; ") for each in words)
+            )
     return _name(value)
 
 

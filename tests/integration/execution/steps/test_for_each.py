@@ -21,6 +21,26 @@ def test_failed_items_are_named_and_a_retry_takes_only_those(rig):
     assert sorted(rig.words("trail")) == ["a", "b", "b", "c"]
 
 
+def test_a_rollout_stops_at_max_failures_and_each_retry_goes_on_from_there(rig):
+    broken = {name: rig.write(f"broken-{name}") for name in "bd"}
+    run = rig.run(command=UNLESS_BROKEN, for_each={"items": list("ebadc"), "parallel": 1, "max_failures": 1})
+    assert run.outcome.message == "1 of 5 items failed: b; 3 not started (b: exit code 1)"
+    assert run.states == {"e": "succeeded", "b": "failed", "a": "skipped", "d": "skipped", "c": "skipped"}
+    assert (run.again().ending, "".join(rig.words("trail"))) == (("failed", "items_failed"), "ebb")
+    broken["b"].unlink()
+    assert (run.again().ending, "".join(rig.words("trail"))) == (("failed", "items_failed"), "ebbbad")
+    broken["d"].unlink()
+    assert (run.again().result, "".join(rig.words("trail"))) == (None, "ebbbaddc")
+
+
+def test_items_that_run_when_max_failures_is_reached_finish(rig):
+    command = 'test "$DULY_ITEM" = slow && until [ -e go ]; do sleep 0.02; done'
+    run = rig.start(command=command, for_each={"items": ["slow", "a", "b", "c"], "parallel": 2, "max_failures": 2})
+    wait_for(lambda: run.states.get("b") == "failed")
+    rig.write("go")
+    assert run.wait().states == {"slow": "succeeded", "a": "failed", "b": "failed", "c": "skipped"}
+
+
 def test_each_item_has_its_result_even_where_two_are_alike(rig):
     rig.write("jobs.py", "def job(ctx, item):\n ctx.count(read=1)\n return [item, ctx.item]")
     run = rig.run(python="jobs:job", for_each=[1, "1", {"a": 2}, ""])

@@ -65,7 +65,9 @@ def run_command(
             raise
         with closing(process):
             halt = process.follow(handler, kill_after, on_sample=files.read_metrics)
-        outcome = _outcome(process.exit, halt, handler, files)
+        if process.exit:
+            scope.attempt.measure({"cpu_time": process.exit.cpu_time}, process.exit.peak_memory, live=False)
+        outcome = exit_outcome(None if halt else process.exit, handler, files)
         if outcome.reason == "exit_code" and (
             why := why_command_failed(command, outcome.exit_code or 0, folder, search_path)
         ):
@@ -92,7 +94,8 @@ def _find_program(name: str, path: bytes, second: int) -> str | None:
     return shutil.which(name, path=os.fsdecode(path))
 
 
-def _outcome(status: posix.Exit | None, halt: str | None, handler: ChildRequestHandler, files: CommandFiles) -> Outcome:
+def exit_outcome(status: posix.Exit | None, handler: ChildRequestHandler, files: CommandFiles) -> Outcome:
+    """Return the outcome of a command that has ended. It has no `status` if it was stopped."""
     scope = handler.scope
     last_line = handler.flush()
     files.read_metrics(final=True)
@@ -100,9 +103,7 @@ def _outcome(status: posix.Exit | None, halt: str | None, handler: ChildRequestH
         result, result_error = files.result(), None
     except ValueError as error:
         result, result_error = None, error
-    if status:
-        scope.attempt.measure({"cpu_time": status.cpu_time}, status.peak_memory, live=False)
-    if halt or not status:
+    if not status:
         return scope.halt_outcome()
     if status.code:
         message = status.describe() + (f": {last_line}" if last_line else "")
