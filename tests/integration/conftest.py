@@ -3,6 +3,7 @@ from contextlib import closing
 import pytest
 
 from duly.engine.maintenance.alert_sender import AlertSender
+from duly.engine.maintenance.deadline_predictor import DeadlinePredictor
 from duly.engine.maintenance.expectation_monitor import ExpectationMonitor
 from tests.support.receivers import MailServer, Syslog, WebServer
 
@@ -35,11 +36,13 @@ class Upkeep:
 
     def restart(self):
         self.watchers = [ExpectationMonitor(self.world.store, self.world.settings) for _ in range(2)]
+        self.predictors = [DeadlinePredictor(self.world.store, self.world.settings) for _ in range(2)]
         self.couriers = [AlertSender(self.world.store, self.world.settings) for _ in range(2)]
 
     def __call__(self):
         """The subjects of all mails so far."""
-        for watcher, courier in zip(self.watchers, self.couriers, strict=True):
+        for watcher, predictor, courier in zip(self.watchers, self.predictors, self.couriers, strict=True):
+            predictor.step()
             while watcher.step() == 0:
                 pass
             courier.flush()

@@ -26,6 +26,7 @@ _HEADINGS = {
     "Expect": "expect",
     "RuntimeRule": "runtime rule",
     "DurationRule": "duration rule",
+    "SuccessRule": "success rule",
     "DeadlineRule": "deadline rule",
     "CountRule": "count rule",
     "SizeRule": "size rule",

@@ -8,6 +8,7 @@ from contextlib import ExitStack
 from duly.engine.heartbeat import Heartbeat
 from duly.engine.loop import Loop, stop_all
 from duly.engine.maintenance.alert_sender import AlertSender
+from duly.engine.maintenance.deadline_predictor import DeadlinePredictor
 from duly.engine.maintenance.expectation_monitor import ExpectationMonitor
 from duly.engine.maintenance.monitor_ping import MonitorPing
 from duly.engine.maintenance.pruner import Pruner
@@ -85,6 +86,7 @@ class Node:
         self._loops += [
             sender,
             Loop("watch", ExpectationMonitor(self._store, settings).step),
+            Loop("predict", DeadlinePredictor(self._store, settings).step),
             Loop("trends", TrendAggregator(self._store).step),
             Loop("retention", Pruner(self._store, settings).step),
         ]

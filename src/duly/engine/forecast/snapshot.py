@@ -19,9 +19,9 @@ from duly.store.snapshot import Snapshot
 from duly.store.timetables import entries
 from duly.store.transaction import Tx
 from duly.timing.instants import DAY, Micros
+from duly.transitions.alerts.predictable import RECENT_RUNS
 from duly.transitions.definitions import catalog, parsed
 
-_RECENT = 20
 _FOREVER = 2**60
 
 
@@ -54,7 +54,7 @@ def read(tx: Tx, selection: TaskSelection) -> ForecastInput:
         names.update(row.task for row in entries.waiting(tx, name))
     durations = {}
     for name in names:
-        if recent := monitoring.recent_durations(tx, name, among_last=_RECENT):
+        if recent := monitoring.recent_durations(tx, name, among_last=RECENT_RUNS):
             durations[name] = median_low(recent)
     for name in names & known.subtask_pins.keys():
         names.update(known.subtask_pins[name].revisions)

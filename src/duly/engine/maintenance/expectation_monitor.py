@@ -4,6 +4,7 @@ import heapq
 import time
 from collections.abc import Sequence
 
+from duly.engine.maintenance.deadline_monitor import DeadlineMonitor
 from duly.model.settings import Settings
 from duly.store import meta
 from duly.store.alerts import alert_state
@@ -27,6 +28,7 @@ class ExpectationMonitor:
     def __init__(self, store: Store, settings: Settings) -> None:
         self._store = store
         self._interval = min(settings.poll.total_seconds(), 1.0)
+        self._deadlines = DeadlineMonitor(store)
         self._missing_since: dict[MissingWorker, Micros] = {}
         self._workers_checked_at: Micros = 0
         self._generation: str | None = None
@@ -54,7 +56,8 @@ class ExpectationMonitor:
         if not 0 <= tx.now - self._workers_checked_at < _CHECK_WORKERS_EVERY:
             self._check_workers()
         checks_due = generation != self._generation or bool(self._next_checks and self._next_checks[0][0] < tx.now)
-        return (checks_due and self._check_success_deadlines()) | (reminders_due and self._remind())
+        busy = self._deadlines.step(tx.now, generation)
+        return busy | (checks_due and self._check_success_deadlines()) | (reminders_due and self._remind())
 
     def _enforce(self, overdue: Sequence[int]) -> None:
         for start in range(0, len(overdue), _BATCH):

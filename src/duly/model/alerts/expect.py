@@ -9,7 +9,7 @@ from pydantic import BeforeValidator, Field, PlainSerializer, PlainValidator, Wi
 
 from duly.errors import BadValue
 from duly.model.validation.fields import Definition, PositiveDuration, Size, TimeOfDay, or_just, text_schema
-from duly.model.validation.names import clean_name
+from duly.model.validation.names import Name, clean_name
 from duly.timing.durations import format_duration, parse_duration
 from duly.timing.text import did_you_mean, shown
 
@@ -107,6 +107,15 @@ class DeadlineRule(ExpectationRule):
 
     limit: TimeOfDay
     """A local time."""
+    predict: bool = False
+    """Also alert as soon as the forecast shows that the deadline will be missed."""
+
+
+class SuccessRule(DurationRule):
+    """A limit on the time without a success."""
+
+    calendar: Name | None = None
+    """The days on which this calendar is closed do not count."""
 
 
 class CountRule(ExpectationRule):
@@ -144,8 +153,8 @@ class Expect(Definition):
     start_within: _Duration | None = None
     """A run starts no later than this after it is due."""
     finish_by: Annotated[DeadlineRule, or_just("limit", DeadlineRule | str)] | None = None
-    """A run has ended when the local clock next shows this time after it is due."""
-    success_every: _Duration | None = None
+    """The work is done when the local clock next shows this time after it is due, whether or not a run has started."""
+    success_every: Annotated[SuccessRule, or_just("limit", SuccessRule | str | float)] | None = None
     """No more than this passes without a success, unless the task is paused."""
     rows_written: _Count | None = None
     """A successful attempt writes at least this many rows."""
@@ -163,6 +172,9 @@ class Expect(Definition):
 
     def rules(self) -> Iterator[tuple[str, ExpectationRule]]:
         return ((name, rule) for name, rule in self if rule is not None)
+
+    def calendars(self) -> tuple[str, ...]:
+        return (self.success_every.calendar,) if self.success_every and self.success_every.calendar else ()
 
     def tasks_to_run(self) -> tuple[str, ...]:
         return tuple(dict.fromkeys(task for _, rule in self.rules() for task in rule.tasks))

@@ -11,7 +11,9 @@ from duly.model.validation.fields import Definition, one_or_many, or_just
 from duly.model.validation.names import Name
 
 Event = Literal["failure", "every_failure", "reminder", "recovery", "success", "cancelled", "missed", "unserved"]
-AlertKind = Literal["failure", "reminder", "recovery", "success", "cancelled", "missed", "unserved", "breach"]
+AlertKind = Literal[
+    "failure", "reminder", "recovery", "success", "cancelled", "missed", "unserved", "breach", "prediction",
+]  # fmt: skip
 Medium = Literal["mail", "url", "event_log"]
 
 _Events = Annotated[tuple[Annotated[Event, one_of(*get_args(Event))], ...], one_or_many(Event)]

@@ -29,6 +29,8 @@ def references(spec: Definition) -> Iterator[Reference]:
                 yield Reference("calendar", entry.calendar, ("entries", index, "calendar"))
             for name in entry.expect.tasks_to_run() if entry.expect else ():
                 yield Reference("task", name, ("entries", index, "expect"))
+            for name in entry.expect.calendars() if entry.expect else ():
+                yield Reference("calendar", name, ("entries", index, "expect", "success_every", "calendar"))
 
 
 def _of_task(task: Task) -> Iterator[Reference]:
@@ -48,6 +50,8 @@ def _of_task(task: Task) -> Iterator[Reference]:
         yield Reference("channel", name, ("notify",))
     for name in task.expect.tasks_to_run() if task.expect else ():
         yield Reference("task", name, ("expect",))
+    for name in task.expect.calendars() if task.expect else ():
+        yield Reference("calendar", name, ("expect", "success_every", "calendar"))
     for index, step in enumerate(task.steps):
         if step.task:
             yield Reference("task", step.task, ("steps", index, "task"), "step")

@@ -26,6 +26,7 @@ from duly.store.transaction import Tx
 from duly.text import format_instant, format_micros
 from duly.timing.durations import measure
 from duly.timing.instants import DAY, Micros, to_micros
+from duly.transitions.alerts.predictable import too_little_history
 from duly.transitions.definitions import catalog, parsed
 
 
@@ -112,6 +113,7 @@ class ForecastService(TopicService):
             summaries, unlisted = _summaries(tx, selection, until)
             with_pauses = tasks.named(tx, catalog.current(tx).timed_pauses).values()
             pauses = not_over(tx, [row.name for row in with_pauses if is_asked(row.name, row.project)])
+            unpredictable = too_little_history(tx, selection.asked, self.ctx.actor.sees)
         sees = self.ctx.project_filter
         with sandbox(initial, selection, self.ctx.settings.concurrency) as tx:
             simulation = Simulation(tx, initial.durations, selection.max_per_task, sees)
@@ -125,7 +127,7 @@ class ForecastService(TopicService):
                 cutoff = format_instant(simulation.dropped[each], known[each].timezone, short=True)
                 summaries.append(_summary(known[each], f"Its runs are listed only until {cutoff}."))
         complete = not (summaries or initial.queue_was_cut or reached < until)
-        notes = list(_notes(initial, runs, self.ctx.settings.concurrency))
+        notes = [*_notes(initial, runs, self.ctx.settings.concurrency), *unpredictable.values()]
         pauses = [each for each in pauses if to_micros(each.begins_at) <= reached]
         notes += [f"Paused {each.describe()} by {each.paused_by}: {names}." for names, each in grouped(pauses)]
         if summaries:

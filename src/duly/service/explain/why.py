@@ -4,11 +4,12 @@ from functools import cache, partial
 
 from duly.service.context import TopicService, When, instant
 from duly.service.explain import past, present
-from duly.service.explain.case import Case
+from duly.service.explain.case import Case, Finding
 from duly.service.runs.queries import RunView
 from duly.service.timetables.queries import sees_timetable
 from duly.service.views import View
 from duly.timing.instants import MINUTE, SECOND, Micros
+from duly.transitions.alerts.predictable import too_little_history
 
 
 class Explanation(View):
@@ -33,8 +34,15 @@ class ExplainService(TopicService):
         with self.ctx.read() as tx:
             case = Case(tx, self.ctx.task(tx, task), self.ctx.actor, cache(partial(sees_timetable, self.ctx, tx)))
             found = present.now(case) if at is None else past.at(case, _time_range(at, tx.now, case.timezone))
+            if at is None:
+                found = _with_deadline(case, found)
         run = found.run and RunView.from_run(found.run, message=case.message_of(found.run))
         return Explanation(task=case.name, cause=found.cause, text=found.text, command=found.command, run=run or None)
+
+
+def _with_deadline(case: Case, found: Finding) -> Finding:
+    note = too_little_history(case.tx, [case.name], case.actor.sees).get(case.name)
+    return found.also(note) if note else found
 
 
 def _time_range(at: When, now: Micros, timezone: str) -> past.TimeRange:

@@ -12,7 +12,8 @@ from duly.store.tables.runs import runs
 from duly.store.transaction import Tx
 from duly.timing.instants import Micros
 
-Kind = Literal["failing", "missed", "unserved"]
+Kind = Literal["failing", "missed", "unserved", "deadline", "predicted", "recovered", "report"]
+_COOLDOWNS = ("missed", "deadline", "predicted", "recovered")
 
 _ADD = batch_insert(alert_state, AlertStateRecord._fields, "DO NOTHING")
 
@@ -94,7 +95,7 @@ def breaches_of(tx: Tx, run_ids: Collection[int]) -> dict[tuple[int, str], Micro
 
 def prune(tx: Tx, now: Micros, limit: int) -> int:
     """Delete what is over. A breach is remembered as long as its run, which may yet be retried by hand."""
-    tx.execute(sa.delete(alert_state).where(alert_state.c.kind == "missed", alert_state.c.quiet_until <= now))
+    tx.execute(sa.delete(alert_state).where(alert_state.c.kind.in_(_COOLDOWNS), alert_state.c.quiet_until <= now))
     gone = sa.and_(breaches.c.run_id.is_not(None), ~sa.exists().where(runs.c.id == breaches.c.run_id))
     ids = tx.values(sa.select(breaches.c.run_id).where(gone).limit(limit))
     if ids:

@@ -15,6 +15,8 @@ from duly.store.tables.timetables import periods, timetables
 from duly.store.transaction import Tx
 from duly.timing.instants import Micros
 
+_IS_DEPLOYED = sa.and_(revisions.c.task == tasks.c.name, revisions.c.number == tasks.c.revision)
+
 
 class PendingRun(NamedTuple):
     """A pending run, with what its expectations need of it and of its task."""
@@ -118,9 +120,15 @@ def tasks_expecting_success(tx: Tx) -> list[str]:
     return tx.values(indexed_by(query, tasks, "tasks_watched"))
 
 
+def tasks_with_deadlines(tx: Tx, names: Collection[str] | None) -> list[tuple[str, str, str]]:
+    """Return the name, zone and definition of each task that may have `finish_by`."""
+    query = sa.select(tasks.c.name, tasks.c.timezone, revisions.c.definition).join_from(tasks, revisions, _IS_DEPLOYED)
+    query = query.where(tasks.c.watched, tx.among(tasks.c.name, names), revisions.c.definition.contains('"finish_by"'))
+    return [(name, timezone, text) for name, timezone, text in tx.execute(indexed_by(query, tasks, "tasks_watched"))]
+
+
 def task_health(tx: Tx, names: Collection[str]) -> dict[str, TaskHealth]:
-    deployed = sa.and_(revisions.c.task == tasks.c.name, revisions.c.number == tasks.c.revision)
-    joined = tasks.join(task_status, task_status.c.task == tasks.c.name).join(revisions, deployed)
+    joined = tasks.join(task_status, task_status.c.task == tasks.c.name).join(revisions, _IS_DEPLOYED)
     query = select_fields(TaskHealth, tasks, task_status, revisions).select_from(joined)
     return {each.task: each for each in tx.all(TaskHealth, query.where(tx.among(tasks.c.name, names)))}
 

@@ -10,15 +10,17 @@ from duly.model.runs.outcome import Measures, Outcome
 from duly.model.runs.state import RunState
 from duly.store.alerts import alert_state, monitoring
 from duly.store.alerts.monitoring import PendingRun, TaskHealth
-from duly.store.runs import progress, results, task_status
+from duly.store.runs import progress, results, runs, task_status
 from duly.store.transaction import Tx
-from duly.timing.instants import Micros, span
+from duly.timing.instants import DAY, Micros, span
 from duly.transitions.alerts import alerts, limits, reactions
+from duly.transitions.alerts.due_work import DueWork, Undone
 from duly.transitions.alerts.limits import RunProgress
 from duly.transitions.alerts.reactions import Breach, BreachTarget
 from duly.transitions.definitions import catalog, parsed
 from duly.transitions.runs.claimed import AnyRun, Claim, RunEnd
 from duly.transitions.runs.stop import stop_run
+from duly.transitions.runs.waits import WaitExplainer
 
 
 def has_any(claim: Claim) -> bool:
@@ -120,11 +122,26 @@ def enforce(tx: Tx, now: Micros, run_ids: Collection[int]) -> None:
     breached = _open_breaches(tx, now, monitoring.lock_pending(tx, run_ids))
     task_status.lock(tx, {run.task for run, _ in breached})
     for run, found in breached:
+        found = [_with_upstream_cause(tx, now, run, breach) for breach in found]
         reactions.react(tx, now, _target(run, alerts.notify_of(run.definition)), found)
         fatal = min(found, key=lambda breach: (not breach.rule.ending, breach.rule.ending != "cancelled"))
         if fatal.rule.ending:
             stop = StopRequest(fatal.rule.ending, fatal.expectation, fatal.message)
             stop_run(tx, now, run, stop, alerted="notify" in fatal.rule.then, check_failure=check_failure_streak)
+
+
+def _with_upstream_cause(tx: Tx, now: Micros, pending: PendingRun, breach: Breach) -> Breach:
+    """Add to the breach of a deadline what a run that has not started is waiting for."""
+    if breach.expectation != "finish_by" or pending.state != RunState.QUEUED or not (run := runs.get(tx, pending.id)):
+        return breach
+    cause = DueWork(tx, now - DAY, now).of_condition(run) if run.reason == "condition" else None
+    if isinstance(cause, Undone):
+        words = cause.describe(with_detail=cause.task.project == run.project)
+        return breach._replace(message=f"{breach.message[:-1]}: {words}.")
+    wait = WaitExplainer(tx, now, run.project.__eq__).of(run)
+    return (
+        breach if wait.cause == "starting" else breach._replace(message=f"{breach.message} It waits for {wait.text}.")
+    )
 
 
 def _open_breaches(tx: Tx, now: Micros, pending: Sequence[PendingRun]) -> list[tuple[PendingRun, list[Breach]]]:

@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 from pydantic import ByteSize
 
-from duly.model.alerts.expect import Expect, RuntimeRule, runtime_text
+from duly.model.alerts.expect import DeadlineRule, Expect, RuntimeRule, runtime_text
 from duly.model.runs.outcome import Measures
 from duly.store.alerts import monitoring
 from duly.store.transaction import Tx
@@ -59,9 +59,8 @@ def overruns(tx: Tx, at: Micros, expect: Expect, run: RunProgress) -> Iterator[B
         if waited > span(start.limit):
             message = f"It did not start within {format_duration(start.limit)} of being due."
             yield Breach("start_within", start, "did not start in time", message)
-    if (finish := expect.finish_by) and at > _deadline(run.due_at, finish.limit, run.timezone):
-        message = f"It did not finish by {format_time_of_day(finish.limit)} ({run.timezone})."
-        yield Breach("finish_by", finish, "did not finish in time", message)
+    if (finish := expect.finish_by) and at > next_deadline(run.due_at, finish.limit, run.timezone):
+        yield missed_deadline(finish, run.timezone)
     if run.started_at is None:
         return
     if expect.max_runtime and (limit := _passed_runtime(tx, expect.max_runtime, run, at - run.started_at)):
@@ -69,6 +68,11 @@ def overruns(tx: Tx, at: Micros, expect: Expect, run: RunProgress) -> Iterator[B
     if (memory := expect.max_memory) and (run.peak_memory or 0) > memory.limit:
         message = f"It took {_size(run.peak_memory or 0)} of memory, and its limit is {_size(memory.limit)}."
         yield Breach("max_memory", memory, "took too much memory", message)
+
+
+def missed_deadline(rule: DeadlineRule, timezone: str, cause: str | None = None) -> Breach:
+    message = f"It did not finish by {format_time_of_day(rule.limit)} ({timezone})" + (f": {cause}." if cause else ".")
+    return Breach("finish_by", rule, "did not finish in time", message)
 
 
 def shortfalls(expect: Expect, took: Micros, measures: Measures | None) -> Iterator[Breach]:
@@ -92,7 +96,8 @@ def _passed_runtime(tx: Tx, rule: RuntimeRule, run: RunProgress, took: Micros) -
 
 
 @lru_cache(4096)
-def _deadline(due_at: Micros, clock: time, timezone: str) -> Micros:
+def next_deadline(due_at: Micros, clock: time, timezone: str) -> Micros:
+    """Return when the local clock next shows a time."""
     local = zone(timezone)
     day = from_micros(due_at).astimezone(local).date()
     same_day = to_micros(at_local(day, clock, local))

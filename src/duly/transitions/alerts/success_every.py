@@ -3,13 +3,16 @@
 from collections.abc import Collection, Iterator
 from typing import NamedTuple
 
-from duly.model.alerts.expect import DurationRule
+from duly.model.alerts.expect import SuccessRule
 from duly.store.alerts import monitoring
 from duly.store.alerts.monitoring import TaskHealth
 from duly.store.transaction import Tx
 from duly.text import format_micros
+from duly.timing.dst import day_start, local_day
 from duly.timing.durations import format_duration
 from duly.timing.instants import Micros, span
+from duly.timing.rules import MAX_INSTANT
+from duly.timing.zones import zone
 from duly.transitions.alerts import alerts, expectations, reactions
 from duly.transitions.alerts.reactions import Breach, BreachTarget
 from duly.transitions.definitions import catalog, parsed
@@ -17,7 +20,7 @@ from duly.transitions.definitions import catalog, parsed
 
 class SuccessDeadline(NamedTuple):
     health: TaskHealth
-    broken: DurationRule | None
+    broken: SuccessRule | None
     check_again_at: Micros
     """Nothing but a change of the definitions can bring a breach before this."""
 
@@ -36,13 +39,30 @@ def deadlines(tx: Tx, now: Micros, names: Collection[str]) -> Iterator[SuccessDe
             continue
         since = max(task.last_success_at or task.changed_at, task.resumed_at or 0)
         counted = [(rule, max(since, active[timetable])) for timetable, rule in entries if timetable in active]
-        due = {rule: start + span(rule.limit) for rule, start in counted or [(rule, since) for rule in own]}
+        due = {
+            rule: _limit_from(tx, start, rule, task.timezone)
+            for rule, start in counted or [(rule, since) for rule in own]
+        }
         from_now = [now + span(rule.limit) for rule in (*own, *(rule for _, rule in entries))]
         broken = next((rule for rule, deadline in due.items() if deadline < now), None)
         yield SuccessDeadline(task, broken, min(at for at in (*due.values(), *from_now) if at >= now))
 
 
-def _own_rules(task: TaskHealth) -> list[DurationRule]:
+def _limit_from(tx: Tx, start: Micros, rule: SuccessRule, timezone: str) -> Micros:
+    """Return when the limit runs out. With a calendar, only the time on open days counts."""
+    left, local = span(rule.limit), zone(timezone)
+    if (calendar := catalog.current(tx).calendars.get(rule.calendar or "")) is None:
+        return start + left
+    day = calendar.open_days.first(local_day(start, local))
+    while day is not None:
+        start, midnight = max(start, day_start(day, local)), day_start(day + 1, local)
+        if start + left < midnight:
+            return start + left
+        left, day = left - (midnight - start), calendar.open_days.first(day + 1)
+    return MAX_INSTANT
+
+
+def _own_rules(task: TaskHealth) -> list[SuccessRule]:
     try:
         expect = parsed.definition(task.definition).expect
     except ValueError:  # its runs fail with this
@@ -50,9 +70,9 @@ def _own_rules(task: TaskHealth) -> list[DurationRule]:
     return [expect.success_every] if expect and expect.success_every else []
 
 
-def _entry_rules(tx: Tx) -> dict[str, list[tuple[str, DurationRule]]]:
+def _entry_rules(tx: Tx) -> dict[str, list[tuple[str, SuccessRule]]]:
     """Return the rules of timetable entries by task, each with its timetable."""
-    rules: dict[str, list[tuple[str, DurationRule]]] = {}
+    rules: dict[str, list[tuple[str, SuccessRule]]] = {}
     for name, timetable in catalog.current(tx).timetables.items():
         for entry in timetable.entries:
             if entry.expect and entry.expect.success_every and not entry.skip:
@@ -65,7 +85,8 @@ def enforce(tx: Tx, now: Micros, names: Collection[str]) -> None:
         if rule:
             last, limit = task.last_success_at, format_duration(rule.limit)
             state = "It has never succeeded" if last is None else f"It last succeeded {format_micros(now - last)} ago"
-            message = f"{state}, and should succeed every {limit}."
+            days = f", counting the open days of {rule.calendar}" if rule.calendar else ""
+            message = f"{state}, and should succeed every {limit}{days}."
             breach = Breach("success_every", rule, f"has not succeeded for {limit}", message)
             target = BreachTarget(task.task, task.project, alerts.notify_of(task.definition), task.last_run_id)
             reactions.react(tx, now, target, [breach], expectations.failure_streak(task))
