@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterator
 from datetime import datetime
 
 from chaos.evidence import AuditEvent, Evidence, Run
-from chaos.workload import BYSTANDER, PURGED
+from chaos.workload import BYSTANDER, EXTERNAL, FILES, HOOK, PURGED
 from duly.timing.instants import SECOND, Micros, iso, to_micros
 
 Violations = Iterator[str]
@@ -58,7 +58,10 @@ def no_stale_result_accepted(evidence: Evidence) -> Violations:
     outcomes = {(job.run_id, job.attempt): job.outcome for job in evidence.executions}
     latest = {run.id: run.attempt for run in evidence.runs}
     contested = {run.id for run in evidence.runs if run.task in evidence.workload.contested}
+    elsewhere = {run.id for run in evidence.runs if run.task == EXTERNAL}
     for (run_id, number), attempt in evidence.attempts.items():
+        if run_id in elsewhere:  # no job of ours has logged it
+            continue
         seen = outcomes.get((run_id, number))
         is_unsupported = (
             (attempt.state == "succeeded" and (seen != "ok" or number != latest.get(run_id, number)))
@@ -128,6 +131,24 @@ def no_event_lost(evidence: Evidence) -> Violations:
         yield from (f"run {run_id} triggered after-{state} once too often" for run_id in followed - raised)
 
 
+def one_run_for_each_arrival(evidence: Evidence) -> Violations:
+    """Each file, delivery and outside job has one run, which was executed, and no run is for anything else."""
+    logged = dict(evidence.pinged)
+    names: dict[str, Callable[[Run], str]] = {
+        FILES: lambda run: json.loads(run.options or "")["cause"]["path"].rpartition("/")[2],
+        HOOK: lambda run: json.loads(run.options or "")["cause"]["body"]["name"],
+        EXTERNAL: lambda run: logged.get(run.id, f"run {run.id}"),
+    }
+    by_task = evidence.runs_by_task()
+    for task, name_of in names.items():
+        sent, made = Counter(evidence.sent.get(task, ())), Counter(map(name_of, by_task[task]))
+        yield from (f"{name} has no run" for name in sent - made)
+        yield from (f"{name} has {made[name]} runs, and should have {sent[name]}" for name in made - sent)
+        for run in by_task[task]:
+            if run.state != "succeeded" and run.reason != "worker_lost":
+                yield f"run {run.id} of {task} is {run.state} ({run.reason})"
+
+
 def no_alert_lost(evidence: Evidence) -> Violations:
     text = "\n".join(evidence.messages)
     alerted = {int(number) for number in re.findall(r"(?:/runs/|duly show --run )(\d+)", text)}
@@ -170,6 +191,7 @@ CHECKS: tuple[Callable[[Evidence], Violations], ...] = (
     windows_contiguous,
     no_lock_over_capacity,
     no_event_lost,
+    one_run_for_each_arrival,
     no_alert_lost,
     no_deadlock,
     no_bystander_starved,

@@ -50,7 +50,7 @@ class Cluster:
                 url = self.proxies[name].before(url)
                 clock = self.clocks[name] = Clock(folder / f"{name}.clock")
             env = with_hooks(CHAOS_CLOCK=clock.path, CHAOS_NODE=name, CHAOS_WITHOUT=without)
-            env["no_proxy"] = "127.0.0.1"
+            env |= {"no_proxy": "127.0.0.1", "DULY_ROLES": "scheduler,worker,web", "DULY_PORT": "0"}
             node = NodeProcess(url, folder, name, env=env, lease=f"{LEASE:.0f}s", keep_runs=10**7, concurrency=32)
             self.nodes.append(stack.enter_context(closing(node)))
 

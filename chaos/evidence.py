@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from chaos import execution_log
 from chaos.execution_log import Execution
-from chaos.workload import Workload
+from chaos.workload import EXTERNAL, Workload
 from duly.store.database import Store
 from duly.timing.instants import Micros
 
@@ -68,6 +68,10 @@ class Evidence:
     audit: dict[str, list[AuditEvent]]
     watermarks: dict[str, Micros]
     pending: dict[str, int]
+    pinged: list[tuple[int, str]]
+    """The lines that pings have logged, each with its run."""
+    sent: dict[str, list[str]] = field(default_factory=dict)
+    """By task, the names of the files, deliveries and outside jobs."""
     processes_left: list[str] = field(default_factory=list)
     deadlocks: list[str] = field(default_factory=list)
     fault_free: FaultFreeSpan | None = None
@@ -103,6 +107,7 @@ def gather(store: Store, workload: Workload, messages: list[str]) -> Evidence:
         for task, *event in tx.query("SELECT name, action, at, detail FROM duly_audit ORDER BY id"):
             audit[task].append(AuditEvent(*event))
         watermarks = dict(tx.query("SELECT task, watermark FROM duly_task_status"))
+        pinged = tx.query(f"SELECT run_id, text FROM duly_logs WHERE task = '{EXTERNAL}'")
     return Evidence(
         workload,
         execution_log.read(workload.log_path),
@@ -112,4 +117,5 @@ def gather(store: Store, workload: Workload, messages: list[str]) -> Evidence:
         audit,
         watermarks,
         pending(store),
+        [(run_id, text) for run_id, text in pinged],
     )

@@ -41,6 +41,7 @@ class Report:
         reasons = Counter(attempt.reason or attempt.state for attempt in evidence.attempts.values())
         yield f"  attempts: {_format_counts(reasons)}"
         yield f"  {len(evidence.executions):,} jobs executed, {len(evidence.messages):,} alert messages received"
+        yield f"  sent from outside: {_format_counts(Counter({task: len(it) for task, it in evidence.sent.items()}))}"
         yield f"  racing commands: {_format_counts(self.raced)}"
         yield f"  {self.stale_workers:,} times a live process found its lease ended"
         yield "  fault                  count   seconds to the next job: median, worst"

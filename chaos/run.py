@@ -13,8 +13,9 @@ from chaos.checks import check
 from chaos.cluster import Cluster, StoreKind
 from chaos.injector import FaultInjector
 from chaos.operator_actions import Operator, retry
+from chaos.outside import Outside
 from chaos.report import Report
-from chaos.workload import Workload
+from chaos.workload import EXTERNAL, FILES, Workload
 from duly.errors import StoreUnavailable
 from duly.store.transaction import Tx
 from duly.timing.instants import SECOND, Micros
@@ -49,6 +50,8 @@ def run(kind: StoreKind, options: Options, folder: Path) -> Report:
         operator.service.define(workload.definitions())
         _wait(lambda: sum(view.worker is not None for view in operator.service.nodes()) >= options.nodes)
 
+        outside = Outside(cluster, workload, operator.service.ping_url(EXTERNAL).url, options.seed)
+        stack.callback(outside.close)
         race_began, race_began_monotonic = cluster.clock.now(), time.monotonic()
         operator.race.run(options.race, Random(options.seed))
         fault_free = evidence.FaultFreeSpan(race_began, cluster.clock.now(), race_began_monotonic)
@@ -57,7 +60,9 @@ def run(kind: StoreKind, options: Options, folder: Path) -> Report:
         injector.run(options.faults, options.pace)
         faults_ended = time.monotonic()
         operator.finish()
+        outside.close()
         retry(lambda: _end_schedules(cluster, operator, workload))
+        _wait(lambda: _count_runs(cluster, FILES) >= len(outside.sent[FILES]))
         _wait(lambda: _is_drained(cluster, operator, workload))
         drained = time.monotonic()
         # Alerts are paced and retried over minutes, which the clock is made to pass quickly.
@@ -65,7 +70,7 @@ def run(kind: StoreKind, options: Options, folder: Path) -> Report:
 
         left = cluster.stop(_TIMEOUT)
         found = evidence.gather(cluster.store, workload, cluster.receiver.messages)
-        found.processes_left, found.fault_free = left, fault_free
+        found.processes_left, found.fault_free, found.sent = left, fault_free, outside.sent
         if cluster.server:
             found.deadlocks = evidence.deadlocks_in((cluster.server.folder / "log").read_text())
         logs = "".join(node.log for node in cluster.nodes)
@@ -82,6 +87,12 @@ def run(kind: StoreKind, options: Options, folder: Path) -> Report:
     )
 
 
+def _count_runs(cluster: Cluster, task: str) -> int:
+    with cluster.store.read() as tx:
+        count: int = tx.query(f"SELECT count(*) FROM duly_runs WHERE task = '{task}'")[0][0]
+    return count
+
+
 def _is_drained(cluster: Cluster, operator: Operator, workload: Workload) -> bool:
     is_idle = evidence.pending(cluster.store).keys() <= {evidence.ALERTS}
     was_paused = operator.service.resume(*workload.contested)  # by a reaction
@@ -96,7 +107,7 @@ def _end_schedules(cluster: Cluster, operator: Operator, workload: Workload) -> 
 
 
 def _furthest_cursor(tx: Tx) -> Micros:
-    furthest: Micros = tx.query("SELECT max(cursor) FROM duly_tasks WHERE kind <> 'event'")[0][0]
+    furthest: Micros = tx.query("SELECT max(cursor) FROM duly_tasks WHERE NOT untimed")[0][0]
     return furthest
 
 

@@ -10,6 +10,8 @@ from duly.timing.instants import HOUR, SECOND, Micros, iso
 CAPACITY = 2
 BYSTANDER = "bystander"
 PURGED = ("purged-replaced", "purged-reacting")
+FILES, HOOK, EXTERNAL = "files", "hook", "external"
+HOOK_SECRET = "only for the chaos run"
 _POLICIES = (
     {"misfire": "run_all", "overlap": "allow"},
     {"misfire": "run_all", "overlap": "allow"},
@@ -58,6 +60,23 @@ class Workload:
             self.tasks[f"after-{kind}"]["schedule"] = {"event": event, "start": iso(self.start - HOUR)}
         self._add(BYSTANDER, _POLICIES[0], isolation="thread", retries=_RETRIES)
         self._add_contested()
+        self._add_outside()
+
+    @property
+    def inbox(self) -> Path:
+        return self.log_path.with_name("inbox")
+
+    def _add_outside(self) -> None:
+        """Add the tasks whose runs come from files, webhooks and pings."""
+        self.inbox.mkdir()
+        triggers = {
+            FILES: {"file": {"glob": f"{self.inbox}/*", "stable_for": "200ms"}},
+            HOOK: {"webhook": {"secret": HOOK_SECRET}},
+        }
+        for name, trigger in triggers.items():
+            self._add(name, isolation="thread", retries=_RETRIES)
+            self.tasks[name]["schedule"] = {**trigger, "start": iso(self.start - HOUR)}
+        self.tasks[EXTERNAL] = {"external": True}
 
     def _add_contested(self) -> None:
         expect = {"failures_in_a_row": {"limit": 1, "then": "pause"}}
@@ -95,7 +114,7 @@ class Workload:
 
     @property
     def intervals(self) -> dict[str, Micros]:
-        every = {name: task["schedule"].get("every") for name, task in self.tasks.items()}
+        every = {name: task.get("schedule", {}).get("every") for name, task in self.tasks.items()}
         return {name: int(text.removesuffix("s")) * SECOND for name, text in every.items() if text}
 
     def tasks_with(self, key: str) -> list[str]:
@@ -105,7 +124,7 @@ class Workload:
         """For each thing that jobs share: its capacity, and how much of that each task takes."""
         locks = {name: self.tasks[name]["locks"] for name in self.tasks_with("locks")}
         pool = {name: 1 if own == ["pool"] else CAPACITY for name, own in locks.items() if own != ["shared"]}
-        alone = [name for name, task in self.tasks.items() if task["schedule"].get("overlap") != "allow"]
+        alone = [name for name in self.tasks_with("schedule") if self.tasks[name]["schedule"].get("overlap") != "allow"]
         return {
             "the lock pool": (CAPACITY, pool),
             "the lock shared": (1, dict.fromkeys(locks.keys() - pool.keys(), 1)),

@@ -18,14 +18,16 @@ from duly.engine.maintenance.expectation_monitor import ExpectationMonitor
 from duly.engine.maintenance.pruner import Pruner
 from duly.engine.maintenance.trend_rollup import TrendAggregator
 from duly.errors import DulyError
+from duly.model.runs.options import FileOrigin
 from duly.model.runs.outcome import Measures, Part
 from duly.service.auth.authenticate import Authenticator
 from duly.service.runs.idempotency import start_once
 from duly.store import migrate
-from duly.store.definitions import shared_definitions
+from duly.store.definitions import shared_definitions, tasks
 from duly.store.runs import progress
 from duly.store.tables import whole_schema
 from duly.timing.instants import to_micros
+from duly.transitions.triggers import file
 from tests.support.postgres import Postgres
 from tests.support.world import World
 
@@ -88,12 +90,25 @@ def fill(world):
         progress.save_parts(tx, run.id, [Part("first", "", "succeeded", running.run.attempt)])
         progress.save_note(tx, run.id, "a note", 1)
         shared_definitions.save_applied_digest(tx, "file:/srv/jobs/tasks.yaml", "0" * 64)
+    _fill_triggers(world)
     authenticator = Authenticator(world)
     world.create_user("viewer", PASSWORD, role="viewer")
     world.create_token("monitor")
     authenticator.sign_in("viewer", PASSWORD, "127.0.0.1")
     with suppress(DulyError):
         authenticator.sign_in("viewer", "wrong", "127.0.0.1")
+
+
+def _fill_triggers(world):
+    watched = {"command": "true", "schedule": {"file": "in/*.csv"}, "folder": "/srv/jobs", "timezone": "UTC"}
+    far = {"external": True, "schedule": "@daily", "folder": "/srv/jobs", "timezone": "UTC"}
+    world.define({"tasks": {"partner": watched, "far": far}})
+    world.ping_url("far")
+    cause = {"type": "file", "task": None, "run_id": None, "path": "/srv/jobs/in/a.csv"}
+    arrival = file.Arrival(FileOrigin("in/*.csv", "a.csv", "2 0 0", "0" * 64), "a key", "a place", cause, None)
+    with world.store.write() as tx:
+        trigger = file.take_over(tx, "partner", world.worker.id, None)
+        file.start_runs(tx, tx.now, tasks.get(tx, "partner"), trigger.id, [arrival])
 
 
 def row_counts(store):

@@ -56,6 +56,7 @@ API = {
     "POST /tasks/{name}/resume": Route("operator"),
     "POST /tasks/{name}/unschedule": Route("editor"),
     "POST /tasks/{name}/deploy": Route("editor", names={"tasks": "spare"}),
+    "POST /tasks/{name}/ping-url": Route("editor", names={"tasks": "far"}),
     "POST /tasks/{name}/clone": Route("editor", {"name": "copy"}),
     "GET /tasks/{name}/watermark": Route("viewer"),
     "PUT /tasks/{name}/watermark": Route("operator", {"to": "*-3d"}),
@@ -188,6 +189,7 @@ def furnished(world):
             f"{HUSH}-task": {"command": f"echo {HUSH}; false", "project": HUSH, "category": HUSH, **work},
         }
         world.save(shared, **tasks)
+        world.save(far={"external": True, "project": "mine"})
         world.save(draft=True, spare={"project": "mine"})
         world.save(draft=True, **{f"{HUSH}-draft": {"project": HUSH}})
         world.add_worker(["scheduler"])

@@ -66,7 +66,7 @@ class World(CompatibleService):
 
     def save(self, shared=None, /, *, draft=False, **tasks):
         """Tasks by keyword. One with no action runs `true`; zones default to UTC."""
-        actions = {"command", "ssh", "python", "steps", "sql", "copy", "http", "files", "celery", "plugin"}
+        actions = {"command", "ssh", "python", "steps", "sql", "copy", "http", "files", "celery", "plugin", "external"}
         filled = {name: keys if actions & keys.keys() else {"command": "true", **keys} for name, keys in tasks.items()}
         return self.define({"defaults": {"timezone": "UTC"}, **(shared or {}), "tasks": filled}, draft=draft)
 

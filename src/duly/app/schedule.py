@@ -36,6 +36,8 @@ class ScheduleKeys(TypedDict, total=False):
     weekly: Mapping[str, Any] | Sequence[str]
     monthly: Mapping[str, Any] | Sequence[str | int]
     event: Mapping[str, Any]
+    file: str | Mapping[str, Any]
+    webhook: Mapping[str, Any]
     at: str | time | Sequence[str | time]
     repeat: _Length
     between: str | Sequence[str | time]

@@ -32,6 +32,7 @@ if TYPE_CHECKING:
     from duly.service.tasks.watermarks import WatermarkService
     from duly.service.timetables.commands import TimetableService
     from duly.service.timetables.queries import TimetableQueryService
+    from duly.service.triggers.pings import PingService
 
 current: ContextVar[typer.Context] = ContextVar("current")
 
@@ -96,6 +97,7 @@ class Services:
     logs: "LogService" = _lazy("history.logs", "LogService")
     nodes: "NodeService" = _lazy("admin.nodes", "NodeService")
     pause: "PauseService" = _lazy("tasks.pause", "PauseService")
+    pings: "PingService" = _lazy("triggers.pings", "PingService")
     preview: "PreviewService" = _lazy("runs.preview", "PreviewService")
     run_queries: "RunQueryService" = _lazy("runs.queries", "RunQueryService")
     runs: "RunService" = _lazy("runs.commands", "RunService")

@@ -14,7 +14,7 @@ from duly.version import __version__
 # The modules in `duly.cli.commands`, under their headings.
 _PANELS = {
     "Serve": ["serve", "nodes"],
-    "Define": ["definitions", "import_export"],
+    "Define": ["definitions", "import_export", "ping_url"],
     "Look": ["list_tasks", "show", "runs", "logs", "explain"],
     "Operate": ["run", "pause", "watermarks", "locks", "timetables"],
     "Administer": ["doctor", "alerts", "admin", "auth"],

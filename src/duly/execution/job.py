@@ -95,6 +95,8 @@ class Job:
     """Of the task's last successful run."""
     cause: Mapping[str, Any] | None = None
     """The event that triggered the run: `type`, `task`, `run_id`, `result`, and `results` by task."""
+    item: str | None = None
+    """The path of the file that started the run."""
     queued_by: str | None = None
     """The W3C `traceparent` of the code that queued the run."""
     span: "Span | None" = None

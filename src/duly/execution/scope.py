@@ -51,7 +51,7 @@ class Scope:
         job = attempt.job
         scope = cls(
             attempt, job.stop, task, job.task, job.params, task.env, job.window,
-            task.cwd, task.user, task.stdin, task.interpreter, task.setup,
+            task.cwd, task.user, task.stdin, task.interpreter, task.setup, item=job.item,
         )  # fmt: skip
         if task.timeout:
             scope.limit(task.timeout)

@@ -34,6 +34,7 @@ from duly.service.tasks.timed_pauses import TimedPauseService
 from duly.service.tasks.watermarks import WatermarkService
 from duly.service.timetables.commands import TimetableService
 from duly.service.timetables.queries import TimetableQueryService
+from duly.service.triggers.pings import PingService
 from duly.store.database import Store
 
 P = ParamSpec("P")
@@ -107,6 +108,7 @@ class Service:
     set_watermark = delegate(WatermarkService.set_watermark)
     reset_positions = delegate(WatermarkService.reset_positions)
     backfill = delegate(BackfillService.backfill)
+    ping_url = delegate(PingService.ping_url)
 
     # Runs
     run = delegate(RunService.run)

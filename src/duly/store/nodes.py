@@ -121,4 +121,5 @@ def orphans(tx: Tx, limit: int) -> dict[int, str]:
     """Lock the running runs whose worker has no lease. Returns each one's worker by its id."""
     has_lease = sa.exists().where(nodes.c.id == runs.c.worker, _HAS_LEASE)
     query = sa.select(runs.c.id, runs.c.worker).where(has_state(runs, RunState.RUNNING), ~has_lease).limit(limit)
+    query = query.where(runs.c.worker.is_not(None))  # an external run has none
     return tx.pairs(indexed_by(query, runs, "runs_running").with_for_update(of=runs, skip_locked=True))

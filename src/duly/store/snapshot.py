@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 
 import sqlalchemy as sa
 
-from duly.model.runs.blockers import TIMED
+from duly.model.runs.blockers import TIMED, Blocker
 from duly.model.runs.state import RunState
 from duly.store.batches import batch_insert
 from duly.store.sql import as_text, has_state, indexed_by, select_fields
@@ -113,7 +113,7 @@ def load(tx: Tx, snapshot: Snapshot) -> None:
     tx.execute(sa.update(nodes).values(lease=2**60))
     tx.execute(sa.update(runs).where(runs.c.ended_at.is_not(None)).values(reason=HISTORY))
     # What blocks a run may have been left out, so the first claim looks at each again.
-    tx.execute(sa.update(runs).where(runs.c.blocked_by.not_in(TIMED)).values(blocked_by=None))
+    tx.execute(sa.update(runs).where(runs.c.blocked_by.not_in([*TIMED, Blocker.PING])).values(blocked_by=None))
 
 
 def queued_after(tx: Tx, run_id: int) -> list[RunRecord]:

@@ -11,7 +11,7 @@ from uvicorn.middleware.proxy_headers import ProxyHeadersMiddleware
 from duly.errors import DulyError
 from duly.service.auth.authenticate import Authenticator
 from duly.service.facade import Service
-from duly.web import api, pages
+from duly.web import api, inbound, pages
 from duly.web.api import metrics
 from duly.web.errors import error_response
 from duly.web.health import health_router
@@ -29,6 +29,7 @@ def create_app(service: Service, loop_errors: Callable[[], Mapping[str, str]] = 
 
     app.include_router(api.router)
     app.include_router(metrics.router)
+    app.include_router(inbound.router)
     app.include_router(health_router(Authenticator(service), loop_errors))
     pages.install(app)
 

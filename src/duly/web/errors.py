@@ -15,6 +15,7 @@ from starlette.exceptions import HTTPException
 from duly import errors
 from duly.service.auth.authenticate import NotSignedIn, Throttled
 from duly.service.runs.idempotency import KeyReused
+from duly.service.triggers.rate_limit import TooManyRequests
 from duly.store.dialects.base import CommitInDoubt
 from duly.web.auth import CrossSite, prefix
 
@@ -76,6 +77,7 @@ _STATUS_AND_CODE: dict[type, tuple[int, str]] = {
     TooLarge: (413, "too_large"),
     errors.InvalidDefinition: (422, "invalid_definition"),
     Throttled: (429, "throttled"),
+    TooManyRequests: (429, "throttled"),
 }
 _MAX_DETAILS = 100
 
@@ -84,10 +86,15 @@ def is_api_path(path: str) -> bool:
     return path in ("/api", "/metrics") or path.startswith("/api/")
 
 
+def is_inbound_path(path: str) -> bool:
+    return path.startswith(("/hooks/", "/ping/"))
+
+
 def error_response(request: Request, error: Exception) -> Response:
     answer = _classify(request, error)
     path = request.scope["path"]
-    if is_api_path(path) or request.method not in ("GET", "HEAD") or isinstance(error, UnknownHost):
+    is_for_program = is_api_path(path) or is_inbound_path(path) or request.method not in ("GET", "HEAD")
+    if is_for_program or isinstance(error, UnknownHost):
         body = ErrorResponse(error=Error(code=answer.code, message=answer.message, problems=list(answer.problems)))
         # json.dumps escapes half a surrogate pair, which a message may quote and UTF-8 cannot hold.
         return Response(json.dumps(body.model_dump()), answer.status, answer.headers, "application/json")
@@ -128,13 +135,14 @@ def _classify(request: Request, error: Exception) -> _HttpError:
             return _HttpError(405, "method_not_allowed", message, headers=error.headers)
         case HTTPException():
             return _HttpError(error.status_code, "bad_request", error.detail, headers=error.headers)
-    log.error("%s %r failed.", request.method, request.scope["path"], exc_info=error)
+    path = request.scope["path"]
+    log.error("%s %r failed.", request.method, "/ping/KEY" if path.startswith("/ping/") else path, exc_info=error)
     message = "Duly failed to answer, because of an internal error. The node's log has the cause."
     return _HttpError(500, "internal_error", message)
 
 
 def _headers(error: errors.DulyError) -> dict[str, str]:
-    if isinstance(error, Throttled):
+    if isinstance(error, Throttled | TooManyRequests):
         return {"Retry-After": str(error.seconds)}
     return {"WWW-Authenticate": "Bearer"} if isinstance(error, NotSignedIn) else {}
 

@@ -12,11 +12,12 @@ from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from duly.model.settings import Settings
 from duly.web.auth import caller, prefix_of
-from duly.web.errors import TooLarge, UnknownHost, error_response, is_api_path
+from duly.web.errors import TooLarge, UnknownHost, error_response, is_api_path, is_inbound_path
 
 KIB = 1024
 MAX_BODY = 1024 * KIB
 MAX_ANONYMOUS_BODY = 16 * KIB
+MAX_INBOUND_BODY = 5 * 1024 * KIB
 MAX_DOCUMENT = 16 * 1024 * KIB
 _DOCUMENT_PATHS = ("/api/v1/apply", "/api/v1/validate", "/api/v1/import")
 
@@ -100,15 +101,21 @@ async def _body(request: Request) -> bytes:
     limit = MAX_BODY if is_api_path(path) else MAX_ANONYMOUS_BODY
     if path in _DOCUMENT_PATHS:
         limit = MAX_DOCUMENT
+    elif is_inbound_path(path):
+        limit = MAX_INBOUND_BODY
+    is_ping = path.startswith("/ping/")  # too much output is no reason to lose a job's result
     too_large = TooLarge(f"A request to this address may take {limit // KIB:,} KiB. Send less at a time.")
     declared = request.headers.get("content-length", "")
-    if declared.isdecimal() and float(declared) > limit:
+    if declared.isdecimal() and float(declared) > limit and not is_ping:
         raise too_large
     body = bytearray()
     async for chunk in request.stream():
-        body += chunk
-        if len(body) > limit:
+        if len(body) <= limit:  # the rest of a ping is read and dropped, so that its sender gets the answer
+            body += chunk
+        if len(body) > limit and not is_ping:
             raise too_large
+    if len(body) > limit:
+        body[limit:] = f"\n… the body was cut off after {limit // KIB:,} KiB …".encode()
     return bytes(body)
 
 

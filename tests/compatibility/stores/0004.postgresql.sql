@@ -274,6 +274,11 @@ CREATE SEQUENCE public.duly_periods_id_seq
     NO MAXVALUE
     CACHE 1;
 ALTER SEQUENCE public.duly_periods_id_seq OWNED BY public.duly_periods.id;
+CREATE TABLE public.duly_ping_keys (
+    task text NOT NULL COLLATE pg_catalog."C",
+    digest text NOT NULL COLLATE pg_catalog."C",
+    created_at bigint NOT NULL
+);
 CREATE TABLE public.duly_positions (
     task text NOT NULL COLLATE pg_catalog."C",
     name text NOT NULL COLLATE pg_catalog."C",
@@ -388,6 +393,15 @@ CREATE SEQUENCE public.duly_samples_id_seq
     NO MAXVALUE
     CACHE 1;
 ALTER SEQUENCE public.duly_samples_id_seq OWNED BY public.duly_samples.id;
+CREATE TABLE public.duly_seen_files (
+    trigger_id bigint NOT NULL,
+    name text NOT NULL COLLATE pg_catalog."C",
+    stamp text NOT NULL,
+    digest text NOT NULL,
+    place text NOT NULL,
+    run_id bigint NOT NULL,
+    missing_since bigint
+);
 CREATE TABLE public.duly_sessions (
     digest text NOT NULL COLLATE pg_catalog."C",
     owner text NOT NULL COLLATE pg_catalog."C",
@@ -449,7 +463,8 @@ CREATE TABLE public.duly_tasks (
     pause_holds_all boolean DEFAULT false NOT NULL,
     concurrency bigint,
     keep_runs bigint,
-    keep_runs_for bigint
+    keep_runs_for bigint,
+    report_within bigint
 );
 CREATE TABLE public.duly_timed_pauses (
     id bigint NOT NULL,
@@ -493,6 +508,24 @@ CREATE TABLE public.duly_tokens (
     expires_at bigint,
     tasks text
 );
+CREATE TABLE public.duly_triggers (
+    id bigint NOT NULL,
+    task text COLLATE pg_catalog."C",
+    node text COLLATE pg_catalog."C",
+    token text,
+    waiting text,
+    problem text,
+    problem_since bigint,
+    alerted boolean DEFAULT false NOT NULL,
+    unused_since bigint
+);
+CREATE SEQUENCE public.duly_triggers_id_seq
+    START WITH 1
+    INCREMENT BY 1
+    NO MINVALUE
+    NO MAXVALUE
+    CACHE 1;
+ALTER SEQUENCE public.duly_triggers_id_seq OWNED BY public.duly_triggers.id;
 CREATE TABLE public.duly_users (
     folded text NOT NULL COLLATE pg_catalog."C",
     name text NOT NULL COLLATE pg_catalog."C",
@@ -527,14 +560,15 @@ ALTER TABLE ONLY public.duly_periods ALTER COLUMN id SET DEFAULT nextval('public
 ALTER TABLE ONLY public.duly_runs ALTER COLUMN id SET DEFAULT nextval('public.duly_runs_id_seq'::regclass);
 ALTER TABLE ONLY public.duly_samples ALTER COLUMN id SET DEFAULT nextval('public.duly_samples_id_seq'::regclass);
 ALTER TABLE ONLY public.duly_timed_pauses ALTER COLUMN id SET DEFAULT nextval('public.duly_timed_pauses_id_seq'::regclass);
+ALTER TABLE ONLY public.duly_triggers ALTER COLUMN id SET DEFAULT nextval('public.duly_triggers_id_seq'::regclass);
 ALTER TABLE ONLY public.duly_wakeups ALTER COLUMN id SET DEFAULT nextval('public.duly_wakeups_id_seq'::regclass);
 INSERT INTO public.duly_alert_state VALUES ('failing', 'boot', 1799056920000000, 1799143320000000, 3);
 INSERT INTO public.duly_alert_state VALUES ('missed', 'tick/s6643b8d7ea800', 1799056980000000, 1799078580000000, NULL);
-INSERT INTO public.duly_alerts VALUES (1, 1799056920000000, 'breach', 'readings', 'default', 'readings ran too long', 'It ran for longer than 1m. (max_runtime)', 1, 1, 1799056800000000, 'here-19333-0772d8', 'default', 'mail', 'pending', 1799056920000000, 0, NULL, NULL);
-INSERT INTO public.duly_alerts VALUES (2, 1799056920000000, 'failure', 'boot', 'default', 'boot failed', 'It exited with 1. (exit_code)', 3, 1, 1799056800000000, 'here-19333-0772d8', 'default', 'mail', 'pending', 1799056920000000, 0, NULL, NULL);
+INSERT INTO public.duly_alerts VALUES (1, 1799056920000000, 'breach', 'readings', 'default', 'readings ran too long', 'It ran for longer than 1m. (max_runtime)', 1, 1, 1799056800000000, 'here-25074-ae3ad1', 'default', 'mail', 'pending', 1799056920000000, 0, NULL, NULL);
+INSERT INTO public.duly_alerts VALUES (2, 1799056920000000, 'failure', 'boot', 'default', 'boot failed', 'It exited with 1. (exit_code)', 3, 1, 1799056800000000, 'here-25074-ae3ad1', 'default', 'mail', 'pending', 1799056920000000, 0, NULL, NULL);
 INSERT INTO public.duly_alerts VALUES (3, 1799056980000000, 'missed', 'tick', 'default', 'tick missed 2 runs', 'No scheduler was there in time, and misfire is run_once. (misfire)', 4, 0, 1799056860000000, NULL, 'default', 'mail', 'pending', 1799056980000000, 0, NULL, NULL);
 INSERT INTO public.duly_applied_files VALUES ('file:/srv/jobs/tasks.yaml', '0000000000000000000000000000000000000000000000000000000000000000');
-INSERT INTO public.duly_attempts VALUES (2, 1, 1, 'failed', 'exit_code', 'It exited with 1.', 'here-19333-0772d8', 1, 1799056800000000, 1799056920000000);
+INSERT INTO public.duly_attempts VALUES (2, 1, 1, 'failed', 'exit_code', 'It exited with 1.', 'here-25074-ae3ad1', 1, 1799056800000000, 1799056920000000);
 INSERT INTO public.duly_audit VALUES (1, 1799056800000000, 'tester', 'add', 'calendar', 'workdays', NULL, 'from program', NULL);
 INSERT INTO public.duly_audit VALUES (2, 1799056800000000, 'tester', 'add', 'connection', 'plant', NULL, 'from program', NULL);
 INSERT INTO public.duly_audit VALUES (3, 1799056800000000, 'tester', 'add', 'connection', 'warehouse', NULL, 'from program', NULL);
@@ -560,9 +594,12 @@ INSERT INTO public.duly_audit VALUES (22, 1799056980000000, 'tester', 'add', 'ta
 INSERT INTO public.duly_audit VALUES (23, 1799056980000000, 'tester', 'run', 'task', 'rebuild', 'default', 'run 8', NULL);
 INSERT INTO public.duly_audit VALUES (24, 1799056980000000, 'tester', 'hold', 'lock', 'index', NULL, NULL, NULL);
 INSERT INTO public.duly_audit VALUES (25, 1799056980000000, 'tester', 'free', 'lock', 'index', NULL, 'tester', NULL);
-INSERT INTO public.duly_audit VALUES (26, 1799056980000000, 'tester', 'create', 'user', 'viewer', NULL, 'viewer of all projects', NULL);
-INSERT INTO public.duly_audit VALUES (27, 1799056980000000, 'tester', 'create', 'token', 'monitor', NULL, 'viewer of all projects', NULL);
-INSERT INTO public.duly_audit VALUES (28, 1799056980000000, 'viewer', 'login', 'user', 'viewer', NULL, 'from 127.0.0.1', NULL);
+INSERT INTO public.duly_audit VALUES (26, 1799056980000000, 'tester', 'add', 'task', 'partner', 'default', 'revision 1, from program', NULL);
+INSERT INTO public.duly_audit VALUES (27, 1799056980000000, 'tester', 'add', 'task', 'far', 'default', 'revision 1, from program', NULL);
+INSERT INTO public.duly_audit VALUES (28, 1799056980000000, 'tester', 'ping_url', 'task', 'far', 'default', 'made', NULL);
+INSERT INTO public.duly_audit VALUES (29, 1799056980000000, 'tester', 'create', 'user', 'viewer', NULL, 'viewer of all projects', NULL);
+INSERT INTO public.duly_audit VALUES (30, 1799056980000000, 'tester', 'create', 'token', 'monitor', NULL, 'viewer of all projects', NULL);
+INSERT INTO public.duly_audit VALUES (31, 1799056980000000, 'viewer', 'login', 'user', 'viewer', NULL, 'from 127.0.0.1', NULL);
 INSERT INTO public.duly_backfills VALUES (1, 'readings', 1798797780000000, 1798884180000000, 1798797780000000, NULL, NULL);
 INSERT INTO public.duly_boots VALUES ('boot', 'here', 'a boot');
 INSERT INTO public.duly_breaches VALUES ('readings', 'max_runtime', '1', 1, 1799056920000000);
@@ -602,14 +639,15 @@ INSERT INTO public.duly_logs VALUES (1, 2, 1, NULL, 1, 'tick', 'default', 179905
 INSERT INTO public.duly_logs VALUES (2, 2, 1, NULL, 1, 'tick', 'default', 1799056920000000, 'error', 'Failed after 120000 ms (exit_code): It exited with 1.', NULL, NULL, 2);
 INSERT INTO public.duly_meta VALUES ('zone_rules', '2026f ae00ff7');
 INSERT INTO public.duly_meta VALUES ('tallied_until', '1799056920000000');
-INSERT INTO public.duly_meta VALUES ('generation', 'f4935c199b69015a');
-INSERT INTO public.duly_nodes VALUES ('here-19333-0772d8', NULL, 'here', 19333, '["worker"]', NULL, 32, NULL, '0.1.0', 'a boot', 1799056740000000, 15000000, 'active', 1799056800000000, 1799056980000000, -490342370235, 0, NULL);
-INSERT INTO public.duly_nodes VALUES ('here-19333-112f8f', NULL, 'here', 19333, '["worker"]', NULL, 32, NULL, '0.1.0', 'a boot', 1799056740000000, 15000000, 'active', 1799056800000000, 1799056980000000, -490342360996, 0, NULL);
+INSERT INTO public.duly_meta VALUES ('generation', '0b0f8f997f651965');
+INSERT INTO public.duly_nodes VALUES ('here-25074-ae3ad1', NULL, 'here', 25074, '["worker"]', NULL, 32, NULL, '0.1.0', 'a boot', 1799056740000000, 15000000, 'active', 1799056800000000, 1799056980000000, -490154332439, 0, NULL);
+INSERT INTO public.duly_nodes VALUES ('here-25074-bab367', NULL, 'here', 25074, '["worker"]', NULL, 32, NULL, '0.1.0', 'a boot', 1799056740000000, 15000000, 'active', 1799056800000000, 1799056980000000, -490154328490, 0, NULL);
 INSERT INTO public.duly_notes VALUES (6, 'a note', '1');
 INSERT INTO public.duly_parts VALUES (6, 'first', '', 'succeeded', 1, 0, NULL, NULL, NULL, NULL, NULL, NULL, NULL);
 INSERT INTO public.duly_periods VALUES (1, 'night', '{"turnaround":"06:00","timezone":"UTC"}', '2027-01-04', 1799042400000000, 1799128800000000, 1799056800000000, 'tester', NULL, NULL);
+INSERT INTO public.duly_ping_keys VALUES ('far', '56216b894b4194edcb256ae38126b26157ebf139094c7885882f6b86745f1185', 1799056980000000);
 INSERT INTO public.duly_positions VALUES ('readings', 'line 1', 1799056800000000);
-INSERT INTO public.duly_registrations VALUES ('here-19333-112f8f', 'declared');
+INSERT INTO public.duly_registrations VALUES ('here-25074-bab367', 'declared');
 INSERT INTO public.duly_reservations VALUES ('index', 8);
 INSERT INTO public.duly_revisions VALUES ('tick', 1, '{"command":"true","retries":{"count":1,"delay":"1s"},"locks":[{"name":"db"}],"folder":"/srv/jobs","timezone":"UTC"}', NULL, '{"every":"1m"}', 1799056800000000, 'tester');
 INSERT INTO public.duly_revisions VALUES ('readings', 1, '{"copy":{"from":"plant","source":"readings","to":"warehouse","time_column":"ts"},"window":{"start":"*-1d"},"expect":{"max_runtime":{"limit":"1m"}},"folder":"/srv/jobs","timezone":"UTC"}', NULL, '{"cron":"0 * * * *"}', 1799056800000000, 'tester');
@@ -620,18 +658,22 @@ INSERT INTO public.duly_revisions VALUES ('boot', 1, '{"command":"true","folder"
 INSERT INTO public.duly_revisions VALUES ('declared', 1, '{"python":"app:declared","folder":"/srv/jobs","registered":true,"timezone":"UTC"}', NULL, NULL, 1799056800000000, 'tester');
 INSERT INTO public.duly_revisions VALUES ('tick', 2, '{"command":"echo next","retries":{"count":1,"delay":"1s"},"locks":[{"name":"db"}],"folder":"/srv/jobs","timezone":"UTC"}', NULL, '{"every":"1m"}', 1799056980000000, 'tester');
 INSERT INTO public.duly_revisions VALUES ('rebuild', 1, '{"command":"true","locks":[{"name":"index","mode":"exclusive"}],"folder":"/srv/jobs","timezone":"UTC"}', NULL, NULL, 1799056980000000, 'tester');
+INSERT INTO public.duly_revisions VALUES ('partner', 1, '{"command":"true","folder":"/srv/jobs","timezone":"UTC"}', NULL, '{"file":{"glob":"in/*.csv"}}', 1799056980000000, 'tester');
+INSERT INTO public.duly_revisions VALUES ('far', 1, '{"external":{},"folder":"/srv/jobs","timezone":"UTC"}', NULL, '{"cron":"@daily"}', 1799056980000000, 'tester');
 INSERT INTO public.duly_run_counts VALUES ('boot', 1);
 INSERT INTO public.duly_run_counts VALUES ('readings', 1);
-INSERT INTO public.duly_runs VALUES (1, 'readings', 1, 'default', 'default', NULL, 0, false, true, NULL, true, 'schedule', 's6643b8d7ea800', 1799056800000000, 1799056800000000, 1799056800000000, NULL, NULL, '{"window":{"watermark":1798970400000000,"moves":0,"start":1798970400000000,"goal":1799056800000000}}', 'succeeded', NULL, NULL, 1, NULL, 1, 0, 1, 'here-19333-0772d8', NULL, 1799056800000000, 1799056920000000, NULL, 1798970400000000, 1799056800000000, '{"rows":5}', 5, 5, NULL, NULL, NULL, NULL, NULL, NULL, false, false, NULL, NULL, '2027-01-03', NULL, false);
-INSERT INTO public.duly_runs VALUES (3, 'boot', 1, 'default', 'default', 'here', 0, false, false, NULL, true, 'schedule', 'bhere/a boot', 1799056800000000, 1799056800000000, 1799056800000000, NULL, NULL, NULL, 'failed', 'exit_code', 'It exited with 1.', 1, NULL, 1, 0, 1, 'here-19333-0772d8', NULL, 1799056800000000, 1799056920000000, 1, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, false, false, NULL, NULL, '2027-01-04', NULL, false);
+INSERT INTO public.duly_runs VALUES (1, 'readings', 1, 'default', 'default', NULL, 0, false, true, NULL, true, 'schedule', 's6643b8d7ea800', 1799056800000000, 1799056800000000, 1799056800000000, NULL, NULL, '{"window":{"watermark":1798970400000000,"moves":0,"start":1798970400000000,"goal":1799056800000000}}', 'succeeded', NULL, NULL, 1, NULL, 1, 0, 1, 'here-25074-ae3ad1', NULL, 1799056800000000, 1799056920000000, NULL, 1798970400000000, 1799056800000000, '{"rows":5}', 5, 5, NULL, NULL, NULL, NULL, NULL, NULL, false, false, NULL, NULL, '2027-01-03', NULL, false);
+INSERT INTO public.duly_runs VALUES (3, 'boot', 1, 'default', 'default', 'here', 0, false, false, NULL, true, 'schedule', 'bhere/a boot', 1799056800000000, 1799056800000000, 1799056800000000, NULL, NULL, NULL, 'failed', 'exit_code', 'It exited with 1.', 1, NULL, 1, 0, 1, 'here-25074-ae3ad1', NULL, 1799056800000000, 1799056920000000, 1, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, false, false, NULL, NULL, '2027-01-04', NULL, false);
 INSERT INTO public.duly_runs VALUES (4, 'tick', 1, 'default', 'default', NULL, 0, false, true, '[["db","shared","wait"]]', true, 'schedule', 's6643b8d7ea800', 1799056860000000, 1799056860000000, 1799056860000000, NULL, NULL, NULL, 'missed', 'misfire', 'No scheduler was there in time, and misfire is run_once.', 2, 1799056920000000, 0, 0, 0, NULL, NULL, NULL, 1799056980000000, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, false, false, NULL, NULL, '2027-01-04', NULL, false);
 INSERT INTO public.duly_runs VALUES (5, 'tick', 1, 'default', 'default', NULL, 0, false, true, '[["db","shared","wait"]]', true, 'schedule', 's6643b8d7ea800', 1799056980000000, 1799056980000000, 1799056980000000, NULL, NULL, NULL, 'skipped', 'overlap', 'An earlier run had started and not ended.', 1, NULL, 0, 0, 0, NULL, NULL, NULL, 1799056980000000, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, false, false, NULL, NULL, '2027-01-04', NULL, false);
-INSERT INTO public.duly_runs VALUES (2, 'tick', 1, 'default', 'default', NULL, 0, false, true, '[["db","shared","wait"]]', true, 'schedule', 's6643b8d7ea800', 1799056800000000, 1799056800000000, 1799056800000000, NULL, NULL, NULL, 'succeeded', NULL, NULL, 1, NULL, 2, 1, 2, 'here-19333-0772d8', NULL, 1799056980000000, 1799056980000000, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, false, false, NULL, NULL, '2027-01-04', NULL, false);
-INSERT INTO public.duly_runs VALUES (6, 'package', 1, 'default', 'default', NULL, 0, false, true, '[["task:report","shared","wait"]]', false, 'hand', NULL, 1799056980000000, 1799056980000000, 1799056980000000, NULL, '{"n":1}', '{"started_by":"tester","literal_params":true,"subtask_revisions":{"report":1}}', 'running', NULL, NULL, 1, NULL, 1, 0, 1, 'here-19333-0772d8', NULL, 1799056980000000, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, false, false, NULL, NULL, '2027-01-04', NULL, false);
+INSERT INTO public.duly_runs VALUES (2, 'tick', 1, 'default', 'default', NULL, 0, false, true, '[["db","shared","wait"]]', true, 'schedule', 's6643b8d7ea800', 1799056800000000, 1799056800000000, 1799056800000000, NULL, NULL, NULL, 'succeeded', NULL, NULL, 1, NULL, 2, 1, 2, 'here-25074-ae3ad1', NULL, 1799056980000000, 1799056980000000, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, false, false, NULL, NULL, '2027-01-04', NULL, false);
+INSERT INTO public.duly_runs VALUES (6, 'package', 1, 'default', 'default', NULL, 0, false, true, '[["task:report","shared","wait"]]', false, 'hand', NULL, 1799056980000000, 1799056980000000, 1799056980000000, NULL, '{"n":1}', '{"started_by":"tester","literal_params":true,"subtask_revisions":{"report":1}}', 'running', NULL, NULL, 1, NULL, 1, 0, 1, 'here-25074-ae3ad1', NULL, 1799056980000000, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, false, false, NULL, NULL, '2027-01-04', NULL, false);
 INSERT INTO public.duly_runs VALUES (7, 'readings', 1, 'default', 'default', NULL, 0, false, true, NULL, false, 'backfill', NULL, 1799056980000000, 1799056980000000, 1799056980000000, NULL, NULL, '{"started_by":"tester","backfill_id":1}', 'queued', NULL, NULL, 1, NULL, 0, 0, 0, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, false, false, NULL, NULL, '2027-01-04', NULL, false);
 INSERT INTO public.duly_runs VALUES (8, 'rebuild', 1, 'default', 'default', NULL, 0, false, true, '[["index","exclusive","wait"]]', false, 'hand', NULL, 1799056980000000, 1799056980000000, 1799056980000000, NULL, NULL, '{"started_by":"tester"}', 'queued', NULL, NULL, 1, NULL, 0, 0, 0, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, false, false, NULL, NULL, '2027-01-04', NULL, false);
+INSERT INTO public.duly_runs VALUES (9, 'partner', 1, 'default', 'default', NULL, 0, false, true, NULL, true, 'file', 'fc145390d6be7bb8b', 1799056980000000, 1799056980000000, 1799056980000000, NULL, NULL, '{"cause":{"type":"file","task":null,"run_id":null,"path":"/srv/jobs/in/a.csv"},"file":{"glob":"in/*.csv","name":"a.csv","stamp":"2 0 0","digest":"0000000000000000000000000000000000000000000000000000000000000000"}}', 'queued', NULL, NULL, 1, NULL, 0, 0, 0, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, false, false, NULL, NULL, '2027-01-04', NULL, false);
 INSERT INTO public.duly_samples VALUES (4, 'tick', 1799056980000000, 0, false, NULL, NULL, NULL, NULL, NULL);
-INSERT INTO public.duly_sessions VALUES ('69883897763e7099abe22cb3a51823a0e452f2d57ba7b8567c6219e0cb0f615f', 'viewer', 1800266580000000);
+INSERT INTO public.duly_seen_files VALUES (1, 'a key', '2 0 0', '0000000000000000000000000000000000000000000000000000000000000000', 'a place', 9, NULL);
+INSERT INTO public.duly_sessions VALUES ('6086cb8f25624b9d1b97b7b735ff400df43c03e24f4ef804528fb281c389fe82', 'viewer', 1800266580000000);
 INSERT INTO public.duly_task_status VALUES ('report', NULL, NULL, NULL, NULL, NULL, 0, NULL, 0);
 INSERT INTO public.duly_task_status VALUES ('package', NULL, NULL, NULL, NULL, NULL, 0, NULL, 0);
 INSERT INTO public.duly_task_status VALUES ('both', NULL, NULL, NULL, NULL, NULL, 0, NULL, 0);
@@ -640,30 +682,36 @@ INSERT INTO public.duly_task_status VALUES ('readings', 1, 'succeeded', 17990568
 INSERT INTO public.duly_task_status VALUES ('boot', 3, 'failed', 1799056800000000, NULL, NULL, 1, NULL, 0);
 INSERT INTO public.duly_task_status VALUES ('tick', 2, 'succeeded', 1799056980000000, 1799056980000000, NULL, 0, NULL, 0);
 INSERT INTO public.duly_task_status VALUES ('rebuild', NULL, NULL, NULL, NULL, NULL, 0, NULL, 0);
-INSERT INTO public.duly_tasks VALUES ('package', 1, NULL, 'program', false, 1799056800000000, 1799056800000000, 'default', 'default', NULL, 0, false, true, NULL, false, false, 'first → report', 'UTC', NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, false, false, false, NULL, NULL, false, NULL, NULL, NULL);
-INSERT INTO public.duly_tasks VALUES ('both', 1, NULL, 'program', false, 1799056800000000, 1799056800000000, 'default', 'default', NULL, 0, false, true, NULL, false, false, 'true', 'UTC', 'event', '{"timezone":"UTC","event":{"type":"succeeded","tasks":["readings","report"],"all":true}}', 'When readings and report have both succeeded', 1799056800000000, 1799056800000000, 1799056799999999, NULL, NULL, NULL, NULL, NULL, NULL, NULL, false, false, true, NULL, NULL, false, NULL, NULL, NULL);
-INSERT INTO public.duly_tasks VALUES ('boot', 1, NULL, 'program', false, 1799056800000000, 1799056800000000, 'default', 'default', NULL, 0, false, true, NULL, false, false, 'true', 'UTC', 'at_startup', '{"timezone":"UTC","at_startup":true}', 'At startup', 1799056800000000, 1799056800000000, 1799056799999999, NULL, NULL, NULL, NULL, NULL, NULL, NULL, false, false, true, NULL, NULL, false, NULL, NULL, NULL);
-INSERT INTO public.duly_tasks VALUES ('declared', 1, NULL, 'program', false, 1799056800000000, 1799056800000000, 'default', 'default', NULL, 0, true, true, NULL, false, false, 'app:declared', 'UTC', NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, false, false, false, NULL, NULL, false, NULL, NULL, NULL);
-INSERT INTO public.duly_tasks VALUES ('readings', 1, NULL, 'program', false, 1799056800000000, 1799056800000000, 'default', 'default', NULL, 0, false, true, NULL, true, true, 'plant.readings → warehouse.readings', 'UTC', 'cron', '{"timezone":"UTC","cron":"0 * * * *"}', 'Every hour', 1799056800000000, 1799056800000000, 1799056800000000, 1799060400000000, 1799060400000000, NULL, NULL, NULL, NULL, NULL, false, false, false, NULL, NULL, false, NULL, NULL, NULL);
-INSERT INTO public.duly_tasks VALUES ('report', 1, NULL, 'program', false, 1799056800000000, 1799056800000000, 'finance', 'default', NULL, 0, false, true, NULL, false, false, 'reports:build', 'UTC', 'monthly', '{"timezone":"UTC","monthly":{"days":["4th open"]},"at":["18:00"],"calendar":"workdays"}', 'Every month on the 4th open day at 18:00, when workdays is open', 1799056800000000, 1799056800000000, 1799056799999999, NULL, NULL, NULL, 1799056980000000, 'tester', 'audit', NULL, false, false, false, NULL, NULL, false, NULL, NULL, NULL);
-INSERT INTO public.duly_tasks VALUES ('tick', 1, 2, 'program', false, 1799056800000000, 1799056980000000, 'default', 'default', NULL, 0, false, true, '[["db","shared","wait"]]', false, false, 'true', 'UTC', 'every', '{"timezone":"UTC","every":"1m"}', 'Every 1m', 1799056800000000, 1799056800000000, 1799056980000000, 1799057040000000, 1799057040000000, NULL, NULL, NULL, NULL, NULL, false, false, false, NULL, 1801519200000000, false, NULL, NULL, NULL);
-INSERT INTO public.duly_tasks VALUES ('rebuild', 1, NULL, 'program', false, 1799056980000000, 1799056980000000, 'default', 'default', NULL, 0, false, true, '[["index","exclusive","wait"]]', false, false, 'true', 'UTC', NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, false, false, false, NULL, NULL, false, NULL, NULL, NULL);
+INSERT INTO public.duly_task_status VALUES ('partner', NULL, NULL, NULL, NULL, NULL, 0, NULL, 0);
+INSERT INTO public.duly_task_status VALUES ('far', NULL, NULL, NULL, NULL, NULL, 0, NULL, 0);
+INSERT INTO public.duly_tasks VALUES ('package', 1, NULL, 'program', false, 1799056800000000, 1799056800000000, 'default', 'default', NULL, 0, false, true, NULL, false, false, 'first → report', 'UTC', NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, false, false, false, NULL, NULL, false, NULL, NULL, NULL, NULL);
+INSERT INTO public.duly_tasks VALUES ('both', 1, NULL, 'program', false, 1799056800000000, 1799056800000000, 'default', 'default', NULL, 0, false, true, NULL, false, false, 'true', 'UTC', 'event', '{"timezone":"UTC","event":{"type":"succeeded","tasks":["readings","report"],"all":true}}', 'When readings and report have both succeeded', 1799056800000000, 1799056800000000, 1799056799999999, NULL, NULL, NULL, NULL, NULL, NULL, NULL, false, false, true, NULL, NULL, false, NULL, NULL, NULL, NULL);
+INSERT INTO public.duly_tasks VALUES ('boot', 1, NULL, 'program', false, 1799056800000000, 1799056800000000, 'default', 'default', NULL, 0, false, true, NULL, false, false, 'true', 'UTC', 'at_startup', '{"timezone":"UTC","at_startup":true}', 'At startup', 1799056800000000, 1799056800000000, 1799056799999999, NULL, NULL, NULL, NULL, NULL, NULL, NULL, false, false, true, NULL, NULL, false, NULL, NULL, NULL, NULL);
+INSERT INTO public.duly_tasks VALUES ('declared', 1, NULL, 'program', false, 1799056800000000, 1799056800000000, 'default', 'default', NULL, 0, true, true, NULL, false, false, 'app:declared', 'UTC', NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, false, false, false, NULL, NULL, false, NULL, NULL, NULL, NULL);
+INSERT INTO public.duly_tasks VALUES ('readings', 1, NULL, 'program', false, 1799056800000000, 1799056800000000, 'default', 'default', NULL, 0, false, true, NULL, true, true, 'plant.readings → warehouse.readings', 'UTC', 'cron', '{"timezone":"UTC","cron":"0 * * * *"}', 'Every hour', 1799056800000000, 1799056800000000, 1799056800000000, 1799060400000000, 1799060400000000, NULL, NULL, NULL, NULL, NULL, false, false, false, NULL, NULL, false, NULL, NULL, NULL, NULL);
+INSERT INTO public.duly_tasks VALUES ('report', 1, NULL, 'program', false, 1799056800000000, 1799056800000000, 'finance', 'default', NULL, 0, false, true, NULL, false, false, 'reports:build', 'UTC', 'monthly', '{"timezone":"UTC","monthly":{"days":["4th open"]},"at":["18:00"],"calendar":"workdays"}', 'Every month on the 4th open day at 18:00, when workdays is open', 1799056800000000, 1799056800000000, 1799056799999999, NULL, NULL, NULL, 1799056980000000, 'tester', 'audit', NULL, false, false, false, NULL, NULL, false, NULL, NULL, NULL, NULL);
+INSERT INTO public.duly_tasks VALUES ('tick', 1, 2, 'program', false, 1799056800000000, 1799056980000000, 'default', 'default', NULL, 0, false, true, '[["db","shared","wait"]]', false, false, 'true', 'UTC', 'every', '{"timezone":"UTC","every":"1m"}', 'Every 1m', 1799056800000000, 1799056800000000, 1799056980000000, 1799057040000000, 1799057040000000, NULL, NULL, NULL, NULL, NULL, false, false, false, NULL, 1801519200000000, false, NULL, NULL, NULL, NULL);
+INSERT INTO public.duly_tasks VALUES ('rebuild', 1, NULL, 'program', false, 1799056980000000, 1799056980000000, 'default', 'default', NULL, 0, false, true, '[["index","exclusive","wait"]]', false, false, 'true', 'UTC', NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, false, false, false, NULL, NULL, false, NULL, NULL, NULL, NULL);
+INSERT INTO public.duly_tasks VALUES ('partner', 1, NULL, 'program', false, 1799056980000000, 1799056980000000, 'default', 'default', NULL, 0, false, true, NULL, false, false, 'true', 'UTC', 'file', '{"timezone":"UTC","file":{"glob":"in/*.csv"}}', 'When a file arrives at in/*.csv', 1799056980000000, 1799056980000000, 1799056979999999, NULL, NULL, NULL, NULL, NULL, NULL, NULL, false, false, true, NULL, NULL, false, NULL, NULL, NULL, NULL);
+INSERT INTO public.duly_tasks VALUES ('far', 1, NULL, 'program', false, 1799056980000000, 1799056980000000, 'default', 'default', NULL, 0, false, true, NULL, false, false, 'runs elsewhere', 'UTC', 'cron', '{"timezone":"UTC","cron":"@daily"}', 'Every day at 00:00', 1799056980000000, 1799056980000000, 1799056979999999, 1799107200000000, 1799107200000000, NULL, NULL, NULL, NULL, NULL, false, false, false, NULL, NULL, false, NULL, NULL, NULL, 600000000);
 INSERT INTO public.duly_timed_pauses VALUES (1, 'tick', 1801519200000000, 1801526400000000, 'tester', 'upgrade', 'by name', false);
 INSERT INTO public.duly_timetables VALUES ('night', 1, 1, 1799100000000000, 1799056800000000, 0, NULL, NULL, NULL, NULL, NULL, NULL, NULL);
-INSERT INTO public.duly_tokens VALUES ('monitor', 'eccfe7fcb334a0132d2cd4ed9e6cb67c63a3f17b08bf0ca1b098a09617efbc4c', 'viewer', NULL, 'tester', 1799056980000000, NULL, NULL);
-INSERT INTO public.duly_users VALUES ('viewer', 'viewer', '$argon2id$v=19$m=65536,t=3,p=4$BMrh3GjXXeJWlsQ0dS/OeA$39tGEc4faVFSHxcXx3aTO5syQavN6iTn9FEyQg+XA+4', 'viewer', NULL, 1799056980000000, 1799056980000000, NULL);
+INSERT INTO public.duly_tokens VALUES ('monitor', 'f7dc499444629af98346be0ef59282e7211cb50d8b787bde7acbe66b2c76b2ec', 'viewer', NULL, 'tester', 1799056980000000, NULL, NULL);
+INSERT INTO public.duly_triggers VALUES (1, 'partner', 'here-25074-ae3ad1', 'e79b5f612eba1c0c', NULL, NULL, NULL, false, NULL);
+INSERT INTO public.duly_users VALUES ('viewer', 'viewer', '$argon2id$v=19$m=65536,t=3,p=4$X/MfbVLJNi6Vyk2XrJAd9w$xTE6x/iJABrDYTzl/r+zoKiMPj4mHGFrx1A+wWJKkZA', 'viewer', NULL, 1799056980000000, 1799056980000000, NULL);
 INSERT INTO public.duly_version VALUES ('0004');
 INSERT INTO public.duly_wakeups VALUES (5, 'lock:index');
 SELECT pg_catalog.setval('public.duly_alerts_id_seq', 3, true);
-SELECT pg_catalog.setval('public.duly_audit_id_seq', 28, true);
+SELECT pg_catalog.setval('public.duly_audit_id_seq', 31, true);
 SELECT pg_catalog.setval('public.duly_backfills_id_seq', 1, true);
 SELECT pg_catalog.setval('public.duly_entries_id_seq', 1, true);
 SELECT pg_catalog.setval('public.duly_events_id_seq', 1, true);
 SELECT pg_catalog.setval('public.duly_logs_id_seq', 2, true);
 SELECT pg_catalog.setval('public.duly_periods_id_seq', 1, true);
-SELECT pg_catalog.setval('public.duly_runs_id_seq', 8, true);
+SELECT pg_catalog.setval('public.duly_runs_id_seq', 9, true);
 SELECT pg_catalog.setval('public.duly_samples_id_seq', 4, true);
 SELECT pg_catalog.setval('public.duly_timed_pauses_id_seq', 1, true);
+SELECT pg_catalog.setval('public.duly_triggers_id_seq', 1, true);
 SELECT pg_catalog.setval('public.duly_wakeups_id_seq', 5, true);
 ALTER TABLE ONLY public.duly_alert_state
     ADD CONSTRAINT duly_alert_state_pkey PRIMARY KEY (kind, subject);
@@ -709,6 +757,8 @@ ALTER TABLE ONLY public.duly_parts
     ADD CONSTRAINT duly_parts_pkey PRIMARY KEY (run_id, step, item);
 ALTER TABLE ONLY public.duly_periods
     ADD CONSTRAINT duly_periods_pkey PRIMARY KEY (id);
+ALTER TABLE ONLY public.duly_ping_keys
+    ADD CONSTRAINT duly_ping_keys_pkey PRIMARY KEY (task);
 ALTER TABLE ONLY public.duly_positions
     ADD CONSTRAINT duly_positions_pkey PRIMARY KEY (task, name);
 ALTER TABLE ONLY public.duly_registrations
@@ -723,6 +773,8 @@ ALTER TABLE ONLY public.duly_runs
     ADD CONSTRAINT duly_runs_pkey PRIMARY KEY (id);
 ALTER TABLE ONLY public.duly_samples
     ADD CONSTRAINT duly_samples_pkey PRIMARY KEY (id);
+ALTER TABLE ONLY public.duly_seen_files
+    ADD CONSTRAINT duly_seen_files_pkey PRIMARY KEY (trigger_id, name);
 ALTER TABLE ONLY public.duly_sessions
     ADD CONSTRAINT duly_sessions_pkey PRIMARY KEY (digest);
 ALTER TABLE ONLY public.duly_setup_codes
@@ -737,6 +789,8 @@ ALTER TABLE ONLY public.duly_timetables
     ADD CONSTRAINT duly_timetables_pkey PRIMARY KEY (name);
 ALTER TABLE ONLY public.duly_tokens
     ADD CONSTRAINT duly_tokens_pkey PRIMARY KEY (name);
+ALTER TABLE ONLY public.duly_triggers
+    ADD CONSTRAINT duly_triggers_pkey PRIMARY KEY (id);
 ALTER TABLE ONLY public.duly_users
     ADD CONSTRAINT duly_users_pkey PRIMARY KEY (folded);
 ALTER TABLE ONLY public.duly_version
@@ -768,6 +822,7 @@ CREATE UNIQUE INDEX duly_logs_run ON public.duly_logs USING btree (run_id, fenci
 CREATE INDEX duly_logs_task ON public.duly_logs USING btree (task, at);
 CREATE INDEX duly_logs_time ON public.duly_logs USING btree (at);
 CREATE INDEX duly_periods_timetable ON public.duly_periods USING btree (timetable, id);
+CREATE UNIQUE INDEX duly_ping_keys_digest ON public.duly_ping_keys USING btree (digest);
 CREATE INDEX duly_reservations_run ON public.duly_reservations USING btree (run_id);
 CREATE INDEX duly_run_counts_runs ON public.duly_run_counts USING btree (runs);
 CREATE INDEX duly_runs_alarming ON public.duly_runs USING btree (ended_at) WHERE ((state = ANY (ARRAY['failed'::text, 'missed'::text])) OR (errors > 0));
@@ -803,6 +858,7 @@ CREATE INDEX duly_runs_running ON public.duly_runs USING btree (worker) WHERE (s
 CREATE INDEX duly_sessions_expiry ON public.duly_sessions USING btree (expires_at);
 CREATE INDEX duly_sessions_owner ON public.duly_sessions USING btree (owner);
 CREATE INDEX duly_tasks_due ON public.duly_tasks USING btree (next_due, priority DESC, name) WHERE (next_due IS NOT NULL);
+CREATE INDEX duly_tasks_external ON public.duly_tasks USING btree (name) WHERE (report_within IS NOT NULL);
 CREATE INDEX duly_tasks_limited ON public.duly_tasks USING btree (name) WHERE (COALESCE(concurrency, keep_runs, keep_runs_for) > 0);
 CREATE INDEX duly_tasks_pause_changes ON public.duly_tasks USING btree (pause_changes_at) WHERE (pause_changes_at IS NOT NULL);
 CREATE INDEX duly_tasks_paused ON public.duly_tasks USING btree (name) WHERE (paused_at IS NOT NULL);
@@ -810,3 +866,4 @@ CREATE INDEX duly_tasks_untimed ON public.duly_tasks USING btree (kind) WHERE un
 CREATE INDEX duly_tasks_watched ON public.duly_tasks USING btree (name) WHERE watched;
 CREATE INDEX duly_timed_pauses_task ON public.duly_timed_pauses USING btree (task);
 CREATE UNIQUE INDEX duly_tokens_digest ON public.duly_tokens USING btree (digest);
+CREATE UNIQUE INDEX duly_triggers_task ON public.duly_triggers USING btree (task);

@@ -32,8 +32,8 @@ CREATE TABLE duly_alerts (
 	error TEXT, 
 	delivered_at BIGINT
 );
-INSERT INTO "duly_alerts" VALUES(1,1799056920000000,'breach','readings','default','readings ran too long','It ran for longer than 1m. (max_runtime)',1,1,1799056800000000,'here-19333-99631e','default','mail','pending',1799056920000000,0,NULL,NULL);
-INSERT INTO "duly_alerts" VALUES(2,1799056920000000,'failure','boot','default','boot failed','It exited with 1. (exit_code)',3,1,1799056800000000,'here-19333-99631e','default','mail','pending',1799056920000000,0,NULL,NULL);
+INSERT INTO "duly_alerts" VALUES(1,1799056920000000,'breach','readings','default','readings ran too long','It ran for longer than 1m. (max_runtime)',1,1,1799056800000000,'here-25074-fb965a','default','mail','pending',1799056920000000,0,NULL,NULL);
+INSERT INTO "duly_alerts" VALUES(2,1799056920000000,'failure','boot','default','boot failed','It exited with 1. (exit_code)',3,1,1799056800000000,'here-25074-fb965a','default','mail','pending',1799056920000000,0,NULL,NULL);
 INSERT INTO "duly_alerts" VALUES(3,1799056980000000,'missed','tick','default','tick missed 2 runs','No scheduler was there in time, and misfire is run_once. (misfire)',4,0,1799056860000000,NULL,'default','mail','pending',1799056980000000,0,NULL,NULL);
 CREATE TABLE duly_applied_files (
 	source TEXT NOT NULL, 
@@ -54,7 +54,7 @@ CREATE TABLE duly_attempts (
 	ended_at BIGINT, 
 	PRIMARY KEY (run_id, attempt)
 );
-INSERT INTO "duly_attempts" VALUES(2,1,1,'failed','exit_code','It exited with 1.','here-19333-99631e',1,1799056800000000,1799056920000000);
+INSERT INTO "duly_attempts" VALUES(2,1,1,'failed','exit_code','It exited with 1.','here-25074-fb965a',1,1799056800000000,1799056920000000);
 CREATE TABLE duly_audit (
 	id INTEGER NOT NULL, 
 	at BIGINT NOT NULL, 
@@ -92,9 +92,12 @@ INSERT INTO "duly_audit" VALUES(22,1799056980000000,'tester','add','task','rebui
 INSERT INTO "duly_audit" VALUES(23,1799056980000000,'tester','run','task','rebuild','default','run 8',NULL);
 INSERT INTO "duly_audit" VALUES(24,1799056980000000,'tester','hold','lock','index',NULL,NULL,NULL);
 INSERT INTO "duly_audit" VALUES(25,1799056980000000,'tester','free','lock','index',NULL,'tester',NULL);
-INSERT INTO "duly_audit" VALUES(26,1799056980000000,'tester','create','user','viewer',NULL,'viewer of all projects',NULL);
-INSERT INTO "duly_audit" VALUES(27,1799056980000000,'tester','create','token','monitor',NULL,'viewer of all projects',NULL);
-INSERT INTO "duly_audit" VALUES(28,1799056980000000,'viewer','login','user','viewer',NULL,'from 127.0.0.1',NULL);
+INSERT INTO "duly_audit" VALUES(26,1799056980000000,'tester','add','task','partner','default','revision 1, from program',NULL);
+INSERT INTO "duly_audit" VALUES(27,1799056980000000,'tester','add','task','far','default','revision 1, from program',NULL);
+INSERT INTO "duly_audit" VALUES(28,1799056980000000,'tester','ping_url','task','far','default','made',NULL);
+INSERT INTO "duly_audit" VALUES(29,1799056980000000,'tester','create','user','viewer',NULL,'viewer of all projects',NULL);
+INSERT INTO "duly_audit" VALUES(30,1799056980000000,'tester','create','token','monitor',NULL,'viewer of all projects',NULL);
+INSERT INTO "duly_audit" VALUES(31,1799056980000000,'viewer','login','user','viewer',NULL,'from 127.0.0.1',NULL);
 CREATE TABLE duly_backfills (
 	id INTEGER NOT NULL PRIMARY KEY AUTOINCREMENT, 
 	task TEXT NOT NULL, 
@@ -260,7 +263,7 @@ CREATE TABLE "duly_meta" (
 	PRIMARY KEY (name)
 );
 INSERT INTO "duly_meta" VALUES('zone_rules','2026f ae00ff7');
-INSERT INTO "duly_meta" VALUES('generation','814c15d98b3a4449');
+INSERT INTO "duly_meta" VALUES('generation','6e061123e605dda6');
 INSERT INTO "duly_meta" VALUES('tallied_until','1799056920000000');
 CREATE TABLE duly_nodes (
 	id TEXT NOT NULL, 
@@ -282,8 +285,8 @@ CREATE TABLE duly_nodes (
 	reloads BIGINT DEFAULT 0 NOT NULL, console_url TEXT, 
 	PRIMARY KEY (id)
 );
-INSERT INTO "duly_nodes" VALUES('here-19333-99631e',NULL,'here',19333,'["worker"]',NULL,32,NULL,'0.1.0','a boot',1799056740000000,15000000,'active',1799056800000000,1799056980000000,-490347652883,0,NULL);
-INSERT INTO "duly_nodes" VALUES('here-19333-685870',NULL,'here',19333,'["worker"]',NULL,32,NULL,'0.1.0','a boot',1799056740000000,15000000,'active',1799056800000000,1799056980000000,-490347649163,0,NULL);
+INSERT INTO "duly_nodes" VALUES('here-25074-fb965a',NULL,'here',25074,'["worker"]',NULL,32,NULL,'0.1.0','a boot',1799056740000000,15000000,'active',1799056800000000,1799056980000000,-490157164882,0,NULL);
+INSERT INTO "duly_nodes" VALUES('here-25074-839797',NULL,'here',25074,'["worker"]',NULL,32,NULL,'0.1.0','a boot',1799056740000000,15000000,'active',1799056800000000,1799056980000000,-490157161009,0,NULL);
 CREATE TABLE duly_notes (
 	run_id BIGINT NOT NULL, 
 	name TEXT NOT NULL, 
@@ -321,6 +324,13 @@ CREATE TABLE duly_periods (
 	closed_by TEXT
 );
 INSERT INTO "duly_periods" VALUES(1,'night','{"turnaround":"06:00","timezone":"UTC"}','2027-01-04',1799042400000000,1799128800000000,1799056800000000,'tester',NULL,NULL);
+CREATE TABLE duly_ping_keys (
+	task TEXT NOT NULL, 
+	digest TEXT NOT NULL, 
+	created_at BIGINT NOT NULL, 
+	PRIMARY KEY (task)
+);
+INSERT INTO "duly_ping_keys" VALUES('far','1472ef8f44ff327abddd16c185dd1350cef7fffe3055fd28508ddcb31596d7d1',1799056980000000);
 CREATE TABLE duly_positions (
 	task TEXT NOT NULL, 
 	name TEXT NOT NULL, 
@@ -336,7 +346,7 @@ CREATE TABLE duly_registrations (
  WITHOUT ROWID
 
 ;
-INSERT INTO "duly_registrations" VALUES('here-19333-685870','declared');
+INSERT INTO "duly_registrations" VALUES('here-25074-839797','declared');
 CREATE TABLE duly_reservations (
 	lock TEXT NOT NULL, 
 	run_id BIGINT NOT NULL, 
@@ -359,7 +369,9 @@ CREATE TABLE duly_revisions (
 INSERT INTO "duly_revisions" VALUES('boot',1,'{"command":"true","folder":"/srv/jobs","timezone":"UTC"}',NULL,'{"at_startup":true}',1799056800000000,'tester');
 INSERT INTO "duly_revisions" VALUES('both',1,'{"command":"true","folder":"/srv/jobs","timezone":"UTC"}',NULL,'{"event":{"type":"succeeded","tasks":["readings","report"],"all":true}}',1799056800000000,'tester');
 INSERT INTO "duly_revisions" VALUES('declared',1,'{"python":"app:declared","folder":"/srv/jobs","registered":true,"timezone":"UTC"}',NULL,NULL,1799056800000000,'tester');
+INSERT INTO "duly_revisions" VALUES('far',1,'{"external":{},"folder":"/srv/jobs","timezone":"UTC"}',NULL,'{"cron":"@daily"}',1799056980000000,'tester');
 INSERT INTO "duly_revisions" VALUES('package',1,'{"steps":[{"command":"true","name":"first"},{"name":"report","task":"report"}],"folder":"/srv/jobs","timezone":"UTC"}',NULL,NULL,1799056800000000,'tester');
+INSERT INTO "duly_revisions" VALUES('partner',1,'{"command":"true","folder":"/srv/jobs","timezone":"UTC"}',NULL,'{"file":{"glob":"in/*.csv"}}',1799056980000000,'tester');
 INSERT INTO "duly_revisions" VALUES('readings',1,'{"copy":{"from":"plant","source":"readings","to":"warehouse","time_column":"ts"},"window":{"start":"*-1d"},"expect":{"max_runtime":{"limit":"1m"}},"folder":"/srv/jobs","timezone":"UTC"}',NULL,'{"cron":"0 * * * *"}',1799056800000000,'tester');
 INSERT INTO "duly_revisions" VALUES('rebuild',1,'{"command":"true","locks":[{"name":"index","mode":"exclusive"}],"folder":"/srv/jobs","timezone":"UTC"}',NULL,NULL,1799056980000000,'tester');
 INSERT INTO "duly_revisions" VALUES('report',1,'{"python":"reports:build","project":"finance","folder":"/srv/jobs","timezone":"UTC"}',NULL,'{"monthly":{"days":["4th open"]},"at":["18:00"],"calendar":"workdays"}',1799056800000000,'tester');
@@ -420,14 +432,15 @@ CREATE TABLE duly_runs (
 	peak_memory BIGINT, 
 	progress DOUBLE
 , force BOOLEAN DEFAULT false NOT NULL, draft BOOLEAN DEFAULT false NOT NULL, expect TEXT CONSTRAINT duly_runs_state CHECK (CASE WHEN ended_at IS NULL THEN state IN ('queued', 'running') ELSE state IN ('succeeded', 'failed', 'cancelled', 'skipped', 'missed') END), blocked_by TEXT CONSTRAINT duly_runs_blocked_by CHECK (CASE WHEN blocked_by IS NULL THEN true ELSE state = 'queued' END), business_date TEXT DEFAULT '' NOT NULL, "key" TEXT, concurrent BOOLEAN DEFAULT false NOT NULL);
-INSERT INTO "duly_runs" VALUES(1,'readings',1,'default','default',NULL,0,0,1,NULL,1,'schedule','s6643b8d7ea800',1799056800000000,1799056800000000,1799056800000000,NULL,NULL,'{"window":{"watermark":1798970400000000,"moves":0,"start":1798970400000000,"goal":1799056800000000}}','succeeded',NULL,NULL,1,NULL,1,0,1,'here-19333-99631e',NULL,1799056800000000,1799056920000000,NULL,1798970400000000,1799056800000000,'{"rows":5}',5,5,NULL,NULL,NULL,NULL,NULL,NULL,0,0,NULL,NULL,'2027-01-03',NULL,0);
-INSERT INTO "duly_runs" VALUES(2,'tick',1,'default','default',NULL,0,0,1,'[["db","shared","wait"]]',1,'schedule','s6643b8d7ea800',1799056800000000,1799056800000000,1799056800000000,NULL,NULL,NULL,'succeeded',NULL,NULL,1,NULL,2,1,2,'here-19333-99631e',NULL,1799056980000000,1799056980000000,NULL,NULL,NULL,NULL,NULL,NULL,NULL,NULL,NULL,NULL,NULL,NULL,0,0,NULL,NULL,'2027-01-04',NULL,0);
-INSERT INTO "duly_runs" VALUES(3,'boot',1,'default','default','here',0,0,0,NULL,1,'schedule','bhere/a boot',1799056800000000,1799056800000000,1799056800000000,NULL,NULL,NULL,'failed','exit_code','It exited with 1.',1,NULL,1,0,1,'here-19333-99631e',NULL,1799056800000000,1799056920000000,1,NULL,NULL,NULL,NULL,NULL,NULL,NULL,NULL,NULL,NULL,NULL,0,0,NULL,NULL,'2027-01-04',NULL,0);
+INSERT INTO "duly_runs" VALUES(1,'readings',1,'default','default',NULL,0,0,1,NULL,1,'schedule','s6643b8d7ea800',1799056800000000,1799056800000000,1799056800000000,NULL,NULL,'{"window":{"watermark":1798970400000000,"moves":0,"start":1798970400000000,"goal":1799056800000000}}','succeeded',NULL,NULL,1,NULL,1,0,1,'here-25074-fb965a',NULL,1799056800000000,1799056920000000,NULL,1798970400000000,1799056800000000,'{"rows":5}',5,5,NULL,NULL,NULL,NULL,NULL,NULL,0,0,NULL,NULL,'2027-01-03',NULL,0);
+INSERT INTO "duly_runs" VALUES(2,'tick',1,'default','default',NULL,0,0,1,'[["db","shared","wait"]]',1,'schedule','s6643b8d7ea800',1799056800000000,1799056800000000,1799056800000000,NULL,NULL,NULL,'succeeded',NULL,NULL,1,NULL,2,1,2,'here-25074-fb965a',NULL,1799056980000000,1799056980000000,NULL,NULL,NULL,NULL,NULL,NULL,NULL,NULL,NULL,NULL,NULL,NULL,0,0,NULL,NULL,'2027-01-04',NULL,0);
+INSERT INTO "duly_runs" VALUES(3,'boot',1,'default','default','here',0,0,0,NULL,1,'schedule','bhere/a boot',1799056800000000,1799056800000000,1799056800000000,NULL,NULL,NULL,'failed','exit_code','It exited with 1.',1,NULL,1,0,1,'here-25074-fb965a',NULL,1799056800000000,1799056920000000,1,NULL,NULL,NULL,NULL,NULL,NULL,NULL,NULL,NULL,NULL,NULL,0,0,NULL,NULL,'2027-01-04',NULL,0);
 INSERT INTO "duly_runs" VALUES(4,'tick',1,'default','default',NULL,0,0,1,'[["db","shared","wait"]]',1,'schedule','s6643b8d7ea800',1799056860000000,1799056860000000,1799056860000000,NULL,NULL,NULL,'missed','misfire','No scheduler was there in time, and misfire is run_once.',2,1799056920000000,0,0,0,NULL,NULL,NULL,1799056980000000,NULL,NULL,NULL,NULL,NULL,NULL,NULL,NULL,NULL,NULL,NULL,NULL,0,0,NULL,NULL,'2027-01-04',NULL,0);
 INSERT INTO "duly_runs" VALUES(5,'tick',1,'default','default',NULL,0,0,1,'[["db","shared","wait"]]',1,'schedule','s6643b8d7ea800',1799056980000000,1799056980000000,1799056980000000,NULL,NULL,NULL,'skipped','overlap','An earlier run had started and not ended.',1,NULL,0,0,0,NULL,NULL,NULL,1799056980000000,NULL,NULL,NULL,NULL,NULL,NULL,NULL,NULL,NULL,NULL,NULL,NULL,0,0,NULL,NULL,'2027-01-04',NULL,0);
-INSERT INTO "duly_runs" VALUES(6,'package',1,'default','default',NULL,0,0,1,'[["task:report","shared","wait"]]',0,'hand',NULL,1799056980000000,1799056980000000,1799056980000000,NULL,'{"n":1}','{"started_by":"tester","literal_params":true,"subtask_revisions":{"report":1}}','running',NULL,NULL,1,NULL,1,0,1,'here-19333-99631e',NULL,1799056980000000,NULL,NULL,NULL,NULL,NULL,NULL,NULL,NULL,NULL,NULL,NULL,NULL,NULL,0,0,NULL,NULL,'2027-01-04',NULL,0);
+INSERT INTO "duly_runs" VALUES(6,'package',1,'default','default',NULL,0,0,1,'[["task:report","shared","wait"]]',0,'hand',NULL,1799056980000000,1799056980000000,1799056980000000,NULL,'{"n":1}','{"started_by":"tester","literal_params":true,"subtask_revisions":{"report":1}}','running',NULL,NULL,1,NULL,1,0,1,'here-25074-fb965a',NULL,1799056980000000,NULL,NULL,NULL,NULL,NULL,NULL,NULL,NULL,NULL,NULL,NULL,NULL,NULL,0,0,NULL,NULL,'2027-01-04',NULL,0);
 INSERT INTO "duly_runs" VALUES(7,'readings',1,'default','default',NULL,0,0,1,NULL,0,'backfill',NULL,1799056980000000,1799056980000000,1799056980000000,NULL,NULL,'{"started_by":"tester","backfill_id":1}','queued',NULL,NULL,1,NULL,0,0,0,NULL,NULL,NULL,NULL,NULL,NULL,NULL,NULL,NULL,NULL,NULL,NULL,NULL,NULL,NULL,NULL,0,0,NULL,NULL,'2027-01-04',NULL,0);
 INSERT INTO "duly_runs" VALUES(8,'rebuild',1,'default','default',NULL,0,0,1,'[["index","exclusive","wait"]]',0,'hand',NULL,1799056980000000,1799056980000000,1799056980000000,NULL,NULL,'{"started_by":"tester"}','queued',NULL,NULL,1,NULL,0,0,0,NULL,NULL,NULL,NULL,NULL,NULL,NULL,NULL,NULL,NULL,NULL,NULL,NULL,NULL,NULL,NULL,0,0,NULL,NULL,'2027-01-04',NULL,0);
+INSERT INTO "duly_runs" VALUES(9,'partner',1,'default','default',NULL,0,0,1,NULL,1,'file','f1aef3ce8378395c2',1799056980000000,1799056980000000,1799056980000000,NULL,NULL,'{"cause":{"type":"file","task":null,"run_id":null,"path":"/srv/jobs/in/a.csv"},"file":{"glob":"in/*.csv","name":"a.csv","stamp":"2 0 0","digest":"0000000000000000000000000000000000000000000000000000000000000000"}}','queued',NULL,NULL,1,NULL,0,0,0,NULL,NULL,NULL,NULL,NULL,NULL,NULL,NULL,NULL,NULL,NULL,NULL,NULL,NULL,NULL,NULL,0,0,NULL,NULL,'2027-01-04',NULL,0);
 CREATE TABLE duly_samples (
 	id INTEGER NOT NULL, 
 	task TEXT NOT NULL, 
@@ -442,13 +455,27 @@ CREATE TABLE duly_samples (
 	PRIMARY KEY (id)
 );
 INSERT INTO "duly_samples" VALUES(1,'tick',1799056980000000,0,0,NULL,NULL,NULL,NULL,NULL);
+CREATE TABLE duly_seen_files (
+	trigger_id BIGINT NOT NULL, 
+	name TEXT NOT NULL, 
+	stamp TEXT NOT NULL, 
+	digest TEXT NOT NULL, 
+	place TEXT NOT NULL, 
+	run_id BIGINT NOT NULL, 
+	missing_since BIGINT, 
+	PRIMARY KEY (trigger_id, name)
+)
+ WITHOUT ROWID
+
+;
+INSERT INTO "duly_seen_files" VALUES(1,'a key','2 0 0','0000000000000000000000000000000000000000000000000000000000000000','a place',9,NULL);
 CREATE TABLE duly_sessions (
 	digest TEXT NOT NULL, 
 	owner TEXT NOT NULL, 
 	expires_at BIGINT NOT NULL, 
 	PRIMARY KEY (digest)
 );
-INSERT INTO "duly_sessions" VALUES('e0601df3bc44f6c5c39178d4cbe82a8115211340a27d123f6293f41d4af723d1','viewer',1800266580000000);
+INSERT INTO "duly_sessions" VALUES('50ec1df9d7f660a0d33ea18ea6bc88732241e6ae0faf1c4ee0d26a43ac35bb53','viewer',1800266580000000);
 CREATE TABLE duly_setup_codes (
 	digest TEXT NOT NULL, 
 	expires_at BIGINT NOT NULL, 
@@ -472,7 +499,9 @@ CREATE TABLE "duly_task_status" (
 INSERT INTO "duly_task_status" VALUES('boot',3,'failed',1799056800000000,NULL,NULL,1,NULL,0);
 INSERT INTO "duly_task_status" VALUES('both',NULL,NULL,NULL,NULL,NULL,0,NULL,0);
 INSERT INTO "duly_task_status" VALUES('declared',NULL,NULL,NULL,NULL,NULL,0,NULL,0);
+INSERT INTO "duly_task_status" VALUES('far',NULL,NULL,NULL,NULL,NULL,0,NULL,0);
 INSERT INTO "duly_task_status" VALUES('package',NULL,NULL,NULL,NULL,NULL,0,NULL,0);
+INSERT INTO "duly_task_status" VALUES('partner',NULL,NULL,NULL,NULL,NULL,0,NULL,0);
 INSERT INTO "duly_task_status" VALUES('readings',1,'succeeded',1799056800000000,1799056920000000,'{"rows":5}',0,1799056800000000,0);
 INSERT INTO "duly_task_status" VALUES('rebuild',NULL,NULL,NULL,NULL,NULL,0,NULL,0);
 INSERT INTO "duly_task_status" VALUES('report',NULL,NULL,NULL,NULL,NULL,0,NULL,0);
@@ -508,17 +537,19 @@ CREATE TABLE duly_tasks (
 	paused_at BIGINT, 
 	paused_by TEXT, 
 	pause_reason TEXT, 
-	resumed_at BIGINT, expects_success BOOLEAN DEFAULT false NOT NULL, names_channels BOOLEAN DEFAULT false NOT NULL, untimed BOOLEAN DEFAULT false NOT NULL, paused_until BIGINT, pause_changes_at BIGINT, pause_holds_all BOOLEAN DEFAULT false NOT NULL, concurrency BIGINT, keep_runs BIGINT, keep_runs_for BIGINT, 
+	resumed_at BIGINT, expects_success BOOLEAN DEFAULT false NOT NULL, names_channels BOOLEAN DEFAULT false NOT NULL, untimed BOOLEAN DEFAULT false NOT NULL, paused_until BIGINT, pause_changes_at BIGINT, pause_holds_all BOOLEAN DEFAULT false NOT NULL, concurrency BIGINT, keep_runs BIGINT, keep_runs_for BIGINT, report_within BIGINT, 
 	PRIMARY KEY (name)
 );
-INSERT INTO "duly_tasks" VALUES('tick',1,2,'program',0,1799056800000000,1799056980000000,'default','default',NULL,0,0,1,'[["db","shared","wait"]]',0,0,'true','UTC','every','{"timezone":"UTC","every":"1m"}','Every 1m',1799056800000000,1799056800000000,1799056980000000,1799057040000000,1799057040000000,NULL,NULL,NULL,NULL,NULL,0,0,0,NULL,1801519200000000,0,NULL,NULL,NULL);
-INSERT INTO "duly_tasks" VALUES('readings',1,NULL,'program',0,1799056800000000,1799056800000000,'default','default',NULL,0,0,1,NULL,1,1,'plant.readings → warehouse.readings','UTC','cron','{"timezone":"UTC","cron":"0 * * * *"}','Every hour',1799056800000000,1799056800000000,1799056800000000,1799060400000000,1799060400000000,NULL,NULL,NULL,NULL,NULL,0,0,0,NULL,NULL,0,NULL,NULL,NULL);
-INSERT INTO "duly_tasks" VALUES('report',1,NULL,'program',0,1799056800000000,1799056800000000,'finance','default',NULL,0,0,1,NULL,0,0,'reports:build','UTC','monthly','{"timezone":"UTC","monthly":{"days":["4th open"]},"at":["18:00"],"calendar":"workdays"}','Every month on the 4th open day at 18:00, when workdays is open',1799056800000000,1799056800000000,1799056799999999,NULL,NULL,NULL,1799056980000000,'tester','audit',NULL,0,0,0,NULL,NULL,0,NULL,NULL,NULL);
-INSERT INTO "duly_tasks" VALUES('package',1,NULL,'program',0,1799056800000000,1799056800000000,'default','default',NULL,0,0,1,NULL,0,0,'first → report','UTC',NULL,NULL,NULL,NULL,NULL,NULL,NULL,NULL,NULL,NULL,NULL,NULL,NULL,0,0,0,NULL,NULL,0,NULL,NULL,NULL);
-INSERT INTO "duly_tasks" VALUES('both',1,NULL,'program',0,1799056800000000,1799056800000000,'default','default',NULL,0,0,1,NULL,0,0,'true','UTC','event','{"timezone":"UTC","event":{"type":"succeeded","tasks":["readings","report"],"all":true}}','When readings and report have both succeeded',1799056800000000,1799056800000000,1799056799999999,NULL,NULL,NULL,NULL,NULL,NULL,NULL,0,0,1,NULL,NULL,0,NULL,NULL,NULL);
-INSERT INTO "duly_tasks" VALUES('boot',1,NULL,'program',0,1799056800000000,1799056800000000,'default','default',NULL,0,0,1,NULL,0,0,'true','UTC','at_startup','{"timezone":"UTC","at_startup":true}','At startup',1799056800000000,1799056800000000,1799056799999999,NULL,NULL,NULL,NULL,NULL,NULL,NULL,0,0,1,NULL,NULL,0,NULL,NULL,NULL);
-INSERT INTO "duly_tasks" VALUES('declared',1,NULL,'program',0,1799056800000000,1799056800000000,'default','default',NULL,0,1,1,NULL,0,0,'app:declared','UTC',NULL,NULL,NULL,NULL,NULL,NULL,NULL,NULL,NULL,NULL,NULL,NULL,NULL,0,0,0,NULL,NULL,0,NULL,NULL,NULL);
-INSERT INTO "duly_tasks" VALUES('rebuild',1,NULL,'program',0,1799056980000000,1799056980000000,'default','default',NULL,0,0,1,'[["index","exclusive","wait"]]',0,0,'true','UTC',NULL,NULL,NULL,NULL,NULL,NULL,NULL,NULL,NULL,NULL,NULL,NULL,NULL,0,0,0,NULL,NULL,0,NULL,NULL,NULL);
+INSERT INTO "duly_tasks" VALUES('tick',1,2,'program',0,1799056800000000,1799056980000000,'default','default',NULL,0,0,1,'[["db","shared","wait"]]',0,0,'true','UTC','every','{"timezone":"UTC","every":"1m"}','Every 1m',1799056800000000,1799056800000000,1799056980000000,1799057040000000,1799057040000000,NULL,NULL,NULL,NULL,NULL,0,0,0,NULL,1801519200000000,0,NULL,NULL,NULL,NULL);
+INSERT INTO "duly_tasks" VALUES('readings',1,NULL,'program',0,1799056800000000,1799056800000000,'default','default',NULL,0,0,1,NULL,1,1,'plant.readings → warehouse.readings','UTC','cron','{"timezone":"UTC","cron":"0 * * * *"}','Every hour',1799056800000000,1799056800000000,1799056800000000,1799060400000000,1799060400000000,NULL,NULL,NULL,NULL,NULL,0,0,0,NULL,NULL,0,NULL,NULL,NULL,NULL);
+INSERT INTO "duly_tasks" VALUES('report',1,NULL,'program',0,1799056800000000,1799056800000000,'finance','default',NULL,0,0,1,NULL,0,0,'reports:build','UTC','monthly','{"timezone":"UTC","monthly":{"days":["4th open"]},"at":["18:00"],"calendar":"workdays"}','Every month on the 4th open day at 18:00, when workdays is open',1799056800000000,1799056800000000,1799056799999999,NULL,NULL,NULL,1799056980000000,'tester','audit',NULL,0,0,0,NULL,NULL,0,NULL,NULL,NULL,NULL);
+INSERT INTO "duly_tasks" VALUES('package',1,NULL,'program',0,1799056800000000,1799056800000000,'default','default',NULL,0,0,1,NULL,0,0,'first → report','UTC',NULL,NULL,NULL,NULL,NULL,NULL,NULL,NULL,NULL,NULL,NULL,NULL,NULL,0,0,0,NULL,NULL,0,NULL,NULL,NULL,NULL);
+INSERT INTO "duly_tasks" VALUES('both',1,NULL,'program',0,1799056800000000,1799056800000000,'default','default',NULL,0,0,1,NULL,0,0,'true','UTC','event','{"timezone":"UTC","event":{"type":"succeeded","tasks":["readings","report"],"all":true}}','When readings and report have both succeeded',1799056800000000,1799056800000000,1799056799999999,NULL,NULL,NULL,NULL,NULL,NULL,NULL,0,0,1,NULL,NULL,0,NULL,NULL,NULL,NULL);
+INSERT INTO "duly_tasks" VALUES('boot',1,NULL,'program',0,1799056800000000,1799056800000000,'default','default',NULL,0,0,1,NULL,0,0,'true','UTC','at_startup','{"timezone":"UTC","at_startup":true}','At startup',1799056800000000,1799056800000000,1799056799999999,NULL,NULL,NULL,NULL,NULL,NULL,NULL,0,0,1,NULL,NULL,0,NULL,NULL,NULL,NULL);
+INSERT INTO "duly_tasks" VALUES('declared',1,NULL,'program',0,1799056800000000,1799056800000000,'default','default',NULL,0,1,1,NULL,0,0,'app:declared','UTC',NULL,NULL,NULL,NULL,NULL,NULL,NULL,NULL,NULL,NULL,NULL,NULL,NULL,0,0,0,NULL,NULL,0,NULL,NULL,NULL,NULL);
+INSERT INTO "duly_tasks" VALUES('rebuild',1,NULL,'program',0,1799056980000000,1799056980000000,'default','default',NULL,0,0,1,'[["index","exclusive","wait"]]',0,0,'true','UTC',NULL,NULL,NULL,NULL,NULL,NULL,NULL,NULL,NULL,NULL,NULL,NULL,NULL,0,0,0,NULL,NULL,0,NULL,NULL,NULL,NULL);
+INSERT INTO "duly_tasks" VALUES('partner',1,NULL,'program',0,1799056980000000,1799056980000000,'default','default',NULL,0,0,1,NULL,0,0,'true','UTC','file','{"timezone":"UTC","file":{"glob":"in/*.csv"}}','When a file arrives at in/*.csv',1799056980000000,1799056980000000,1799056979999999,NULL,NULL,NULL,NULL,NULL,NULL,NULL,0,0,1,NULL,NULL,0,NULL,NULL,NULL,NULL);
+INSERT INTO "duly_tasks" VALUES('far',1,NULL,'program',0,1799056980000000,1799056980000000,'default','default',NULL,0,0,1,NULL,0,0,'runs elsewhere','UTC','cron','{"timezone":"UTC","cron":"@daily"}','Every day at 00:00',1799056980000000,1799056980000000,1799056979999999,1799107200000000,1799107200000000,NULL,NULL,NULL,NULL,NULL,0,0,0,NULL,NULL,0,NULL,NULL,NULL,600000000);
 CREATE TABLE duly_timed_pauses (
 	id INTEGER NOT NULL, 
 	task TEXT NOT NULL, 
@@ -556,7 +587,19 @@ CREATE TABLE duly_tokens (
 	expires_at BIGINT, tasks TEXT, 
 	PRIMARY KEY (name)
 );
-INSERT INTO "duly_tokens" VALUES('monitor','ca1c604f2622529c8c241bd432107a28c98db82e205431371d1009e6ca20bd03','viewer',NULL,'tester',1799056980000000,NULL,NULL);
+INSERT INTO "duly_tokens" VALUES('monitor','a5d28b757512322370085095f1c40b2701ca7a9b37ca015e79a7303a1e7b9dec','viewer',NULL,'tester',1799056980000000,NULL,NULL);
+CREATE TABLE duly_triggers (
+	id INTEGER NOT NULL PRIMARY KEY AUTOINCREMENT, 
+	task TEXT, 
+	node TEXT, 
+	token TEXT, 
+	waiting TEXT, 
+	problem TEXT, 
+	problem_since BIGINT, 
+	alerted BOOLEAN DEFAULT false NOT NULL, 
+	unused_since BIGINT
+);
+INSERT INTO "duly_triggers" VALUES(1,'partner','here-25074-fb965a','8193c175364d1ee1',NULL,NULL,NULL,0,NULL);
 CREATE TABLE duly_users (
 	folded TEXT NOT NULL, 
 	name TEXT NOT NULL, 
@@ -567,7 +610,7 @@ CREATE TABLE duly_users (
 	last_login_at BIGINT, tasks TEXT, 
 	PRIMARY KEY (folded)
 );
-INSERT INTO "duly_users" VALUES('viewer','viewer','$argon2id$v=19$m=65536,t=3,p=4$SdEoAJE/dLbnYllYx6Q/dg$b5+FbgtMpTnYYRmaQhq93h/F9xX8/amVReRYCeVysn0','viewer',NULL,1799056980000000,1799056980000000,NULL);
+INSERT INTO "duly_users" VALUES('viewer','viewer','$argon2id$v=19$m=65536,t=3,p=4$RQyDdUQB4gMFurg0QYg6/w$/xvwuJp3oFhzEl6sJo/RxIy0kyfKbVpxCkB3+dyT/8w','viewer',NULL,1799056980000000,1799056980000000,NULL);
 CREATE TABLE duly_version (
 	version_num VARCHAR(32) NOT NULL, 
 	CONSTRAINT duly_version_pkc PRIMARY KEY (version_num)
@@ -633,12 +676,16 @@ CREATE INDEX duly_runs_ended_key ON duly_runs ("key") WHERE key IS NOT NULL AND 
 CREATE INDEX duly_runs_registered ON duly_runs (task, priority DESC, due_at, id) WHERE state = 'queued' AND blocked_by IS NULL AND registered;
 CREATE UNIQUE INDEX duly_runs_one_at_a_time ON duly_runs (task, (CASE WHEN concurrent THEN id ELSE 0 END)) WHERE state = 'running' AND serial;
 CREATE INDEX duly_tasks_limited ON duly_tasks (name) WHERE coalesce(concurrency, keep_runs, keep_runs_for) > 0;
+CREATE INDEX duly_tasks_external ON duly_tasks (name) WHERE report_within IS NOT NULL;
+CREATE UNIQUE INDEX duly_triggers_task ON duly_triggers (task);
+CREATE UNIQUE INDEX duly_ping_keys_digest ON duly_ping_keys (digest);
 DELETE FROM "sqlite_sequence";
 INSERT INTO "sqlite_sequence" VALUES('duly_periods',1);
 INSERT INTO "sqlite_sequence" VALUES('duly_entries',1);
-INSERT INTO "sqlite_sequence" VALUES('duly_runs',8);
+INSERT INTO "sqlite_sequence" VALUES('duly_runs',9);
 INSERT INTO "sqlite_sequence" VALUES('duly_alerts',3);
 INSERT INTO "sqlite_sequence" VALUES('duly_events',1);
 INSERT INTO "sqlite_sequence" VALUES('duly_logs',2);
 INSERT INTO "sqlite_sequence" VALUES('duly_backfills',1);
+INSERT INTO "sqlite_sequence" VALUES('duly_triggers',1);
 COMMIT;

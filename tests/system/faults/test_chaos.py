@@ -10,7 +10,7 @@ from chaos import evidence, sabotage
 from chaos.checks import check
 from chaos.receiver import Receiver
 from chaos.run import Options, run
-from chaos.workload import BYSTANDER, Workload
+from chaos.workload import BYSTANDER, EXTERNAL, FILES, HOOK, Workload
 from duly.engine.maintenance.alert_sender import AlertSender
 from duly.engine.worker.attempt import AttemptRunner
 from duly.engine.worker.result_buffer import ResultBuffer
@@ -27,6 +27,7 @@ def test_a_short_seeded_run_breaks_no_promise(kind, tmp_path, request):
     assert (report.violations, report.tracebacks) == ({}, [])
     assert len({fault.kind for fault in report.injected}) >= 9
     assert report.occurrences["succeeded"] > 50
+    assert min(len(report.evidence.sent[task]) for task in (FILES, HOOK, EXTERNAL)) > 3
     assert report.raced.keys() == {"apply", "pause", "resume", "cancel", "purge"}
 
 
@@ -107,6 +108,12 @@ def test_the_checker_notices_each_kind_of_tampered_evidence(sqlite_world, tmp_pa
     assert check(without_a_run_of("after-succeeded")).keys() == {"no event lost"}
     assert "the lock pool to 3 of 2" in str(check(all_at_once("pooled")))
     assert "the serial project to 2 of 1" in str(check(all_at_once("serial")))
+    pinged = next(run for run in clean.runs if run.state == "succeeded")._replace(task=EXTERNAL, result=None)
+    for runs, expected in (0, ["job has no run"]), (1, None), (2, ["job has 2 runs, and should have 1"]):
+        ids = range(10**6, 10**6 + runs)
+        made = [pinged._replace(id=each) for each in ids]
+        outside = replace(clean, runs=clean.runs + made, pinged=[(it, "job") for it in ids], sent={EXTERNAL: ["job"]})
+        assert check(outside).get("one run for each arrival") == expected
     start = clean.workload.start
     raced = replace(clean, fault_free=evidence.FaultFreeSpan(start, start + 8 * SECOND, 100))
 

@@ -25,6 +25,9 @@ _ORIGINS = {
     "catch_up": "the chunk before it",
     "backfill": "a backfill",
     "reaction": "a broken expectation",
+    "file": "a file",
+    "webhook": "a webhook",
+    "ping": "its own report",
 }
 
 
@@ -132,7 +135,7 @@ def _show_details(run: "RunDetail") -> None:
             "Waiting": run.waiting,
             "Progress": _progress(run),
             "Started by": with_aside(_ORIGINS.get(run.origin, run.origin), run.started_by),
-            "Cause": ", ".join(f"{key} {value}" for key, value in (run.cause or {}).items()),
+            "Cause": _cause(run.cause or {}),
             "Due": with_distance(run.due_at),
             "Nominal time": format_instant(run.nominal_at) if run.nominal_at != run.due_at else None,
             "Business date": str(run.business_date),
@@ -154,6 +157,12 @@ def _show_details(run: "RunDetail") -> None:
             "Result": json_text(run.result),
         }
     )
+
+
+def _cause(cause: dict[str, Any]) -> str:
+    """Describe a run's cause. A webhook's body may be megabytes long, and is left to --json."""
+    shown = {**cause, "body": "(see --json)"} if cause.get("body") is not None else cause
+    return ", ".join(f"{key} {value}" for key, value in shown.items() if value is not None)
 
 
 def _rows(count: int | None, seconds: float | None) -> str:

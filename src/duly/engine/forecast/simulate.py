@@ -14,9 +14,10 @@ from duly.store.runs import queue, runs
 from duly.store.runs.queue import Claimant
 from duly.store.tables.runs import RunRecord
 from duly.store.transaction import Tx
+from duly.store.triggers import external_runs
 from duly.timing.instants import SECOND, Micros
 from duly.transitions.definitions import catalog
-from duly.transitions.runs import events
+from duly.transitions.runs import events, external
 from duly.transitions.runs.claim import claim_all, reclaim
 from duly.transitions.runs.claimed import Claim
 from duly.transitions.runs.finish import AttemptResult, finish_attempts
@@ -27,6 +28,7 @@ UNMEASURED = SECOND
 """The duration of a task that has never succeeded. It is short, so that no wait or overlap is invented."""
 TOO_MANY = "too_many"
 _STEPS_PER_RUN = 6
+_ELSEWHERE = ""  # stands for the worker of an external run
 
 
 class Simulation:
@@ -59,11 +61,12 @@ class Simulation:
             tx.now = now
             self._finish(now)
             _, next_due = tick(tx, now)
-            started = self._start(now)
+            reported, next_report = self._report(now)
+            started = self._start(now) or reported
             if not (started and catalog.current(tx).subscribers) and not (next_due is not None and next_due <= now):
                 self._explain(now)
                 next_end = self._running[0][0] if self._running else None
-                ahead = [at for at in (next_due, next_end, queue.next_delayed(tx, now)) if at is not None]
+                ahead = [at for at in (next_due, next_end, next_report, queue.next_delayed(tx, now)) if at is not None]
                 if not ahead or min(ahead) > end:
                     return end
                 if len(self.started) > 2 * budget:
@@ -80,8 +83,8 @@ class Simulation:
                 claims, run = reclaim(self._tx, [run_id]), runs.get(self._tx, run_id)
             except ValueError:  # its definition cannot be read, so it is left running
                 continue
-            if claims and run and run.worker and run.started_at is not None:
-                self._begin(claims[0], run.worker, run.started_at, now)
+            if claims and run and run.started_at is not None:
+                self._begin(claims[0], run.worker or _ELSEWHERE, run.started_at, now)
 
     def _begin(self, claim: Claim, worker: str, started_at: Micros, now: Micros) -> None:
         run = claim.run._replace(expect=None)  # expectations would judge made-up measures
@@ -109,6 +112,16 @@ class Simulation:
         for run in runs.pending_of(self._tx, [name]):
             if run.state == "queued":
                 stop_run(self._tx, now, run, StopRequest("cancelled", TOO_MANY, ""))
+
+    def _report(self, now: Micros) -> tuple[bool, Micros | None]:
+        """Let external jobs start on time. Returns whether any did, and when the next is due."""
+        waiting = external_runs.all_waiting(self._tx) if catalog.current(self._tx).external else []
+        due = [run for run in waiting if run.due_at <= now]
+        for run in due:
+            self._begin(external.start(self._tx, now, run.id), _ELSEWHERE, now, now)
+            self._starts[run.task] += 1
+            self.started.add(run.id)
+        return bool(due), min((run.due_at for run in waiting if run.due_at > now), default=None)
 
     def _start(self, now: Micros) -> bool:
         started = False

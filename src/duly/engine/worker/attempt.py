@@ -8,6 +8,7 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from typing import Any, TypeVar
 
+from duly.engine.files.run_file import run_on_file
 from duly.engine.worker.result_buffer import JobUpdate, ResultBuffer
 from duly.errors import StoreUnavailable
 from duly.execution import tracing
@@ -27,6 +28,7 @@ from duly.transitions.alerts import expectations
 from duly.transitions.runs import events, positions
 from duly.transitions.runs.claimed import Claim, is_live
 from duly.transitions.timetables import periods
+from duly.transitions.triggers import webhook
 
 log = logging.getLogger(__name__)
 T = TypeVar("T")
@@ -74,6 +76,14 @@ class AttemptRunner:
         self._wake()
 
     def _execute(self, job: Job) -> Outcome:
+        run = self.claim.run
+        if webhook.lacks_body(run.options.cause):
+            job.cause = self._fenced(lambda tx: webhook.whole_cause(tx, run.id, run.options.cause))
+        if file := run.options.file:
+            return run_on_file(self.claim, file, self._fenced, lambda path: self._run(replace(job, item=path)))
+        return self._run(job)
+
+    def _run(self, job: Job) -> Outcome:
         claim = self.claim
         undo_only = claim.run.options.undo_only
         return execute(
@@ -176,6 +186,7 @@ def job_for(claim: Claim, connections: Mapping[str, str], stop: Stop, reporter: 
         notes=claim.notes,
         previous_result=json.loads(run.previous_result) if run.previous_result else None,
         cause=run.options.cause,
+        item=run.options.item,
         queued_by=run.options.traceparent,
     )
     if run.options.window and run.window_start is not None and run.window_end is not None:

@@ -16,6 +16,8 @@ class Blocker(StrEnum):
     LOCK = "lock"
     EXCLUSIVE = "exclusive"
     """A lock that it needs to itself."""
+    PING = "ping"
+    """Its job runs elsewhere. No claim ever takes it, and `not_before` is the deadline of its report."""
 
     def of(self, subject: str) -> str:
         return f"{self}:{subject}"

@@ -7,10 +7,10 @@ from duly.timing.instants import Micros
 
 
 class Cause(TypedDict):
-    """The event or breach that started a run, as the job sees it."""
+    """The event, breach, file or webhook that started a run, as the job sees it."""
 
     type: str
-    task: str
+    task: str | None
     run_id: int | None
     result: NotRequired[Any]
     runs: NotRequired[dict[str, int | None]]
@@ -20,6 +20,24 @@ class Cause(TypedDict):
     windows: NotRequired[dict[str, dict[str, str]]]
     expectation: NotRequired[str]
     message: NotRequired[str]
+    path: NotRequired[str]
+    """With `size` and `modified_at`: the file that arrived."""
+    size: NotRequired[int]
+    modified_at: NotRequired[str]
+    body: NotRequired[Any]
+    """With `event` and `delivery`: what a webhook was sent."""
+    event: NotRequired[str | None]
+    delivery: NotRequired[str | None]
+
+
+class FileOrigin(NamedTuple):
+    """The file that started a run. Its path is not stored, since the glob may hold a secret."""
+
+    glob: str
+    name: str
+    """Its path below the glob's fixed part."""
+    stamp: str
+    digest: str
 
 
 class TimetableOrigin(NamedTuple):
@@ -72,6 +90,9 @@ class RunOptions(NamedTuple):
     """The pinned revisions of the tasks that are this run's steps."""
     cause: Cause | None = None
     timetable: TimetableOrigin | None = None
+    file: FileOrigin | None = None
+    item: str | None = None
+    """The file that a person named, in starting a task that has a `file` trigger."""
     window: WindowBasis | None = None
     backfill_id: int | None = None
     first_chunk_id: int | None = None
@@ -98,6 +119,11 @@ class RunOptions(NamedTuple):
         return cls(**values)
 
 
-_NESTED: dict[str, Any] = {"timetable": TimetableOrigin, "window": WindowBasis, "condition_wait": ConditionWait}
+_NESTED: dict[str, Any] = {
+    "timetable": TimetableOrigin,
+    "window": WindowBasis,
+    "condition_wait": ConditionWait,
+    "file": FileOrigin,
+}
 
 NO_OPTIONS = RunOptions()

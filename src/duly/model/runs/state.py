@@ -22,9 +22,9 @@ UNSUCCESSFUL = tuple(state for state in ENDED if state != RunState.SUCCEEDED)
 RETRYABLE = UNSUCCESSFUL
 FAILURES = (RunState.FAILED, RunState.MISSED)
 
-# No run becomes `missed`: a missed occurrence is written in that state.
+# Only an external task's run becomes `missed`. Any other missed occurrence is written in that state.
 TRANSITIONS: dict[RunState, tuple[RunState, ...]] = {
-    RunState.QUEUED: (RunState.RUNNING, RunState.FAILED, RunState.CANCELLED, RunState.SKIPPED),
+    RunState.QUEUED: (RunState.RUNNING, RunState.FAILED, RunState.CANCELLED, RunState.SKIPPED, RunState.MISSED),
     RunState.RUNNING: (RunState.QUEUED, RunState.SUCCEEDED, RunState.FAILED, RunState.CANCELLED, RunState.SKIPPED),
     RunState.SUCCEEDED: (),
     **dict.fromkeys(RETRYABLE, (RunState.QUEUED,)),
@@ -32,7 +32,9 @@ TRANSITIONS: dict[RunState, tuple[RunState, ...]] = {
 
 TaskState = Literal["unscheduled", "scheduled", "running", "paused", "completed", "error"]
 Level = Literal["error", "warning", "notice", "info", "debug", "trace"]
-Origin = Literal["schedule", "event", "timetable", "hand", "catch_up", "backfill", "reaction"]
+Origin = Literal[
+    "schedule", "event", "timetable", "hand", "catch_up", "backfill", "reaction", "file", "webhook", "ping"
+]
 Kind = Literal["calendar", "connection", "channel", "lock", "project", "task", "timetable"]
 Role = Literal["scheduler", "worker", "web"]
 

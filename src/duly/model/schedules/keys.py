@@ -23,8 +23,9 @@ from duly.model.schedules.fields import (
 )
 from duly.model.schedules.kinds import KINDS, EventSpec, Overlap
 from duly.model.schedules.patterns import DailySpec, MonthlySpec, WeeklySpec
+from duly.model.schedules.triggers import FileSpec, WebhookSpec
 from duly.model.validation import fields
-from duly.model.validation.fields import Definition, Duration, Moment, PositiveDuration, TimeOfDay, ZoneName
+from duly.model.validation.fields import Definition, Duration, Moment, PositiveDuration, TimeOfDay, ZoneName, or_just
 from duly.timing.cron import MAX_LENGTH
 from duly.timing.relative_times import is_relative, local_reading, parse_moment
 from duly.timing.text import listed, shown, tidy
@@ -59,6 +60,10 @@ class ScheduleKeys(Definition):
     """On some days of the month, such as `{days: [1, last]}` or `{weeks: [first], weekdays: [mon]}`."""
     event: EventSpec | None = None
     """When something happens to other tasks, such as `{type: succeeded, tasks: [import]}`."""
+    file: Annotated[FileSpec, or_just("glob", FileSpec | str)] | None = None
+    """One run for each file that arrives, such as `{glob: "in/*.csv", stable_for: 30s}`."""
+    webhook: WebhookSpec | None = None
+    """One run for each request to `POST /hooks/TASK` that knows the `secret`."""
 
     at: Annotated[tuple[TimeOfDay, ...], BeforeValidator(_times_of_day), list_schema(["06:30", "18:00"])] | None = None
     """The times of day, for `daily`, `weekly` and `monthly`."""
@@ -80,9 +85,9 @@ class ScheduleKeys(Definition):
     catchup_limit: Annotated[int, Field(ge=1, le=100_000)] = 1000
     """With `misfire: run_all`: the most overdue occurrences to run. The latest ones are taken."""
     overlap: Annotated[Overlap, one_of(*get_args(Overlap))] | None = None
-    """When an earlier run has started and not ended. By default `skip`, and `queue` for events."""
+    """When an earlier run has started and not ended. By default `skip`, and `queue` for events, files and webhooks."""
     max_queued: Annotated[int, Field(ge=1, le=1_000_000_000)] | None = None
-    """With this many runs waiting to start, new occurrences are skipped. By default 100, and no limit for events."""
+    """With this many runs waiting to start, new occurrences are skipped. Default: 100; none for events and webhooks."""
     calendar: (
         Annotated[str, BeforeValidator(lambda name: tidy(name, "a calendar's name", 500)), Field(min_length=1)] | None
     ) = None
@@ -136,7 +141,7 @@ class ScheduleKeys(Definition):
         if self.if_closed != "skip" and self.calendar is None:
             raise BadValue("'if_closed' needs a calendar. Name one with 'calendar'.")
         if self.if_closed != "skip" and not self.is_timed:
-            raise BadValue(f"an {self.kind} schedule has no time that could be moved. Use if_closed: skip.")
+            raise BadValue(f"{self.kind!r} has no time that could be moved. Use if_closed: skip.")
         if self.if_closed != "skip" and self.crosses_midnight:
             raise BadValue("a span across midnight lies on two days, and cannot be moved to one. Use if_closed: skip.")
 

@@ -7,6 +7,7 @@ from pydantic import BeforeValidator, model_validator
 
 from duly.errors import BadValue
 from duly.model.schedules.fields import items, list_schema, one_of
+from duly.model.schedules.triggers import FileSpec, WebhookSpec
 from duly.model.validation.fields import Definition, PositiveDuration
 from duly.timing.describe import cron_words
 from duly.timing.durations import format_duration
@@ -75,4 +76,6 @@ KINDS = {
     "at_startup": ScheduleKind(lambda _: "At startup", is_timed=False, is_flag=True),
     **dict.fromkeys(("daily", "weekly", "monthly"), ScheduleKind(lambda pattern: pattern.describe())),
     "event": ScheduleKind(EventSpec.describe, is_timed=False, overlap="queue", max_queued=None),
+    "file": ScheduleKind(FileSpec.describe, is_timed=False, overlap="queue"),
+    "webhook": ScheduleKind(WebhookSpec.describe, is_timed=False, overlap="queue", max_queued=None),
 }

@@ -63,4 +63,9 @@ class ScheduleSpec(ScheduleKeys):
         gap = parse_duration(self.every) if self.every else self.repeat
         if self.jitter and gap and self.jitter > gap:
             found.append(f"'jitter' is longer than the {format_duration(gap)} between runs, and is cut to fit.")
+        if self.file and self.overlap_policy in ("skip", "replace"):
+            which = "come during a run" if self.overlap_policy == "skip" else "have their run replaced"
+            found.append(f"files that {which} are not processed until you retry them. Use overlap: queue.")
+        if self.webhook and self.webhook.is_literal:
+            found.append("the secret is stored as it is written. Write ${env:NAME} or ${file:PATH} instead.")
         return found

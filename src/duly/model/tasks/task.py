@@ -11,6 +11,7 @@ from duly.model.alerts.expect import Expect
 from duly.model.alerts.notify import NotifyField
 from duly.model.schedules.spec import ScheduleSpec
 from duly.model.tasks.conditions import Condition
+from duly.model.tasks.external import NOT_FOR_EXTERNAL, ExternalField
 from duly.model.tasks.resources import LockUse
 from duly.model.tasks.retries import Retries
 from duly.model.tasks.steps import MAX_STEPS, Parallel, Step, Work, check_steps
@@ -26,7 +27,7 @@ _WINDOW_FLAG = BeforeValidator(lambda value: {} if value is True else value, jso
 class Task(Work):
     """A named piece of work: one action, or several steps."""
 
-    ACTION_FIELDS: ClassVar[tuple[str, ...]] = (*ActionSpec.ACTION_FIELDS, "steps")
+    ACTION_FIELDS: ClassVar[tuple[str, ...]] = (*ActionSpec.ACTION_FIELDS, "steps", "external")
 
     description: str | None = None
     """What the task is for."""
@@ -36,6 +37,8 @@ class Task(Work):
     """How many steps of a graph run at a time."""
     atomic: bool = False
     """All steps or items take effect, or none does."""
+    external: ExternalField | None = None
+    """In place of an action: the job runs elsewhere, and reports to the task's ping URL."""
     schedule: ScheduleSpec | None = None
     """When the task is due: a cron expression, `every 10s`, or a mapping."""
     timezone: ZoneName | None = None
@@ -80,12 +83,24 @@ class Task(Work):
             yield "a thread cannot be killed, so a task with such a step cannot have a timeout"
         if len({use.name for use in self.locks}) < len(self.locks):
             yield "a lock is named twice. Keep one"
+        if self.schedule and self.schedule.file:
+            if self.for_each or any(step.for_each for step in self.steps):
+                yield "the file that arrived is the run's item, and 'for_each' would hide it. Leave 'for_each' out"
+            if self.window:
+                yield "a run with an empty window is skipped, and its file would never be read. Leave 'window' out"
+        if self.external:
+            for key in (key for key in NOT_FOR_EXTERNAL if getattr(self, key)):
+                yield f"this job runs elsewhere, so Duly cannot apply {key!r} to it. Leave that out"
+            if self.schedule and not (self.schedule.is_timed or self.schedule.event):
+                yield f"this job runs elsewhere, so {self.schedule.kind!r} cannot start it. Give its times instead"
 
     @property
     def one_at_a_time(self) -> bool:
         return self.schedule is None or self.schedule.overlap_policy != "allow"
 
     def describe(self) -> str:
+        if self.external:
+            return "runs elsewhere"
         if self.steps:
             return (", " if any(step.needs for step in self.steps) else " → ").join(step.name for step in self.steps)
         return super().describe()

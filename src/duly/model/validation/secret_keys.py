@@ -29,6 +29,8 @@ def resolves_secrets(path: KeyPath) -> bool:
         return False
     while names[:1] in (["steps"], ["undo"]):
         del names[0]
+    if names in (["schedule", "file"], ["schedule", "file", "glob"], ["schedule", "webhook", "secret"]):
+        return True
     if names == ["for_each"]:  # bare text is a glob, and a list holds items
         return path[-1] == "for_each"
     if names and names[0] in DATA_ACTIONS and names[0] != "plugin":

@@ -6,6 +6,7 @@ from typing import Literal
 
 from duly.errors import StoreUnavailable
 from duly.model.permissions import Visibility
+from duly.service.admin.trigger_checks import check_triggers
 from duly.service.admin.unknown_workers import KnownWorkers
 from duly.service.context import TopicService
 from duly.service.views import View
@@ -43,6 +44,9 @@ Check = Literal[
     "held_lock",
     "kept_drain",
     "future_watermark",
+    "bad_trigger",
+    "no_web",
+    "no_ping_url",
 ]
 Projects = Collection[str] | None
 
@@ -68,6 +72,7 @@ class DoctorService(TopicService):
             with self.ctx.read() as tx:
                 alive = nodes.alive(tx, tx.now)
                 found = [*_check_open_transactions(tx), *_check_roles(alive), *_check_runs(tx, alive, visible)]
+                found += [Finding(**each._asdict()) for each in check_triggers(tx, alive, visible)]
                 found += [*_check_placements(tx, visible), *_check_alerts(tx, visible)]
                 found += [*_check_clocks(alive), *_check_forgotten(tx, visible)]
             if self.ctx.store.was_read_as_empty:

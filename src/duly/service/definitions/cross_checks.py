@@ -107,7 +107,8 @@ class CrossChecks:
         """Warn once for each host or category that no worker has served."""
         placed: dict[tuple[str | None, str], list[str]] = defaultdict(list)
         for edit in self._edits:
-            placed[edit.task.host, edit.task.category].append(edit.name)
+            if not edit.task.external:
+                placed[edit.task.host, edit.task.category].append(edit.name)
         if not placed:
             return
         workers = KnownWorkers(self._tx, settings)
@@ -201,6 +202,10 @@ def _package_problems(task: Task, bundled: Mapping[str, Task]) -> list[str]:
             problems.append(
                 f"its step {name!r} follows {min(lost)!r}, and a step gets the package's window. "
                 "Add that task to 'follows' in this one's."
+            )
+        if member.external:
+            problems.append(
+                f"its step {name!r} runs elsewhere, so Duly cannot start it. Wait for it by an event instead."
             )
         if member.registered and not task.registered:
             problems.append(

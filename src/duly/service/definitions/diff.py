@@ -5,6 +5,7 @@ from itertools import islice
 from typing import Any, Literal
 
 from duly.model.schedules.calendar import CalendarSpec
+from duly.model.schedules.triggers import hide_webhook_secret
 from duly.model.secrets import hide_passwords
 from duly.service.definitions.validate import Review
 from duly.service.views import Instant, View
@@ -51,7 +52,8 @@ def diff(old: dict[str, Any] | None, new: dict[str, Any] | None) -> str:
     """Compare two definitions as YAML, with passwords hidden."""
     from duly.formats.export import dump_yaml
 
-    before, after = (hide_passwords(dump_yaml(data)).splitlines() if data else [] for data in (old, new))
+    texts = (dump_yaml(hide_webhook_secret(data)) if data else "" for data in (old, new))
+    before, after = (hide_passwords(text).splitlines() for text in texts)
     lines = list(difflib.unified_diff(before, after, n=2, lineterm=""))[2:]
     return "\n".join("  …" if line.startswith("@@") else f"{line[0]} {line[1:]}" for line in lines[1:])
 

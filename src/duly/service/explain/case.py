@@ -101,6 +101,11 @@ class Case:
 
     def of_run(self, run: RunRecord, due_at: Micros | None = None) -> Finding:
         """Explain a run. `due_at` is the occurrence that was asked about, among those that a record stands for."""
+        found = self._of_run(run, due_at)
+        is_past_help = self.task.report_within and run.ended_at is not None  # Duly cannot start an external job
+        return found._replace(command=None) if is_past_help else found
+
+    def _of_run(self, run: RunRecord, due_at: Micros | None) -> Finding:
         subject = f"Run {run.id} of {self.name}, due at {self.when(run.due_at)},"
         if run.state == "queued":
             wait = self.waits.of(run)
@@ -129,6 +134,9 @@ class Case:
         return HIDDEN_HOLDER if run.reason == "lock" and self.actor.projects is not None else run.message
 
     def _running(self, run: RunRecord, subject: str) -> Finding:
+        if run.worker is None:
+            text = f"{subject} reported its start at {self.when(run.started_at)}"
+            return Finding("running", f"{text}, and must report its end by {self.when(run.not_before)}.", None, run)
         text = f"{subject} has been running on {run.worker} since {self.when(run.started_at)}."
         if (origin := run.options.timetable) and periods.holds_steps(self.tx, origin):
             text += f" Its later steps wait, since {self.timetable_words(origin.name)} is suspended."
@@ -147,7 +155,7 @@ class Case:
         state = timetables.get(self.tx, origin.name) if origin else None
         if origin and state and state.period_id == origin.period:
             fix = self.timetable_command("reset", origin.name, origin.entry)
-        elif origin or (count == 1 and run.reason in ("condition", "lock")):
+        elif origin or run.origin in ("file", "webhook") or (count == 1 and run.reason in ("condition", "lock")):
             fix = command_line("retry", run.id)
         else:
             fix = self.run_command(due_at)

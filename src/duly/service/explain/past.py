@@ -214,6 +214,8 @@ def _not_due(
         text += f": {closed}"
     elif case.task.kind == "event":
         text = f"No event set {case.name} off {when}"
+    elif case.task.kind in ("file", "webhook"):
+        text = f"No {case.task.kind} started {case.name} {when}"
     edited = case.timeline is not None and case.task.created_at < (case.task.anchor or 0) > asked.last
     if edited and not any(row.occurrence < asked.first for row in near):
         text = f"{case.name} has no record {when}, and its schedule has been edited since"

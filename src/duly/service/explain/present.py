@@ -1,6 +1,7 @@
 """What a task is doing now, or what keeps it from running."""
 
 from duly.model.schedules.kinds import EventSpec
+from duly.service.explain import triggers
 from duly.service.explain.case import Case, Finding
 from duly.store.definitions import tasks
 from duly.store.runs import events, runs
@@ -56,7 +57,7 @@ def now(case: Case) -> Finding:
     if latest is None or latest.ended_at is None or overdue or ahead.cause == "bad_schedule":
         return ahead
     last = case.of_run(latest)
-    if latest.state != "succeeded":
+    if latest.state != "succeeded" and ahead.cause not in triggers.PROBLEMS:
         return last.also(ahead.text)
     return ahead.also(last.text)._replace(run=latest)
 
@@ -76,13 +77,17 @@ def next_start(case: Case) -> Finding:
     own = _by_schedule(case)
     found = [*([own] if own else []), *(_by_timetable(case, name) for name in case.timetables)]
     best = next((each for each in found if each.cause in _WILL_RUN), found[-1] if found else _by_hand(case))
-    if best.cause not in _WILL_RUN:
+    if case.task.report_within and not found:
+        return triggers.of_external(case, None)
+    if best.cause not in _WILL_RUN or (best is own and case.task.kind in ("file", "webhook")):
         return best
     if not case.waits.has_scheduler:
         due = case.task.next_due
         if due is not None and due <= case.now:
             best = best._replace(text=f"{case.name} has been due since {case.when(due)}.")
         return Finding("no_scheduler", f"{best.text[:-1]}, but no scheduler is alive.", command_line("serve"))
+    if case.task.report_within:
+        return triggers.of_external(case, best)
     if missing := case.waits.no_worker(case.task, case.name):
         return Finding(missing.cause, f"{best.text[:-1]}, and will then wait for {missing.text}.", missing.command)
     return best
@@ -95,6 +100,8 @@ def _by_schedule(case: Case) -> Finding | None:
     if case.timeline is None and (task.ends_at is None or task.ends_at >= case.now):
         if spec.event:
             return _by_event(case, spec.event)
+        if spec.file or spec.webhook:
+            return triggers.waiting_for_arrival(case, spec)
         return Finding("scheduled", f"{case.name} runs once for each boot of its machine.")
     if task.next_run is None and task.paused_until is not None:
         return Finding("scheduled", f"The pause of {case.name} has just ended.")

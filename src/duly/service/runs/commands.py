@@ -13,6 +13,7 @@ from duly.model.runs.state import RETRYABLE
 from duly.model.tasks.task import Task
 from duly.service.context import ServiceContext, TopicService, When, business_date_of, instant, storable
 from duly.service.runs.queries import RunView
+from duly.service.runs.start_checks import named_file, refuse_external
 from duly.service.transactions import retried
 from duly.store.definitions import revisions, tasks
 from duly.store.definitions.tasks import TEMPLATE_COLUMNS, RunTemplate
@@ -78,6 +79,8 @@ class RunService(TopicService):
                 timetables.lock_existing(tx, [origin.name])
             run = self.ctx.run(tx, run_id, lock=True)
             row = self.ctx.task(tx, run.task)
+            body = None if latest else revisions.get(tx, run.task, run.revision)
+            refuse_external(row.name, bool(row.report_within or (body and "external" in body.data())))
             if run.state not in RETRYABLE or run.occurrences > 1:
                 what = f"stands for {run.occurrences} occurrences" if run.last_due_at else f"is {run.state}"
                 raise Refused(f"Run {run.id} {what}, so it cannot be retried. Start a new one: duly run {run.task}")
@@ -117,6 +120,10 @@ def start_run(
         template = template._replace(serial=windowed)
     # Parameters stay text, or an operator could read any secret by naming it.
     options = RunOptions(started_by=ctx.actor.name, literal_params=bool(params), subtask_revisions=pins)
+    written = revisions.drafts(tx, [row.name])[row.name].data() if draft else {}
+    refuse_external(row.name, "external" in written if draft else bool(row.report_within))
+    if "file" in written.get("schedule", {}) if draft else row.kind == "file":
+        options = options._replace(item=named_file(row.name, params))
     due_at = tx.now if due is None else instant(due, tx.now, row.timezone)
     trigger = RunTrigger("hand", None, max(due_at, tx.now), due_at, due_at, pausable=False)
     if business_date is not None:

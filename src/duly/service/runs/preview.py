@@ -10,6 +10,7 @@ from duly.model.runs.business_date import local_date
 from duly.model.tasks.task import Task
 from duly.service.context import TopicService, business_date_of
 from duly.service.runs.commands import checked_params
+from duly.service.runs.start_checks import named_file, refuse_external
 from duly.service.views import Instant, View
 from duly.store.definitions import revisions, tasks
 from duly.store.runs import positions, task_status
@@ -51,6 +52,7 @@ class PreviewService(TopicService):
             if number is None or (body := revisions.get(tx, row.name, number)) is None:
                 raise Refused(f"{row.name} has no draft." if draft else f"{row.name} is only a draft. Pass --draft.")
             spec = Task.model_validate(body.data())
+            refuse_external(row.name, spec.external is not None)
             known, status = catalog.current(tx), task_status.get(tx, row.name)
             members = {step.task for step in spec.steps if step.task}
             members = members.union(
@@ -67,6 +69,7 @@ class PreviewService(TopicService):
         day = business_date_of("today" if business_date is None else business_date, tx.now, schedule_zone)
         job = Job(row.name, 0, 1, tx.now, tx.now, values, zone, known.connections, Stop(), NullReporter(), day)
         job.positions, job.acquire_positions = instants, lambda: stored
+        job.item = named_file(row.name, params) if spec.schedule and spec.schedule.file else None
         shown: dict[str, Any] = {"window_start": None, "window_end": None, "chunks_until": None}
         if spec.window:
             window = windows.upcoming(tx.now, spec, status.watermark if status else None, limit)

@@ -4,6 +4,7 @@ from collections.abc import Collection, Sequence
 from datetime import date
 from typing import Any, Self
 
+from duly.model.runs.blockers import Blocker
 from duly.model.runs.state import ENDED, PENDING, Origin, RunState
 from duly.service.context import (
     TopicService,
@@ -76,15 +77,16 @@ class RunView(View):
 
     @classmethod
     def from_run(cls, run: RunRecord, **more: Any) -> Self:
+        is_external = run.blocked_by == Blocker.PING or (run.state == RunState.RUNNING and run.worker is None)
         return cls.of(
             run,
             count=run.occurrences,
             duration=run.duration,
-            cause=run.options.cause,
+            not_before=None if is_external else run.not_before,  # there it is the deadline of a report
             started_by=run.options.started_by,
             stopping=run.state == RunState.RUNNING and run.stop is not None,
             catch_up=_catch_up(run),
-            **more,
+            **{"cause": run.options.cause, **more},
         )
 
 
@@ -169,14 +171,18 @@ class RunQueryService(TopicService):
 
     def show_run(self, run_id: int) -> RunDetail:
         """Return one run with its attempts, steps and items."""
+        from duly.transitions.triggers.webhook import whole_cause
+
         with self.ctx.read() as tx:
             run = self.ctx.run(tx, run_id)
             body = revisions.get(tx, run.task, run.revision)
             attempts = [*runs.earlier_attempts(tx, run.id), *([run] if run.started_at else [])]
             parts = [PartView.model_validate(part) for part in parts_of(tx, run.id)]
             waiting = self._waits(tx, [run]).get(run.id)
+            cause = whole_cause(tx, run.id, run.options.cause)
         return RunDetail.from_run(
             run,
+            cause=cause,
             waiting=waiting,
             params={**(from_json(body.params if body else None) or {}), **(run.params or {})},
             attempts=[AttemptView.of(each) for each in attempts],

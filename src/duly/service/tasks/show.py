@@ -8,6 +8,7 @@ from pydantic import Field
 from duly.errors import Refused
 from duly.model.bundle import MODELS
 from duly.model.permissions import Actor
+from duly.model.schedules.triggers import hide_webhook_secret
 from duly.model.secrets import hide_passwords, map_text
 from duly.service.context import TopicService, When, checked_page, instant, one_of, storable
 from duly.service.tasks.list import TaskView, task_fields, timetable_starts, with_timetables
@@ -175,4 +176,4 @@ def may_read(actor: Actor, kind: str) -> bool:
 
 def redacted(actor: Actor, data: dict[str, Any]) -> dict[str, Any]:
     """Hide passwords, except from an editor: what is saved again must not lose one."""
-    return data if actor.can("editor") else dict(map_text(data, hide_passwords))
+    return data if actor.can("editor") else dict(map_text(hide_webhook_secret(data), hide_passwords))

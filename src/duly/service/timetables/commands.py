@@ -14,6 +14,7 @@ from duly.model.timetables.spec import EntrySpec, TimetableSpec
 from duly.model.validation.names import did_you_mean
 from duly.service.context import TopicService, storable
 from duly.service.runs.commands import checked_params
+from duly.service.runs.start_checks import refuse_external
 from duly.service.timetables.queries import EntryView, TimetableDetail, timetable_detail, timetable_name
 from duly.service.transactions import retried, work_off
 from duly.store.definitions import shared_definitions
@@ -179,6 +180,7 @@ class TimetableService(TopicService):
             task = self.ctx.task(tx, row.task)
             if task.revision is None:
                 raise Refused(f"{task.name} is only a draft. Deploy it: duly deploy {quote(task.name)}")
+            refuse_external(task.name, bool(task.report_within))
             run_id = start_by_hand(tx, tx.now, state, row, task, self.ctx.actor.name, unconditional=action == "run")
             self.ctx.audit(tx, action, "timetable", state.name, None, f"{entry}: run {run_id}", reason=reason)
             return self._entry(tx, state.name, entry)

@@ -13,6 +13,7 @@ from duly.store.visibility import is_visible
 from duly.timing.instants import Micros
 
 MAX_ROWS = 1000
+_NEEDS_WORKER = tasks.c.revision.is_not(None) & tasks.c.report_within.is_(None)
 
 
 def _names(tx: Tx, visible: Visibility, *conditions: Any) -> list[str]:
@@ -38,17 +39,19 @@ def relying_on_default(tx: Tx, visible: Visibility) -> list[str]:
 
 
 def placements(tx: Tx, visible: Visibility) -> list[tuple[str | None, str]]:
-    """Return each pair of host and category that a deployed task has."""
-    query = sa.select(tasks.c.host, tasks.c.category).where(tasks.c.revision.is_not(None))
+    """Return each pair of host and category that a deployed task needs a worker for."""
+    query = sa.select(tasks.c.host, tasks.c.category).where(_NEEDS_WORKER)
     return [(host, category) for host, category in tx.execute(query.where(is_visible(tx, tasks, visible)).distinct())]
 
 
 def placed_at(tx: Tx, visible: Visibility, host: str | None, category: str) -> list[str]:
-    return _names(tx, visible, tasks.c.revision.is_not(None), tasks.c.host == host, tasks.c.category == category)
+    return _names(tx, visible, _NEEDS_WORKER, tasks.c.host == host, tasks.c.category == category)
 
 
 def running_since(tx: Tx, visible: Visibility, before: Micros) -> list[RunRecord]:
+    """Return the runs that workers have had since before then."""
     query = sa.select(runs).where(IS_RUNNING, runs.c.started_at < before, is_visible(tx, runs, visible))
+    query = query.where(runs.c.worker.is_not(None))
     return tx.all(RunRecord, query.order_by(runs.c.started_at).limit(MAX_ROWS))
 
 

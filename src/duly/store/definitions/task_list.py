@@ -9,7 +9,7 @@ import sqlalchemy as sa
 
 from duly.model.history.trends import covering
 from duly.model.permissions import EVERYTHING, Visibility
-from duly.model.runs.state import RunState, TaskState
+from duly.model.runs.state import FAILURES, TaskState
 from duly.store.history import trends
 from duly.store.runs.queue import IS_RUNNING
 from duly.store.tables.definitions import TaskRecord, tasks
@@ -48,7 +48,7 @@ _MAX_SORTED_STARTS = 2000  # each takes bound values, of which a statement may h
 _RUNNING = tasks.c.name.in_(sa.select(runs.c.task).where(IS_RUNNING))
 _PENDING = sa.exists().where(runs.c.task == tasks.c.name, runs.c.ended_at.is_(None))
 _DEPLOYED = tasks.c.revision.is_not(None)
-_FAILED = task_status.c.last_state == RunState.FAILED
+_FAILED = task_status.c.last_state.in_(FAILURES)  # only an external task's can be `missed`
 _JOINED = tasks.outerjoin(task_status, task_status.c.task == tasks.c.name)
 _MODE = sa.case((tasks.c.kind == "once", "run once"), (tasks.c.kind.is_not(None), "continuous"))
 

@@ -87,6 +87,7 @@ class TaskColumns(NamedTuple):
     untimed: bool = False
     rule: str | None = None
     schedule_description: str | None = None
+    report_within: Micros | None = None
 
 
 class RevisionPointers(NamedTuple):
@@ -168,6 +169,12 @@ def untimed(tx: Tx) -> list[TaskRecord]:
     """Return the tasks that wait for something other than the clock, without those that are paused until a resume."""
     may_go_on = tasks.c.paused_at.is_(None) | tasks.c.paused_until.is_not(None)
     return tx.all(TaskRecord, sa.select(tasks).where(tasks.c.untimed, may_go_on))
+
+
+def external(tx: Tx) -> dict[str, Micros]:
+    """Return how long each deployed external task has for its first report."""
+    query = sa.select(tasks.c.name, tasks.c.report_within)
+    return tx.pairs(query.where(tasks.c.report_within.is_not(None), tasks.c.revision.is_not(None)))
 
 
 def scheduled_names(tx: Tx, *, cursor_after: Micros | None = None) -> list[str]:

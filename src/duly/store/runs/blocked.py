@@ -59,7 +59,9 @@ def unblock(tx: Tx, ids: Collection[int]) -> list[Unblocked]:
 def release_from_the_future(tx: Tx, now: Micros, beyond: Micros) -> None:
     """Make due the runs that were written while the clock was ahead. One that was asked for later keeps its time."""
     written_ahead = sa.and_(runs.c.ended_at.is_(None), IS_QUEUED, runs.c.due_at > beyond, runs.c.origin != "hand")
-    tx.execute(sa.update(runs).where(written_ahead).values(due_at=now, not_before=None, blocked_by=None))
+    change, is_external = sa.update(runs).where(written_ahead), runs.c.blocked_by == Blocker.PING
+    tx.execute(change.where(is_external).values(due_at=now, not_before=runs.c.not_before - runs.c.due_at + now))
+    tx.execute(change.values(due_at=now, not_before=None, blocked_by=None))
 
 
 def delay_blocker(now: Micros, due_at: Micros, not_before: Micros | None) -> Blocker | None:

@@ -5,6 +5,6 @@ import sqlalchemy as sa
 
 def whole_schema() -> sa.MetaData:
     """Return the metadata with every table in it."""
-    from duly.store.tables import alerts, auth, base, coordination, definitions, runs, timetables, trends  # noqa: F401
+    from duly.store.tables import alerts, auth, base, coordination, definitions, runs, timetables, trends, triggers  # noqa: F401
 
     return base.metadata

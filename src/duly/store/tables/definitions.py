@@ -61,6 +61,7 @@ class TaskRecord(NamedTuple):
     concurrency: int | None
     keep_runs: int | None
     keep_runs_for: Micros | None
+    report_within: Micros | None  # set for an external task: how long after its due time the first report may come
 
 
 class TimedPauseRecord(NamedTuple):
@@ -140,6 +141,7 @@ tasks = table(
     "tasks",
     TaskRecord,
     index("tasks_due", "next_due", sa.text("priority DESC"), "name", where="next_due IS NOT NULL"),
+    index("tasks_external", "name", where="report_within IS NOT NULL"),
     index("tasks_limited", "name", where=_HAS_LIMITS),
     index("tasks_paused", "name", where="paused_at IS NOT NULL"),
     index("tasks_pause_changes", "pause_changes_at", where="pause_changes_at IS NOT NULL"),

@@ -46,6 +46,8 @@ class Catalog:
     """By the event's type and task."""
     untimed_tasks: dict[str | None, list[TaskRecord]] = field(default_factory=dict)
     """By kind of schedule, without the paused ones."""
+    external: dict[str, Micros] = field(default_factory=dict)
+    """The tasks whose job runs elsewhere, with how long after its due time each may report."""
     subtask_pins: dict[str, SubtaskPins] = field(default_factory=dict)
     timed_pauses: dict[str, list[TimedPauseRecord]] = field(default_factory=dict)
 
@@ -90,6 +92,7 @@ def _load(tx: Tx, generation: str | None) -> Catalog:
         connections={name: spec.url for name, spec in specs["connection"].items()},
         capacities={name: spec.capacity for name, spec in specs["lock"].items()},
         serial_projects={name for name, spec in specs["project"].items() if spec.serial},
+        external=tasks.external(tx),
         subtask_pins=_subtask_pins(tx),
         timed_pauses=timed_pauses.by_task(tx),
     )

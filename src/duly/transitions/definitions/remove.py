@@ -7,6 +7,7 @@ from duly.store.definitions import shared_definitions, tasks, timed_pauses
 from duly.store.runs import pending
 from duly.store.tables.runs import RunRecord
 from duly.store.transaction import Tx
+from duly.store.triggers import ping_keys
 from duly.timing.instants import Micros
 from duly.transitions.backlog import CatchUpNeeded
 from duly.transitions.runs.claimed import RunEnd
@@ -38,6 +39,7 @@ def remove_tasks(tx: Tx, now: Micros, names: Collection[str], actor: str) -> Non
     _cancel(tx, now, queued, "The task was removed.")
     tasks.delete(tx, names)
     timed_pauses.forget(tx, names)
+    ping_keys.delete(tx, names)
     shared_definitions.replace_links(tx, "task", names, [])
 
 

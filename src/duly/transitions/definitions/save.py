@@ -22,7 +22,8 @@ from duly.store.tables.base import to_json
 from duly.store.tables.definitions import Link, TaskRecord
 from duly.store.timetables import timetables
 from duly.store.transaction import Tx
-from duly.timing.instants import Micros
+from duly.store.triggers import status as trigger_status
+from duly.timing.instants import Micros, span
 from duly.transitions.definitions import catalog
 from duly.transitions.definitions.remove import remove_tasks
 from duly.transitions.runs import windows
@@ -104,6 +105,7 @@ def task_columns(task: Task, rule: StoredSchedule, timezone: str) -> TaskColumns
         rule.kind is not None and not KINDS[rule.kind].is_timed,
         rule.text,
         rule.description,
+        span(task.external.within) if task.external else None,
     )
 
 
@@ -219,4 +221,5 @@ def forget_progress(tx: Tx, tasks: Collection[str]) -> None:
     positions.forget(tx, tasks)
     backfills.forget(tx, tasks)
     events.forget(tx, tasks)
+    trigger_status.forget(tx, tasks)
     alert_state.resolve(tx, "failing", tasks)  # or the newcomer's first failure would count as reported

@@ -12,7 +12,8 @@ from duly.model.tasks.resources import RequiredLock, reserved_locks
 from duly.store.runs import progress, queue, reservations, results, runs, task_status, wakeups
 from duly.store.runs.queue import Claimant, ClaimedRun, QueueState
 from duly.store.transaction import Tx
-from duly.timing.instants import SECOND, Micros
+from duly.store.triggers import external_runs
+from duly.timing.instants import SECOND, Micros, span
 from duly.transitions.definitions import catalog, parsed
 from duly.transitions.runs import conditions, events, windows
 from duly.transitions.runs.blocking import Blocking
@@ -124,6 +125,9 @@ def _admit(tx: Tx, now: Micros, page: list[ClaimedRun], wanted: int, blocking: B
             claim = Claim(run, parsed.definition(run.definition))
         except ValueError as error:
             _end(tx, now, run, Outcome("failed", "could_not_start", f"Its definition cannot be read: {error}"))
+            continue
+        if claim.task.external:  # it was queued just as its task became external
+            external_runs.mark_waiting(tx, run.id, run.due_at + span(claim.task.external.within))
             continue
         if claim.checks_conditions and (unmet := conditions.first_unmet(tx, now, claim)):
             conditions.wait_or_skip(tx, now, run, unmet)

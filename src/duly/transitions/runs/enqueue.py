@@ -59,6 +59,9 @@ def enqueue(
         expect=to_json(expect),
         options=to_json(options.to_data()),
     )
+    if (within := catalog.current(tx).external.get(template.task)) and not draft:
+        template = template._replace(serial=False)
+        optional = optional._replace(not_before=trigger.due_at + within, blocked_by=Blocker.PING)
     template = template._replace(required_locks=None) if force else template
     run_id = new_runs.add(tx, template, trigger, optional)
     if run_id and not optional.blocked_by:
@@ -71,10 +74,11 @@ def enqueue_many(tx: Tx, now: Micros, rows: Sequence[tuple[RunTemplate, RunTrigg
     """Queue runs that are due and have no parameters of their own, in one statement."""
     if not rows:
         return
-    pins = catalog.current(tx).subtask_pins
+    known = catalog.current(tx)
     plain = []
     for template, trigger in rows:
-        if template.task in pins or (template.required_locks and reserved_locks(template.required_locks)):
+        is_special = template.task in known.subtask_pins or template.task in known.external
+        if is_special or (template.required_locks and reserved_locks(template.required_locks)):
             enqueue(tx, now, template, trigger)
         else:
             plain.append((template, trigger))

@@ -57,6 +57,9 @@ class WaitExplainer:
             self._lines |= lines.of_tasks(self._tx, [run.task], self._now)
         task, line = self._tasks[run.task], self._lines[run.task]
         timezone, held = task.timezone if task else "UTC", held_by(run, line)
+        if run.blocked_by == Blocker.PING:
+            deadline = format_instant(run.not_before, timezone, short=True)
+            return WaitReason("waiting_for_ping", f"a report from its job, which runs elsewhere, until {deadline}")
         if task and held == Blocker.PAUSE:
             return self._pause(task)
         if run.not_before is not None and run.not_before > self._now:

@@ -10,6 +10,7 @@ from duly.store.runs import pending
 from duly.store.runs.new_runs import RunTrigger
 from duly.store.transaction import Tx
 from duly.timing.instants import Micros
+from duly.transitions.definitions import catalog
 from duly.transitions.runs.enqueue import SkippedOccurrence
 from duly.transitions.runs.stop import stop_run
 
@@ -23,6 +24,8 @@ class OverlapCheck:
         self._tx = tx
         self._now = now
         self._specs = specs
+        external = catalog.current(tx).external  # Duly can neither hold nor stop such a job
+        specs = {task: spec for task, spec in specs.items() if task not in external}
         limits = {task: limit for task, spec in specs.items() if (limit := spec.queue_limit)}
         self._waiting = pending.count_waiting(tx, limits, max(limits.values(), default=0))
         exclusive = [task for task, spec in specs.items() if spec.overlap_policy in ("skip", "replace")]

@@ -12,7 +12,7 @@ from duly.store.tables.definitions import TaskRecord
 from duly.store.transaction import Tx
 from duly.timing.instants import Micros
 from duly.transitions.definitions import catalog, parsed
-from duly.transitions.runs.enqueue import SkippedOccurrence, Span, enqueue, record_skipped
+from duly.transitions.runs.enqueue import SkippedOccurrence, Span, enqueue, record_one_skipped, record_skipped
 from duly.transitions.schedules.misfire import describe_closed
 from duly.transitions.schedules.overlap import OverlapCheck
 
@@ -35,12 +35,20 @@ class RunStarter:
         """The tasks that cannot be started just now. Keep their occurrences for a later transaction."""
 
     def start(self, task: TaskRecord, occurrences: Iterable[Occurrence]) -> None:
-        skips = [self._start_or_skip(task, each) for each in occurrences]
+        results = (self._start_or_skip(task, each) for each in occurrences)
+        skips = [each if isinstance(each, SkippedOccurrence) else None for each in results]
         for message, alike in groupby(skips, lambda skip: skip and skip.message):
             if message:
                 record_skipped(self._tx, self._now, [_merged([skip for skip in alike if skip])])
 
-    def _start_or_skip(self, task: TaskRecord, occurrence: Occurrence) -> SkippedOccurrence | None:
+    def start_one(self, task: TaskRecord, occurrence: Occurrence) -> int | None:
+        """Return the id of the occurrence's run. A skip gets its own record, which keeps the options for a retry."""
+        if isinstance(found := self._start_or_skip(task, occurrence), SkippedOccurrence):
+            return record_one_skipped(self._tx, self._now, found, occurrence.options)
+        return found
+
+    def _start_or_skip(self, task: TaskRecord, occurrence: Occurrence) -> SkippedOccurrence | int | None:
+        """Return the new run's id, or the skip that is still to be recorded."""
         trigger, options, host = occurrence
         template, calendars = tasks.run_template(task), catalog.current(self._tx).calendars
         timeline = parsed.timeline_of(task, calendars)
@@ -52,8 +60,7 @@ class RunStarter:
             template = template._replace(host=host, serial=task.windowed)
         elif skip := self._overlap.apply(template, trigger):
             return skip
-        enqueue(self._tx, self._now, template, trigger, options)
-        return None
+        return enqueue(self._tx, self._now, template, trigger, options)
 
 
 def _merged(skips: Sequence[SkippedOccurrence]) -> SkippedOccurrence:

@@ -12,6 +12,7 @@ from duly.service.tasks.list import Facets, TaskListService, TaskView
 from duly.service.tasks.pause import OwnPause, PauseService
 from duly.service.tasks.show import TaskDetail
 from duly.service.tasks.timed_pauses import TimedPause
+from duly.service.triggers.pings import PingUrl
 from duly.timing.durations import parse_duration
 from duly.web.api.common import Items, OptionalReason, Paging, ReasonBody, invalid_field
 from duly.web.auth import Caller
@@ -66,6 +67,12 @@ class Deploy(ReasonBody):
     revision: int | None = None
     """An earlier revision to go back to. By default the draft."""
     dry_run: bool = False
+
+
+class PingUrlRequest(ReasonBody):
+    """Whether to replace a ping URL."""
+
+    renew: bool = False
 
 
 @router.get("/tasks")
@@ -163,6 +170,14 @@ def resume_tasks(service: Caller, body: TaskChoice) -> Changed:
         body.tasks, project=body.project, all=body.all, reason=body.reason, keep_own=body.keep_own
     )
     return Changed(changed=resumed.changed, own_pauses=resumed.own_pauses)
+
+
+@router.post("/tasks/{name}/ping-url", status_code=201)
+def make_ping_url(
+    service: Caller, name: str, body: Annotated[PingUrlRequest, Body(default_factory=PingUrlRequest)]
+) -> PingUrl:
+    """Make the URL to which an external task's job reports. It is shown this once."""
+    return service.ping_url(name, renew=body.renew, reason=body.reason)
 
 
 @router.post("/tasks/{name}/unschedule")

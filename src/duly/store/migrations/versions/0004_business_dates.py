@@ -21,6 +21,7 @@ def upgrade() -> None:
     _timed_pauses()
     _accounts_for_tasks()
     _application_jobs()
+    _triggers()
 
 
 def _business_dates() -> None:
@@ -120,3 +121,40 @@ def _application_jobs() -> None:
     op.execute(
         "CREATE INDEX duly_tasks_limited ON duly_tasks (name) WHERE coalesce(concurrency, keep_runs, keep_runs_for) > 0"
     )
+
+
+def _triggers() -> None:
+    op.add_column("duly_tasks", sa.Column("report_within", sa.BigInteger()))
+    op.execute("CREATE INDEX duly_tasks_external ON duly_tasks (name) WHERE report_within IS NOT NULL")
+    op.create_table(
+        "duly_triggers",
+        sa.Column("id", sa.BigInteger().with_variant(sa.Integer(), "sqlite"), primary_key=True),
+        sa.Column("task", _KEY),
+        sa.Column("node", _KEY),
+        sa.Column("token", sa.Text()),
+        sa.Column("waiting", sa.Text()),
+        sa.Column("problem", sa.Text()),
+        sa.Column("problem_since", sa.BigInteger()),
+        sa.Column("alerted", sa.Boolean(), nullable=False, server_default=sa.text("false")),
+        sa.Column("unused_since", sa.BigInteger()),
+        sqlite_autoincrement=True,
+    )
+    op.execute("CREATE UNIQUE INDEX duly_triggers_task ON duly_triggers (task)")
+    op.create_table(
+        "duly_seen_files",
+        sa.Column("trigger_id", sa.BigInteger(), primary_key=True, autoincrement=False),
+        sa.Column("name", _KEY, primary_key=True),
+        sa.Column("stamp", sa.Text(), nullable=False),
+        sa.Column("digest", sa.Text(), nullable=False),
+        sa.Column("place", sa.Text(), nullable=False),
+        sa.Column("run_id", sa.BigInteger(), nullable=False),
+        sa.Column("missing_since", sa.BigInteger()),
+        sqlite_with_rowid=False,
+    )
+    op.create_table(
+        "duly_ping_keys",
+        sa.Column("task", _KEY, primary_key=True),
+        sa.Column("digest", _KEY, nullable=False),
+        sa.Column("created_at", sa.BigInteger(), nullable=False),
+    )
+    op.execute("CREATE UNIQUE INDEX duly_ping_keys_digest ON duly_ping_keys (digest)")

@@ -1,0 +1,1 @@
+"""Requests from outside that need no account: webhooks, and the pings of external jobs."""

@@ -1,0 +1,1 @@
+"""What the file and webhook triggers remember, and the runs and keys of external tasks."""
