@@ -28,6 +28,7 @@ class Runner:
         due_at = micros("2027-01-05T12:00Z")
         usual = {"task": "job", "run_id": 1, "attempt": 1, "due_at": due_at, "nominal_at": due_at, "timezone": "UTC"}
         usual |= {"params": {}, "step": None, "item": None, "folder": str(self.folder), "atomic": False}
+        usual["business_date"] = "2027-01-05"
         return Context({**usual, "window": window and tuple(map(micros, window)), **facts}, self)
 
     def __call__(self, kind, options, operation="run", **facts):
