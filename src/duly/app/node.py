@@ -5,6 +5,7 @@ import time
 from collections.abc import Callable, Collection, Mapping, Sequence
 from contextlib import ExitStack
 
+from duly.engine.files.watcher import FileWatcher
 from duly.engine.heartbeat import Heartbeat
 from duly.engine.loop import Loop, stop_all
 from duly.engine.maintenance.alert_sender import AlertSender
@@ -14,6 +15,7 @@ from duly.engine.maintenance.monitor_ping import MonitorPing
 from duly.engine.maintenance.pruner import Pruner
 from duly.engine.maintenance.rescuer import Rescuer
 from duly.engine.maintenance.trend_rollup import TrendAggregator
+from duly.engine.maintenance.trigger_monitor import TriggerMonitor
 from duly.engine.scheduler import SchedulerStep
 from duly.engine.worker.loop import Worker
 from duly.errors import StoreUnavailable
@@ -61,8 +63,10 @@ class Node:
             self._wakers["schedule"] = self._scheduler_loop.wake
         if "worker" in roles:
             self._add_worker(settings, program, import_path)
+        if "worker" in roles and only_task is None:
+            self._add_file_watcher(settings)
         if service is None and only_task is None:
-            self._add_maintenance(settings)
+            self._add_maintenance(settings, serves_web="web" in roles)
 
     def _add_worker(self, settings: Settings, program: Program, path: Sequence[str]) -> None:
         launcher = Launcher(
@@ -80,13 +84,19 @@ class Node:
         self.heartbeat.on_change = self.worker.check_cancellations
         self._wakers["work"] = self.worker.look_for_work
 
-    def _add_maintenance(self, settings: Settings) -> None:
+    def _add_file_watcher(self, settings: Settings) -> None:
+        watcher = FileWatcher(self._store, settings, self.heartbeat)
+        self._resources.callback(watcher.close)
+        self._loops.append(Loop("files", watcher.step))
+
+    def _add_maintenance(self, settings: Settings, *, serves_web: bool) -> None:
         sender = Loop("outbox", AlertSender(self._store, settings).step)
         self._wakers["outbox"] = sender.wake
         self._loops += [
             sender,
             Loop("watch", ExpectationMonitor(self._store, settings).step),
             Loop("predict", DeadlinePredictor(self._store, settings).step),
+            Loop("triggers", TriggerMonitor(self._store, settings, self.heartbeat, serves_web=serves_web).step),
             Loop("trends", TrendAggregator(self._store).step),
             Loop("retention", Pruner(self._store, settings).step),
         ]

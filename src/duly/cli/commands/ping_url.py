@@ -10,7 +10,7 @@ from duly.cli.output.terminal import note, show_result
 commands = Commands()
 
 
-@commands.add("duly ping-url far-cron", "duly ping-url far-cron --renew", kind=Writing)
+@commands.add("duly ping-url far-cron", "duly ping-url far-cron --renew", name="ping-url", kind=Writing)
 def ping_url(
     task: Task, renew: Annotated[bool, option("--renew", "Make a new URL. The old one stops working.")] = False
 ) -> None:
