@@ -25,15 +25,20 @@ def find_programs():
 
 
 class Postgres:
-    """A server in a temporary folder. `durable=False` turns fsync off, which only a crash of the machine could show."""
+    """A server in a temporary folder. `durable=False` turns fsync off, which only a crash of the machine could show.
 
-    def __init__(self, durable=False, standby_of=None):
+    In a network `namespace`, it listens on that one's address, and `url` goes through its Unix socket.
+    """
+
+    def __init__(self, durable=False, standby_of=None, namespace=None):
         self.programs = find_programs()
         self.folder = Path(tempfile.mkdtemp(prefix="duly-pg-"))
         self.data = self.folder / "data"
         self.port = free_port()
         self.user = "postgres" if os.geteuid() == 0 else None  # PostgreSQL refuses to run as root
         self._durable = durable
+        self._namespace = namespace
+        self._host = namespace.address if namespace else "127.0.0.1"
         self._numbers = itertools.count()
         if self.user:
             shutil.chown(self.folder, self.user)
@@ -41,6 +46,8 @@ class Postgres:
             self._call("pg_basebackup", "-d", standby_of.url(), "--write-recovery-conf", "--checkpoint=fast", "-N")
         else:
             self._call("initdb", "--auth=trust", "--username=duly", "--encoding=UTF8", "--locale=C", "--no-sync")
+        if namespace:
+            (self.data / "pg_hba.conf").write_text("local all all trust\nhost all all samenet trust\n")
 
     def __enter__(self):
         self.start()
@@ -52,7 +59,7 @@ class Postgres:
         shutil.rmtree(self.folder)
 
     def start(self):
-        options = f"-p {self.port} -h 127.0.0.1 -k {self.folder}" + ("" if self._durable else " -F")
+        options = f"-p {self.port} -h {self._host} -k {self.folder}" + ("" if self._durable else " -F")
         self._call("pg_ctl", "start", "--wait", "--log", str(self.folder / "log"), "--options", options)
 
     def stop(self, mode="fast"):
@@ -62,7 +69,12 @@ class Postgres:
         self._call("pg_ctl", "promote", "--wait")
 
     def url(self, database="postgres"):
-        return f"postgresql://duly@127.0.0.1:{self.port}/{database}"
+        if self._namespace:
+            return f"postgresql://duly@/{database}?host={self.folder}&port={self.port}"
+        return self.network_url(database)
+
+    def network_url(self, database="postgres"):
+        return f"postgresql://duly@{self._host}:{self.port}/{database}"
 
     def create_database(self, template="template1"):
         name = f"test_{next(self._numbers)}"
@@ -78,6 +90,9 @@ class Postgres:
 
     def _call(self, program, *arguments):
         command = [self.programs / program, *arguments, "-D", self.data]
-        done = subprocess.run(command, user=self.user, cwd=self.folder, capture_output=True, text=True)
+        user = self.user
+        if self._namespace:  # only root may enter it
+            command, user = [*self._namespace.launcher, "setpriv", f"--reuid={user}", *command], None
+        done = subprocess.run(command, user=user, cwd=self.folder, capture_output=True, text=True)
         if done.returncode:
             raise RuntimeError(f"{program} failed: {done.stdout}{done.stderr}")
