@@ -1,8 +1,10 @@
-from contextlib import contextmanager
+from contextlib import closing, contextmanager
 
 import pytest
 
 from duly.app import serve as serving
+from tests.support.waiting import wait_for
+from tests.system.faults.site import Site
 
 
 def test_no_new_schedule_waits_for_the_console_to_be_built(tmp_path, sqlite_store_url, monkeypatch):
@@ -24,3 +26,16 @@ def test_no_new_schedule_waits_for_the_console_to_be_built(tmp_path, sqlite_stor
     with pytest.raises(InterruptedError):
         serving.serve([file], flags={"database_url": sqlite_store_url}, web=build)
     assert tasks_known == {"building": 0, "listening": 1}
+
+
+def test_a_node_applies_a_folder_with_its_variables_and_prunes_it(tmp_path, sqlite_store_url):
+    (jobs := tmp_path / "jobs").mkdir()
+    (jobs / "old.yaml").write_text("tasks: {old: {command: 'true'}}")
+    (tmp_path / "prod.yaml").write_text("host: db1\nport: 1\n")
+    with closing(Site(sqlite_store_url, tmp_path)) as site:
+        site.apply(jobs)
+        (jobs / "old.yaml").unlink()
+        (jobs / "new.yaml").write_text("tasks: {new: {command: 'echo ${var:host} ${var:port}'}}")
+        site.serve(jobs, "--prune", "--vars", "prod.yaml", "--var", "port=2", roles="scheduler")
+        wait_for(lambda: [task.name for task in site.tasks()] == ["new"], "the folder to be applied")
+        assert site.show("new").definition["command"] == "echo db1 2"

@@ -5,7 +5,7 @@ from contextlib import AbstractContextManager
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
-from duly.cli.commands.definitions import show_applied
+from duly.cli.commands.definitions import Prune, Vars, VarsFiles, show_applied, variables
 from duly.cli.common import Command, Commands, Serving
 from duly.cli.context import store_flags, usage_error
 from duly.cli.gc_tuning import long_lived
@@ -22,7 +22,7 @@ Port = Annotated[int | None, option("--port N", "The console's port; 8470 by def
 
 @commands.add("duly serve tasks.yaml", "duly serve --roles worker --category heavy", kind=Serving)
 def serve(
-    files: Annotated[list[Path] | None, argument("FILE...", "Task files to apply first.")] = None,
+    files: Annotated[list[Path] | None, argument("FILE...", "Task files, or folders of them, to apply first.")] = None,
     app: Annotated[str | None, option("--app MODULE:NAME", "Also run the tasks of this duly.Scheduler.")] = None,
     roles: Annotated[list[str] | None, option("--roles LIST", "Some of scheduler,worker,web; all by default.")] = None,
     category: Annotated[
@@ -32,17 +32,23 @@ def serve(
     host: Host = None,
     port: Port = None,
     overwrite: Overwrite = False,
+    prune: Prune = False,
+    vars_files: VarsFiles = None,
+    var: Vars = None,
 ) -> None:
     """Apply task files and run a node.
 
-    Ctrl-C or SIGTERM starts nothing more and waits for running jobs. A file that was applied before is passed over.
+    Ctrl-C or SIGTERM starts nothing more and waits for running jobs. A file that has not changed is not applied again.
     """
     from duly.app.serve import serve as serve_node
 
+    if not files and (prune or vars_files or var):
+        usage_error("--prune, --vars and --var go with task files. Name the files, or their folder.")
     flags = {**store_flags(), "concurrency": concurrency, "host": host, "port": port}
     flags |= {"roles": ",".join(roles) if roles else None, "categories": ",".join(category) if category else None}
     long_lived()
-    serve_node(files or (), app=app, overwrite=overwrite, flags=flags, on_applied=show_applied, web=_web)
+    how = {"overwrite": overwrite, "prune": prune, **variables(vars_files, var)}
+    serve_node(files or (), app=app, flags=flags, on_applied=show_applied, web=_web, **how)
 
 
 @commands.add("duly demo", "duly demo --port 8080", kind=Command)

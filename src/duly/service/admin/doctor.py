@@ -6,6 +6,7 @@ from typing import Literal
 
 from duly.errors import StoreUnavailable
 from duly.model.permissions import Visibility
+from duly.service.admin.missing_files import missing_files
 from duly.service.admin.trigger_checks import check_triggers
 from duly.service.admin.unknown_workers import KnownWorkers
 from duly.service.context import TopicService
@@ -13,7 +14,7 @@ from duly.service.views import View
 from duly.store import nodes
 from duly.store.admin import health, open_transactions
 from duly.store.alerts import outbox
-from duly.store.definitions import revisions
+from duly.store.definitions import revisions, shared_definitions
 from duly.store.migrate import StillServed
 from duly.store.runs import lock_holders
 from duly.store.tables.coordination import NodeRecord
@@ -41,6 +42,7 @@ Check = Literal[
     "clock_skew",
     "disk",
     "undeployed",
+    "missing_file",
     "held_lock",
     "kept_drain",
     "future_watermark",
@@ -75,6 +77,7 @@ class DoctorService(TopicService):
                 found += [Finding(**each._asdict()) for each in check_triggers(tx, alive, visible)]
                 found += [*_check_placements(tx, visible), *_check_alerts(tx, visible)]
                 found += [*_check_clocks(alive), *_check_forgotten(tx, visible)]
+            found += self._check_task_files(visible)
             if self.ctx.store.was_read_as_empty:
                 fix = "Check --db or DULY_DATABASE_URL. `duly apply` or `duly serve` creates a store."
                 found.insert(0, Finding(check="store", cause=f"There is no store at {self.ctx.store.place}.", cure=fix))
@@ -85,6 +88,18 @@ class DoctorService(TopicService):
             fix = "Nothing runs and nothing alerts until it is back. Check its server, and --db or DULY_DATABASE_URL."
             found = [Finding(check="store", cause=str(error), cure=fix)]
         return [*found, *self._check_disk()]
+
+    def _check_task_files(self, visible: Visibility) -> Iterator[Finding]:
+        with self.ctx.read() as tx:
+            sources, folders = shared_definitions.writers(tx), shared_definitions.applied_folders(tx)
+        if not (missing := missing_files(sources, folders, one_machine=self.ctx.store.dialect.path is not None)):
+            return
+        with self.ctx.read() as tx:
+            left = health.written_by(tx, visible, missing)
+        if left:
+            names = _abridged([f"{name} ({source.removeprefix('file:')})" for name, source in left])
+            fix = "If it has moved, apply it again. To remove its tasks: duly apply FOLDER --prune, or duly delete TASK"
+            yield Finding(check="missing_file", cause=f"Tasks remain whose task file is gone: {names}.", cure=fix)
 
     def _check_disk(self) -> Iterator[Finding]:
         """Check the free space beside a SQLite store. A server's disk cannot be seen from here."""

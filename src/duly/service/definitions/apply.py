@@ -288,6 +288,8 @@ def _forgotten_variables(tx: Tx, bundle: Bundle) -> list[Problem]:
 def _record_files(tx: Tx, bundle: Bundle) -> None:
     for source, digest in _files(bundle):
         shared_definitions.save_applied_digest(tx, source.key, digest)
+    for folder in bundle.folders:
+        shared_definitions.save_applied_folder(tx, folder)
     if bundle.folders:  # a deleted file that comes back as it was must not be skipped as applied
         gone = set(shared_definitions.applied_sources(tx)) - {source.key for source in bundle.sources}
         shared_definitions.forget_applied(tx, [key for key in gone if belongs_to(bundle.folders, key)])

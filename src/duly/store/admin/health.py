@@ -1,5 +1,6 @@
 """The queries behind `doctor`. Each returns `MAX_ROWS` rows at most."""
 
+from collections.abc import Collection
 from typing import Any
 
 import sqlalchemy as sa
@@ -27,6 +28,13 @@ def overdue_schedules(tx: Tx, visible: Visibility, before: Micros) -> list[str]:
 
 def drafts(tx: Tx, visible: Visibility) -> list[str]:
     return _names(tx, visible, tasks.c.draft.is_not(None))
+
+
+def written_by(tx: Tx, visible: Visibility, sources: Collection[str]) -> list[tuple[str, str]]:
+    """Return the name and source of each task that one of these sources saved last."""
+    query = sa.select(tasks.c.name, tasks.c.written_by).where(tx.among(tasks.c.written_by, sources))
+    query = query.where(is_visible(tx, tasks, visible)).limit(MAX_ROWS)
+    return sorted((name, source) for name, source in tx.execute(query))
 
 
 def watermarks_after(tx: Tx, visible: Visibility, instant: Micros) -> list[str]:

@@ -69,6 +69,15 @@ def applied_sources(tx: Tx) -> list[str]:
     return tx.values(sa.select(applied_files.c.source))
 
 
+def save_applied_folder(tx: Tx, folder: str) -> None:
+    save_applied_digest(tx, f"folder:{folder}", "")
+
+
+def applied_folders(tx: Tx) -> list[str]:
+    """Return the folders that have been applied as a whole."""
+    return [source.removeprefix("folder:") for source in applied_sources(tx) if source.startswith("folder:")]
+
+
 def forget_applied(tx: Tx, sources: Collection[str]) -> None:
     if sources:
         tx.execute(sa.delete(applied_files).where(tx.among(applied_files.c.source, sources)))

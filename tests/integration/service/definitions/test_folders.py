@@ -165,3 +165,27 @@ def test_a_program_has_variables_too_and_the_editor_keeps_such_text(sqlite_world
     assert sqlite_world.show("t").definition["command"] == "x 12"
     sqlite_world.save_task("text", {"command": "echo ${var:a}"}, version=None)
     assert sqlite_world.show("text").definition["command"] == "echo ${var:a}"
+
+
+def missing(world):
+    return [finding.cause for finding in world.doctor() if finding.check == "missing_file"]
+
+
+def test_doctor_names_the_tasks_of_deleted_files_until_they_are_pruned(world, tree):
+    world.apply(tree.path)
+    world.save(by_program={})
+    assert missing(world) == []
+    tree.task("kept.yaml", "kept")
+    (tree.path / "a.yaml").unlink()
+    shutil.rmtree(tree.path / "team")
+    assert missing(world) == [
+        f"Tasks remain whose task file is gone: a ({tree.path}/a.yaml), b ({tree.path}/team/b.toml)."
+    ]
+    world.apply(tree.path, prune=True)
+    assert missing(world) == []
+
+
+def test_doctor_does_not_judge_files_that_may_be_on_another_machine(world, tree):
+    world.apply(tree.path)
+    shutil.rmtree(tree.path)
+    assert bool(missing(world)) == (world.store.dialect.path is not None)
