@@ -49,6 +49,7 @@ def _peer(module: str, workload: str, store: str, size: int) -> Figure:
 def comparisons(store: str) -> Iterator[Comparison]:
     yield from _job_starts(store)
     yield from _scaling(store)
+    yield from _one_off_runs(store)
     for load, (words, size) in LOADS.items():
         full, tenth = (Figure(Trial("bystander", load, store, each)) for each in (size, size // 10))
         yield Comparison("bystander", f"Worst lateness beside {words}", "ms", full, "a tenth", tenth, 3, 0.25)
@@ -85,6 +86,25 @@ def _job_starts(store: str) -> Iterator[Comparison]:
     )
     ours, theirs = _duly("commands", store, 1000), _peer("baseline", "commands", store, 1000)
     yield Comparison("commands", "1,000 commands due at once", "ms", ours, "a bare spawn loop", theirs, 2)
+
+
+def _one_off_runs(store: str) -> Iterator[Comparison]:
+    def figure(workload: str, size: int) -> Figure:
+        return _peer("one_off_runs", workload, store, size)
+
+    one, many = ("Queueing one keyed run; median", "ms", figure("run", 1000)), figure("run_many", 10_000)
+    if store == "postgresql":
+        yield Comparison("one-off", *one, "Procrastinate", figure("defer", 1000), 1.5)
+        yield Comparison(
+            "one-off", "Queueing 10,000 runs", "ms", many, "Procrastinate", figure("batch_defer", 10_000), 1
+        )
+    else:
+        yield Comparison("one-off", *one)
+        yield Comparison("one-off", "Queueing 10,000 runs", "ms", many)
+    among, alone = (figure("lateness_among_delayed", size) for size in (1_000_000, 0))
+    yield Comparison(
+        "delayed", "One run among 1,000,000 delayed; median lateness", "ms", among, "an empty store", alone, 2
+    )
 
 
 def _scaling(store: str) -> Iterator[Comparison]:

@@ -49,6 +49,7 @@ _MODULES = {
 }
 
 if TYPE_CHECKING:
+    from duly import testing as testing
     from duly.app.registry import TaskKeys
     from duly.app.schedule import Schedule
     from duly.app.scheduler import Scheduler
@@ -75,6 +76,8 @@ if TYPE_CHECKING:
 else:  # a type checker that saw __getattr__ would accept any misspelt name
 
     def __getattr__(name: str) -> object:
+        if name == "testing":
+            return import_module("duly.testing")
         if name not in __all__:
             raise AttributeError(f"module 'duly' has no attribute {name!r}")
         if name == "Scheduler":

@@ -39,6 +39,16 @@ def python_names():
                         yield from _parameters(f"python duly.{name}.{member}", method)
 
 
+def testing_names():
+    for name in duly.testing.__all__:
+        public, prefix = getattr(duly.testing, name), f"python duly.testing.{name}"
+        yield prefix
+        if inspect.isclass(public):
+            yield from (f"{prefix}.{member}" for member in vars(public) if not member.startswith("_"))
+        else:
+            yield from (f"{prefix}({each})" for each in inspect.signature(public).parameters)
+
+
 def _parameters(prefix, function):
     for place, parameter in enumerate(list(inspect.signature(function).parameters.values())[1:], 1):
         positional = parameter.kind in (parameter.POSITIONAL_ONLY, parameter.POSITIONAL_OR_KEYWORD)
@@ -95,6 +105,7 @@ def current():
         importlib.import_module(module.name)
     return {
         *python_names(),
+        *testing_names(),
         *answer_fields(),
         *flags(typer.main.get_command(app)),
         *routes(),

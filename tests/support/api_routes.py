@@ -51,6 +51,7 @@ API = {
     "GET /tasks/{name}/hints": Route("viewer"),
     "GET /tasks/{name}/runs": Route("viewer"),
     "POST /tasks/{name}/runs": Route("operator"),
+    "POST /tasks/{name}/runs/batch": Route("operator", {"runs": [{}]}),
     "POST /tasks/{name}/preview": Route("operator"),
     "POST /tasks/{name}/pause": Route("operator"),
     "POST /tasks/{name}/resume": Route("operator"),
@@ -69,6 +70,7 @@ API = {
     "POST /resume": Route("operator", {"all": True}),
     "GET /runs": Route("viewer"),
     "GET /runs/{run_id}": Route("viewer"),
+    "POST /runs/cancel": Route("operator", {"key": "open"}),
     "POST /runs/{run_id}/cancel": Route("operator", names={"runs": 3}),
     "POST /runs/{run_id}/retry": Route("operator"),
     "GET /logs": Route("viewer"),
@@ -197,7 +199,7 @@ def furnished(world):
             world.run(name)
             world.work(really=True)
         for name in tasks:
-            world.run(name)
+            world.run(name, key=name)
         for name in tasks:
             world.set_watermark(name, 1, position="id", skip_data=True)
         world.pause(*tasks, start="*+1h", duration="1h")

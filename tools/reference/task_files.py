@@ -33,6 +33,7 @@ _HEADINGS = {
     "DeadlineRule": "deadline rule",
     "CountRule": "count rule",
     "SizeRule": "size rule",
+    "Signature": "signature",
     "SshSpec": "ssh",
     **{options.__name__: key for key, options in DATA_ACTIONS.items()},
     "CsvOptions": "csv",

@@ -1,10 +1,11 @@
 """What `duly.Scheduler` stands for. Standard library only, since warm children import this."""
 
 from collections.abc import Callable
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any, Self
 
 from duly.app.import_guard import end_script_here, in_warm_child, refuse_on_import
+from duly.app.task_names import only_name
 
 
 def scheduler_class() -> type:
@@ -25,12 +26,29 @@ class LazyScheduler:
 
     def __init__(self, url: str | None = None, **settings: Any) -> None:
         self._url, self._given = url, settings
+        self._declared: list[tuple[Callable[..., Any], str]] = []
 
     def __init_subclass__(cls) -> None:
         cls.__bases__ = tuple(_real_class() if base is LazyScheduler else base for base in cls.__bases__)
 
-    def task(self, function: Callable[..., Any] | None = None, /, **_: Any) -> Callable[..., Any]:
-        return self.task if function is None else function
+    def task(
+        self, function: Callable[..., Any] | None = None, /, *, name: str | None = None, **_: Any
+    ) -> Callable[..., Any]:
+        if function is None:
+            return partial(self.task, name=name)
+        self._declared.append((function, name or getattr(function, "__name__", "")))
+        return function
+
+    def run(self, task: object, **keywords: Any) -> Any:
+        return self.__getattr__("run")(self._name_of(task), **keywords)
+
+    def run_many(self, task: object, *given: Any, **keywords: Any) -> Any:
+        return self.__getattr__("run_many")(self._name_of(task), *given, **keywords)
+
+    def _name_of(self, task: object) -> object:
+        """The real scheduler knows no functions here, so it is given names."""
+        names = [name for function, name in self._declared if function == task]
+        return only_name(task, names) if callable(task) else task
 
     def middleware(self, function: Callable[..., Any], /) -> Callable[..., Any]:
         return function

@@ -7,12 +7,14 @@ from datetime import timedelta
 from typing import TYPE_CHECKING, Any, Literal, TypedDict
 
 from duly.app.schedule import Schedule
+from duly.app.task_names import only_name
 from duly.errors import BadValue, InvalidDefinition
 from duly.execution.actions.python.call import reference_of, why_not_importable
 from duly.execution.actions.python.middleware import is_async
 from duly.execution.program import DeclaredTask, Program
 from duly.formats.task_files import read_data
 from duly.model.bundle import Bundle, Source
+from duly.model.tasks.signature import Signature
 from duly.model.tasks.task import Task
 from duly.timing.text import shown
 
@@ -41,6 +43,9 @@ class TaskKeys(TypedDict, total=False):
     category: str
     host: str
     priority: int
+    concurrency: int
+    keep_runs: int
+    keep_runs_for: str | float | timedelta
     when: Mapping[str, Any] | Sequence[Mapping[str, Any]]
     locks: str | Sequence[str | Mapping[str, Any]]
     window: bool | Mapping[str, Any]
@@ -57,6 +62,8 @@ class Registry:
     def __init__(self) -> None:
         self.functions: dict[str, Callable[..., Any]] = {}
         self._tasks: dict[str, DeclaredTask] = {}
+        self._names: dict[int, list[str]] = {}
+        """By the function's id, since a callable need not be hashable."""
         self._middleware: list[Callable[..., Any]] = []
         self._bundle = Bundle([SOURCE])
 
@@ -72,6 +79,7 @@ class Registry:
         _check_isolation(function, label, str(keys.get("isolation", "process")).strip().lower(), self._middleware)
         data: dict[str, Any] = {"description": _summary(function), **keys}
         data |= {"python": reference_of(function), "registered": True}
+        data["signature"] = Signature.of(function, has_items="for_each" in keys)
         part = read_data(with_plain_schedules({"tasks": {label: data}}), SOURCE)
         if part.problems:
             raise InvalidDefinition(part.problems)
@@ -79,10 +87,21 @@ class Registry:
         if task.name in self.functions:
             raise BadValue(f"There is a task {task.name!r} already. Give this one another with name=.")
         self.functions[task.name] = function
+        self._names.setdefault(id(function), []).append(task.name)
         spec = task.spec
         assert isinstance(spec, Task)
         self._tasks[task.name] = DeclaredTask(function, data["python"], spec.isolation, spec.setup, spec.interpreter)
         self._bundle.entries += part.entries
+
+    def name_of(self, task: str | Callable[..., Any]) -> str:
+        """Return the name of a declared function's task. A name stays as it is."""
+        if isinstance(task, str):
+            return task
+        if not callable(task):
+            raise BadValue(f"{shown(task)} is not a task. Give a declared function, or a task's name.")
+        # Each mention of a bound method makes a new object.
+        names = self._names.get(id(task)) or [name for name, function in self.functions.items() if function == task]
+        return only_name(task, names)
 
     def add_middleware(self, function: Callable[..., Any]) -> None:
         try:

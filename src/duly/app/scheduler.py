@@ -8,9 +8,10 @@ import sys
 import threading
 import time
 from collections import deque
-from collections.abc import Callable, Generator, Mapping
+from collections.abc import Callable, Generator, Iterable, Iterator, Mapping
+from contextlib import contextmanager
 from dataclasses import replace
-from datetime import date
+from datetime import date, timedelta
 from types import MappingProxyType
 from typing import TYPE_CHECKING, Any, Self, TypeVar, Unpack, overload
 from weakref import WeakSet
@@ -29,8 +30,8 @@ from duly.service.context import When
 from duly.service.definitions.apply import DefinitionService
 from duly.service.definitions.diff import Applied
 from duly.service.facade import Service, context_of
-from duly.service.runs.commands import StartedRun
 from duly.service.runs.queries import RunDetail, RunView
+from duly.service.runs.start import QueuedRun, RunKeys, StartedRun
 from duly.store.database import Store
 from duly.text import abridged
 
@@ -57,6 +58,8 @@ class _ProcessState:
         self.draining: list[Node] = []
         self.loop: AbstractEventLoop | None = None
         """Set while an `async with` block lasts."""
+        self.run_what_is_due: Callable[[], object] | None = None
+        """Set while a simulation lasts. It stands in for the node."""
         self.why_no_node = "it has not been started"
 
 
@@ -140,22 +143,47 @@ class Scheduler(CompatibleService):
 
     def run(
         self,
-        task: str,
+        task: str | Callable[..., Any],
         *,
         params: Mapping[str, Any] | None = None,
-        due: When | None = None,
+        due: When | timedelta | None = None,
         force: bool = False,
         draft: bool = False,
         business_date: date | str | None = None,
+        key: str | None = None,
+        replace: bool = False,
+        connection: object = None,
     ) -> StartedRun:
-        """Queue a run, having saved the declared tasks if this is one of them and they are not saved yet.
+        """Queue a run of a task or of a declared function. `due` is the due time that the job sees, or a delay.
 
-        `due` is the due time that the job sees. `force` passes over conditions, locks and overlap.
+        While a run with that `key` is pending, this returns it and makes no other; `replace` moves a queued one.
+        With `connection`, the run commits or rolls back with the application's own transaction.
+        `force` bypasses conditions, locks and overlap. A declared task that is not saved yet is saved first.
         """
         refuse_on_import("run()")
-        if task in self._functions and task not in self._saved and not must_stay_off() and self.actor.can("editor"):
-            self._save_declared()
-        return super().run(task, params=params, due=due, force=force, draft=draft, business_date=business_date)
+        return super().run(
+            self._saved_name(task, connection),
+            params=params,
+            due=due,
+            force=force,
+            draft=draft,
+            business_date=business_date,
+            key=key,
+            replace=replace,
+            connection=connection,
+        )
+
+    def run_many(
+        self,
+        task: str | Callable[..., Any],
+        runs: Iterable[RunKeys | Mapping[str, Any]],
+        *,
+        replace: bool = False,
+        connection: object = None,
+    ) -> list[QueuedRun]:
+        """Queue up to 100,000 runs of a task, all or none. Each is a mapping of `run`'s `params`, `due` and `key`."""
+        refuse_on_import("run_many()")
+        return super().run_many(self._saved_name(task, connection), runs, replace=replace, connection=connection)
 
     def follow(self, run_id: int) -> Generator[RunView, None, None]:
         """Yield the run about twenty times a second until it has ended, and then each further chunk of its window.
@@ -188,6 +216,9 @@ class Scheduler(CompatibleService):
             if self.is_running or must_stay_off():
                 return self
             stopped = threading.Event()
+            if state.run_what_is_due:
+                state.stopped = stopped
+                return self
             try:
                 self._save_declared()
             except StoreUnavailable as error:
@@ -250,6 +281,8 @@ class Scheduler(CompatibleService):
 
     def health(self) -> dict[str, str]:
         """Return what is wrong with this process's node, by part. Empty when all is well."""
+        if self._state.run_what_is_due and self.is_running:
+            return {}
         node = self._state.node
         return node.health() if node else {"node": self._state.why_no_node}
 
@@ -295,6 +328,12 @@ class Scheduler(CompatibleService):
                 f"Run {run_id} needs the loop that waiting for it would block. "
                 "Write: await asyncio.to_thread(scheduler.wait, run_id)"
             )
+        if run_what_is_due := self._state.run_what_is_due:
+            run_what_is_due()
+            if not (run := self.show_run(run_id)).ended_at:
+                raise TimeoutError(
+                    f"Run {run_id} is still {run.state}, and time moves only by advance(). {run.waiting}"
+                )
         return RunWaiter(self._context, program_of(self)).follow(run_id, timeout)
 
     def _loop_tasks(self) -> list[str]:
@@ -310,6 +349,16 @@ class Scheduler(CompatibleService):
             return asyncio.get_running_loop() is self._state.loop and bool(self._loop_tasks())
         except RuntimeError:
             return False
+
+    def _saved_name(self, task: str | Callable[..., Any], connection: object) -> str:
+        """Return a task's name, having saved the declared tasks if it is one of them."""
+        name = self._registry.name_of(task)
+        if name in self._functions and name not in self._saved and not must_stay_off() and self.actor.can("editor"):
+            if connection is None or self._store.dialect.path is None:
+                self._save_declared()
+            elif not DefinitionService(self._context).apply_program_within(connection, self._registry.bundle()):
+                self._saved.update(self._functions)
+        return name
 
     def _save_declared(self) -> None:
         for warning in self.apply_declared().warnings:
@@ -355,6 +404,25 @@ def use_store(scheduler: Scheduler, store: Store, settings: Settings) -> None:
     for each in scheduler._copies:
         each._context = replace(each._context, store=store, settings=settings)
     scheduler._saved.clear()
+
+
+@contextmanager
+def simulating(
+    scheduler: Scheduler, store: Store, settings: Settings, run_what_is_due: Callable[[], object]
+) -> Iterator[None]:
+    """Lend a scheduler to a simulation, in which starting it starts no node."""
+    state, own = scheduler._state, (scheduler._store, scheduler.settings)
+    if state.run_what_is_due:
+        raise Refused("This scheduler is in a simulation already.")
+    if scheduler.is_running:
+        raise Refused("This scheduler is running on its own store. Enter simulate() before the program starts it.")
+    use_store(scheduler, store, settings)
+    state.run_what_is_due = run_what_is_due
+    try:
+        yield
+    finally:
+        state.run_what_is_due = state.stopped = None
+        use_store(scheduler, *own)
 
 
 def warn_of_loop_tasks(program: Program) -> None:

@@ -24,6 +24,7 @@ if TYPE_CHECKING:
     from duly.service.runs.commands import RunService
     from duly.service.runs.preview import PreviewService
     from duly.service.runs.queries import RunQueryService
+    from duly.service.runs.start import StartService
     from duly.service.tasks.backfills import BackfillService
     from duly.service.tasks.list import TaskListService
     from duly.service.tasks.pause import PauseService
@@ -101,6 +102,7 @@ class Services:
     preview: "PreviewService" = _lazy("runs.preview", "PreviewService")
     run_queries: "RunQueryService" = _lazy("runs.queries", "RunQueryService")
     runs: "RunService" = _lazy("runs.commands", "RunService")
+    start: "StartService" = _lazy("runs.start", "StartService")
     storage: "StorageService" = _lazy("admin.purge_backup", "StorageService")
     task_list: "TaskListService" = _lazy("tasks.list", "TaskListService")
     tasks: "TaskService" = _lazy("tasks.show", "TaskService")

@@ -56,6 +56,7 @@ Tasks = Annotated[list[str], argument("TASK...", "The tasks' names.", task_names
 AnyTask = Annotated[str | None, argument("TASK", "Only this task.", task_names)]
 AnyTasks = Annotated[list[str] | None, argument("TASK...", "The tasks' names.", task_names)]
 RunId = Annotated[int, argument("ID", "The run's id, as `duly runs` shows it.")]
+AnyRunId = Annotated[int | None, argument("ID", "The run's id, as `duly runs` shows it.")]
 
 DryRun = Annotated[bool, option("--dry-run", "Show what would happen, and change nothing.")]
 Limit = Annotated[int, option("--limit -n N", "Show at most so many.", min=1)]

@@ -11,6 +11,7 @@ from pathlib import Path
 from typing import Any, NamedTuple, Protocol, TypedDict
 from zoneinfo import ZoneInfo
 
+from duly.errors import BadValue
 from duly.execution.actions.python.logs import RunLogger
 from duly.model.runs import positions
 from duly.model.runs.state import Level
@@ -99,6 +100,20 @@ class Context:
     def window(self) -> Window | None:
         window = self._info["window"]
         return Window(from_micros(window[0]), from_micros(window[1])) if window else None
+
+    @property
+    def window_start(self) -> datetime:
+        """The window's start. Unlike `window` it is never None: in a task without a window it raises."""
+        return self._required_window().start
+
+    @property
+    def window_end(self) -> datetime:
+        return self._required_window().end
+
+    def _required_window(self) -> Window:
+        if (window := self.window) is None:
+            raise BadValue(f"the task {self.task} has no window. Give it the key 'window'")
+        return window
 
     @property
     def folder(self) -> Path:

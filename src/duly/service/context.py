@@ -5,7 +5,7 @@ import unicodedata
 from collections.abc import Callable, Collection, Sequence
 from contextlib import AbstractContextManager
 from dataclasses import dataclass, field
-from datetime import date, datetime
+from datetime import date, datetime, timedelta
 from typing import TypeVar, cast
 
 from duly.errors import BadValue, NotFound
@@ -21,7 +21,7 @@ from duly.store.runs import runs
 from duly.store.tables.definitions import TaskRecord
 from duly.store.tables.runs import RunRecord
 from duly.store.transaction import Tx
-from duly.timing.instants import Micros, from_micros, to_micros
+from duly.timing.instants import Micros, from_micros, span, to_micros
 
 When = datetime | str
 """An aware instant, or text such as `2027-01-05 06:30` or `*-2d`."""
@@ -29,6 +29,7 @@ When = datetime | str
 LOCK_TIMEOUT = 2.0
 """After so many seconds a command lets go of its own locks, and then tries again."""
 
+_LONGEST_DELAY = timedelta(days=36_525)
 _Word = TypeVar("_Word", bound=str)
 
 
@@ -50,12 +51,16 @@ class ServiceContext:
         self.actor.require(role)
         return self.store.read()
 
-    def write(self, role: AccessRole, *, dry_run: bool = False) -> AbstractContextManager[Tx]:
+    def write(
+        self, role: AccessRole, *, dry_run: bool = False, connection: object = None
+    ) -> AbstractContextManager[Tx]:
         """Check the caller's role, and open a write transaction; for a dry run, a read transaction.
 
-        The calling method is `@retried`.
+        The calling method is `@retried`. With an application's `connection`, it joins that one's transaction.
         """
         self.actor.require(role)
+        if connection is not None:
+            return self.store.join(connection)
         return self.store.read() if dry_run else self.store.write(lock_timeout=LOCK_TIMEOUT)
 
     def audit(
@@ -82,11 +87,14 @@ class ServiceContext:
         """Look tasks up by name, or raise NotFound."""
         names = list(dict.fromkeys(storable(name, "The task's name") for name in names))
         found = tasks.named(tx, names, lock=lock)
-        for name in names:
-            if name not in found or not self.actor.sees(found[name].project, name):
-                hint = did_you_mean(name, tasks.names(tx, self.actor.visibility))
-                raise NotFound(f"There is no task {name!r}.{hint or ' `duly list` shows them all.'}")
-        return [found[name] for name in names]
+        return [self.visible(tx, name, found.get(name)) for name in names]
+
+    def visible(self, tx: Tx, name: str, found: TaskRecord | None) -> TaskRecord:
+        """Return what was found under a task's name, or raise NotFound."""
+        if found is None or not self.actor.sees(found.project, found.name):
+            hint = did_you_mean(name, tasks.names(tx, self.actor.visibility))
+            raise NotFound(f"There is no task {name!r}.{hint or ' `duly list` shows them all.'}")
+        return found
 
     def project_of_history(self, tx: Tx, task: str) -> str:
         """Return a task's project. A removed task's history stays, so only a name with no runs is a mistake."""
@@ -96,8 +104,14 @@ class ServiceContext:
     def run(self, tx: Tx, run_id: int, *, lock: bool = False) -> RunRecord:
         run = runs.get(tx, run_id, lock=lock)
         if run is None or not self.actor.sees(run.project, run.task):
-            raise NotFound(f"There is no run {run_id}; it may have been pruned. `duly runs` shows the latest.")
+            raise NotFound(self._why_no_run(tx, run_id))
         return run
+
+    def _why_no_run(self, tx: Tx, run_id: int) -> str:
+        advice = "To keep runs longer, raise `keep_runs` or `keep_runs_for`, in the task or in the settings."
+        if self.actor.projects is None and 0 < run_id < runs.highest_id(tx):  # to others, a hidden run is like any
+            return f"There is no run {run_id}: it was pruned, unless its transaction has not committed. {advice}"
+        return f"There is no run {run_id}; it may have been pruned. `duly runs` shows the latest. {advice}"
 
     def visibility(self, project: str | None = None) -> Visibility:
         """Return the tasks to show: those that the caller sees, within one project if it is given."""
@@ -124,12 +138,18 @@ def storable(text: str, what: str) -> str:
     return unicodedata.normalize("NFC", text)
 
 
-def instant(when: When, now: Micros, timezone: str | None = None, *, end_of_day: bool = False) -> Micros:
+def instant(when: When | timedelta, now: Micros, timezone: str | None = None, *, end_of_day: bool = False) -> Micros:
     """Convert a time to microseconds. Text without an offset is read in `timezone`, or else in the machine's."""
+    if isinstance(when, timedelta):
+        if abs(when) > _LONGEST_DELAY:
+            raise BadValue(f"A delay is at most 100 years, and this one is {when.days:,} days.")
+        return now + span(when)
     if isinstance(when, datetime):
         if when.utcoffset() is None:
             raise BadValue(f"{when} has no time zone. Give an aware datetime, or text.")
         return to_micros(when)
+    if not isinstance(when, str):
+        raise BadValue(f"{when!r} is not a time. Give an aware datetime, a timedelta, or text such as '06:30'.")
     from duly.timing.local_zone import UnknownLocalZone, machine_zone
     from duly.timing.relative_times import parse_moment
     from duly.timing.zones import zone

@@ -26,6 +26,7 @@ from duly.service.history.trends import TrendService
 from duly.service.runs.commands import RunService
 from duly.service.runs.preview import PreviewService
 from duly.service.runs.queries import RunQueryService
+from duly.service.runs.start import StartService
 from duly.service.tasks.backfills import BackfillService
 from duly.service.tasks.list import TaskListService
 from duly.service.tasks.pause import PauseService
@@ -111,7 +112,8 @@ class Service:
     ping_url = delegate(PingService.ping_url)
 
     # Runs
-    run = delegate(RunService.run)
+    run = delegate(StartService.run)
+    run_many = delegate(StartService.run_many)
     cancel = delegate(RunService.cancel)
     retry = delegate(RunService.retry)
     runs = delegate(RunQueryService.runs)

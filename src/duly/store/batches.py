@@ -32,11 +32,14 @@ class BatchStatement:
         return constant, varying
 
 
-def batch_insert(table: sa.Table, names: Sequence[str], on_conflict: str = "", where: str = "true") -> BatchStatement:
+def batch_insert(
+    table: sa.Table, names: Sequence[str], on_conflict: str = "", where: str = "true", returning: str = ""
+) -> BatchStatement:
     """Build an INSERT of the tuples for which `where` holds, in the order of `names`. JSON is passed as text."""
     values = ", ".join(f"{{{name}}}" for name in names)
     # Without a WHERE, SQLite would take the ON of ON CONFLICT for that of a join.
     tail = f"WHERE {where}" + (f" ON CONFLICT {on_conflict}" if on_conflict else "")
+    tail += f" RETURNING {returning}" if returning else ""
     template = f"INSERT INTO {table.name} ({', '.join(names)}) SELECT {values} {{0}} {tail}"
     return BatchStatement(template, {name: table.c[name].type for name in names})
 

@@ -104,6 +104,19 @@ class Store:
         self.open()
         return self._transaction(write=True, vital=vital, lock_timeout=lock_timeout)
 
+    def join(self, connection: object) -> AbstractContextManager[Tx]:
+        """Write within the transaction of an application's connection, which the application then commits."""
+        from duly.store.borrowed.transaction import join
+
+        return join(self, connection, self._cache)
+
+    def is_current(self) -> bool:
+        """Return whether the store can be used without creating or upgrading it."""
+        if self._opened or not self.exists():
+            return self._opened
+        with self._transaction(write=False) as tx:
+            return migrate.is_current(tx) and self.dialect.is_prepared(tx.raw)
+
     def _stand_in(self) -> "Store":
         self._empty = self._empty or Store(IN_MEMORY, clock=self.clock)
         return self._empty

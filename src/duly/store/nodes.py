@@ -101,6 +101,11 @@ def forget_gone(tx: Tx, before: Micros) -> None:
     tx.execute(sa.delete(nodes).where(tx.among(nodes.c.id, gone - set(latest.values()))))
 
 
+def named_hosts(tx: Tx) -> set[str]:
+    """Return the hosts that tasks are tied to."""
+    return set(tx.values(sa.select(tasks.c.host).where(tasks.c.host.is_not(None)).distinct()))
+
+
 def past_and_present_workers(tx: Tx) -> list[NodeRecord]:
     """Return the workers on record, oldest first. A command that ran one task itself is none."""
     return [node for node in everything(tx) if "worker" in node.roles and node.only_task is None]

@@ -53,6 +53,16 @@ class InList(sa.ColumnElement[bool]):
         self.column, self.values = column, Param(name)
 
 
+class InRows(sa.ColumnElement[bool]):
+    """Whether the column's value is among a correlated query's rows, in a form by which both databases look it up."""
+
+    inherit_cache = False
+    type = sa.Boolean()
+
+    def __init__(self, column: sa.ColumnElement[Any], query: sa.Select[*tuple[Any, ...]]) -> None:
+        self.column, self.rows = column, query.scalar_subquery()
+
+
 class _ListItems(FunctionElement[Any]):
     inherit_cache = False
     name = "items"
@@ -95,6 +105,12 @@ def _compile_in_list(test: InList, compiler: SQLCompiler, **options: Any) -> str
     return f"{column} = ANY(ARRAY(SELECT json_array_elements_text({values}::json){cast}))"
 
 
+@compiles(InRows)
+def _compile_in_rows(test: InRows, compiler: SQLCompiler, **options: Any) -> str:
+    column, rows = compiler.process(test.column, **options), compiler.process(test.rows, **options)
+    return f"{column} IN {rows}" if compiler.dialect.name == "sqlite" else f"{column} = ANY(ARRAY{rows})"
+
+
 class Prepared(NamedTuple):
     """A statement compiled for one database, with everything but its Params written out as literals."""
 
@@ -104,7 +120,7 @@ class Prepared(NamedTuple):
     @classmethod
     def compile(cls, statement: Any, dialect: sa.Dialect) -> "Prepared":
         sql = str(statement.compile(dialect=dialect, compile_kwargs={"literal_binds": True}))
-        columns = statement.selected_columns if statement.is_select else ()
+        columns = statement.selected_columns if statement.is_select else statement.exported_columns
         return cls(sql, [(at, each.type.decode) for at, each in enumerate(columns) if isinstance(each.type, Encoded)])
 
     def decode(self, row: tuple[Any, ...]) -> list[Any]:

@@ -74,11 +74,14 @@ class Tx:
         rows = self.dialect.query(self.raw, statement.sql, bound)
         return list(map(statement.decode, rows)) if statement.decoders else rows
 
-    def write_many(self, statement: BatchStatement, rows: Sequence[Sequence[Any]]) -> None:
+    def write_many(self, statement: BatchStatement, rows: Sequence[Sequence[Any]]) -> list[tuple[Any, ...]]:
+        """Write rows in batches, and return what the statement's RETURNING gives, in no certain order."""
+        returned = []
         for start in range(0, len(rows), _LARGEST_BATCH):
             constant, varying = statement.split(rows[start : start + _LARGEST_BATCH])
             sql, arrays = self.dialect.bind_batch(statement, varying)
-            self.dialect.query(self.raw, sql, constant | arrays)
+            returned += self.dialect.query(self.raw, sql, constant | arrays)
+        return returned
 
     def query(self, sql: str) -> list[tuple[Any, ...]]:
         """Hand SQL to the driver as it is, for commands that Core has no words for."""
@@ -88,9 +91,13 @@ class Tx:
         """Build an IN with one bound value, however many items there are. None stands for all values."""
         if values is None:
             return sa.true()
-        if len(values) > 1000:  # a large change, which computes for long between its statements
-            self.dialect.extend_idle_timeout(self.raw, len(values))
+        self.allow_time_for(len(values))
         return self.dialect.among(column, values)
+
+    def allow_time_for(self, rows: int) -> None:
+        """Keep the database from ending a large change, which computes for long between its statements."""
+        if rows > 1000:
+            self.dialect.extend_idle_timeout(self.raw, rows)
 
     def upsert(self, table: sa.Table, rows: Sequence[Mapping[str, Any]]) -> None:
         """Insert, or replace the given columns of the rows that have these primary keys."""

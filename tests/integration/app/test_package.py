@@ -68,6 +68,7 @@ def test_mypy_sees_the_types_from_a_users_program(tmp_path):
         @scheduler.task(schedule=nightly, retries=3)
         def poll(ctx: duly.Context) -> int:
             assert_type(ctx.window, duly.Window | None)
+            assert_type(ctx.window_start, datetime)
             return ctx.attempt
 
         @scheduler.task
@@ -82,6 +83,10 @@ def test_mypy_sees_the_types_from_a_users_program(tmp_path):
         assert_type(scheduler.cancel(1, reason="no need"), duly.RunView)
         scheduler.cancel(1, reson="no need")  # wrong
         duly.Sheduler  # wrong
+        duly.Scheduler(concurency=2)  # wrong
+        with duly.testing.simulate(scheduler) as sim:
+            assert_type(sim.advance("1h"), list[duly.RunDetail])
+            poll(duly.testing.context())
         duly.Schedule(evry="1h")  # wrong
         scheduler.task(isolation="threads")  # wrong
     """

@@ -125,10 +125,11 @@ def test_each_attempt_is_a_span_with_a_link_to_the_request_and_the_jobs_spans_be
     """
     write(tmp_path / "traced.py", TRACING)
     python(tmp_path, write(tmp_path / "main.py", program))
-    _, *spans = read(tmp_path / "spans")
+    request, *spans = read(tmp_path / "spans")
     assert [span["name"] for span in spans] == ["query", "run work"] * 2
     for number, (query, attempt) in enumerate(zip(spans[::2], spans[1::2], strict=True), 1):
         assert query["parent_id"] == attempt["context"]["span_id"]
+        assert [link["context"] for link in attempt["links"]] == [request["context"]]
         assert (attempt["parent_id"], attempt["attributes"]["duly.run.attempt"]) == (None, number)
         assert attempt["status"] == {"status_code": "ERROR", "description": "OSError: no route"}
         assert [event["attributes"]["exception.type"] for event in attempt["events"]] == ["OSError"]

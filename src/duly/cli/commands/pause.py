@@ -32,21 +32,34 @@ def pause(
     start: Annotated[str | None, option("--from TIME", "Begin at this time, and not now.")] = None,
     until: Annotated[str | None, option("--until TIME", "End by itself at this time.")] = None,
     duration: Annotated[str | None, option("--for LENGTH", "End by itself after this long, such as 2h.")] = None,
+    hold_all: Annotated[
+        bool, option("--hold-all", "Also hold the runs that people and programs queue, delayed ones too.")
+    ] = False,
 ) -> None:
     """Stop schedules until they are resumed, or for a set time.
 
-    Running jobs finish, and a task can still be run by hand. Times are in the tasks' zone if they share one.
+    Running jobs finish, and without --hold-all a task can still be run by hand. Times are in the tasks' zone if they
+    share one.
     """
     _check_choice(tasks, everything, project)
     if (start, until, duration) != (None, None, None):
         planned = services.timed_pauses.plan(
-            tasks or (), project=project, all=everything, reason=reason, start=start, until=until, duration=duration
+            tasks or (),
+            project=project,
+            all=everything,
+            reason=reason,
+            start=start,
+            until=until,
+            duration=duration,
+            hold_all=hold_all,
         )
         _report_timed(planned, "Paused", {*(tasks or ())}, "Has this pause already")
         return
-    changed, own_pauses = services.pause.pause_and_report(tasks or (), project=project, all=everything, reason=reason)
+    changed, own_pauses = services.pause.pause_and_report(
+        tasks or (), project=project, all=everything, reason=reason, hold_all=hold_all
+    )
     restated = [each.name for each in own_pauses]
-    sentences = [f"Paused {listed(changed)}."] if changed else []
+    sentences = [f"Paused {listed(changed)}{', holding all runs' * hold_all}."] if changed else []
     if restated:
         has = (
             "were paused already, and now have a pause of their"
@@ -118,6 +131,7 @@ def _row(pause: "TimedPause", clock: Clock) -> dict[str, Cell]:
         "task": pause.task,
         "from": clock(pause.begins_at),
         "until": until,
+        "holds": "all runs" if pause.holds_all else None,
         "by": pause.paused_by,
         "reason": pause.reason,
     }

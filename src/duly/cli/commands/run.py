@@ -9,9 +9,9 @@ import typer
 
 from duly.cli.commands.logs import WHOLE_RUN, step_prefix
 from duly.cli.common import Changing, Commands
-from duly.cli.context import needs_no_node, services, wants_json
+from duly.cli.context import needs_no_node, services, usage_error, wants_json
 from duly.cli.gc_tuning import long_lived
-from duly.cli.options import JsonParams, Params, Reason, RunId, Task, option, parameters
+from duly.cli.options import AnyRunId, JsonParams, Params, Reason, RunId, Task, option, parameters
 from duly.cli.output.format import backticked, joined
 from duly.cli.output.tables import show_fields
 from duly.cli.output.terminal import Styled, note, printed_json, say, show_result, state
@@ -20,8 +20,8 @@ from duly.text import format_elapsed, format_instant, format_span
 
 if TYPE_CHECKING:
     from duly.service.history.logs import LogFollower, LogView
-    from duly.service.runs.commands import StartedRun
     from duly.service.runs.queries import RunView
+    from duly.service.runs.start import StartedRun
 
 commands = Commands()
 INTERRUPTED = 130
@@ -42,6 +42,10 @@ def run(
     business_date: Annotated[
         str | None, option("--business-date DATE", "The day whose work it does. The runs that it sets off get it too.")
     ] = None,
+    key: Annotated[
+        str | None, option("--key KEY", "Queue no other run while one with this key is queued or running.")
+    ] = None,
+    replace: Annotated[bool, option("--replace", "Move the queued run that has the key.")] = False,
     wait: Wait = False,
     force: Annotated[
         bool, option("--force", "Pass over conditions, locks and overlap. Windows still never overlap.")
@@ -56,14 +60,29 @@ def run(
     if dry_run:
         _preview(task, params, draft, business_date)
         return
-    started = services.runs.run(task, params=params, due=due, force=force, draft=draft, business_date=business_date)
+    started = services.start.run(
+        task,
+        params=params or None,
+        due=due,
+        force=force,
+        draft=draft,
+        business_date=business_date,
+        key=key,
+        replace=replace,
+    )
     _report_queued(started, wait)
 
 
-@commands.add("duly cancel 42 --reason 'wrong input file'", kind=Changing)
-def cancel(run_id: RunId, reason: Reason = None) -> None:
+@commands.add("duly cancel 42 --reason 'wrong input file'", "duly cancel --key remind:42", kind=Changing)
+def cancel(
+    run_id: AnyRunId = None,
+    key: Annotated[str | None, option("--key KEY", "Instead of an id: the key that the run was given.")] = None,
+    reason: Reason = None,
+) -> None:
     """End a queued or running run."""
-    run = services.runs.cancel(run_id, reason=reason)
+    if (run_id is None) == (key is None):
+        usage_error("Give the run's id, or its --key.")
+    run = services.runs.cancel(run_id, key=key, reason=reason)
     if run.ended_at:
         show_result(run, f"Cancelled run {run.id} of {run.task}.")
     else:
@@ -87,7 +106,8 @@ def _report_queued(run: "StartedRun", wait: bool, follower: "LogFollower | None"
     if wait:
         stream(run, follower)
     elif not printed_json(run):
-        say(f"Queued run {run.id} of {run.task}. Follow it with {backticked('logs', '--run', run.id, '--follow')}.")
+        done = f"Queued run {run.id} of {run.task}. " if run.created else ""
+        say(f"{done}Follow it with {backticked('logs', '--run', run.id, '--follow')}.")
 
 
 def _preview(task: str, params: dict[str, Any], draft: bool, business_date: str | None) -> None:

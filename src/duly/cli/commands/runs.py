@@ -43,6 +43,7 @@ def runs(
     business_date: Annotated[
         str | None, option("--business-date DATE", "Only the runs for this business date.")
     ] = None,
+    key: Annotated[str | None, option("--key KEY", "Only the runs that were given this key.")] = None,
     limit: Annotated[int | None, option("--limit -n N", "Show at most so many; 50, or all as CSV.", min=1)] = None,
     format: Annotated[
         Literal["table", "json", "csv"],
@@ -55,14 +56,14 @@ def runs(
     """
     state_list = ",".join(states or ()) or None
     wanted: dict[str, Any] = {"state": state_list, "project": project, "since": since, "until": until}
-    wanted["business_date"] = business_date
+    wanted |= {"business_date": business_date, "key": key}
     if format == "csv":
         if wants_json():
             usage_error("Give --json or --format csv, not both.")
         show_file(services.import_export.export_runs(task, limit=limit, **wanted))
         return
     found = services.run_queries.runs(task, limit=limit or 50, **wanted)
-    if states or project or since or until or business_date:
+    if states or project or since or until or business_date or key:
         empty = "No run matches."
     elif task:
         why, start = backticked("why", task), backticked("run", task)
@@ -135,6 +136,7 @@ def _show_details(run: "RunDetail") -> None:
             "Waiting": run.waiting,
             "Progress": _progress(run),
             "Started by": with_aside(_ORIGINS.get(run.origin, run.origin), run.started_by),
+            "Key": run.key,
             "Cause": _cause(run.cause or {}),
             "Due": with_distance(run.due_at),
             "Nominal time": format_instant(run.nominal_at) if run.nominal_at != run.due_at else None,

@@ -75,7 +75,9 @@ def _show_status(task: "TaskDetail") -> None:
         {
             "Description": task.description,
             "State": state(task.state),
-            "Paused": joined(paused, task.pause_reason, by=": "),
+            "Paused": joined(
+                paused and paused + ", holding all runs" * task.pause_holds_all, task.pause_reason, by=": "
+            ),
             "Timed pauses": "; ".join(each.describe() for each in task.timed_pauses),
             "Pipeline": task.pipeline,
             "Schedule": f"{task.schedule} ({task.timezone})" if task.mode else task.schedule or "none",

@@ -1,6 +1,6 @@
 """Deletes old runs in short transactions. Each generator yields between two of them, so its caller sets the pace."""
 
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Collection, Iterable, Iterator
 from dataclasses import dataclass, field
 
@@ -9,7 +9,7 @@ from duly.model.permissions import EVERYTHING, Visibility
 from duly.model.settings import Settings
 from duly.store.database import Store
 from duly.store.history import retention, run_counts
-from duly.store.history.retention import Key, PastRun
+from duly.store.history.retention import AgeGroup, Key, PastRun
 from duly.timing.instants import DAY, SECOND, Micros, span
 
 BATCH = 500
@@ -30,6 +30,8 @@ class RunRemover:
     ended_by: Micros
     states: Collection[str] | None = None
     visible: Visibility = EVERYTHING
+    due_by: Micros = 2**62
+    """Runs that are due later are not read. A task may have millions of them waiting."""
     removed: int = 0
     kept: dict[str, int] = field(default_factory=dict)
     """By task: how many runs the rule keeps in the largest group."""
@@ -38,12 +40,12 @@ class RunRemover:
         """Yield the ids of the runs to delete, in batches that span tasks."""
         batch: list[int] = []
         for task in tasks:
-            seen, kept = Counter[str](), Counter[str]()
+            rule, seen, kept = self.rule.of(task), Counter[str](), Counter[str]()
             for run in self._runs_of(task):
-                if run.ended_at is None or run.ended_at > self.ended_by or not self._matches(task, run):
+                if run.ended_at > self.ended_by or not self._matches(task, run):
                     continue
-                group = self.rule.group(run.state)
-                if not self.rule.dooms(run.state, run.ended_at, seen[group]):
+                group = rule.group(run.state)
+                if not rule.dooms(run.state, run.ended_at, seen[group]):
                     kept[group] += 1
                 elif run.removable:
                     batch.append(run.id)
@@ -66,7 +68,7 @@ class RunRemover:
         return (not self.states or run.state in self.states) and self.visible.covers(run.project, task)
 
     def _runs_of(self, task: str) -> Iterator[PastRun]:
-        before: Key | None = None
+        before: Key = self.due_by + 1, 0
         while True:
             with self.store.read() as tx:
                 page = retention.runs_of(tx, tx.now, task, before, _PAGE)
@@ -83,7 +85,7 @@ class Pruner:
         self._store = store
         self._settings = settings
         self._round: Iterator[None] | None = None
-        self._aged_until: dict[bool, Key] = {}
+        self._aged_until: dict[AgeGroup, Key] = {}
         self._aging_began = 0
 
     def step(self) -> float:
@@ -95,25 +97,24 @@ class Pruner:
 
     def _one_round(self) -> Iterator[None]:
         with self._store.read() as tx:
-            now = tx.now
-        rule = Retention.at(now, self._settings)
-        remover = RunRemover(self._store, rule, now - _GRACE)
+            now, rule = tx.now, Retention.at(tx.now, self._settings, retention.own_limits(tx))
+        remover = RunRemover(self._store, rule, now - _GRACE, due_by=now)
         # What had to stay is passed over, and looked at again only now and then.
         if abs(now - self._aging_began) >= min(DAY, span(self._settings.keep_runs_for)):
             self._aged_until, self._aging_began = {}, now
-        yield from self._by_age(remover, rule.runs_before, failures_too=False)
-        yield from self._by_age(remover, rule.failures_before, failures_too=True)
+        for group, before in _age_groups(rule):
+            yield from self._by_age(remover, group, before)
         yield from self._count(remover.ended_by)
         yield from self._by_count(remover, rule)
 
-    def _by_age(self, remover: RunRemover, before: Micros, *, failures_too: bool) -> Iterator[None]:
+    def _by_age(self, remover: RunRemover, group: AgeGroup, before: Micros) -> Iterator[None]:
         until = min(before, remover.ended_by)
         while True:
             with self._store.read() as tx:
-                after = self._aged_until.get(failures_too, (0, 0))
-                old = retention.ended_between(tx, tx.now, after, until, BATCH, failures_too=failures_too)
+                after = self._aged_until.get(group, (0, 0))
+                old = retention.ended_between(tx, tx.now, after, until, BATCH, group)
             yield from remover.remove([run_id for _, run_id in old])
-            self._aged_until[failures_too] = old[-1] if len(old) == BATCH else (until, 0)
+            self._aged_until[group] = old[-1] if len(old) == BATCH else (until, 0)
             if len(old) < BATCH:
                 return
 
@@ -131,7 +132,7 @@ class Pruner:
     def _by_count(self, remover: RunRemover, rule: Retention) -> Iterator[None]:
         while True:
             with self._store.read() as tx:
-                crowded = dict(run_counts.above(tx, rule.crowded, _TASKS_AT_ONCE))
+                crowded = run_counts.crowded(tx, rule.keep, _TASKS_AT_ONCE)
             if not crowded:
                 return
             for ids in remover.removable(crowded):
@@ -139,3 +140,16 @@ class Pruner:
             with self._store.write() as tx:
                 run_counts.correct(tx, [(task, held, remover.kept.pop(task)) for task, held in crowded.items()])
             yield
+
+
+def _age_groups(rule: Retention) -> Iterator[tuple[AgeGroup, Micros]]:
+    """Yield each group of runs, with the time before which they must have ended to be deleted."""
+    alike: dict[tuple[Micros, Micros], set[str]] = defaultdict(set)
+    for task, own in rule.own.items():
+        if own.runs_before != rule.runs_before:
+            alike[own.runs_before, own.failures_before].add(task)
+    groups = [(frozenset(names), False, ages) for ages, names in alike.items()]
+    groups.append((frozenset[str]().union(*alike.values()), True, (rule.runs_before, rule.failures_before)))
+    for names, all_others, (runs_before, failures_before) in groups:
+        yield AgeGroup(names, all_others, failures_too=False), runs_before
+        yield AgeGroup(names, all_others, failures_too=True), failures_before

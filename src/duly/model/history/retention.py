@@ -1,6 +1,7 @@
 """Rules that decide which of a task's ended runs to delete."""
 
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import dataclass, field
 from typing import Protocol, Self
 
 from duly.model.runs.state import FAILURES, RunState
@@ -13,6 +14,9 @@ TIMETABLE_RUNS_STAY = 35 * DAY
 
 class RetentionRule(Protocol):
     """Decides whether to delete a run."""
+
+    def of(self, task: str) -> "RetentionRule":
+        """Return the rule for one task's runs."""
 
     def group(self, state: str) -> str:
         """Return the group in which runs of this state are counted."""
@@ -28,16 +32,21 @@ class Retention:
     keep: int
     runs_before: Micros
     failures_before: Micros
+    own: Mapping[str, "Retention"] = field(default_factory=dict)
+    """The rules of the tasks that have their own."""
 
     @classmethod
-    def at(cls, now: Micros, settings: Settings) -> Self:
-        failures_for = max(settings.keep_failures_for, settings.keep_runs_for)
-        return cls(settings.keep_runs, now - span(settings.keep_runs_for), now - span(failures_for))
+    def at(cls, now: Micros, settings: Settings, own: Mapping[str, tuple[int | None, Micros | None]]) -> Self:
+        """`own` has each task's `keep_runs` and `keep_runs_for`, which replace the settings."""
 
-    @property
-    def crowded(self) -> int:
-        """The run count that triggers pruning. Counting reads every run, so it waits for a tenth more than `keep`."""
-        return self.keep + self.keep // 10
+        def limits(keep: int | None, keep_for: Micros | None) -> tuple[int, Micros, Micros]:
+            keep_for = keep_for or span(settings.keep_runs_for)
+            return keep or settings.keep_runs, now - keep_for, now - max(keep_for, span(settings.keep_failures_for))
+
+        return cls(*limits(None, None), {task: cls(*limits(*given)) for task, given in own.items()})
+
+    def of(self, task: str) -> "Retention":
+        return self.own.get(task, self)
 
     def group(self, state: str) -> str:
         return state
@@ -52,6 +61,9 @@ class Purge:
 
     keep: int
     before: Micros
+
+    def of(self, task: str) -> Self:
+        return self
 
     def group(self, state: str) -> str:
         return "not run" if state in (RunState.SKIPPED, RunState.MISSED) else "run"

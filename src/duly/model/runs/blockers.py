@@ -11,6 +11,8 @@ class Blocker(StrEnum):
     DELAY = "delay"
     """A retry, or the next check of a condition. It keeps its place in its task's line."""
     PAUSE = "pause"
+    HOLD = "hold"
+    """A pause that holds all runs of its task, also those that a person or a program has queued."""
     TURN = "turn"
     """Another serial run of its task is running, or is ahead in line."""
     LOCK = "lock"

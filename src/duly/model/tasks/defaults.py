@@ -15,7 +15,7 @@ from duly.model.validation.fields import Definition
 
 _SCHEDULE_KEYS = ("misfire", "overlap")
 # These say what one task does. Every other key of a task can be a default.
-_OWN_KEYS = {*Task.ACTION_FIELDS, "description", "for_each", "undo", "registered"}
+_OWN_KEYS = {*Task.ACTION_FIELDS, "description", "for_each", "undo", "registered", "signature"}
 _TASK_FIELDS = {name: field for name, field in Task.model_fields.items() if name not in _OWN_KEYS}
 _MERGED_BY_KEY = {"expect"} | {name for name, field in _TASK_FIELDS.items() if get_origin(field.annotation) is dict}
 

@@ -63,7 +63,7 @@ def project_lock(project: str) -> str:
 
 
 def task_lock(task: str) -> str:
-    """Name the lock that keeps a task from running both by itself and as a step."""
+    """Name the lock that counts a task's runs, by itself and as a step. Its capacity is the task's `concurrency`."""
     return f"task:{task}"
 
 

@@ -14,9 +14,10 @@ from duly.model.tasks.conditions import Condition
 from duly.model.tasks.external import NOT_FOR_EXTERNAL, ExternalField
 from duly.model.tasks.resources import LockUse
 from duly.model.tasks.retries import Retries
+from duly.model.tasks.signature import Signature
 from duly.model.tasks.steps import MAX_STEPS, Parallel, Step, Work, check_steps
 from duly.model.tasks.window import WindowSpec
-from duly.model.validation.fields import ZoneName, one_or_many, or_just
+from duly.model.validation.fields import PositiveDuration, ZoneName, one_or_many, or_just
 from duly.model.validation.names import Name
 
 RetriesField = Annotated[Retries, or_just("count", Retries | int)]
@@ -51,6 +52,8 @@ class Task(Work):
     """Run only on the machine of this name."""
     priority: int = Field(default=0, ge=-1_000_000, le=1_000_000)
     """A higher one goes first."""
+    concurrency: int | None = Field(default=None, ge=1, le=10_000)
+    """How many runs may go at once, across all nodes. Without it they go one at a time, in order."""
     retries: RetriesField | None = None
     """How often a failed run is tried again."""
     when: Annotated[tuple[Condition, ...], one_or_many(Condition)] = ()
@@ -63,10 +66,16 @@ class Task(Work):
     """What is normal for the task, and what to do otherwise."""
     notify: NotifyField | None = None
     """Which channels get alerts, and for which events."""
+    keep_runs: int | None = Field(default=None, ge=1, le=10**9)
+    """How many ended runs of each state to keep, in place of the setting of this name."""
+    keep_runs_for: PositiveDuration | None = None
+    """How long to keep ended runs, in place of the setting of this name."""
     folder: ProcessText | None = None
     """The base of a relative `cwd`, and on a Python task's import path. By default the task file's folder."""
     registered: bool = False
     """Set for a task that a program declares with the decorator. Only such programs run it."""
+    signature: Signature | None = None
+    """Set by the decorator: the parameters that the function takes."""
 
     @model_validator(mode="after")
     def _check_combinations(self) -> Self:
@@ -77,6 +86,8 @@ class Task(Work):
     def _bad_combinations(self) -> Iterator[str]:
         if self.window and self.schedule and self.schedule.overlap == "allow":
             yield "runs with a window never overlap. Drop 'overlap: allow', or the window"
+        if self.window and self.concurrency:
+            yield "runs with a window never overlap. Drop 'concurrency', or the window"
         if self.steps and (self.for_each or self.undo):
             yield "'for_each' and 'undo' belong on a step when the task has steps"
         if self.timeout and any(step.isolation == "thread" for step in self.steps):

@@ -16,7 +16,7 @@ from duly.model.validation.fields import fields_by_key
 from duly.timing.text import closest_match, did_you_mean, listed, shown
 
 # Duly writes these keys of a task or step itself. It accepts them, as exports hold them, but never suggests them.
-INTERNAL_KEYS = frozenset({"plugin", "folder", "registered"})
+INTERNAL_KEYS = frozenset({"plugin", "folder", "registered", "signature"})
 _EMPTY = "must not be empty"
 # By the first word of pydantic's error type.
 _EXPECTED = {

@@ -98,7 +98,8 @@ class StorageService(TopicService):
         self, now: Micros, older_than: timedelta | str | None, keep: int | None
     ) -> tuple[RetentionRule, str]:
         if older_than is None and keep is None:
-            return Retention.at(now, self.ctx.settings), "past the retention settings"
+            with self.ctx.store.read() as tx:
+                return Retention.at(now, self.ctx.settings, retention.own_limits(tx)), "past the retention settings"
         age = older_than if isinstance(older_than, timedelta) else parse_duration(older_than) if older_than else None
         if (older_than is not None and (age is None or age < timedelta(0))) or (keep or 0) < 0:
             raise BadValue("`older_than` is a duration such as 30d, and `keep` a number of runs. Neither is below 0.")

@@ -116,6 +116,17 @@ class DefinitionService(TopicService):
             )
         return applied
 
+    def apply_program_within(self, connection: object, bundle: Bundle) -> bool:
+        """Apply a program's tasks in an application's transaction on SQLite, which would block any other writer.
+
+        Returns whether the store lacked any of them. It still does if that transaction rolls back.
+        """
+        if not self._commit(bundle, ApplyOptions(), True, None).changes:
+            return False
+        with self.ctx.write("editor", connection=connection) as tx, tx.savepoint():
+            apply_bundle(self.ctx, tx, bundle, ApplyOptions())
+        return True
+
     def validate(
         self, *files: str | Path, vars: Mapping[str, Any] | None = None, vars_files: VarsFiles = ()
     ) -> Validated:

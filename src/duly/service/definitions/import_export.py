@@ -68,12 +68,13 @@ class ImportExportService(TopicService):
         until: When | None = None,
         limit: int | None = None,
         business_date: date | str | None = None,
+        key: str | None = None,
     ) -> str:
         """Export the runs that `runs` finds, newest first, as CSV for a spreadsheet. More than 100,000 are refused."""
         from duly.formats.csv_table import write_rows_csv
 
         wanted: dict[str, Any] = {"state": state, "project": project, "since": since, "until": until}
-        wanted["business_date"] = business_date
+        wanted |= {"business_date": business_date, "key": key}
         runs = RunQueryService(self.ctx).runs
         if (limit is None or limit > MAX_RUNS) and runs(task, **wanted, limit=1, offset=MAX_RUNS):
             raise Refused(f"These are more than {MAX_RUNS:,} runs. Name a task or a span of time, or give a limit.")

@@ -4,7 +4,7 @@ from duly.model.schedules.kinds import EventSpec
 from duly.service.explain import triggers
 from duly.service.explain.case import Case, Finding
 from duly.store.definitions import tasks
-from duly.store.runs import events, runs
+from duly.store.runs import events, lines, runs
 from duly.store.tables.timetables import EntryRecord, PeriodRecord
 from duly.store.timetables import entries, timetables
 from duly.text import abridged, command_line
@@ -39,6 +39,9 @@ def now(case: Case) -> Finding:
             found = found.also(f"As it has not ended, {skips} skipped ({latest.reason}).")
             if found.cause == "running":
                 found = found._replace(cause="overlap", command=command_line("cancel", run.id))
+        is_in_line = run.serial and not (task.concurrency or task.windowed or task.pause_holds_all)
+        if is_in_line and (behind := lines.first_by_hand_behind(tx, case.name, run.id)):
+            found = found.also(f"Run {behind} is in line behind it. With `concurrency`, a task's runs go in parallel.")
         return found
     if task.revision is None:
         return Finding(

@@ -9,7 +9,7 @@ from duly.errors import Refused
 from duly.model.runs.business_date import local_date
 from duly.model.tasks.task import Task
 from duly.service.context import TopicService, business_date_of
-from duly.service.runs.commands import checked_params
+from duly.service.runs.arguments import checked_params
 from duly.service.runs.start_checks import named_file, refuse_external
 from duly.service.views import Instant, View
 from duly.store.definitions import revisions, tasks

@@ -74,6 +74,8 @@ class RunView(View):
     """Of the whole span that this window is a chunk of, from 0 to 1."""
     waiting: str | None = None
     """What keeps a queued run from starting."""
+    key: str | None = None
+    """The caller's own name for the run, which no other pending run has."""
 
     @classmethod
     def from_run(cls, run: RunRecord, **more: Any) -> Self:
@@ -149,6 +151,7 @@ class RunQueryService(TopicService):
         limit: int = 50,
         offset: int = 0,
         business_date: date | str | None = None,
+        key: str | None = None,
     ) -> list[RunView]:
         """List runs, newest first. Besides the states of a run, `state` takes `pending` and `ended`."""
         checked_page(limit, offset)
@@ -162,6 +165,7 @@ class RunQueryService(TopicService):
                 since=None if since is None else instant(since, tx.now),
                 until=None if until is None else instant(until, tx.now, end_of_day=True),
                 business_date=None if business_date is None else business_date_of(business_date, tx.now),
+                key=None if key is None else storable(key, "The key"),
             )
             rows = runs.search(tx, wanted, limit, offset)
             if task and not rows:

@@ -52,6 +52,8 @@ class TaskView(View):
     pause_reason: str | None
     paused_until: Instant | None = None
     """The end of the pause in force, if it has one."""
+    pause_holds_all: bool = False
+    """Until a resume, the runs that people and programs queue are held too. A timed pause has its own `holds_all`."""
 
 
 class Facets(View):

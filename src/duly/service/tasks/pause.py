@@ -20,7 +20,7 @@ from duly.store.admin.audit import AuditEvent
 from duly.store.definitions import tasks, timed_pauses
 from duly.store.tables.definitions import TaskRecord, TimedPauseRecord
 from duly.store.transaction import Tx
-from duly.transitions.schedules.pause import keep_only_timed, pause_tasks, resume_tasks
+from duly.transitions.schedules.pause import hold_all_runs, keep_only_timed, pause_tasks, resume_tasks
 from duly.transitions.schedules.timed_pauses import bring_up_to_date, has_begun
 
 log = logging.getLogger(__name__)
@@ -56,22 +56,31 @@ class PauseService(TopicService):
         start: When | None = None,
         until: When | None = None,
         duration: timedelta | str | None = None,
+        hold_all: bool = False,
     ) -> list[str]:
         """Stop the schedules until they are resumed. Returns the tasks that were not paused already.
 
         A named task that was paused with others, or with no reason, takes the reason as its own.
         With `start`, `until` or `duration` the pause begins or ends by itself, and other pauses stay in force.
+        `hold_all` also holds the runs that people and programs queue, delayed ones too.
         """
         if (start, until, duration) != (None, None, None):
             planned = TimedPauseService(self.ctx).plan(
-                names, project=project, all=all, reason=reason, start=start, until=until, duration=duration
+                names,
+                project=project,
+                all=all,
+                reason=reason,
+                start=start,
+                until=until,
+                duration=duration,
+                hold_all=hold_all,
             )
             return [each.task for each in planned]
-        return self.pause_and_report(names, project=project, all=all, reason=reason)[0]
+        return self.pause_and_report(names, project=project, all=all, reason=reason, hold_all=hold_all)[0]
 
     @retried
     def pause_and_report(
-        self, names: Sequence[str], *, project: str | None, all: bool, reason: str | None
+        self, names: Sequence[str], *, project: str | None, all: bool, reason: str | None, hold_all: bool = False
     ) -> tuple[list[str], list[OwnPause]]:
         """Return the tasks that were not paused already, and the paused ones that took the reason as their own."""
         reason = reason and storable(reason, "The reason")
@@ -84,8 +93,10 @@ class PauseService(TopicService):
             rows = pause_tasks(tx, tx.now, chosen, self.ctx.actor.name, reason)
             restated = self._give_reason(tx, {*chosen} - {row.name for row in rows}, reason) if names and reason else []
             events = [AuditEvent("pause", "task", row.name, row.project, detail) for row in [*rows, *restated]]
+            held = hold_all_runs(tx, chosen) if hold_all else []
+            events += [AuditEvent("hold", "task", row.name, row.project, "all its runs") for row in held]
             self.ctx.audit_all(tx, events, reason)
-        return [row.name for row in rows], [OwnPause.of(row) for row in restated]
+        return list(dict.fromkeys(row.name for row in [*rows, *held])), [OwnPause.of(row) for row in restated]
 
     def resume(
         self,

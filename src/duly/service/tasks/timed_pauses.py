@@ -32,10 +32,12 @@ class TimedPause(View):
     reason: str | None
     timezone: str
     """The task's."""
+    holds_all: bool = False
+    """It also holds the runs that people and programs queue."""
 
     def describe(self) -> str:
         begins, ends = (format_instant(at, self.timezone, short=True) for at in (self.begins_at, self.ends_at))
-        return f"from {begins} until {ends or 'a resume'}"
+        return f"from {begins} until {ends or 'a resume'}" + ", holding all runs" * self.holds_all
 
 
 class TimedPauseService(TopicService):
@@ -50,6 +52,7 @@ class TimedPauseService(TopicService):
         start: When | None,
         until: When | None,
         duration: timedelta | str | None,
+        hold_all: bool = False,
     ) -> list[TimedPause]:
         """Give tasks a timed pause. Returns it for each task that did not have the same one already."""
         from duly.transitions.schedules.timed_pauses import add_pauses, bring_up_to_date
@@ -62,10 +65,11 @@ class TimedPauseService(TopicService):
             zones = {row.timezone for row in rows.values()}
             begin, end = pause_times(tx.now, zones.pop() if len(zones) == 1 else None, start, until, duration)
             new = [
-                TimedPauseRecord(0, name, begin, end, by, reason, scope_of(names, all))
+                TimedPauseRecord(0, name, begin, end, by, reason, scope_of(names, all), hold_all)
                 for name in rows
                 if not any(
-                    (max(each.begins_at, tx.now), each.ends_at, each.reason) == (begin, end, reason)
+                    (max(each.begins_at, tx.now), each.ends_at, each.reason, each.holds_all)
+                    == (begin, end, reason, hold_all)
                     for each in known.get(name, ())
                 )
             ]
@@ -103,6 +107,7 @@ class TimedPauseService(TopicService):
         events = []
         for each in pauses:
             detail = f"from {iso(each.begins_at)}" + (f" until {iso(each.ends_at)}" if each.ends_at else "")
+            detail += ", holding all runs" if each.holds_all else ""
             events.append(AuditEvent(action, "task", each.task, projects[each.task], detail))
         self.ctx.audit_all(tx, events, reason)
 
@@ -120,7 +125,7 @@ def grouped(pauses: Sequence[TimedPause]) -> Iterator[tuple[str, TimedPause]]:
     """Yield each distinct pause once, after the names of its tasks."""
     alike = defaultdict(list)
     for each in pauses:
-        alike[each.begins_at, each.ends_at, each.paused_by, each.reason].append(each)
+        alike[each.begins_at, each.ends_at, each.paused_by, each.reason, each.holds_all].append(each)
     for group in alike.values():
         yield abridged([each.task for each in group], 5), group[0]
 

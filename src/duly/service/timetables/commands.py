@@ -13,7 +13,7 @@ from duly.model.timetables.periods import parse_start_time
 from duly.model.timetables.spec import EntrySpec, TimetableSpec
 from duly.model.validation.names import did_you_mean
 from duly.service.context import TopicService, storable
-from duly.service.runs.commands import checked_params
+from duly.service.runs.arguments import checked_params
 from duly.service.runs.start_checks import refuse_external
 from duly.service.timetables.queries import EntryView, TimetableDetail, timetable_detail, timetable_name
 from duly.service.transactions import retried, work_off

@@ -7,9 +7,9 @@ from typing import Any, NamedTuple
 import sqlalchemy as sa
 
 from duly.store.batches import batch_insert
-from duly.store.sql import select_fields
+from duly.store.sql import Param, select_fields
 from duly.store.tables.base import to_json
-from duly.store.tables.definitions import RevisionRecord, revisions, tasks
+from duly.store.tables.definitions import RevisionRecord, TaskRecord, meta, revisions, tasks
 from duly.store.transaction import Tx
 from duly.timing.instants import Micros
 
@@ -32,6 +32,13 @@ class RevisionBody(NamedTuple):
         return {**json.loads(self.definition), **{key: json.loads(text) for key, text in parts.items() if text}}
 
 
+class TaskWithBody(NamedTuple):
+    task: TaskRecord
+    body: RevisionBody
+    """That of the deployed revision. It is empty for a task that is only a draft."""
+    generation: str | None
+
+
 _ADD = batch_insert(revisions, RevisionRecord._fields)
 
 
@@ -42,6 +49,20 @@ def add(tx: Tx, now: Micros, actor: str, rows: Sequence[tuple[str, int, Revision
 def get(tx: Tx, task: str, number: int) -> RevisionBody | None:
     query = select_fields(RevisionBody, revisions)
     return tx.first(RevisionBody, query.where(revisions.c.task == task, revisions.c.number == number))
+
+
+def task_with_body(tx: Tx, name: str) -> TaskWithBody | None:
+    """Read all that queueing a run needs, in one statement."""
+
+    def build() -> sa.Executable:
+        generation = sa.select(meta.c.value).where(meta.c.name == "generation").scalar_subquery()
+        is_deployed = sa.and_(revisions.c.task == tasks.c.name, revisions.c.number == tasks.c.revision)
+        query = sa.select(tasks, *revisions.c[RevisionBody._fields], generation)
+        return query.outerjoin_from(tasks, revisions, is_deployed).where(tasks.c.name == Param("name"))
+
+    for *task, definition, params, schedule, generation in tx.prepared(build, name=name):
+        return TaskWithBody(TaskRecord._make(task), RevisionBody(definition or "", params, schedule), generation)
+    return None
 
 
 def deployed(tx: Tx, names: Collection[str]) -> dict[str, RevisionBody]:

@@ -9,8 +9,8 @@ import sqlalchemy as sa
 
 from duly.model.permissions import EVERYTHING, Visibility
 from duly.store.batches import batch_insert, batch_update
-from duly.store.sql import NOW, InList, Param, select_fields
-from duly.store.tables.definitions import TaskRecord, tasks
+from duly.store.sql import NOW, InList, Param, indexed_by, select_fields
+from duly.store.tables.definitions import HAS_LIMITS, TaskRecord, tasks
 from duly.store.transaction import Tx
 from duly.store.visibility import is_visible
 from duly.timing.instants import Micros
@@ -88,6 +88,9 @@ class TaskColumns(NamedTuple):
     rule: str | None = None
     schedule_description: str | None = None
     report_within: Micros | None = None
+    concurrency: int | None = None
+    keep_runs: int | None = None
+    keep_runs_for: Micros | None = None
 
 
 class RevisionPointers(NamedTuple):
@@ -175,6 +178,12 @@ def external(tx: Tx) -> dict[str, Micros]:
     """Return how long each deployed external task has for its first report."""
     query = sa.select(tasks.c.name, tasks.c.report_within)
     return tx.pairs(query.where(tasks.c.report_within.is_not(None), tasks.c.revision.is_not(None)))
+
+
+def concurrency(tx: Tx) -> dict[str, int]:
+    """Return the `concurrency` of each deployed task that has one."""
+    query = sa.select(tasks.c.name, tasks.c.concurrency).where(HAS_LIMITS, tasks.c.concurrency.is_not(None))
+    return tx.pairs(indexed_by(query.where(tasks.c.revision.is_not(None)), tasks, "tasks_limited"))
 
 
 def scheduled_names(tx: Tx, *, cursor_after: Micros | None = None) -> list[str]:

@@ -23,6 +23,7 @@ class PauseColumns(NamedTuple):
     pause_reason: str | None
     resumed_at: Micros | None
     pause_changes_at: Micros | None
+    pause_holds_all: bool
     next_due: Micros | None
     next_run: Micros | None
 

@@ -104,6 +104,10 @@ class Dialect(ABC):
         """Commit, and wake those who listen for the topics. A wake-up is only a hint: they also poll."""
 
     @abstractmethod
+    def notify(self, raw: Any, topics: Collection[Topic]) -> None:
+        """Wake those who listen for the topics, for a transaction that somebody else will commit."""
+
+    @abstractmethod
     def listen(self, wakers: Mapping[Topic, Callable[[], None]]) -> Listener | None: ...
 
     @abstractmethod

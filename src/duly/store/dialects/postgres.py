@@ -10,7 +10,7 @@ import psycopg
 import sqlalchemy as sa
 from psycopg import errors
 from psycopg.pq import TransactionStatus
-from psycopg.sql import Identifier, Literal
+from psycopg.sql import Identifier
 from sqlalchemy.dialects import postgresql
 
 from duly.errors import BadValue, Refused, StoreUnavailable
@@ -155,9 +155,8 @@ class Postgres(Dialect):
     def commit(self, raw: WatchedConnection, topics: Collection[Topic]) -> None:
         if raw.pgconn.transaction_status == TransactionStatus.INERROR:  # COMMIT would roll back, and call that success
             raise RuntimeError("A statement failed in this transaction, and its error was swallowed.")
-        notices = "".join(f"NOTIFY {self._channel}, {Literal(topic).as_string()}; " for topic in topics)
         try:
-            raw.execute(f"{notices}COMMIT")
+            raw.execute("; ".join([*self._notices(topics), "COMMIT"]))
         except psycopg.OperationalError as error:
             if not (raw.is_writing and raw.closed):
                 raise
@@ -165,6 +164,13 @@ class Postgres(Dialect):
                 f"The connection to the store {self._shown} was lost during a commit ({_cause(error)}), so the change "
                 "may or may not have been made. Look before you repeat it."
             ) from error
+
+    def notify(self, raw: Raw, topics: Collection[Topic]) -> None:
+        for notice in self._notices(topics):
+            raw.execute(notice)
+
+    def _notices(self, topics: Collection[Topic]) -> list[str]:
+        return [f"NOTIFY {self._channel}, '{topic}'" for topic in topics]
 
     def extend_idle_timeout(self, raw: Raw, rows: int) -> None:
         longer = "greatest(current_setting(%(name)s)::interval, make_interval(secs => %(seconds)s))"

@@ -107,6 +107,9 @@ class Sqlite(Dialect):
 
     def commit(self, raw: sqlite3.Connection, topics: Collection[Topic]) -> None:
         raw.commit()
+        self.notify(raw, topics)
+
+    def notify(self, raw: sqlite3.Connection, topics: Collection[Topic]) -> None:
         if topics and self._signals:
             self._signals.send(topics)
 

@@ -8,6 +8,7 @@ import sqlalchemy as sa
 from duly.model.history.retention import TIMETABLE_RUNS_STAY
 from duly.model.runs.state import FAILURES, RunState
 from duly.store.sql import indexed_by, select_fields
+from duly.store.tables.definitions import HAS_LIMITS, tasks
 from duly.store.tables.runs import attempts, logs, notes, parts, runs, task_status
 from duly.store.transaction import Tx
 from duly.timing.instants import Micros
@@ -23,8 +24,17 @@ class PastRun(NamedTuple):
     id: int
     project: str
     state: RunState
-    ended_at: Micros | None
+    ended_at: Micros
     removable: bool
+
+
+class AgeGroup(NamedTuple):
+    """Runs that are kept equally long."""
+
+    tasks: frozenset[str]
+    all_others: bool
+    """It is those of every task but these."""
+    failures_too: bool
 
 
 def _is_removable(now: Micros) -> sa.ColumnElement[bool]:
@@ -32,11 +42,19 @@ def _is_removable(now: Micros) -> sa.ColumnElement[bool]:
     return ((runs.c.origin != "timetable") | (runs.c.ended_at < now - TIMETABLE_RUNS_STAY)) & ~is_latest
 
 
-def runs_of(tx: Tx, now: Micros, task: str, before: Key | None, limit: int) -> list[PastRun]:
-    """Return a page of a task's runs, newest first, pending ones too."""
-    at, run_id = before or (2**62, 0)
+def own_limits(tx: Tx) -> dict[str, tuple[int | None, Micros | None]]:
+    """Return the `keep_runs` and `keep_runs_for` of the tasks that have either."""
+    query = sa.select(tasks.c.name, tasks.c.keep_runs, tasks.c.keep_runs_for).where(HAS_LIMITS)
+    rows = tx.execute(indexed_by(query, tasks, "tasks_limited"))
+    return {name: (keep, keep_for) for name, keep, keep_for in rows if keep or keep_for}
+
+
+def runs_of(tx: Tx, now: Micros, task: str, before: Key, limit: int) -> list[PastRun]:
+    """Return a page of a task's ended runs, newest first."""
+    at, run_id = before
     query = indexed_by(select_fields(PastRun, runs, removable=_is_removable(now)), runs, "runs_occurrence")
     query = query.where(runs.c.task == task, runs.c.occurrence <= at, (runs.c.occurrence < at) | (runs.c.id < run_id))
+    query = query.where((runs.c.ended_at + 0).is_not(None))
     return tx.all(PastRun, query.order_by(runs.c.occurrence.desc(), runs.c.id.desc()).limit(limit))
 
 
@@ -46,12 +64,14 @@ def next_task(tx: Tx, after: str) -> str | None:
     return task
 
 
-def ended_between(tx: Tx, now: Micros, after: Key, until: Micros, limit: int, *, failures_too: bool) -> list[Key]:
+def ended_between(tx: Tx, now: Micros, after: Key, until: Micros, limit: int, group: AgeGroup) -> list[Key]:
     """Return the removable runs that ended in a span, as (ended_at, id), oldest first."""
     at, run_id = after
     query = indexed_by(sa.select(runs.c.ended_at, runs.c.id), runs, "runs_ended").where(_is_removable(now))
     query = query.where(runs.c.ended_at.between(at, until), (runs.c.ended_at > at) | (runs.c.id > run_id))
-    query = query if failures_too else query.where(runs.c.state.not_in(FAILURES))
+    is_named = tx.among(runs.c.task.concat(""), group.tasks)
+    query = query.where(~is_named if group.all_others else is_named)
+    query = query if group.failures_too else query.where(runs.c.state.not_in(FAILURES))
     return [(ended_at, each) for ended_at, each in tx.execute(query.order_by(runs.c.ended_at, runs.c.id).limit(limit))]
 
 

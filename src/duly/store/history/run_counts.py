@@ -7,6 +7,7 @@ import sqlalchemy as sa
 from duly.store import meta
 from duly.store.batches import batch_insert
 from duly.store.sql import indexed_by
+from duly.store.tables.definitions import HAS_LIMITS, tasks
 from duly.store.tables.runs import runs
 from duly.store.tables.trends import run_counts
 from duly.store.transaction import Tx
@@ -37,9 +38,15 @@ def count_until(tx: Tx, stop: Micros) -> None:
         meta.write(tx, _COUNTED_UNTIL, str(stop))
 
 
-def above(tx: Tx, most: int, limit: int) -> dict[str, int]:
-    """Return the counts of the tasks that have more than `most` runs, the largest first."""
-    query = sa.select(run_counts).where(run_counts.c.runs > min(most, 2**62))
+def crowded(tx: Tx, keep: int, limit: int) -> dict[str, int]:
+    """Return the counts of the tasks that have more than `keep` runs, or than their own limit, the largest first.
+
+    Pruning reads all of a task's runs, so it waits until there are a tenth too many.
+    """
+    own = sa.select(tasks.c.keep_runs).where(tasks.c.name == run_counts.c.task, HAS_LIMITS)
+    own = indexed_by(own, tasks, "tasks_limited")
+    most = sa.func.coalesce(own.scalar_subquery(), sa.literal(min(keep, 2**56), sa.BigInteger))
+    query = sa.select(run_counts).where(run_counts.c.runs * 10 > most * 11)
     return tx.pairs(query.order_by(run_counts.c.runs.desc()).limit(limit))
 
 

@@ -6,9 +6,9 @@ from typing import Any, NamedTuple
 import sqlalchemy as sa
 
 from duly.model.runs.blockers import Blocker
-from duly.store.runs.queue import IS_RUNNING, is_paused
+from duly.store.runs.queue import IS_RUNNING, holds_all, is_paused
 from duly.store.sql import NOW, InList, indexed_by, list_items
-from duly.store.tables.definitions import tasks
+from duly.store.tables.definitions import HAS_LIMITS, tasks
 from duly.store.tables.runs import IN_LINE, IN_LINE_PAUSABLE, IS_DELAYED, LINE, runs
 from duly.store.transaction import Tx
 from duly.timing.instants import Micros
@@ -16,6 +16,10 @@ from duly.timing.instants import Micros
 
 class Line(NamedTuple):
     paused: bool
+    holds_all: bool
+    """Its pause also holds the runs that a person or a program has queued."""
+    concurrent: bool
+    """The task has `concurrency`, so its runs do not wait in line."""
     running: int | None
     first: int | None
     """The oldest pending run. One that a pause holds, or that is not due yet, stands aside."""
@@ -36,15 +40,25 @@ def of_tasks(tx: Tx, names: Collection[str], come_due_by: Micros | None = None) 
             due = own.where(IS_DELAYED, runs.c.not_before <= NOW, runs.c.blocked_by.concat("") == Blocker.DUE)
             due = indexed_by(due.where(runs.c.serial), runs, "runs_delayed").order_by(runs.c.id + 0)
             firsts += [due.where(~runs.c.pausable), due.where(runs.c.pausable)]
-        return sa.select(name, is_paused(name), *(each.limit(1).scalar_subquery() for each in (running, *firsts)))
+        limited = sa.select(1).where(tasks.c.name == name, HAS_LIMITS, tasks.c.concurrency.is_not(None))
+        concurrent = indexed_by(limited.correlate_except(tasks), tasks, "tasks_limited").exists()
+        ids = (each.limit(1).scalar_subquery() for each in (running, *firsts))
+        return sa.select(name, is_paused(name), holds_all(name), concurrent, *ids)
 
     rows = tx.prepared(build, names=list(names), now=come_due_by or tx.now) if names else ()
     return {name: _line(*values) for name, *values in rows}
 
 
-def _line(paused: Any, running: int | None, *firsts: int | None) -> Line:
+def _line(paused: Any, holds: Any, concurrent: Any, running: int | None, *firsts: int | None) -> Line:
     """`firsts` come in pairs: the oldest run that a pause does not hold, and the oldest that it does."""
-    return Line(bool(paused), running, min(filter(None, firsts[::2] if paused else firsts), default=None))
+    first = None if holds else min(filter(None, firsts[::2] if paused else firsts), default=None)
+    return Line(bool(paused), bool(holds), bool(concurrent), running, first)
+
+
+def first_by_hand_behind(tx: Tx, task: str, run_id: int) -> int | None:
+    """Return the next run in line after this one that a person or a program has queued."""
+    query = sa.select(runs.c.id).where(runs.c.task == task, runs.c.ended_at.is_(None), LINE == IN_LINE)
+    return tx.integer(indexed_by(query.where(runs.c.id > run_id), runs, "runs_pending").order_by(runs.c.id).limit(1))
 
 
 def unsettled(tx: Tx, lines: dict[str, Line]) -> set[str]:

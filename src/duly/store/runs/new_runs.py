@@ -13,7 +13,7 @@ from duly.store.batches import batch_insert, batch_update
 from duly.store.definitions.tasks import TEMPLATE_COLUMNS, RunTemplate
 from duly.store.sql import NOW, InList, Param, indexed_by, select_fields
 from duly.store.tables.definitions import tasks
-from duly.store.tables.runs import runs
+from duly.store.tables.runs import RunRecord, runs
 from duly.store.transaction import Tx
 from duly.timing.instants import Micros
 
@@ -47,6 +47,7 @@ class OptionalRunFields(NamedTuple):
     draft: bool = False
     expect: str | None = None
     options: str | None = None
+    key: str | None = None
 
 
 class LatestSkip(NamedTuple):
@@ -61,6 +62,8 @@ class LatestSkip(NamedTuple):
 _FIELDS = (*TEMPLATE_COLUMNS, *RunTrigger._fields, *OptionalRunFields._fields)
 _ADD_PLAIN = batch_insert(runs, (*TEMPLATE_COLUMNS, *RunTrigger._fields, "state", "blocked_by"), "DO NOTHING")
 _ADD_FULL = batch_insert(runs, _FIELDS, "DO NOTHING")
+_ADD_RETURNING = batch_insert(runs, _FIELDS, "DO NOTHING", returning="id, key")
+_OVERWRITE = batch_update(runs, ("id", *_FIELDS))
 _date_of = lru_cache(256)(local_date)  # the runs of a burst share their time
 _EXTEND = batch_update(
     runs, ("id", "occurrences", "last_due_at", "ended_at"), occurrences="occurrences + {occurrences}"
@@ -79,18 +82,40 @@ def add_plain(tx: Tx, rows: Sequence[tuple[RunTemplate, RunTrigger]], blocked: C
 
 def add(tx: Tx, template: RunTemplate, trigger: RunTrigger, optional: OptionalRunFields) -> int | None:
     """Insert one run. Returns its id, or None if the occurrence has a run already."""
+    found = _add(tx, (*_values(template, trigger), *optional), whole=False)
+    return found[0][0] if found else None
+
+
+def add_returning(tx: Tx, template: RunTemplate, trigger: RunTrigger, optional: OptionalRunFields) -> RunRecord | None:
+    """Insert one run and return it, or None if a pending run has its key."""
+    return next(map(RunRecord._make, _add(tx, (*_values(template, trigger), *optional), whole=True)), None)
+
+
+def _add(tx: Tx, row: tuple[Any, ...], *, whole: bool) -> Sequence[Sequence[Any]]:
     insert = tx.dialect.insert  # a static method, so one statement serves every transaction
 
     def build() -> Any:
         values = {name: Param(name) for name in _FIELDS}
-        return insert(runs).values(values).on_conflict_do_nothing().returning(runs.c.id)
+        return insert(runs).values(values).on_conflict_do_nothing().returning(runs if whole else runs.c.id)
 
-    found = tx.prepared(build, **dict(zip(_FIELDS, (*_values(template, trigger), *optional), strict=True)))
-    return found[0][0] if found else None
+    return tx.prepared(build, **dict(zip(_FIELDS, row, strict=True)))
 
 
 def add_many(tx: Tx, rows: Sequence[tuple[RunTemplate, RunTrigger, OptionalRunFields]]) -> None:
     tx.write_many(_ADD_FULL, [(*_values(template, trigger), *optional) for template, trigger, optional in rows])
+
+
+def add_many_returning(
+    tx: Tx, rows: Sequence[tuple[RunTemplate, RunTrigger, OptionalRunFields]]
+) -> list[tuple[int, str | None]]:
+    """Insert the runs whose key no pending run has, and return their ids and keys. Ids rise in the order of `rows`."""
+    values = [(*_values(template, trigger), *optional) for template, trigger, optional in rows]
+    return tx.write_many(_ADD_RETURNING, values)
+
+
+def overwrite(tx: Tx, template: RunTemplate, rows: Sequence[tuple[int, RunTrigger, OptionalRunFields]]) -> None:
+    """Write locked runs again, under their ids."""
+    tx.write_many(_OVERWRITE, [(run_id, *_values(template, trigger), *optional) for run_id, trigger, optional in rows])
 
 
 def latest_skips(tx: Tx, names: Collection[str]) -> dict[str, LatestSkip]:

@@ -4,7 +4,7 @@ A backfill works beside the schedule, and is left out.
 """
 
 from collections import defaultdict
-from collections.abc import Collection
+from collections.abc import Collection, Iterable, Sequence
 from typing import Any
 
 import sqlalchemy as sa
@@ -41,8 +41,23 @@ def started(tx: Tx, names: Collection[str], *, backfills: bool = False) -> dict[
         again = query.where(IS_QUEUED, runs.c.fencing_token > sa.literal_column("0"))
         return sa.select(sa.union_all(running, indexed_by(again, runs, "runs_requeued")).subquery())
 
+    return _by_task(tx.prepared(build, names=list(names)) if names else ())
+
+
+def running(tx: Tx, names: Collection[str]) -> dict[str, list[int]]:
+    """Return the ids of each task's running runs, in the order in which they started."""
+
+    def build() -> sa.Executable:
+        query = sa.select(runs.c.task, runs.c.id).where(InList(runs.c.task.concat(""), "names"), _IS_LIVE)
+        query = indexed_by(query.where(has_state(runs, "running")), runs, "runs_running")
+        return query.order_by(runs.c.started_at, runs.c.id)
+
+    return _by_task(tx.prepared(build, names=list(names)) if names else ())
+
+
+def _by_task(rows: Iterable[Sequence[Any]]) -> dict[str, list[int]]:
     found: dict[str, list[int]] = defaultdict(list)
-    for task, run_id in tx.prepared(build, names=list(names)) if names else ():
+    for task, run_id in rows:
         found[task].append(run_id)
     return found
 

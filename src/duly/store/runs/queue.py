@@ -8,9 +8,9 @@ import sqlalchemy as sa
 
 from duly.model.runs.options import RunOptions, StopRequest
 from duly.model.runs.state import RunState
-from duly.store.sql import NOW, InList, Param, as_text, distinct_values, has_state, indexed_by, select_fields
+from duly.store.sql import NOW, InList, InRows, Param, as_text, distinct_values, has_state, indexed_by, select_fields
 from duly.store.tables.coordination import nodes, registrations, wakeups
-from duly.store.tables.definitions import revisions, tasks
+from duly.store.tables.definitions import revisions, tasks, timed_pauses
 from duly.store.tables.runs import IS_DELAYED, IS_READY, ROUTE, runs, task_status
 from duly.store.transaction import Tx
 from duly.timing.instants import Micros
@@ -86,10 +86,24 @@ def is_paused(task: sa.ColumnElement[Any]) -> sa.ColumnElement[bool]:
     )
 
 
+def holds_all(task: sa.ColumnElement[Any]) -> sa.ColumnElement[bool]:
+    """Match a task with a pause that holds all of its runs. A timed one does until a scheduler has ended it."""
+    untimed = sa.select(1).where(tasks.c.name == task, tasks.c.paused_at.is_not(None), tasks.c.pause_holds_all)
+    timed = sa.select(1).where(timed_pauses.c.task == task, timed_pauses.c.holds_all, timed_pauses.c.begins_at <= NOW)
+    untimed = indexed_by(untimed.correlate_except(tasks), tasks, "tasks_paused")
+    return untimed.exists() | timed.correlate_except(timed_pauses).exists()
+
+
+def is_held_by_pause() -> sa.ColumnElement[bool]:
+    """Match the runs that a pause keeps from starting, as `held_by` decides."""
+    is_held = runs.c.pausable | ((runs.c.serial | ~runs.c.force) & holds_all(runs.c.task))
+    return is_paused(runs.c.task) & is_held
+
+
 def is_waiting() -> sa.ColumnElement[bool]:
     """Match the queued runs whose time has come, and that no pause holds."""
     has_come = runs.c.not_before.is_(None) | (runs.c.not_before <= NOW)
-    return runs.c.ended_at.is_(None) & IS_QUEUED & has_come & ~(runs.c.pausable & is_paused(runs.c.task))
+    return runs.c.ended_at.is_(None) & IS_QUEUED & has_come & ~is_held_by_pause()
 
 
 def peek(tx: Tx, claimant: Claimant) -> QueueState | None:
@@ -136,34 +150,82 @@ def _select_claimed(ahead: int, may_be_held: sa.ColumnElement[bool]) -> sa.Selec
 
 def candidates(tx: Tx, claimant: Claimant, route: str, limit: int) -> list[ClaimedRun]:
     """Lock the first ready runs of a route that this worker can take, in the order in which they are to start."""
+    params = {"node": claimant.id, "only_task": claimant.only_task, "only_until": claimant.only_until, "route": route}
     by_task = claimant.only_task is not None
+    if not route.split("/", 2)[1]:
+        return _lock_ready(tx, limit, params, by_task=by_task)
+    count = limit
+    while True:  # until it has looked past the runs that other claims have locked
+        ids = _first_registered(tx, count, params, by_task=by_task)
+        found = _lock_ready(tx, limit, params, ids=ids) if ids else []
+        if len(found) == limit or len(ids) < count:
+            return found
+        count *= 4
+
+
+def _first_registered(tx: Tx, count: int, params: dict[str, Any], *, by_task: bool) -> list[int]:
+    """Return the first ready runs of the tasks that a worker has registered, whatever waits for other programs."""
+
+    def of_route() -> sa.Executable:
+        is_own = sa.exists().where(registrations.c.node == Param("node"), registrations.c.task == runs.c.task)
+        query = sa.select(runs.c.id, is_own).where(IS_READY, Param("route") == ROUTE)
+        return indexed_by(query, runs, "runs_queue").order_by(*QUEUE_ORDER).limit(Param("most"))
+
+    def of_each_task() -> sa.Executable:
+        # The concatenation hides the route's own index from the planner.
+        own = sa.select(runs.c.id).where(IS_READY, runs.c.registered, runs.c.task == registrations.c.task)
+        own = own.where(Param("route") == ROUTE.concat(""), *(_of_only_task() if by_task else ()))
+        own = indexed_by(own, runs, "runs_registered").order_by(runs.c.priority.desc(), runs.c.due_at, runs.c.id)
+        found = runs.alias("found")
+        is_among_first = InRows(found.c.id, own.limit(Param("most")).correlate(registrations))
+        query = sa.select(found.c.id).join_from(registrations, found, is_among_first)
+        query = query.where(registrations.c.node == Param("node"))
+        return query.order_by(found.c.priority.desc(), found.c.due_at, found.c.task, found.c.id).limit(Param("most"))
+
+    # Going task by task costs a look for each, so it is only for when other programs' runs are in the way.
+    first = tx.prepared(of_route, most=count, **params)
+    if by_task or (len(first) == count and not all(is_own for _, is_own in first)):
+        return [run_id for (run_id,) in tx.prepared(of_each_task, most=count, **params)]
+    return [run_id for run_id, is_own in first if is_own]
+
+
+def _of_only_task() -> tuple[sa.ColumnElement[bool], ...]:
+    return runs.c.task == Param("only_task"), runs.c.id <= Param("only_until")
+
+
+def _lock_ready(
+    tx: Tx, limit: int, params: dict[str, Any], *, by_task: bool = False, ids: list[int] | None = None
+) -> list[ClaimedRun]:
+    """Lock the first ready runs of a route, or of those with these ids."""
+    by_id = ids is not None
 
     def build() -> sa.Executable:
         other = runs.alias("other")
         siblings = sa.select(1).where(other.c.task == runs.c.task, other.c.id != runs.c.id, other.c.ended_at.is_(None))
         has_siblings = indexed_by(siblings, other, "runs_pending").exists()
-        query = _select_claimed(1, (runs.c.serial & has_siblings) | (runs.c.pausable & is_paused(runs.c.task)))
-        registered = sa.exists().where(registrations.c.node == Param("node"), registrations.c.task == runs.c.task)
-        query = query.where(IS_READY, Param("route") == ROUTE, ~runs.c.registered | registered)
-        if by_task:
-            query = query.where(runs.c.task == Param("only_task"), runs.c.id <= Param("only_until"))
-        query = indexed_by(query, runs, "runs_queue").order_by(*QUEUE_ORDER)
-        return query.limit(Param("most")).with_for_update(of=runs, skip_locked=True)
+        query = _select_claimed(1, (runs.c.serial & has_siblings) | is_paused(runs.c.task))
+        if by_id:  # these conditions match no partial index, so the planner goes by id
+            is_ready = (runs.c.state.concat("") == RunState.QUEUED) & runs.c.blocked_by.is_(None)
+            query = query.where(InList(runs.c.id, "ids"), is_ready, Param("route") == ROUTE)
+        else:
+            query = query.where(IS_READY, Param("route") == ROUTE, *(_of_only_task() if by_task else ()))
+            query = indexed_by(query, runs, "runs_queue")
+        return query.order_by(*QUEUE_ORDER).limit(Param("most")).with_for_update(of=runs, skip_locked=True)
 
-    params = {"node": claimant.id, "only_task": claimant.only_task, "only_until": claimant.only_until}
-    return list(map(ClaimedRun._make, tx.prepared(build, now=tx.now, route=route, most=limit, **params)))
+    return list(map(ClaimedRun._make, tx.prepared(build, now=tx.now, most=limit, ids=ids, **params)))
 
 
-def mark_running(tx: Tx, now: Micros, worker: str, ids: Sequence[int]) -> None:
+def mark_running(tx: Tx, now: Micros, worker: str, ids: Sequence[int], *, concurrent: bool = False) -> None:
     """Give locked candidates to a worker, each with a new attempt and fencing token."""
 
     def build() -> sa.Executable:
         change = sa.update(runs).where(InList(runs.c.id, "ids"))
         change = change.values(dict.fromkeys(("not_before", "reason", "message", "exit_code"), sa.null()))
         change = change.values(attempt=runs.c.attempt + 1, fencing_token=runs.c.fencing_token + 1)
-        return change.values(state=RunState.RUNNING, worker=Param("worker"), started_at=NOW)
+        return change.values(state=RunState.RUNNING, worker=Param("worker"), started_at=NOW, concurrent=concurrent)
 
-    tx.prepared(build, now=now, worker=worker, ids=list(ids))
+    if ids:
+        tx.prepared(build, now=now, worker=worker, ids=list(ids))
 
 
 def claimed(tx: Tx, ids: Collection[int]) -> list[ClaimedRun]:

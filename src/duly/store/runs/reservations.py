@@ -30,6 +30,7 @@ class Reserver(NamedTuple):
     registered: bool
     serial: bool
     pausable: bool
+    force: bool
 
 
 def add(tx: Tx, rows: Iterable[tuple[int, str | None]]) -> None:

@@ -9,6 +9,7 @@ import sqlalchemy as sa
 from duly.model.permissions import EVERYTHING, Visibility
 from duly.model.runs.options import RunOptions, StopRequest
 from duly.model.runs.state import PENDING, RETRYABLE, RunState
+from duly.store.runs.keys import has_key
 from duly.store.runs.queue import IS_QUEUED, IS_RUNNING, ClaimedRun
 from duly.store.sql import Param, indexed_by
 from duly.store.tables.runs import IS_RETRYABLE, AttemptRecord, RunRecord, attempts, runs
@@ -25,6 +26,7 @@ class RunFilter:
     since: Micros | None = None
     until: Micros | None = None
     business_date: str | None = None
+    key: str | None = None
 
 
 class PendingRunChanges(TypedDict, total=False):
@@ -49,6 +51,10 @@ def get(tx: Tx, run_id: int, *, lock: bool = False) -> RunRecord | None:
     return tx.first(RunRecord, query.with_for_update() if lock else query)
 
 
+def highest_id(tx: Tx) -> int:
+    return tx.integer(sa.select(sa.func.max(runs.c.id))) or 0
+
+
 def search(tx: Tx, wanted: RunFilter, limit: int, offset: int = 0) -> list[RunRecord]:
     """Return the matching runs, newest first."""
     query = sa.select(runs).where(is_visible(tx, runs, wanted.visible))
@@ -66,7 +72,10 @@ def search(tx: Tx, wanted: RunFilter, limit: int, offset: int = 0) -> list[RunRe
         query = query.where(runs.c.occurrence <= wanted.until)
     if wanted.business_date is not None:
         query = query.where(runs.c.id.in_(_ids_of_date(wanted.business_date, wanted.task)))
-    if wanted.task is not None:
+    if wanted.key is not None:
+        query = query.where(has_key(wanted.key)).order_by((runs.c.id + 0).desc())
+        query = query if wanted.task is None else query.where(runs.c.task.concat("") == wanted.task)
+    elif wanted.task is not None:
         query = query.where(runs.c.task == wanted.task).order_by(runs.c.occurrence.desc(), runs.c.id.desc())
     else:  # with `+ 0`, the planner cannot walk all history by id to spare a sort
         query = query.order_by((runs.c.id + 0 if only_pending else runs.c.id).desc())

@@ -42,6 +42,8 @@ class Catalog:
     connections: dict[str, str] = field(default_factory=dict)
     capacities: dict[str, int] = field(default_factory=dict)
     serial_projects: set[str] = field(default_factory=set)
+    concurrent_tasks: dict[str, int] = field(default_factory=dict)
+    """The tasks that have `concurrency`, with its value."""
     subscribers: dict[tuple[str, str], list[Subscriber]] = field(default_factory=dict)
     """By the event's type and task."""
     untimed_tasks: dict[str | None, list[TaskRecord]] = field(default_factory=dict)
@@ -60,13 +62,18 @@ def current(tx: Tx) -> Catalog:
     if "catalog" not in tx.memo and meta.new_generation in tx.before_commit:
         tx.memo["catalog"] = _load(tx, None)  # no other transaction may see what this one has not committed
     elif "catalog" not in tx.memo:
-        generation = meta.read(tx, "generation")
+        at_generation(tx, meta.read(tx, "generation"))
+    catalog: Catalog = tx.memo["catalog"]
+    return catalog
+
+
+def at_generation(tx: Tx, generation: str | None) -> None:
+    """Choose the transaction's catalog by a generation that it has just read, which saves `current` a statement."""
+    if "catalog" not in tx.memo and meta.new_generation not in tx.before_commit:
         known = tx.cache.get("catalog")
         if known is None or known.generation != generation:
             known = tx.cache["catalog"] = _load(tx, generation)
         tx.memo["catalog"] = known
-    catalog: Catalog = tx.memo["catalog"]
-    return catalog
 
 
 def changed(tx: Tx) -> None:
@@ -92,10 +99,12 @@ def _load(tx: Tx, generation: str | None) -> Catalog:
         connections={name: spec.url for name, spec in specs["connection"].items()},
         capacities={name: spec.capacity for name, spec in specs["lock"].items()},
         serial_projects={name for name, spec in specs["project"].items() if spec.serial},
+        concurrent_tasks=tasks.concurrency(tx),
         external=tasks.external(tx),
         subtask_pins=_subtask_pins(tx),
         timed_pauses=timed_pauses.by_task(tx),
     )
+    catalog.capacities |= {task_lock(name): most for name, most in catalog.concurrent_tasks.items()}
     for task in tasks.untimed(tx):
         try:
             _subscribe(catalog, task)
@@ -125,7 +134,8 @@ def _subtask_pins(tx: Tx) -> dict[str, SubtaskPins]:
     for name in rows:
         inside = reachable(steps, name) & rows.keys()
         locks = [lock for member in (name, *inside) for lock in decode_locks(rows[member].required_locks)]
-        locks += [RequiredLock(task_lock(member)) for member in inside | ({name} & subtasks) if rows[member].serial]
+        counted = (rows[member] for member in inside | ({name} & subtasks))
+        locks += [RequiredLock(task_lock(row.name)) for row in counted if row.serial or row.concurrency]
         subtask_pins[name] = SubtaskPins(
             encode_locks(locks), {member: rows[member].revision or 0 for member in sorted(inside)}
         )

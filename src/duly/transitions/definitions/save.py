@@ -5,11 +5,12 @@ from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 from duly.model.bundle import Kind
+from duly.model.runs.blockers import Blocker
 from duly.model.schedules.kinds import KINDS
 from duly.model.schedules.spec import ScheduleSpec
 from duly.model.secrets import hide_passwords
 from duly.model.tasks.references import references
-from duly.model.tasks.resources import project_lock, required_locks_of
+from duly.model.tasks.resources import project_lock, required_locks_of, task_lock
 from duly.model.tasks.task import Task
 from duly.model.validation.fields import Definition
 from duly.store import meta
@@ -106,6 +107,9 @@ def task_columns(task: Task, rule: StoredSchedule, timezone: str) -> TaskColumns
         rule.text,
         rule.description,
         span(task.external.within) if task.external else None,
+        task.concurrency,
+        task.keep_runs,
+        span(task.keep_runs_for) if task.keep_runs_for else None,
     )
 
 
@@ -157,7 +161,8 @@ def save_drafts(tx: Tx, now: Micros, actor: str, edits: Sequence[TaskEdit]) -> N
             tasks.update(tx, [edit.name], draft=draft, changed_at=now)
         else:
             pointers = RevisionPointers(edit.name, None, edit.number, edit.written_by, edit.zone_implied, now)
-            columns = task_columns(edit.task, StoredSchedule(), edit.columns.timezone)._replace(watched=False)
+            columns = task_columns(edit.task, StoredSchedule(), edit.columns.timezone)
+            columns = columns._replace(watched=False, concurrency=None, keep_runs=None, keep_runs_for=None)
             new.append((pointers, columns, ScheduleCursor()))
     tasks.add(tx, new)
     task_status.add(tx, [pointers.name for pointers, _, _ in new])
@@ -195,6 +200,10 @@ def _deploy(tx: Tx, now: Micros, actor: str, edits: Sequence[TaskEdit]) -> None:
             new.append((pointers, edit.columns, edit.plan or ScheduleCursor()))
     tasks.add(tx, new)
     tasks.change(tx, changed)
+    # A change of `concurrency` applies to the runs that are queued already.
+    resized = [it.name for it, columns, _ in changed if columns.concurrency != flushed[it.name].concurrency]
+    wakeups.add(tx, map(Blocker.TURN.of, resized))
+    wakeups.for_locks(tx, [task_lock(name) for name in resized])
     # The plans were made before the old timing was flushed, which may just have taken this very instant.
     taken = [
         pointers.name

@@ -1,6 +1,6 @@
 """Why a queued run may not start, and blocking it so that no claim looks at it again until that has ended."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from typing import Protocol
 
 from duly.model.runs.blockers import Blocker, parse_blocker
@@ -18,13 +18,17 @@ class InLine(Protocol):
     def serial(self) -> bool: ...
     @property
     def pausable(self) -> bool: ...
+    @property
+    def force(self) -> bool: ...
 
 
 def held_by(run: InLine, line: Line) -> Blocker | None:
     """Return what in its own task keeps a run from starting. A claim and `why` both ask this."""
     if run.pausable and line.paused:
         return Blocker.PAUSE
-    if run.serial and (line.running or (line.first or run.id) < run.id):
+    if line.holds_all and (run.serial or not run.force):  # a forced run is serial only if it has a window
+        return Blocker.HOLD
+    if run.serial and not line.concurrent and (line.running or (line.first or run.id) < run.id):
         return Blocker.TURN
     return None
 
@@ -32,10 +36,12 @@ def held_by(run: InLine, line: Line) -> Blocker | None:
 class Blocking:
     """Collects the candidates of one page that may not start."""
 
-    def __init__(self, tx: Tx, now: Micros, candidates: Sequence[ClaimedRun]) -> None:
+    def __init__(self, tx: Tx, now: Micros, candidates: Sequence[ClaimedRun], concurrent: Collection[str]) -> None:
+        """`concurrent` names the tasks with `concurrency`, as the claim's locks know them. It may be changing."""
         self._tx = tx
         self._now = now
-        self._lines = lines.of_tasks(tx, {run.task for run in candidates if run.may_be_held})
+        found = lines.of_tasks(tx, {run.task for run in candidates if run.may_be_held})
+        self._lines = {task: line._replace(concurrent=task in concurrent) for task, line in found.items()}
         self._blocked: list[tuple[ClaimedRun, str]] = []
 
     def __len__(self) -> int:
@@ -65,7 +71,7 @@ class Blocking:
                 for_locks.append((run.id, run.required_locks))
             elif run.required_locks:
                 for_others.append(run.id)
-            if kind in (Blocker.PAUSE, Blocker.TURN):
+            if kind in (Blocker.PAUSE, Blocker.HOLD, Blocker.TURN):
                 recheck |= {blocker, Blocker.TURN.of(run.task)}
         reservations.add(tx, for_locks)
         reservations.remove(tx, for_others)

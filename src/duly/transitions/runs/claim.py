@@ -19,7 +19,7 @@ from duly.transitions.runs import conditions, events, windows
 from duly.transitions.runs.blocking import Blocking
 from duly.transitions.runs.claimed import Claim, RunEnd
 from duly.transitions.runs.end import end_runs
-from duly.transitions.runs.locks import Locks
+from duly.transitions.runs.locks import Locks, required_by
 from duly.transitions.runs.unblock import Unblocker
 
 _MAX_ROUNDS = 20
@@ -55,10 +55,12 @@ def claim_runs(tx: Tx, now: Micros, claimant: Claimant, limit: int) -> Claimed:
             state = queue.peek(tx, claimant) or state
         wanted = limit - len(claims)
         page = _first_of(tx, claimant, state.routes, wanted + spare)
-        blocking = Blocking(tx, now, page)
+        concurrent = catalog.current(tx).concurrent_tasks if page else {}
+        blocking = Blocking(tx, now, page, concurrent)
         admitted, examined = _admit(tx, now, page, wanted, blocking)
-        if admitted:
-            queue.mark_running(tx, now, claimant.id, [claim.run.id for claim in admitted])
+        for is_concurrent in False, True:
+            ids = [claim.run.id for claim in admitted if (claim.run.task in concurrent) == is_concurrent]
+            queue.mark_running(tx, now, claimant.id, ids, concurrent=is_concurrent)
         unfinished |= blocking.save()
         claims += admitted
         # Other workers could not see what was unblocked here, and have skipped what is locked here.
@@ -111,7 +113,6 @@ def _first_of(tx: Tx, claimant: Claimant, routes: list[str], count: int) -> list
 
 def _admit(tx: Tx, now: Micros, page: list[ClaimedRun], wanted: int, blocking: Blocking) -> tuple[list[Claim], int]:
     """Return the first `wanted` runs that may start, and how many were examined. The others are blocked or ended."""
-    serial_projects = catalog.current(tx).serial_projects if page else ()
     locks: Locks | None = None
     admitted: list[Claim] = []
     examined = 0
@@ -132,10 +133,8 @@ def _admit(tx: Tx, now: Micros, page: list[ClaimedRun], wanted: int, blocking: B
         if claim.checks_conditions and (unmet := conditions.first_unmet(tx, now, claim)):
             conditions.wait_or_skip(tx, now, run, unmet)
             continue
-        required: tuple[RequiredLock, ...] = ()
-        if (run.required_locks or run.project in serial_projects) and not run.force:
+        if required := required_by(tx, run):
             locks = locks or Locks(tx, now, acquiring=True)
-            required = locks.required(run.required_locks, run.project)
             if not _can_lock(tx, now, run, locks, required, blocking):
                 continue
         if (claim.task.window or run.origin == "backfill") and not _open_window(tx, now, claim):

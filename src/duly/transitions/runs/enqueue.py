@@ -46,7 +46,6 @@ def enqueue(
     params: Mapping[str, Any] | None = None,
     expect: Mapping[str, Any] | None = None,
     force: bool = False,
-    draft: bool = False,
 ) -> int | None:
     """Queue a run. Returns its id, or None if the occurrence has a run already. `force` drops its locks."""
     template, options = with_subtasks(tx, template, options)
@@ -55,11 +54,10 @@ def enqueue(
         blocked_by=Blocker.DUE if trigger.due_at > now else None,
         params=to_json(params or None),
         force=force,
-        draft=draft,
         expect=to_json(expect),
         options=to_json(options.to_data()),
     )
-    if (within := catalog.current(tx).external.get(template.task)) and not draft:
+    if within := catalog.current(tx).external.get(template.task):
         template = template._replace(serial=False)
         optional = optional._replace(not_before=trigger.due_at + within, blocked_by=Blocker.PING)
     template = template._replace(required_locks=None) if force else template

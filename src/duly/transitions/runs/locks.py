@@ -10,11 +10,13 @@ from functools import cached_property
 from typing import NamedTuple
 
 from duly.model.runs.blockers import Blocker
-from duly.model.tasks.resources import RequiredLock, decode_locks, project_lock
+from duly.model.tasks.resources import RequiredLock, decode_locks, project_lock, task_lock
 from duly.store import nodes
 from duly.store.runs import blocked, lines, lock_holders, reservations
+from duly.store.runs.queue import ClaimedRun
 from duly.store.runs.reservations import Reserver
 from duly.store.tables.coordination import LockHolder, NodeRecord
+from duly.store.tables.runs import RunRecord
 from duly.store.transaction import Tx
 from duly.timing.instants import Micros
 from duly.transitions.definitions import catalog
@@ -33,6 +35,7 @@ class LockConflict(NamedTuple):
     """The run is skipped for it, and does not wait."""
     reserved_by: int | None = None
     """The older run that waits to have the lock to itself."""
+    capacity: int = 1
 
     @property
     def blocker(self) -> str:
@@ -43,11 +46,23 @@ class LockConflict(NamedTuple):
         what = {"project": f"The serial project {name}", "task": f"The task {name}"}.get(kind, f"The lock {name}")
         if self.reserved_by:
             return f"{what} is kept for run {self.reserved_by}, which needs it exclusively"
+        if kind == "task" and self.capacity > 1:
+            return f"{what} is at its concurrency of {self.capacity:,}"
         shown = ", ".join(
             f"run {each.run_id} of {each.holder}" if each.run_id else f"{each.holder}, by hand"
             for each in self.holders[:5]
         )
         return f"{what} is {'busy with' if kind else 'held by'} {shown}"
+
+
+def required_by(tx: Tx, run: ClaimedRun | RunRecord) -> tuple[RequiredLock, ...]:
+    """Return a run's own locks, after those for a serial project and for its task's `concurrency`."""
+    known = catalog.current(tx)
+    implied = [project_lock(run.project)] if run.project in known.serial_projects else []
+    implied += [task_lock(run.task)] if run.task in known.concurrent_tasks else []
+    if run.force or not (implied or run.required_locks):
+        return ()
+    return tuple(dict.fromkeys((*map(RequiredLock, implied), *decode_locks(run.required_locks))))
 
 
 class Locks:
@@ -66,11 +81,6 @@ class Locks:
         self._served: dict[tuple[str, str | None, str | None], bool] = {}
         self._lapsed: set[int] = set()
 
-    def required(self, required_locks: str | None, project: str) -> tuple[RequiredLock, ...]:
-        """Return a run's own locks, after that of its project if it is serial."""
-        serial = (RequiredLock(project_lock(project)),) if project in self._catalog.serial_projects else ()
-        return (*serial, *decode_locks(required_locks))
-
     def is_free(self, lock: str) -> bool:
         return not self._holders[lock]
 
@@ -81,7 +91,10 @@ class Locks:
             return 0
         if lock == project_lock(project := lock.partition(":")[2]) and project not in self._catalog.serial_projects:
             return _UNLIMITED  # it has stopped being serial
-        return max(0, self._catalog.capacities.get(lock, 1) - len(holders))
+        return max(0, self._capacity(lock) - len(holders))
+
+    def _capacity(self, lock: str) -> int:
+        return self._catalog.capacities.get(lock, 1)
 
     def conflict(self, run_id: int, required: Sequence[RequiredLock], *, may_skip: bool) -> LockConflict | None:
         """Return why a run cannot have all of its locks. One that skips the run goes before one that it waits for."""
@@ -89,7 +102,7 @@ class Locks:
         for group, skips in (skipping, True), (required, False):
             for wanted in group:
                 if not (self.is_free(wanted.lock) if wanted.exclusive else self.room(wanted.lock)):
-                    return LockConflict(wanted, self._holders[wanted.lock], skips)
+                    return LockConflict(wanted, self._holders[wanted.lock], skips, None, self._capacity(wanted.lock))
             for wanted in group:
                 if not wanted.exclusive and (first := self.reserved_by(wanted.lock) or run_id) < run_id:
                     return LockConflict(wanted, self._holders[wanted.lock], skips, first)

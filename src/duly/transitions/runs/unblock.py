@@ -40,25 +40,26 @@ class Unblocker:
         for kind, subject in map(parse_blocker, sorted({*stored, *again})):
             subjects[kind].append(subject)
         self._turns(subjects[Blocker.TURN])
-        self._pauses(subjects[Blocker.PAUSE])
+        self._pauses(Blocker.PAUSE, subjects[Blocker.PAUSE])
+        self._pauses(Blocker.HOLD, subjects[Blocker.HOLD])
         self._locks(subjects[Blocker.LOCK])
 
     def _turns(self, names: list[str]) -> None:
         found = lines.of_tasks(self._tx, names)
+        left = [name for name, line in found.items() if line.concurrent and self._some_of(Blocker.TURN.of(name), BATCH)]
+        found = {name: line for name, line in found.items() if not line.concurrent}
         firsts = {name: line.first for name, line in found.items() if line.first and not line.running}
         # One that is in fact delayed, or waits for a lock, is blocked again by the claim.
         self._add(blocked.unblock(self._tx, list(firsts.values())))
         locked = [name for name, first in firsts.items() if first not in self.ids]
         changing = lines.unsettled(self._tx, {name: line for name, line in found.items() if name not in firsts})
-        self.unfinished.update(map(Blocker.TURN.of, (*locked, *changing)))
+        self.unfinished.update(map(Blocker.TURN.of, (*left, *locked, *changing)))
 
-    def _pauses(self, names: list[str]) -> None:
+    def _pauses(self, kind: Blocker, names: list[str]) -> None:
         found = lines.of_tasks(self._tx, names)
-        left = [
-            name for name, line in found.items() if not line.paused and self._some_of(Blocker.PAUSE.of(name), BATCH)
-        ]
-        changing = lines.unsettled(self._tx, {name: line for name, line in found.items() if line.paused})
-        self.unfinished.update(map(Blocker.PAUSE.of, (*left, *changing)))
+        held = {name: line for name, line in found.items() if (line.holds_all if kind == Blocker.HOLD else line.paused)}
+        left = [name for name in found if name not in held and self._some_of(kind.of(name), BATCH)]
+        self.unfinished.update(map(kind.of, (*left, *lines.unsettled(self._tx, held))))
 
     def _locks(self, names: list[str]) -> None:
         if not names:

@@ -15,10 +15,11 @@ from duly.store.tables.runs import RunRecord
 from duly.store.transaction import Tx
 from duly.text import command_line, format_instant
 from duly.timing.instants import Micros
+from duly.transitions.definitions import catalog
 from duly.transitions.runs import routing
 from duly.transitions.runs.blocking import held_by
-from duly.transitions.runs.locks import LockConflict, Locks
-from duly.transitions.schedules.pause_history import pause_now
+from duly.transitions.runs.locks import LockConflict, Locks, required_by
+from duly.transitions.schedules.pause_history import Pause, pause_now
 
 
 class WaitReason(NamedTuple):
@@ -61,13 +62,14 @@ class WaitExplainer:
             deadline = format_instant(run.not_before, timezone, short=True)
             return WaitReason("waiting_for_ping", f"a report from its job, which runs elsewhere, until {deadline}")
         if task and held == Blocker.PAUSE:
-            return self._pause(task)
+            return _paused(task, pause_now(self._tx, task, self._now), "paused")
         if run.not_before is not None and run.not_before > self._now:
             return _delay(run, timezone)
+        if task and held == Blocker.HOLD:
+            return self._hold(task)
         if held:
-            return _turn(run, line)
-        blocked = None if run.force else self._lock(run)
-        return blocked or self.no_worker(run, run.task) or self._busy_workers(run)
+            return _turn(run, line, could_be_parallel=bool(task and not task.windowed and run.origin == "hand"))
+        return self._lock(run) or self.no_worker(run, run.task) or self._busy_workers(run)
 
     def no_worker(self, work: RunRecord | TaskRecord, task: str) -> WaitReason | None:
         """Explain why no worker can take a run, or any run of a task. Returns None if one can."""
@@ -108,14 +110,17 @@ class WaitExplainer:
         dedicated = (node for node in self._alive if node.only_task == task)
         return self._workers[key] or [node for node in dedicated if routing.serves(node, work.category, work.host)]
 
-    def _pause(self, task: TaskRecord) -> WaitReason:
-        if (pause := pause_now(self._tx, task, self._now)) is None:
-            return WaitReason("no_scheduler", "a scheduler to end the task's timed pause", command_line("serve"))
-        what = "the end of a pause: the task is" if pause.until else "a resume: the task was"
-        return WaitReason("paused", f"{what} paused {pause.describe(task.timezone)}", command_line("resume", task.name))
+    def _hold(self, task: TaskRecord) -> WaitReason:
+        if task.pause_holds_all:
+            return _paused(task, pause_now(self._tx, task, self._now), "paused, with all its runs held,")
+        timed = catalog.current(self._tx).timed_pauses.get(task.name, ())
+        last = max((it for it in timed if it.holds_all and it.covers(self._now)), key=lambda it: it.end, default=None)
+        pause = Pause(last.begins_at, last.paused_by, last.reason, last.ends_at) if last else None
+        return _paused(task, pause, "paused, with all its runs held,")
 
     def _lock(self, run: RunRecord) -> WaitReason | None:
-        required = self._locks.required(run.required_locks, run.project)
+        if not (required := required_by(self._tx, run)):
+            return None
         awaited = parse_blocker(run.blocked_by)[1] if run.blocked_by else None
         required = tuple(sorted(required, key=lambda each: each.lock != awaited))  # the stored one, while it is busy
         if (conflict := self._locks.conflict(run.id, required, may_skip=run.attempt == 0)) is None:
@@ -156,11 +161,19 @@ class WaitExplainer:
         return WaitReason("workers_busy", text, command_line("serve", "--roles", "worker"))
 
 
-def _turn(run: RunRecord, line: Line) -> WaitReason:
+def _paused(task: TaskRecord, pause: Pause | None, verb: str) -> WaitReason:
+    if pause is None:
+        return WaitReason("no_scheduler", "a scheduler to end the task's timed pause", command_line("serve"))
+    what = "the end of a pause: the task is" if pause.until else "a resume: the task was"
+    return WaitReason("paused", f"{what} {verb} {pause.describe(task.timezone)}", command_line("resume", task.name))
+
+
+def _turn(run: RunRecord, line: Line, *, could_be_parallel: bool) -> WaitReason:
+    advice = " (with `concurrency`, a task's runs go in parallel)" if could_be_parallel else ""
     if line.running:
-        text = f"run {line.running} of the same task, which is still running"
+        text = f"run {line.running} of the same task, which is still running{advice}"
         return WaitReason("overlap", text, command_line("cancel", line.running))
-    text = f"run {line.first} of the same task, which is ahead in line"
+    text = f"run {line.first} of the same task, which is ahead in line{advice}"
     return WaitReason("in_line", text, command_line("why", run.task))
 
 

@@ -1,6 +1,6 @@
 """Applying `overlap` and `max_queued` to new occurrences."""
 
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 
 from duly.model.runs.options import StopRequest
 from duly.model.runs.state import RunState
@@ -29,7 +29,7 @@ class OverlapCheck:
         limits = {task: limit for task, spec in specs.items() if (limit := spec.queue_limit)}
         self._waiting = pending.count_waiting(tx, limits, max(limits.values(), default=0))
         exclusive = [task for task, spec in specs.items() if spec.overlap_policy in ("skip", "replace")]
-        self._started = pending.started(tx, exclusive)
+        self._started = _in_the_way(tx, exclusive)
         replacing = {task: ids for task, ids in self._started.items() if specs[task].overlap_policy == "replace"}
         self._to_replace = pending.try_lock(tx, [run_id for ids in replacing.values() for run_id in ids])
         self.busy = {task for task, ids in replacing.items() if set(ids) - self._to_replace.keys()}
@@ -50,3 +50,13 @@ class OverlapCheck:
             if (run := self._to_replace[run_id]).ended_at is None:
                 stop_run(self._tx, self._now, run, _REPLACED)
         return None
+
+
+def _in_the_way(tx: Tx, names: Collection[str]) -> dict[str, list[int]]:
+    """Return the runs that would have to end for a new one to start. With `concurrency`, those are the oldest."""
+    concurrent = catalog.current(tx).concurrent_tasks
+    found = pending.started(tx, [task for task in names if task not in concurrent])
+    for task, ids in pending.running(tx, [task for task in names if task in concurrent]).items():
+        if (too_many := len(ids) - concurrent[task]) >= 0:
+            found[task] = ids[: too_many + 1]
+    return found

@@ -37,6 +37,15 @@ def pause_tasks(tx: Tx, now: Micros, names: Collection[str], by: str, reason: st
     return active
 
 
+def hold_all_runs(tx: Tx, names: Collection[str]) -> list[TaskRecord]:
+    """Let the pauses of locked tasks also hold the runs that were queued by hand. Returns those whose pause did not."""
+    rows = [task for task in tasks.named(tx, names).values() if not task.pause_holds_all]
+    if changing := [task.name for task in rows]:
+        tasks.update(tx, changing, pause_holds_all=True)
+        wake_reserved_locks(tx)
+    return rows
+
+
 def resume_tasks(tx: Tx, now: Micros, names: Collection[str]) -> list[TaskRecord]:
     """End every pause that is in force, and return the tasks that had one. Pauses that are ahead stay."""
     bring_up_to_date(tx, now, names)
@@ -46,8 +55,9 @@ def resume_tasks(tx: Tx, now: Micros, names: Collection[str]) -> list[TaskRecord
         timed = timed_pauses.by_task(tx, [task.name for task in paused if task.pause_changes_at])
         if begun := [each for task in paused for each in timed.get(task.name, ()) if has_begun(each, task)]:
             remove_pauses(tx, now, begun)
-        tasks.update(tx, changing, paused_at=None, paused_until=None, paused_by=None, pause_reason=None, resumed_at=now)
-        wakeups.for_tasks(tx, changing, Blocker.TURN, Blocker.PAUSE)
+        cleared = dict.fromkeys(("paused_at", "paused_until", "paused_by", "pause_reason"))
+        tasks.update(tx, changing, **cleared, pause_holds_all=False, resumed_at=now)
+        wakeups.for_tasks(tx, changing, Blocker.TURN, Blocker.PAUSE, Blocker.HOLD)
         catalog.changed(tx)
         set_cursors(tx, (it._replace(paused_at=None, cursor=max(it.cursor or 0, now)) for it in paused if it.rule))
         events.emit_scheduled(tx, now, changing)
@@ -63,5 +73,7 @@ def keep_only_timed(tx: Tx, now: Micros, kept: Collection[TimedPauseRecord]) -> 
     for pause in sorted(kept, key=lambda each: each.end):  # the longest is the one that shows
         times = {"paused_at": pause.begins_at, "paused_until": pause.ends_at}
         tasks.update(tx, [pause.task], **times, paused_by=pause.paused_by, pause_reason=pause.reason)
+    tasks.update(tx, rows, pause_holds_all=False)
+    wakeups.for_tasks(tx, rows, Blocker.TURN, Blocker.HOLD)
     shortened = {each.task for each in ended}
     return [row for row in rows.values() if row.paused_until is None or row.name in shortened]

@@ -92,7 +92,8 @@ def _advance(tx: Tx, now: Micros, names: Collection[str]) -> bool:
         at, own = task.pause_changes_at or now, pauses.get(task.name, [])
         # One with no end becomes an ordinary pause as it begins.
         over += [pause.id for pause in own if (pause.ends_at or pause.begins_at) <= at]
-        task = task._replace(pause_changes_at=_next_change(own, at))
+        holds_all = any(pause.holds_all for pause in own if pause.ends_at is None and pause.begins_at <= at)
+        task = task._replace(pause_changes_at=_next_change(own, at), pause_holds_all=task.pause_holds_all or holds_all)
         longest = max((pause for pause in own if pause.covers(at)), key=lambda it: it.end, default=None)
         if task.paused_at is not None and (task.paused_until is None or task.paused_until == _end_of(longest)):
             pass  # the pause in force outlasts this change
@@ -111,7 +112,7 @@ def _advance(tx: Tx, now: Micros, names: Collection[str]) -> bool:
     timed_pauses.save_columns(tx, list(map(_columns, changed)))
     catalog.changed(tx)
     set_cursors(tx, (task for task in changed if task.rule and task.paused_at is None))
-    wakeups.for_tasks(tx, [task.name for task in changed], Blocker.TURN, Blocker.PAUSE)
+    wakeups.for_tasks(tx, [task.name for task in changed], Blocker.TURN, Blocker.PAUSE, Blocker.HOLD)
     wake_reserved_locks(tx)
     events.emit_scheduled(tx, now, [task.name for task in resumed])
     return True

@@ -86,6 +86,7 @@ class RunQuery:
     since: str | None = None
     until: str | None = None
     business_date: str | None = None
+    key: str | None = None
 
 
 Paging = Annotated[_Paging, Depends()]

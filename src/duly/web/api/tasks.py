@@ -37,6 +37,8 @@ class PauseTimes(ReasonBody):
     until: str | None = None
     duration: str | None = Field(None, alias="for")
     """Instead of `until`: a length, such as `2h`."""
+    hold_all: bool = False
+    """Also hold the runs that people and programs queue, delayed ones too."""
 
 
 class PauseChoice(TaskChoice, PauseTimes):
@@ -138,11 +140,12 @@ def pause_tasks(service: Caller, body: PauseChoice) -> Changed:
     if body.keep_own:
         raise invalid_field("keep_own", "This is only for resuming")
     if times := body.model_dump(include={"start", "until", "duration"}, exclude_none=True):
+        times["hold_all"] = body.hold_all
         return Changed(
             changed=service.pause(*body.tasks, project=body.project, all=body.all, reason=body.reason, **times)
         )
     changed, own_pauses = PauseService(context_of(service)).pause_and_report(
-        body.tasks, project=body.project, all=body.all, reason=body.reason
+        body.tasks, project=body.project, all=body.all, reason=body.reason, hold_all=body.hold_all
     )
     return Changed(changed=changed, own_pauses=own_pauses)
 

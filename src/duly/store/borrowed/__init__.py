@@ -1,0 +1,1 @@
+"""Writing to the store within an application's own transaction."""

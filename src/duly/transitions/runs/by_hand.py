@@ -1,0 +1,87 @@
+"""Queueing the runs that a person or a program asks for, each at most once for its key."""
+
+from collections.abc import Mapping, Sequence
+from typing import NamedTuple
+
+from duly.model.runs.blockers import Blocker
+from duly.model.runs.options import StopRequest
+from duly.model.runs.state import RunState
+from duly.model.tasks.resources import task_lock
+from duly.store.definitions.tasks import RunTemplate
+from duly.store.runs import new_runs, reservations, wakeups
+from duly.store.runs.new_runs import OptionalRunFields, RunTrigger
+from duly.store.tables.runs import RunRecord
+from duly.store.transaction import Tx
+from duly.timing.instants import Micros
+from duly.transitions.definitions import catalog
+from duly.transitions.runs.stop import stop_run
+
+_REPLACED = StopRequest("cancelled", "replaced", "A new run with its key took its place.")
+
+
+class NewRun(NamedTuple):
+    trigger: RunTrigger
+    optional: OptionalRunFields
+
+
+def add_one(tx: Tx, template: RunTemplate, new: NewRun) -> RunRecord | None:
+    """Queue a run. Returns None if a pending run has its key."""
+    if run := new_runs.add_returning(tx, template, *new):
+        if not run.blocked_by:
+            reservations.add(tx, [(run.id, run.required_locks)])
+        tx.signal("work")
+    return run
+
+
+def add_many(tx: Tx, template: RunTemplate, new: Sequence[NewRun]) -> list[int | None]:
+    """Queue runs whose keys differ. Returns the id of each, or None if a pending run has its key."""
+    if not new:
+        return []
+    # A backlog is blocked as it is written, or a claim would have to look at each of its runs.
+    if len(new) > 1 and (turn := _turn_in(tx, template)):
+        rows = [(template, it.trigger, it.optional._replace(blocked_by=it.optional.blocked_by or turn)) for it in new]
+        wakeups.add(tx, [turn])
+    else:
+        rows = [(template, *each) for each in new]
+    added = new_runs.add_many_returning(tx, rows)
+    by_key = {key: run_id for run_id, key in added}
+    keyless = iter(sorted(run_id for run_id, key in added if key is None))
+    ids = [next(keyless) if it.optional.key is None else by_key.get(it.optional.key) for it in new]
+    if template.required_locks:
+        ready = (run_id for run_id, (_, _, optional) in zip(ids, rows, strict=True) if not optional.blocked_by)
+        reservations.add(tx, [(run_id, template.required_locks) for run_id in ready if run_id])
+    tx.signal("work")
+    return ids
+
+
+def _turn_in(tx: Tx, template: RunTemplate) -> str | None:
+    """Return what a task's runs are blocked by while they wait for each other."""
+    if template.task in catalog.current(tx).concurrent_tasks:
+        return Blocker.LOCK.of(task_lock(template.task))
+    return Blocker.TURN.of(template.task) if template.serial else None
+
+
+def can_move(run: RunRecord) -> bool:
+    """Return whether a run can take another time and parameters as it is. One that has been attempted begins anew."""
+    return run.state == RunState.QUEUED and run.fencing_token == 0
+
+
+def make_way(tx: Tx, now: Micros, run: RunRecord) -> bool:
+    """Cancel a run that waits for a further attempt, so that a new one can have its key. False if it is at work."""
+    if run.state != RunState.QUEUED or run.options.undo_only:
+        return False
+    stop_run(tx, now, run, _REPLACED)
+    return True
+
+
+def move(tx: Tx, template: RunTemplate, moved: Mapping[int, NewRun]) -> None:
+    """Write locked runs again as if they were new, under their old ids."""
+    if not moved:
+        return
+    reservations.remove(tx, moved.keys())
+    new_runs.overwrite(tx, template, [(run_id, *new) for run_id, new in moved.items()])
+    reservations.add(
+        tx, [(run_id, template.required_locks) for run_id, it in moved.items() if not it.optional.blocked_by]
+    )
+    wakeups.for_tasks(tx, [template.task], Blocker.TURN)
+    tx.signal("work")
