@@ -164,7 +164,8 @@ def test_each_blocked_run_of_a_page_says_what_it_waits_for(world):
     later, ready = world.run("free", due="11:00").id, world.run("free").id
     assert {run.id: run.waiting for run in world.runs() if run.waiting} == {
         first: "Waits for a lock: the lock books is held by tester, by hand.",
-        second: f"Waits for run {first} of the same task, which is ahead in line (with `concurrency`, a task's runs go in parallel).",
+        second: f"Waits for run {first} of the same task, which is ahead in line "
+        "(with `concurrency`, a task's runs go in parallel).",
         later: "Waits for its time, 2027-01-04 11:00 UTC.",
     }
     assert [claim.run.id for claim in world.claim()] == [ready]
