@@ -3,8 +3,8 @@
 import os
 import sys
 from collections.abc import Callable, Sequence
-from contextlib import suppress
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from typing import Any, Literal
 
@@ -19,7 +19,8 @@ from duly.execution.process.open_files import soft_limit
 from duly.execution.process.orphan_reaper import OrphanReaper
 from duly.execution.process.parent_handler import ChildRequestHandler
 from duly.execution.process.pool import Pool
-from duly.execution.process.warm_child import Caller, ChildChanged, PoolKey, RequestKind, WarmChild
+from duly.execution.process.templates import ChildRequest, Templates
+from duly.execution.process.warm_child import LoadFailed, PoolKey, RequestKind, WarmChild
 from duly.execution.program import NO_PROGRAM, Program
 from duly.execution.scope import Scope
 from duly.model.actions.spec import DATA_ACTIONS, ActionSpec
@@ -56,9 +57,11 @@ class Launcher:
         self._threads = ThreadRunner(program, self._import_path)
         self._orphan_reaper = OrphanReaper()
         self._pool = Pool()
+        self._templates = Templates(self._orphan_reaper, kill_after)
 
     def reload(self) -> None:
         """Replace the idle warm children now, and the busy ones when they finish."""
+        self._templates.reload()
         self._pool.reload()
 
     def close(self) -> None:
@@ -104,7 +107,7 @@ class Launcher:
 
     def pin(self, scope: Scope) -> WarmChild:
         """Reserve one child for data actions that share a transaction. It must be given back by `unpin`."""
-        return self._take_child(scope, None)
+        return self._take_child(scope)
 
     def commit(self, scope: Scope, child: WarmChild) -> Outcome:
         return self._in_child("finish", lambda: True, scope, child)
@@ -146,15 +149,19 @@ class Launcher:
     def _call_in_child(self, reference: str, scope: Scope, middleware: tuple[str, ...]) -> Outcome:
         job = scope.attempt.job
         with tracing.within(job.span):
-            call = tuple(
-                FunctionCall(reference, middleware, tracing.traceparent(), tuple(job.span_facts), has_sentry())
-            )
-        caller = Caller(job.task, reference)
-        while not scope.halted():
-            handler = ChildRequestHandler(scope)
-            with suppress(ChildChanged):
-                return handler.report(self._in_child("python", lambda: call, scope, caller=caller, handler=handler))
-        return scope.halt_outcome()
+            call = FunctionCall(reference, middleware, tracing.traceparent(), tuple(job.span_facts), has_sentry())
+        handler = ChildRequestHandler(scope)
+        try:
+            child = self._take_function_child(call, handler)
+            try:
+                outcome = child.call("python", tuple(call), handler, self._kill_after)
+            finally:
+                self._pool.give_back(child)
+        except LoadFailed as failure:
+            outcome = failure.outcome
+        except (OSError, ValueError) as error:
+            outcome = _could_not_start(error, scope)
+        return handler.report(outcome)
 
     def _in_child(
         self,
@@ -162,29 +169,35 @@ class Launcher:
         details: Callable[[], Any],
         scope: Scope,
         child: WarmChild | None = None,
-        caller: Caller | None = None,
         *,
         is_plugin: bool = False,
-        handler: ChildRequestHandler | None = None,
     ) -> Outcome:
         """Send a request to a warm child. `details` is called here, since resolving its secrets may fail."""
         try:
             if child and not child.is_usable:
                 return scope.failed("crashed", "the process that held the transaction has ended")
-            used = child or self._take_child(scope, caller, is_plugin=is_plugin)
+            used = child or self._take_child(scope, is_plugin=is_plugin)
             try:
-                return used.call(kind, details(), handler or ChildRequestHandler(scope), self._kill_after)
+                return used.call(kind, details(), ChildRequestHandler(scope), self._kill_after)
             finally:
                 if not child:
                     self._pool.give_back(used)
         except (OSError, ValueError) as error:
             return _could_not_start(error, scope)
 
-    def _take_child(self, scope: Scope, caller: Caller | None, *, is_plugin: bool = False) -> WarmChild:
-        key = self._pool_key(scope, runs_functions=caller is not None)
-        if is_plugin:
-            key = key._replace(task=scope.attempt.job.task)
-        return self._pool.take(key, caller, lambda: self._start_child(key, scope))
+    def _take_child(self, scope: Scope, *, is_plugin: bool = False) -> WarmChild:
+        """Take a child for a data action. Those that run only Duly's own code serve any task."""
+        key = PoolKey(env=_env(scope), task=scope.attempt.job.task if is_plugin else None)
+        return self._pool.take(key, lambda: self._spawn_child(key, scope))
+
+    def _take_function_child(self, call: FunctionCall, handler: ChildRequestHandler) -> WarmChild:
+        scope = handler.scope
+        interpreter = _interpreter(scope.resolve(scope.interpreter), scope) if scope.interpreter else sys.executable
+        task, name = scope.task, scope.attempt.job.task
+        key = PoolKey(interpreter, task.folder, scope.setup, _env(scope), True, task.registered, name)
+        spawn = partial(self._spawn_child, key, scope)
+        request = ChildRequest(key, call, handler, spawn, self._while_files_are_short(scope))
+        return self._pool.take(key, lambda: self._templates.start_child(request))
 
     def _while_files_are_short(self, scope: Scope) -> Callable[[], bool]:
         """Return what a start calls while it waits for descriptors. It answers whether to wait on."""
@@ -199,20 +212,17 @@ class Launcher:
 
         return keep_waiting
 
-    def _pool_key(self, scope: Scope, *, runs_functions: bool) -> PoolKey:
-        env = tuple((name, scope.resolve(value)) for name, value in scope.env.items()) if scope.env else ()
-        if not runs_functions:
-            return PoolKey(env=env)
-        interpreter = _interpreter(scope.resolve(scope.interpreter), scope) if scope.interpreter else sys.executable
-        return PoolKey(interpreter, scope.task.folder, scope.setup, env, True, scope.task.registered)
-
-    def _start_child(self, key: PoolKey, scope: Scope) -> WarmChild:
+    def _spawn_child(self, key: PoolKey, scope: Scope) -> WarmChild:
         # A program that embeds Duly may keep its own data at the store's URL, and its functions need that variable.
         variables = self._inherited.plus(dict(key.env), keep_store_url=key.is_registered)
         path = [key.folder] if key.folder else []
         if key.interpreter == sys.executable:
             path += self._import_path
-        return WarmChild(key, variables, path, self._orphan_reaper, self._while_files_are_short(scope))
+        return WarmChild.spawn(key, variables, path, self._orphan_reaper, self._while_files_are_short(scope))
+
+
+def _env(scope: Scope) -> tuple[tuple[str, str], ...]:
+    return tuple((name, scope.resolve(value)) for name, value in scope.env.items()) if scope.env else ()
 
 
 def _interpreter(written: str, scope: Scope) -> str:

@@ -1,9 +1,12 @@
 """A warm child's main loop: it serves one call after another until its worker disconnects."""
 
+import atexit
+import gc
 import importlib.util
 import logging
 import os
 import sys
+import threading
 from collections.abc import Callable
 from contextlib import suppress
 from functools import partial
@@ -16,7 +19,8 @@ from duly.execution.actions.python.call import Callee, Failure, FunctionCall
 from duly.execution.actions.python.logs import LogHandler
 from duly.execution.actions.python.middleware import call_through
 from duly.execution.child.channel import CallClient, Channel, Stopped, printing_to
-from duly.execution.child.state import InterpreterState, is_library, process_settings
+from duly.execution.child.modules import is_library, own_files
+from duly.execution.child.settings import process_settings
 from duly.execution.context import Context, RunInfo
 
 _SCRIPT = "__duly_main__"
@@ -35,9 +39,8 @@ class Child:
         self._handler.addFilter(self._is_wanted)
         self._package = ""
         self._must_exit = False
-        self._task: str | None = None
+        self.is_fork = False
         self._process_settings: tuple[Any, ...] = ()
-        self._interpreter: InterpreterState | None = None
         path, self._script, self._setup, runs_functions = channel.receive()
         sys.path[:0] = path
         sys.argv[:] = [self._script[0] if self._script else "duly"]
@@ -48,9 +51,6 @@ class Child:
             kind, details, info, limit = self._channel.receive()
             self._worker = worker = CallClient(self._channel)
             sys.stdout, sys.stderr = self._streams
-            if kind == "python" and not self._accepts(info["task"]):
-                self._channel.send("changed")
-                continue
             result, dropped, failure = self._serve_one(kind, details, info, limit)
             if self._channel.fd is None:  # a fork of the job has returned to here
                 os._exit(0)
@@ -64,17 +64,18 @@ class Child:
                     worker.close()
                     plain = failure and tuple(failure)  # marshal takes no named tuple
                     self._channel.send("done", result, dropped, plain, worker.totals, self._must_exit)
+                if kind == "load" and not (result or failure):
+                    self._serve_as_template()
 
-    def _accepts(self, task: str) -> bool:
-        """Refuse a task if the one before it has left changes behind."""
-        if task != self._task and self._interpreter:
-            try:
-                if not self._interpreter.hand_over():
-                    return False
-            except Exception:  # what the check itself uses was patched, or a thread changes it just now
-                return False
-        self._task = task
-        return True
+    def _serve_as_template(self) -> None:
+        """Fork children for the worker. This returns in each of them."""
+        from duly.execution.child.template import serve_forks
+
+        fd, self._channel.fd = self._channel.fd, None  # what a fork's hooks print must not come between the answers
+        assert fd is not None
+        self.is_fork = serve_forks(fd, own_files(self._package))
+        self._channel.fd = fd
+        self._process_settings = process_settings()
 
     def _serve_one(
         self, kind: str, details: Any, info: RunInfo, limit: int
@@ -87,6 +88,8 @@ class Child:
         try:
             if kind == "python":
                 value = self._call(FunctionCall(*details), info)
+            elif kind == "load":
+                value = self._load_for_forks(details and FunctionCall(*details))
             else:
                 from duly.execution.actions import dispatch
 
@@ -96,7 +99,7 @@ class Child:
             raise
         except BaseException as error:
             failure = call.failure_of(error)
-            if failure and kind == "python":
+            if failure and details and kind in ("load", "python"):
                 failure = self._with_exception(failure, error, FunctionCall(*details), info)
             return None, None, failure
         if value is None or isinstance(value, Failure):
@@ -114,7 +117,7 @@ class Child:
 
     def _call(self, request: FunctionCall, info: RunInfo) -> Any:
         reference = request.function
-        self._package = reference.partition(":")[0].partition(".")[0]
+        self._package = _package_of(reference)
         callee = self._callees.get(reference)
         if callee is None or not self._middleware.keys() >= set(request.middleware):
             callee = self._load(reference, request.middleware)
@@ -131,6 +134,18 @@ class Child:
         finally:
             self._must_exit = process_settings() != self._process_settings
 
+    def _load_for_forks(self, request: FunctionCall | None) -> str | None:
+        """Import the function, if there is one. Returns why the process cannot be forked then."""
+        from duly.execution.child.fork_safety import ForkSafety
+
+        if request is None:
+            return None
+        self._package = _package_of(request.function)
+        safety = ForkSafety(self._package)
+        with safety.watching():
+            self._load(request.function, request.middleware)
+        return safety.obstacle()
+
     def _load(self, reference: str, middleware: tuple[str, ...]) -> Callee:
         self._must_exit = True  # a failed import leaves modules half loaded, so the next run starts afresh
         logging.root.addHandler(self._handler)
@@ -142,9 +157,6 @@ class Child:
         self._callees[reference] = callee
         logging.root.addHandler(self._handler)
         self._process_settings = process_settings()
-        if self._interpreter is None:  # a child that has loaded a second function is offered to no other task
-            module = reference.partition(":")[0]
-            self._interpreter = InterpreterState(_SCRIPT if module == "__main__" else module)
         return callee
 
     def _find(self, reference: str) -> Any:
@@ -178,7 +190,24 @@ class Child:
         return not is_library(record.pathname)
 
 
+def _package_of(reference: str) -> str:
+    return reference.partition(":")[0].partition(".")[0]
+
+
+def _exit_quickly() -> None:
+    """Skip Python's teardown, which costs a fork more than all its start, if no thread or open file needs it."""
+    # The three standard streams, the worker's socket, and the listing itself.
+    if threading.active_count() == 1 and len(os.listdir("/proc/self/fd")) <= 5:  # noqa: PTH208
+        atexit._run_exitfuncs()
+        os._exit(0)
+    gc.unfreeze()  # or the teardown would skip what the template has imported
+
+
 def main(fd: str) -> None:
+    child = None
     with suppress(Stopped, EOFError, ConnectionError):
-        Child(Channel(int(fd))).serve()
+        child = Child(Channel(int(fd)))
+        child.serve()
     sys.stdout, sys.stderr = sys.__stdout__, sys.__stderr__
+    if child and child.is_fork:
+        _exit_quickly()

@@ -24,8 +24,8 @@ class OrphanReaper:
         self._scratch: str | None = None
 
     def new_mark(self) -> str:
-        """Return a unique value for a job's `posix.MARK` variable."""
-        return f"{self._token}.{next(self._numbers)}"
+        """Return a unique value for a job's `posix.MARK` variable. All have one length: a fork overwrites its own."""
+        return f"{self._token}.{next(self._numbers):012x}"
 
     def scratch(self) -> str:
         """Return a temporary folder that only our account can enter."""

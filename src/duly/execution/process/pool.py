@@ -5,7 +5,7 @@ import threading
 import time
 from collections.abc import Callable
 
-from duly.execution.process.warm_child import Caller, PoolKey, WarmChild
+from duly.execution.process.warm_child import PoolKey, WarmChild
 
 IDLE_SECONDS = 300.0
 MAX_IDLE = 32
@@ -29,11 +29,11 @@ class Pool:
         self._wake = threading.Event()
         self._cleanup_thread: threading.Thread | None = None
 
-    def take(self, key: PoolKey, caller: Caller | None, start: Callable[[], WarmChild]) -> WarmChild:
-        """Lend an idle child that suits the caller, or else one from `start`."""
+    def take(self, key: PoolKey, start: Callable[[], WarmChild]) -> WarmChild:
+        """Lend an idle child with that key, or else one from `start`."""
         with self._lock:
             self._busy += 1
-            while not (child := self._take_idle(key, caller)) and (pause := self._delay_before_start(key)):
+            while not (child := self._take_idle(key)) and (pause := self._delay_before_start(key)):
                 self._returned.wait(pause)
             if child:
                 return child
@@ -47,11 +47,8 @@ class Pool:
         child.generation = generation
         return child
 
-    def _take_idle(self, key: PoolKey, caller: Caller | None) -> WarmChild | None:
-        suitable = [child for child in reversed(self._idle) if child.key == key and child.suits(caller)]
-        if caller:  # the task's own child comes first, as it holds what the task's modules have kept
-            suitable.sort(key=lambda child: child.task != caller.task)
-        for child in suitable:
+    def _take_idle(self, key: PoolKey) -> WarmChild | None:
+        for child in [child for child in reversed(self._idle) if child.key == key]:
             self._idle.remove(child)
             # Otherwise it has died, or prints what belongs to an earlier run.
             if child.process.is_quiet():

@@ -39,12 +39,15 @@ class Exit(NamedTuple):
         return f"ended by signal {-self.code} ({signal.strsignal(-self.code)})"
 
 
+UNKNOWN_EXIT = Exit(255, 0, None)
+
+
 def reap(pid: int, *, block: bool = False) -> Exit | None:
     """Collect a child's exit. Returns None if it is still running."""
     try:
         found, status, usage = os.wait4(pid, 0 if block else os.WNOHANG)
     except ChildProcessError:  # the embedding program collects every child itself; the true code is lost
-        return Exit(255, 0, None)
+        return UNKNOWN_EXIT
     if not found:
         return None
     # On Linux a child's peak begins at its parent's, so it tells us something only where it is higher.
@@ -138,7 +141,8 @@ class ProcessTree:
             with suppress(psutil.Error, OSError):
                 process = psutil.Process(pid)
                 children[process.ppid()].append(process)
-                if process in self._known or os.getsid(pid) in leaders or process.environ().get(MARK) in self._jobs:
+                is_in_session = pid in leaders or os.getsid(pid) in leaders  # a new fork has yet to begin its own
+                if process in self._known or is_in_session or process.environ().get(MARK) in self._jobs:
                     found.append(process)
         for process in found:
             found.extend(children.pop(process.pid, ()))

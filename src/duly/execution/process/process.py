@@ -6,8 +6,8 @@ import subprocess
 import sys
 import threading
 import time
-from collections.abc import Callable, Iterable, Sequence
-from contextlib import suppress
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import contextmanager, suppress
 from typing import Any, Protocol
 
 from duly.execution.process import posix
@@ -43,13 +43,17 @@ class JobProcess:
         **options: Any,
     ) -> None:
         """Start the process. Call this within `OPEN_FILES.starting`, which gives the `file_limit`."""
+        variables[_MARK] = mark.encode()
+        options.update(env=variables, preexec_fn=before_exec(file_limit))
+        self._start(reaper, mark, lambda: self._spawn(argv, stdin, **options))
+
+    def _start(self, reaper: OrphanReaper, mark: str, spawn: Callable[[], None]) -> None:
         self.exit: posix.Exit | None = None
         self._orphan_reaper, self._mark = reaper, mark
         self._fds: list[int] = []
-        variables[_MARK] = mark.encode()
         try:
             reaper.watch(mark)
-            self._spawn(argv, stdin, env=variables, preexec_fn=before_exec(file_limit), **options)
+            spawn()
         except BaseException:
             self._release()
             raise
@@ -63,15 +67,25 @@ class JobProcess:
         for fd in self._fds:
             self._poller.register(fd, select.POLLIN)
 
-    def _spawn(self, argv: Sequence[str], stdin: bytes | Iterable[bytes] | None, **options: Any) -> None:
+    @contextmanager
+    def _pipes(self, *numbers: int) -> Iterator[list[int]]:
+        """Open a pipe for each of these standard streams, and yield the ends for the process."""
         theirs: list[int] = []
         try:
-            for number in (1, 2) if stdin is None else (1, 2, 0):
+            for number in numbers:
                 read_end, write_end = os.pipe()
                 self._fds.append(read_end if number else write_end)
                 theirs.append(write_end if number else read_end)
-                if "user" in options and sys.platform == "linux":  # there, /dev/stderr opens the pipe anew
-                    os.fchown(read_end, options["user"], options["group"])
+            yield theirs
+        finally:
+            for fd in theirs:
+                os.close(fd)
+
+    def _spawn(self, argv: Sequence[str], stdin: bytes | Iterable[bytes] | None, **options: Any) -> None:
+        with self._pipes(1, 2) if stdin is None else self._pipes(1, 2, 0) as theirs:
+            if "user" in options and sys.platform == "linux":  # there, /dev/stderr opens the pipe anew
+                for fd in theirs:
+                    os.fchown(fd, options["user"], options["group"])
             popen = subprocess.Popen(
                 argv,
                 stdin=subprocess.DEVNULL if stdin is None else theirs[2],
@@ -80,9 +94,6 @@ class JobProcess:
                 start_new_session=True,
                 **options,
             )
-        finally:
-            for fd in theirs:
-                os.close(fd)
         self.pid = popen.pid
         popen.returncode = 0  # keeps Popen from reaping it: we need wait4's figures
         if stdin is not None:
@@ -133,8 +144,16 @@ class JobProcess:
             self._read_rest(reader, None)
 
     def has_exited(self) -> bool:
-        self.exit = self.exit or posix.reap(self.pid)
+        self.exit = self.exit or self._reap()
         return self.exit is not None
+
+    def wait(self, seconds: float) -> bool:
+        """Wait for the exit without collecting it. Returns whether it came, if the system has exit descriptors."""
+        if self._exit_fd is None:
+            return False
+        poller = select.poll()
+        poller.register(self._exit_fd, select.POLLIN)
+        return bool(poller.poll(seconds * 1000))
 
     def close(self) -> None:
         if not self.has_exited():
@@ -145,6 +164,9 @@ class JobProcess:
     def kill(self) -> None:
         posix.ProcessTree({self._mark: self.pid}).kill()
         self.has_exited()
+
+    def _reap(self, *, block: bool = False) -> posix.Exit | None:
+        return posix.reap(self.pid, block=block)
 
     def _read_rest(self, handler: OutputReader, on_message: Callable[[bytes], bool] | None) -> None:
         for _ in range(_LAST_READS):
@@ -163,7 +185,7 @@ class JobProcess:
                 self._poller.unregister(fd)
                 self._open_streams -= fd in self._streams
                 if fd == self._exit_fd:
-                    self.exit = self.exit or posix.reap(self.pid, block=True)
+                    self.exit = self.exit or self._reap(block=True)
             elif fd in self._streams:
                 handler.on_output(self._streams[fd], data)
             elif on_message:

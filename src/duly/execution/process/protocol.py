@@ -5,6 +5,8 @@ import os
 from typing import Any
 
 CHUNK = 64 * 1024
+TO_TEMPLATE = 64
+"""The size of each request to a template. It is fixed, so that descriptors stay with their request."""
 _FORMAT = 4  # fixed, as the child may be another version of Python
 
 

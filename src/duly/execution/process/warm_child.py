@@ -5,7 +5,7 @@ import socket
 import sys
 from collections.abc import Callable
 from contextlib import ExitStack, suppress
-from typing import Any, Literal, NamedTuple
+from typing import Any, Literal, NamedTuple, Self
 
 from duly.errors import BadValue
 from duly.execution.actions.python.call import Failure, FunctionCall
@@ -16,8 +16,8 @@ from duly.execution.process.parent_handler import ChildRequestHandler
 from duly.execution.process.process import JobProcess
 from duly.model.runs.outcome import LARGEST_RESULT, Outcome
 
-RequestKind = Literal["python", "data", "items", "finish"]
-"""Call a function, call a data action, list the items of `for_each`, or end the open transactions."""
+RequestKind = Literal["load", "python", "data", "items", "finish"]
+"""Import a function, call one, call a data action, list the items of `for_each`, or end the open transactions."""
 _MAX_LISTING = 64 * 1024 * 1024
 
 
@@ -31,108 +31,127 @@ class PoolKey(NamedTuple):
     runs_functions: bool = False
     is_registered: bool = False
     task: str | None = None
-    """The only task that may use the child, if it runs a plugin's code."""
+    """The only task that may use the child, if it runs code that is not Duly's: a function or a plugin."""
 
 
-class Caller(NamedTuple):
-    """The task that wants a child, and the function that it will call there."""
+class LoadFailed(Exception):
+    """The import for a run has failed, or the run was stopped during it."""
 
-    task: str
-    function: str
+    def __init__(self, outcome: Outcome) -> None:
+        self.outcome = outcome
 
 
-class ChildChanged(Exception):
-    """The child has refused a call, since another task has changed it."""
+class _Reply(NamedTuple):
+    result: Any
+    dropped: str | None
+    failure: tuple[Any, ...] | None
+    totals: dict[str, Any] | None
+    must_exit: bool
 
 
 class WarmChild:
     """Starts a child process, and exchanges messages with it over a socket."""
 
     def __init__(
-        self,
-        key: PoolKey,
-        variables: dict[bytes, bytes],
-        import_path: list[str],
-        reaper: OrphanReaper,
-        keep_waiting: Callable[[], bool],
+        self, key: PoolKey, start: Callable[[int, int | None], JobProcess], keep_waiting: Callable[[], bool]
     ) -> None:
+        """`start` gets the child's end of the socket, and its limit on open files."""
         self.key = key
         self.is_usable = True
         self.generation = 0
         self.since = 0.0
         """When it became idle, or was retired."""
-        self.task: str | None = None
-        """The task whose function ran here last."""
-        self.shared_function: str | None = None
-        """The only function that has run here. Other tasks may call it too, unless the child was found changed."""
         self._incoming = protocol.MessageBuffer()
-        self._reply: list[Any] | None = None
+        self._reply: _Reply | None = None
         with OPEN_FILES.starting(keep_waiting) as file_limit, ExitStack() as stack:
             ours, theirs = map(stack.enter_context, socket.socketpair())
             for end in (ours, theirs):
                 end.setblocking(True)  # the program may have set a default timeout
-            argv = [key.interpreter, BOOT, "main", str(theirs.fileno())]
-            mark = reaper.new_mark()
-            self.process = JobProcess(argv, variables, reaper, mark, file_limit, pass_fds=[theirs.fileno()])
-            self._fd = ours.detach()
-        self.process.listen_to(self._fd)
-        self._send((import_path, _script(), key.setup, key.runs_functions))
+            self.process = start(theirs.fileno(), file_limit)
+            self.fd = ours.detach()
+        self.process.listen_to(self.fd)
 
-    def suits(self, caller: Caller | None) -> bool:
-        return caller is None or self.task in (None, caller.task) or self.shared_function == caller.function
+    @classmethod
+    def spawn(
+        cls,
+        key: PoolKey,
+        variables: dict[bytes, bytes],
+        import_path: list[str],
+        reaper: OrphanReaper,
+        keep_waiting: Callable[[], bool],
+    ) -> Self:
+        """Start a new interpreter."""
+
+        def start(fd: int, file_limit: int | None) -> JobProcess:
+            argv = [key.interpreter, BOOT, "main", str(fd)]
+            return JobProcess(argv, variables, reaper, reaper.new_mark(), file_limit, pass_fds=[fd])
+
+        child = cls(key, start, keep_waiting)
+        child._send((import_path, _script(), key.setup, key.runs_functions))
+        return child
+
+    def load(self, call: FunctionCall | None, handler: ChildRequestHandler, kill_after: float) -> str | None:
+        """Import a function, or nothing. Returns why the process cannot be forked; with None it is now a template."""
+        reply = self._exchange("load", call and tuple(call), handler, kill_after)
+        if isinstance(reply, Outcome):
+            raise LoadFailed(reply)
+        if reply.failure:
+            raise LoadFailed(handler.failed(Failure(*reply.failure)))
+        if handler.scope.halted():
+            raise LoadFailed(handler.scope.halt_outcome())
+        return str(json.loads(reply.result)) if reply.result else None
 
     def call(self, kind: RequestKind, details: Any, handler: ChildRequestHandler, kill_after: float) -> Outcome:
         """Send one request, and serve the child until it is done. A list of items is not masked like a result."""
-        scope = handler.scope
-        request = (kind, details, scope.info(), _MAX_LISTING if kind == "items" else LARGEST_RESULT)
-        self._reply = None
-        self._send(request)
-        self.is_usable = False
-        halt = self.process.follow(handler, kill_after, lambda data: self._receive(data, handler))
-        last_line = handler.flush()
-        if self._reply is None:
-            if halt or not self.process.exit:
-                return scope.halt_outcome()
-            message = f"the process died: {self.process.exit.describe()}" + (f": {last_line}" if last_line else "")
-            return scope.failed("crashed", message, self.process.exit.code)
-        if not self._reply:
-            self.is_usable, self.shared_function = not (halt or self.process.exit), None
-            raise ChildChanged
-        if kind == "python":
-            function = FunctionCall(*details).function
-            self.shared_function = function if self.task is None or self.shared_function == function else None
-            self.task = scope.attempt.job.task
-        result, dropped, failure, totals, must_exit = self._reply
-        self.is_usable = not (must_exit or halt or self.process.exit)
+        reply = self._exchange(kind, details, handler, kill_after)
+        if isinstance(reply, Outcome):
+            return reply
+        result, dropped, failure, totals, _ = reply
         if totals:
             handler.measure(totals)
         if failure:
             return handler.failed(Failure(*failure))
         if kind == "items" and dropped:
-            return scope.failed("bad_result", f"the answer {dropped}")
+            return handler.scope.failed("bad_result", f"the answer {dropped}")
         if kind == "items":
             return Outcome(result=json.loads(result))
         return handler.succeeded(result, dropped)
 
     def disconnect(self) -> None:
         """Close the connection. The child then exits by itself, and its exit handlers run."""
-        connection = socket.socket(fileno=self._fd)
+        connection = socket.socket(fileno=self.fd)
         with suppress(OSError):
             connection.shutdown(socket.SHUT_RDWR)
         connection.detach()
 
+    def _exchange(
+        self, kind: RequestKind, details: Any, handler: ChildRequestHandler, kill_after: float
+    ) -> _Reply | Outcome:
+        """Return the child's reply to a request, or the outcome if it was stopped or died first."""
+        scope = handler.scope
+        self._send((kind, details, scope.info(), _MAX_LISTING if kind == "items" else LARGEST_RESULT))
+        self.is_usable = False
+        halt = self.process.follow(handler, kill_after, lambda data: self._receive(data, handler))
+        last_line = handler.flush()
+        reply, self._reply = self._reply, None
+        if reply is None:
+            if halt or not self.process.exit:
+                return scope.halt_outcome()
+            message = f"the process died: {self.process.exit.describe()}" + (f": {last_line}" if last_line else "")
+            return scope.failed("crashed", message, self.process.exit.code)
+        self.is_usable = not (reply.must_exit or halt or self.process.exit)
+        return reply
+
     def _send(self, message: tuple[Any, ...]) -> None:
         with suppress(ConnectionError):  # it has died, which `follow` will find
-            protocol.send(self._fd, message)
+            protocol.send(self.fd, message)
 
     def _receive(self, data: bytes, handler: ChildRequestHandler) -> bool:
         self._incoming.feed(data)
         while self._reply is None and (message := self._incoming.take()):
             match message:
                 case ("done", *reply):
-                    self._reply = reply
-                case ("changed",):
-                    self._reply = []
+                    self._reply = _Reply(*reply)
                 case ("print", source, text):
                     handler.on_output(source, text)
                 case ("log", level, text):

@@ -1,10 +1,8 @@
 """What one task's function changes in its warm child, no other task sees."""
 
-import pytest
-
 JOBS = """
 import builtins, decimal, gc, json, locale, logging, os, pathlib, random, resource, signal, socket, string
-import contextvars, functools, subprocess, sys, tempfile, threading, time, warnings
+import contextvars, csv, functools, sqlite3, subprocess, sys, tempfile, threading, time, urllib.request, warnings
 
 SEEN = []
 CONFIG = {"db": {"schema": "public"}}
@@ -95,6 +93,13 @@ CHANGES = {
     "step()": "peek()",
     "other.left = 1": "vars(other)",
     "builtins.left = 1": "hasattr(builtins, 'left')",
+    "decimal.DefaultContext.prec = 3": "decimal.DefaultContext.copy().add(decimal.Decimal('1234.56'), 1)",
+    "sqlite3.register_adapter(decimal.Decimal, float)": "len(sqlite3.adapters)",
+    "csv.field_size_limit(5)": "csv.field_size_limit()",
+    "sys.stdout.reconfigure(encoding='ascii')": "sys.stdout.encoding",
+    "os.set_blocking(1, False)": "os.get_blocking(1)",
+    "os.set_blocking(0, False)": "os.get_blocking(0)",
+    "urllib.request.install_opener(urllib.request.build_opener())": "urllib.request._opener",
 }
 
 
@@ -102,13 +107,14 @@ def call(rig, task, function="job", **params):
     return rig.run({"task": task}, python=f"jobs:{function}", params=params).result
 
 
-@pytest.mark.parametrize(("change", "look"), CHANGES.items())
-def test_a_change_reaches_no_other_task_of_the_same_function(rig, change, look):
+def test_no_change_reaches_another_task_of_the_same_function(rig):
     rig.write("jobs.py", JOBS)
     rig.write("helper.py", "LEFT = []")
-    _, clean = call(rig, "first", look=look)
-    call(rig, "careless", do=change)
-    assert call(rig, "bystander", look=look)[1] == clean
+    for number, (change, look) in enumerate(CHANGES.items()):
+        _, clean = call(rig, f"first{number}", look=look)
+        call(rig, f"careless{number}", do=change)
+        assert call(rig, f"bystander{number}", look=look)[1] == clean, change
+        assert call(rig, f"first{number}", look=look)[1] == clean, change
 
 
 def test_a_module_that_the_function_imports_and_patches_reaches_no_other_task(rig):
@@ -127,58 +133,12 @@ def test_tasks_with_different_functions_share_nothing_and_each_stays_warm(rig):
     assert call(rig, "a", "other", look="SEEN") == [ours, "[1]"]
 
 
-def test_a_process_that_is_left_running_keeps_other_tasks_out(rig):
-    rig.write("jobs.py", JOBS)
-    pid, _ = call(rig, "a", do="os.posix_spawnp('sleep', ['sleep', '5'], os.environ)")
-    assert call(rig, "b")[0] != pid
-
-
-ORDINARY = """
-import dataclasses, datetime, enum, json, logging, pathlib, re, typing, zoneinfo
-import httpx, pydantic, sqlalchemy
-
-log = logging.getLogger(__name__)
-PATTERN = re.compile("[a-z]+")
-ZONE = zoneinfo.ZoneInfo("Europe/Berlin")
-Rows = typing.Optional[list[int]]
-
-class Kind(enum.Enum):
-    DAILY = "daily"
-
-@dataclasses.dataclass(frozen=True)
-class Options:
-    size: int = 10
-
-class Order(pydantic.BaseModel):
-    id: int
-
-OPTIONS = Options()
-
-def job(ctx):
-    log.info("%s %s", PATTERN.findall("a b"), datetime.datetime.now(ZONE))
-    json.dumps([Order(id=OPTIONS.size).model_dump(), Kind("daily").value, str(httpx.URL("http://localhost/a"))])
-    return __import__("os").getpid()
-"""
-
-
-def test_tasks_of_an_ordinary_function_share_one_child(rig):
-    rig.write("jobs.py", ORDINARY)
-    assert len({call(rig, task) for task in "abcabc"}) == 1
-
-
 def test_a_task_keeps_its_child_whatever_it_caches(rig):
     rig.write("jobs.py", JOBS)
     assert len({call(rig, "a", do="settings()[step()] = 1")[0] for _ in range(3)}) == 1
 
 
-def test_ordinary_work_leaves_a_child_fit_for_other_tasks(rig):
+def test_a_changed_setting_of_the_process_does_not_reach_the_next_run(rig):
     rig.write("jobs.py", JOBS)
-    work = [
-        "logging.getLogger('new').info(json.dumps(random.random())); tempfile.TemporaryFile().close()",
-        "import asyncio; asyncio.run(asyncio.sleep(0))",
-        "import csv, sqlite3, urllib.request; sqlite3.connect(':memory:').close()",
-        "subprocess.run(['true']); decimal.Decimal(1) / 3",
-        "HERE.write_text('x'); log.info('done'); client.headers.get('a'); warnings.warn('old')",
-        "",
-    ]
-    assert len({call(rig, f"task{number}", do=do)[0] for number, do in enumerate(work)}) == 1
+    look = CHANGES[change := "signal.signal(signal.SIGTERM, signal.SIG_IGN)"]
+    assert [call(rig, "a", do=change, look=look)[1] for _ in range(2)] == ["False", "False"]
