@@ -27,6 +27,7 @@ class GivenVariables:
     """As `--var` gives them. They win over the files'."""
     wanted: set[str] = field(default_factory=set)
     """The names that the task files have declared or used so far."""
+    empty_files: list[str] = field(default_factory=list)
 
 
 class _Filled(NamedTuple):

@@ -26,7 +26,8 @@ def given_variables(by_name: Mapping[str, Any] | None, files: VarsFiles = ()) ->
     problems = [Problem(why) for name in given.by_name if (why := why_not_a_name(name))]
     for path in each_file(files):
         try:
-            given.from_files |= _read(Path(path), problems)
+            given.from_files |= (values := _read(Path(path), problems))
+            given.empty_files += [] if values else [str(path)]
         except Unreadable as error:
             problems.append(Problem(str(error), file=str(path), line=error.line))
     if problems:
@@ -35,7 +36,9 @@ def given_variables(by_name: Mapping[str, Any] | None, files: VarsFiles = ()) ->
 
 
 def unused_variables(given: GivenVariables) -> Iterator[Problem]:
-    """Warn of given names that may be misspelt, which would leave a task file's own value in force."""
+    """Warn of empty files and of names that may be misspelt, which would leave a task file's own value in force."""
+    for file in given.empty_files:
+        yield Problem("the file gives no variables, so the task files keep their own values", file=file)
     for name in given.by_name:
         if name not in given.wanted:
             yield Problem(f"No task file has the variable {name!r}.{did_you_mean(name, sorted(given.wanted))}")

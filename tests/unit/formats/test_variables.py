@@ -183,6 +183,11 @@ def test_a_bad_file_of_variables_is_refused(tmp_path, monkeypatch, name, text, m
     assert str(refused.value).startswith(message)
 
 
+def test_an_empty_file_of_variables_is_pointed_out(tmp_path):
+    (path := tmp_path / "prod.yaml").touch()
+    assert [each.file for each in unused_variables(given_variables(None, path))] == [str(path)]
+
+
 def test_a_misspelt_name_from_outside_is_pointed_out():
     given = GivenVariables({"DB_HOST": "db1", "for_other_files": 1}, {"prot": "1"})
     read("vars: {db_host: localhost, port: 1}\ntasks: {a: {command: x}}", given=given)
