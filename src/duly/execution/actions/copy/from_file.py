@@ -131,6 +131,11 @@ class FileSource(RowSource):
         for name, inference in found.items():
             if odd := inference.odd_text:
                 self._ctx.log.warning(f"Column {name!r} of {self.label} is kept as text, since it holds {odd[:60]!r}")
+            elif code := inference.code:
+                self._ctx.log.warning(
+                    f"Column {name!r} of {self.label} is kept as text, since {code!r} may be an address or a code. "
+                    "If it is a number, give csv's 'decimal', or create the table yourself"
+                )
         return found
 
     def new_type(self, column: Column, system: System) -> ValueType:

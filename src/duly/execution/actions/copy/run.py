@@ -247,8 +247,7 @@ def _write(source: RowSource, target: TableTarget, span: Span | None, ctx: Conte
         # One connection cannot read and write at once.
         if target.reads_first or (isinstance(source, Source) and source.connection is target.database.connection):
             again = stack.enter_context(_spooled(batches))
-            for batch in again() if target.reads_first else ():
-                target.verify(batch)
+            target.verify(again)
             batches = again()
         taken = target.write(batches, span)
     if taken is not None and taken < meter.rows:
@@ -282,6 +281,7 @@ def _preview_table(to: str, source: RowSource, span: Span | None, spec: CopySpec
                 lines = [f"{spec.new_columns} the column {column.name!r}" for column in target.gained]
                 if spec.write != "replace":
                     return [*lines, f"{spec.write} to {target.label}"]
-                target.check_cascades(span)
+                for key in target.replaced(span).check_cascades():
+                    lines.append(f"fail if a foreign key would carry the delete into {key.table.name}")
                 return [*lines, f"replace {plural(target.count(span), 'row')} in {target.label}"]
     return [f"create {shown_connection(to)}.{name}"]

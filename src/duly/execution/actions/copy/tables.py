@@ -21,6 +21,10 @@ def column_clause(column: Column) -> sa.ColumnClause[Any]:
     return sa.column(quoted(column.name))
 
 
+def named(names: Sequence[str]) -> list[sa.ColumnClause[Any]]:
+    return [sa.column(quoted(name)) for name in names]
+
+
 def pick(name: str, choices: Sequence[str]) -> str | None:
     """Return the name itself, or the only choice that differs from it in letter case alone."""
     if name in choices:

@@ -1,6 +1,7 @@
 """Writes the rows of a `copy` to a table."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import contextmanager, nullcontext
 from dataclasses import replace
 from typing import Any
 
@@ -11,15 +12,18 @@ from duly.execution.actions.copy.cursor import CursorRange
 from duly.execution.actions.copy.databases.base import Condition, Database, time_kind
 from duly.execution.actions.copy.databases.postgres import Postgres
 from duly.execution.actions.copy.databases.sqlite import affinity
+from duly.execution.actions.copy.generated import check_generated
+from duly.execution.actions.copy.replaced_rows import ReplacedRows
 from duly.execution.actions.copy.source import RowSource, Span, within
 from duly.execution.actions.copy.tables import column_clause, quoted
 from duly.execution.actions.copy.values.convert import Converter, convert_batch
 from duly.execution.actions.copy.values.types import NUMBERS, Batch, Column, Loss
 from duly.execution.actions.errors import ActionFailed
-from duly.execution.actions.sql.connections import RawType
+from duly.execution.actions.sql.connections import RawType, translate_errors
 from duly.execution.context import Context
 from duly.model.actions.base import shown_connection
 from duly.model.actions.copy import CopySpec
+from duly.text import plural
 
 NEW_COLUMNS_ADVICE = " If the source has gained it, use 'new_columns: add' or 'new_columns: ignore'."
 
@@ -86,27 +90,31 @@ class TableTarget:
             for column in source.columns
             if column not in self.gained
         ]
+        lossy = [name.lower() for name in spec.allow_loss]
+        compared = [(src, dst) for src, dst in pairs if dst.generated and src.name.lower() not in lossy]
         pairs = [(src, dst) for src, dst in pairs if not dst.generated]
-        self.source_columns, self._columns = [src for src, _ in pairs], [dst for _, dst in pairs]
+        self._columns, self._generated = [dst for _, dst in pairs], [dst for _, dst in compared]
+        self.source_columns = [src for src, _ in pairs + compared]
         if not pairs or len(set(self._columns)) < len(pairs):
             what = "two columns for one" if pairs else "no column"
             raise ActionFailed(f"{source.label} has {what} of {self.label}. Check their names", "sql")
         self._table = tables.table_clause(table.schema, table.name, self._columns)
         self._key = [tables.find_column(part, self._columns, source.label).name for part in spec.key]
         self._ordering = tables.find_column(source.ordering.name, columns, self.label) if source.ordering else None
-        converters = [Converter(src, dst, spec, ctx) for src, dst in pairs]
+        converters = [Converter(src, dst, spec, ctx) for src, dst in pairs + compared]
         self._converters = [each if each.is_needed and not _same_in_sqlite(each) else None for each in converters]
         self._verified = [(index, each) for index, each in enumerate(converters) if _only_server_knows(each)]
+        self._rolls_back = database.rolls_back(self._table)
 
     @property
     def takes_blocks(self) -> bool:
         """Whether PostgreSQL's rows can pass unparsed, since its types guarantee that every value fits."""
-        return isinstance(self.database, Postgres) and not any(self._converters) and not self._verified
+        return isinstance(self.database, Postgres) and not any(self._converters) and not self.reads_first
 
     @property
     def reads_first(self) -> bool:
         """Whether all rows must be checked before the first is written."""
-        return bool(self._verified) or not self.database.rolls_back(self._table)
+        return bool(self._verified or self._generated) or not self._rolls_back
 
     @property
     def converts_times(self) -> bool:
@@ -119,7 +127,10 @@ class TableTarget:
             raise ActionFailed(f"column {self._ordering.name!r} of {self.label} keeps only the day, {hint}", "sql")
         return dst == "mixed" or (src != dst and {src, dst} != {"epoch", "aware"})
 
-    def _replaced(self, span: Span | None) -> list[Condition]:
+    def replaced(self, span: Span | None) -> ReplacedRows:
+        return ReplacedRows(self.database, self._table, self.label, self._conditions(span))
+
+    def _conditions(self, span: Span | None) -> list[Condition]:
         conditions, item = [], self._ctx.item
         if span and self._ordering:
             is_number = isinstance(span, CursorRange) and not isinstance(span.last, str)
@@ -137,27 +148,11 @@ class TableTarget:
         return conditions
 
     def count(self, span: Span | None) -> int:
-        query = sa.select(sa.func.count()).select_from(self._table).where(*self._replaced(span))
-        return int(self.database.connection.scalar(query) or 0)
+        return self.replaced(span).count()
 
-    def check_cascades(self, span: Span | None) -> None:
-        """Refuse a `replace` whose delete would reach into other rows."""
-        replaced = self._replaced(span)
-        for other, own, referred in self.database.cascades(self._table):
-            doomed: Any = (
-                sa.select(*(sa.column(quoted(name)) for name in referred)).select_from(self._table).where(*replaced)
-            )
-            refers = sa.tuple_(*(sa.column(quoted(name)) for name in own)).in_(doomed)
-            query: Any = sa.select(sa.literal_column("1")).select_from(other).where(refers)
-            default = sa.inspect(self.database.connection).default_schema_name
-            if (other.name, other.schema or default) == (self._table.name, self._table.schema or default):
-                query = query.where(sa.case((sa.and_(sa.true(), *replaced), 1), else_=0) == 0)
-            if self.database.connection.execute(query.limit(1)).first():
-                raise ActionFailed(
-                    f"'write: replace' deletes rows of {self.label}, and its foreign key would then delete or change "
-                    f"rows of {other.name}. Use 'write: upsert' with 'key: [{', '.join(referred)}]'",
-                    "sql",
-                )
+    def is_empty(self) -> bool:
+        query: Any = sa.select(sa.literal_column("1")).select_from(self._table).where(*self._conditions(None))
+        return self.database.connection.execute(query.limit(1)).first() is None
 
     def converted(self, batches: Iterable[Any]) -> Iterator[Any]:
         for batch in batches:
@@ -165,8 +160,14 @@ class TableTarget:
         for converter in filter(None, self._converters):
             converter.report()
 
-    def verify(self, batch: Batch) -> None:
-        """Have the server check the values of the types that only it knows."""
+    def verify(self, batches: Callable[[], Iterator[Batch]]) -> None:
+        """Have the server check what only it knows: the values of its own types, and of generated columns."""
+        for batch in batches() if self._verified else ():
+            self._verify_types(batch)
+        if self._generated:
+            check_generated(self.database, self._table, [*self._columns, *self._generated], batches())
+
+    def _verify_types(self, batch: Batch) -> None:
         for index, converter in self._verified:
             assert isinstance(self.database, Postgres)
             values, target = batch.columns[index], converter.target.type
@@ -178,13 +179,45 @@ class TableTarget:
 
     def write(self, batches: Iterable[Any], span: Span | None) -> int | None:
         """Write converted rows. Returns how many the table took, if that can be known."""
-        if self._spec.write == "replace":
-            self.check_cascades(span)
-            self.database.connection.execute(sa.delete(self._table).where(*self._replaced(span)))
-        if self._key:
-            self.database.upsert(self._table, self._columns, self._key, batches)
-            return None
-        return self.database.insert(self._table, self._columns, batches)
+        if self._generated:
+            batches = (Batch(batch.columns[: len(self._columns)]) for batch in batches)
+        replaced = self.replaced(span) if self._spec.write == "replace" else None
+        with nullcontext() if self._rolls_back else self._without_transaction(replaced):
+            if replaced:
+                replaced.delete()
+            if not self._key:
+                return self.database.insert(self._table, self._columns, batches)
+            self._upsert(batches)
+        return None
+
+    def _upsert(self, batches: Iterable[Any]) -> None:
+        by = self._ordering.name if self._ordering and self._ordering in self._columns else None
+        repeats = self.database.upsert(self._table, self._columns, self._key, by, batches)
+        if repeats.rows:
+            key = ", ".join(f"{name} = {str(part)[:60]}" for name, part in zip(self._key, repeats.example, strict=True))
+            winner = f"the one with the greatest {by!r}" if by and by not in self._key else "the last one read"
+            self._ctx.log.warning(
+                f"Left out {plural(repeats.rows, 'row')} of {self._source.label} whose key comes more than once, such "
+                f"as {key}, and kept {winner}. If they are different rows, add the columns that differ to 'key'"
+            )
+
+    @contextmanager
+    def _without_transaction(self, replaced: ReplacedRows | None) -> Iterator[None]:
+        """Put back the old rows of a table that no rollback restores, or else say what a failure leaves in it."""
+        lacks = f"{self.label} has no transactions"
+        if self._ctx.atomic:
+            self._ctx.log.warning(f"{lacks}, so its rows stay even if a later step fails")
+        stored = [column for column in self._all_columns if not column.generated]
+        outcome = "it may have lost old rows, and hold some of the new" if replaced else "the rows written so far stay"
+        try:
+            with translate_errors(self.label), replaced.restored_on_failure(stored) if replaced else nullcontext():
+                yield
+        except ActionFailed as failure:
+            note = "The old rows were put back" if replaced and replaced.is_restored else f"{lacks}, so {outcome}"
+            raise ActionFailed(f"{failure}. {note}", failure.reason) from None
+        except BaseException:
+            self._ctx.log.warning(f"{lacks}, so {outcome}")
+            raise
 
 
 def _same_in_sqlite(converter: Converter) -> bool:

@@ -71,6 +71,11 @@ def test_other_ways_to_save_a_file_give_the_same_rows(load, content, options):
         (CLEAN.replace("name", "zip"), "2 columns named 'zip'"),
         (CLEAN.replace("name", ""), "column 2 .* has no name, and holds 'Ann'"),
         ('id, name\n1, "Ann"\n', "no space between a delimiter and a quote"),
+        ("id;amount\n1;−1.234\n", "could be a decimal mark or could group thousands"),
+        ("−1,Ann\n−2,Bo\n", "seems to have no header"),
+        ('a,b\n1,"x\n"\n2,"x"y\n', "row 3: text follows a cell's closing quote"),
+        ('a,b\n1,""y\n', "row 2: text follows a cell's closing quote"),
+        ('a,"b"c\n1,2\n', "row 1: text follows a cell's closing quote"),
         ("", "it is empty"),
     ],
 )
@@ -99,6 +104,11 @@ def test_types_come_from_every_row_and_codes_stay_text(act, connect, tmp_path):
     ("declared", "cell", "reason"),
     [
         ("integer", "01067", "a number drops the leading zero"),
+        ("integer", "−01067", "a number drops the leading zero"),
+        ("bigint", "192.168.100.200", "it may be an IP address"),
+        ("interval", "00:00:00.0000015", "keeps 6 digits of a second"),
+        ("interval", "1.5e-6", "keeps 6 digits of a second"),
+        ("interval", "PT0.0000015S", "keeps 6 digits of a second"),
         ("integer", "n/a", "it is not a number"),
         ("numeric(5,2)", "0.001", "would round it"),
         ("date", "01/02/2027", "day and month are never guessed"),
@@ -132,3 +142,59 @@ def test_a_column_that_one_cell_makes_text_is_warned_of(act, load):
 
 def test_a_file_of_one_column_is_not_split(load):
     assert load("name\nAnn; Bo\nCy\nDi\n") == [("Ann; Bo",), ("Cy",), ("Di",)]
+
+
+@pytest.mark.parametrize("options", [{}, {"decimal": ","}])
+@pytest.mark.parametrize("delimiter", ",;")
+@pytest.mark.parametrize(
+    "cells",
+    [
+        ["192.168.100.200", "10.100.200.100"],
+        ["192.168.100.200", "0"],
+        ["192.168.100.200", "10.0.0.1"],
+        ["555 123 456", "555123457"],
+        ["1.234 567"],
+        ["1001/2/3"],
+        ["−007"],
+    ],
+)
+def test_addresses_and_codes_that_look_grouped_stay_text(load, cells, delimiter, options):
+    assert load(f"a{delimiter}b\n" + "".join(f"1{delimiter}{cell}\n" for cell in cells), **options) == [
+        (1, cell) for cell in cells
+    ]
+
+
+def test_groups_are_thousands_where_the_column_or_the_task_shows_an_amount(act, load):
+    assert load("a;b;c;d\n1.100.200.100;1 234 567;1.234.567;1.200.300\n2.000,5;12;523;1.200.301\n") == [
+        (1100200100, 1234567, 1234567, "1.200.300"),
+        (2000.5, 12, 523, "1.200.301"),
+    ]
+    [warning] = act.warnings()
+    assert "since '1.200.300' may be an address or a code" in warning
+    load.warehouse("drop table t")
+    assert load("a;b\n1;1.200.300\n", decimal=",") == [(1, 1200300)]
+
+
+@pytest.mark.parametrize(
+    ("cell", "expected"),
+    [
+        ("5 Jan 2027 06:30", "2027-01-05 06:30:00"),
+        ("05-SEP-2027 06:30:01.25", "2027-09-05 06:30:01.25"),
+        ("September 5, 2027 12:05 AM", "2027-09-05 00:05:00"),
+        ("Sept 5, 2027, 12:05:09 pm", "2027-09-05 12:05:09"),
+        ("5 May 2027 1:05 PM +0200", "2027-05-05 13:05:00+02:00"),
+        ("30 Feb 2027 06:30", "30 Feb 2027 06:30"),
+        ("5 Jan 2027 13:05 PM", "5 Jan 2027 13:05 PM"),
+    ],
+)
+def test_a_time_may_follow_a_named_month(load, cell, expected):
+    assert load(f'id,at\n1,"{cell}"\n') == [(1, expected)]
+
+
+@pytest.mark.parametrize("date_format", ["%d.%m.%Y", "%d.%m.%Y %H:%M"])
+def test_a_format_may_name_the_time_or_leave_it_out(load, date_format):
+    assert load("id,at\n1,05.01.2027 06:30\n", date_format=date_format) == [(1, "2027-01-05 06:30:00")]
+
+
+def test_the_minus_of_typography_counts_as_a_hyphen_does(load):
+    assert load("a;b\n−1.234,5;−1,5e−3\n") == [(-1234.5, -0.0015)]

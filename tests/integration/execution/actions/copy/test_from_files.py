@@ -116,3 +116,37 @@ def test_parquet_brings_its_types(act, connect, tmp_path):
     parquet.write_table(pa.table({"ts": pa.array([1], pa.timestamp("ns", "UTC"))}), tmp_path / "a.parquet")
     with pytest.raises(ActionFailed, match=r"row 1: column 'ts' cannot hold .* keeps 6 digits of a second"):
         act(*load("a.parquet"))
+
+
+@pytest.mark.parametrize("arrow", [pa.duration("ns"), pa.time64("ns")])
+def test_an_interval_takes_no_nanoseconds_unless_the_loss_is_allowed(act, connect, tmp_path, arrow):
+    warehouse = connect("warehouse", "postgresql")
+    warehouse("create table readings (a interval)")
+    parquet.write_table(pa.table({"a": pa.array([2000, 1900], arrow)}), tmp_path / "a.parquet")
+    with pytest.raises(ActionFailed, match=r"row 2: column 'a' cannot hold .* keeps 6 digits of a second"):
+        act(*load("a.parquet"))
+    act(*load("a.parquet", allow_loss="a"))
+    assert warehouse.column("select a::text from readings") == ["00:00:00.000002"] * 2
+
+
+def test_nested_values_keep_their_nanoseconds(act, connect, tmp_path):
+    warehouse = connect("warehouse", "postgresql")
+    columns = {
+        "a": pa.array([[1, None], None], pa.list_(pa.timestamp("ns"))),
+        "b": pa.array([{"t": 1, "d": 1500}, None], pa.struct({"t": pa.time64("ns"), "d": pa.duration("ns")})),
+        "c": pa.array([[("k", 1)], []], pa.map_(pa.string(), pa.timestamp("ns", "UTC"))),
+    }
+    parquet.write_table(pa.table(columns), tmp_path / "a.parquet")
+    act(*load("a.parquet"))
+    stamp = "1970-01-01T00:00:00.000000001"
+    assert warehouse("select * from readings") == [
+        ([stamp, None], {"t": "00:00:00.000000001", "d": 1.5e-6}, [["k", f"{stamp}+00:00"]]),
+        (None, None, []),
+    ]
+
+
+def test_a_nested_value_that_cannot_be_read_names_its_column(act, connect, tmp_path):
+    connect("warehouse", "sqlite")
+    parquet.write_table(pa.table({"days": pa.array([[2**30]], pa.list_(pa.date32()))}), tmp_path / "a.parquet")
+    with pytest.raises(ActionFailed, match=r"column 'days' of .* cannot be read"):
+        act(*load("a.parquet"))

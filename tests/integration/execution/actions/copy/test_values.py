@@ -269,3 +269,10 @@ def test_postgres_types_of_every_family_are_copied_as_they_are(act, source, targ
         act("copy", COPY, timezone="Asia/Kolkata")
     assert target("select t::text from t") == source("select t::text from t")
     assert target.column("select m[1] from t") == [datetime(2027, 1, 5, 8, tzinfo=UTC)]
+
+
+def test_two_kinds_of_null_in_json_lines_are_warned_of(act, source):
+    source("create table t as select jsonb 'null' a, null::jsonb b, jsonb 'null' c union all select null, '1', '1'")
+    act("copy", {"from": "plant", "source": "t", "file": "a.jsonl"})
+    [warning] = act.warnings()
+    assert warning.startswith("Column 'a' holds both NULL and JSON's null")

@@ -2,14 +2,15 @@
 
 import math
 from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
-from contextlib import contextmanager, suppress
+from contextlib import closing, contextmanager, suppress
 from datetime import date, datetime, time
 from decimal import Decimal
-from typing import Any, ClassVar
+from typing import Any, ClassVar, NamedTuple
 
 import sqlalchemy as sa
 
 from duly.execution.actions.copy import tables
+from duly.execution.actions.copy.databases.repeated_keys import Repeats, SeenKeys
 from duly.execution.actions.copy.tables import column_clause, quoted
 from duly.execution.actions.copy.timestamps import Bounds, TimeKind
 from duly.execution.actions.copy.values import spelling
@@ -41,6 +42,21 @@ TO_PYTHON: dict[Kind, Callable[[str], Any]] = {
     "float": float,
     "binary": lambda text: bytes.fromhex(text[2:]),
 }
+
+
+class ForeignKey(NamedTuple):
+    """A foreign key that deletes or changes rows of `table` when those of `parent` are deleted."""
+
+    table: sa.TableClause
+    columns: list[str]
+    parent: sa.TableClause
+    referred: list[str]
+    is_direct: bool
+    """Whether a query on the target shows which rows it would follow. It does not if the target is a view."""
+
+    def referring_rows(self) -> sa.Select[Any]:
+        is_set = [column.is_not(None) for column in tables.named(self.columns)]
+        return sa.select(sa.func.count()).select_from(self.table).where(*is_set)
 
 
 def time_kind(column: Column) -> TimeKind:
@@ -92,6 +108,15 @@ class Database:
 
     def run(self, sql: str) -> sa.CursorResult[Any]:
         return self.connection.exec_driver_sql(sql, ())
+
+    def attempt(self, statement: sa.Executable | str) -> bool:
+        """Run a statement, and return whether the server took it. The transaction goes on either way."""
+        try:
+            with self.connection.begin_nested():
+                self.run(statement) if isinstance(statement, str) else self.connection.execute(statement)
+        except sa.exc.SQLAlchemyError:
+            return False
+        return True
 
     # Reading
 
@@ -170,6 +195,11 @@ class Database:
     def alter(self, sql: str) -> None:
         self.run(sql)
 
+    def is_view(self, table: sa.TableClause) -> bool:
+        with suppress(NotImplementedError):
+            return table.name in sa.inspect(self.connection).get_view_names(table.schema)
+        return False
+
     def rolls_back(self, table: sa.TableClause) -> bool:
         return True
 
@@ -177,16 +207,61 @@ class Database:
         """Return whether a statement's count of rows shows that the table took them."""
         return False
 
-    def cascades(self, table: sa.TableClause) -> list[tuple[sa.TableClause, list[str], list[str]]]:
-        """List the tables that a delete would change, each with its columns and those that they refer to."""
-        found = sa.inspect(self.connection).get_multi_foreign_keys(table.schema)
+    def may_keep_rows(self, table: sa.TableClause) -> bool:
+        """Return whether a trigger or a policy could keep rows from a delete, and a query could see them."""
+        return False
+
+    def cascades(self, table: sa.TableClause) -> list[ForeignKey]:
+        """List the foreign keys that a delete from the table or view may follow."""
+        inspector, is_view = sa.inspect(self.connection), self.is_view(table)
         return [
-            (tables.table_clause(schema, name, ()), key["constrained_columns"], key["referred_columns"])
-            for (schema, name), keys in found.items()
+            ForeignKey(
+                tables.table_clause(schema, name, ()),
+                key["constrained_columns"],
+                tables.table_clause(key["referred_schema"], key["referred_table"], ()),
+                key["referred_columns"],
+                is_direct=not is_view,
+            )
+            for (schema, name), keys in inspector.get_multi_foreign_keys(table.schema).items()
             for key in keys
-            if key["referred_table"].lower() == table.name.lower()
+            if (is_view or key["referred_table"].lower() == table.name.lower())
             and str(key.get("options", {}).get("ondelete")).upper().startswith(("CASCADE", "SET"))
         ]
+
+    def followed_by(self, delete: sa.Delete, keys: Sequence[ForeignKey]) -> list[ForeignKey]:
+        """Run a delete, which the caller rolls back, and return the keys that carry it into other rows."""
+        return self._changed_by(delete, keys, ForeignKey.referring_rows)
+
+    def _changed_by(
+        self, delete: sa.Delete, keys: Sequence[ForeignKey], count: Callable[[ForeignKey], sa.Select[Any]]
+    ) -> list[ForeignKey]:
+        before = [self.connection.scalar(count(key)) for key in keys]
+        self.connection.execute(delete)
+        return [key for key, rows in zip(keys, before, strict=True) if self.connection.scalar(count(key)) != rows]
+
+    @contextmanager
+    def scratch_table(
+        self, table: sa.TableClause, like: Sequence[Column], columns: Sequence[Column]
+    ) -> Iterator[sa.TableClause | None]:
+        """Yield an empty temporary table whose columns have the types of `like`, or None if none can be made."""
+        pairs = zip(like, columns, strict=True)
+        names = ", ".join(f"{self.quote(old.name)} AS {self.quote(new.name)}" for old, new in pairs)
+        create = f"CREATE TEMPORARY TABLE duly_scratch AS SELECT {names} FROM {self.name_of(table)} LIMIT 0"
+        if self.system == "other" or not self.attempt(create):
+            yield None
+            return
+        try:
+            yield tables.table_clause(None, "duly_scratch", columns)
+        finally:
+            self.attempt(f"DROP {'TEMPORARY ' * (self.system == 'mysql')}TABLE duly_scratch")
+
+    def expression(self, table: sa.TableClause, column: Column) -> str | None:
+        """Return the SQL that a generated column is worked out by."""
+        return None
+
+    def comparable(self, values: sa.ColumnElement[Any], type_: ValueType) -> sa.ColumnElement[Any]:
+        """Return a column in a form in which only the same values are equal."""
+        return values
 
     def insert(self, table: sa.TableClause, columns: Sequence[Column], batches: Iterable[Any]) -> int | None:
         """Insert the rows. Returns how many the table took, if that can be known."""
@@ -206,20 +281,25 @@ class Database:
         names = [f"duly_{index}" for index in range(len(rows[0]))]
         return self.connection.execute(statement, [dict(zip(names, row, strict=True)) for row in rows]).rowcount
 
-    def upsert(self, table: sa.TableClause, columns: Sequence[Column], key: list[str], batches: Iterable[Any]) -> None:
-        places = [[column.name for column in columns].index(name) for name in key]
+    def upsert(
+        self, table: sa.TableClause, columns: Sequence[Column], key: list[str], by: str | None, batches: Iterable[Any]
+    ) -> Repeats:
+        """Update or insert the rows. Of those that share a key, the greatest `by` wins, or else the last."""
+        names = [column.name for column in columns]
+        places = [names.index(name) for name in key]
         statements = merge(table, key, _parameters(columns))
         counts = len(statements) > 1 and self.counts_rows(table)  # with no UPDATE, a known key counts for nothing
-        for batch in batches:
-            latest = {tuple(row[place] for place in places): row for row in self.rows(columns, batch)}
-            for values in latest:
-                if None in values:
-                    raise ActionFailed(f"the key column {key[values.index(None)]!r} holds a NULL", "sql")
-            taken = sum(self.execute_for_each(statement, list(latest.values())) for statement in statements)
-            if counts and taken < len(latest):
-                raise rows_held_back(table.name, taken, len(latest))
-            for place, stored in zip(places, zip(*latest, strict=True), strict=True):
-                self._check_keys_stayed_apart(table, columns[place], stored)
+        with closing(SeenKeys(places, names.index(by) if by else None)) as seen:
+            for latest in filter(None, (seen.latest(self.rows(columns, batch)) for batch in batches)):
+                for values in latest:
+                    if None in values:
+                        raise ActionFailed(f"the key column {key[values.index(None)]!r} holds a NULL", "sql")
+                taken = sum(self.execute_for_each(statement, list(latest.values())) for statement in statements)
+                if counts and taken < len(latest):
+                    raise rows_held_back(table.name, taken, len(latest))
+                for place, stored in zip(places, zip(*latest, strict=True), strict=True):
+                    self._check_keys_stayed_apart(table, columns[place], stored)
+        return seen.repeats
 
     def _check_keys_stayed_apart(self, table: sa.TableClause, column: Column, keys: Sequence[Any]) -> None:
         """Refuse keys such as 'a' and 'A', where the column's collation has made one row of two."""

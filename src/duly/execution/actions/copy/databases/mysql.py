@@ -11,7 +11,16 @@ import sqlalchemy as sa
 
 from duly.execution.actions.copy import tables
 from duly.execution.actions.copy.databases import mysql_types
-from duly.execution.actions.copy.databases.base import TO_PYTHON, Condition, Database, Type, between, name_too_long
+from duly.execution.actions.copy.databases.base import (
+    TO_PYTHON,
+    Condition,
+    Database,
+    ForeignKey,
+    Type,
+    between,
+    name_too_long,
+)
+from duly.execution.actions.copy.databases.repeated_keys import Repeats
 from duly.execution.actions.copy.tables import column_clause
 from duly.execution.actions.copy.timestamps import Bounds
 from duly.execution.actions.copy.values.numbers import shortest_single
@@ -33,12 +42,17 @@ _LACKS_TRANSACTIONS = sa.text(f"""
     WHERE {_OF_TABLE} AND transactions = 'NO'
 """)
 _CASCADES = sa.text("""
-    SELECT k.table_schema, k.table_name, k.constraint_name, k.column_name, k.referenced_column_name
+    SELECT k.table_schema, k.table_name, k.constraint_name, k.referenced_table_schema, k.referenced_table_name,
+        k.column_name, k.referenced_column_name
     FROM information_schema.referential_constraints r JOIN information_schema.key_column_usage k
         USING (constraint_schema, table_name, constraint_name)
-    WHERE k.referenced_table_schema = coalesce(:schema, database()) AND k.referenced_table_name = :table
-        AND r.delete_rule IN ('CASCADE', 'SET NULL', 'SET DEFAULT')
+    WHERE r.delete_rule IN ('CASCADE', 'SET NULL', 'SET DEFAULT') AND (
+        :table IS NULL OR k.referenced_table_schema = coalesce(:schema, database()) AND k.referenced_table_name = :table
+    )
 """)
+_VIEW = sa.text(f"SELECT view_definition FROM information_schema.views WHERE {_OF_TABLE}")
+_EXPRESSIONS = sa.text(f"SELECT column_name, generation_expression FROM information_schema.columns WHERE {_OF_TABLE}")
+_TABLE_IN_VIEW = re.compile(r"(?<![.`])`((?:[^`]|``)+)`\.`((?:[^`]|``)+)`")  # the server spells every name in full
 _CUT_RESULT = (1260, 1301, 1931)  # by GROUP_CONCAT, by the size of a packet, by a limit on rows
 _INDEX_CHARACTERS = 760
 _PACKED = (*NUMBERS, *DATES, "time")
@@ -162,7 +176,7 @@ class MySQL(Database):
             yield
 
     @contextmanager
-    def _setting(self, name: str, value: str) -> Iterator[None]:
+    def _setting(self, name: str, value: str | int) -> Iterator[None]:
         before, change = self.run(f"SELECT @@{name}").scalar_one(), sa.text(f"SET {name} = :value")
         self.connection.execute(change, {"value": value})
         try:
@@ -205,15 +219,48 @@ class MySQL(Database):
             connection.exec_driver_sql(sql, ())
 
     def rolls_back(self, table: sa.TableClause) -> bool:
-        return not self._about(_LACKS_TRANSACTIONS, table)[0][0]
+        beneath = self._beneath(table.schema, table.name)
+        return not any(self.connection.scalar(_LACKS_TRANSACTIONS, each) for each in beneath)
 
-    def cascades(self, table: sa.TableClause) -> list[tuple[sa.TableClause, list[str], list[str]]]:
-        found: dict[Any, tuple[sa.TableClause, list[str], list[str]]] = {}
-        for schema, name, constraint, column, referred in self._about(_CASCADES, table):
-            entry = found.setdefault((schema, name, constraint), (tables.table_clause(schema, name, ()), [], []))
-            entry[1].append(column)
-            entry[2].append(referred)
-        return list(found.values())
+    def _beneath(self, schema: str | None, name: str) -> list[dict[str, str | None]]:
+        """List the table itself, or those that a view reads. A view that we may not look into gives no name."""
+        named: dict[str, str | None] = {"schema": schema, "table": name}
+        if (definition := self.connection.scalar(_VIEW, named)) is None:
+            return [named]
+        found = {tuple(part.replace("``", "`") for part in each) for each in _TABLE_IN_VIEW.findall(definition)}
+        return [table for each in found for table in self._beneath(*each)] or [{"schema": None, "table": None}]
+
+    def cascades(self, table: sa.TableClause) -> list[ForeignKey]:
+        found: dict[Any, dict[str, str]] = {}
+        for each in self._beneath(table.schema, table.name):
+            for *names, column, referred in self.connection.execute(_CASCADES, each):
+                found.setdefault(tuple(names), {})[column] = referred
+        is_direct = not self.is_view(table)
+        return [
+            ForeignKey(
+                tables.table_clause(schema, name, ()),
+                list(columns),
+                tables.table_clause(parent_schema, parent, ()),
+                list(columns.values()),
+                is_direct,
+            )
+            for (schema, name, _, parent_schema, parent), columns in found.items()
+        ]
+
+    def followed_by(self, delete: sa.Delete, keys: Sequence[ForeignKey]) -> list[ForeignKey]:
+        def orphans(key: ForeignKey) -> sa.Select[Any]:
+            own, referred = tables.named(key.columns), tables.named(key.referred)
+            parents: Any = sa.select(*referred).select_from(key.parent).where(*(each.is_not(None) for each in referred))
+            return key.referring_rows().where(sa.tuple_(*own).not_in(parents))
+
+        with self._setting("foreign_key_checks", 0):  # the rows that a cascade would take then stay behind
+            return self._changed_by(delete, keys, orphans)
+
+    def expression(self, table: sa.TableClause, column: Column) -> str | None:
+        return next((sql for name, sql in self._about(_EXPRESSIONS, table) if name == column.name), None)
+
+    def comparable(self, values: sa.ColumnElement[Any], type_: ValueType) -> sa.ColumnElement[Any]:
+        return sa.func.hex(values) if type_.kind == "text" else values
 
     @contextmanager
     def _loading(self, columns: Sequence[Column], batches: Iterable[Batch]) -> Iterator[Iterator[Batch]]:
@@ -229,9 +276,11 @@ class MySQL(Database):
         with self._loading(columns, batches) as checked:
             return super().insert(table, columns, checked)
 
-    def upsert(self, table: sa.TableClause, columns: Sequence[Column], key: list[str], batches: Iterable[Any]) -> None:
+    def upsert(
+        self, table: sa.TableClause, columns: Sequence[Column], key: list[str], by: str | None, batches: Iterable[Any]
+    ) -> Repeats:
         with self._loading(columns, batches) as checked:
-            super().upsert(table, columns, key, checked)
+            return super().upsert(table, columns, key, by, checked)
 
 
 def _spelled(type_: ValueType, values: Sequence[Any]) -> Sequence[str | None]:

@@ -9,7 +9,16 @@ import sqlalchemy as sa
 
 from duly.execution.actions.copy import tables
 from duly.execution.actions.copy.databases import copy_text, postgres_types
-from duly.execution.actions.copy.databases.base import Condition, Database, Type, merge, name_too_long, rows_held_back
+from duly.execution.actions.copy.databases.base import (
+    Condition,
+    Database,
+    ForeignKey,
+    Type,
+    merge,
+    name_too_long,
+    rows_held_back,
+)
+from duly.execution.actions.copy.databases.repeated_keys import Repeats
 from duly.execution.actions.copy.tables import column_clause
 from duly.execution.actions.copy.values.types import DATES, Batch, Column, ValueType, new_type_name
 from duly.execution.actions.errors import ActionFailed
@@ -18,18 +27,40 @@ from duly.execution.actions.sql.connections import RawType, driver
 _BLOCK = 128 * 1024
 _ATTRIBUTES = """
     SELECT attname, attgenerated <> '', attidentity <> '' OR coalesce(pg_get_expr(adbin, adrelid) ~ '^nextval', false),
-        attidentity = 'a'
+        attidentity = 'a', pg_get_expr(adbin, adrelid)
     FROM pg_attribute LEFT JOIN pg_attrdef ON (adrelid, adnum) = (attrelid, attnum) WHERE attrelid = %s::regclass
 """
+# A delete goes on to a table's children, and to the tables that a view or a rule names.
 _CASCADES = """
-    SELECT nspname, relname,
+    WITH RECURSIVE reached(id) AS (
+        SELECT %(table)s::regclass::oid
+        UNION SELECT next FROM reached JOIN (
+            SELECT inhparent, inhrelid FROM pg_inherits
+            UNION ALL SELECT ev_class, refobjid FROM pg_rewrite r JOIN pg_depend ON objid = r.oid
+                AND (classid, refclassid) = ('pg_rewrite'::regclass, 'pg_class'::regclass)
+        ) link(id, next) USING (id)
+    )
+    SELECT n.nspname, c.relname,
         array(SELECT attname::text FROM unnest(conkey) WITH ORDINALITY k(n, place)
               JOIN pg_attribute ON (attrelid, attnum) = (conrelid, n) ORDER BY place),
+        pn.nspname, p.relname,
         array(SELECT attname::text FROM unnest(confkey) WITH ORDINALITY k(n, place)
-              JOIN pg_attribute ON (attrelid, attnum) = (confrelid, n) ORDER BY place)
-    FROM pg_constraint JOIN pg_class c ON c.oid = conrelid JOIN pg_namespace n ON n.oid = relnamespace
-    WHERE contype = 'f' AND confdeltype IN ('c', 'n', 'd')
-        AND (confrelid = %(table)s::regclass OR confrelid IN (SELECT relid FROM pg_partition_tree(%(table)s::regclass)))
+              JOIN pg_attribute ON (attrelid, attnum) = (confrelid, n) ORDER BY place),
+        (confrelid = t.oid OR confrelid IN (SELECT relid FROM pg_partition_tree(t.oid)))
+            AND has_table_privilege(t.oid, 'SELECT') AND has_table_privilege(c.oid, 'SELECT')
+            AND has_schema_privilege(n.oid, 'USAGE') AND NOT row_security_active(c.oid)
+    FROM pg_constraint JOIN pg_class t ON t.oid = %(table)s::regclass
+        JOIN pg_class c ON c.oid = conrelid JOIN pg_namespace n ON n.oid = c.relnamespace
+        JOIN pg_class p ON p.oid = confrelid JOIN pg_namespace pn ON pn.oid = p.relnamespace
+    WHERE contype = 'f' AND confdeltype IN ('c', 'n', 'd') AND confrelid IN (SELECT id FROM reached)
+        -- A view's own trigger writes all the tables that the view joins.
+        AND NOT (t.relkind = 'v' AND t.relhastriggers AND conrelid IN (SELECT id FROM reached))
+"""
+# The rows of a table that this transaction has deleted or updated.
+_CHANGED_ROWS = """
+    SELECT pg_stat_get_xact_tuples_deleted(c.oid) + pg_stat_get_xact_tuples_updated(c.oid)
+    FROM pg_class c JOIN pg_namespace n ON n.oid = relnamespace
+    WHERE (nspname, relname) = (%s, %s)
 """
 # The transactions that are writing to a table which ours has read.
 _WRITERS = """
@@ -109,9 +140,38 @@ class Postgres(Database):
         is_own = source.system == "postgresql" and self.connection.scalar(sa.select(sa.func.to_regtype(source.name)))
         return RawType(source.name if is_own else new_type_name(source, "postgresql"))
 
-    def cascades(self, table: sa.TableClause) -> list[tuple[sa.TableClause, list[str], list[str]]]:
+    def cascades(self, table: sa.TableClause) -> list[ForeignKey]:
         found = driver(self.connection).execute(_CASCADES, {"table": self._regclass(table)})
-        return [(tables.table_clause(schema, name, ()), own, referred) for schema, name, own, referred in found]
+        return [
+            ForeignKey(
+                tables.table_clause(schema, name, ()), own, tables.table_clause(parent_schema, parent, ()), *rest
+            )
+            for schema, name, own, parent_schema, parent, *rest in found
+        ]
+
+    def followed_by(self, delete: sa.Delete, keys: Sequence[ForeignKey]) -> list[ForeignKey]:
+        """The server's own counts also cover the rows that we may not read."""
+
+        def changed(key: ForeignKey) -> int:
+            return int(driver(self.connection).execute(_CHANGED_ROWS, [key.table.schema, key.table.name]).fetchone()[0])
+
+        if self.run("SHOW track_counts").scalar() == "off":
+            return super().followed_by(delete, keys)
+        before = list(map(changed, keys))
+        deleted = self.connection.execute(delete).rowcount
+        own = [deleted * (self.name_of(key.table) == self.name_of(key.parent)) for key in keys]
+        return [key for key, *rows in zip(keys, before, own, strict=True) if changed(key) > sum(rows)]
+
+    def may_keep_rows(self, table: sa.TableClause) -> bool:
+        may_keep = "relhastriggers OR relhasrules OR relhassubclass OR row_security_active(oid)"
+        return self._is(table, f"({may_keep}) AND has_table_privilege(oid, 'SELECT')")
+
+    def expression(self, table: sa.TableClause, column: Column) -> str | None:
+        return str(self._attributes(table)[column.name][3])
+
+    def comparable(self, values: sa.ColumnElement[Any], type_: ValueType) -> sa.ColumnElement[Any]:
+        has_equality = type_.kind not in ("other", "array") and type_.name != "json"
+        return values if has_equality else sa.cast(values, sa.Text())
 
     def changed_values(
         self, values: Sequence[str | None], source: ValueType, target: ValueType
@@ -170,14 +230,14 @@ class Postgres(Database):
             taken = self._copy(self.name_of(table), columns, batches)
         return taken if self.counts_rows(table) else None
 
-    def upsert(self, table: sa.TableClause, columns: Sequence[Column], key: list[str], batches: Iterable[Any]) -> None:
+    def upsert(
+        self, table: sa.TableClause, columns: Sequence[Column], key: list[str], by: str | None, batches: Iterable[Any]
+    ) -> Repeats:
         with self._staged(table, columns) as stage:
             self.run(f"ALTER TABLE duly_stage {', '.join(f'ALTER {self.quote(name)} SET NOT NULL' for name in key)}")
             staged = self._copy("pg_temp.duly_stage", columns, batches)
-            by_key = f"PARTITION BY {', '.join(map(self.quote, key))} ORDER BY ctid DESC"
-            ranked = f"SELECT ctid AS place, row_number() OVER ({by_key}) FROM duly_stage"
-            older = f"SELECT place FROM ({ranked}) ranked WHERE row_number > 1"
-            staged -= self.run(f"DELETE FROM duly_stage WHERE ctid IN ({older})").rowcount
+            repeats = self._drop_repeats(key, by)
+            staged -= repeats.rows
             self.run("ANALYZE duly_stage")
             about = self._attributes(table)
             fixed = [column.name for column in columns if about[column.name][2] and column.name not in key]
@@ -187,6 +247,17 @@ class Postgres(Database):
             taken += self._insert_from(table, columns, insert.select)
             if update and taken < staged and self.counts_rows(table):
                 raise rows_held_back(table.name, taken, staged)
+        return repeats
+
+    def _drop_repeats(self, key: list[str], by: str | None) -> Repeats:
+        names = ", ".join(map(self.quote, key))
+        order = f"{self.quote(by)} DESC, ctid DESC" if by else "ctid DESC"
+        ranked = f"SELECT ctid AS place, row_number() OVER (PARTITION BY {names} ORDER BY {order}) FROM duly_stage"
+        older = f"SELECT place FROM ({ranked}) ranked WHERE row_number > 1"
+        as_text = ", ".join(f"{self.quote(name)}::text" for name in key)
+        delete = f"DELETE FROM duly_stage WHERE ctid IN ({older}) RETURNING ARRAY[{as_text}] AS key"
+        found = self.run(f"WITH dropped AS ({delete}) SELECT count(*) AS n, min(key) AS key FROM dropped").one()
+        return Repeats(found.n, tuple(found.key or ()))
 
     def _check_identities(self, table: sa.TableClause, stage: sa.TableClause, key: list[str], fixed: list[str]) -> None:
         for name in fixed:

@@ -1,18 +1,21 @@
 """SQLite, where any column may hold any value, and a declared type only says how values are coerced."""
 
 import itertools
-from collections.abc import Callable, Iterable, Sequence
+import json
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import replace
 from datetime import timedelta
 from typing import Any
 
 import sqlalchemy as sa
 
-from duly.execution.actions.copy.databases.base import Condition, Database, Type, between
+from duly.execution.actions.copy import tables
+from duly.execution.actions.copy.databases.base import Condition, Database, ForeignKey, Type, between
 from duly.execution.actions.copy.tables import column_clause
 from duly.execution.actions.copy.timestamps import Bounds, parse_time
 from duly.execution.actions.copy.values.types import Batch, Column, Kind, ValueType, new_type_name
 from duly.execution.actions.sql.connections import RawType, driver
+from duly.execution.actions.sql.tokens import tokenize
 
 # The first that matches decides: https://www.sqlite.org/datatype3.html#determination_of_column_affinity
 _AFFINITIES: list[tuple[Kind, tuple[str, ...]]] = [
@@ -21,6 +24,14 @@ _AFFINITIES: list[tuple[Kind, tuple[str, ...]]] = [
     ("any", ("BLOB",)),
     ("float", ("REAL", "FLOA", "DOUB")),
 ]
+# SQLAlchemy misses the ON DELETE of a key that is declared beside its column.
+_CASCADES = sa.text("""
+    SELECT t.name, k."table", json_group_array(k."from"), json_group_array(
+        coalesce(k."to", (SELECT name FROM pragma_table_info(k."table", :schema) WHERE pk = k.seq + 1))
+    )
+    FROM sqlite_master t, pragma_foreign_key_list(t.name, :schema) k
+    WHERE t.type = 'table' AND k.on_delete NOT IN ('NO ACTION', 'RESTRICT') GROUP BY t.name, k.id
+""")
 _function_numbers = itertools.count()
 
 
@@ -29,6 +40,19 @@ def affinity(declared: str) -> tuple[Kind, bool]:
     name = declared.upper()
     kind: Kind = next((kind for kind, parts in _AFFINITIES if any(part in name for part in parts)), "any")
     return kind, kind == "any" and (not name or "BLOB" in name)
+
+
+def _generated_expressions(sql: str) -> Iterator[str]:
+    """Yield what stands in each `AS (…)` of a CREATE TABLE. SQLite keeps it nowhere else."""
+    depth, start, previous = 0, None, ""
+    for token in tokenize(sql, 0, "sqlite", None):
+        depth += (token.text == "(") - (token.text == ")")
+        if (previous, token.text, depth) == ("AS", "(", 2):
+            start = token.end
+        elif start and depth == 1:
+            yield sql[start : token.start]
+            start = None
+        previous = token.text
 
 
 class SQLite(Database):
@@ -84,11 +108,31 @@ class SQLite(Database):
         is_own_time = source.system == "sqlite" and source.kind == "time"
         return RawType("TIME" if is_own_time else new_type_name(source, "sqlite"))
 
-    def cascades(self, table: sa.TableClause) -> list[tuple[sa.TableClause, list[str], list[str]]]:
-        return super().cascades(table) if self.run("PRAGMA foreign_keys").scalar() else []
+    def cascades(self, table: sa.TableClause) -> list[ForeignKey]:
+        if not self.run("PRAGMA foreign_keys").scalar():
+            return []
+        is_view, found = self.is_view(table), []
+        for name, parent, own, referred in self.connection.execute(_CASCADES, {"schema": table.schema or "main"}):
+            if is_view or parent.lower() == table.name.lower():
+                child, parent = (tables.table_clause(table.schema, each, ()) for each in (name, parent))
+                found.append(ForeignKey(child, json.loads(own), parent, json.loads(referred), not is_view))
+        return found
+
+    def _definitions(self, table: sa.TableClause, kind: str) -> Sequence[str]:
+        catalog = f"{self.quote(table.schema or 'main')}.sqlite_master"
+        query = f"SELECT sql FROM {catalog} WHERE type = ? AND tbl_name = ? COLLATE NOCASE"
+        return self.connection.exec_driver_sql(query, (kind, table.name)).scalars().all()
+
+    def may_keep_rows(self, table: sa.TableClause) -> bool:
+        return bool(self._definitions(table, "trigger"))
+
+    def expression(self, table: sa.TableClause, column: Column) -> str | None:
+        names = [each.name for each in self._declared(table) if each.hidden]
+        found = [each for sql in self._definitions(table, "table") for each in _generated_expressions(sql)]
+        return found[names.index(column.name)] if len(found) == len(names) else None
 
     def counts_rows(self, table: sa.TableClause) -> bool:
-        return table.name not in sa.inspect(self.connection).get_view_names(table.schema)
+        return not self.is_view(table)
 
     def rows(self, columns: Sequence[Column], batch: Batch) -> list[tuple[Any, ...]]:
         return list(zip(*batch.columns, strict=True))

@@ -4,17 +4,17 @@ import csv
 import re
 import sys
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
-from duly.execution.actions.copy.values.numbers import WITH_MARK
+from duly.execution.actions.copy.values.numbers import IP_ADDRESS, WITH_MARK, normalized
 from duly.execution.actions.copy.values.types import Notation
 from duly.execution.actions.errors import ActionFailed
 from duly.model.actions.copy import CsvOptions
 
 _DELIMITERS = ",;\t|"
 _SEPARATOR_LINE = re.compile(r'"?sep=(.)"?\s*', re.IGNORECASE)
-_VALUE = re.compile(r"[+-]?\d[\d.,:/ TZ+-]*")
+_VALUE = re.compile(r"[+−-]?\d[\d.,:/ TZ+-]*")
 
 
 class Layout(NamedTuple):
@@ -42,6 +42,18 @@ def _rows(lines: Sequence[str], delimiter: str) -> list[_Row]:
     reader = csv.reader(lines, delimiter=delimiter)
     rows = (_Row(cells, reader.line_num, sum(bool(cell.strip()) for cell in cells)) for cells in reader)
     return [row for row in rows if row.filled]
+
+
+def check_quotes(lines: Iterable[str], delimiter: str, shown: str, first: int) -> None:
+    """Refuse a cell such as "x"y, whose quotes a lenient parser would drop. `first` is the first row's number."""
+    number = first
+    try:
+        for _ in csv.reader(lines, delimiter=delimiter, strict=True):
+            number += 1
+    except csv.Error as error:
+        reason = "text follows a cell's closing quote" if "expected after" in str(error) else "a quote is never closed"
+        fix = 'Put the whole cell in quotes, and double each quote in it, as in """x""y"'
+        raise ActionFailed(f"{shown}, row {number}: {reason}. {fix}", "files") from None
 
 
 def _width(rows: Sequence[_Row]) -> tuple[int, int]:
@@ -108,12 +120,12 @@ def _check_header(names: list[str], shown: str, *, is_confirmed: bool) -> None:
 
 def _notations(rows: Sequence[_Row], width: int, delimiter: str, options: CsvOptions) -> list[Notation]:
     if options.decimal:
-        return [Notation(options.decimal, True, options.date_format)] * width
+        return [Notation(options.decimal, True, options.date_format, is_given=True)] * width
     shown: list[dict[str, bool]] = [{} for _ in range(width)]  # by mark, whether thousands are grouped too
     for row in rows:
-        for marks, cell in zip(shown, row.cells, strict=False):
-            fitting = [mark for mark, pattern in WITH_MARK.items() if pattern.fullmatch(cell.strip().lstrip("−"))]
-            if len(fitting) == 1:
+        for marks, cell in zip(shown, map(normalized, row.cells), strict=False):
+            fitting = [mark for mark, pattern in WITH_MARK.items() if pattern.fullmatch(cell)]
+            if len(fitting) == 1 and not IP_ADDRESS.fullmatch(cell):
                 marks[fitting[0]] = marks.get(fitting[0], False) or ",."[fitting[0] == ","] in cell
     usual = None if delimiter == ";" or any("," in marks for marks in shown) else "."
     found = [next(iter(marks.items())) if len(marks) == 1 else (None if marks else usual, False) for marks in shown]
@@ -129,6 +141,9 @@ def find_layout(lines: Sequence[str], shown: str, options: CsvOptions) -> Layout
         raise ActionFailed(f"{shown} has no header: it is empty" + " below 'skip_rows'" * bool(skipped), "files")
     index = _header_index(rows, shown, skipped) if options.skip_rows is None else 0
     names = [cell.strip() for cell in rows[index].cells]
+    first = rows[index - 1].last_line if index else 0
+    header = lines[skipped + first : skipped + rows[index].last_line]
+    check_quotes(header, delimiter, shown, skipped + first + 1)
     _check_header(names, shown, is_confirmed=options.skip_rows is not None)
     title = " ".join(cell for row in rows[:index] for cell in row.cells if cell.strip())
     notations = _notations(rows[index + 1 :], len(names), delimiter, options)

@@ -1,5 +1,6 @@
 """Reads CSV with pyarrow. Every cell is read as text: only its target says what it must be."""
 
+import io
 import itertools
 import uuid
 from collections.abc import Iterator, Sequence
@@ -9,7 +10,7 @@ import pyarrow as pa
 from pyarrow import csv
 
 from duly.execution.actions.copy.files.base import MAX_ROW, File, Reader
-from duly.execution.actions.copy.files.csv_layout import find_layout
+from duly.execution.actions.copy.files.csv_layout import check_quotes, find_layout
 from duly.execution.actions.copy.values.types import Batch, Column, ValueType
 from duly.execution.actions.errors import ActionFailed
 from duly.execution.context import Context
@@ -50,6 +51,8 @@ class CsvReader(Reader):
                         reason = f"a quote is never closed, or a row is over {MAX_ROW // 2**20} MB"
                         raise ActionFailed(f"{self.file.shown}, from row {first} on: {reason}", "files")
                     chunk += more
+                if '"' in chunk:
+                    check_quotes(io.StringIO(chunk, newline=""), self._layout.delimiter, self.file.shown, first)
                 table, blank_lines = parsed
                 if batch := self._batch(table, names, range(first, first + len(table))):
                     yield batch

@@ -99,9 +99,17 @@ class JsonWriter(Writer):
             Converter(each, Column(each.name, ValueType("json", "jsonl")), self.spec, self.ctx) for each in typed
         ]
         keys = [f"{nested.quote(column.name)}: " for column in self.columns]
+        nulls: dict[int, set[str | None]] = {at: set() for at, each in enumerate(typed) if each.type.kind == "json"}
         for batch in batches:
             columns = convert_batch(convert_batch(batch, typing), spelling).columns
+            for place, seen in nulls.items():
+                seen.update(each for each in (None, "null") if each in columns[place])
             members = ([key + (value or "null") for value in values] for key, values in zip(keys, columns, strict=True))
             self._output.write("".join(f"{{{', '.join(row)}}}\n" for row in zip(*members, strict=True)))
         for converter in spelling:
             converter.report()
+        for name in (typed[place].name for place, seen in nulls.items() if len(seen) > 1):
+            self.ctx.log.warning(
+                f"Column {name!r} holds both NULL and JSON's null, and both are written as null. "
+                "To tell them apart, cast it to text in 'query'"
+            )

@@ -5,15 +5,17 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
 from decimal import Decimal
+from itertools import islice
 from pathlib import Path
 from typing import Any
+from zoneinfo import ZoneInfo
 
 import pyarrow as pa
 from pyarrow import compute, parquet, types
 
 from duly.execution.actions.copy.files.base import File, Keep, Reader, Writer
 from duly.execution.actions.copy.source import RowSource
-from duly.execution.actions.copy.values import nested, times
+from duly.execution.actions.copy.values import nested, spelling, times
 from duly.execution.actions.copy.values.convert import Converter, convert_batch
 from duly.execution.actions.copy.values.types import Batch, Column, ValueType, new_type_name
 from duly.execution.actions.errors import ActionFailed
@@ -69,8 +71,8 @@ def _as_text(array: Any) -> list[str | None]:
         array = array.storage
     spell: Any = {"boolean": "ft".__getitem__, "binary": lambda value: "\\x" + value.hex(), "uuid": str}.get(type_.kind)
     if types.is_nested(array.type):
-        spell = nested.dumps
-    elif type_.kind == "interval":
+        return [None if value is None else nested.dumps(value) for value in _as_python(array)]
+    if type_.kind == "interval":
         array, spell = array.cast(pa.int64()), lambda count: times.duration_text(count, type_.scale or 0)
     elif type_.kind == "timestamptz":  # without a zone, it is shown in UTC and much faster
         array = compute.binary_join_element_wise(array.cast(pa.timestamp(array.type.unit)).cast(pa.string()), "+00", "")
@@ -79,6 +81,24 @@ def _as_text(array: Any) -> list[str | None]:
     if spell is None:
         return list(array.cast(pa.string()).to_pylist())
     return [None if value is None else spell(value) for value in array.to_pylist()]
+
+
+def _as_python(array: Any) -> list[Any]:
+    """Return nested values, with text for nanoseconds, which Python's own types would cut or refuse."""
+    arrow = array.type
+    if "[ns" not in str(arrow) and "duration" not in str(arrow):
+        return list(array.to_pylist())
+    if types.is_map(arrow):
+        pairs = _as_python(array.cast(pa.list_(pa.struct([arrow.key_field, arrow.item_field]))))
+        return [entries and [list(entry.values()) for entry in entries] for entries in pairs]
+    if types.is_struct(arrow):
+        rows = zip(array.is_valid().to_pylist(), *map(_as_python, array.flatten()), strict=True)
+        return [dict(zip(arrow.names, row, strict=True)) if is_valid else None for is_valid, *row in rows]
+    if types.is_nested(arrow):
+        items = iter(_as_python(array.flatten()))
+        return [None if size is None else list(islice(items, size)) for size in array.value_lengths().to_pylist()]
+    spell = spelling.as_json(value_type(arrow), ZoneInfo("UTC"))
+    return [text and nested.loads(spell(text)) for text in _as_text(array)]
 
 
 def _from_text(values: Sequence[str | None], arrow: Any) -> Any:
@@ -123,8 +143,15 @@ class ParquetReader(Reader):
         first = 1
         with _opened(self.file) as opened:
             for rows in filter(len, _record_batches(opened)):
-                yield Batch([_as_text(rows[name]) for name in names], self.file.shown, range(first, first + len(rows)))
+                columns = [self._column(rows, name) for name in names]
+                yield Batch([*columns], self.file.shown, range(first, first + len(rows)))
                 first += len(rows)
+
+    def _column(self, rows: Any, name: str) -> list[str | None]:
+        try:
+            return _as_text(rows[name])
+        except (pa.ArrowException, ValueError, OverflowError) as error:
+            raise ActionFailed(f"column {name!r} of {self.file.shown} cannot be read: {error}", "files") from None
 
 
 class ParquetWriter(Writer):

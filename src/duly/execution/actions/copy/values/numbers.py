@@ -12,8 +12,11 @@ _EXACT = Context(prec=3 * _MAX_EXPONENT, rounding=ROUND_HALF_UP)
 _NUMBER = re.compile(r"[+-]?(?:(?:\d+\.?\d*|\.\d+)(?:e[+-]?\d{1,6})?|inf|infinity)|nan", re.IGNORECASE | re.ASCII)
 _CODE = re.compile(r"[+-]?0\d|\+\d{7,}$")
 AMBIGUOUS = re.compile(r"[+-]?[1-9]\d{0,2}[.,]\d{3}")
+IP_ADDRESS = re.compile(r"(?:(?:1\d\d|2[0-4]\d|25[0-5]|0?\d\d?)(?:\.(?!$)|$)){4}")
 WITH_MARK = {
-    mark: re.compile(rf"[+-]?(?:\d+|[1-9]\d{{0,2}}(?:[{other} '’\xa0\u202f]\d{{3}})+)(?:[{mark}]\d+(?:[eE][+-]?\d+)?)?")
+    mark: re.compile(
+        rf"[+-]?(?:\d+|[1-9]\d{{0,2}}([{other} '’\xa0\u202f])\d{{3}}(?:\1\d{{3}})*)(?:[{mark}]\d+(?:[eE][+-]?\d+)?)?"
+    )
     for mark, other in (".,", ",.")
 }
 _GROUPING = re.compile(r"[^\d.,eE+-]")
@@ -22,12 +25,17 @@ _BOOLEANS |= dict.fromkeys(("f", "false", "n", "no", "off", "0"), "f")
 _GIVE_MARK = "Give csv: {decimal: ','} or csv: {decimal: '.'}"
 
 
+def normalized(text: str) -> str:
+    """Return a number's text without the spaces around it, and with a hyphen for the minus sign of typography."""
+    return text.strip().replace("−", "-")
+
+
 def parse(text: str, source: ValueType, notation: Notation | None) -> Decimal:
     if source.kind in NUMBERS:
         return Decimal(text)
     if source.kind == "boolean":
         return Decimal(text == "t")
-    text = _with_point(text.strip().replace("−", "-"), notation) if notation else text.strip()
+    text = _with_point(normalized(text), notation) if notation else normalized(text)
     if not _NUMBER.fullmatch(text) or abs((number := Decimal(text)).adjusted()) > _MAX_EXPONENT:
         raise Loss("it is not a number", fix="Correct the value, or make the column text")
     return number
@@ -38,6 +46,8 @@ def _with_point(text: str, notation: Notation) -> str:
     mark = notation.decimal
     if not notation.grouped and AMBIGUOUS.fullmatch(text) and (mark is None or mark not in text):
         raise Loss("its mark could be a decimal mark or could group thousands", fix=_GIVE_MARK)
+    if not notation.grouped and IP_ADDRESS.fullmatch(text):
+        raise Loss("it may be an IP address", fix="Make the column text, or give csv: {decimal: ','}")
     marks = [mark] if mark and notation.grouped else [".", ","]
     for each in marks:
         if WITH_MARK[each].fullmatch(text):
@@ -49,7 +59,7 @@ def _with_point(text: str, notation: Notation) -> str:
 
 def check_not_a_code(text: str, source: ValueType, converted: object) -> None:
     """Refuse text such as 01067 or +4915112345, which a number would not give back."""
-    if source.kind not in NUMBERS and _CODE.match(text.strip()):
+    if source.kind not in NUMBERS and _CODE.match(normalized(text)):
         raise Loss("a number drops the leading zero or plus", converted, fix="Make the column text")
 
 

@@ -84,10 +84,8 @@ def rule(source: ValueType, target: ValueType, notation: Notation | None, zone: 
             return Rule(lambda text: _to_array(text, source, target, zone))
         case "interval" if target.system == "parquet":
             return Rule(lambda text: times.to_seconds(text, target))
-        case "interval" if source.kind == "time":
-            return Rule(lambda text: text.rstrip("0").rstrip(".") if "." in text else text)
-        case "interval" if source.kind != "interval":  # a column such as `interval hour` would read 7200 as hours
-            return Rule(lambda text: f"{Decimal(text):f} seconds" if _SECONDS.fullmatch(text) else text)
+        case "interval" if not source.system == "postgresql" == target.system or source.kind != "interval":
+            return Rule(lambda text: times.to_interval(_as_interval(text, source), target))
     return _to_text(source, target, zone)
 
 
@@ -179,6 +177,13 @@ def _to_text(source: ValueType, target: ValueType, zone: ZoneInfo) -> Rule | Non
     if spell or target.padded or target.choices:
         return Rule(convert)
     return Rule(convert, all_fit) if refuses_nul or target.length or target.max_bytes else None
+
+
+def _as_interval(text: str, source: ValueType) -> str:
+    if source.kind == "time":
+        return text.rstrip("0").rstrip(".") if "." in text else text
+    # A column such as `interval hour` would read 7200 as hours.
+    return f"{Decimal(text):f} seconds" if _SECONDS.fullmatch(text) else text
 
 
 def _is_choice(text: str, target: ValueType) -> bool:

@@ -1,10 +1,10 @@
 """Reads dates and times, and checks them against the columns that hold them."""
 
-import itertools
 import re
 from contextlib import suppress
-from datetime import UTC, datetime, time, timedelta
+from datetime import UTC, datetime, time, timedelta, tzinfo
 from decimal import Decimal
+from functools import lru_cache
 from typing import NamedTuple
 from zoneinfo import ZoneInfo
 
@@ -22,9 +22,11 @@ _TIME = re.compile(rf"(-?)(\d{{1,3}}):([0-5]\d)(?::([0-5]\d)(?:[.,](\d+))?)? ?({
 _FAR = re.compile(r"(?:\d{5,}|\d{4}(?=.* BC))-\d\d-\d\d( [\d:]{8}(?:\.(\d+))?([+-][\d:]+)?)?( BC)?")
 _ZERO_DATE = re.compile(r"(?:0000-\d\d-\d\d|\d{4}-00-\d\d|\d{4}-\d\d-00)(?: ([\d:]{8})(?:\.(\d+))?(?:\+00)?)?")
 _INTERVAL = re.compile(r"(?:([+-]?\d+) days? ?)?(?:([+-]?)(\d+):(\d\d):(\d\d(?:\.\d+)?))?")
-_NAMED_MONTH = re.compile(r"(?:\d\d?[ -][a-z]{3,9}[ -]|[a-z]{3,9} \d\d?, )\d{4}", _FLAGS)
-_NAMED_MONTH_FORMATS = ("%d %b %Y", "%d-%b-%Y", "%b %d, %Y", "%d %B %Y", "%B %d, %Y")
-_CLOCK_FORMATS = ("", " %H:%M:%S", " %H:%M", " %H:%M:%S.%f", " %I:%M %p", " %I:%M:%S %p")
+_NAMED_MONTH = re.compile(r"(?:(\d\d?)[ -]([a-z]{3,9})\.?[ -]|([a-z]{3,9})\.? (\d\d?),? )(\d{4})", _FLAGS)
+_MONTH_NAMES = "january february march april may june july august september october november december"
+_MONTHS = {name[:size]: month for month, name in enumerate(_MONTH_NAMES.split(), 1) for size in (3, 4, None)}
+_CLOCK_AT_END = re.compile(rf" (\d\d?):(\d\d)(?::(\d\d)(?:[.,](\d+))?)?(?:[ \u202f]?([ap])m)? ?({_OFFSET})?$", _FLAGS)
+_BEYOND_MICROSECONDS = re.compile(r"(?::\d\d\.\d{6}0*[1-9])|\.\d{6}0*[1-9]\d*\s*s", _FLAGS)
 DAY_AND_MONTH = re.compile(r"\s*\d\d?[./-]\d\d?[./-](?:\d{4}|\d\d)(?:$|[ T,])")
 # February 29th is left to the slow way, which knows the leap years.
 DATE_PATTERN = (
@@ -44,22 +46,50 @@ class Moment(NamedTuple):
         return f"{whole[:19]}.{self.fraction}{whole[19:]}" if self.fraction else whole
 
 
+@lru_cache(maxsize=4096)
+def _by_format(text: str, date_format: str) -> datetime | None:
+    with suppress(ValueError):
+        return datetime.strptime(text, date_format)
+    return None
+
+
+@lru_cache(maxsize=4096)
+def _with_named_month(text: str) -> datetime | None:
+    """Read a day such as 14 Mar 2027. strptime would go by the locale."""
+    if not (found := _NAMED_MONTH.fullmatch(text)) or not (month := _MONTHS.get((found[2] or found[3]).lower())):
+        return None
+    return datetime(int(found[5]), month, int(found[1] or found[4]))
+
+
+def _zone(offset: str | None) -> tzinfo | None:
+    return time.fromisoformat("00:00" + offset.upper().replace("UTC", "Z")).tzinfo if offset else None
+
+
+def _as_people_write(text: str, date_format: str | None) -> Moment | None:
+    """Read a day in the file's format or with a named month, and the time of day that may follow it."""
+    clock = _CLOCK_AT_END.search(text) if ":" in text else None
+    written = text[: clock.start()].rstrip(", ") if clock else text
+    if (day := (date_format and _by_format(written, date_format)) or _with_named_month(written)) and clock:
+        hour, minute, second, fraction, half, offset = clock.groups()
+        if half and not 1 <= int(hour) <= 12:
+            raise ValueError(hour)
+        hours = int(hour) % 12 + 12 * (half in "pP") if half else int(hour)
+        at = datetime(day.year, day.month, day.day, hours, int(minute), int(second or 0), 0, _zone(offset))
+        return Moment(at, (fraction or "").rstrip("0"))
+    whole = _by_format(text, date_format) if clock and date_format else day
+    return Moment(whole.replace(microsecond=0), f"{whole.microsecond:06}".rstrip("0")) if whole else None
+
+
 def parse(text: str, notation: Notation | None = None) -> Moment:
     text = text.strip()
-    formats = [notation.date_format] if notation and notation.date_format else []
-    if notation and _NAMED_MONTH.match(text):
-        formats += _NAMED_MONTH_FORMATS
-    # A file often has both dates and timestamps, and only one format can be given.
-    # strptime caches five formats, so each needless try is slow.
-    for parts in itertools.product(formats, _CLOCK_FORMATS if ":" in text else [""]):
-        with suppress(ValueError, re.error):
-            at = datetime.strptime(text, "".join(parts))
-            return Moment(at.replace(microsecond=0), f"{at.microsecond:06}".rstrip("0"))
     try:
+        is_other_form = notation and (notation.date_format or not text[:4].isdigit())
+        if notation and is_other_form and (moment := _as_people_write(text, notation.date_format)):
+            return moment
         if found := _STAMP.fullmatch(text):
             year, month, day, hour, minute, second = (int(part or 0) for part in found.groups()[:6])
-            zone = time.fromisoformat("00:00" + found[8].upper().replace("UTC", "Z")).tzinfo if found[8] else None
-            return Moment(datetime(year, month, day, hour, minute, second, 0, zone), (found[7] or "").rstrip("0"))
+            at = datetime(year, month, day, hour, minute, second, 0, _zone(found[8]))
+            return Moment(at, (found[7] or "").rstrip("0"))
         if found := _COMPACT_DATE.fullmatch(text):
             return Moment(datetime(int(found[1]), int(found[2]), int(found[3])), "")
     except ValueError:
@@ -188,6 +218,13 @@ def interval_seconds(text: str) -> str | None:
     clock = int(found[3] or 0) * 3600 + int(found[4] or 0) * 60 + Decimal(found[5] or 0)
     seconds = int(found[1] or 0) * 86400 + (-clock if found[2] == "-" else clock)
     return repr(float(seconds)) if Decimal(repr(float(seconds))) == seconds else f"{seconds:f}"
+
+
+def to_interval(text: str, target: ValueType) -> str:
+    """Check an interval for PostgreSQL, which rounds to microseconds as it reads one."""
+    if _BEYOND_MICROSECONDS.search(text):
+        raise Loss(f"{target} keeps 6 digits of a second", text, fix="Make the column text")
+    return text
 
 
 def to_seconds(text: str, target: ValueType) -> str:

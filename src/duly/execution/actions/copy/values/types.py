@@ -66,6 +66,8 @@ class Notation:
     grouped: bool = False
     """Whether the decimal mark is certain, so that the other mark can only group thousands."""
     date_format: str | None = None
+    is_given: bool = False
+    """Whether the task names the decimal mark."""
 
 
 @dataclass(frozen=True, slots=True)
