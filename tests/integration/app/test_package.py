@@ -35,6 +35,7 @@ def test_the_scheduler_hides_nothing_of_the_service_by_accident():
         "acting_as",
         "define",
         "run",
+        "run_many",
     }
 
 
@@ -51,8 +52,8 @@ def test_the_methods_of_the_facade_are_ordinary_ones():
     other = scheduler.acting_as(duly.Actor("ann"))
     assert (other.pause("job"), other.calls, type(other)) == (["job"], 1, Counting)
     assert scheduler.show(task="job").paused_by == "ann" != scheduler.actor.name
-    assert list(inspect.signature(scheduler.cancel).parameters) == ["run_id", "reason"]
-    assert "Cancel a run." in pydoc.render_doc(duly.Scheduler)
+    assert list(inspect.signature(scheduler.cancel).parameters) == ["run_id", "reason", "key", "connection"]
+    assert "Cancel a run" in pydoc.render_doc(duly.Scheduler)
 
 
 @pytest.mark.slow
