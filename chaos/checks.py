@@ -7,6 +7,7 @@ from collections.abc import Callable, Iterator
 from datetime import datetime
 
 from chaos.evidence import AuditEvent, Evidence, Run
+from chaos.repairs import APPROVED, FOLLOWER
 from chaos.workload import BYSTANDER, EXTERNAL, FILES, HOOK, PURGED
 from duly.timing.instants import SECOND, Micros, iso, to_micros
 
@@ -58,7 +59,7 @@ def no_stale_result_accepted(evidence: Evidence) -> Violations:
     outcomes = {(job.run_id, job.attempt): job.outcome for job in evidence.executions}
     latest = {run.id: run.attempt for run in evidence.runs}
     contested = {run.id for run in evidence.runs if run.task in evidence.workload.contested}
-    elsewhere = {run.id for run in evidence.runs if run.task == EXTERNAL}
+    elsewhere = {run.id for run in evidence.runs if run.task in (EXTERNAL, APPROVED, FOLLOWER)}
     for (run_id, number), attempt in evidence.attempts.items():
         if run_id in elsewhere:  # no job of ours has logged it
             continue
@@ -131,6 +132,29 @@ def no_event_lost(evidence: Evidence) -> Violations:
         yield from (f"run {run_id} triggered after-{state} once too often" for run_id in followed - raised)
 
 
+def no_step_without_its_approval(evidence: Evidence) -> Violations:
+    """The step after an approval needs one that was given since the step before it last ran."""
+    log = evidence.repairs
+    for run_id, attempt in ((run_id, attempt) for step, run_id, attempt in log.steps if step == "send"):
+        prepared = max(
+            (n for step, run, n in log.steps if (step, run) == ("prepare", run_id) and n <= attempt), default=0
+        )
+        if not any((run_id, asked) in log.approvals for asked in range(prepared, attempt)):
+            yield f"attempt {attempt} of run {run_id} sent without an approval"
+
+
+def no_event_doubled_by_a_repair(evidence: Evidence) -> Violations:
+    """Each success, real or marked, starts the next task once. One that was marked failed again may have done so."""
+    by_task = evidence.runs_by_task()
+    followed = Counter(json.loads(run.options or "")["cause"]["run_id"] for run in by_task[FOLLOWER])
+    for run in by_task[APPROVED]:
+        earlier = (evidence.attempts.get((run.id, number)) for number in range(1, run.attempt))
+        successes = sum(each is not None and (each.state, each.reason) == ("succeeded", None) for each in earlier)
+        least = successes + (run.state == "succeeded")
+        if not least <= followed[run.id] <= least + ((run.state, run.reason) == ("failed", "marked")):
+            yield f"run {run.id} succeeded {least} times, and was followed {followed[run.id]} times"
+
+
 def one_run_for_each_arrival(evidence: Evidence) -> Violations:
     """Each file, delivery and outside job has one run, which was executed, and no run is for anything else."""
     logged = dict(evidence.pinged)
@@ -191,6 +215,8 @@ CHECKS: tuple[Callable[[Evidence], Violations], ...] = (
     windows_contiguous,
     no_lock_over_capacity,
     no_event_lost,
+    no_step_without_its_approval,
+    no_event_doubled_by_a_repair,
     one_run_for_each_arrival,
     no_alert_lost,
     no_deadlock,

@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 from chaos import execution_log
 from chaos.execution_log import Execution
+from chaos.repairs import RepairLog
 from chaos.workload import EXTERNAL, Workload
 from duly.store.database import Store
 from duly.timing.instants import Micros
@@ -72,6 +73,7 @@ class Evidence:
     """The lines that pings have logged, each with its run."""
     sent: dict[str, list[str]] = field(default_factory=dict)
     """By task, the names of the files, deliveries and outside jobs."""
+    repairs: RepairLog = field(default_factory=RepairLog)
     processes_left: list[str] = field(default_factory=list)
     deadlocks: list[str] = field(default_factory=list)
     fault_free: FaultFreeSpan | None = None

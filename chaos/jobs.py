@@ -3,6 +3,7 @@
 import os
 import time
 import zlib
+from pathlib import Path
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
@@ -26,6 +27,15 @@ def work(ctx: "Context", log_path: str, seconds: float = 0, fails: float = 0, ed
         raise RuntimeError("as planned")
     _record(log_path, "ok", ctx)
     return {"attempt": ctx.attempt}
+
+
+def step(ctx: "Context", log_path: str) -> None:
+    """Log that a step has started. About one in three then fails."""
+    line = f"{ctx.step} {ctx.run_id} {ctx.attempt}\n"
+    with Path(log_path).open("a") as log:
+        log.write(line)
+    if zlib.crc32(line.encode()) % 3 == 0:
+        raise RuntimeError("as planned")
 
 
 def log_line() -> dict[str, int]:

@@ -42,6 +42,7 @@ class Report:
         yield f"  attempts: {_format_counts(reasons)}"
         yield f"  {len(evidence.executions):,} jobs executed, {len(evidence.messages):,} alert messages received"
         yield f"  sent from outside: {_format_counts(Counter({task: len(it) for task, it in evidence.sent.items()}))}"
+        yield f"  repairs: {_format_counts(evidence.repairs.done)}"
         yield f"  racing commands: {_format_counts(self.raced)}"
         yield f"  {self.stale_workers:,} times a live process found its lease ended"
         yield "  fault                  count   seconds to the next job: median, worst"

@@ -14,6 +14,7 @@ from chaos.cluster import Cluster, StoreKind
 from chaos.injector import FaultInjector
 from chaos.operator_actions import Operator, retry
 from chaos.outside import Outside
+from chaos.repairs import Repairs
 from chaos.report import Report
 from chaos.workload import EXTERNAL, FILES, Workload
 from duly.errors import StoreUnavailable
@@ -52,6 +53,8 @@ def run(kind: StoreKind, options: Options, folder: Path) -> Report:
 
         outside = Outside(cluster, workload, operator.service.ping_url(EXTERNAL).url, options.seed)
         stack.callback(outside.close)
+        repairs = Repairs(operator.service, folder, options.seed)
+        stack.callback(repairs.close)
         race_began, race_began_monotonic = cluster.clock.now(), time.monotonic()
         operator.race.run(options.race, Random(options.seed))
         fault_free = evidence.FaultFreeSpan(race_began, cluster.clock.now(), race_began_monotonic)
@@ -60,10 +63,11 @@ def run(kind: StoreKind, options: Options, folder: Path) -> Report:
         injector.run(options.faults, options.pace)
         faults_ended = time.monotonic()
         operator.finish()
+        repairs.close()
         outside.close()
         retry(lambda: _end_schedules(cluster, operator, workload))
         _wait(lambda: _count_runs(cluster, FILES) >= len(outside.sent[FILES]))
-        _wait(lambda: _is_drained(cluster, operator, workload))
+        _wait(lambda: _is_drained(cluster, operator, repairs, workload))
         drained = time.monotonic()
         # Alerts are paced and retried over minutes, which the clock is made to pass quickly.
         _wait(lambda: not (evidence.pending(cluster.store) and cluster.step_clock(10)))
@@ -71,6 +75,7 @@ def run(kind: StoreKind, options: Options, folder: Path) -> Report:
         left = cluster.stop(_TIMEOUT)
         found = evidence.gather(cluster.store, workload, cluster.receiver.messages)
         found.processes_left, found.fault_free, found.sent = left, fault_free, outside.sent
+        found.repairs = repairs.log()
         if cluster.server:
             found.deadlocks = evidence.deadlocks_in((cluster.server.folder / "log").read_text())
         logs = "".join(node.log for node in cluster.nodes)
@@ -93,7 +98,8 @@ def _count_runs(cluster: Cluster, task: str) -> int:
     return count
 
 
-def _is_drained(cluster: Cluster, operator: Operator, workload: Workload) -> bool:
+def _is_drained(cluster: Cluster, operator: Operator, repairs: Repairs, workload: Workload) -> bool:
+    repairs.approve_the_rest()
     is_idle = evidence.pending(cluster.store).keys() <= {evidence.ALERTS}
     was_paused = operator.service.resume(*workload.contested)  # by a reaction
     return is_idle and not was_paused

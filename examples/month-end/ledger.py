@@ -2,13 +2,13 @@
 
 import csv
 import os
+import shutil
 import sqlite3
 import sys
 import zipfile
 from contextlib import closing
-from datetime import date, datetime
+from datetime import date, timedelta
 from pathlib import Path
-from zoneinfo import ZoneInfo
 
 BOOKS = Path("books")
 SCHEMA = """
@@ -18,8 +18,12 @@ SCHEMA = """
 
 
 def business_day() -> date:
-    """The day that the run is for, which after an outage is not today."""
-    return datetime.fromisoformat(os.environ["DULY_NOMINAL_AT"]).astimezone(ZoneInfo("Europe/Berlin")).date()
+    """The day that the run is for, which after midnight or an outage is not today."""
+    return date.fromisoformat(os.environ["DULY_BUSINESS_DATE"])
+
+
+def month_to_close() -> str:
+    return f"{business_day().replace(day=1) - timedelta(days=1):%Y-%m}"
 
 
 def collect(db: sqlite3.Connection) -> None:
@@ -38,7 +42,7 @@ def backup(db: sqlite3.Connection) -> None:
 
 
 def close(db: sqlite3.Connection) -> None:
-    month = f"{date.fromordinal(business_day().replace(day=1).toordinal() - 1):%Y-%m}"
+    month = month_to_close()
     total = "SELECT coalesce(sum(cents), 0), count(*) - total(posted) FROM sales WHERE day LIKE ?"
     cents, unposted = db.execute(total, (f"{month}-%",)).fetchone()
     if unposted:
@@ -46,32 +50,33 @@ def close(db: sqlite3.Connection) -> None:
     db.execute("INSERT OR REPLACE INTO months VALUES (?, ?)", (month, cents))
 
 
-def last_closed(db: sqlite3.Connection) -> tuple[str, int]:
-    month, cents = db.execute("SELECT month, cents FROM months ORDER BY month DESC").fetchone()
-    return month, cents
-
-
 def statement(db: sqlite3.Connection) -> None:
-    month, _ = last_closed(db)
+    month = month_to_close()
     days = db.execute("SELECT day, cents FROM sales WHERE day LIKE ? ORDER BY day", (f"{month}-%",))
     with (BOOKS / f"statement-{month}.csv").open("w", newline="") as file:
         csv.writer(file).writerows([("day", "cents"), *days])
 
 
 def tax(db: sqlite3.Connection) -> None:
-    month, cents = last_closed(db)
+    month = month_to_close()
+    (cents,) = db.execute("SELECT cents FROM months WHERE month = ?", (month,)).fetchone()
     (BOOKS / f"tax-{month}.txt").write_text(f"VAT for {month}: {cents * 19 / 119 / 100:.2f} EUR\n")
 
 
-def publish(db: sqlite3.Connection) -> None:
-    month, _ = last_closed(db)
+def pack(db: sqlite3.Connection) -> None:
+    month = month_to_close()
     with zipfile.ZipFile(BOOKS / f"close-{month}.zip", "w") as archive:
         for name in (f"statement-{month}.csv", f"tax-{month}.txt"):
             archive.write(BOOKS / name, name)
 
 
+def send(db: sqlite3.Connection) -> None:
+    (BOOKS / "sent").mkdir(exist_ok=True)
+    shutil.copy(BOOKS / f"close-{month_to_close()}.zip", BOOKS / "sent")
+
+
 if __name__ == "__main__":
-    commands = {command.__name__: command for command in (collect, post, backup, close, statement, tax, publish)}
+    commands = {command.__name__: command for command in (collect, post, backup, close, statement, tax, pack, send)}
     BOOKS.mkdir(exist_ok=True)
     with closing(sqlite3.connect(BOOKS / "ledger.db")) as connection, connection:
         connection.executescript(SCHEMA)

@@ -15,7 +15,7 @@ tasks:
     description: Post what has been collected.
     command: [python3, ledger.py, post]
     locks: [{name: ledger, mode: exclusive}]
-    when: {succeeded: collect, within: 6h, wait: 1h}
+    when: {succeeded: collect, same_date: true, wait: 1h}
   backup:
     command: [python3, ledger.py, backup]
     locks: [ledger]
@@ -24,8 +24,8 @@ tasks:
     description: Close last month, once the ledger is up to date.
     command: [python3, ledger.py, close]
     locks: [{name: ledger, mode: exclusive}]
-    when: {succeeded: post, within: 5d, wait: 8h}
-    schedule: {monthly: {days: [4th open]}, at: "07:00", calendar: workdays}
+    when: {succeeded: post, same_date: true, wait: 3h}
+    schedule: {monthly: {days: [4th open]}, at: "23:30", calendar: workdays}
   statement:
     command: [python3, ledger.py, statement]
     locks: [ledger]
@@ -35,9 +35,14 @@ tasks:
     locks: [ledger]
     schedule: {event: {type: succeeded, tasks: [close]}}
   publish:
-    description: Pack both reports, when both are there.
-    command: [python3, ledger.py, publish]
-    schedule: {event: {type: succeeded, tasks: [statement, tax], all: true, within: 1d}}
+    description: Pack both reports, and send them once a person has looked.
+    steps:
+      - {name: pack, command: [python3, ledger.py, pack]}
+      - {name: sign-off, approve: {message: "Send the reports of the close of {business_date}?", wait: 2d}}
+      - {name: send, command: [python3, ledger.py, send]}
+    schedule: {event: {type: succeeded, tasks: [statement, tax], all: true, same_date: true}}
+    expect:
+      finish_by: {limit: "08:00", predict: true}
 
 timetables:
   night:

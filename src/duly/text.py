@@ -58,7 +58,7 @@ def _in_zone(at: datetime, timezone: str | None = None) -> datetime:
         return at
 
 
-def format_span(start: datetime | None, end: datetime | None) -> str:
+def format_span(start: datetime | Micros | None, end: datetime | Micros | None) -> str:
     return f"{format_instant(start)} → {format_instant(end)}" if end else ""
 
 
@@ -75,6 +75,16 @@ def format_relative(ahead: int) -> str:
 def plural(count: int, noun: str, many: str | None = None) -> str:
     """Write a count with its noun: `1 run`, `1,200 runs`."""
     return f"{count:,} {noun if count == 1 else many or noun + 's'}"
+
+
+def either(names: Sequence[str]) -> str:
+    """Write `ann, bo or cy`."""
+    return " or ".join(filter(None, [", ".join(names[:-1]), *names[-1:]]))
+
+
+def sentence(text: str) -> str:
+    """End a text with a full stop, unless it has its own mark."""
+    return text if text.endswith((".", "?", "!")) else f"{text}."
 
 
 def command_line(*words: object) -> str:

@@ -73,6 +73,11 @@ API = {
     "POST /runs/cancel": Route("operator", {"key": "open"}),
     "POST /runs/{run_id}/cancel": Route("operator", names={"runs": 3}),
     "POST /runs/{run_id}/retry": Route("operator"),
+    "POST /runs/{run_id}/mark": Route("operator", {"state": "succeeded", "reason": "by hand", "skip_data": True}),
+    "POST /runs/{run_id}/approve": Route("operator", names={"runs": 5}),
+    "POST /runs/{run_id}/reject": Route("operator", names={"runs": 5}),
+    "GET /report": Route("viewer"),
+    "POST /report": Route("operator", {"to": "default"}, shared=True),
     "GET /logs": Route("viewer"),
     "POST /purge": Route("editor", {"keep": 0}),
     "GET /alerts": Route("viewer"),
@@ -200,6 +205,9 @@ def furnished(world):
             world.work(really=True)
         for name in tasks:
             world.run(name, key=name)
+        world.save(asks={"steps": [{"name": "ask", "approve": True}], "project": "mine", "priority": 1})
+        world.run("asks")
+        world.perform(*world.claim(1))
         for name in tasks:
             world.set_watermark(name, 1, position="id", skip_data=True)
         world.pause(*tasks, start="*+1h", duration="1h")

@@ -9,6 +9,7 @@ from duly.engine.files.watcher import FileWatcher
 from duly.engine.heartbeat import Heartbeat
 from duly.engine.loop import Loop, stop_all
 from duly.engine.maintenance.alert_sender import AlertSender
+from duly.engine.maintenance.daily_reports import DailyReports
 from duly.engine.maintenance.deadline_predictor import DeadlinePredictor
 from duly.engine.maintenance.expectation_monitor import ExpectationMonitor
 from duly.engine.maintenance.monitor_ping import MonitorPing
@@ -95,6 +96,7 @@ class Node:
         self._loops += [
             sender,
             Loop("watch", ExpectationMonitor(self._store, settings).step),
+            Loop("report", DailyReports(self._store, settings).step),
             Loop("predict", DeadlinePredictor(self._store, settings).step),
             Loop("triggers", TriggerMonitor(self._store, settings, self.heartbeat, serves_web=serves_web).step),
             Loop("trends", TrendAggregator(self._store).step),

@@ -67,6 +67,8 @@ def shorten(text: str, longest: int) -> str:
 
 def for_alert(alert: AlertDetails, console: str | None) -> Message:
     """Build the message for one alert. Without a console, a command takes the place of the link."""
+    if alert.kind == "report":
+        return _for_report(alert, console)
     link = _link(alert.run_id, console)
     given = {"Task": alert.task, "Due": alert.due, "Cause": alert.cause, "Node": alert.node, "Raised": alert.raised}
     fields = [f"{name}: {one_line(value, _MAX_CAUSE)}" for name, value in given.items() if value]
@@ -83,6 +85,22 @@ def for_alert(alert: AlertDetails, console: str | None) -> Message:
     subject = one_line(alert.subject)
     line = " | ".join([subject, *map(one_line, fields), link])
     return Message(f"[Duly] {subject}", bodies[0], _BY_KIND.get(alert.kind, "warning"), line, abridge)
+
+
+def _for_report(alert: AlertDetails, console: str | None) -> Message:
+    """A report's first line says how things stand, and what needs a person follows, so it is cut from its end."""
+    lines, link = [one_line(line, _MAX_CAUSE) for line in alert.cause.split("\n")], console or "duly report"
+    whole = "\n".join([*lines, "", link])
+    shorter = ["\n".join([*lines[:count], "...", link]) for count in range(len(lines) - 1, 0, -1)]
+
+    def abridge(longest: int) -> str:
+        return next((body for body in (whole, *shorter) if len(body) <= longest), None) or _with_link(
+            lines[0], link, longest
+        )
+
+    severity: Severity = "warning" if "Needs a person" in lines else "info"
+    line = " | ".join(filter(None, [alert.subject, *lines[1:], link]))
+    return Message(f"[Duly] {alert.subject}", abridge(_MAX_SUMMARY), severity, one_line(line, _MAX_CAUSE), abridge)
 
 
 def summary(alerts: Sequence[AlertDetails], console: str | None) -> Message:

@@ -18,12 +18,16 @@ if TYPE_CHECKING:
     from duly.service.definitions.clone_delete import CloneDeleteService
     from duly.service.definitions.import_export import ImportExportService
     from duly.service.explain.forecast import ForecastService
+    from duly.service.explain.report import ReportService
     from duly.service.explain.why import ExplainService
     from duly.service.history.logs import LogService
     from duly.service.history.trends import TrendService
+    from duly.service.runs.approvals import ApprovalService
     from duly.service.runs.commands import RunService
+    from duly.service.runs.mark import MarkService
     from duly.service.runs.preview import PreviewService
     from duly.service.runs.queries import RunQueryService
+    from duly.service.runs.retry import RetryService
     from duly.service.runs.start import StartService
     from duly.service.tasks.backfills import BackfillService
     from duly.service.tasks.list import TaskListService
@@ -87,6 +91,7 @@ class Services:
 
     accounts: "AccountService" = _lazy("auth.accounts", "AccountService")
     alerts: "AlertService" = _lazy("alerts", "AlertService")
+    approvals: "ApprovalService" = _lazy("runs.approvals", "ApprovalService")
     backfills: "BackfillService" = _lazy("tasks.backfills", "BackfillService")
     clone_delete: "CloneDeleteService" = _lazy("definitions.clone_delete", "CloneDeleteService")
     definitions: "DefinitionService" = _lazy("definitions.apply", "DefinitionService")
@@ -96,10 +101,13 @@ class Services:
     import_export: "ImportExportService" = _lazy("definitions.import_export", "ImportExportService")
     locks: "LockService" = _lazy("admin.locks", "LockService")
     logs: "LogService" = _lazy("history.logs", "LogService")
+    marks: "MarkService" = _lazy("runs.mark", "MarkService")
     nodes: "NodeService" = _lazy("admin.nodes", "NodeService")
     pause: "PauseService" = _lazy("tasks.pause", "PauseService")
     pings: "PingService" = _lazy("triggers.pings", "PingService")
     preview: "PreviewService" = _lazy("runs.preview", "PreviewService")
+    reports: "ReportService" = _lazy("explain.report", "ReportService")
+    retries: "RetryService" = _lazy("runs.retry", "RetryService")
     run_queries: "RunQueryService" = _lazy("runs.queries", "RunQueryService")
     runs: "RunService" = _lazy("runs.commands", "RunService")
     start: "StartService" = _lazy("runs.start", "StartService")

@@ -15,8 +15,8 @@ from duly.version import __version__
 _PANELS = {
     "Serve": ["serve", "nodes"],
     "Define": ["definitions", "import_export", "ping_url"],
-    "Look": ["list_tasks", "show", "runs", "logs", "explain"],
-    "Operate": ["run", "pause", "watermarks", "locks", "timetables"],
+    "Look": ["report", "list_tasks", "show", "runs", "logs", "explain"],
+    "Operate": ["run", "repair", "pause", "watermarks", "locks", "timetables"],
     "Administer": ["doctor", "alerts", "admin", "auth"],
 }
 

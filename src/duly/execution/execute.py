@@ -19,6 +19,7 @@ from duly.execution.steps.walk import walk
 from duly.model.runs.outcome import Outcome
 from duly.model.tasks.atomic import why_not_atomic
 from duly.model.tasks.conditions import Condition
+from duly.model.tasks.step_paths import misplaced_approvals
 from duly.model.tasks.task import Task
 
 CONDITION_TIMEOUT = timedelta(minutes=1)
@@ -60,7 +61,8 @@ def execute(
 def _run_parts(runner: Runner, undo_only: bool) -> Outcome:
     """Run a task that records parts: one with steps, `for_each` or `atomic`."""
     task = runner.task
-    if errors := why_not_atomic(task, runner.subtasks):  # a subtask may have changed since this one was saved
+    # A subtask may have changed since this one was saved.
+    if errors := why_not_atomic(task, runner.subtasks) + misplaced_approvals(task, runner.subtasks):
         raise BadValue("; ".join(errors))
     if task.atomic:
         return run_atomic(runner, undo_only=undo_only)

@@ -14,9 +14,9 @@ from duly.execution.steps.for_each import item_scope, list_items
 from duly.execution.steps.runner import open_subtask, step_scope
 from duly.execution.steps.transaction import NullReporter
 from duly.model.actions.command import one_line
-from duly.model.tasks.steps import Work
+from duly.model.tasks.steps import Step, Work
 from duly.model.tasks.task import Task
-from duly.text import plural
+from duly.text import either, plural
 
 MAX_ITEMS_SHOWN = 20
 MAX_ITEMS_PREVIEWED = 3
@@ -68,6 +68,8 @@ class _Preview:
         try:
             if subtask := open_subtask(work, scope, self._subtasks):
                 yield from self.lines(*subtask)
+            elif isinstance(work, Step) and work.approve:
+                yield f"wait for {either(work.approve.by) or 'an operator'} to approve"
             elif work.ssh:
                 yield f"run {one_line(work.ssh.command)} on {target_of(work.ssh, scope)} (in {scope.cwd or '~'})"
             elif work.data_action:

@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 from datetime import date, datetime, timedelta
 from typing import TypeVar, cast
 
-from duly.errors import BadValue, NotFound
+from duly.errors import BadValue, NotFound, Refused
 from duly.model.permissions import AccessRole, Actor, Visibility
 from duly.model.runs.business_date import BusinessDate, local_date
 from duly.model.settings import Settings
@@ -16,7 +16,7 @@ from duly.model.validation.names import did_you_mean
 from duly.store.admin import audit
 from duly.store.admin.audit import AuditEvent
 from duly.store.database import Store
-from duly.store.definitions import tasks
+from duly.store.definitions import revisions, tasks
 from duly.store.runs import runs
 from duly.store.tables.definitions import TaskRecord
 from duly.store.tables.runs import RunRecord
@@ -106,6 +106,16 @@ class ServiceContext:
         if run is None or not self.actor.sees(run.project, run.task):
             raise NotFound(self._why_no_run(tx, run_id))
         return run
+
+    def task_of_run(self, tx: Tx, run: RunRecord) -> TaskRecord:
+        """Return a run's task. A later task of the same name is another one."""
+        task = tasks.get(tx, run.task)
+        if task and (revisions.saved_at(tx, run.task, run.revision) or task.created_at) < task.created_at:
+            raise Refused(
+                f"Run {run.id} belongs to a task {run.task} that was deleted, not to the one that has its name now. "
+                "Start a new run of that one."
+            )
+        return self.visible(tx, run.task, task)
 
     def _why_no_run(self, tx: Tx, run_id: int) -> str:
         advice = "To keep runs longer, raise `keep_runs` or `keep_runs_for`, in the task or in the settings."

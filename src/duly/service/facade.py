@@ -20,12 +20,16 @@ from duly.service.definitions.apply import DefinitionService
 from duly.service.definitions.clone_delete import CloneDeleteService
 from duly.service.definitions.import_export import ImportExportService
 from duly.service.explain.forecast import ForecastService
+from duly.service.explain.report import ReportService
 from duly.service.explain.why import ExplainService
 from duly.service.history.logs import LogService
 from duly.service.history.trends import TrendService
+from duly.service.runs.approvals import ApprovalService
 from duly.service.runs.commands import RunService
+from duly.service.runs.mark import MarkService
 from duly.service.runs.preview import PreviewService
 from duly.service.runs.queries import RunQueryService
+from duly.service.runs.retry import RetryService
 from duly.service.runs.start import StartService
 from duly.service.tasks.backfills import BackfillService
 from duly.service.tasks.list import TaskListService
@@ -115,7 +119,10 @@ class Service:
     run = delegate(StartService.run)
     run_many = delegate(StartService.run_many)
     cancel = delegate(RunService.cancel)
-    retry = delegate(RunService.retry)
+    retry = delegate(RetryService.retry)
+    mark = delegate(MarkService.mark)
+    approve = delegate(ApprovalService.approve)
+    reject = delegate(ApprovalService.reject)
     runs = delegate(RunQueryService.runs)
     show_run = delegate(RunQueryService.show_run)
     preview = delegate(PreviewService.preview)
@@ -133,6 +140,8 @@ class Service:
     set_timetable_entry = delegate(TimetableService.set_timetable_entry)
 
     # Explanations and history
+    report = delegate(ReportService.report)
+    send_report = delegate(ReportService.send_report)
     why = delegate(ExplainService.why)
     forecast = delegate(ForecastService.forecast)
     logs = delegate(LogService.logs)

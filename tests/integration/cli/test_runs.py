@@ -160,3 +160,22 @@ def test_a_run_that_is_retried_by_hand_no_longer_shows_why_it_had_ended(duly):
     duly("retry", "1")
     [run] = duly.json("runs")
     assert (run["state"], run["reason"], run["message"]) == ("queued", None, None)
+
+
+def test_a_run_is_approved_repaired_and_reported_from_the_command_line(duly):
+    steps = [
+        {"name": "ask", "approve": "Go?"},
+        {"name": "bad", "command": "false"},
+        {"name": "end", "command": "echo end"},
+    ]
+    duly.save(job={"steps": steps})
+    with duly.process("run", "job", "--wait") as waiting:
+        wait_for(lambda: any(run["approval"] for run in duly.json("runs")))
+        assert "$ duly approve 1" in duly("report", status=1).stdout
+        assert "Approved run 1 of job." in duly("approve", "1").stdout
+        assert waiting.wait(60) == 1
+    assert duly("retry", "1", "--skip", "bad", "--reason", "not tonight", "--wait").stdout == "[end] end\n"
+    assert "skipped the step bad: not tonight. It had failed" in duly("show", "--run", "1").stdout
+    assert duly("report").stdout.startswith("All is well.")
+    assert "Marked run 1 of job failed." in duly("mark", "1", "failed", "--reason", "wrong").stdout
+    assert duly.json("report", status=1)["needs_attention"][0]["command"] == "duly retry 1"

@@ -1,4 +1,4 @@
-"""Random applies, pauses, outages, events and failures through the real engine, against a model kept beside it."""
+"""Random applies, pauses, outages, events, failures and repairs through the real engine, against a model."""
 
 from collections import Counter
 from datetime import timedelta
@@ -6,11 +6,13 @@ from datetime import timedelta
 import pytest
 from hypothesis import HealthCheck, settings
 from hypothesis import strategies as st
-from hypothesis.stateful import RuleBasedStateMachine, invariant, precondition, rule, run_state_machine_as_test
+from hypothesis.stateful import invariant, precondition, rule, run_state_machine_as_test
 
 from duly.engine.maintenance.rescuer import Rescuer
 from duly.service.definitions.apply import task_revision
 from duly.store.tables import whole_schema
+from tests.support.repair_model import RepairRules
+from tests.support.traced_steps import TracedSteps
 from tests.support.world import World
 
 TIMED = ["a", "b", "c"]
@@ -31,10 +33,10 @@ definitions = st.fixed_dictionaries(
 )
 
 
-class Machine(RuleBasedStateMachine):
-    def __init__(self, url):
+class Machine(RepairRules):
+    def __init__(self, url, folder):
         super().__init__()
-        self.world = World(url)
+        self.world = World(url, categories=("default",))
         with self.world.store.write() as tx:
             for table in whole_schema().sorted_tables:
                 if table.name != "duly_nodes":
@@ -54,6 +56,7 @@ class Machine(RuleBasedStateMachine):
         plain = {"misfire": "run_once", "overlap": "queue", "max_queued": 100, "lock": "shared", "if_busy": "wait"}
         for name in TIMED:
             self.apply(name, {**plain, "step": 1, "project": "default", "retries": 0})
+        self.set_up_repairs(TracedSteps(folder))
 
     @rule(name=st.sampled_from(TIMED), keys=definitions)
     def apply(self, name, keys):
@@ -172,6 +175,7 @@ class Machine(RuleBasedStateMachine):
         )
         edges = [world.time("2027-01-04T10:00:30"), *(end for _, end in spans)]
         assert ([start for start, _ in spans], world.watermark("reader").watermark) == (edges[:-1], edges[-1])
+        self.check_repairs()
         world.finish(self.running).resume(all=True)
         world.unschedule(*TIMED, "reader")
         world.work()
@@ -180,7 +184,7 @@ class Machine(RuleBasedStateMachine):
 
 
 @pytest.mark.slow
-def test_accounting_no_doubling_and_exclusion_hold_whatever_happens(store_url):
+def test_accounting_no_doubling_and_exclusion_hold_whatever_happens(store_url, tmp_path):
     examples = 15 if store_url.startswith("sqlite") else 4
     quick = settings(
         max_examples=examples,
@@ -190,4 +194,4 @@ def test_accounting_no_doubling_and_exclusion_hold_whatever_happens(store_url):
         database=None,
         suppress_health_check=list(HealthCheck),
     )
-    run_state_machine_as_test(lambda: Machine(store_url), settings=quick)
+    run_state_machine_as_test(lambda: Machine(store_url, tmp_path), settings=quick)

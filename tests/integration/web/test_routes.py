@@ -19,7 +19,7 @@ class Visits:
     def __init__(self, world, names):
         self.site, self.names = Site(world, own=True), names
         self.headers = {"stranger": {}}
-        limits = {"limited": {"projects": ["mine"]}, "by-task": {"tasks": ["open", "spare"]}}
+        limits = {"limited": {"projects": ["mine"]}, "by-task": {"tasks": ["open", "spare", "far", "asks"]}}
         for name in (*ACCESS_ROLES, *limits):
             world.create_user(name, PASSWORD, role="admin" if name in limits else name, **limits.get(name, {}))
             browser = self.site.browser(name)

@@ -9,6 +9,7 @@ import pytest
 from chaos import evidence, sabotage
 from chaos.checks import check
 from chaos.receiver import Receiver
+from chaos.repairs import FOLLOWER
 from chaos.run import Options, run
 from chaos.workload import BYSTANDER, EXTERNAL, FILES, HOOK, Workload
 from duly.engine.maintenance.alert_sender import AlertSender
@@ -28,6 +29,13 @@ def test_a_short_seeded_run_breaks_no_promise(kind, tmp_path, request):
     assert len({fault.kind for fault in report.injected}) >= 9
     assert report.occurrences["succeeded"] > 50
     assert min(len(report.evidence.sent[task]) for task in (FILES, HOOK, EXTERNAL)) > 3
+    log = report.evidence.repairs
+    assert log.done["approve"] > 3
+    assert check(replace(report.evidence, repairs=replace(log, approvals=set()))).keys() == {
+        "no step without its approval"
+    }
+    doubled = [*report.evidence.runs, *(run for run in report.evidence.runs if run.task == FOLLOWER)]
+    assert check(replace(report.evidence, runs=doubled)).keys() == {"no event doubled by a repair"}
     assert report.raced.keys() == {"apply", "pause", "resume", "cancel", "purge"}
 
 

@@ -1,4 +1,4 @@
-"""The commands `run`, `cancel` and `retry`, and following a run to its end."""
+"""The commands `run` and `cancel`, and following a run to its end."""
 
 import os
 from collections.abc import Generator
@@ -11,12 +11,12 @@ from duly.cli.commands.logs import WHOLE_RUN, step_prefix
 from duly.cli.common import Changing, Commands
 from duly.cli.context import needs_no_node, services, usage_error, wants_json
 from duly.cli.gc_tuning import long_lived
-from duly.cli.options import AnyRunId, JsonParams, Params, Reason, RunId, Task, option, parameters
+from duly.cli.options import AnyRunId, JsonParams, Params, Reason, Task, option, parameters
 from duly.cli.output.format import backticked, joined
 from duly.cli.output.tables import show_fields
 from duly.cli.output.terminal import Styled, note, printed_json, say, show_result, state
 from duly.errors import Refused
-from duly.text import format_elapsed, format_instant, format_span
+from duly.text import format_elapsed, format_instant, format_span, sentence
 
 if TYPE_CHECKING:
     from duly.service.history.logs import LogFollower, LogView
@@ -70,7 +70,7 @@ def run(
         key=key,
         replace=replace,
     )
-    _report_queued(started, wait)
+    report_queued(started, wait)
 
 
 @commands.add("duly cancel 42 --reason 'wrong input file'", "duly cancel --key remind:42", kind=Changing)
@@ -89,24 +89,13 @@ def cancel(
         show_result(run, f"Stopping run {run.id} of {run.task}. It is cancelled once its job has ended.")
 
 
-@commands.add("duly retry 42 --wait", "duly retry 42 --latest", kind=Changing)
-def retry(
-    run_id: RunId,
-    latest: Annotated[bool, option("--latest", "Use the deployed revision, not the run's own.")] = False,
-    wait: Wait = False,
-) -> None:
-    """Try an ended run again, from its failed step or items on."""
-    from_now_on = services.logs.log_follower(run=run_id) if wait else None
-    _report_queued(services.runs.retry(run_id, latest=latest), wait, from_now_on)
-
-
-def _report_queued(run: "StartedRun", wait: bool, follower: "LogFollower | None" = None) -> None:
+def report_queued(run: "StartedRun", wait: bool, follower: "LogFollower | None" = None, verb: str = "Queued") -> None:
     for text in run.notes:
         note(text)
     if wait:
         stream(run, follower)
     elif not printed_json(run):
-        done = f"Queued run {run.id} of {run.task}. " if run.created else ""
+        done = f"{verb} run {run.id} of {run.task}. " if run.created else ""
         say(f"{done}Follow it with {backticked('logs', '--run', run.id, '--follow')}.")
 
 
@@ -155,7 +144,7 @@ def _cancel_here(run: "RunView") -> bool:
 
 def stream(started: "RunView", follower: "LogFollower | None" = None) -> None:
     """Print the job's output, to standard error with JSON, until the run ends. `follower` skips earlier attempts."""
-    run, next_try = started, None
+    run, next_try, asked = started, None, None
     with closing(follow_run(started.id)) as views:
         for run in views:
             follower = follower or services.logs.log_follower(run=run.id, tail=WHOLE_RUN)
@@ -163,6 +152,9 @@ def stream(started: "RunView", follower: "LogFollower | None" = None) -> None:
             if run.ended_at:
                 say(state(run.state, describe_end(run)), err=True)
                 follower = None
+            elif run.approval and run.approval != asked:
+                asked = run.approval
+                note(f"{sentence(run.message or '')} Run {run.id} waits for {backticked('approve', run.id)}.")
             elif run.state == "queued" and run.not_before not in (None, next_try):
                 next_try = run.not_before
                 why = run.message and run.message.removesuffix(".")

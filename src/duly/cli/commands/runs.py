@@ -122,6 +122,12 @@ def show_run(run_id: int) -> None:
         table(rows, fold=("result", "detail"))
         if len(run.items) > _MAX_ITEMS:
             note(f"These are {_MAX_ITEMS} of {len(run.items):,} items, failed ones first. --json has them all.")
+    if run.overrides:
+        heading("Overruled")
+        for override in run.overrides:
+            say(f"{format_instant(override.at)}  {override.text}")
+    if run.approval:
+        note(f"\nAnswer with {backticked('approve', run.id)} or {backticked('reject', run.id)}.")
     if run.state == "failed":
         logs, retry = backticked("logs", "--run", run.id), backticked("retry", run.id)
         note(f"\n{logs} shows its output, and {retry} tries it again.")

@@ -106,11 +106,12 @@ class AlertSender:
         with self._store.read() as tx:
             channel = catalog.current(tx).channels.get(destination.channel)
             console = console_url(tx, self._settings)
-            if destination.via == "event_log" or len(rows) == 1:
-                messages = [message.for_alert(_details(tx, row), console) for row in rows]
-            else:
-                alerts = [AlertDetails(r.kind, r.subject, r.task, r.cause, "", run_id=r.run_id) for r in rows]
-                messages = [message.summary(alerts, console)]
+            summed = [row for row in rows if row.kind != "report" and destination.via != "event_log"]
+            single = rows if len(summed) < 2 else [row for row in rows if row.kind == "report"]
+            messages = [message.for_alert(_details(tx, row), console) for row in single]
+            if len(summed) > 1:
+                alerts = [AlertDetails(r.kind, r.subject, r.task, r.cause, "", run_id=r.run_id) for r in summed]
+                messages.append(message.summary(alerts, console))
         return AlertBatch(destination, channel, rows, until, messages)
 
     def _send(self, batch: AlertBatch) -> None:

@@ -2,7 +2,8 @@
 
 import heapq
 import time
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from functools import partial
 
 from duly.engine.maintenance.deadline_monitor import DeadlineMonitor
 from duly.model.settings import Settings
@@ -10,9 +11,11 @@ from duly.store import meta
 from duly.store.alerts import alert_state
 from duly.store.database import Store
 from duly.store.dialects.base import Contention
+from duly.store.transaction import Tx
 from duly.timing.instants import MINUTE, SECOND, Micros
 from duly.transitions.alerts import alerts, expectations, no_worker, success_every
 from duly.transitions.alerts.no_worker import MissingWorker
+from duly.transitions.repair import approvals
 
 GRACE = MINUTE
 """How long runs may lack a worker before that is reported, so that a worker can restart in peace."""
@@ -20,6 +23,7 @@ _BATCH = 200
 _LOCK_TIMEOUT = 0.25
 _CHECK_WORKERS_EVERY = 5 * SECOND
 _MAX_INTERVAL = 10.0
+_Enforce = Callable[[Tx, Micros, Sequence[int]], None]
 
 
 class ExpectationMonitor:
@@ -50,26 +54,28 @@ class ExpectationMonitor:
         """Run the checks that are due, and return whether more are. With all in order, it takes one transaction."""
         with self._store.read() as tx:
             overdue = expectations.overdue_runs(tx, tx.now)
+            unanswered = approvals.overdue(tx, tx.now)
             generation = meta.read(tx, "generation")
             reminders_due = alert_state.any_due(tx, tx.now, "failing")
-        self._enforce(overdue)
+        self._in_batches(expectations.enforce, overdue)
+        self._in_batches(partial(approvals.expire, check_failure=expectations.check_failure_streak), unanswered)
         if not 0 <= tx.now - self._workers_checked_at < _CHECK_WORKERS_EVERY:
             self._check_workers()
         checks_due = generation != self._generation or bool(self._next_checks and self._next_checks[0][0] < tx.now)
         busy = self._deadlines.step(tx.now, generation)
         return busy | (checks_due and self._check_success_deadlines()) | (reminders_due and self._remind())
 
-    def _enforce(self, overdue: Sequence[int]) -> None:
+    def _in_batches(self, enforce: _Enforce, overdue: Sequence[int]) -> None:
         for start in range(0, len(overdue), _BATCH):
             batch = overdue[start : start + _BATCH]
-            if not self._try_to_enforce(batch) and len(batch) > 1:
+            if not self._try_to_enforce(enforce, batch) and len(batch) > 1:
                 for run_id in batch:  # one locked row must not keep the others' breaches from being reported
-                    self._try_to_enforce([run_id])
+                    self._try_to_enforce(enforce, [run_id])
 
-    def _try_to_enforce(self, run_ids: Sequence[int]) -> bool:
+    def _try_to_enforce(self, enforce: _Enforce, run_ids: Sequence[int]) -> bool:
         try:
             with self._store.write(lock_timeout=_LOCK_TIMEOUT) as tx:
-                expectations.enforce(tx, tx.now, run_ids)
+                enforce(tx, tx.now, run_ids)
         except Contention:
             return False
         return True

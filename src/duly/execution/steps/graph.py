@@ -8,8 +8,10 @@ from graphlib import TopologicalSorter
 from typing import Any
 
 from duly.execution.scope import Scope
+from duly.execution.steps.approval import ask
 from duly.execution.steps.runner import Runner, RunWork, combine_results, note_positions, noted_positions, step_scope
 from duly.model.runs.outcome import Outcome, Part
+from duly.model.runs.overrides import OVERRULED
 from duly.model.runs.positions import Positions
 from duly.model.tasks.steps import Step, step_graph
 from duly.model.tasks.task import Task
@@ -28,6 +30,8 @@ class StepGraph:
         self._results: dict[str, Any] = {}
         self._positions: Positions = {}
         self._failures: dict[str, Outcome] = {}
+        self._asking: dict[str, Outcome] = {}
+        """The steps that have come to an approval. They go back to waiting."""
         self._ready: deque[str] = deque()
 
     def run(self) -> Outcome:
@@ -35,7 +39,14 @@ class StepGraph:
         with self._runner.thread_pool(self._task.parallel, "duly-step") as pool:
             self._run_all(pool)
         outcome = self._outcome()
-        self._runner.progress.abandon(self._waiting.values(), outcome)
+        progress = self._runner.progress
+        if outcome.approval:
+            progress.flush()
+        else:
+            progress.abandon(self._waiting.values(), outcome)
+            progress.abandon(
+                progress.waiting_at(step_scope(self._steps[it], self._scope, {}) for it in self._asking), outcome
+            )
         return outcome
 
     def _load_progress(self) -> None:
@@ -77,9 +88,14 @@ class StepGraph:
 
     def _run_step(self, step: Step, part: Part, scope: Scope) -> Outcome:
         progress = self._runner.progress
+        if step.approve:
+            return ask(step.approve, scope)
         progress.begin(part)
         progress.flush()
         outcome = self._run_work(step, scope)
+        if outcome.approval:
+            progress.wait_again(part)
+            return outcome
         if outcome.state == "failed":
             scope.log("warning" if step.continue_on_error else "error", f"Step {scope.step} failed: {outcome.message}")
             if self._scope.halted():  # cut short by the task's timeout, which is not its own failure to forgive
@@ -91,6 +107,9 @@ class StepGraph:
         return outcome
 
     def _record(self, name: str, outcome: Outcome) -> None:
+        if outcome.approval:
+            self._asking[name] = outcome
+            return
         if not _unblocks_dependents(self._steps[name], outcome.state, outcome.reason):
             self._failures[name] = outcome
             return
@@ -106,6 +125,8 @@ class StepGraph:
             return Outcome(result=combine_results(results, self._scope), positions=self._positions or None)
         if self._scope.halted():
             return self._scope.halt_outcome()
+        if not self._failures:  # one question at a time, in the order of the steps
+            return next(self._asking[name] for name in self._steps if name in self._asking)
         message = "; ".join(f"step {name} failed: {failure.message}" for name, failure in self._failures.items())
         outcome = self._scope.failed("step_failed", message, next(iter(self._failures.values())).exit_code)
         outcome.retry_after = max((failure.retry_after or 0 for failure in self._failures.values()), default=0) or None
@@ -114,4 +135,6 @@ class StepGraph:
 
 
 def _unblocks_dependents(step: Step, state: str, reason: str | None) -> bool:
+    if reason == OVERRULED:
+        return True
     return state == "succeeded" or (state == "failed" and step.continue_on_error and reason != "worker_lost")

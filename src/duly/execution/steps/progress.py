@@ -10,6 +10,7 @@ from typing import Any, Protocol
 
 from duly.execution.scope import Scope
 from duly.model.runs.outcome import Measures, Outcome, Part
+from duly.model.tasks.step_paths import is_within
 from duly.model.tasks.task import Task
 
 
@@ -72,6 +73,17 @@ class StepProgress:
     def begin(self, part: Part) -> None:
         part.state, part.position, part.started_at = "running", next(self._positions), time.time_ns() // 1000
         self.changed(part)
+
+    def wait_again(self, part: Part) -> None:
+        part.state, part.started_at = "waiting", None
+        self.changed(part)
+
+    def waiting_at(self, scopes: Iterable[Scope]) -> list[Part]:
+        """Return the waiting parts of these steps, and of the steps within them."""
+        paths = [scope.step or "" for scope in scopes]
+        with self._lock:
+            waiting = [part for part in self.everything() if part.state == "waiting"] if paths else []
+        return [part for part in waiting if any(is_within(part.step, path) for path in paths)]
 
     def end(self, part: Part, outcome: Outcome) -> None:
         part.state, part.reason, part.message = outcome.state, outcome.reason, outcome.message

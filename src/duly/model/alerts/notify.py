@@ -7,12 +7,13 @@ from pydantic import AfterValidator, model_validator
 
 from duly.errors import BadValue
 from duly.model.schedules.fields import one_of
-from duly.model.validation.fields import Definition, one_or_many, or_just
+from duly.model.validation.fields import Definition, TimeOfDay, ZoneName, one_or_many, or_just
 from duly.model.validation.names import Name
 
 Event = Literal["failure", "every_failure", "reminder", "recovery", "success", "cancelled", "missed", "unserved"]
 AlertKind = Literal[
     "failure", "reminder", "recovery", "success", "cancelled", "missed", "unserved", "breach", "prediction",
+    "approval", "report",
 ]  # fmt: skip
 Medium = Literal["mail", "url", "event_log"]
 
@@ -60,6 +61,17 @@ def _event_log(value: bool | str) -> bool | str:
     return value
 
 
+class ReportSpec(Definition):
+    """The daily report of a channel. It is also sent when all is well."""
+
+    at: TimeOfDay
+    """The local time at which it is sent. It covers the time since the last one."""
+    timezone: ZoneName | None = None
+    """The zone of that time. By default that of the machine on which the channel is saved."""
+    projects: Annotated[tuple[Name, ...], one_or_many(str)] = ()
+    """Report on these projects only."""
+
+
 class ChannelSpec(Definition):
     """Where alerts go. Each of its transports is tried and retried on its own."""
 
@@ -69,6 +81,8 @@ class ChannelSpec(Definition):
     """Any Apprise URL."""
     event_log: Annotated[bool | str, AfterValidator(_event_log)] = False
     """True for the system's own log; or a syslog socket's path, or `host:port` for UDP."""
+    report: Annotated[ReportSpec, or_just("at", ReportSpec | str)] | None = None
+    """Send the report here every day. A text is the time of day."""
 
     @model_validator(mode="after")
     def _check_any_transport(self) -> Self:

@@ -18,6 +18,8 @@ class Blocker(StrEnum):
     LOCK = "lock"
     EXCLUSIVE = "exclusive"
     """A lock that it needs to itself."""
+    APPROVAL = "approval"
+    """A person's answer to an `approve` step. It keeps its place in its task's line."""
     PING = "ping"
     """Its job runs elsewhere. No claim ever takes it, and `not_before` is the deadline of its report."""
 

@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 from duly.errors import BadValue
 from duly.model.permissions import EVERYTHING, Visibility
+from duly.model.runs.overrides import MARKED
 from duly.model.runs.state import LEVELS, Level, RunState
 from duly.text import plural
 from duly.timing.instants import Micros
@@ -93,7 +94,7 @@ class AttemptSummary(NamedTuple):
         """Yield the opening line if the attempt has started, and the closing one if it has ended."""
         if self.started_at is not None:
             yield self._line(self.started_at, OPENING, "info", started_line(self.attempt))
-        if self.ended_at is not None:
+        if self.ended_at is not None and self.reason != MARKED:  # a mark stores the line of the real end
             duration = None if self.started_at is None else self.ended_at - self.started_at
             level, text = ended_line(self.state, self.reason, self.message, duration)
             if self.errors and self.state != RunState.FAILED:  # they show in the Errors trend, so they need such a line
@@ -111,6 +112,8 @@ def started_line(attempt: int) -> str:
 def ended_line(state: RunState, reason: str | None, message: str | None, duration: Micros | None) -> tuple[Level, str]:
     """Return a closing line's level and text. `duration` is None for a run that never started."""
     took = f"{round((duration or 0) / 1000)} ms"
+    if reason == "approval":
+        return "notice", f"Stopped after {took}. {message}"
     if state == RunState.SUCCEEDED:
         return "info", f"Completed in {took}"
     levels: dict[RunState, Level] = {RunState.FAILED: "error", RunState.MISSED: "warning"}

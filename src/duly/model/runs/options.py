@@ -1,8 +1,10 @@
 """The optional details of a run. They are stored as JSON, so what SQL filters on is a column instead."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any, Literal, NamedTuple, NotRequired, Self, TypedDict
 
+from duly.model.runs.overrides import Override
+from duly.text import either
 from duly.timing.instants import Micros
 
 
@@ -69,6 +71,24 @@ class ConditionWait(NamedTuple):
     unmet: str
 
 
+class ApprovalWait(NamedTuple):
+    """A run's wait at an `approve` step."""
+
+    step: str
+    message: str | None
+    by: Sequence[str]
+    not_starter: bool
+    since: Micros
+    until: Micros | None
+
+    @property
+    def answerers(self) -> str:
+        return either(self.by) or "an operator"
+
+    def has_expired(self, now: Micros) -> bool:
+        return self.until is not None and self.until <= now
+
+
 class StopRequest(NamedTuple):
     """How a running run is to end once its worker has stopped the job."""
 
@@ -107,6 +127,16 @@ class RunOptions(NamedTuple):
     """The totals of the earlier attempts, if the next one goes on from their work."""
     traceparent: str | None = None
     """Of the span in which the run was queued."""
+    approval: ApprovalWait | None = None
+    overrides: Sequence[Override] = ()
+
+    @property
+    def starters(self) -> set[str | None]:
+        """Whoever started the run by hand, or has repeated or skipped one of its steps."""
+        return {self.started_by, *(each["by"] for each in self.overrides if each["action"] != "mark")}
+
+    def with_override(self, override: Override) -> Self:
+        return self._replace(overrides=[*self.overrides, override])
 
     def to_data(self) -> dict[str, Any] | None:
         """Return the options that are set as JSON values, or None if there are none."""
@@ -124,6 +154,7 @@ _NESTED: dict[str, Any] = {
     "window": WindowBasis,
     "condition_wait": ConditionWait,
     "file": FileOrigin,
+    "approval": ApprovalWait,
 }
 
 NO_OPTIONS = RunOptions()

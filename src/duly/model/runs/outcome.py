@@ -6,6 +6,7 @@ from typing import Any, Literal, NamedTuple
 
 from duly.model.runs.positions import Positions
 from duly.model.runs.state import Level
+from duly.model.tasks.approval import ApproveSpec
 from duly.model.tasks.conditions import Condition
 from duly.timing.instants import Micros
 
@@ -50,6 +51,8 @@ class Outcome:
     """With `skipped`: the condition that did not hold."""
     retry_after: Micros | None = None
     """With `failed`: the least wait before a retry, as a server's Retry-After asks."""
+    approval: tuple[str, ApproveSpec] | None = None
+    """The step at which the attempt has stopped to ask. The state is `failed`, so that nothing takes it for done."""
 
 
 class LogLine(NamedTuple):

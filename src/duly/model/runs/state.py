@@ -23,11 +23,11 @@ RETRYABLE = UNSUCCESSFUL
 FAILURES = (RunState.FAILED, RunState.MISSED)
 
 # Only an external task's run becomes `missed`. Any other missed occurrence is written in that state.
+# A mark is no transition: it overrules one ended state with another.
 TRANSITIONS: dict[RunState, tuple[RunState, ...]] = {
     RunState.QUEUED: (RunState.RUNNING, RunState.FAILED, RunState.CANCELLED, RunState.SKIPPED, RunState.MISSED),
     RunState.RUNNING: (RunState.QUEUED, RunState.SUCCEEDED, RunState.FAILED, RunState.CANCELLED, RunState.SKIPPED),
-    RunState.SUCCEEDED: (),
-    **dict.fromkeys(RETRYABLE, (RunState.QUEUED,)),
+    **dict.fromkeys(ENDED, (RunState.QUEUED,)),
 }
 
 TaskState = Literal["unscheduled", "scheduled", "running", "paused", "completed", "error"]

@@ -19,6 +19,9 @@ def why_not_atomic(task: Task, subtasks: Mapping[str, Task]) -> list[str]:
     for where, work in _walk(task, subtasks):
         if isinstance(work, Step) and work.continue_on_error:
             errors.append(f"{where} has 'continue_on_error', which is not all or nothing. Remove one of the two")
+        if isinstance(work, Step) and work.approve:
+            errors.append(f"{where} is an approval, and an atomic task cannot wait for one. Ask in a task before it")
+            continue
         can_undo = work.undo or connection_of(work) or (work.data_action and work.data_action.undoes_itself)
         if not can_undo and not (isinstance(work, Step) and work.task):
             errors.append(f"{where} cannot be taken back. Give it an 'undo', or drop 'atomic'")

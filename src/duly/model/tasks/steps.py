@@ -1,7 +1,7 @@
 """The steps of a task, and the items of `for_each`."""
 
 from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from graphlib import CycleError, TopologicalSorter
 from typing import Annotated, Any, ClassVar, Self
 
@@ -9,6 +9,7 @@ from pydantic import BeforeValidator, Field, JsonValue, model_validator
 
 from duly.errors import BadValue
 from duly.model.actions.spec import ActionSpec
+from duly.model.tasks.approval import ApproveField
 from duly.model.validation.fields import Definition, one_or_many
 from duly.model.validation.names import Name
 from duly.timing.text import did_you_mean
@@ -64,12 +65,14 @@ class Work(ActionSpec):
 class Step(Work):
     """A named part of a task."""
 
-    ACTION_FIELDS: ClassVar[tuple[str, ...]] = (*ActionSpec.ACTION_FIELDS, "task")
+    ACTION_FIELDS: ClassVar[tuple[str, ...]] = (*ActionSpec.ACTION_FIELDS, "task", "approve")
 
     name: Name
     """Unique within the task. A `task` step is named after its task by default."""
     task: Name | None = None
     """An existing task whose action is this step."""
+    approve: ApproveField | None = None
+    """Wait for a person to approve. A text is the question."""
     needs: Annotated[tuple[Name, ...], one_or_many(str)] | None = None
     """The steps that must end first. Once any step has `needs`, the steps form a graph instead of a line."""
     continue_on_error: bool = False
@@ -82,8 +85,21 @@ class Step(Work):
             return {**data, "name": data["task"]}
         return data
 
+    @model_validator(mode="before")
+    @classmethod
+    def _accept_bare_approve(cls, data: Any) -> Any:
+        return {**data, "approve": {}} if isinstance(data, dict) and data.get("approve") is True else data
+
+    def _misplaced_keys(self, kind: str) -> Iterator[str]:
+        yield from super()._misplaced_keys(kind)
+        if kind == "approve" and self.timeout:
+            yield "an approval has no 'timeout'. Limit it with approve: {wait: 4h}"
+        for key in ("for_each", "undo", "continue_on_error") if kind == "approve" else ():
+            if getattr(self, key):
+                yield f"an approval cannot have {key!r}. Remove it"
+
     def describe(self) -> str:
-        return self.task or super().describe()
+        return "approval" if self.approve else self.task or super().describe()
 
 
 def step_graph(steps: Sequence[Step]) -> dict[str, tuple[str, ...]]:

@@ -11,6 +11,7 @@ from duly.model.settings import Settings
 from duly.model.tasks.atomic import why_not_atomic
 from duly.model.tasks.nesting import passed_nesting_limit
 from duly.model.tasks.references import Reference, references
+from duly.model.tasks.step_paths import misplaced_approvals
 from duly.model.tasks.task import Task
 from duly.model.validation.names import did_you_mean
 from duly.service.admin.unknown_workers import KnownWorkers
@@ -191,6 +192,7 @@ class CrossChecks:
 
 def _package_problems(task: Task, bundled: Mapping[str, Task]) -> list[str]:
     problems = why_not_atomic(task, bundled) if task.atomic or bundled else []
+    problems += misplaced_approvals(task, bundled)
     if not task.window and any(each.data_action and each.data_action.needs_window for each in task.actions()):
         problems.append("it reads or writes by window, and has none. Add 'window', such as window: {start: \"*-1d\"}.")
     for name, member in sorted(bundled.items()):

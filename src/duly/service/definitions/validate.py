@@ -140,6 +140,9 @@ class Reviewer:
         data = entry.spec.to_data()
         if entry.kind == "timetable" and "timezone" not in data:
             data["timezone"] = before.body.get("timezone") if before else self._machine_zone_for(entry)
+        if entry.kind == "channel" and "report" in data and "timezone" not in data["report"]:
+            kept = before.body.get("report", {}).get("timezone") if before else None
+            data["report"]["timezone"] = kept or self._machine_zone_for(entry)
         if before and _same(before.body, data):
             self._note_unchanged(entry, before.written_by)
             return

@@ -6,6 +6,7 @@ from functools import cached_property
 from typing import NamedTuple
 
 from duly.model.permissions import Actor
+from duly.model.runs.overrides import MARKED
 from duly.model.schedules.spec import ScheduleSpec
 from duly.model.timetables.spec import TimetableSpec
 from duly.store.definitions import shared_definitions
@@ -115,6 +116,9 @@ class Case:
             return Finding(wait.cause, text, wait.command, run)
         if run.state == "running":
             return self._running(run, subject)
+        if run.reason == MARKED:
+            fix = command_line("retry", run.id) if run.state == "failed" else None
+            return Finding(run.state, f"{subject} counts as {run.state}. {run.message}", fix, run)
         if run.state == "succeeded":
             took = format_micros(run.duration or 0)
             return Finding(

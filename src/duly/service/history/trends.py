@@ -15,6 +15,7 @@ from duly.model.history.trends import (
     hints,
     pauses,
 )
+from duly.model.runs.overrides import MARKED
 from duly.service.context import TopicService, one_of
 from duly.service.views import Instant, Seconds, View
 from duly.store.admin import audit
@@ -102,6 +103,7 @@ class TrendService(TopicService):
         measured = [
             Measured(run.duration, run.rows_read, run.rows_written, run.read_time, run.write_time)
             for run in latest
+            if run.reason != MARKED
             # Their windows have another size, so they say nothing of the usual run.
             if run.duration is not None and run.origin not in ("backfill", "catch_up") and not run.draft
         ]

@@ -2,9 +2,10 @@
 
 from collections.abc import Collection, Sequence
 from datetime import date
-from typing import Any, Self
+from typing import Any, Literal, Self
 
 from duly.model.runs.blockers import Blocker
+from duly.model.runs.overrides import describe_override
 from duly.model.runs.state import ENDED, PENDING, Origin, RunState
 from duly.service.context import (
     TopicService,
@@ -26,6 +27,43 @@ from duly.store.tables.runs import RunRecord
 from duly.store.transaction import Tx
 
 _GROUPS = {"pending": PENDING, "ended": ENDED}
+
+
+class ApprovalView(View):
+    """The question at which a run waits."""
+
+    step: str
+    message: str | None
+    by: list[str]
+    """Who may answer. If it is empty, any operator may."""
+    not_starter: bool
+    since: Instant
+    until: Instant | None
+
+
+class EndingView(View):
+    """How a run or a step really ended."""
+
+    state: str
+    reason: str | None
+    message: str | None
+
+
+class OverrideView(View):
+    """A mark, or one step of a partial retry."""
+
+    action: Literal["mark", "retry_from", "skip"]
+    by: str
+    at: Instant
+    attempt: int
+    """The last attempt before it."""
+    reason: str | None
+    was: EndingView | None
+    step: str | None = None
+    state: str | None = None
+    """The state that a mark gave."""
+    text: str
+    """All of this in a sentence or two."""
 
 
 class RunView(View):
@@ -74,6 +112,7 @@ class RunView(View):
     """Of the whole span that this window is a chunk of, from 0 to 1."""
     waiting: str | None = None
     """What keeps a queued run from starting."""
+    approval: ApprovalView | None = None
     key: str | None = None
     """The caller's own name for the run, which no other pending run has."""
 
@@ -83,6 +122,7 @@ class RunView(View):
         return cls.of(
             run,
             count=run.occurrences,
+            approval=run.approval and ApprovalView.of(run.approval),
             duration=run.duration,
             not_before=None if is_external else run.not_before,  # there it is the deadline of a report
             started_by=run.options.started_by,
@@ -137,6 +177,7 @@ class RunDetail(RunView):
     attempts: list[AttemptView]
     steps: list[PartView]
     items: list[PartView]
+    overrides: list[OverrideView]
 
 
 class RunQueryService(TopicService):
@@ -180,7 +221,7 @@ class RunQueryService(TopicService):
         with self.ctx.read() as tx:
             run = self.ctx.run(tx, run_id)
             body = revisions.get(tx, run.task, run.revision)
-            attempts = [*runs.earlier_attempts(tx, run.id), *([run] if run.started_at else [])]
+            attempts = [*runs.earlier_attempts(tx, run.id), *([run.unmarked()] if run.started_at else [])]
             parts = [PartView.model_validate(part) for part in parts_of(tx, run.id)]
             waiting = self._waits(tx, [run]).get(run.id)
             cause = whole_cause(tx, run.id, run.options.cause)
@@ -190,6 +231,9 @@ class RunQueryService(TopicService):
             waiting=waiting,
             params={**(from_json(body.params if body else None) or {}), **(run.params or {})},
             attempts=[AttemptView.of(each) for each in attempts],
+            overrides=[
+                OverrideView.model_validate({**each, "text": describe_override(each)}) for each in run.options.overrides
+            ],
             steps=[part for part in parts if part.step and not part.item],
             items=[part for part in parts if part.item],
         )

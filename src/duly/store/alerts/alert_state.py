@@ -7,7 +7,7 @@ import sqlalchemy as sa
 
 from duly.store.batches import batch_insert
 from duly.store.sql import NOW, InList, Param
-from duly.store.tables.alerts import AlertStateRecord, alert_state, breaches
+from duly.store.tables.alerts import AlertStateRecord, BreachRecord, alert_state, breaches
 from duly.store.tables.runs import runs
 from duly.store.transaction import Tx
 from duly.timing.instants import Micros
@@ -58,6 +58,20 @@ def start_cooldown(tx: Tx, now: Micros, kind: Kind, subject: str, quiet_until: M
     return bool(tx.prepared(build, subject=subject, now=now, until=quiet_until))
 
 
+def cooldowns(tx: Tx, kind: Kind, names: Collection[str]) -> dict[str, Micros]:
+    query = sa.select(alert_state.c.subject, alert_state.c.quiet_until).where(alert_state.c.kind == kind)
+    return tx.pairs(query.where(tx.among(alert_state.c.subject, names))) if names else {}
+
+
+def advance(tx: Tx, kind: Kind, subject: str, past: Micros, to: Micros) -> bool:
+    """Move a subject's time to `to`. Returns True for the one caller who has found it before `past`."""
+    insert = tx.dialect.insert(alert_state).values(kind=kind, subject=subject, since=to, quiet_until=to)
+    upsert = insert.on_conflict_do_update(
+        index_elements=["kind", "subject"], set_={"quiet_until": to}, where=alert_state.c.quiet_until < past
+    )
+    return bool(tx.values(upsert.returning(alert_state.c.kind)))
+
+
 def any_due(tx: Tx, now: Micros, kind: Kind) -> bool:
     return bool(tx.prepared(lambda: _select_subjects(kind).where(alert_state.c.quiet_until <= NOW).limit(1), now=now))
 
@@ -76,13 +90,13 @@ def resolve(tx: Tx, kind: Kind, names: Collection[str]) -> None:
         tx.execute(sa.delete(alert_state).where(alert_state.c.kind == kind, tx.among(alert_state.c.subject, names)))
 
 
-def add_breach(tx: Tx, now: Micros, task: str, expectation: str, dedup_key: str, run_id: int | None) -> bool:
+def add_breach(tx: Tx, breach: BreachRecord) -> bool:
     """Record a breach. Returns True for the one caller who is to react. Without a run, it replaces the task's last."""
     insert = tx.dialect.insert(breaches).on_conflict_do_nothing().returning(breaches.c.at)
-    added = tx.values(insert.values(task=task, expectation=expectation, dedup_key=dedup_key, run_id=run_id, at=now))
-    if added and run_id is None:
-        same = sa.and_(breaches.c.task == task, breaches.c.expectation == expectation)
-        tx.execute(sa.delete(breaches).where(same, breaches.c.dedup_key != dedup_key))
+    added = tx.values(insert.values(breach._asdict()))
+    if added and breach.run_id is None:
+        same = sa.and_(breaches.c.task == breach.task, breaches.c.expectation == breach.expectation)
+        tx.execute(sa.delete(breaches).where(same, breaches.c.dedup_key != breach.dedup_key))
     return bool(added)
 
 

@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 import sqlalchemy as sa
 
 from duly.model.runs.options import RunOptions, StopRequest
+from duly.model.runs.overrides import MARKED
 from duly.model.runs.state import RunState
 from duly.store.runs.queue import IS_PINNED_REVISION, is_waiting
 from duly.store.sql import InList, Param, indexed_by, select_fields
@@ -148,6 +149,7 @@ def recent_durations(tx: Tx, task: str, among_last: int) -> list[Micros]:
 
     def build() -> sa.Executable:
         counts = (runs.c.state == RunState.SUCCEEDED) & (runs.c.origin != "backfill")
+        counts &= sa.func.coalesce(runs.c.reason, "") != MARKED
         query = sa.select(runs.c.ended_at - runs.c.started_at, counts).where(runs.c.task == Param("task"))
         return indexed_by(query, runs, "runs_occurrence").order_by(runs.c.occurrence.desc()).limit(Param("most"))
 

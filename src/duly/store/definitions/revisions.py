@@ -65,6 +65,10 @@ def task_with_body(tx: Tx, name: str) -> TaskWithBody | None:
     return None
 
 
+def saved_at(tx: Tx, task: str, number: int) -> Micros | None:
+    return tx.integer(sa.select(revisions.c.saved_at).where(revisions.c.task == task, revisions.c.number == number))
+
+
 def deployed(tx: Tx, names: Collection[str]) -> dict[str, RevisionBody]:
     return _pointed_at(tx, names, tasks.c.revision)
 

@@ -17,6 +17,10 @@ def everything(tx: Tx) -> list[DefinitionRecord]:
     return tx.all(DefinitionRecord, sa.select(definitions).order_by(definitions.c.kind, definitions.c.name))
 
 
+def changed_at(tx: Tx, kind: str, name: str) -> Micros | None:
+    return tx.integer(sa.select(definitions.c.changed_at).where(definitions.c.kind == kind, definitions.c.name == name))
+
+
 def any_of(tx: Tx, kind: str) -> bool:
     return tx.value(sa.select(definitions.c.name).where(definitions.c.kind == kind).limit(1)) is not None
 

@@ -98,6 +98,12 @@ def remove(tx: Tx, ids: Collection[int]) -> None:
     tx.execute(sa.delete(events).where(tx.among(events.c.id, ids)))
 
 
+def withdraw(tx: Tx, run_id: int, event_type: str) -> list[str]:
+    """Delete a run's event wherever it has not been acted on. Returns those subscribers."""
+    raised = sa.delete(events).where(events.c.run_id == run_id, events.c.type == event_type)
+    return sorted(set(tx.values(raised.returning(events.c.subscriber))))
+
+
 def forget(tx: Tx, subscribers: Collection[str]) -> None:
     tx.execute(sa.delete(events).where(tx.among(events.c.subscriber, subscribers)))
 

@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 
 import sqlalchemy as sa
 
+from duly.model.runs.blockers import Blocker
 from duly.model.runs.options import RunOptions, StopRequest
 from duly.model.runs.state import RunState
 from duly.store.sql import NOW, InList, InRows, Param, as_text, distinct_values, has_state, indexed_by, select_fields
@@ -101,8 +102,9 @@ def is_held_by_pause() -> sa.ColumnElement[bool]:
 
 
 def is_waiting() -> sa.ColumnElement[bool]:
-    """Match the queued runs whose time has come, and that no pause holds."""
+    """Match the queued runs whose time has come, and that neither a pause nor an approval holds."""
     has_come = runs.c.not_before.is_(None) | (runs.c.not_before <= NOW)
+    has_come &= sa.func.coalesce(runs.c.blocked_by, "") != Blocker.APPROVAL
     return runs.c.ended_at.is_(None) & IS_QUEUED & has_come & ~is_held_by_pause()
 
 

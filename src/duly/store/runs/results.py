@@ -72,6 +72,12 @@ def add_samples(tx: Tx, rows: Sequence[tuple[str, Micros, Micros, Outcome]]) -> 
     )
 
 
+def overrule(tx: Tx, run: RunRecord) -> None:
+    """Write another outcome for an ended run."""
+    changed = {"state": run.state, "reason": run.reason, "message": run.message, "options": run.options}
+    tx.execute(sa.update(runs).where(runs.c.id == run.id).values(changed))
+
+
 def reopen(tx: Tx, run: RunRecord) -> None:
     """Write an ended run back as queued, and move its attempt, if it had one, to the table of earlier ones."""
     if run.started_at is not None:

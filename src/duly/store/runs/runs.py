@@ -37,8 +37,8 @@ class PendingRunChanges(TypedDict, total=False):
     pausable: bool
     not_before: Micros | None
     blocked_by: str | None
-    reason: str
-    message: str
+    reason: str | None
+    message: str | None
     window_start: Micros
     window_end: Micros
     business_date: str

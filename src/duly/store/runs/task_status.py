@@ -55,6 +55,12 @@ def update(tx: Tx, changes: Collection[StatusChange]) -> None:
     tx.write_many(_CHANGE, sorted(changes))  # one order for all, so that two workers cannot deadlock
 
 
+def overwrite(tx: Tx, status: TaskStatusRecord) -> None:
+    """Write a locked status's results. Its watermark stays."""
+    changed = {name: getattr(status, name) for name in StatusChange._fields}
+    tx.execute(sa.update(task_status).where(task_status.c.task == status.task).values(changed))
+
+
 def seed_watermarks(tx: Tx, rows: Sequence[tuple[str, Micros]]) -> None:
     """Set the watermarks of those tasks that have none yet."""
     tx.write_many(_SEED, rows)

@@ -47,6 +47,7 @@ class BreachRecord(NamedTuple):
     dedup_key: Key  # the run's id, or the name of the task's failure streak
     run_id: int | None
     at: Micros
+    message: str | None
 
 
 IS_UNDELIVERED = "state IN ('pending', 'failed')"

@@ -154,4 +154,5 @@ revisions = table("revisions", RevisionRecord, key="task number", sqlite_with_ro
 definitions = table("definitions", DefinitionRecord, key="kind name")
 links = table("links", Link, index("links_target", "target_kind", "target"), key=" ".join(Link._fields))
 applied_files = table("applied_files", AppliedFileRecord, key="source")
-audit = table("audit", AuditRecord, index("audit_subject", "name", "id"))
+IS_REPAIR = "action IN ('mark', 'retry')"
+audit = table("audit", AuditRecord, index("audit_subject", "name", "id"), index("audit_repairs", "at", where=IS_REPAIR))

@@ -6,7 +6,8 @@ from typing import Annotated, Any, NamedTuple
 import sqlalchemy as sa
 
 from duly.model.runs.blockers import TIMED
-from duly.model.runs.options import NO_OPTIONS, RunOptions, StopRequest
+from duly.model.runs.options import NO_OPTIONS, ApprovalWait, RunOptions, StopRequest
+from duly.model.runs.overrides import MARKED
 from duly.model.runs.state import ENDED, PENDING, RETRYABLE, RunState
 from duly.store.tables.base import (
     KEY,
@@ -90,6 +91,17 @@ class RunRecord(NamedTuple):
     @property
     def duration(self) -> Micros | None:
         return None if self.started_at is None or self.ended_at is None else self.ended_at - self.started_at
+
+    @property
+    def approval(self) -> ApprovalWait | None:
+        """The approval that it waits for."""
+        return self.options.approval if self.state == RunState.QUEUED else None
+
+    def unmarked(self) -> "RunRecord":
+        """Return the run as it really ended, before any mark."""
+        if self.reason != MARKED or not (was := self.options.overrides[-1]["was"]):
+            return self
+        return self._replace(state=RunState(was["state"]), reason=was["reason"], message=was["message"])
 
 
 class AttemptRecord(NamedTuple):

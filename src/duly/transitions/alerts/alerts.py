@@ -6,6 +6,7 @@ from functools import lru_cache
 from typing import NamedTuple
 
 from duly.model.alerts.notify import AlertKind, Notify
+from duly.model.runs.overrides import MARKED
 from duly.model.runs.state import RunState
 from duly.store.alerts import alert_state, monitoring, outbox
 from duly.store.alerts.outbox import Destination, NewAlert
@@ -77,6 +78,8 @@ def _headline(
 
 
 def _describe_end(end: RunEnd) -> str:
+    if end.outcome.reason == MARKED:
+        return end.outcome.message or ""
     if end.outcome.state == "succeeded":
         return f"It succeeded in {format_micros(end.duration)}."
     attempt = f", on attempt {end.run.attempt}" if end.claim and end.run.attempt > 1 else ""

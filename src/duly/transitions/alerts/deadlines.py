@@ -1,7 +1,6 @@
 """`finish_by` as a daily deadline: it holds for the work that was due, whether or not that has a run."""
 
 from collections.abc import Collection, Iterator
-from datetime import timedelta
 from typing import NamedTuple
 
 from duly.model.alerts.expect import DeadlineRule
@@ -9,9 +8,8 @@ from duly.store.alerts import alert_state, monitoring
 from duly.store.definitions import tasks
 from duly.store.tables.definitions import TaskRecord
 from duly.store.transaction import Tx
-from duly.timing.instants import Micros, from_micros, to_micros
+from duly.timing.instants import Micros
 from duly.timing.relative_times import format_time_of_day
-from duly.timing.zones import at_local, zone
 from duly.transitions.alerts import alerts, limits, reactions
 from duly.transitions.alerts.due_work import DueWork, Status, Undone
 from duly.transitions.alerts.reactions import BreachTarget
@@ -39,11 +37,7 @@ class Deadline(NamedTuple):
         return limits.next_deadline(at, self.rule.limit, self.timezone)
 
     def last_until(self, at: Micros) -> Micros:
-        """Return the latest time, up to and including `at`, at which the deadline fell."""
-        local = zone(self.timezone)
-        today = from_micros(at).astimezone(local).date()
-        recent = (to_micros(at_local(today - timedelta(days), self.rule.limit, local)) for days in range(3))
-        return next(each for each in recent if each <= at)
+        return limits.last_deadline(at, self.rule.limit, self.timezone)
 
     def status(self, work: DueWork, task: TaskRecord) -> Status:
         return work.of_entry(task, *self.entry) if self.entry else work.of_own_schedule(task)

@@ -144,15 +144,12 @@ class DueWork:
 
     def of_condition(self, run: RunRecord) -> Status | None:
         """Return the status of the task whose success a run has waited for, if that explains the wait."""
-        body, wait = revisions.get(self._tx, run.task, run.revision), run.options.condition_wait
-        conditions = parsed.definition(body.definition).when if body and wait else ()
-        for condition in conditions:
-            if wait and condition.succeeded and condition.describe_unmet(run.business_date) == wait.unmet:
-                status, other = self.of(condition.succeeded), tasks.get(self._tx, condition.succeeded)
-                if status is Settled.NOT_DUE and other and is_paused_within(self._tx, other, self._since, self._until):
-                    return Settled.EXCUSED
-                return status if isinstance(status, Undone) or status is Settled.EXCUSED else None
-        return None
+        if (name := awaited_by(self._tx, run)) is None:
+            return None
+        status, other = self.of(name), tasks.get(self._tx, name)
+        if status is Settled.NOT_DUE and other and is_paused_within(self._tx, other, self._since, self._until):
+            return Settled.EXCUSED
+        return status if isinstance(status, Undone) or status is Settled.EXCUSED else None
 
     def _of_event(self, task: TaskRecord, event: EventSpec) -> Status:
         """Return what the tasks behind an event say of a task that has no run for it."""
@@ -191,6 +188,15 @@ class DueWork:
                 day = local_date(entry.due_at, task.timezone)
                 return Undone(task, None, entry.due_at, day, "has not been started, as no scheduler has come to it")
         return None
+
+
+def awaited_by(tx: Tx, run: RunRecord) -> str | None:
+    """Return the task whose success a run's unmet condition asks for."""
+    body, wait = revisions.get(tx, run.task, run.revision), run.options.condition_wait
+    if body is None or wait is None:
+        return None
+    unmet = (it for it in parsed.definition(body.definition).when if it.describe_unmet(run.business_date) == wait.unmet)
+    return next((condition.succeeded for condition in unmet), None)
 
 
 def chain_of(tx: Tx, task: TaskRecord) -> dict[str, TaskRecord]:

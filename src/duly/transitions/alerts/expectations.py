@@ -58,10 +58,19 @@ def _react_at_end(tx: Tx, now: Micros, expect: Expect, claim: Claim, end: RunEnd
         found += _overruns_at_end(tx, expect, end)
     if outcome.state == "succeeded":
         total = (outcome.measures or Measures()).plus(run.options.earlier_measures)
-        found += limits.shortfalls(expect, end.duration, total)
+        found += limits.shortfalls(expect, end.duration + _earlier_time(tx, expect, run), total)
     if found:
         reactions.react(tx, now, _target(run, claim.task.notify or Notify()), found)
     return next((breach for breach in found if breach.rule.ending == "failed"), None)
+
+
+def _earlier_time(tx: Tx, expect: Expect, run: AnyRun) -> Micros:
+    """Return how long the attempts took whose work this one has gone on from."""
+    if not (expect.min_runtime and run.attempt > 1):
+        return 0
+    done = {part.attempt for part in progress.parts_of(tx, run.id) if part.state == "succeeded"}
+    attempts = (each for each in runs.earlier_attempts(tx, run.id) if each.attempt in done)
+    return sum((each.ended_at or 0) - (each.started_at or 0) for each in attempts)
 
 
 def _target(run: AnyRun, notify: Notify) -> BreachTarget:

@@ -104,6 +104,14 @@ def next_deadline(due_at: Micros, clock: time, timezone: str) -> Micros:
     return same_day if same_day > due_at else to_micros(at_local(day + timedelta(days=1), clock, local))
 
 
+def last_deadline(at: Micros, clock: time, timezone: str) -> Micros:
+    """Return when the local clock last showed a time, up to and including `at`."""
+    local = zone(timezone)
+    today = from_micros(at).astimezone(local).date()
+    recent = (to_micros(at_local(today - timedelta(days), clock, local)) for days in range(3))
+    return next(each for each in recent if each <= at)
+
+
 def _size(size: int) -> str:
     return ByteSize(size).human_readable(separator=" ")
 

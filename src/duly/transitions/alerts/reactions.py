@@ -14,6 +14,7 @@ from duly.store.definitions import tasks
 from duly.store.dialects.base import LockTimeout
 from duly.store.runs import runs
 from duly.store.runs.new_runs import RunTrigger
+from duly.store.tables.alerts import BreachRecord
 from duly.store.transaction import Tx
 from duly.timing.instants import Micros
 from duly.transitions.alerts import alerts
@@ -51,7 +52,8 @@ def react(
     A breach counts once for its run, or once for the task's `streak`. Those found together share one alert.
     """
     key, run_id = (streak, None) if streak else (str(target.run_id), target.run_id)
-    new = [each for each in found if alert_state.add_breach(tx, now, target.task, each.expectation, key, run_id)]
+    records = (BreachRecord(target.task, each.expectation, key, run_id, now, each.message) for each in found)
+    new = [each for each, record in zip(found, records, strict=True) if alert_state.add_breach(tx, record)]
     sentences = []
     for breach in new:
         sentences.append(reason := f"{breach.message} ({breach.expectation})")

@@ -4,7 +4,7 @@ from collections.abc import Callable, Sequence
 
 from duly.model.runs.blockers import Blocker
 from duly.model.runs.state import RunState, check_transition
-from duly.store.runs import reservations, results, task_status, wakeups
+from duly.store.runs import progress, reservations, results, task_status, wakeups
 from duly.store.runs.events import Event
 from duly.store.runs.task_status import StatusChange
 from duly.store.tables.base import to_json
@@ -28,6 +28,7 @@ def end_runs(tx: Tx, now: Micros, ends: Sequence[RunEnd], check_failure: Failure
         check_transition(RunState.RUNNING if from_attempt else RunState.QUEUED, RunState(state))
     save_outcomes(tx, ends)
     reservations.remove(tx, [end.run.id for end in ends if end.run.required_locks and not end.claim])
+    progress.cancel_waiting_parts(tx, now, [end.run.id for end in ends if end.run.attempt and not end.claim])
     wakeups.for_tasks(tx, (end.run.task for end in ends if end.run.serial), Blocker.TURN)
     for end in ends:
         skips.merge_with_neighbours(tx, now, end)
@@ -52,7 +53,8 @@ def save_outcomes(tx: Tx, ends: Sequence[RunEnd]) -> None:
     """Write outcomes to their runs and to the trends. An attempt that will be retried needs only this."""
     results.close_attempts(tx, [(end.run.id, end.ended_at, end.run_outcome) for end in ends if end.claim])
     results.close_unstarted(tx, [(end.run.id, end.ended_at, end.outcome) for end in ends if not end.claim])
-    results.add_samples(tx, [(end.run.task, end.ended_at, end.duration, end.outcome) for end in ends if _counts(end)])
+    sampled = (end for end in ends if not end.run.draft and (end.claim or end.outcome.state == "failed"))
+    results.add_samples(tx, [(end.run.task, end.ended_at, end.duration, end.outcome) for end in sampled])
 
 
 def _event(end: RunEnd) -> Event:
@@ -64,7 +66,8 @@ def _event(end: RunEnd) -> Event:
 
 def _counts(end: RunEnd) -> bool:
     """A draft has no consequences, and neither has a run that is skipped or cancelled before it starts."""
-    return not end.run.draft and (end.claim is not None or end.outcome.state == "failed")
+    has_started = end.claim is not None or end.run.options.approval is not None
+    return not end.run.draft and (has_started or end.outcome.state == "failed")
 
 
 def _status_changes(ends: Sequence[RunEnd]) -> list[StatusChange]:

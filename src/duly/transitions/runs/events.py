@@ -1,6 +1,6 @@
 """Raising events. Each commits with its cause, and the scheduler turns it into a run."""
 
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 
 from duly.store.definitions import tasks
 from duly.store.runs import events
@@ -15,8 +15,8 @@ from duly.transitions.runs.claimed import is_live
 _START_EVENTS = {"hand": "started_by_hand"} | dict.fromkeys(("schedule", "event", "timetable"), "started_on_schedule")
 
 
-def emit(tx: Tx, now: Micros, raised: Iterable[Event]) -> None:
-    """Store each event once for every task that waits for it."""
+def emit(tx: Tx, now: Micros, raised: Iterable[Event], only: Collection[str] | None = None) -> None:
+    """Store each event once for every task that waits for it, or for `only` those of them."""
     known = catalog.current(tx)
     if not (subscribers := known.subscribers):
         return
@@ -25,7 +25,7 @@ def emit(tx: Tx, now: Micros, raised: Iterable[Event]) -> None:
         for event in raised
         for subscriber in subscribers.get((event.type, event.task), ())
         if subscriber.start <= now and (subscriber.end is None or now <= subscriber.end)
-        if not known.has_timed_pause(subscriber.task, now)
+        if not known.has_timed_pause(subscriber.task, now) and (only is None or subscriber.task in only)
     ]
     if rows:
         events.add(tx, now, rows)

@@ -6,11 +6,12 @@ from typing import NamedTuple
 
 from duly.model.runs.options import StopRequest
 from duly.model.runs.outcome import Outcome
-from duly.store.runs import lock_holders, results, task_status, wakeups
+from duly.store.runs import lock_holders, progress, results, task_status, wakeups
 from duly.store.runs.results import RunningRun
 from duly.store.transaction import Tx
 from duly.timing.instants import Micros
 from duly.transitions.alerts import expectations
+from duly.transitions.repair import approvals
 from duly.transitions.runs import conditions, positions
 from duly.transitions.runs.claimed import Claim, RunEnd, is_live
 from duly.transitions.runs.end import end_runs
@@ -48,16 +49,20 @@ def finish_attempts(
     final, read = [], []
     for (claim, outcome, ago), run in accepted:
         if run.stop:
+            if outcome.approval:
+                progress.cancel_waiting_parts(tx, now, [run.id])
             outcome = _as_stopped(outcome, run.stop)
         if outcome.unmet:
             conditions.wait_or_skip(tx, now, claim.run, outcome.unmet)
             continue
         end = RunEnd(claim.run, outcome, max(now - ago, run.started_at), run.started_at, claim)
-        if expectations.has_any(claim):
+        if expectations.has_any(claim) and not outcome.approval:
             end = expectations.check_attempt(tx, now, claim, end)
         if end.outcome.positions and is_live(claim.run):
             read.append((claim.run, end.outcome.positions))
-        if end.outcome.state == "succeeded" or not retry_if_allowed(tx, now, claim, end, lost=lost):
+        if outcome.approval:
+            approvals.ask(tx, now, claim, end)
+        elif end.outcome.state == "succeeded" or not retry_if_allowed(tx, now, claim, end, lost=lost):
             final.append(end)
     if read:
         task_status.lock(tx, {end.run.task for end in final} | {claimed.task for claimed, _ in read})
@@ -70,4 +75,4 @@ def _as_stopped(outcome: Outcome, stop: StopRequest) -> Outcome:
     """Work that was done before the stop arrived has succeeded, and a failed undo must not be hidden."""
     if outcome.state == "succeeded" or outcome.reason == "undo_failed":
         return outcome
-    return replace(outcome, state=stop.state, reason=stop.reason, message=stop.message, unmet=None)
+    return replace(outcome, state=stop.state, reason=stop.reason, message=stop.message, unmet=None, approval=None)

@@ -5,6 +5,7 @@ from dataclasses import fields, replace
 from duly.model.runs.blockers import Blocker
 from duly.model.runs.log import CLOSING, OPENING, ended_line, started_line
 from duly.model.runs.outcome import Measures
+from duly.model.runs.overrides import MARKED
 from duly.model.runs.state import RunState, check_transition
 from duly.store.definitions import revisions
 from duly.store.runs import progress, reservations, results, runs, wakeups
@@ -48,22 +49,33 @@ def retry_if_allowed(tx: Tx, now: Micros, claim: Claim, end: RunEnd, *, lost: bo
 def requeue(tx: Tx, run: RunRecord, changed: RunRecord) -> None:
     """Queue an ended run again as `changed`. Its opening and closing log lines are stored, as its row loses them."""
     check_transition(run.state, RunState.QUEUED)
-    assert run.ended_at is not None
-    attempt = (run.id, run.fencing_token, None, run.attempt, run.task, run.project)
-    level, text = ended_line(run.state, run.reason, run.message, run.duration)
-    lines = [LogRow(*attempt, run.ended_at, level, text, rank=CLOSING)]
     if run.started_at is not None:
-        lines.insert(0, LogRow(*attempt, run.started_at, "info", started_line(run.attempt), rank=OPENING))
-    progress.add_lines(tx, lines)
+        progress.add_lines(tx, [log_row(run, run.started_at, "info", started_line(run.attempt), OPENING)])
+    if run.reason == MARKED:  # the attempt is kept as it really ended, and the mark has stored its closing line
+        results.overrule(tx, run.unmarked())
+    else:
+        progress.add_lines(tx, [closing_line(run)])
     earlier = _measures_so_far(run) if _resumes(tx, changed) else None
     options = changed.options._replace(earlier_measures=earlier)
-    results.reopen(tx, changed._replace(options=options, blocked_by=Blocker.DELAY if changed.not_before else None))
+    blocker = Blocker.APPROVAL if options.approval else Blocker.DELAY if changed.not_before else None
+    results.reopen(tx, changed._replace(options=options, blocked_by=blocker))
     if earlier:  # without the peak, by which `max_memory` would stop the next attempt
         results.save_measures(tx, [(run.id, replace(Measures().plus(earlier), peak_memory=None))])
-    if not changed.not_before:
+    if not blocker:
         reservations.add(tx, [(run.id, changed.required_locks)])
     wakeups.for_tasks(tx, [run.task], Blocker.TURN)
     tx.signal("work")
+
+
+def closing_line(run: RunRecord) -> LogRow:
+    """Return the line that says how an ended run's attempt ended."""
+    assert run.ended_at is not None
+    return log_row(run, run.ended_at, *ended_line(run.state, run.reason, run.message, run.duration))
+
+
+def log_row(run: RunRecord, at: Micros, level: str, text: str, rank: int = CLOSING) -> LogRow:
+    """Return a line that Duly itself writes, before or after an attempt's output."""
+    return LogRow(run.id, run.fencing_token, None, run.attempt, run.task, run.project, at, level, text, rank=rank)
 
 
 def _resumes(tx: Tx, run: RunRecord) -> bool:

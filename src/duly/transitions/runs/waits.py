@@ -58,6 +58,10 @@ class WaitExplainer:
             self._lines |= lines.of_tasks(self._tx, [run.task], self._now)
         task, line = self._tasks[run.task], self._lines[run.task]
         timezone, held = task.timezone if task else "UTC", held_by(run, line)
+        if wait := run.approval:
+            until = f", until {format_instant(wait.until, timezone, short=True)}" if wait.until else ""
+            text = f"{wait.answerers} to approve the step {wait.step}{until}"
+            return WaitReason("approval", text, command_line("approve", run.id))
         if run.blocked_by == Blocker.PING:
             deadline = format_instant(run.not_before, timezone, short=True)
             return WaitReason("waiting_for_ping", f"a report from its job, which runs elsewhere, until {deadline}")

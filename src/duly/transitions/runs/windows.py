@@ -13,6 +13,7 @@ from duly.store.runs.new_runs import RunTrigger
 from duly.store.runs.progress import LogRow
 from duly.store.runs.queue import ClaimedRun
 from duly.store.tables.base import from_json
+from duly.store.tables.runs import RunRecord
 from duly.store.transaction import Tx
 from duly.timing.instants import Micros, from_micros, iso, span, to_micros
 from duly.timing.relative_times import parse_moment
@@ -99,7 +100,7 @@ def _next_backfill_chunk(tx: Tx, task: Task, backfill_id: int) -> Window | str:
     return Window(backfill.reached, end, WindowBasis(backfill.reached, 0, backfill.span_start, backfill.span_end))
 
 
-def advance(tx: Tx, now: Micros, run: ClaimedRun, task: Task, basis: WindowBasis) -> None:
+def advance(tx: Tx, now: Micros, run: ClaimedRun | RunRecord, task: Task, basis: WindowBasis) -> None:
     """Move the watermark or the backfill past a successful window, and queue the next chunk if there is one."""
     end, backfill_id = run.window_end or 0, run.options.backfill_id
     if backfill_id:
@@ -121,7 +122,9 @@ def advance(tx: Tx, now: Micros, run: ClaimedRun, task: Task, basis: WindowBasis
         _queue_chunk(tx, now, run, run.task, basis, None)
 
 
-def _queue_chunk(tx: Tx, now: Micros, run: ClaimedRun, name: str, basis: WindowBasis, backfill_id: int | None) -> None:
+def _queue_chunk(
+    tx: Tx, now: Micros, run: ClaimedRun | RunRecord, name: str, basis: WindowBasis, backfill_id: int | None
+) -> None:
     task, options = tasks.get(tx, name), run.options
     if task is None or not task.windowed or task.revision is None:
         return
@@ -133,4 +136,5 @@ def _queue_chunk(tx: Tx, now: Micros, run: ClaimedRun, name: str, basis: WindowB
         backfill_id=backfill_id,
         first_chunk_id=options.first_chunk_id or run.id,
     )
-    enqueue(tx, now, tasks.run_template(task), trigger, carried, params=from_json(run.own_params), force=run.force)
+    params = run.params if isinstance(run, RunRecord) else from_json(run.own_params)
+    enqueue(tx, now, tasks.run_template(task), trigger, carried, params=params, force=run.force)

@@ -12,6 +12,7 @@ from duly.web.api import (
     explain,
     history,
     import_export,
+    repair,
     runs,
     tasks,
     timetables,
@@ -22,7 +23,20 @@ from duly.web.api.openapi import build_document
 from duly.web.auth import prefix
 from duly.web.errors import ErrorResponse
 
-_TOPICS = tasks, runs, history, explain, watermarks, timetables, definitions, import_export, editing, admin, accounts
+_TOPICS = (
+    tasks,
+    runs,
+    repair,
+    history,
+    explain,
+    watermarks,
+    timetables,
+    definitions,
+    import_export,
+    editing,
+    admin,
+    accounts,
+)
 _ERRORS: dict[int | str, str] = {"4XX": "The request was refused.", 503: "The store cannot be reached."}
 
 router = APIRouter(

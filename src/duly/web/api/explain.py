@@ -7,11 +7,13 @@ from fastapi import APIRouter, Query
 
 from duly.app.schedule import Schedule
 from duly.service.explain.forecast import Forecast
+from duly.service.explain.report import Report
 from duly.service.explain.why import Explanation
 from duly.service.tasks.show import MAX_TIMES, NextTimes
 from duly.timing.local_zone import machine_zone
 from duly.timing.relative_times import parse_moment
 from duly.timing.zones import zone
+from duly.web.api.common import RequestBody
 from duly.web.auth import Caller
 
 router = APIRouter(tags=["outlook"])
@@ -22,6 +24,27 @@ class ScheduleTimes(NextTimes):
     """A schedule's next times and its warnings."""
 
     warnings: list[str]
+
+
+class ReportRequest(RequestBody):
+    """A report to send."""
+
+    to: str
+    """The channel."""
+    since: str | None = None
+    project: str | None = None
+
+
+@router.get("/report")
+def show_report(service: Caller, since: str | None = None, project: str | None = None) -> Report:
+    """Say what needs a person, and then warnings, overruled runs and counts. It covers the last day by default."""
+    return service.report(since=since, project=project)
+
+
+@router.post("/report")
+def send_report(service: Caller, body: ReportRequest) -> Report:
+    """Make the report and queue it for a channel."""
+    return service.send_report(body.to, since=body.since, project=body.project)
 
 
 @router.get("/next")

@@ -1,4 +1,4 @@
-"""API routes that start, list, cancel and retry runs."""
+"""API routes that start, list and cancel runs."""
 
 from functools import partial
 from typing import Annotated, Any
@@ -60,13 +60,6 @@ class CancelRequest(ReasonBody):
     """The run to cancel."""
 
     key: str
-
-
-class RetryRequest(RequestBody):
-    """How to retry a run."""
-
-    latest: bool = False
-    """Use the deployed revision instead of the run's own."""
 
 
 @router.post("/tasks/{name}/runs", status_code=201)
@@ -142,10 +135,3 @@ def cancel_run_by_key(service: Caller, body: CancelRequest) -> RunView:
 def cancel_run(service: Caller, run_id: int, body: OptionalReason) -> RunView:
     """Cancel a run. A queued one ends now, and a running one once its worker has stopped the job."""
     return service.cancel(run_id, reason=body.reason)
-
-
-@router.post("/runs/{run_id}/retry")
-def retry_run(
-    service: Caller, run_id: int, body: Annotated[RetryRequest, Body(default_factory=RetryRequest)]
-) -> StartedRun:
-    return service.retry(run_id, latest=body.latest)

@@ -22,6 +22,7 @@ def upgrade() -> None:
     _accounts_for_tasks()
     _application_jobs()
     _triggers()
+    _report()
 
 
 def _business_dates() -> None:
@@ -75,6 +76,11 @@ def _zone_in(stored: str | None) -> str | None:
 def _local_date(at: int, timezone: str) -> str:
     instant = datetime(1970, 1, 1, tzinfo=UTC) + timedelta(microseconds=at)
     return instant.astimezone(ZoneInfo(timezone)).date().isoformat()
+
+
+def _report() -> None:
+    op.add_column("duly_breaches", sa.Column("message", sa.Text()))
+    op.execute("CREATE INDEX duly_audit_repairs ON duly_audit (at) WHERE action IN ('mark', 'retry')")
 
 
 def _timed_pauses() -> None:

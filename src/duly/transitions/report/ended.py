@@ -1,0 +1,110 @@
+"""Which of the runs that have ended leave work undone, and which only deserve a warning."""
+
+from collections.abc import Iterator, Sequence
+
+from duly.model.runs.overrides import MARKED
+from duly.model.runs.state import FAILURES, RunState
+from duly.store.history import report
+from duly.store.history.report import EndedRuns
+from duly.store.runs import runs
+from duly.store.tables.definitions import TaskRecord
+from duly.store.tables.runs import RunRecord
+from duly.store.transaction import Tx
+from duly.text import command_line, format_instant, plural, sentence
+from duly.timing.instants import HOUR, Micros
+from duly.transitions.report.items import Item
+
+_MAX_FAILURES = 200
+_MAX_SUCCESSES = 1000
+_SAME_NIGHT = 12 * HOUR
+_MANY_SUCCESSES = 10
+_QUIET_SKIPS = frozenset(("calendar", "exit_code", "empty_window", "set_to_skip", "condition"))
+
+
+def failures(tx: Tx, task: TaskRecord, since: Micros, groups: Sequence[EndedRuns]) -> Iterator[Item]:
+    """Yield one item for a task's failed runs and one for its missed ones, and a warning for those made up for."""
+    for state in FAILURES:
+        if not (total := sum(each.occurrences for each in groups if each.state == state)):
+            continue
+        found = report.latest(tx, task.name, task.project, [state], max(since, task.created_at), _MAX_FAILURES)
+        undone = not_made_up_for(tx, task, found)
+        if undone:
+            is_cut = len(found) == _MAX_FAILURES and undone[-1] is found[-1]
+            made_up = sum(run.occurrences for run in found) - sum(run.occurrences for run in undone)
+            yield _undone(task, undone, total - made_up if is_cut else sum(run.occurrences for run in undone))
+        elif found:
+            what = f"failed {plural(total, 'time')}" if state == RunState.FAILED else f"missed {plural(total, 'run')}"
+            text = f"{task.name} {what}, and has succeeded since. {_cause(task, found[0], total)}"
+            yield Item("warning", task.name, text, command_line("show", "--run", found[0].id), found[0].id, total)
+
+
+def not_made_up_for(tx: Tx, task: TaskRecord, found: Sequence[RunRecord]) -> list[RunRecord]:
+    """Return those of the runs whose work no later success has done."""
+    if not found:
+        return []
+    since = min(run.ended_at or 0 for run in found)
+    successes: dict[object, list[RunRecord]] = {}
+    for run in report.latest(tx, task.name, task.project, [RunState.SUCCEEDED], since, _MAX_SUCCESSES):
+        successes.setdefault(_work_of(run), []).append(run)
+    return [run for run in found if not _is_made_up_for(task, run, successes.get(_work_of(run), []))]
+
+
+def _work_of(run: RunRecord) -> object:
+    """Name what a run works on. One file, delivery or reminder is not made up for by the success of another."""
+    options = run.options
+    if run.origin == "webhook":
+        return run.id
+    item = (options.file.name if options.file else options.item or "").rpartition("/")[2]
+    return run.key, item, options.backfill_id, None if item else repr(sorted((run.params or {}).items()))
+
+
+def _is_made_up_for(task: TaskRecord, run: RunRecord, successes: Sequence[RunRecord]) -> bool:
+    ended_at, last_due = run.ended_at or 0, run.last_due_at or run.occurrence
+    later = [each for each in successes if (each.ended_at or 0) >= ended_at and each.occurrence >= last_due]
+    if later and (task.windowed or len(later) >= _MANY_SUCCESSES or run.key or run.options.file):
+        return True
+    is_dated = run.options.fixed_date
+    return any(
+        each.business_date == run.business_date
+        or (not (is_dated or each.options.fixed_date) and each.occurrence - last_due < _SAME_NIGHT)
+        for each in later
+    )
+
+
+def _undone(task: TaskRecord, undone: Sequence[RunRecord], count: int) -> Item:
+    run = undone[0]
+    if task.report_within or run.reason == "bad_schedule":
+        command = command_line("why", task.name)
+    elif run.occurrences > 1:
+        command = command_line("run", task.name)
+    else:
+        command = command_line("retry", run.id)
+    if run.state == RunState.FAILED:
+        head = f"{task.name} failed" + (f" {count:,} times" if count > 1 else "")
+        return Item("failed", task.name, f"{head}. {_cause(task, run, count)}", command, run.id, count)
+    text = f"{task.name} missed {'a run' if count == 1 else plural(count, 'run')}. {_cause(task, run, count)}"
+    return Item("missed", task.name, text, command, run.id, count)
+
+
+def _cause(task: TaskRecord, run: RunRecord, count: int) -> str:
+    due = format_instant(run.last_due_at or run.due_at, task.timezone, short=True)
+    subject = f"The last was run {run.id}" if count > 1 else f"Run {run.id}"
+    return f"{subject}, due {due}: {sentence(run.message or run.reason or run.state)}"
+
+
+def warnings(tx: Tx, task: TaskRecord, groups: Sequence[EndedRuns]) -> Iterator[Item]:
+    """Yield the successes with a warning, the cancelled runs, and the skips that nobody has planned."""
+    for group in groups:
+        if group.state in FAILURES or (group.state == RunState.SUCCEEDED and group.reason in (None, MARKED)):
+            continue
+        if (group.state == RunState.SKIPPED and group.reason in _QUIET_SKIPS) or not (
+            run := runs.get(tx, group.last_id)
+        ):
+            continue
+        what = "succeeded with a warning" if group.state == RunState.SUCCEEDED else f"was {group.state}"
+        yield warning(task, run, what, group.occurrences)
+
+
+def warning(task: TaskRecord, run: RunRecord, what: str, count: int) -> Item:
+    text = f"{task.name} {what}{f' {count:,} times' if count > 1 else ''}. {_cause(task, run, count)}"
+    return Item("warning", task.name, text, command_line("show", "--run", run.id), run.id, count)
