@@ -93,3 +93,12 @@ def test_db_copy_moves_into_a_schema(duly, sqlite_store_url, postgres_url):
     duly.save(backup=NIGHTLY)
     duly("db", "copy", sqlite_store_url, postgres_url, "--db-schema", "jobs")
     assert duly.json("list", "--db", postgres_url, "--db-schema", "jobs") == duly.json("list")
+
+
+def test_a_crontab_takes_a_host_a_project_and_a_prefix(duly, tmp_path):
+    (path := tmp_path / "web1.cron").write_text("@daily backup\n")
+    place = "--host", "web1", "--project", "shop", "--prefix", "w1"
+    written = duly.json("import", path, *place, "--output", "-")["tasks"]
+    duly("import", path, *place)
+    for task in written["w1-backup"], duly.json("show", "w1-backup")["definition"]:
+        assert (task["host"], task["project"]) == ("web1", "shop")

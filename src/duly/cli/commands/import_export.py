@@ -2,7 +2,7 @@
 
 import sys
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 from duly.cli.commands.definitions import show_applied
 from duly.cli.common import Changing, Command, Commands
@@ -39,7 +39,7 @@ def export(
 
 @commands.add(
     "duly import exported.yaml --dry-run",
-    "duly import /etc/crontab --format system-crontab",
+    "duly import /etc/crontab --format system-crontab --host web1 --prefix web1",
     "duly import my.cron --format crontab --output tasks.yaml",
     kind=Changing,
 )
@@ -47,6 +47,9 @@ def import_(
     files: Annotated[list[Path], argument("FILE...", "The files, or - for standard input.")],
     format: Annotated[str | None, option("--format FORMAT", _IMPORTED_HELP, words(*_IMPORTED))] = None,
     output: Annotated[Path | None, option("--output -o FILE", "Write a task file instead, or with - print it.")] = None,
+    host: Annotated[str | None, option("--host NAME", "Run a crontab's tasks only on this machine.")] = None,
+    project: Annotated[str | None, option("--project NAME", "Put a crontab's tasks in this project.")] = None,
+    prefix: Annotated[str | None, option("--prefix TEXT", "Start the names of a crontab's tasks with this.")] = None,
     dry_run: DryRun = False,
     overwrite: Overwrite = False,
     reason: Reason = None,
@@ -61,23 +64,26 @@ def import_(
     if len(files) > 1 and (output or _STDIN in files):
         usage_error("--output and standard input each go with one file.")
     service = services.import_export
+    placement = {"host": host, "project": project, "prefix": prefix}
     if output:
-        _convert(files[0], format, _STDIN if dry_run else output, _format_for(output, wants_json()))
+        _convert(files[0], format, _STDIN if dry_run else output, _format_for(output, wants_json()), placement)
         return
+    options: dict[str, Any] = {"dry_run": dry_run, "overwrite": overwrite, "reason": reason, **placement}
     if files == [_STDIN]:
         data = sys.stdin.buffer.read(MAX_BYTES + 1)
-        applied = service.import_text(data, format, "stdin", dry_run=dry_run, overwrite=overwrite, reason=reason)
+        applied = service.import_text(data, format, "stdin", **options)
     else:
-        applied = service.import_files(*files, format=format, dry_run=dry_run, overwrite=overwrite, reason=reason)
+        applied = service.import_files(*files, format=format, **options)
     show_applied(applied)
     is_crontab = format.lower().endswith("crontab") if format else any(".cron" in file.suffix.lower() for file in files)
     if applied.changes and not dry_run and is_crontab:
         note("The tasks are paused. Take each line out of the crontab, and then `duly resume` its task.")
 
 
-def _convert(file: Path, format: str | None, output: Path, to: str) -> None:
+def _convert(file: Path, format: str | None, output: Path, to: str, placement: dict[str, str | None]) -> None:
     needs_no_node()
-    text = services.import_export.convert("/dev/stdin" if file == _STDIN else file, format, to=to, on_warning=warn)
+    path = "/dev/stdin" if file == _STDIN else file
+    text = services.import_export.convert(path, format, to=to, on_warning=warn, **placement)
     if output != _STDIN and output.is_file() and output.stat().st_size:
         confirm(f"This replaces the file {output}.")
     _write(text, output)

@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from duly.errors import BadValue, InvalidDefinition, Problem, Refused
+from duly.formats.crontab.placement import ANYWHERE, Placement
 from duly.formats.crontab.reader import Crontab, Existing, read_crontabs
 from duly.formats.spreadsheet import read_tasks_csv
 from duly.formats.task_files import FORMATS, read_bytes, read_text
@@ -88,17 +89,23 @@ class ImportExportService(TopicService):
         dry_run: bool = False,
         overwrite: bool = False,
         reason: str | None = None,
+        host: str | None = None,
+        project: str | None = None,
+        prefix: str | None = None,
     ) -> Applied:
         """Import all of these files or none, in any order.
 
         `format` is yaml, json, toml, csv, crontab or system-crontab. By default each file's name decides.
+        A crontab's tasks get the `host` and the `project`, and their names start with `prefix`.
         """
         self.ctx.actor.require("editor")
         if not paths:
             raise BadValue("Name the files to import.")
         once = {Path(path).absolute(): path for path in paths}.values()
         formats = {path: _format_of(str(path), format) for path in once}
-        return self._import([_read_file(path, each) for path, each in formats.items()], dry_run, overwrite, reason)
+        placement = _placement(formats.values(), host, project, prefix)
+        files = [_read_file(path, each) for path, each in formats.items()]
+        return self._import(files, placement, dry_run, overwrite, reason)
 
     def import_text(
         self,
@@ -109,11 +116,15 @@ class ImportExportService(TopicService):
         dry_run: bool = False,
         overwrite: bool = False,
         reason: str | None = None,
+        host: str | None = None,
+        project: str | None = None,
+        prefix: str | None = None,
     ) -> Applied:
         """Import the contents of one file. `label` is its name, which decides the `format` if that is not given."""
         self.ctx.actor.require("editor")
         format = _format_of(label, format)
-        return self._import([_read(data, format, label)], dry_run, overwrite, reason)
+        placement = _placement([format], host, project, prefix)
+        return self._import([_read(data, format, label)], placement, dry_run, overwrite, reason)
 
     def convert(
         self,
@@ -122,6 +133,9 @@ class ImportExportService(TopicService):
         *,
         to: str = "yaml",
         on_warning: Callable[[str], None] | None = None,
+        host: str | None = None,
+        project: str | None = None,
+        prefix: str | None = None,
     ) -> str:
         """Return what importing the file would define, as the text of a task file. The store is not touched.
 
@@ -129,9 +143,10 @@ class ImportExportService(TopicService):
         """
         self.ctx.actor.require("editor")
         to = one_of(to, _EXPORT_FORMATS, "format to write")
-        bundle = _read_file(path, _format_of(str(path), format))
+        format = _format_of(str(path), format)
+        placement, bundle = _placement([format], host, project, prefix), _read_file(path, format)
         if isinstance(bundle, Crontab):
-            (bundle,) = read_crontabs([bundle], Existing())
+            (bundle,) = read_crontabs([bundle], Existing(), placement)
         if bundle.problems:
             raise InvalidDefinition(bundle.problems)
         found: Definitions = defaultdict(dict)
@@ -166,10 +181,17 @@ class ImportExportService(TopicService):
         return needed
 
     @retried
-    def _import(self, files: Sequence[Bundle | Crontab], dry_run: bool, overwrite: bool, reason: str | None) -> Applied:
+    def _import(
+        self,
+        files: Sequence[Bundle | Crontab],
+        placement: Placement,
+        dry_run: bool,
+        overwrite: bool,
+        reason: str | None,
+    ) -> Applied:
         named = [file for file in files if isinstance(file, Bundle)]
         crontabs = [file for file in files if isinstance(file, Crontab)]
-        invented = read_crontabs(crontabs, self._existing(named), overwrite=overwrite) if crontabs else []
+        invented = read_crontabs(crontabs, self._existing(named), placement, overwrite=overwrite) if crontabs else []
         bundle = _merged([*named, *invented])
         with self.ctx.write("editor", dry_run=dry_run) as tx:
             options = ApplyOptions(overwrite=overwrite)
@@ -217,6 +239,13 @@ def _format_of(name: str, format: str | None) -> str:
     raise BadValue(
         f"The name {name!r} does not tell its format. Pass --format with one of: {', '.join(IMPORT_FORMATS)}."
     )
+
+
+def _placement(formats: Iterable[str], host: str | None, project: str | None, prefix: str | None) -> Placement:
+    placement = Placement.of(host, project, prefix)
+    if placement != ANYWHERE and not all(format.endswith("crontab") for format in formats):
+        raise BadValue("--host, --project and --prefix are for crontabs. In any other file, write the keys themselves.")
+    return placement
 
 
 def _read(data: bytes | str, format: str, label: str, folder: str | None = None) -> Bundle | Crontab:

@@ -28,6 +28,12 @@ class Import(ReasonBody):
     """What messages call the file."""
     dry_run: bool = False
     overwrite: bool = False
+    host: str | None = None
+    """For a crontab: the machine on which its tasks run."""
+    project: str | None = None
+    """For a crontab: the project of its tasks."""
+    prefix: str | None = None
+    """For a crontab: the start of its tasks' names."""
 
 
 @router.post("/import")
@@ -36,9 +42,8 @@ def import_definitions(service: Caller, body: Import) -> Applied:
         data = b64decode("".join(body.text.split()), validate=True) if body.base64 else body.text
     except ValueError:
         raise BadValue("The text is not Base64. Encode the file, or leave `base64` out.") from None
-    return service.import_text(
-        data, body.format, body.name, dry_run=body.dry_run, overwrite=body.overwrite, reason=body.reason
-    )
+    options = body.model_dump(include={"dry_run", "overwrite", "reason", "host", "project", "prefix"})
+    return service.import_text(data, body.format, body.name, **options)
 
 
 @router.get("/export", response_class=Response, responses=_FILE_RESPONSE)

@@ -2,7 +2,7 @@
 
 import pytest
 
-from duly.errors import InvalidDefinition
+from duly.errors import BadValue, InvalidDefinition
 
 PAIRS = {
     "folder": ("@daily cd /srv/shop && php artisan schedule:run", "@daily cd /srv/blog && php artisan schedule:run"),
@@ -67,3 +67,18 @@ def test_a_crontab_leaves_names_to_the_task_files_that_come_with_it(world, tmp_p
     (tmp_path / "b.yaml").write_text("tasks: {backup: {command: mine}}")
     world.import_files(tmp_path / "a.cron", tmp_path / "b.yaml")
     assert commands(world) == {"backup": "mine", "backup-all": "backup --all"}
+
+
+def test_the_same_crontab_of_each_host_gives_tasks_of_its_own_and_only_once(sqlite_world):
+    world, places = sqlite_world, [{"host": "web1"}, {"host": "web2"}, {"host": "db", "project": "dba", "prefix": "db"}]
+    for place in places:
+        world.import_text("@daily backup\n", "crontab", **place)
+    for place in places:
+        assert world.import_text("@daily backup\n", "crontab", overwrite=True, **place).changes == []
+    placed = {task.name: (world.show(task.name).definition["host"], task.project) for task in world.tasks()}
+    assert placed == {"backup": ("web1", "default"), "backup-web2": ("web2", "default"), "db-backup": ("db", "dba")}
+
+
+def test_a_place_is_refused_for_what_is_no_crontab(sqlite_world):
+    with pytest.raises(BadValue, match="are for crontabs"):
+        sqlite_world.import_text("tasks: {a: {command: x}}", "yaml", host="web1")
