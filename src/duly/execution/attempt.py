@@ -47,7 +47,7 @@ class AttemptState:
     def secrets(self) -> Secrets:
         if self._secrets is None:
             with _LOCK:
-                self._secrets = self._secrets or Secrets()
+                self._secrets = self._secrets or Secrets(self.job.access)
         return self._secrets
 
     @property

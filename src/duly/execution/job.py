@@ -6,6 +6,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, Protocol
 
+from duly.execution.project_access import UNLIMITED, ProjectAccess
 from duly.execution.tracing import SpanFacts
 from duly.model.runs.outcome import LogLine, Measures
 from duly.model.runs.positions import Position
@@ -101,6 +102,7 @@ class Job:
     """The W3C `traceparent` of the code that queued the run."""
     span: "Span | None" = None
     """The attempt's, where the program has set OpenTelemetry up."""
+    access: ProjectAccess = UNLIMITED
 
     @property
     def span_facts(self) -> SpanFacts:

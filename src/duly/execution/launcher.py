@@ -8,6 +8,7 @@ from functools import partial
 from pathlib import Path
 from typing import Any, Literal
 
+from duly.errors import BadValue
 from duly.execution import tracing
 from duly.execution.actions.command.run import run_command
 from duly.execution.actions.python.call import FunctionCall, reference_of
@@ -16,12 +17,13 @@ from duly.execution.actions.python.in_thread import ThreadRunner
 from duly.execution.actions.ssh.run import run_ssh
 from duly.execution.process.environment import InheritedEnvironment
 from duly.execution.process.open_files import soft_limit
-from duly.execution.process.orphan_reaper import OrphanReaper
+from duly.execution.process.orphan_reaper import BOOT, OrphanReaper
 from duly.execution.process.parent_handler import ChildRequestHandler
 from duly.execution.process.pool import Pool
 from duly.execution.process.templates import ChildRequest, Templates
 from duly.execution.process.warm_child import LoadFailed, PoolKey, RequestKind, WarmChild
 from duly.execution.program import NO_PROGRAM, Program
+from duly.execution.project_access import ProjectAccess, may
 from duly.execution.scope import Scope
 from duly.model.actions.spec import DATA_ACTIONS, ActionSpec
 from duly.model.actions.ssh import SshSpec
@@ -136,7 +138,7 @@ class Launcher:
             reference, isolation = declared.reference, declared.isolation
             if (declared.setup, declared.interpreter) != (scope.task.setup, scope.task.interpreter):
                 scope = replace(scope, setup=declared.setup, interpreter=declared.interpreter)
-        if isolation == "process" and not self._in_process:
+        if scope.access.run_as or (isolation == "process" and not self._in_process):
             return self._call_in_child(reference, scope, self._middleware if declared else ())
         token = of_thread.set(self._node_store)
         try:
@@ -187,15 +189,20 @@ class Launcher:
 
     def _take_child(self, scope: Scope, *, is_plugin: bool = False) -> WarmChild:
         """Take a child for a data action. Those that run only Duly's own code serve any task."""
-        key = PoolKey(env=_env(scope), task=scope.attempt.job.task if is_plugin else None)
+        task = scope.attempt.job.task if is_plugin else None
+        key = PoolKey(sys.executable, env=_env(scope), task=task, limits=scope.access.limits)
         return self._pool.take(key, lambda: self._spawn_child(key, scope))
 
     def _take_function_child(self, call: FunctionCall, handler: ChildRequestHandler) -> WarmChild:
         scope = handler.scope
         interpreter = _interpreter(scope.resolve(scope.interpreter), scope) if scope.interpreter else sys.executable
         task, name = scope.task, scope.attempt.job.task
-        key = PoolKey(interpreter, task.folder, scope.setup, _env(scope), True, task.registered, name)
+        key = PoolKey(
+            interpreter, task.folder, scope.setup, _env(scope), True, task.registered, name, scope.access.limits
+        )
         spawn = partial(self._spawn_child, key, scope)
+        if scope.access.run_as:  # a template says which process it has forked, and so which one the worker may kill
+            return self._pool.take(key, spawn)
         request = ChildRequest(key, call, handler, spawn, self._while_files_are_short(scope))
         return self._pool.take(key, lambda: self._templates.start_child(request))
 
@@ -213,12 +220,26 @@ class Launcher:
         return keep_waiting
 
     def _spawn_child(self, key: PoolKey, scope: Scope) -> WarmChild:
-        # A program that embeds Duly may keep its own data at the store's URL, and its functions need that variable.
-        variables = self._inherited.plus(dict(key.env), keep_store_url=key.is_registered)
+        if account := scope.access.account:
+            _check_python(key.interpreter, scope.access)
+            variables = self._inherited.for_account(account, dict(key.env))
+        else:
+            # A program that embeds Duly may keep its own data at the store's URL, and its functions need that variable.
+            variables = self._inherited.plus(dict(key.env), keep_store_url=key.is_registered)
         path = [key.folder] if key.folder else []
         if key.interpreter == sys.executable:
             path += self._import_path
-        return WarmChild.spawn(key, variables, path, self._orphan_reaper, self._while_files_are_short(scope))
+        return WarmChild.spawn(key, variables, path, self._orphan_reaper, self._while_files_are_short(scope), account)
+
+
+def _check_python(interpreter: str, access: ProjectAccess) -> None:
+    """Explain what would otherwise be a bare "Permission denied", as for a Python that is installed under /root."""
+    for path, mode in ((BOOT, os.R_OK), *([(interpreter, os.X_OK)] if interpreter == sys.executable else [])):
+        if not access.call(may, path, mode):
+            raise BadValue(
+                f"{access.run_as} may not use {os.path.realpath(path)}, which functions and data actions need. "
+                "Install Python and Duly where every account can read them, such as under /opt"
+            )
 
 
 def _env(scope: Scope) -> tuple[tuple[str, str], ...]:

@@ -1,17 +1,16 @@
 """The settings that apply to one action, as inherited from its task, step and item."""
 
 import json
-import os
 import time
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from datetime import timedelta
-from pathlib import Path
 from typing import Any
 
 from duly.execution.attempt import AttemptState
 from duly.execution.context import RunInfo
 from duly.execution.job import Stop
+from duly.execution.project_access import ProjectAccess
 from duly.model.actions.spec import ActionSpec
 from duly.model.runs.outcome import LogLine, Outcome
 from duly.model.runs.state import Level
@@ -56,6 +55,10 @@ class Scope:
         if task.timeout:
             scope.limit(task.timeout)
         return scope
+
+    @property
+    def access(self) -> ProjectAccess:
+        return self.attempt.job.access
 
     def within(self, spec: ActionSpec) -> "Scope":
         """Return the scope of a step or an undo, whose own keys override these."""
@@ -119,11 +122,10 @@ class Scope:
 
     def path(self, text: str) -> str:
         """Return an absolute path. A relative one begins at the task's folder."""
-        text = os.path.expanduser(text)  # noqa: PTH111 - pathlib's raises for an unknown user
-        return str(Path(self.task.folder or "", text).absolute())
+        return self.access.path(self.task.folder, text)
 
     def working_folder(self) -> str:
-        return self.path(self.resolve(self.cwd)) if self.cwd else self.task.folder or str(Path.cwd())
+        return self.path(self.resolve(self.cwd)) if self.cwd else self.task.folder or self.path("")
 
     def note_key(self, key: str) -> str:
         return json.dumps([self.step or "", self.item_key or "", key])

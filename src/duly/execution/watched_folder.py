@@ -4,12 +4,13 @@ import hashlib
 import os
 import re
 import stat
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from fnmatch import fnmatchcase
 from pathlib import Path, PurePosixPath
 from typing import NamedTuple
 
+from duly.execution.project_access import ProjectAccess
 from duly.model.schedules.triggers import DONE_FILE_PLACEHOLDER
 from duly.model.secrets import Secrets
 
@@ -56,17 +57,32 @@ class FileVersion(NamedTuple):
     digest: str
 
 
-def locate(glob: str, folder: str | None, cwd: str | None, secrets: Secrets) -> Location:
+def locate(glob: str, folder: str | None, cwd: str | None, secrets: Secrets, access: ProjectAccess) -> Location:
     """Resolve a glob on this machine. A relative one begins at the task's working folder."""
-    cwd, pattern = (os.path.expanduser(secrets.resolve(it, folder)) for it in (cwd or "", glob))  # noqa: PTH111
+    cwd, pattern = (access.expand(secrets.resolve(it, folder)) for it in (cwd or "", glob))
     parts = PurePosixPath(pattern).parts
     fixed = next((n for n, part in enumerate(parts) if _WILDCARD.search(part)), len(parts) - 1)
-    return Location(str(Path(folder or "", cwd, *parts[:fixed]).absolute()), parts[fixed:] or ("*",))
+    return Location(str(Path(access.path(folder), cwd, *parts[:fixed])), parts[fixed:] or ("*",))
 
 
-def list_folder(location: Location, done_file: str | None) -> Listing:
+def list_folder(location: Location, done_file: str | None, access: ProjectAccess) -> Listing:
     """List the plain files that match. Like a shell it skips hidden names; unlike `glob` it reports errors."""
-    listing = Listing([], set(), [])
+    files, devices, errors = access.call(_list_folder, *location, done_file)
+    return Listing(list(map(FoundFile._make, files)) if access.run_as else files, set(devices), errors)
+
+
+def read_version(path: str, access: ProjectAccess, known: FileVersion | None = None) -> FileVersion | None:
+    """Return a file's stamp and the hash of its contents, or None if it is gone. With the `known` stamp it is not read.
+
+    The stamp is taken last, so a file that changes meanwhile has another stamp than before.
+    """
+    return (found := access.call(_read_version, path, known)) and FileVersion(*found)
+
+
+def _list_folder(
+    folder: str, parts: Sequence[str], done_file: str | None
+) -> tuple[list[FoundFile], list[int], list[str]]:
+    location, listing = Location(folder, tuple(parts)), Listing([], set(), [])
     done_names = _done_names(done_file) if done_file else None
     for name, status in dict(_matching(location, listing)).items():
         if done_names and done_names.fullmatch(name.rpartition("/")[2]):
@@ -76,21 +92,17 @@ def list_folder(location: Location, done_file: str | None) -> Listing:
             with suppress(OSError):
                 found = found._replace(done_ns=done_path(done_file, location.path(name)).stat().st_ctime_ns)
         listing.files.append(found)
-    return listing
+    return listing.files, list(listing.devices), listing.errors
 
 
-def read_version(path: str, known: FileVersion | None = None) -> FileVersion | None:
-    """Return a file's stamp and the hash of its contents, or None if it is gone. With the `known` stamp it is not read.
-
-    The stamp is taken last, so a file that changes meanwhile has another stamp than before.
-    """
+def _read_version(path: str, known: tuple[str, str] | None) -> tuple[str, str] | None:
     try:
         descriptor = os.open(path, os.O_RDONLY | os.O_NONBLOCK | os.O_NOFOLLOW)
     except (FileNotFoundError, NotADirectoryError):
         return None
     with os.fdopen(descriptor, "rb") as file:
         before = _found("", os.fstat(descriptor))
-        if known and known.stamp == before.stamp:
+        if known and known[0] == before.stamp:
             return known
         # An empty file is a flag, and all that it says is its time.
         digest = hashlib.file_digest(file, "sha256").hexdigest() if before.size else f"empty {before.modified_ns}"

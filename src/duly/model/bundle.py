@@ -7,7 +7,8 @@ from duly.errors import Problem
 from duly.model.alerts.notify import ChannelSpec
 from duly.model.runs.state import Kind as Kind
 from duly.model.schedules.calendar import CalendarSpec
-from duly.model.tasks.resources import ConnectionSpec, LockSpec, ProjectSpec
+from duly.model.tasks.projects import ProjectSpec
+from duly.model.tasks.resources import ConnectionSpec, LockSpec
 from duly.model.tasks.task import Task
 from duly.model.timetables.spec import TimetableSpec
 from duly.model.validation.fields import Definition

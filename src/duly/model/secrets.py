@@ -2,6 +2,7 @@
 
 import os
 import re
+import stat
 import threading
 from collections.abc import Callable, Mapping
 from pathlib import Path
@@ -65,10 +66,21 @@ def hide_password(url_text: str) -> str:
     return QUERY_PASSWORD.sub(hide, WHOLE_URL_PASSWORD.sub(hide, url_text))
 
 
+class SecretSource:
+    """Where references get their values: this process's variables and files."""
+
+    def variable(self, name: str) -> str | None:
+        return os.environ.get(name)
+
+    def file(self, name: str, folder: str | None) -> str:
+        return read_secret_file(str(Path(folder or "", os.path.expanduser(name))))  # noqa: PTH111
+
+
 class Secrets:
     """Resolves references, and remembers the values so that it can mask them. Safe in any thread."""
 
-    def __init__(self) -> None:
+    def __init__(self, source: SecretSource | None = None) -> None:
+        self._source = source or SecretSource()
         self._lock = threading.Lock()
         self._seen: set[str] = set()
         self._variants: list[str] = []
@@ -79,9 +91,9 @@ class Secrets:
         """Replace references with their values. `folder` is the base of relative files."""
         if isinstance(text, Verbatim) or "${" not in text:
             return str(text)
-        return REFERENCE.sub(lambda found: self._look_up(found, folder) if found[1] else "${", text)
+        return REFERENCE.sub(lambda found: self._look_up(found, folder, self._source) if found[1] else "${", text)
 
-    def resolve_url(self, text: str, folder: str | None = None) -> str:
+    def resolve_url(self, text: str, folder: str | None = None, source: SecretSource | None = None) -> str:
         """Resolve a text that may be a URL. In its user and password, what a URL cannot hold there is encoded."""
         if isinstance(text, Verbatim) or "${" not in text:
             return str(text)
@@ -93,7 +105,7 @@ class Secrets:
         def substitute(found: re.Match[str]) -> str:
             if not found[1]:
                 return "${"
-            values.append(value := self._look_up(found, folder))
+            values.append(value := self._look_up(found, folder, source or self._source))
             if found.start() in login:
                 self._note_ambiguity(found, value, _PERCENT_ESCAPE.search(value) is not None)
                 value = _BREAKS_A_LOGIN.sub(lambda character: _encoded(character[0]), value)
@@ -131,20 +143,20 @@ class Secrets:
         """How many characters at the end of an unfinished text may be the beginning of a secret."""
         return max(_MAX_URL_LOGIN, len(self._variants[0]) if self._variants else 0)
 
-    def _look_up(self, found: re.Match[str], folder: str | None) -> str:
-        name, encodes = _split_filter(found[2])
-        if found[1] == "file":
-            value = _read(Path(folder or "", os.path.expanduser(name)), found[0])  # noqa: PTH111
-        elif name in os.environ:
-            value = os.environ[name]
-        else:
+    def _look_up(self, found: re.Match[str], folder: str | None, source: SecretSource) -> str:
+        name, encodes = split_filter(found[2])
+        try:
+            value = source.file(name, folder) if found[1] == "file" else source.variable(name)
+        except BadValue as error:
+            raise BadValue(f"{found[0]} cannot be resolved: {error}") from None
+        if value is None:
             hint = f"The only filter is {URL_ENCODE}" if "|" in name else "Set it where Duly runs"
             raise BadValue(f"{found[0]} cannot be resolved: {name} is not set. {hint}")
         self.remember(value, *(secret_parts(value) if _is_http(value) else ()))
         return _encoded(value) if encodes else value
 
     def _note_ambiguity(self, found: re.Match[str], value: str, may_be_misread: bool) -> None:
-        name, encodes = _split_filter(found[2])
+        name, encodes = split_filter(found[2])
         plain = f"${{{found[1]}:{name}"
         if encodes and _PERCENT_ESCAPE.search(unquote(value)):
             self.login_hint = f"If the value of {found[0]} is percent-encoded already, write {plain}}}"
@@ -154,7 +166,7 @@ class Secrets:
             )
 
 
-def _split_filter(written: str) -> tuple[str, bool]:
+def split_filter(written: str) -> tuple[str, bool]:
     """Return the name in a reference, and whether its value is to be percent-encoded."""
     name, bar, last = written.rpartition("|")
     return (name.strip(), True) if bar + last.strip() == URL_ENCODE else (written.strip(), False)
@@ -168,16 +180,24 @@ def _is_http(text: str) -> bool:
     return text.lstrip()[:8].lower().startswith(("http://", "https://"))
 
 
-def _read(path: Path, reference: str) -> str:
+def read_secret_file(path: str, only_plain: bool = False) -> str:
+    """Read a secret, or raise BadValue. With `only_plain` a pipe is refused, as it could make the reader wait."""
+
+    def without_waiting(name: str, flags: int) -> int:
+        return os.open(name, flags | os.O_NONBLOCK)
+
+    opener = without_waiting if only_plain else None
     try:
-        with path.open(encoding="utf-8-sig", errors="surrogateescape") as file:
+        with open(path, encoding="utf-8-sig", errors="surrogateescape", opener=opener) as file:
+            if only_plain and not stat.S_ISREG(os.fstat(file.fileno()).st_mode):
+                raise BadValue(f"{path} is not a plain file")
             text = file.read(MAX_FILE_SIZE + 1)
     except OSError as error:
-        raise BadValue(f"{reference} cannot be resolved: {path}: {error.strerror}") from None
+        raise BadValue(f"{path}: {error.strerror}") from None
     if "\0" in text:
-        raise BadValue(f"{reference} cannot be resolved: {path} holds a NUL byte. If it is UTF-16, save it as UTF-8")
+        raise BadValue(f"{path} holds a NUL byte. If it is UTF-16, save it as UTF-8")
     if len(text) > MAX_FILE_SIZE:
-        raise BadValue(f"{reference} cannot be resolved: {path} is larger than 1 MiB")
+        raise BadValue(f"{path} is larger than 1 MiB")
     return text.rstrip("\n")
 
 

@@ -388,10 +388,10 @@ def test_a_missing_folder_shows_and_alerts_once(inbox):
 
 
 def test_an_unreadable_file_is_reported_and_holds_up_no_other(box, monkeypatch):
-    def read_version(path, read=watch.read_version):
+    def read_version(path, access, read=watch.read_version):
         if path.endswith("a.csv"):  # root may read anything
             raise PermissionError(errno.EACCES, "Permission denied")
-        return read(path)
+        return read(path, access)
 
     box.save()
     box.put("a.csv", modified=1000), box.put("b.csv")
@@ -406,11 +406,11 @@ def test_an_unreadable_file_is_reported_and_holds_up_no_other(box, monkeypatch):
 def test_a_folder_that_hangs_is_reported_and_holds_up_no_other(box, monkeypatch):
     entered, release = threading.Event(), threading.Event()
 
-    def list_folder(location, done_file, real=watch.list_folder):
+    def list_folder(location, done_file, access, real=watch.list_folder):
         if location.folder.endswith("nfs"):
             entered.set()
             release.wait()
-        return real(location, done_file)
+        return real(location, done_file, access)
 
     monkeypatch.setattr(watch, "list_folder", list_folder)
     box.save({"stable_for": "0s"})

@@ -7,6 +7,7 @@ from typing import Any
 from duly.engine.files.names import short_hash
 from duly.errors import BadValue
 from duly.execution.output import storable
+from duly.execution.project_access import access_of
 from duly.execution.watched_folder import FileVersion, locate, read_version
 from duly.model.runs.options import FileOrigin
 from duly.model.runs.outcome import Outcome
@@ -21,10 +22,11 @@ Fenced = Callable[[Callable[[Tx], Any]], Any]
 
 def run_on_file(claim: Claim, file: FileOrigin, fenced: Fenced, execute: Callable[[str], Outcome]) -> Outcome:
     """Call `execute` with the file's path, unless that path holds other contents now, which get a run of their own."""
-    run, secrets, known = claim.run, Secrets(), FileVersion(file.stamp, file.digest)
+    run, known, access = claim.run, FileVersion(file.stamp, file.digest), access_of(claim.limits)
+    secrets = Secrets(access)
     try:
-        path = locate(file.glob, claim.task.folder, claim.task.cwd, secrets).path(file.name)
-        found = None if run.options.undo_only else read_version(path, known)
+        path = locate(file.glob, claim.task.folder, claim.task.cwd, secrets, access).path(file.name)
+        found = None if run.options.undo_only else read_version(path, access, known)
     except (BadValue, OSError) as error:
         return Outcome("failed", "could_not_start", storable(secrets.mask(f"Its file cannot be read: {error}")))
     shown, key = storable(secrets.mask(path)), short_hash(file.name)
@@ -47,7 +49,7 @@ def run_on_file(claim: Claim, file: FileOrigin, fenced: Fenced, execute: Callabl
         return Outcome("skipped", "file_changed", message)
     outcome = execute(path)
     # The same file may be delivered again before the next look could see that this one has gone.
-    with suppress(OSError):
-        if outcome.state == "succeeded" and read_version(path, found) is None:
+    with suppress(OSError, BadValue):
+        if outcome.state == "succeeded" and read_version(path, access, found) is None:
             fenced(forget)
     return outcome

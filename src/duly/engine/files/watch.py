@@ -10,11 +10,13 @@ from typing import Any, NamedTuple
 from duly.engine.files.names import short_hash
 from duly.errors import BadValue
 from duly.execution.output import storable
+from duly.execution.project_access import access_of
 from duly.execution.watched_folder import FoundFile, Listing, Location, done_path, list_folder, locate, read_version
 from duly.model.runs.options import Cause, FileOrigin
 from duly.model.schedules.triggers import DEFAULT_STABLE_FOR, FileSpec
 from duly.model.secrets import Secrets
 from duly.model.settings import Settings
+from duly.model.tasks.projects import ProjectLimits
 from duly.store.database import Store
 from duly.store.tables.definitions import TaskRecord
 from duly.store.tables.triggers import SeenFile, TriggerRecord
@@ -60,16 +62,19 @@ class FolderWatch:
         definition: Mapping[str, Any],
         spec: FileSpec,
         trigger: TriggerRecord,
+        limits: ProjectLimits | None,
         clock: Callable[[], float],
     ) -> None:
         self.task = task
         self.token = trigger.token
+        self.limits = limits
         self._store, self._spec, self._clock = store, spec, clock
         self._folder, self._cwd = definition.get("folder"), definition.get("cwd")
         self._trigger_id = trigger.id
         self._host = settings.machine
         self._interval = (spec.poll or settings.poll).total_seconds()
-        self._secrets = Secrets()
+        self._access = access_of(limits)
+        self._secrets = Secrets(self._access)
         self._location = Location("", ())
         self._unchanged_since: dict[str, tuple[str, float]] = {}
         self._ready: deque[_Candidate] = deque()
@@ -104,8 +109,8 @@ class FolderWatch:
         listed_at = self._clock()
         try:
             with self._waiting_for_disk(PATIENCE):
-                self._location = locate(self._spec.glob, self._folder, self._cwd, self._secrets)
-                listing = list_folder(self._location, self._spec.done_file)
+                self._location = locate(self._spec.glob, self._folder, self._cwd, self._secrets, self._access)
+                listing = list_folder(self._location, self._spec.done_file, self._access)
         except BadValue as error:
             listing = Listing([], set(), [str(error)])
         self._errors = listing.errors
@@ -219,9 +224,9 @@ class FolderWatch:
         path = self._location.path(found.name)
         try:
             with self._waiting_for_disk(PATIENCE + found.size / _SLOWEST_READ):
-                version = read_version(path)
-        except OSError as error:
-            self._unreadable[found.name] = f"{path}: {error.strerror}"
+                version = read_version(path, self._access)
+        except (OSError, BadValue) as error:
+            self._unreadable[found.name] = f"{path}: {error.strerror if isinstance(error, OSError) else error}"
             return None
         self._unreadable.pop(found.name, None)
         if version is None or version.stamp != found.stamp:

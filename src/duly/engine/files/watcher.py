@@ -8,13 +8,14 @@ from duly.engine.files.watch import FolderWatch, Superseded
 from duly.engine.heartbeat import Heartbeat
 from duly.engine.loop import Loop, stop_all
 from duly.model.settings import Settings
+from duly.model.tasks.projects import ProjectLimits
 from duly.store import nodes
 from duly.store.database import Store
 from duly.store.definitions import revisions
 from duly.store.tables.definitions import TaskRecord
 from duly.store.tables.triggers import TriggerRecord
 from duly.store.triggers import status
-from duly.transitions.definitions import parsed
+from duly.transitions.definitions import catalog, parsed
 from duly.transitions.triggers import file
 
 
@@ -54,7 +55,8 @@ class FileWatcher:
                 workers = file.possible_watchers(tx, alive, task)
                 if node not in workers or (trigger and trigger.token and trigger.node in workers - {node}):
                     continue
-                if watch and trigger and (trigger.node, trigger.token) == (node, watch.token) and _same(watch, task):
+                is_ours = watch and trigger and (trigger.node, trigger.token) == (node, watch.token)
+                if watch and is_ours and _same(watch, task, catalog.current(tx).limits.get(task.project)):
                     kept[task.name] = watch
                 else:
                     free.append((task, trigger))
@@ -67,10 +69,11 @@ class FileWatcher:
         with self._store.write() as tx:
             trigger = file.take_over(tx, task.name, node, seen)
             body = revisions.get(tx, task.name, task.revision or 0)
+            limits = catalog.current(tx).limits.get(task.project)
         if trigger is None or body is None or (spec := parsed.schedule_of(task).file) is None:
             return None
-        return FolderWatch(self._store, self._settings, task, body.data(), spec, trigger, self._clock)
+        return FolderWatch(self._store, self._settings, task, body.data(), spec, trigger, limits, self._clock)
 
 
-def _same(watch: FolderWatch, task: TaskRecord) -> bool:
-    return (watch.task.revision, watch.task.anchor) == (task.revision, task.anchor)
+def _same(watch: FolderWatch, task: TaskRecord, limits: ProjectLimits | None) -> bool:
+    return (watch.task.revision, watch.task.anchor, watch.limits) == (task.revision, task.anchor, limits)

@@ -2,6 +2,7 @@
 
 from duly.engine.heartbeat import Heartbeat
 from duly.errors import BadValue
+from duly.execution.project_access import ProjectAccess, access_of
 from duly.model.settings import Settings
 from duly.store import nodes
 from duly.store.database import Store
@@ -65,6 +66,7 @@ class TriggerMonitor:
             known, alive = status.by_task(tx), nodes.alive(tx, tx.now)
             unwatched = [task for task in watched if not file.possible_watchers(tx, alive, task)]
             folders = {task.name: webhook.folder_of(tx, task) for task in hooked} if self._serves_web else {}
+            limits = catalog.current(tx).limits
         for task in unwatched:
             missing = MissingWorker(task.category, task.host, task.name if task.registered else None)
             problem = f"{missing.describe()}, so nobody looks for its files. {missing.fix()}"
@@ -73,16 +75,17 @@ class TriggerMonitor:
         for task in hooked if self._serves_web else ():
             trigger = known.get(task.name)
             if not (trigger and trigger.problem and trigger.node in others):  # only that node can tell when it is over
-                self._note(task, trigger, self._heartbeat.id, self._secret_problem(task, folders[task.name]))
+                found = self._secret_problem(task, folders[task.name], access_of(limits.get(task.project)))
+                self._note(task, trigger, self._heartbeat.id, found)
         for task in (*watched, *hooked):
             if task.name in known and problems.is_due(tx.now, known[task.name]):
                 with self._store.write() as writing:
                     problems.report(writing, writing.now, task.name)
 
-    def _secret_problem(self, task: TaskRecord, folder: str | None) -> str | None:
+    def _secret_problem(self, task: TaskRecord, folder: str | None, access: ProjectAccess) -> str | None:
         try:
             if spec := parsed.schedule_of(task).webhook:
-                spec.resolve(folder)
+                spec.resolve(folder, access)
         except BadValue as error:
             return f"The web node on {self._settings.machine} refuses every delivery: {error}."
         return None

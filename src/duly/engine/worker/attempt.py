@@ -10,21 +10,26 @@ from typing import Any, TypeVar
 
 from duly.engine.files.run_file import run_on_file
 from duly.engine.worker.result_buffer import JobUpdate, ResultBuffer
-from duly.errors import StoreUnavailable
+from duly.errors import BadValue, StoreUnavailable
 from duly.execution import tracing
 from duly.execution.execute import execute
 from duly.execution.job import STALE, Job, Reporter, Stop
 from duly.execution.launcher import Launcher
+from duly.execution.output import storable
+from duly.execution.project_access import access_of
 from duly.execution.steps.progress import Fenced
 from duly.model.runs.outcome import LogLine, Measures, Outcome, Part
 from duly.model.runs.positions import Position
 from duly.model.secrets import verbatim
+from duly.model.tasks.limit_checks import check_limits, check_subtasks
+from duly.model.tasks.projects import ProjectLimits
 from duly.model.tasks.task import Task
 from duly.store.database import Store
 from duly.store.definitions import revisions
 from duly.store.runs import progress, results
 from duly.store.transaction import Tx
 from duly.transitions.alerts import expectations
+from duly.transitions.definitions import catalog
 from duly.transitions.runs import events, positions
 from duly.transitions.runs.claimed import Claim, is_live
 from duly.transitions.timetables import periods
@@ -77,11 +82,22 @@ class AttemptRunner:
 
     def _execute(self, job: Job) -> Outcome:
         run = self.claim.run
+        if self.claim.limits:
+            try:
+                self._check_limits(self.claim.limits, job)
+            except BadValue as error:
+                return Outcome("failed", "could_not_start", storable(str(error)))
         if webhook.lacks_body(run.options.cause):
             job.cause = self._fenced(lambda tx: webhook.whole_cause(tx, run.id, run.options.cause))
         if file := run.options.file:
             return run_on_file(self.claim, file, self._fenced, lambda path: self._run(replace(job, item=path)))
         return self._run(job)
+
+    def _check_limits(self, limits: ProjectLimits, job: Job) -> None:
+        """The limits may have changed since the task was saved. An undo goes as far as each of its actions may."""
+        if not self.claim.run.options.undo_only:
+            check_limits(self.claim.task, limits)
+        job.access.check_store(self._store.dialect.path)
 
     def _run(self, job: Job) -> Outcome:
         claim = self.claim
@@ -138,7 +154,11 @@ class AttemptRunner:
 
     def subtasks(self) -> Mapping[str, Task]:
         pins = self.claim.run.options.subtask_revisions
-        return self._fenced(lambda tx: pinned_tasks(tx, pins)) if pins else {}
+        if not pins:
+            return {}
+        found, limits = self._fenced(lambda tx: (pinned_tasks(tx, pins), catalog.current(tx).limits))
+        check_subtasks(self.claim.task, found, limits)
+        return found
 
     def _acquire_positions(self) -> Mapping[str, Position] | int:
         return self._fenced(lambda tx: positions.acquire(tx, self.claim.run))
@@ -188,6 +208,7 @@ def job_for(claim: Claim, connections: Mapping[str, str], stop: Stop, reporter: 
         cause=run.options.cause,
         item=run.options.item,
         queued_by=run.options.traceparent,
+        access=access_of(claim.limits),
     )
     if run.options.window and run.window_start is not None and run.window_end is not None:
         job.window = run.window_start, run.window_end

@@ -21,8 +21,9 @@ class Stopped(BaseException):
 class Channel:
     """Sends and receives messages, and turns SIGTERM into `Stopped` between two of them."""
 
-    def __init__(self, fd: int) -> None:
+    def __init__(self, fd: int, sends_json: bool = False) -> None:
         self.fd: int | None = fd
+        self._sends_json = sends_json
         self.stopped = False
         self._incoming = protocol.MessageBuffer()
         self._lock = threading.RLock()
@@ -54,7 +55,7 @@ class Channel:
     def send(self, *message: Any) -> None:
         if self.fd is not None:
             with self:
-                protocol.send(self.fd, message)
+                protocol.send(self.fd, message, self._sends_json)
 
     def receive(self) -> tuple[Any, ...]:
         while (message := self._incoming.take()) is None:

@@ -203,10 +203,10 @@ def _exit_quickly() -> None:
     gc.unfreeze()  # or the teardown would skip what the template has imported
 
 
-def main(fd: str) -> None:
+def main(fd: str, encoding: str = "marshal") -> None:
     child = None
     with suppress(Stopped, EOFError, ConnectionError):
-        child = Child(Channel(int(fd)))
+        child = Child(Channel(int(fd), encoding == "json"))
         child.serve()
     sys.stdout, sys.stderr = sys.__stdout__, sys.__stderr__
     if child and child.is_fork:

@@ -6,10 +6,12 @@ import re
 from collections.abc import Mapping
 from typing import Any
 
+from duly.execution.process.posix import Account
 from duly.execution.scope import Scope
 from duly.model.node_store import NodeStore
 from duly.timing.instants import iso
 
+_CONFINED_PATH = "/usr/local/bin:/usr/bin:/bin"
 _NOT_IN_A_NAME = re.compile(r"\W")
 
 
@@ -20,6 +22,11 @@ class InheritedEnvironment:
         self._node_store = node_store
         self._store_url = os.fsencode(store_url) if store_url else None
         self._cached: tuple[dict[bytes, bytes], dict[bytes, bytes]] = ({}, {})
+
+    def for_account(self, account: Account | None, own: Mapping[str, str]) -> dict[bytes, bytes]:
+        """Return the variables of a process of this account. A confined one inherits none."""
+        own = {**account.variables, **own} if account else own
+        return _encoded({"PATH": _CONFINED_PATH, **own}) if account and account.is_confined else self.plus(own)
 
     def plus(self, own: Mapping[str, str], *, keep_store_url: bool = False) -> dict[bytes, bytes]:
         """Return the inherited variables with the job's own on top."""
@@ -38,7 +45,11 @@ class InheritedEnvironment:
                 if self._node_store:
                     kept |= {name.encode(): value.encode() for name, value in self._node_store.as_variable().items()}
                 self._cached = seen, kept
-        return kept | {os.fsencode(name): os.fsencode(value) for name, value in own.items()}
+        return kept | _encoded(own)
+
+
+def _encoded(variables: Mapping[str, str]) -> dict[bytes, bytes]:
+    return {os.fsencode(name): os.fsencode(value) for name, value in variables.items()}
 
 
 def run_variables(scope: Scope) -> dict[str, str]:

@@ -1,5 +1,6 @@
 """Keeps jobs from inheriting the worker's ignored and blocked signals, and its raised limit on open files."""
 
+import os
 import resource
 import signal
 from collections.abc import Callable
@@ -8,10 +9,13 @@ from collections.abc import Callable
 _SIGNALS = tuple(signal.valid_signals() - {signal.SIGPIPE, signal.SIGXFSZ})
 
 
-def before_exec(file_limit: int | None) -> Callable[[], None] | None:
-    """Return Popen's `preexec_fn`, or None if nothing needs a reset: with one, Popen must fork, which is slow."""
+def before_exec(file_limit: int | None, folder: str | None = None) -> Callable[[], None] | None:
+    """Return Popen's `preexec_fn`, or None if nothing needs a reset: with one, Popen must fork, which is slow.
+
+    It enters `folder` with the rights of the process's account. Popen enters its `cwd` with ours.
+    """
     ignored = _ignored_signals()
-    if not ignored and file_limit is None and not signal.pthread_sigmask(signal.SIG_BLOCK, ()):
+    if not ignored and file_limit is None and not folder and not signal.pthread_sigmask(signal.SIG_BLOCK, ()):
         return None
 
     def reset() -> None:
@@ -21,6 +25,8 @@ def before_exec(file_limit: int | None) -> Callable[[], None] | None:
         signal.pthread_sigmask(signal.SIG_SETMASK, ())
         if file_limit is not None:
             resource.setrlimit(resource.RLIMIT_NOFILE, (file_limit, resource.getrlimit(resource.RLIMIT_NOFILE)[1]))
+        if folder:
+            os.chdir(folder)
 
     return reset
 

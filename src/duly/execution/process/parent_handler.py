@@ -10,6 +10,7 @@ from duly.errors import BadValue
 from duly.execution.actions.python import failure_log
 from duly.execution.actions.python.call import Failure
 from duly.execution.output import LineBuffer, storable
+from duly.execution.project_access import refuse
 from duly.execution.scope import Scope
 from duly.model.runs.outcome import Outcome
 from duly.model.runs.positions import MAX_KEY, Position, Positions
@@ -18,6 +19,7 @@ from duly.timing.instants import Micros
 from duly.timing.text import did_you_mean
 
 _RELATIVE_SQLITE = re.compile(r"(sqlite(?:\+\w+)?:///)(?!/|:memory:|file:)([^?]+)(.*)", re.DOTALL)
+_REQUESTS = {"previous_result", "cause", "results", "position", "set_position", "connection_url", "note", "save_note"}
 
 
 class ChildRequestHandler:
@@ -94,6 +96,8 @@ class ChildRequestHandler:
         return outcome
 
     def ask(self, method: str, *arguments: Any) -> Any:
+        if method not in _REQUESTS:
+            raise BadValue(f"a job cannot ask for {method!r}")
         return getattr(self, method)(*arguments)
 
     def previous_result(self) -> Any:
@@ -142,8 +146,14 @@ class ChildRequestHandler:
 
         A URL may come from a parameter, whose author may not read secrets.
         """
-        connections = self.scope.attempt.job.connections
-        url = self.scope.resolve_url(connections[name_or_url]) if name_or_url in connections else name_or_url
+        scope, url = self.scope, name_or_url
+        connections, limits = scope.attempt.job.connections, scope.access.limits
+        if limits and "://" not in name_or_url:
+            refuse(limits.refuses_connection(name_or_url))
+            connections = {name: each for name, each in connections.items() if not limits.refuses_connection(name)}
+        if name_or_url in connections:
+            source = scope.access.for_connections()
+            url = scope.attempt.secrets.resolve_url(connections[name_or_url], scope.task.folder, source)
         if "://" not in url:
             if name_or_url in connections:
                 raise BadValue(f"the connection {name_or_url!r} is not a URL")

@@ -70,6 +70,8 @@ class Account(NamedTuple):
     variables: dict[str, str]
     switch: dict[str, Any]
     """Keywords for Popen; none for our own account."""
+    is_confined: bool = False
+    """Whether it must get nothing of the worker's: no variable, and no folder that it could not enter by itself."""
 
 
 def account(user: str) -> Account:

@@ -10,6 +10,7 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from typing import Any, Protocol
 
+from duly.errors import BadValue
 from duly.execution.process import posix
 from duly.execution.process.inheritance import before_exec
 from duly.execution.process.open_files import OPEN_FILES
@@ -40,12 +41,24 @@ class JobProcess:
         file_limit: int | None,
         *,
         stdin: bytes | Iterable[bytes] | None = None,
+        account: posix.Account | None = None,
         **options: Any,
     ) -> None:
         """Start the process. Call this within `OPEN_FILES.starting`, which gives the `file_limit`."""
         variables[_MARK] = mark.encode()
-        options.update(env=variables, preexec_fn=before_exec(file_limit))
-        self._start(reaper, mark, lambda: self._spawn(argv, stdin, **options))
+        folder = None
+        if account:
+            options |= account.switch
+            if account.is_confined:
+                folder, options["cwd"] = options.get("cwd"), "/"
+        options.update(env=variables, preexec_fn=before_exec(file_limit, folder))
+        try:
+            self._start(reaper, mark, lambda: self._spawn(argv, stdin, **options))
+        except subprocess.SubprocessError:
+            if not (account and folder):
+                raise
+            why = f"{folder} is no folder that {account.variables['USER']} may enter"
+            raise BadValue(f"{why}. Give that account access, or the task another folder") from None
 
     def _start(self, reaper: OrphanReaper, mark: str, spawn: Callable[[], None]) -> None:
         self.exit: posix.Exit | None = None

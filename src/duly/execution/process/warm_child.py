@@ -9,12 +9,14 @@ from typing import Any, Literal, NamedTuple, Self
 
 from duly.errors import BadValue
 from duly.execution.actions.python.call import Failure, FunctionCall
-from duly.execution.process import protocol
+from duly.execution.process import posix, protocol
 from duly.execution.process.open_files import OPEN_FILES
 from duly.execution.process.orphan_reaper import BOOT, OrphanReaper
 from duly.execution.process.parent_handler import ChildRequestHandler
 from duly.execution.process.process import JobProcess
+from duly.execution.process.untrusted import check_message
 from duly.model.runs.outcome import LARGEST_RESULT, Outcome
+from duly.model.tasks.projects import ProjectLimits
 
 RequestKind = Literal["load", "python", "data", "items", "finish"]
 """Import a function, call one, call a data action, list the items of `for_each`, or end the open transactions."""
@@ -32,6 +34,8 @@ class PoolKey(NamedTuple):
     is_registered: bool = False
     task: str | None = None
     """The only task that may use the child, if it runs code that is not Duly's: a function or a plugin."""
+    limits: ProjectLimits | None = None
+    """A project with limits shares no child with another."""
 
 
 class LoadFailed(Exception):
@@ -49,6 +53,10 @@ class _Reply(NamedTuple):
     must_exit: bool
 
 
+class _Garbled(Exception):
+    """A child of another account has sent what no child of ours sends."""
+
+
 class WarmChild:
     """Starts a child process, and exchanges messages with it over a socket."""
 
@@ -61,7 +69,8 @@ class WarmChild:
         self.generation = 0
         self.since = 0.0
         """When it became idle, or was retired."""
-        self._incoming = protocol.MessageBuffer()
+        self._is_untrusted = bool(key.limits and key.limits.run_as)
+        self._incoming = protocol.MessageBuffer(self._is_untrusted)
         self._reply: _Reply | None = None
         with OPEN_FILES.starting(keep_waiting) as file_limit, ExitStack() as stack:
             ours, theirs = map(stack.enter_context, socket.socketpair())
@@ -79,12 +88,13 @@ class WarmChild:
         import_path: list[str],
         reaper: OrphanReaper,
         keep_waiting: Callable[[], bool],
+        account: posix.Account | None = None,
     ) -> Self:
         """Start a new interpreter."""
 
         def start(fd: int, file_limit: int | None) -> JobProcess:
-            argv = [key.interpreter, BOOT, "main", str(fd)]
-            return JobProcess(argv, variables, reaper, reaper.new_mark(), file_limit, pass_fds=[fd])
+            argv = [key.interpreter, BOOT, "main", str(fd), *(["json"] if account else [])]
+            return JobProcess(argv, variables, reaper, reaper.new_mark(), file_limit, account=account, pass_fds=[fd])
 
         child = cls(key, start, keep_waiting)
         child._send((import_path, _script(), key.setup, key.runs_functions))
@@ -131,7 +141,11 @@ class WarmChild:
         scope = handler.scope
         self._send((kind, details, scope.info(), _MAX_LISTING if kind == "items" else LARGEST_RESULT))
         self.is_usable = False
-        halt = self.process.follow(handler, kill_after, lambda data: self._receive(data, handler))
+        try:
+            halt = self.process.follow(handler, kill_after, lambda data: self._receive(data, handler))
+        except _Garbled:
+            self.process.kill()
+            return scope.failed("crashed", "the process sent its worker a message that is not valid, and was ended")
         last_line = handler.flush()
         reply, self._reply = self._reply, None
         if reply is None:
@@ -148,7 +162,7 @@ class WarmChild:
 
     def _receive(self, data: bytes, handler: ChildRequestHandler) -> bool:
         self._incoming.feed(data)
-        while self._reply is None and (message := self._incoming.take()):
+        while self._reply is None and (message := self._next_message()):
             match message:
                 case ("done", *reply):
                     self._reply = _Reply(*reply)
@@ -164,6 +178,14 @@ class WarmChild:
                     except BadValue as error:
                         self._send((None, str(error)))
         return self._reply is not None
+
+    def _next_message(self) -> tuple[Any, ...] | None:
+        if not self._is_untrusted:
+            return self._incoming.take()
+        try:
+            return (message := self._incoming.take()) and check_message(message)
+        except (ValueError, TypeError, RecursionError):
+            raise _Garbled from None
 
 
 def _script() -> tuple[str, str | None] | None:

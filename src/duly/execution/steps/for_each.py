@@ -4,7 +4,6 @@ import glob
 import hashlib
 import itertools
 import json
-import os
 from collections import Counter, deque
 from collections.abc import Iterable, Iterator
 from concurrent.futures import FIRST_EXCEPTION, wait
@@ -29,10 +28,14 @@ FLUSH_EVERY = 0.25
 MAX_NAMED = 10
 
 
-def matches(pattern: str, scope: Scope) -> Iterator[str]:
-    """Yield the paths that match a glob, as a shell in the working folder would give them."""
-    pattern = os.path.expanduser(scope.resolve(pattern))  # noqa: PTH111
-    return glob.iglob(pattern, root_dir=scope.working_folder(), recursive=True)  # noqa: PTH207
+def matches(pattern: str, scope: Scope, most: int = 1) -> Iterator[str]:
+    """Yield the first paths that match a glob, as a shell in the working folder would give them."""
+    pattern = scope.access.expand(scope.resolve(pattern))
+    return iter(scope.access.call(_first_matches, pattern, scope.working_folder(), most))
+
+
+def _first_matches(pattern: str, folder: str, most: int) -> list[str]:
+    return list(itertools.islice(glob.iglob(pattern, root_dir=folder, recursive=True), most))  # noqa: PTH207
 
 
 def list_items(source: ForEach, scope: Scope, launcher: Launcher, child: WarmChild | None = None) -> Outcome:
@@ -45,7 +48,7 @@ def list_items(source: ForEach, scope: Scope, launcher: Launcher, child: WarmChi
         values = rows.result
     elif source.glob:
         try:
-            paths = sorted(itertools.islice(matches(source.glob, scope), MAX_ITEMS + 1))
+            paths = sorted(matches(source.glob, scope, MAX_ITEMS + 1))
         except BadValue as error:
             return scope.failed("could_not_start", str(error))
         if len(paths) > MAX_ITEMS:

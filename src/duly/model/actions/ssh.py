@@ -20,6 +20,10 @@ _NEEDED_OPTIONS = ("requesttty", "remotecommand", "sessiontype", "stdinnull", "f
 _MIN_SILENCE = timedelta(seconds=2)
 
 
+def has_placeholder(text: str) -> bool:
+    return _PLACEHOLDER.search(text) is not None
+
+
 def check_host(host: str) -> str:
     if not _HOST.fullmatch(host):
         raise BadValue(f"{shown(host)} is no host. Give a name or an address, such as web1, with any port under 'port'")

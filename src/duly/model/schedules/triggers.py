@@ -9,7 +9,7 @@ from pydantic import AfterValidator
 
 from duly.errors import BadValue
 from duly.model.actions.base import Text
-from duly.model.secrets import MASK, REFERENCE, Secrets
+from duly.model.secrets import MASK, REFERENCE, Secrets, SecretSource
 from duly.model.validation.fields import SCALAR_AS_TEXT, Definition, Duration, PositiveDuration
 
 DEFAULT_STABLE_FOR = timedelta(seconds=10)
@@ -65,9 +65,9 @@ class WebhookSpec(Definition):
     def describe(self) -> str:
         return "When its webhook is called"
 
-    def resolve(self, folder: str | None) -> str:
+    def resolve(self, folder: str | None, source: SecretSource) -> str:
         """Return the secret's value on this machine, or raise BadValue."""
-        if not (value := Secrets().resolve(self.secret, folder).strip()):
+        if not (value := Secrets(source).resolve(self.secret, folder).strip()):
             raise BadValue(f"{self.secret} is empty. Give it a value")
         return value
 

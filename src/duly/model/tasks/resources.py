@@ -1,4 +1,4 @@
-"""What tasks share: connections, locks and projects."""
+"""What tasks share: connections and locks."""
 
 import json
 from collections.abc import Iterable
@@ -34,15 +34,6 @@ class LockUse(Definition):
     """`shared` takes one place of the capacity, and `exclusive` takes them all."""
     if_busy: Annotated[Literal["wait", "skip"], ANY_CASE] = "wait"
     """Whether the run waits for the lock or is skipped."""
-
-
-class ProjectSpec(Definition):
-    """A group of tasks."""
-
-    serial: bool = False
-    """Run one task at a time, by priority, then by due time, then by name."""
-    description: str | None = None
-    """What the project is for."""
 
 
 class RequiredLock(NamedTuple):

@@ -11,6 +11,7 @@ from duly.model.validation.names import clean_name, did_you_mean
 from duly.service.context import TopicService, one_of, storable
 from duly.service.definitions.apply import apply_bundle, task_revision, write_review
 from duly.service.definitions.diff import Applied, describe
+from duly.service.definitions.limit_checks import require_admin_for_limits
 from duly.service.definitions.validate import ApplyOptions, Review
 from duly.service.transactions import retried
 from duly.store.admin.audit import AuditEvent
@@ -93,7 +94,9 @@ class CloneDeleteService(TopicService):
         for name in wanted:
             if name not in known:
                 raise NotFound(f"There is no {kind} {name!r}.{did_you_mean(name, list(known))}")
-        return [SharedEdit(kind, name, None, known[name].written_by, known[name].body) for name in wanted]
+        removals = [SharedEdit(kind, name, None, known[name].written_by, known[name].body) for name in wanted]
+        require_admin_for_limits(self.ctx.actor, removals)
+        return removals
 
     def _dependents(self, tx: Tx, kind: Kind, names: Collection[str]) -> list[str]:
         """Return a message for each of these that another definition still uses."""

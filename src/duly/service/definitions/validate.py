@@ -17,6 +17,7 @@ from duly.model.tasks.task import Task
 from duly.model.tasks.window import WindowSpec
 from duly.service.definitions.cross_checks import CrossChecks
 from duly.service.definitions.hidden_tasks import name_is_taken, require_unused_names
+from duly.service.definitions.limit_checks import LimitChecks
 from duly.store.definitions import revisions, shared_definitions, tasks
 from duly.store.definitions.revisions import RevisionBody
 from duly.store.definitions.tasks import ScheduleCursor
@@ -130,9 +131,11 @@ class Reviewer:
             self._warn_of_leftovers()
         checks = CrossChecks(self._tx, self._actor, self._bundle, self._shared, self._review.shared, self._review.tasks)
         checks.run({row.name for row in self._review.removed_tasks}, self._settings)
-        if problems := [*self._problems, *checks.problems]:
+        limits = LimitChecks(self._tx, self._actor, self._bundle, self._review.shared, self._review.tasks)
+        limits.run({row.name for row in self._review.removed_tasks})
+        if problems := [*self._problems, *checks.problems, *limits.problems]:
             raise InvalidDefinition(sorted(problems, key=lambda problem: (problem.file or "", problem.line or 0)))
-        self._review.warnings += checks.warnings
+        self._review.warnings += checks.warnings + limits.warnings
         return self._review
 
     def _review_shared(self, entry: Entry) -> None:

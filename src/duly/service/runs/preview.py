@@ -7,6 +7,7 @@ from typing import Any
 
 from duly.errors import Refused
 from duly.model.runs.business_date import local_date
+from duly.model.tasks.limit_checks import check_limits, check_subtasks
 from duly.model.tasks.task import Task
 from duly.service.context import TopicService, business_date_of
 from duly.service.runs.arguments import checked_params
@@ -43,6 +44,7 @@ class PreviewService(TopicService):
         from duly.execution.job import Job, Stop
         from duly.execution.launcher import Launcher
         from duly.execution.preview import preview
+        from duly.execution.project_access import access_of
         from duly.execution.steps.transaction import NullReporter
         from duly.model.secrets import verbatim
 
@@ -68,6 +70,10 @@ class PreviewService(TopicService):
         schedule_zone = tasks.template_of(row.name, number, row).timezone
         day = business_date_of("today" if business_date is None else business_date, tx.now, schedule_zone)
         job = Job(row.name, 0, 1, tx.now, tx.now, values, zone, known.connections, Stop(), NullReporter(), day)
+        job.access = access_of(limits := known.limits.get(spec.project))
+        if limits:
+            check_limits(spec, limits)
+        check_subtasks(spec, subtasks, known.limits)
         job.positions, job.acquire_positions = instants, lambda: stored
         job.item = named_file(row.name, params) if spec.schedule and spec.schedule.file else None
         shown: dict[str, Any] = {"window_start": None, "window_end": None, "chunks_until": None}

@@ -5,6 +5,7 @@ import unicodedata
 from typing import NamedTuple
 
 from duly.errors import BadValue
+from duly.execution.project_access import access_of
 from duly.model.schedules.triggers import WebhookSpec
 from duly.service.auth.authenticate import NotSignedIn
 from duly.service.auth.credentials import digest, new_secret
@@ -18,7 +19,7 @@ from duly.store.runs import idempotency, runs
 from duly.store.tables.definitions import TaskRecord
 from duly.store.transaction import Tx
 from duly.timing.instants import DAY
-from duly.transitions.definitions import parsed
+from duly.transitions.definitions import catalog, parsed
 from duly.transitions.triggers import webhook
 
 REMEMBER_IDS = 30 * DAY
@@ -61,8 +62,9 @@ def _authenticate(store: Store, name: str, delivery: Delivery) -> WebhookSpec:
         task = tasks.get(tx, name) if name.isprintable() else None
         spec = task and _secret_of(task)
         folder = webhook.folder_of(tx, task) if task and spec else None
+        limits = catalog.current(tx).limits.get(task.project if task else "")
     try:
-        secret = spec.resolve(folder) if spec else None
+        secret = spec.resolve(folder, access_of(limits)) if spec else None
     except BadValue:  # the node reports that by itself, and the sender must not learn of it
         secret = None
     # The signature is computed for an unknown task too, or the time taken would tell them apart.

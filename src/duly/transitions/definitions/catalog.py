@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 from duly.model.alerts.notify import ChannelSpec
 from duly.model.bundle import MODELS
 from duly.model.schedules.calendar import CalendarSpec
+from duly.model.tasks.projects import ProjectLimits
 from duly.model.tasks.resources import RequiredLock, decode_locks, encode_locks, task_lock
 from duly.model.timetables.spec import TimetableSpec
 from duly.store import meta
@@ -44,6 +45,8 @@ class Catalog:
     serial_projects: set[str] = field(default_factory=set)
     concurrent_tasks: dict[str, int] = field(default_factory=dict)
     """The tasks that have `concurrency`, with its value."""
+    limits: dict[str, ProjectLimits] = field(default_factory=dict)
+    """Of the projects that have any."""
     subscribers: dict[tuple[str, str], list[Subscriber]] = field(default_factory=dict)
     """By the event's type and task."""
     untimed_tasks: dict[str | None, list[TaskRecord]] = field(default_factory=dict)
@@ -86,11 +89,15 @@ def changed(tx: Tx) -> None:
 
 def _load(tx: Tx, generation: str | None) -> Catalog:
     specs: dict[str, dict[str, Any]] = defaultdict(dict)
+    limits: dict[str, ProjectLimits] = {}
     for row in shared_definitions.everything(tx):
         try:
             specs[row.kind][row.name] = MODELS[row.kind].model_validate(row.body)
         except ValueError:  # only the tasks that use it may suffer
             log.exception("The %s %r can no longer be read", row.kind, row.name)
+            if row.kind == "project":
+                limits[row.name] = ProjectLimits.unreadable(row.name)
+    limits |= {name: found for name, spec in specs["project"].items() if (found := ProjectLimits.of(name, spec))}
     catalog = Catalog(
         generation,
         calendars=specs["calendar"],
@@ -100,6 +107,7 @@ def _load(tx: Tx, generation: str | None) -> Catalog:
         capacities={name: spec.capacity for name, spec in specs["lock"].items()},
         serial_projects={name for name, spec in specs["project"].items() if spec.serial},
         concurrent_tasks=tasks.concurrency(tx),
+        limits=limits,
         external=tasks.external(tx),
         subtask_pins=_subtask_pins(tx),
         timed_pauses=timed_pauses.by_task(tx),

@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
 
 from duly.model.runs.outcome import Outcome
+from duly.model.tasks.projects import ProjectLimits
 from duly.model.tasks.task import Task
 from duly.store.alerts.monitoring import PendingRun
 from duly.store.runs.queue import ClaimedRun
@@ -28,6 +29,8 @@ class Claim:
     positions: Mapping[str, Micros] | None = None
     notes: Mapping[str, Any] | None = None
     holds_locks: bool = False
+    limits: ProjectLimits | None = None
+    """Of the project that its revision names, as they are at the claim."""
 
     @property
     def checks_conditions(self) -> bool:

@@ -113,7 +113,9 @@ class CommandFiles:
             if error.errno in (errno.EMFILE, errno.ENFILE) and os.path.lexists(path):
                 raise
             return b""
-        if not stat.S_ISREG(os.fstat(fd).st_mode):
+        status, account = os.fstat(fd), self._account
+        is_foreign = account and account.is_confined and status.st_uid != account.switch["user"]  # a hard link
+        if not stat.S_ISREG(status.st_mode) or is_foreign:
             os.close(fd)
             return b""
         self._existing.add(path)

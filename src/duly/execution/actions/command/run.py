@@ -8,6 +8,7 @@ from collections.abc import Callable
 from contextlib import closing
 from functools import lru_cache
 from pathlib import Path
+from typing import Any
 
 from duly.errors import BadValue
 from duly.execution.actions.command.files import CommandFiles
@@ -33,7 +34,7 @@ def run_command(
     keep_waiting: Callable[[], bool],
 ) -> Outcome:
     handler = ChildRequestHandler(scope)
-    account = posix.account(scope.user) if scope.user else None
+    account = scope.access.account_for(scope.user)
     mark = reaper.new_mark()
     files = CommandFiles(handler, reaper.scratch(), mark, account)
     try:
@@ -45,19 +46,18 @@ def run_command(
         else:
             argv = [scope.resolve(word) for word in command]
         folder = _starting_folder(scope, own.get("HOME") or (account.variables["HOME"] if account else "~"))
-        variables = (account.variables if account else {}) | {"PWD": folder} | own | run_variables(scope)
-        environment = inherited.plus(variables | files.prepare())
+        variables = {"PWD": folder} | own | run_variables(scope)
+        environment = inherited.for_account(account, variables | files.prepare())
         stdin = None if scope.stdin is None else scope.resolve(scope.stdin).encode(errors="surrogateescape")
-        if account:
-            options = account.switch
-        else:
-            options = {"executable": _find_program(argv[0], environment.get(b"PATH", b""), int(time.monotonic()))}
+        options: dict[str, Any] = {"account": account}
+        if not account:
+            options["executable"] = _find_program(argv[0], environment.get(b"PATH", b""), int(time.monotonic()))
         search_path = os.fsdecode(environment.get(b"PATH", b""))
         try:
             with OPEN_FILES.starting(keep_waiting) as file_limit:
                 process = JobProcess(argv, environment, reaper, mark, file_limit, stdin=stdin, cwd=folder, **options)
         except OSError as error:
-            why = why_not_runnable(argv[0], folder, search_path)
+            why = scope.access.call(why_not_runnable, argv[0], folder, search_path)
             if not why and error.errno == errno.ENOEXEC:
                 why = f"{argv[0]} is no program for this machine. A script needs a first line such as #!/bin/sh"
             if why and error.errno in (errno.ENOENT, errno.ENOEXEC):
@@ -69,7 +69,7 @@ def run_command(
             scope.attempt.measure({"cpu_time": process.exit.cpu_time}, process.exit.peak_memory, live=False)
         outcome = exit_outcome(None if halt else process.exit, handler, files)
         if outcome.reason == "exit_code" and (
-            why := why_command_failed(command, outcome.exit_code or 0, folder, search_path)
+            why := scope.access.call(why_command_failed, command, outcome.exit_code or 0, folder, search_path)
         ):
             outcome.message = f"{outcome.message} ({scope.attempt.one_line(why)})"
         return outcome

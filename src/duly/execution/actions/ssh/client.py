@@ -7,6 +7,7 @@ from duly.errors import BadValue
 from duly.execution.actions.errors import ActionFailed
 from duly.execution.actions.templating import fill
 from duly.execution.context import Context
+from duly.execution.project_access import refuse
 from duly.execution.scope import Scope
 from duly.model.actions.ssh import SshSpec, check_host, check_port, check_user
 
@@ -36,13 +37,16 @@ def target_of(spec: SshSpec, scope: Scope) -> Target:
     # The parameters stay unresolved: their secrets must not get onto the command line.
     ctx = Context({**scope.info(), "params": dict(scope.params)}, cast(Any, None))
     try:
-        return Target(
+        target = Target(
             check_host(fill(spec.host, ctx).strip()),
             spec.user and check_user(fill(spec.user, ctx).strip()),
             check_port(fill(str(spec.port), ctx).strip()) if spec.port else None,
         )
     except ActionFailed as error:
         raise BadValue(str(error)) from None
+    if limits := scope.access.limits:
+        refuse(limits.refuses_host(target.host.rpartition("@")[2]))
+    return target
 
 
 def client_arguments(spec: SshSpec, target: Target) -> list[str]:

@@ -4,6 +4,7 @@ import time
 from collections.abc import Callable
 from contextlib import closing
 from pathlib import Path
+from typing import Any
 
 from duly.errors import BadValue
 from duly.execution.actions.command.files import CommandFiles
@@ -41,14 +42,14 @@ def run_ssh(
     keep_waiting: Callable[[], bool],
 ) -> Outcome:
     target, handler, mark = target_of(spec, scope), ChildRequestHandler(scope), reaper.new_mark()
-    account = posix.account(scope.user) if scope.user else None
+    account = scope.access.account_for(scope.user)
     files = CommandFiles(handler, reaper.scratch(), mark, None)
     try:
         paths = files.prepare()
         job = _remote_job(spec, scope, paths, kill_after)
         session = Session(job, handler.on_output)
-        argv, environment = client_arguments(spec, target), inherited.plus(account.variables if account else {})
-        options = {"stdin": session.input(), "cwd": scope.task.folder, **(account.switch if account else {})}
+        argv, environment = client_arguments(spec, target), inherited.for_account(account, {})
+        options: dict[str, Any] = {"stdin": session.input(), "cwd": scope.task.folder, "account": account}
         try:
             with OPEN_FILES.starting(keep_waiting) as file_limit:
                 process = JobProcess(argv, environment, reaper, mark, file_limit, **options)

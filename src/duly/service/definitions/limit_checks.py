@@ -1,0 +1,93 @@
+"""Checks a save against the limits of projects, and who may change those."""
+
+from collections import defaultdict
+from collections.abc import Collection, Iterable, Sequence
+
+from duly.errors import Forbidden, Problem
+from duly.model.bundle import Bundle
+from duly.model.permissions import Actor, Visibility
+from duly.model.tasks.limit_checks import refuses_step, violations
+from duly.model.tasks.projects import ProjectLimits, ProjectSpec, changed_limits
+from duly.model.tasks.task import Task
+from duly.store.definitions import revisions, shared_definitions, tasks
+from duly.store.transaction import Tx
+from duly.text import abridged
+from duly.transitions.definitions import catalog
+from duly.transitions.definitions.save import SharedEdit, TaskEdit
+
+
+def require_admin_for_limits(actor: Actor, shared: Iterable[SharedEdit]) -> None:
+    for edit in shared:
+        if (keys := _changed_limits(edit)) and not (actor.can("admin") and actor.projects is None):
+            what = f"{', '.join(map(repr, keys))} of the project {edit.name!r}"
+            raise Forbidden(f"Only an admin of all projects can change {what}. Ask one.")
+
+
+class LimitChecks:
+    """`run` fills `problems` and `warnings`.
+
+    A task that is being saved is refused. A stored one only gets a warning, so that it cannot hold up new limits.
+    """
+
+    def __init__(
+        self, tx: Tx, actor: Actor, bundle: Bundle, shared: Sequence[SharedEdit], edits: Sequence[TaskEdit]
+    ) -> None:
+        self.problems: list[Problem] = []
+        self.warnings: list[Problem] = []
+        self._tx, self._actor, self._shared = tx, actor, shared
+        self._entries = {entry.name: entry for entry in bundle.entries if entry.kind == "task"}
+        self._edits = {edit.name: edit.task for edit in edits}
+        self._changed = {edit.name: edit.spec for edit in shared if _changed_limits(edit)}
+        self._limits = {name: each for name, each in catalog.current(tx).limits.items() if name not in self._changed}
+        for name, spec in self._changed.items():
+            if isinstance(spec, ProjectSpec) and (limits := ProjectLimits.of(name, spec)):
+                self._limits[name] = limits
+        self._failing: dict[str, list[str]] = defaultdict(list)
+
+    def run(self, removed_tasks: Collection[str]) -> None:
+        require_admin_for_limits(self._actor, self._shared)
+        if not self._limits:
+            return
+        members = tasks.names(self._tx, Visibility(frozenset(self._changed))) if self._changed else ()
+        bodies = revisions.deployed(self._tx, {*members} - {*removed_tasks, *self._edits})
+        stored = {name: Task.model_validate(body.data()) for name, body in bodies.items()}
+        for name, task in {**stored, **self._edits}.items():
+            for path, why in violations(task, limits) if (limits := self._limits.get(task.project)) else ():
+                self._report(name, why, *path)
+        self._check_steps(removed_tasks)
+        for why, names in self._failing.items():
+            self.warnings.append(Problem(f"The runs of {abridged(sorted(names), 10)} will fail: {why}."))
+
+    def _check_steps(self, removed_tasks: Collection[str]) -> None:
+        stored = shared_definitions.links_between_tasks(self._tx, "step")
+        links = {
+            (it.owner, it.target) for it in stored if it.owner not in self._edits and it.owner not in removed_tasks
+        }
+        links |= {(name, step.task) for name, task in self._edits.items() for step in task.steps if step.task}
+        rows = tasks.named(self._tx, {name for link in links for name in link})
+        projects = {name: row.project for name, row in rows.items()}
+        seen = {name for name, project in projects.items() if self._actor.sees(project, name)} | self._edits.keys()
+        projects |= {name: task.project for name, task in self._edits.items()}
+        for owner, step in sorted(links):
+            if step not in seen:  # it is reported as unknown
+                continue
+            if not (why := refuses_step(projects[owner], step, projects[step], self._limits)):
+                continue
+            if owner in self._edits or {projects[owner], projects[step]} & self._changed.keys():
+                self._report(owner, why, "steps")
+            elif step in self._edits and step in rows and rows[step].project != projects[step]:
+                named = f"the task {owner!r}" if owner in seen else "a task outside your projects"
+                message = f"it is a step of {named}, and a project with limits shares no steps with others"
+                self._report(step, f"{message}. Take that step out first", "project")
+
+    def _report(self, name: str, why: str, *path: str | int) -> None:
+        if name in self._entries:
+            if (problem := self._entries[name].problem(f"{why}.", *path)) not in self.problems[-1:]:
+                self.problems.append(problem)
+        elif name not in self._failing[why][-1:]:
+            self._failing[why].append(name)
+
+
+def _changed_limits(edit: SharedEdit) -> list[str]:
+    new = edit.spec.to_data() if edit.spec else None
+    return list(changed_limits(edit.old_data, new)) if edit.kind == "project" else []
