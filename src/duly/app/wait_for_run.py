@@ -70,12 +70,14 @@ class RunWaiter:
 
     def _needs_own_worker(self, tx: Tx, run: RunRecord) -> bool:
         """Say whether this process could take the run, and no live worker can."""
-        if run.host not in (None, self.ctx.settings.machine) or (run.registered and run.task not in self._runnable):
+        fits_here = routing.fits_host(tx, self.ctx.settings.machine, run.host, run.project)
+        if not fits_here or (run.registered and run.task not in self._runnable):
             return False
         alive = nodes.alive(tx, tx.now)
         if run.worker in {node.id for node in alive}:
             return False
-        return not routing.eligible_workers(tx, alive, run.category, run.host, run.task if run.registered else None)
+        registered = run.task if run.registered else None
+        return not routing.eligible_workers(tx, alive, run.category, run.host, registered, run.project)
 
     def _start_own_worker(self, run: RunRecord) -> "Node":
         from duly.app.node import Node

@@ -42,8 +42,8 @@ class ServiceContext:
     actor: Actor = field(default_factory=Actor.local)
 
     @property
-    def project_filter(self) -> Callable[[str], bool] | None:
-        """The test of whether the caller sees a project, or None if they see all."""
+    def task_filter(self) -> Callable[[str, str], bool] | None:
+        """The test of whether the caller sees a task, given its project and name, or None if they see all."""
         return None if self.actor.projects is None else self.actor.sees
 
     def read(self, role: AccessRole = "viewer") -> AbstractContextManager[Tx]:
@@ -126,12 +126,6 @@ class ServiceContext:
     def visibility(self, project: str | None = None) -> Visibility:
         """Return the tasks to show: those that the caller sees, within one project if it is given."""
         return self.actor.visibility._replace(within=project and storable(project, "The project's name"))
-
-    def projects(self, project: str | None = None) -> Collection[str] | None:
-        """Return the projects to show, or None for all."""
-        if project is None:
-            return self.actor.projects
-        return [storable(project, "The project's name")] if self.actor.sees(project) else []
 
 
 class TopicService:

@@ -35,7 +35,7 @@ class Simulation:
     """Advances a sandbox store through time, and notes when each run starts, ends or has to wait."""
 
     def __init__(
-        self, tx: Tx, durations: Mapping[str, Micros], max_per_task: int, sees: Callable[[str], bool] | None
+        self, tx: Tx, durations: Mapping[str, Micros], max_per_task: int, sees: Callable[[str, str], bool] | None
     ) -> None:
         self.waits: dict[int, WaitReason] = {}
         self.ends: dict[int, Micros] = {}

@@ -11,7 +11,7 @@ from duly.store.tables.definitions import TaskRecord
 from duly.store.tables.triggers import TriggerRecord
 from duly.store.triggers import external_runs, seen_files, status
 from duly.timing.instants import DAY, HOUR, SECOND, Micros
-from duly.transitions.alerts.no_worker import MissingWorker
+from duly.transitions.alerts.no_worker import lacking_worker
 from duly.transitions.definitions import catalog, parsed
 from duly.transitions.runs import external
 from duly.transitions.triggers import file, problems, webhook
@@ -64,13 +64,17 @@ class TriggerMonitor:
             if not watched and not hooked:
                 return
             known, alive = status.by_task(tx), nodes.alive(tx, tx.now)
-            unwatched = [task for task in watched if not file.possible_watchers(tx, alive, task)]
+            lacking = [
+                (it, lacking_worker(tx, alive, it.category, it.host, it.name if it.registered else None, it.project))
+                for it in watched
+            ]
             folders = {task.name: webhook.folder_of(tx, task) for task in hooked} if self._serves_web else {}
             limits = catalog.current(tx).limits
-        for task in unwatched:
-            missing = MissingWorker(task.category, task.host, task.name if task.registered else None)
-            problem = f"{missing.describe()}, so nobody looks for its files. {missing.fix()}"
-            self._note(task, known.get(task.name), None, problem)
+        for task, missing in lacking:
+            if missing:
+                missing = missing._replace(host=task.host, task=task.name if task.registered else None)
+                problem = f"{missing.describe()}, so nobody looks for its files. {missing.fix()}"
+                self._note(task, known.get(task.name), None, problem)
         others = {node.id for node in alive} - {self._heartbeat.id}
         for task in hooked if self._serves_web else ():
             trigger = known.get(task.name)

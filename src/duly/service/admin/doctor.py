@@ -133,7 +133,7 @@ def _check_roles(alive: Sequence[NodeRecord]) -> Iterator[Finding]:
 
 
 def _check_runs(tx: Tx, alive: Sequence[NodeRecord], visible: Visibility) -> Iterator[Finding]:
-    missing = no_worker.missing_workers(tx, tx.now, visible.projects)
+    missing = no_worker.missing_workers(tx, tx.now, visible)
     for worker, backlogs in missing.items():
         cause = f"{worker.describe()}, and {no_worker.describe_waiting(backlogs)}."
         yield Finding(check="unserved", cause=cause, cure=worker.fix())

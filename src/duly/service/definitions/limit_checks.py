@@ -1,7 +1,7 @@
 """Checks a save against the limits of projects, and who may change those."""
 
 from collections import defaultdict
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 
 from duly.errors import Forbidden, Problem
 from duly.model.bundle import Bundle
@@ -9,6 +9,7 @@ from duly.model.permissions import Actor, Visibility
 from duly.model.tasks.limit_checks import refuses_step, violations
 from duly.model.tasks.projects import ProjectLimits, ProjectSpec, changed_limits
 from duly.model.tasks.task import Task
+from duly.store import nodes
 from duly.store.definitions import revisions, shared_definitions, tasks
 from duly.store.transaction import Tx
 from duly.text import abridged
@@ -55,8 +56,25 @@ class LimitChecks:
             for path, why in violations(task, limits) if (limits := self._limits.get(task.project)) else ():
                 self._report(name, why, *path)
         self._check_steps(removed_tasks)
+        self._check_workers({**stored, **self._edits})
         for why, names in self._failing.items():
             self.warnings.append(Problem(f"The runs of {abridged(sorted(names), 10)} will fail: {why}."))
+
+    def _check_workers(self, saved: Mapping[str, Task]) -> None:
+        """Warn of tasks without a `host` whose project's `hosts` have had no worker."""
+        unplaced: dict[ProjectLimits, list[str]] = defaultdict(list)
+        for name, task in saved.items():
+            if (
+                (limits := self._limits.get(task.project))
+                and limits.hosts is not None
+                and not (task.host or task.external)
+            ):
+                unplaced[limits].append(name)
+        machines = {node.host for node in nodes.past_and_present_workers(self._tx)} if unplaced else ()
+        for limits, names in unplaced.items():
+            if machines and all(map(limits.refuses_host, machines)):
+                message = f"No worker has served on the hosts of the project {limits.project}"
+                self.warnings.append(Problem(f"{message}, so {abridged(sorted(names), 5)} will wait until one does."))
 
     def _check_steps(self, removed_tasks: Collection[str]) -> None:
         stored = shared_definitions.links_between_tasks(self._tx, "step")

@@ -101,11 +101,11 @@ class ForecastService(TopicService):
         if not 0 < reach <= LONGEST_SPAN:
             raise BadValue(f"A forecast covers up to 400 days, and {span} is out of range. Write a span such as 7d.")
         with self.ctx.read() as tx:
-            name, projects = None if task is None else self.ctx.task(tx, task).name, self.ctx.projects(project)
+            name, visible = None if task is None else self.ctx.task(tx, task).name, self.ctx.visibility(project)
             until = tx.now + reach
 
             def is_asked(each: str, its_project: str) -> bool:
-                return name in (None, each) and (projects is None or its_project in projects)
+                return name in (None, each) and visible.covers(its_project, each)
 
             selection = select_tasks.choose(tx, tx.now, until, is_asked, alone=name is not None)
             initial = read(tx, selection)
@@ -114,7 +114,7 @@ class ForecastService(TopicService):
             with_pauses = tasks.named(tx, catalog.current(tx).timed_pauses).values()
             pauses = not_over(tx, [row.name for row in with_pauses if is_asked(row.name, row.project)])
             unpredictable = too_little_history(tx, selection.asked, self.ctx.actor.sees)
-        sees = self.ctx.project_filter
+        sees = self.ctx.task_filter
         with sandbox(initial, selection, self.ctx.settings.concurrency) as tx:
             simulation = Simulation(tx, initial.durations, selection.max_per_task, sees)
             reached = simulation.run_until(initial.now, until, selection.budget)
@@ -199,7 +199,7 @@ def _runs(
     simulation: Simulation,
     initial: ForecastInput,
     is_asked: Callable[[str, str], bool],
-    sees: Callable[[str], bool] | None,
+    sees: Callable[[str, str], bool] | None,
     timetables: set[str],
 ) -> Iterator[ForecastRun]:
     conditional = set(simulation.conditional)

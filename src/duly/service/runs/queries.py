@@ -244,5 +244,5 @@ class RunQueryService(TopicService):
             return {}
         from duly.transitions.runs.waits import WaitExplainer
 
-        reasons = WaitExplainer(tx, tx.now, self.ctx.project_filter).of_all(queued)
+        reasons = WaitExplainer(tx, tx.now, self.ctx.task_filter).of_all(queued)
         return {run_id: f"Waits for {each.text}." for run_id, each in reasons.items() if each.cause != "starting"}

@@ -5,6 +5,7 @@ from typing import Any, NamedTuple
 
 import sqlalchemy as sa
 
+from duly.model.permissions import EVERYTHING, Visibility
 from duly.model.runs.options import RunOptions, StopRequest
 from duly.model.runs.overrides import MARKED
 from duly.model.runs.state import RunState
@@ -165,24 +166,30 @@ def run_summaries(tx: Tx, ids: Collection[int]) -> dict[int, RunSummary]:
     return {run.id: run for run in map(RunSummary._make, tx.prepared(build, ids=list(ids)) if ids else ())}
 
 
-def backlogs(tx: Tx, now: Micros) -> list[Backlog]:
+def backlogs(tx: Tx, now: Micros, visible: Visibility = EVERYTHING) -> list[Backlog]:
     """Group the runs that wait for a worker."""
+    by_task = bool(visible.tasks)
 
     def build() -> sa.Executable:
         group = (runs.c.category, runs.c.host, sa.case((runs.c.registered, runs.c.task)), runs.c.project)
         query = sa.select(*group, sa.func.count(), sa.func.min(runs.c.id), sa.func.min(runs.c.due_at))
-        return indexed_by(query, runs, "runs_pending").where(is_waiting()).group_by(*group)
+        query = indexed_by(query, runs, "runs_pending").where(is_waiting()).add_columns(sa.func.min(runs.c.task))
+        return query.group_by(*group, *([runs.c.task] if by_task else []))
 
-    return list(map(Backlog._make, tx.prepared(build, now=now)))
+    found = ((Backlog._make(fields), task) for *fields, task in tx.prepared(build, now=now))
+    return [each for each, task in found if visible.covers(each.project, task)]
 
 
-def waiting_definitions(tx: Tx, now: Micros, category: str, host: str | None, task: str | None) -> list[str]:
+def waiting_definitions(
+    tx: Tx, now: Micros, category: str, host: str | None, task: str | None, project: str | None
+) -> list[str]:
     """Return the distinct definitions behind a backlog."""
-    narrowed = tuple(name for name, value in (("host", host), ("task", task)) if value)
+    values = {"host": host, "task": task, "project": project}
+    narrowed = tuple(name for name, value in values.items() if value)
 
     def build() -> sa.Executable:
         query = sa.select(revisions.c.definition).distinct().join_from(runs, revisions, IS_PINNED_REVISION)
         same = (runs.c[name] == Param(name) for name in ("category", *narrowed))
         return indexed_by(query, runs, "runs_pending").where(is_waiting(), *same)
 
-    return [definition for (definition,) in tx.prepared(build, now=now, category=category, host=host, task=task)]
+    return [definition for (definition,) in tx.prepared(build, now=now, category=category, **values)]

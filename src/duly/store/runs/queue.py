@@ -29,6 +29,7 @@ class ClaimedRun(NamedTuple):
     task: str
     revision: int
     project: str
+    host: str | None
     priority: int
     origin: str
     due_at: Micros
@@ -150,11 +151,22 @@ def _select_claimed(ahead: int, may_be_held: sa.ColumnElement[bool]) -> sa.Selec
     ).join_from(runs, revisions, IS_PINNED_REVISION)
 
 
-def candidates(tx: Tx, claimant: Claimant, route: str, limit: int) -> list[ClaimedRun]:
-    """Lock the first ready runs of a route that this worker can take, in the order in which they are to start."""
-    params = {"node": claimant.id, "only_task": claimant.only_task, "only_until": claimant.only_until, "route": route}
+def candidates(tx: Tx, claimant: Claimant, route: str, limit: int, barred: Sequence[str] = ()) -> list[ClaimedRun]:
+    """Lock the first ready runs of a route that this worker can take, in the order in which they are to start.
+
+    Runs of the `barred` projects are left to others, unless they name this host.
+    """
+    params: dict[str, Any] = {
+        "node": claimant.id,
+        "only_task": claimant.only_task,
+        "only_until": claimant.only_until,
+        "route": route,
+    }
     by_task = claimant.only_task is not None
-    if not route.split("/", 2)[1]:
+    _, is_registered, host = route.split("/", 2)
+    if barred and not host:
+        params["barred"] = list(barred)
+    if not is_registered:
         return _lock_ready(tx, limit, params, by_task=by_task)
     count = limit
     while True:  # until it has looked past the runs that other claims have locked
@@ -199,7 +211,7 @@ def _lock_ready(
     tx: Tx, limit: int, params: dict[str, Any], *, by_task: bool = False, ids: list[int] | None = None
 ) -> list[ClaimedRun]:
     """Lock the first ready runs of a route, or of those with these ids."""
-    by_id = ids is not None
+    by_id, has_barred = ids is not None, "barred" in params
 
     def build() -> sa.Executable:
         other = runs.alias("other")
@@ -212,6 +224,8 @@ def _lock_ready(
         else:
             query = query.where(IS_READY, Param("route") == ROUTE, *(_of_only_task() if by_task else ()))
             query = indexed_by(query, runs, "runs_queue")
+        if has_barred:
+            query = query.where(~InList(runs.c.project, "barred"))
         return query.order_by(*QUEUE_ORDER).limit(Param("most")).with_for_update(of=runs, skip_locked=True)
 
     return list(map(ClaimedRun._make, tx.prepared(build, now=tx.now, most=limit, ids=ids, **params)))

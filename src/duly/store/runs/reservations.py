@@ -25,6 +25,7 @@ class Reserver(NamedTuple):
 
     id: int
     task: str
+    project: str
     category: str
     host: str | None
     registered: bool

@@ -138,7 +138,7 @@ class DueWork:
         if run.reason == "condition" and (cause := self.of_condition(run)):
             return cause
         if run.state == RunState.QUEUED:
-            wait = WaitExplainer(self._tx, self._tx.now, task.project.__eq__).of(run)
+            wait = WaitExplainer(self._tx, self._tx.now, lambda project, _: project == task.project).of(run)
             return undone("has not started") if wait.cause == "starting" else undone("is waiting", f"for {wait.text}")
         return undone("failed" if run.state == RunState.FAILED else f"was {run.state}", run.message)
 

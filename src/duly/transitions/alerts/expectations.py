@@ -147,7 +147,7 @@ def _with_upstream_cause(tx: Tx, now: Micros, pending: PendingRun, breach: Breac
     if isinstance(cause, Undone):
         words = cause.describe(with_detail=cause.task.project == run.project)
         return breach._replace(message=f"{breach.message[:-1]}: {words}.")
-    wait = WaitExplainer(tx, now, run.project.__eq__).of(run)
+    wait = WaitExplainer(tx, now, lambda project, _: project == run.project).of(run)
     return (
         breach if wait.cause == "starting" else breach._replace(message=f"{breach.message} It waits for {wait.text}.")
     )

@@ -4,9 +4,11 @@ import json
 from collections.abc import Collection, Sequence
 from typing import NamedTuple
 
+from duly.model.permissions import EVERYTHING, Visibility
 from duly.store import nodes
 from duly.store.alerts import alert_state, monitoring
 from duly.store.alerts.monitoring import Backlog
+from duly.store.tables.coordination import NodeRecord
 from duly.store.transaction import Tx
 from duly.text import plural
 from duly.timing.instants import Micros
@@ -23,28 +25,47 @@ class MissingWorker(NamedTuple):
     category: str
     host: str | None = None
     task: str | None = None
+    project: str | None = None
+    """Set if only this project's `hosts` keep the live workers from it."""
+
+    @property
+    def subject(self) -> str:
+        """Its key in the alert state. Older stores have three fields there."""
+        return json.dumps(self if self.project else self[:3])
 
     def describe(self) -> str:
+        if self.project:
+            return f"No live worker for the category {self.category} is among the hosts of the project {self.project}"
         if self.task:
             return f"No live worker has registered the task {self.task}"
         return f"No live worker {f'on the host {self.host} ' if self.host else ''}serves the category {self.category}"
 
     def fix(self) -> str:
+        if self.project:
+            return "Start one there, or have an admin change the project's 'hosts'."
         if self.task:
             return "Start the program that declares it, or delete the task."
         return f"Start one{f' on {self.host}' if self.host else ''}: duly serve --category {self.category}"
 
 
-def missing_workers(tx: Tx, now: Micros, projects: Collection[str] | None = None) -> dict[MissingWorker, list[Backlog]]:
+def lacking_worker(
+    tx: Tx, alive: Sequence[NodeRecord], category: str, host: str | None, task: str | None, project: str
+) -> MissingWorker | None:
+    """Return the kind of worker that such a run lacks. `task` is given if it is registered."""
+    for more in (), (host,), (host, task), (host, task, project):
+        if not routing.eligible_workers(tx, alive, *(missing := MissingWorker(category, *more))):
+            return missing
+    return None
+
+
+def missing_workers(tx: Tx, now: Micros, visible: Visibility = EVERYTHING) -> dict[MissingWorker, list[Backlog]]:
     """Return the kinds of worker that queued runs lack, each with those runs."""
-    backlogs = [each for each in monitoring.backlogs(tx, now) if projects is None or each.project in projects]
+    backlogs = monitoring.backlogs(tx, now, visible)
     alive = nodes.alive(tx, now) if backlogs else ()
     found: dict[MissingWorker, list[Backlog]] = {}
     for each in backlogs:
-        for host, task in (None, None), (each.host, None), (each.host, each.registered_task):
-            if not routing.eligible_workers(tx, alive, each.category, host, task):
-                found.setdefault(MissingWorker(each.category, host, task), []).append(each)
-                break
+        if missing := lacking_worker(tx, alive, each.category, each.host, each.registered_task, each.project):
+            found.setdefault(missing, []).append(each)
     return found
 
 
@@ -56,7 +77,7 @@ def reported(tx: Tx, now: Micros) -> dict[MissingWorker, bool]:
 
 
 def resolve(tx: Tx, back: Collection[MissingWorker]) -> None:
-    alert_state.resolve(tx, "unserved", [json.dumps(each) for each in back])
+    alert_state.resolve(tx, "unserved", [each.subject for each in back])
 
 
 def report(tx: Tx, now: Micros, missing: MissingWorker, backlogs: Sequence[Backlog]) -> None:
@@ -65,7 +86,7 @@ def report(tx: Tx, now: Micros, missing: MissingWorker, backlogs: Sequence[Backl
     to = sorted({channel for notify in settings if "unserved" in notify.on for channel in notify.to})
     first_id = min(each.first_id for each in backlogs)
     first = monitoring.run_summaries(tx, [first_id]).get(first_id)
-    if to and first and alert_state.start_cooldown(tx, now, "unserved", json.dumps(missing), _FOR_EVER):
+    if to and first and alert_state.start_cooldown(tx, now, "unserved", missing.subject, _FOR_EVER):
         cause = f"{missing.describe()}, and {describe_waiting(backlogs)}. {missing.fix()}"
         alerts.post(tx, now, [Alert("unserved", first.task, first.project, missing.describe(), cause, first_id, to)])
 

@@ -15,7 +15,7 @@ from duly.store.transaction import Tx
 from duly.store.triggers import external_runs
 from duly.timing.instants import SECOND, Micros, span
 from duly.transitions.definitions import catalog, parsed
-from duly.transitions.runs import conditions, events, windows
+from duly.transitions.runs import conditions, events, routing, windows
 from duly.transitions.runs.blocking import Blocking
 from duly.transitions.runs.claimed import Claim, RunEnd
 from duly.transitions.runs.end import end_runs
@@ -57,7 +57,7 @@ def claim_runs(tx: Tx, now: Micros, claimant: Claimant, limit: int) -> Claimed:
         page = _first_of(tx, claimant, state.routes, wanted + spare)
         concurrent = catalog.current(tx).concurrent_tasks if page else {}
         blocking = Blocking(tx, now, page, concurrent)
-        admitted, examined = _admit(tx, now, page, wanted, blocking)
+        admitted, examined = _admit(tx, now, claimant, page, wanted, blocking)
         for is_concurrent in False, True:
             ids = [claim.run.id for claim in admitted if (claim.run.task in concurrent) == is_concurrent]
             queue.mark_running(tx, now, claimant.id, ids, concurrent=is_concurrent)
@@ -105,13 +105,16 @@ def _next_look(now: Micros, state: QueueState, unfinished: set[str]) -> Micros |
 
 def _first_of(tx: Tx, claimant: Claimant, routes: list[str], count: int) -> list[ClaimedRun]:
     """Lock the first ready runs of each route, and return them in the order in which they are to start."""
-    page = [run for route in routes for run in queue.candidates(tx, claimant, route, count)]
+    barred = routing.barred_projects(tx, claimant.host) if routes else ()
+    page = [run for route in routes for run in queue.candidates(tx, claimant, route, count, barred)]
     if len(routes) > 1:
         page.sort(key=lambda run: (-run.priority, run.due_at, run.task, run.id))
     return page
 
 
-def _admit(tx: Tx, now: Micros, page: list[ClaimedRun], wanted: int, blocking: Blocking) -> tuple[list[Claim], int]:
+def _admit(
+    tx: Tx, now: Micros, claimant: Claimant, page: list[ClaimedRun], wanted: int, blocking: Blocking
+) -> tuple[list[Claim], int]:
     """Return the first `wanted` runs that may start, and how many were examined. The others are blocked or ended."""
     locks: Locks | None = None
     admitted: list[Claim] = []
@@ -122,6 +125,8 @@ def _admit(tx: Tx, now: Micros, page: list[ClaimedRun], wanted: int, blocking: B
         examined += 1
         if blocking.add_if_held(run):
             continue
+        if run.host is None and not routing.fits_host(tx, claimant.host, None, run.project):
+            continue  # its project has only just been given `hosts`. The next round leaves it out
         try:
             claim = Claim(run, parsed.definition(run.definition))
         except ValueError as error:

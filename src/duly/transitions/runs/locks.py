@@ -78,7 +78,7 @@ class Locks:
         for holder in lock_holders.everything(tx):
             self._holders[holder.lock].append(holder)
         self._reserved_by: dict[str, int | None] = {}
-        self._served: dict[tuple[str, str | None, str | None], bool] = {}
+        self._served: dict[tuple[str, str | None, str | None, str], bool] = {}
         self._lapsed: set[int] = set()
 
     def is_free(self, lock: str) -> bool:
@@ -138,7 +138,7 @@ class Locks:
                     self._lapsed.add(run.id)
 
     def _is_served(self, run: Reserver) -> bool:
-        route = (run.category, run.host, run.task if run.registered else None)
+        route = (run.category, run.host, run.task if run.registered else None, run.project)
         if route not in self._served:
             self._served[route] = bool(routing.eligible_workers(self._tx, self._alive, *route))
         return self._served[route]

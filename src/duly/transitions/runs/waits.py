@@ -37,13 +37,13 @@ def describe_pause(by: str | None, at: Micros | None, reason: str | None, timezo
 class WaitExplainer:
     """Explains queued runs within one transaction. What it has read for one run serves the next."""
 
-    def __init__(self, tx: Tx, now: Micros, sees: Callable[..., bool] | None = None) -> None:
+    def __init__(self, tx: Tx, now: Micros, sees: Callable[[str, str], bool] | None = None) -> None:
         self._tx = tx
         self._now = now
         self._sees = sees
         self._tasks: dict[str, TaskRecord | None] = {}
         self._lines: dict[str, Line] = {}
-        self._workers: dict[tuple[str, str | None, str | None], list[NodeRecord]] = {}
+        self._workers: dict[tuple[str, str | None, str | None, str], list[NodeRecord]] = {}
         self._owners: dict[int, tuple[str, str]] = {}
 
     def of_all(self, queued: Sequence[RunRecord]) -> dict[int, WaitReason]:
@@ -80,14 +80,15 @@ class WaitExplainer:
         if self._eligible(work, task):
             return None
         for node in self._alive:
-            if node.state in ("draining", "leaving") and routing.serves(node, work.category, work.host):
+            if node.state in ("draining", "leaving") and self._serves(node, work):
                 words, fix = "is shutting down", command_line("serve")
                 if node.state == "draining":
                     words, fix = "is draining", command_line("nodes", "drain", node.service or node.id, "--undo")
                 return WaitReason("draining", f"a worker: {node.id}, which could take it, {words}", fix)
         if work.registered:
             return WaitReason("no_worker", "a worker: no program that declares this task is running")
-        wanted = f"the category {work.category}" + (f" on the host {work.host}" if work.host else "")
+        hosts = routing.hosts_of(self._tx, work.host, work.project)
+        wanted = f"the category {work.category}" + (f" on the host {hosts}" if hosts else "")
         flags = ("--category", work.category) if work.category != "default" else ()
         return WaitReason("no_worker", f"a worker: no live worker serves {wanted}", command_line("serve", *flags))
 
@@ -108,11 +109,14 @@ class WaitExplainer:
         return nodes.loads(self._tx)
 
     def _eligible(self, work: RunRecord | TaskRecord, task: str) -> list[NodeRecord]:
-        key = (work.category, work.host, task if work.registered else None)
+        key = (work.category, work.host, task if work.registered else None, work.project)
         if key not in self._workers:
             self._workers[key] = routing.eligible_workers(self._tx, self._alive, *key)
         dedicated = (node for node in self._alive if node.only_task == task)
-        return self._workers[key] or [node for node in dedicated if routing.serves(node, work.category, work.host)]
+        return self._workers[key] or [node for node in dedicated if self._serves(node, work)]
+
+    def _serves(self, node: NodeRecord, work: RunRecord | TaskRecord) -> bool:
+        return routing.serves(self._tx, node, work.category, work.host, work.project)
 
     def _hold(self, task: TaskRecord) -> WaitReason:
         if task.pause_holds_all:

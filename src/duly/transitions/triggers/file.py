@@ -42,7 +42,7 @@ def watched_tasks(tx: Tx, now: Micros) -> list[TaskRecord]:
 
 def possible_watchers(tx: Tx, alive: Sequence[NodeRecord], task: TaskRecord) -> set[str]:
     registered = task.name if task.registered else None
-    return {node.id for node in routing.eligible_workers(tx, alive, task.category, task.host, registered)}
+    return {node.id for node in routing.eligible_workers(tx, alive, task.category, task.host, registered, task.project)}
 
 
 def take_over(tx: Tx, task: str, node: str, seen: TriggerRecord | None) -> TriggerRecord | None:

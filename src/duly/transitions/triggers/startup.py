@@ -21,9 +21,8 @@ def poll(tx: Tx, now: Micros, limit: int) -> bool:
         timeline = parsed.timeline_of(task, known.calendars)
         if now < timeline.start or (timeline.end is not None and now > timeline.end):
             continue
-        for node in routing.eligible_workers(
-            tx, alive, task.category, task.host, task.name if task.registered else None
-        ):
+        registered = task.name if task.registered else None
+        for node in routing.eligible_workers(tx, alive, task.category, task.host, registered, task.project):
             boot = BootRecord(task.name, node.host, node.boot_id)
             # A boot during a pause is not made up.
             if boot not in seen and node.booted_at >= (task.resumed_at or 0) and events.add_boot(tx, boot):
