@@ -22,7 +22,7 @@ class Runner:
     def __init__(self, folder):
         self.folder = folder
         self.lines, self.totals, self.notes, self.connections = [], {}, {}, {}
-        self.previous_result, self.positions = None, {}
+        self.previous_result, self.positions, self.bases = None, {}, {}
 
     def context(self, window=None, **facts):
         due_at = micros("2027-01-05T12:00Z")
@@ -52,10 +52,14 @@ class Runner:
             "previous_result": lambda: self.previous_result,
             "connection_url": lambda name: self.connections.get(name, name),
             "position": lambda key, *_: self.positions.get(key),
-            "set_position": lambda key, value, _: self.positions.update({key: value}),
+            "set_position": self.set_position,
+            "position_basis": lambda key: (key, self.bases.get(key, {})),
             "note": self.notes.get,
             "save_note": self.save_note,
         }[question](*arguments)
+
+    def set_position(self, key, value, scoped, basis=None):
+        self.positions[key], self.bases[key] = value, basis or {}
 
     def save_note(self, key, value):
         self.notes[key] = value

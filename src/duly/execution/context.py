@@ -209,3 +209,13 @@ class Context:
                 if amount is not None:
                     self._totals[name] = self._totals.get(name, 0) + int(amount)
             self._worker.measure(dict(self._totals))
+
+
+def position_basis(ctx: Context, key: str) -> tuple[str, dict[str, Any]]:
+    """Return a scoped position's full key, and what a built-in action has stored with it."""
+    full_key, basis = ctx._worker.ask("position_basis", key)
+    return full_key, basis
+
+
+def set_position_with_basis(ctx: Context, key: str, value: Any, basis: dict[str, Any]) -> None:
+    ctx._worker.ask("set_position", key, positions.encode(key, value), True, basis)

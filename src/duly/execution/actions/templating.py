@@ -14,7 +14,6 @@ from duly.execution.context import Context
 from duly.timing.text import did_you_mean
 
 PLACEHOLDER = re.compile(r"(?<!\$)\{([^\W\d][\w.]*)(?::(%[^{}]*))?\}")
-PER_RUN_VALUES = ("window_start", "window_end", "due_at", "run_id")
 MAX_KEPT = 16 * 1024
 """The most characters of a query's rows or an HTTP response that are kept as the result."""
 
@@ -30,6 +29,16 @@ def run_values(ctx: Context) -> dict[str, Any]:
     if isinstance(ctx.item, dict):
         values |= {f"item_{field}": value for field, value in ctx.item.items()}
     return values
+
+
+def per_run_values(ctx: Context) -> tuple[str, ...]:
+    """Return the names of the values that differ from run to run. A parameter wins over the business date."""
+    names = ("window_start", "window_end", "due_at", "run_id")
+    return names if "business_date" in ctx.params else (*names, "business_date")
+
+
+def varies_by_run(template: str, ctx: Context) -> bool:
+    return any(found[1] in per_run_values(ctx) for found in PLACEHOLDER.finditer(template))
 
 
 def no_such_value(written: str, name: str, values: dict[str, Any]) -> ActionFailed:

@@ -122,14 +122,20 @@ class ChildRequestHandler:
             self._positions[key] = value  # left out, it would move on with the watermark
         return value
 
-    def set_position(self, key: str, value: str | Micros, scoped: bool) -> None:
+    def position_basis(self, key: str) -> tuple[str, dict[str, Any]]:
+        key = self._position_key(key, scoped=True)
+        return key, self._stored_position(key).get("basis", {})
+
+    def set_position(self, key: str, value: str | Micros, scoped: bool, basis: dict[str, Any] | None = None) -> None:
         scope, key = self.scope, self._position_key(key, scoped)
         instant = value if scope.window and isinstance(value, int) else None
         scope.attempt.positions.refuse_shared(key, scope.step, scope.item_key, instant)
         if instant is not None:
             self._positions[key] = instant
         else:
-            self._positions[key] = Position(value=value, version=self._stored_position(key)["version"])
+            self._positions[key] = change = Position(value=value, version=self._stored_position(key)["version"])
+            if basis:
+                change["basis"] = basis
 
     def _position_key(self, key: str, scoped: bool) -> str:
         if scoped:

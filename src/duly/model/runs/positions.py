@@ -2,7 +2,7 @@
 
 import json
 from datetime import UTC, datetime
-from typing import Any, TypedDict
+from typing import Any, NotRequired, TypedDict
 
 from duly.errors import BadValue
 from duly.timing.instants import Micros, from_micros, to_micros
@@ -20,6 +20,8 @@ class Position(TypedDict):
     """JSON text, or an instant. None once it has been reset."""
     version: int
     """How often it has been written. A change holds the version that it replaces."""
+    basis: NotRequired[dict[str, Any]]
+    """What a `copy` was reading and writing when it got there. A move by hand drops it."""
 
 
 Positions = dict[str, Micros | Position]

@@ -33,7 +33,11 @@ def save(tx: Tx, now: Micros, run: ClaimedRun, reached: Positions) -> None:
     moved = {key for key, change in changes.items() if key in stored and stored[key]["version"] != change["version"]}
     values = {key: change["value"] for key, change in changes.items() if key not in moved}
     values |= {key: None for key in instants if key in stored and stored[key]["version"]}
-    positions.save(tx, run.task, {key: next_version(stored.get(key), value) for key, value in values.items()})
+    saved = {key: next_version(stored.get(key), value) for key, value in values.items()}
+    for key, change in changes.items():
+        if key in saved and "basis" in change:
+            saved[key]["basis"] = change["basis"]
+    positions.save(tx, run.task, saved)
     task_status.set_positions(tx, run.task, instants)
     if kept := sorted(key for key in moved if stored[key]["value"] != changes[key]["value"]):
         names = abridged([repr(key) for key in kept], 10)

@@ -92,11 +92,10 @@ def _value(given: Any, column: Column) -> Value:
     raise ActionFailed(f"the cursor {column.name!r} ({column.type}) cannot stand at {given!r}. {fix}", "sql")
 
 
-def next_range(database: Database, rows: sa.Select[Any], column: Column, ctx: Context) -> CursorRange:
+def next_range(database: Database, rows: sa.Select[Any], column: Column, stored: Any, ctx: Context) -> CursorRange:
     """Return what a run is to read. Its `last` is None if there is no row at all."""
     if column.type.kind not in (*NUMBERS, *DATES, "text", "uuid", "any"):
         raise ActionFailed(f"the cursor {column.name!r} holds {column.type}. Choose a number or a time", "sql")
-    stored = ctx.position(column.name, None, scoped=True)
     after = None if stored is None else _value(stored, column)
     values = column_clause(column)
     beyond = rows.where(CursorRange(after, None, ctx).condition(database, column))
@@ -122,8 +121,3 @@ def _wait_for_writers(database: Database, rows: sa.Select[Any], ctx: Context) ->
         if waited > 1 and not announced:
             ctx.log.notice("Waiting for open transactions that are writing to the source")
             announced = True
-
-
-def save_position(span: CursorRange, column: Column, ctx: Context) -> None:
-    if span.last != span.after:
-        ctx.set_position(column.name, str(span.last) if isinstance(span.last, Decimal) else span.last, scoped=True)

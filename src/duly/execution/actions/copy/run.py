@@ -5,24 +5,26 @@ import tempfile
 from collections.abc import Iterable, Iterator
 from contextlib import ExitStack, closing, contextmanager, suppress
 from dataclasses import replace
+from datetime import UTC, datetime
 from typing import Any
 
 import sqlalchemy as sa
 
 from duly.execution.actions import atomic_write
-from duly.execution.actions.copy import cursor, tables
+from duly.execution.actions.copy import tables
 from duly.execution.actions.copy.cursor import CursorRange
 from duly.execution.actions.copy.databases.base import Database, rows_held_back
 from duly.execution.actions.copy.databases.choose import database
 from duly.execution.actions.copy.databases.postgres import Postgres
 from duly.execution.actions.copy.from_file import FileSource
+from duly.execution.actions.copy.position import CursorPosition, TargetState
 from duly.execution.actions.copy.source import RowSource, Source, Span
 from duly.execution.actions.copy.timestamps import Bounds
 from duly.execution.actions.copy.to_file import FileTarget
 from duly.execution.actions.copy.to_table import TableTarget, add_columns, create_table
 from duly.execution.actions.errors import ActionFailed
 from duly.execution.actions.sql import connections
-from duly.execution.actions.templating import fill
+from duly.execution.actions.templating import fill, varies_by_run
 from duly.execution.context import Context
 from duly.model.actions.base import shown_connection
 from duly.model.actions.copy import CopySpec
@@ -79,22 +81,16 @@ def _bounds(spec: CopySpec, ctx: Context, *, converting: bool = False) -> Bounds
     return Bounds.of(ctx.window.start, ctx.window.end, ctx.timezone, converting=converting)
 
 
-def _cursor_range(source: RowSource, spec: CopySpec, ctx: Context) -> CursorRange | None:
-    if not (spec.cursor and isinstance(source, Source) and source.ordering):
-        return None
-    with connections.translate_errors(source.label), ctx.reading():
-        span = cursor.next_range(source.database, source.select(None), source.ordering, ctx)
-    if span.is_text and spec.write == "replace":
-        reason = "databases sort text differently, so 'replace' could delete the wrong rows"
-        raise ActionFailed(f"the cursor {spec.cursor!r} is text, and {reason}. Choose another 'write'", "sql")
-    if span.last == span.after and span.after is not None:
-        with connections.translate_errors(source.label), ctx.reading():
-            if not source.has_rows(span.ties()) and source.has_rows(replace(span, after=None)):
-                ctx.log.warning(
-                    f"The position {span.after} is beyond every {spec.cursor!r} of {source.label}. "
-                    "If its values have begun anew, rewind with 'duly watermark'"
-                )
-    return span
+def _position(source: RowSource, spec: CopySpec, ctx: Context) -> CursorPosition | None:
+    if spec.cursor and isinstance(source, Source) and source.ordering:
+        return CursorPosition(source, source.ordering, spec, ctx)
+    return None
+
+
+def _table_state(writer: Database, name: str, source: RowSource, spec: CopySpec) -> TargetState:
+    if (table := tables.find_table(writer.connection, name)) is None:
+        return "missing"
+    return "empty" if TableTarget(writer, table, source, spec, writer.ctx).is_empty() else "filled"
 
 
 def _check_items_stay_apart(spec: CopySpec, ctx: Context) -> None:
@@ -146,19 +142,21 @@ def run(spec: CopySpec, ctx: Context) -> dict[str, Any]:
 def _to_file(spec: CopySpec, ctx: Context) -> dict[str, Any]:
     with _open_source(spec, ctx) as source, closing(FileTarget(spec, source, ctx)) as target:
         _log_warnings(source, ctx)
-        stretch, meter = _cursor_range(source, spec, ctx), _Meter(source.label, ctx)
-        if stretch and stretch.last == stretch.after:
+        position, meter = _position(source, spec, ctx), _Meter(source.label, ctx)
+        stretch = position.next_range(target.state) if position else None
+        if position and stretch and stretch.last == stretch.after:
+            position.save(stretch)
             return {"rows": 0}
         span = stretch or _bounds(spec, ctx)
         with meter.writing():
             target.write(lambda columns: _read(source, span, columns, meter), span)
-        if stretch and source.ordering:
-            if source.count(replace(stretch, after=stretch.last).ties()) > 1:
-                ctx.log.warning(
-                    f"Several rows have {spec.cursor!r} = {stretch.last}, and one that gets that value later would "
-                    "never reach the file. Choose a unique cursor, or 'time_column' with a window"
-                )
-            cursor.save_position(stretch, source.ordering, ctx)
+        if stretch and source.count(replace(stretch, after=stretch.last).ties()) > 1:
+            ctx.log.warning(
+                f"Several rows have {spec.cursor!r} = {stretch.last}, and one that gets that value later would "
+                "never reach the file. Choose a unique cursor, or 'time_column' with a window"
+            )
+        if position and stretch:
+            position.save(stretch)
     return {"rows": meter.rows, "file": target.shown}
 
 
@@ -181,7 +179,8 @@ def _to_table(to: str, spec: CopySpec, ctx: Context) -> dict[str, Any]:
         undo = stack.enter_context(ExitStack())
         source = stack.enter_context(_open_source(spec, ctx, connection))
         _log_warnings(source, ctx)
-        stretch = _cursor_range(source, spec, ctx)
+        position = _position(source, spec, ctx)
+        stretch = position.next_range(lambda: _table_state(writer, name, source, spec)) if position else None
         if (table := _prepare_table(writer, name, source, spec, undo)) is None:
             ctx.log.info(f"The table {name} will be created once there are rows to show its types")
             return {"rows": 0}
@@ -189,11 +188,10 @@ def _to_table(to: str, spec: CopySpec, ctx: Context) -> dict[str, Any]:
         if target.gained and spec.new_columns == "ignore":
             ctx.log.info(f"Left out {', '.join(each.name for each in target.gained)}, which {target.label} lacks")
         span = _with_late_ties(stretch, source, target, spec) or _bounds(spec, ctx, converting=target.converts_times)
-        if isinstance(span, CursorRange) and span.last == span.after and not span.includes_first:
-            return {"rows": 0}
-        rows = _write(source, target, span, ctx)
-        if stretch and source.ordering:
-            cursor.save_position(stretch, source.ordering, ctx)
+        is_idle = isinstance(span, CursorRange) and span.last == span.after and not span.includes_first
+        rows = 0 if is_idle else _write(source, target, span, ctx)
+        if position and stretch:
+            position.save(stretch)
     return {"rows": rows}
 
 
@@ -209,6 +207,7 @@ def _prepare_table(
     if not create_table(writer, name, source, spec.key):
         return None
     writer.ctx.log.info(f"Created the table {name}")
+    _warn_of_earlier_windows(source, spec, writer.ctx)
     created = tables.table_clause(*tables.split_name(name), ())
 
     def drop_on_failure(failure: object, *_: object) -> None:
@@ -219,6 +218,15 @@ def _prepare_table(
     if writer.system == "mysql" and not writer.ctx.atomic:  # there no rollback takes a table back
         undo.push(drop_on_failure)
     return created
+
+
+def _warn_of_earlier_windows(source: RowSource, spec: CopySpec, ctx: Context) -> None:
+    """Warn that a table which is created after the task's first run lacks the earlier windows."""
+    is_later_run = ctx.previous_result is not None and ctx.item is None and not varies_by_run(spec.table, ctx)
+    if is_later_run and spec.time_column and ctx.window and isinstance(source, Source):
+        earlier = Bounds.of(datetime(1971, 1, 1, tzinfo=UTC), ctx.window.start, ctx.timezone)
+        if source.has_rows(earlier):
+            ctx.log.warning("The new table lacks the earlier windows. To read them, rewind with 'duly watermark'")
 
 
 def _with_late_ties(span: CursorRange | None, source: RowSource, target: TableTarget, spec: CopySpec) -> Span | None:
@@ -258,30 +266,35 @@ def _write(source: RowSource, target: TableTarget, span: Span | None, ctx: Conte
 def preview(spec: CopySpec, ctx: Context) -> list[str]:
     _check_items_stay_apart(spec, ctx)
     bounds = _bounds(spec, ctx)
-    with (
-        connections.translate_errors(spec.describe()),
-        atomic_write.translate_errors(),
-        _open_source(spec, ctx) as source,
-    ):
-        span = _cursor_range(source, spec, ctx) or bounds
+    with connections.translate_errors(spec.describe()), atomic_write.translate_errors(), ExitStack() as stack:
+        source = stack.enter_context(_open_source(spec, ctx))
+        target = None if spec.to else stack.enter_context(closing(FileTarget(spec, source, ctx)))
+        reader, name = _existing_database(spec, ctx, stack), fill(spec.table, ctx) if spec.to else ""
+
+        def state() -> TargetState:
+            return target.state() if target else _table_state(reader, name, source, spec) if reader else "missing"
+
+        position = _position(source, spec, ctx)
+        span = position.next_range(state) if position else bounds
         lines = [f"read {plural(source.count(span), 'row')} from {source.label}", *_warnings(source, ctx)]
-        if spec.to:
-            return [*lines, *_preview_table(spec.to, source, span, spec, ctx)]
-        with closing(FileTarget(spec, source, ctx)) as target:
+        if target:
             others = [f"take the window's rows out of {path}" for path in target.others_overlapping(span)]
             return [*lines, f"write {target.shown}", *others]
+        if reader and (table := tables.find_table(reader.connection, name)) is not None:
+            return [*lines, *_preview_table(TableTarget(reader, table, source, spec, ctx), span, spec)]
+        return [*lines, f"create {shown_connection(spec.to or '')}.{name}"]
 
 
-def _preview_table(to: str, source: RowSource, span: Span | None, spec: CopySpec, ctx: Context) -> list[str]:
-    destination, name = connections.resolve_url(to, ctx), fill(spec.table, ctx)
-    if not connections.is_absent_file(destination):
-        with connections.reading(destination, ctx) as connection:
-            if (table := tables.find_table(connection, name)) is not None:
-                target = TableTarget(database(connection, ctx), table, source, spec, ctx)
-                lines = [f"{spec.new_columns} the column {column.name!r}" for column in target.gained]
-                if spec.write != "replace":
-                    return [*lines, f"{spec.write} to {target.label}"]
-                for key in target.replaced(span).check_cascades():
-                    lines.append(f"fail if a foreign key would carry the delete into {key.table.name}")
-                return [*lines, f"replace {plural(target.count(span), 'row')} in {target.label}"]
-    return [f"create {shown_connection(to)}.{name}"]
+def _existing_database(spec: CopySpec, ctx: Context, stack: ExitStack) -> Database | None:
+    if not spec.to or connections.is_absent_file(url := connections.resolve_url(spec.to, ctx)):
+        return None
+    return database(stack.enter_context(connections.reading(url, ctx)), ctx)
+
+
+def _preview_table(target: TableTarget, span: Span | None, spec: CopySpec) -> list[str]:
+    lines = [f"{spec.new_columns} the column {column.name!r}" for column in target.gained]
+    if spec.write != "replace":
+        return [*lines, f"{spec.write} to {target.label}"]
+    for key in target.replaced(span).check_cascades():
+        lines.append(f"fail if a foreign key would carry the delete into {key.table.name}")
+    return [*lines, f"replace {plural(target.count(span), 'row')} in {target.label}"]

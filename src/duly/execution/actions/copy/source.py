@@ -75,6 +75,8 @@ class Source(RowSource):
     def __init__(self, connection: sa.Connection, spec: CopySpec, ctx: Context) -> None:
         self.database, self.connection = database(connection, ctx), connection
         self._spec, self._session = spec, ExitStack()
+        self.bound: set[str] = set()
+        """The names of the run's values that the query uses."""
         name = fill(spec.source, ctx) if spec.source else "(query)"
         self.label = f"{shown_connection(spec.from_ or '')}.{name}"
         self._rows = self._query(spec.query, ctx) if spec.query else self._table(name)
@@ -89,6 +91,7 @@ class Source(RowSource):
     def _query(self, query: str, ctx: Context) -> Any:
         dialect = self.connection.dialect.name
         statement = self._session.enter_context(self.database.binding(one_query(query, dialect)))
+        self.bound = set(statement.names)
         statement.source += "\n/**/"  # a comment on the last line would swallow the closing bracket
         return connections.bind_values(statement, dialect, ctx).columns().subquery("source")
 

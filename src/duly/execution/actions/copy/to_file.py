@@ -15,10 +15,11 @@ from duly.execution.actions.copy.files.csv_writer import CsvWriter
 from duly.execution.actions.copy.files.jsonl import JsonWriter
 from duly.execution.actions.copy.files.remote import storage_of
 from duly.execution.actions.copy.files.storage import require
+from duly.execution.actions.copy.position import TargetState
 from duly.execution.actions.copy.source import RowSource, Span
 from duly.execution.actions.copy.timestamps import Bounds
 from duly.execution.actions.copy.values.types import Batch, Column
-from duly.execution.actions.templating import PER_RUN_VALUES, PLACEHOLDER, fill_name
+from duly.execution.actions.templating import PLACEHOLDER, fill_name, per_run_values
 from duly.execution.context import Context
 from duly.model.actions.copy import CopySpec, file_format
 from duly.timing.instants import to_micros
@@ -52,7 +53,7 @@ class FileTarget:
         self.shown = storage.shown(self._path)
         self._appends = spec.write == "append"
         # The name with NUL for what differs between runs: it stands for the whole series of files.
-        per_run = PER_RUN_VALUES if "business_date" in ctx.params else (*PER_RUN_VALUES, "business_date")
+        per_run = per_run_values(ctx)
         pattern = PLACEHOLDER.sub(lambda found: "\0" if found[1] in per_run else found[0], template)
         series = str(storage.path(fill_name(pattern, ctx)))
         self._folder = PurePosixPath(series.partition("\0")[0] + "_").parent
@@ -61,6 +62,9 @@ class FileTarget:
 
     def close(self) -> None:
         self._storage.close()
+
+    def state(self) -> TargetState:
+        return "filled" if self._storage.exists(self._path) else "missing"
 
     def _spans(self) -> dict[str, list[int]]:
         if not (self._index and self._storage.exists(self._index)):

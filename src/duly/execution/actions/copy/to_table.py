@@ -152,7 +152,8 @@ class TableTarget:
 
     def is_empty(self) -> bool:
         query: Any = sa.select(sa.literal_column("1")).select_from(self._table).where(*self._conditions(None))
-        return self.database.connection.execute(query.limit(1)).first() is None
+        may_read = self.database.attempt(query.limit(0))
+        return may_read and self.database.connection.execute(query.limit(1)).first() is None
 
     def converted(self, batches: Iterable[Any]) -> Iterator[Any]:
         for batch in batches:

@@ -4,6 +4,7 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 from duly.execution.actions.errors import ActionFailed
+from tests.integration.execution.actions.copy.test_tables import hours
 from tests.support.command_line import Duly
 from tests.support.waiting import wait_for
 
@@ -132,3 +133,107 @@ def test_the_position_commits_with_the_run_and_is_shown_and_rewound(connect, tmp
     assert "--skip-data" in duly("watermark", "b", "--set", "*-1d", status=1).output
     duly("watermark", "b", "--set", "2020-01-06")
     assert duly.json("run", "b", "--wait")["rows_written"] == 1
+
+
+@pytest.fixture
+def copied(act, connect):
+    """A task that has copied the ids 1 and 500, and a second source with the ids 1, 2 and 501."""
+    plant, warehouse = connect("plant", "sqlite"), connect("warehouse", "sqlite")
+    plant("create table t (id int)", "insert into t values (1), (500)")
+    plant("create table u (id int)", "insert into u values (1), (2), (501)")
+    act("copy", COPY)
+    return warehouse
+
+
+@pytest.mark.parametrize(
+    ("edit", "expected"),
+    [
+        ({"source": "u", "target": "new"}, [1, 2, 501]),
+        ({"target": "new"}, [1, 500]),
+        ({"source": "u", "target": "t", "write": "upsert", "key": "id"}, [1, 2, 500, 501]),
+    ],
+)
+def test_an_edited_task_reads_from_the_start_where_that_harms_nothing(act, copied, edit, expected):
+    assert act("copy", COPY | edit, "preview")[0].startswith(("read 2 rows", "read 3 rows"))
+    act.lines.clear()
+    act("copy", COPY | edit)
+    assert copied.column(f"select id from {edit['target']} order by id") == expected
+    assert act("copy", COPY | edit) == {"rows": 0}
+    [warning] = act.warnings()
+    assert warning.startswith("Reading from the start, as the ")
+
+
+def test_a_dropped_target_is_filled_again_and_an_emptied_one_is_warned_of(act, copied):
+    copied("drop table t")
+    act("copy", COPY)
+    assert ids(copied) == [1, 500]
+    copied("delete from t")
+    assert act("copy", COPY) == {"rows": 0}
+    assert act.warnings()[1].startswith("The target holds none of the rows up to id = 500")
+
+
+def test_a_target_that_is_new_for_each_run_keeps_the_position(act, connect, plant):
+    connect("warehouse", "sqlite")
+    plant("create table t (id int)", "insert into t values (1)")
+    assert [act("copy", {**COPY, "target": "t{run_id}"}, run_id=run)["rows"] for run in (1, 2)] == [1, 0]
+
+
+def test_a_file_that_was_taken_away_is_not_filled_again_but_another_file_is(act, plant, tmp_path):
+    options = {"from": "plant", "source": "t", "cursor": "id", "file": "a.csv"}
+    plant("create table t (id int)", "insert into t values (1)")
+    act("copy", options)
+    (tmp_path / "a.csv").unlink()
+    assert act("copy", options)["rows"] == 0
+    assert act("copy", {**options, "file": "b.csv"})["rows"] == 1
+
+
+def test_another_value_in_the_query_does_not_go_on_from_the_position(act, plant, warehouse):
+    plant("create table t (id int, region text)", "insert into t values (1, 's'), (2, 'n')")
+    options = {**COPY, "source": "select * from t where region = :region", "target": "t"}
+    act("copy", options, params={"region": "n", "unused": 1})
+    assert act("copy", options, params={"region": "n", "unused": 2}) == {"rows": 0}
+    with pytest.raises(ActionFailed, match="a parameter of the query has changed since the rows up to id = 2"):
+        act("copy", options, params={"region": "s"})
+    act("copy", {**options, "source": options["source"] + " or id = 1"}, params={"region": "n"})
+    assert act.warnings()[0].startswith("Going on, although the query has changed")
+    apart = {**options, "target": "t_{region}"}
+    assert [act("copy", apart, params={"region": region})["rows"] for region in "nsns"] == [1, 1, 0, 0]
+
+
+def test_a_table_that_is_created_after_the_first_window_is_warned_of(act, plant, connect):
+    connect("warehouse", "sqlite")
+    plant("create table t (ts timestamp)", "insert into t values ('2027-01-05 08:00:00')")
+    options = {**COPY, "cursor": None, "time_column": "ts"}
+    act.previous_result = act("copy", options, window=hours(8, 9))
+    act("copy", {**options, "target": "new"}, window=hours(9, 10))
+    [warning] = act.warnings()
+    assert warning.startswith("The new table lacks the earlier windows")
+
+
+@pytest.mark.parametrize("kind", KINDS)
+@pytest.mark.parametrize("change", ["insert into t values ('7')", "update t set id = '10' where id = '8'"])
+def test_text_that_sorts_below_the_position_is_noticed(act, connect, kind, change):
+    plant, warehouse = connect("plant", kind), connect("warehouse", "sqlite")
+    plant("create table t (id varchar(9))", "insert into t values ('8'), ('9')")
+    act("copy", {**COPY, "write": "append"})
+    plant(change)
+    with pytest.raises(ActionFailed, match="has new rows whose 'id' sorts below the position '9'"):
+        act("copy", {**COPY, "write": "append"})
+    assert act("copy", {**COPY, "write": "upsert", "key": "id"})["rows"] == len(ids(plant))
+    assert set(ids(warehouse)) >= set(ids(plant))
+    assert act("copy", {**COPY, "write": "upsert", "key": "id"}) == {"rows": 0}
+
+
+@pytest.mark.slow
+def test_another_source_for_a_filled_target_waits_until_a_person_moves_the_position(connect, tmp_path):
+    duly, plant, warehouse = Duly(tmp_path), connect("plant", "sqlite"), connect("warehouse", "sqlite")
+    plant("create table t as select 500 id", "create table u as select 2 id union select 501")
+    connections = {"connections": {"plant": plant.url, "warehouse": warehouse.url}}
+    duly.save(connections, a={"copy": COPY})
+    duly("run", "a", "--wait")
+    duly.save(connections, a={"copy": {**COPY, "source": "u", "target": "t"}})
+    said = " ".join(duly("run", "a", "--wait", status=1).output.split())
+    assert "To go on from there, run `duly watermark a --position id --set=500`" in said
+    duly("watermark", "a", "--position", "id", "--set=500")
+    duly("run", "a", "--wait")
+    assert ids(warehouse) == [500, 501]
