@@ -2,7 +2,7 @@
 
     python -m bench.copy_rows [--rows 1000000] [--rounds 5] [--only CASE ...] [--dlt-python PATH]
 
-After each copy the target is compared with the source by checksum. Exits 1 if a target is missed.
+After each copy the target is compared with the source by checksum. Exits 1 if Duly's differs, or a target is missed.
 """
 
 import argparse
@@ -72,9 +72,10 @@ class Rig:
         if files := list(self.out.rglob("*.parquet")):
             self._load(files)
         table = self.db.execute("SELECT coalesce(to_regclass('by_dlt.readings'), to_regclass('readings'))::text")
-        if self.db.execute(DIGEST.format(next(table)[0])).fetchone() != self.digest:
-            sys.exit("The target differs from the source")
-        return sample
+        digest = self.db.execute(DIGEST.format(next(table)[0])).fetchone()
+        if not (digest and self.digest) or digest[0] != self.digest[0]:
+            sys.exit("The target lacks rows of the source")
+        return sample | {"differs": digest != self.digest}
 
     def _load(self, files: list[Path]) -> None:
         self.db.execute(TABLE)
@@ -164,13 +165,15 @@ def compare(case: Case, full: Rig, tenth: Rig, rounds: int) -> bool:
     for name, taken in samples.items():
         seconds = [sample["seconds"] for sample in taken]
         medians[name] = statistics.median(seconds)
-        print(f"  {name:<26}{medians[name]:.2f} s ({min(seconds):.2f} to {max(seconds):.2f})")
+        note = ", and changed values" * any(sample["differs"] for sample in taken)
+        print(f"  {name:<26}{medians[name]:.2f} s ({min(seconds):.2f} to {max(seconds):.2f}){note}")
     ratio = medians.pop("Duly") / min(medians.values())
     large = max(sample["megabytes"] for sample in samples["Duly"])
     small = tenth.measure(duly, case.has_table)["megabytes"]
     print(f"  ratio  {ratio:.2f} (target: at most {case.limit})")
     print(f"  memory {large:.0f} MB, and {small:.0f} MB at a tenth (target: under {MAX_MEGABYTES}, {MAX_GROWTH}×)")
-    return ratio <= case.limit and large < min(MAX_MEGABYTES, MAX_GROWTH * small)
+    is_exact = not any(sample["differs"] for sample in samples["Duly"])
+    return is_exact and ratio <= case.limit and large < min(MAX_MEGABYTES, MAX_GROWTH * small)
 
 
 def main() -> int:

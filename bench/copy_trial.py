@@ -25,7 +25,7 @@ def with_duly(options: dict[str, Any], window: list[str] | None) -> Callable[[],
 
 
 def with_dlt(source: str, target: str, backend: str, file_format: str, state: str) -> Callable[[], object]:
-    os.environ |= {"RUNTIME__DLTHUB_TELEMETRY": "false", "DLT_DATA_DIR": state}
+    os.environ |= {"RUNTIME__DLTHUB_TELEMETRY": "false", "RUNTIME__LOG_LEVEL": "ERROR", "DLT_DATA_DIR": state}
     dlt, sql_table = import_module("dlt"), import_module("dlt.sources.sql_database").sql_table
     for name in ("connectorx", "pyarrow.parquet", "psycopg2", "adbc_driver_postgresql"):
         import_module(name)
@@ -34,7 +34,8 @@ def with_dlt(source: str, target: str, backend: str, file_format: str, state: st
 
     def copy() -> object:
         plain_url = {"conn": source.replace("+pymysql", "")} if backend == "connectorx" else None
-        rows = sql_table(source, table="readings", backend=backend, backend_kwargs=plain_url, chunk_size=100_000)
+        url = source.replace("postgresql:", "postgresql+psycopg2:")
+        rows = sql_table(url, table="readings", backend=backend, backend_kwargs=plain_url, chunk_size=100_000)
         pipeline = dlt.pipeline("bench", destination=destination, dataset_name="by_dlt")
         return pipeline.run(rows, loader_file_format=file_format, write_disposition="append")
 

@@ -149,7 +149,7 @@ def _to_file(spec: CopySpec, ctx: Context) -> dict[str, Any]:
             return {"rows": 0}
         span = stretch or _bounds(spec, ctx)
         with meter.writing():
-            target.write(lambda columns: _read(source, span, columns, meter), span)
+            target.write(lambda columns, unparsed: _read(source, span, columns, meter, unparsed=unparsed), span)
         if stretch and source.count(replace(stretch, after=stretch.last).ties()) > 1:
             ctx.log.warning(
                 f"Several rows have {spec.cursor!r} = {stretch.last}, and one that gets that value later would "

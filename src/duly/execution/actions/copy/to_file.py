@@ -24,7 +24,8 @@ from duly.execution.context import Context
 from duly.model.actions.copy import CopySpec, file_format
 from duly.timing.instants import to_micros
 
-Read = Callable[[Sequence[Column]], Generator[Batch]]
+Read = Callable[[Sequence[Column], bool], Generator[Batch]]
+"""Reads those columns, and leaves PostgreSQL's rows unparsed if asked to."""
 
 
 def _writer_class(name: str) -> type[Writer]:
@@ -37,7 +38,7 @@ def _writer_class(name: str) -> type[Writer]:
     return ParquetWriter
 
 
-def _nothing(_: Sequence[Column]) -> Generator[Batch]:
+def _nothing(*_: object) -> Generator[Batch]:
     yield from ()
 
 
@@ -114,6 +115,6 @@ class FileTarget:
         old = File(storage.fetch(path), storage.shown(path)) if has_rows_to_keep and storage.exists(path) else None
         with closing(self._writer(temp, old, self._source, self._spec, self._ctx)) as writer:
             kept = writer.carry_over(old, keep) if old else 0
-            with closing(read(writer.columns)) as batches:
+            with closing(read(writer.columns, writer.takes_blocks)) as batches:
                 writer.write(batches)
         return kept

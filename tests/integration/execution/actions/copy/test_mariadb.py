@@ -164,3 +164,25 @@ def test_a_query_on_the_target_itself_is_read_first(act, source):
     source("create table t as select seq v from seq_1_to_3")
     act("copy", {"from": "plant", "to": "plant", "query": "select v + 1 v from t", "target": "t"})
     assert source.column("select v from t order by v") == [2, 3, 4]
+
+
+def test_rows_of_every_length_arrive_as_the_driver_reads_them(act, source, connect):
+    warehouse = connect("warehouse", "sqlite")
+    length = "elt(1 + seq % 8, 0, 1, 125, 250, 251, 252, 3000, if(seq % 96 = 7, 70000, 2))"
+    source(
+        f"create table t as select seq id, if(seq % 7, cast(repeat('é', {length}) as char), null) a,"
+        f" repeat(x'fb', {length}) b, if(seq % 5, seq / 8e0, null) c from seq_1_to_2500"
+    )
+    act("copy", COPY)
+    assert warehouse("select * from t order by id") == source("select * from t order by id")
+
+
+@pytest.mark.parametrize("kind", ["postgresql", "mariadb"])
+def test_an_error_after_many_rows_fails_the_run(act, connect, kind, tmp_path):
+    plant = connect("plant", kind)
+    numbers = "seq_1_to_30000" if kind == "mariadb" else "generate_series(1, 30000) seq"
+    plant(f"create table t as select seq v from {numbers}")
+    query = "select v, exp(floor(v / 30000) * 1e3 + pi()) w from t"
+    with pytest.raises(ActionFailed, match="out of range"):
+        act("copy", {"from": "plant", "query": query, "file": "a.parquet"})
+    assert not (tmp_path / "a.parquet").exists()

@@ -6,6 +6,7 @@ from datetime import UTC, date, datetime
 from decimal import Decimal
 
 import pytest
+from pyarrow import parquet
 
 from duly.execution.actions.errors import ActionFailed
 
@@ -276,3 +277,26 @@ def test_two_kinds_of_null_in_json_lines_are_warned_of(act, source):
     act("copy", {"from": "plant", "source": "t", "file": "a.jsonl"})
     [warning] = act.warnings()
     assert warning.startswith("Column 'a' holds both NULL and JSON's null")
+
+
+def test_parquet_takes_text_that_looks_like_the_format_it_passes_in(act, source, tmp_path):
+    texts = ["\ufeffa", "", None, "\\N", '"', "a\tb\r\n", "\\."]
+    source("create table t (v text)")
+    with source.engine.begin() as connection:
+        connection.exec_driver_sql("insert into t values (%s)", [(text,) for text in texts])
+    act("copy", {"from": "plant", "source": "t", "file": "a.parquet"})
+    assert parquet.read_table(tmp_path / "a.parquet")["v"].to_pylist() == texts
+
+
+@pytest.mark.parametrize("cell", ["0.1234567890123456789", "9007199254740993", "1e-400", "007.1234567", "inf"])
+def test_a_misfit_among_long_floats_is_refused(act, connect, tmp_path, cell):
+    warehouse = connect("warehouse", "mariadb")
+    warehouse("create table t (id int, v double)")
+    floats = [-95.89242746631385, 1.2345678901234567e-05, 1e22]
+    options = {"from_file": "a.csv", "to": "warehouse", "target": "t"}
+    (tmp_path / "a.csv").write_text("id,v\n" + "".join(f"1,{each!r}\n" for each in floats))
+    act("copy", options)
+    assert warehouse.column("select v from t") == floats
+    (tmp_path / "a.csv").write_text(f"id,v\n1,{floats[0]!r}\n2,{cell}\n")
+    with pytest.raises(ActionFailed, match=f"row 3: column 'v' cannot hold '{cell}'"):
+        act("copy", options)

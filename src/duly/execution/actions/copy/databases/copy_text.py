@@ -9,7 +9,7 @@ _ESCAPED = re.compile(r"\\(.)")
 _UNESCAPED = {"b": "\b", "f": "\f", "n": "\n", "r": "\r", "t": "\t", "v": "\v", "\\": "\\"}
 
 
-def _unescape(cell: str) -> str | None:
+def unescape(cell: str) -> str | None:
     return None if cell == "\\N" else _ESCAPED.sub(lambda found: _UNESCAPED[found[1]], cell)
 
 
@@ -21,7 +21,7 @@ def decode(block: bytes, width: int) -> Batch:
     for index in range(width):
         values = cells[index::width]
         has_escapes = "\\" in text and "\\" in "".join(values)
-        columns.append([_unescape(cell) if "\\" in cell else cell for cell in values] if has_escapes else values)
+        columns.append([unescape(cell) if "\\" in cell else cell for cell in values] if has_escapes else values)
     return Batch(columns)
 
 

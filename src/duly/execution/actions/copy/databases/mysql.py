@@ -10,7 +10,7 @@ from typing import Any, ClassVar
 import sqlalchemy as sa
 
 from duly.execution.actions.copy import tables
-from duly.execution.actions.copy.databases import mysql_types
+from duly.execution.actions.copy.databases import mysql_rows, mysql_types
 from duly.execution.actions.copy.databases.base import (
     TO_PYTHON,
     Condition,
@@ -27,7 +27,7 @@ from duly.execution.actions.copy.values.numbers import shortest_single
 from duly.execution.actions.copy.values.types import DATES, NUMBERS, Batch, Column, Kind, ValueType, new_type_name
 from duly.execution.actions.errors import ActionFailed
 from duly.execution.actions.sql import mysql, mysql_zone
-from duly.execution.actions.sql.connections import RawType
+from duly.execution.actions.sql.connections import RawType, driver
 from duly.execution.actions.sql.split import Statement
 from duly.timing.instants import to_micros
 
@@ -139,8 +139,8 @@ class MySQL(Database):
         joined: Any = sa.literal_column(
             f"CONCAT_WS(',', {', '.join(map(self._as_text, packed))}, '')" if packed else "''"
         )
-        for rows in self.fetch(query.with_only_columns(joined, *map(column_clause, others))):
-            first, *rest = zip(*rows, strict=True)
+        is_binary = [False, *(column.type.kind == "binary" for column in others)]
+        for first, *rest in self._columns(query.with_only_columns(joined, *map(column_clause, others)), is_binary):
             cells = "".join(first).split(",")[:-1]
             found = dict(zip(others, rest, strict=True)) | {
                 column: cells[index :: len(packed)] for index, column in enumerate(packed)
@@ -149,6 +149,13 @@ class MySQL(Database):
         for warning in self.run("SHOW WARNINGS"):
             if warning.Code in _CUT_RESULT:
                 raise ActionFailed(f"the server cut a value of the source: {warning.Message}", "sql")
+
+    def _columns(self, query: sa.Select[Any], is_binary: Sequence[bool]) -> Generator[Sequence[Sequence[Any]]]:
+        if not mysql_rows.can_read(driver(self.connection)):
+            yield from (list(zip(*rows, strict=True)) for rows in self.fetch(query))
+            return
+        with self.connection.execute(query, execution_options={"stream_results": True, "max_row_buffer": 1}) as result:
+            yield from mysql_rows.read(result, driver(self.connection), is_binary)
 
     def unfinished_writes(self, rows: sa.Select[Any]) -> Callable[[], bool]:
         counting = rows.with_only_columns(sa.func.count())

@@ -274,12 +274,21 @@ class Postgres(Database):
 
 
 def _read_blocks(copy: Any) -> Iterator[bytes]:
-    block = bytearray()
-    for row in copy:
-        block += row
-        if len(block) >= _BLOCK:
-            yield bytes(block)
-            block.clear()
+    """Take the rows that have arrived straight from libpq, since psycopg's reading costs more than the row."""
+    from psycopg import errors, pq
+
+    connection, block = copy.connection.pgconn, bytearray()
+    take, size = connection.get_copy_data, 0
+    while size >= 0 and (row := copy.read()):  # it waits, in a way that a signal can end
+        while row:
+            block += row
+            if len(block) >= _BLOCK:
+                yield bytes(block)
+                block.clear()
+            size, row = take(1)
+    for result in list(iter(connection.get_result, None)):
+        if result.status != pq.ExecStatus.COMMAND_OK:
+            raise errors.error_from_result(result)
     if block:
         yield bytes(block)
 

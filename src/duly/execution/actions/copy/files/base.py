@@ -55,6 +55,8 @@ class Writer(ABC):
 
     columns: list[Column]
     """The source's columns that it takes, in order."""
+    takes_blocks = False
+    """Whether it also takes PostgreSQL's rows unparsed."""
 
     def __init__(self, temp: Path, old: File | None, source: RowSource, spec: CopySpec, ctx: Context) -> None:
         self.temp, self.old, self.source, self.spec, self.ctx = temp, old, source, spec, ctx

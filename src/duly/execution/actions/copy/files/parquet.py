@@ -11,8 +11,9 @@ from typing import Any
 from zoneinfo import ZoneInfo
 
 import pyarrow as pa
-from pyarrow import compute, parquet, types
+from pyarrow import compute, csv, parquet, types
 
+from duly.execution.actions.copy.databases import copy_text
 from duly.execution.actions.copy.files.base import File, Keep, Reader, Writer
 from duly.execution.actions.copy.source import RowSource
 from duly.execution.actions.copy.values import nested, spelling, times
@@ -117,6 +118,17 @@ def _from_text(values: Sequence[str | None], arrow: Any) -> Any:
     return pa.array(values, pa.string()).cast(arrow)
 
 
+def _is_plain(converter: Converter) -> bool:
+    """Return whether pyarrow either reads PostgreSQL's spelling of a value exactly, or refuses it."""
+    source, target = converter.source.type, converter.target.type
+    if target.name == "string":
+        return source.kind in ("text", "uuid") and not source.padded
+    if source.kind == "decimal":  # it does not notice every overflow
+        return bool(source.precision) and (source.precision, source.scale) == (target.precision, target.scale)
+    exact = ("bool", "int64", "double", "date32[day]", "timestamp[us]", "timestamp[us, tz=UTC]")
+    return source.kind == target.kind and target.name in exact
+
+
 @contextmanager
 def _opened(file: File) -> Iterator[Any]:
     try:
@@ -155,6 +167,8 @@ class ParquetReader(Reader):
 
 
 class ParquetWriter(Writer):
+    takes_blocks = True
+
     def __init__(self, temp: Path, old: File | None, source: RowSource, spec: CopySpec, ctx: Context) -> None:
         super().__init__(temp, old, source, spec, ctx)
         kept = {}
@@ -195,17 +209,50 @@ class ParquetWriter(Writer):
                 kept += len(rows)
         return kept
 
-    def write(self, batches: Iterator[Batch]) -> None:
+    def write(self, batches: Iterator[Batch | bytes]) -> None:
         converters = [
             Converter(column, Column(field.name, value_type(field.type)), self.spec, self.ctx)
             for column, field in zip(self.columns, self._schema, strict=True)
         ]
         for batch in batches:
-            columns = convert_batch(batch, converters).columns
-            self._add([self._array(values, field) for values, field in zip(columns, self._schema, strict=True)])
+            self._add(self._parsed(batch, converters) if isinstance(batch, bytes) else self._arrays(batch, converters))
         self._flush()
         for converter in converters:
             converter.report()
+
+    def _arrays(self, batch: Batch, converters: Sequence[Converter]) -> list[Any]:
+        columns = convert_batch(batch, converters).columns
+        return [self._array(values, field) for values, field in zip(columns, self._schema, strict=True)]
+
+    def _parsed(self, block: bytes, converters: Sequence[Converter]) -> list[Any]:
+        """Have pyarrow parse a block of COPY's text. Only the columns that it cannot read exactly go by the rules."""
+        names = self._schema.names
+        direct = {
+            field.name: field.type for field, each in zip(self._schema, converters, strict=True) if _is_plain(each)
+        }
+        try:
+            table = csv.read_csv(
+                pa.BufferReader(b"\n" + block),  # or a byte order mark at the start of a value would be dropped
+                csv.ReadOptions(use_threads=False, block_size=len(block) + 2, skip_rows=1, column_names=names),
+                csv.ParseOptions(delimiter="\t", quote_char=False, ignore_empty_lines=False),
+                csv.ConvertOptions(
+                    column_types=dict.fromkeys(names, pa.string()) | direct,
+                    null_values=["\\N"],
+                    strings_can_be_null=True,
+                    true_values=["t"],
+                    false_values=["f"],
+                ),
+            )
+        except pa.ArrowInvalid:  # such as 'infinity', which the rules name
+            return self._arrays(copy_text.decode(block, len(converters)), converters)
+        arrays = []
+        for array, field, converter in zip(table.columns, self._schema, converters, strict=True):
+            has_escapes = types.is_string(array.type) and compute.any(compute.match_substring(array, "\\")).as_py()
+            if has_escapes or field.name not in direct:
+                values = [each and copy_text.unescape(each) if has_escapes else each for each in array.to_pylist()]
+                array = self._array(converter(values, Batch([values])), field)
+            arrays.append(array)
+        return arrays
 
     def _array(self, values: Sequence[str | None], field: Any) -> Any:
         try:

@@ -3,6 +3,7 @@
 import math
 import re
 import struct
+from collections.abc import Sequence
 from decimal import ROUND_HALF_UP, Context, Decimal
 
 from duly.execution.actions.copy.values.types import NUMBERS, Loss, Notation, ValueType
@@ -141,6 +142,20 @@ def to_float(number: Decimal, source: ValueType, target: ValueType) -> str:
     if not is_same:
         raise Loss(f"{target} would round it to {shown}", repr(value))
     return repr(value)
+
+
+def not_shortest(values: Sequence[str]) -> Sequence[str]:
+    """Return the values that are not the shortest digits of a finite float. pyarrow prints those faster than Python."""
+    import pyarrow as pa
+    from pyarrow import compute
+
+    texts = pa.array(values, pa.string())
+    try:
+        floats = texts.cast(pa.float64())
+    except pa.ArrowInvalid:
+        return values
+    is_odd = compute.or_(compute.not_equal(floats.cast(pa.string()), texts), compute.invert(compute.is_finite(floats)))
+    return [text for text in texts.filter(is_odd).to_pylist() if "n" in text.lower() or repr(float(text)) != text]
 
 
 def to_boolean(text: str, source: ValueType) -> str:

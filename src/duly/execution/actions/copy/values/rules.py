@@ -90,7 +90,8 @@ def rule(source: ValueType, target: ValueType, notation: Notation | None, zone: 
 
 
 def _always_fits(source: ValueType, target: ValueType) -> bool:
-    if source.system not in ("postgresql", "parquet"):
+    is_mysql_number = source.system == "mysql" and source.kind in NUMBERS and source.name and source.bits == 64
+    if source.system not in ("postgresql", "parquet") and not (is_mysql_number and target.system == "postgresql"):
         return False
     if source == target:
         return source.kind != "interval" or source.system == "postgresql"
@@ -126,7 +127,10 @@ def _to_number(source: ValueType, target: ValueType, notation: Notation | None) 
         except ValueError:
             return convert(text)
 
-    return Rule(convert_long, all_fit)
+    def all_short(values: Sequence[str]) -> bool:
+        return all_fit(values) or all_fit(numbers.not_shortest(values))
+
+    return Rule(convert_long, all_short if source.system == "csv" else all_fit)
 
 
 def _as_python_number(found: Rule, number: Callable[[str], Any]) -> Rule:
