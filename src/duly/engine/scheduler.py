@@ -68,7 +68,7 @@ def tick(tx: Tx, now: Micros) -> tuple[bool, Micros | None]:
         if poll(tx, now, BATCH):
             busy = True
             upcoming.append(now)
-    if catalog.current(tx).timetables:
+    if catalog.current(tx).stored_timetables:
         moved, next_due = advance_timetables(tx, now)
         busy |= moved and next_due is not None and next_due <= now
         upcoming.append(next_due)

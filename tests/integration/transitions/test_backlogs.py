@@ -27,18 +27,19 @@ def runs_by_state(world, task):
     return dict(rows(world, f"SELECT state, sum(occurrences) FROM duly_runs WHERE task = '{task}' GROUP BY state"))
 
 
-def written_at_once(world, act):
-    """Call `act`, and return the most runs that one of its transactions added."""
-    counts, write = [rows(world, "SELECT count(*) FROM duly_runs")[0][0]], world.store.write
+def written_at_once(world, act, table="duly_runs"):
+    """Call `act`, and return the most rows that one of its transactions added."""
+    count = f"SELECT count(*) FROM {table}"
+    counts, write = [rows(world, count)[0][0]], world.store.write
 
     def counting(**options):
-        counts.append(rows(world, "SELECT count(*) FROM duly_runs")[0][0])
+        counts.append(rows(world, count)[0][0])
         return write(**options)
 
     world.store.write = counting
     act()
     del world.store.write
-    counts.append(rows(world, "SELECT count(*) FROM duly_runs")[0][0])
+    counts.append(rows(world, count)[0][0])
     return max(after - before for before, after in pairwise(counts))
 
 
@@ -131,7 +132,7 @@ def test_firing_reads_no_more_of_a_tasks_backlog_than_its_limit(world):
 @pytest.mark.parametrize("keys", [{}, {"max_queued": 5}])
 def test_events_are_delivered_in_order_with_linear_effort(world, keys):
     efforts = []
-    for name, size in ("small", 400), ("large", 1600):
+    for name, size in ("small", 800), ("large", 3200):
         world.save(up={}, **{name: {"schedule": {"event": {"type": "succeeded", "tasks": "up"}, **keys}}})
         raise_events(world, name, ["up"] * size)
         with efforts_of_writes(world.store) as spent:
@@ -209,3 +210,64 @@ def test_a_large_timetable_starts_resumes_and_catches_up_in_batches(world):
     assert written_at_once(world, world.at("2027-01-05 07:00").tick) <= 150
     assert runs_by_state(world, "load") == {"missed": 400, "queued": 200}
     assert len(world.alerts(limit=500)) == 200
+
+
+def large_timetable(world, size, prefix="e"):
+    listed = [{"task": "last" if n == size - 1 else "job", "name": f"{prefix}{n}", "at": f"+{n}m"} for n in range(size)]
+    world.save({"timetables": {"big": {"turnaround": "10:00", "entries": listed}}}, job={}, last={})
+
+
+def half_opened(world):
+    """Turn a large timetable around, and stop after the first transaction that writes entries of the new period."""
+    large_timetable(world, 500)
+    world.start_timetable("big")
+    world.after("1d")
+    while not rows(world, "SELECT 1 FROM duly_entries WHERE period_id = 2"):
+        world.scheduler.step()
+    assert rows(world, "SELECT count(*) < 500 FROM duly_entries WHERE period_id = 2") == [(True,)]
+
+
+def test_a_large_timetable_starts_and_turns_around_in_batches(world):
+    large_timetable(world, 1000)
+
+    def two_periods():
+        world.start_timetable("big")
+        world.after("2d").tick()
+
+    assert written_at_once(world, two_periods, "duly_entries") <= 320
+    sql = "SELECT count(*), count(DISTINCT name), count(run_id) FROM duly_entries GROUP BY period_id ORDER BY period_id"
+    assert rows(world, sql) == [(1000, 1000, 1000), (1000, 1000, 1000), (1000, 1000, 1)]
+
+
+def test_a_period_that_is_half_written_is_shown_whole(world):
+    half_opened(world)
+
+    def shown():
+        entries = [(it.name, it.due_at, it.at) for it in world.show_timetable("big").entries if not it.carried_from]
+        return entries, world.next_run("last"), world.why("last").cause, world.why("last", at="18:19").cause
+
+    before = shown()
+    world.tick()
+    assert before == shown()
+    assert (len(before[0]), before[1]) == (500, world.time("18:19"))
+
+
+def test_an_edit_does_not_mix_two_definitions_in_a_period_that_is_half_written(world):
+    half_opened(world)
+    large_timetable(world, 400, prefix="new")
+    world.tick()
+    written = rows(world, "SELECT name FROM duly_entries WHERE period_id = 2 ORDER BY due_at")
+    assert written == [(f"e{n}",) for n in range(500)]
+
+
+def test_the_statements_of_a_batch_do_not_grow_with_its_events_or_entries(world, monkeypatch):
+    world.save(up={}, down={"schedule": {"event": {"type": "succeeded", "tasks": "up"}}})
+    large_timetable(world, 100)
+    world.start_timetable("big")
+    raise_events(world, "down", ["up"] * 100)
+    world.after("3h")
+    statements, query = [], world.store.dialect.query
+    monkeypatch.setattr(world.store.dialect, "query", lambda *given: statements.append(given[1]) or query(*given))
+    world.scheduler.step()
+    assert len(statements) < 50
+    assert (runs_by_state(world, "down"), runs_by_state(world, "job")["missed"]) == ({"queued": 100}, 80)

@@ -2,6 +2,7 @@
 
 import re
 from datetime import date, time, timedelta
+from functools import lru_cache
 from typing import NamedTuple
 from zoneinfo import ZoneInfo
 
@@ -37,6 +38,11 @@ def parse_start_time(value: object) -> StartTime:
     if not isinstance(value, str):
         examples = '"22:00", "fri 22:00", "day 2 22:00" or "+10m"'
         raise BadValue(f"{shown(value)} is not a start time. Write text: {examples}.")
+    return _parse_text(value)
+
+
+@lru_cache(16_384)
+def _parse_text(value: str) -> StartTime:
     text = tidy(value, "a start time").lower()
     if text.startswith("+"):
         return StartTime(offset=parse_duration(text[1:]))

@@ -15,7 +15,7 @@ from duly.timing.instants import DAY, HOUR, MINUTE, Micros
 from duly.timing.text import listed
 from duly.timing.timeline import Slot
 from duly.transitions.schedules.pause_history import pause_at, pause_now
-from duly.transitions.timetables.periods import bounds_of
+from duly.transitions.timetables.periods import bounds_of, unwritten
 
 _MAX_READ = 500
 _LOOK_BACK = 100
@@ -132,6 +132,9 @@ def _in_timetable(case: Case, asked: TimeRange) -> Finding | None:
         return _of_entry(case, entry)
     for name, spec in case.timetables.items():
         latest = next(iter(timetables.periods_of(case.tx, name, 1)), None)
+        for row in unwritten(case.tx, timetables.get(case.tx, name), latest) if latest else ():
+            if row.task == case.name and asked.contains(row.due_at):
+                return _of_entry(case, row)
         then = next(iter(timetables.periods_of(case.tx, name, 1, opened_until=asked.last)), None)
         grid, known_day = spec.grid, spec.first_day or (bounds_of(latest).day if latest else None)
         dues = [

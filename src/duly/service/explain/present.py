@@ -6,13 +6,14 @@ from duly.service.explain.case import Case, Finding
 from duly.store.definitions import tasks
 from duly.store.runs import events, lines, runs
 from duly.store.tables.timetables import EntryRecord, PeriodRecord
-from duly.store.timetables import entries, timetables
+from duly.store.timetables import timetables
 from duly.text import abridged, command_line
 from duly.timing.instants import MINUTE, span
 from duly.timing.text import listed
 from duly.transitions.definitions import catalog
 from duly.transitions.runs.waits import describe_pause
 from duly.transitions.schedules.pause_history import Pause, pause_at, pause_now
+from duly.transitions.timetables import periods
 from duly.transitions.timetables.entries import skip_reason
 
 _EVENT_WORDS = {
@@ -158,7 +159,7 @@ def _by_timetable(case: Case, name: str) -> Finding:
     if state.fault:
         text = f"{case.name} is an entry of {words}, which the scheduler cannot work on."
         return Finding("timetable_broken", text, case.timetable_command("show", name))
-    entry = next((each for each in entries.waiting(tx, name) if each.task == case.name), None)
+    entry = next((each for each in periods.waiting(tx, state, period) if each.task == case.name), None)
     if entry is None:
         return Finding(
             "scheduled", f"{case.name} waits for the next period of {words}, from {case.when(period.ends_at)}."

@@ -11,13 +11,14 @@ from duly.model.schedules.calendar import CalendarSpec
 from duly.model.timetables.periods import parse_start_time
 from duly.model.timetables.spec import EntrySpec, TimetableSpec
 from duly.store.tables.timetables import EntryRecord, PeriodRecord
-from duly.store.timetables import entries, timetables
+from duly.store.timetables import timetables
 from duly.store.transaction import Tx
 from duly.timing.instants import Micros, from_micros, to_micros
 from duly.timing.rules import MAX_INSTANT
 from duly.timing.text import listed
 from duly.timing.zones import at_local
 from duly.transitions.definitions import catalog
+from duly.transitions.timetables import periods
 from duly.transitions.timetables.entries import closed_day
 from duly.transitions.timetables.periods import bounds_of
 
@@ -49,7 +50,7 @@ class TimetableStarts:
             state = states.get(name)
             period = timetables.period(tx, name, state.period_id or 0) if state else None
             is_suspended = bool(state and state.suspended_at)
-            waiting = entries.waiting(tx, name) if period else ()
+            waiting = periods.waiting(tx, state, period) if period else ()
             for task in {entry.task for entry in spec.entries} | {row.task for row in waiting}:
                 self._memberships[task][name] = _Membership(name, spec, [], [], period, is_suspended)
             for entry in spec.entries:

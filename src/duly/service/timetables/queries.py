@@ -18,6 +18,7 @@ from duly.store.timetables import entries, timetables
 from duly.store.transaction import Tx
 from duly.timing.instants import span
 from duly.transitions.definitions import catalog
+from duly.transitions.timetables import periods
 from duly.transitions.timetables.entries import skip_reason, timing_of
 
 EntryState = Literal[
@@ -167,7 +168,8 @@ def timetable_detail(ctx: ServiceContext, tx: Tx, name: str, period_id: int | No
     if period is None:
         views = [EntryView.of(**{**entry.to_data(), "name": entry.key}) for entry in spec.entries]
     else:
-        rows = _visible_entries(ctx, entries.of_periods(tx, name, period.id, period.id))
+        rows = entries.of_periods(tx, name, period.id, period.id) + periods.unwritten(tx, state, period)
+        rows = _visible_entries(ctx, sorted(rows, key=lambda row: row.due_at))
         known = tasks.named(tx, {row.task for row in rows if row.state == "waiting"})
         views = [_entry_view(tx, period, row, known.get(row.task), suspended) for row in rows]
     timing = _timing(period, spec) if period and period.closed_at is None else spec

@@ -6,7 +6,7 @@ from typing import Any, Literal
 import sqlalchemy as sa
 
 from duly.store.batches import batch_insert
-from duly.store.sql import NOW, InList, Param
+from duly.store.sql import NOW, InList
 from duly.store.tables.alerts import AlertStateRecord, BreachRecord, alert_state, breaches
 from duly.store.tables.runs import runs
 from duly.store.transaction import Tx
@@ -15,6 +15,13 @@ from duly.timing.instants import Micros
 Kind = Literal["failing", "missed", "unserved", "deadline", "predicted", "recovered", "report"]
 _COOLDOWNS = ("missed", "deadline", "predicted", "recovered")
 
+_RENEW = batch_insert(
+    alert_state,
+    ("subject", "kind", "since", "quiet_until"),
+    "(kind, subject) DO UPDATE SET quiet_until = excluded.quiet_until"
+    f" WHERE {alert_state.name}.quiet_until <= excluded.since",
+    returning="subject",
+)
 _ADD = batch_insert(alert_state, AlertStateRecord._fields, "DO NOTHING")
 
 
@@ -44,18 +51,12 @@ def add(tx: Tx, now: Micros, kind: Kind, quiet_until: Micros, rows: Collection[t
 
 def start_cooldown(tx: Tx, now: Micros, kind: Kind, subject: str, quiet_until: Micros) -> bool:
     """Open a problem or renew its cooldown. Returns True for the one caller who is to alert."""
-    insert = tx.dialect.insert
+    return bool(start_cooldowns(tx, now, kind, [subject], quiet_until))
 
-    def build() -> Any:
-        values = {"kind": kind, "subject": Param("subject"), "since": NOW, "quiet_until": Param("until")}
-        upsert = insert(alert_state).values(values).returning(alert_state.c.kind)
-        return upsert.on_conflict_do_update(
-            index_elements=["kind", "subject"],
-            set_={"quiet_until": Param("until")},
-            where=alert_state.c.quiet_until <= NOW,
-        )
 
-    return bool(tx.prepared(build, subject=subject, now=now, until=quiet_until))
+def start_cooldowns(tx: Tx, now: Micros, kind: Kind, names: Collection[str], quiet_until: Micros) -> set[str]:
+    """Do `start_cooldown` for many subjects, and return those on which the caller is to alert."""
+    return {subject for (subject,) in tx.write_many(_RENEW, [(name, kind, now, quiet_until) for name in sorted(names)])}
 
 
 def cooldowns(tx: Tx, kind: Kind, names: Collection[str]) -> dict[str, Micros]:

@@ -50,6 +50,9 @@ class OptionalRunFields(NamedTuple):
     key: str | None = None
 
 
+NewRow = tuple[RunTemplate, RunTrigger, OptionalRunFields]
+
+
 class LatestSkip(NamedTuple):
     task: str
     id: int
@@ -63,6 +66,7 @@ _FIELDS = (*TEMPLATE_COLUMNS, *RunTrigger._fields, *OptionalRunFields._fields)
 _ADD_PLAIN = batch_insert(runs, (*TEMPLATE_COLUMNS, *RunTrigger._fields, "state", "blocked_by"), "DO NOTHING")
 _ADD_FULL = batch_insert(runs, _FIELDS, "DO NOTHING")
 _ADD_RETURNING = batch_insert(runs, _FIELDS, "DO NOTHING", returning="id, key")
+_ADD_OCCURRENCES = batch_insert(runs, _FIELDS, "DO NOTHING", returning="id, task, occurrence, source")
 _OVERWRITE = batch_update(runs, ("id", *_FIELDS))
 _date_of = lru_cache(256)(local_date)  # the runs of a burst share their time
 _EXTEND = batch_update(
@@ -101,13 +105,18 @@ def _add(tx: Tx, row: tuple[Any, ...], *, whole: bool) -> Sequence[Sequence[Any]
     return tx.prepared(build, **dict(zip(_FIELDS, row, strict=True)))
 
 
-def add_many(tx: Tx, rows: Sequence[tuple[RunTemplate, RunTrigger, OptionalRunFields]]) -> None:
+def add_many(tx: Tx, rows: Sequence[NewRow]) -> None:
     tx.write_many(_ADD_FULL, [(*_values(template, trigger), *optional) for template, trigger, optional in rows])
 
 
-def add_many_returning(
-    tx: Tx, rows: Sequence[tuple[RunTemplate, RunTrigger, OptionalRunFields]]
-) -> list[tuple[int, str | None]]:
+def add_occurrences(tx: Tx, rows: Sequence[NewRow]) -> list[int | None]:
+    """Insert the rows of distinct occurrences. Returns the id of each, or None if it has a run already."""
+    values = [(*_values(template, trigger), *optional) for template, trigger, optional in rows]
+    ids = {tuple(occurrence): run_id for run_id, *occurrence in tx.write_many(_ADD_OCCURRENCES, values)}
+    return [ids.get((template.task, trigger.occurrence, trigger.source)) for template, trigger, _ in rows]
+
+
+def add_many_returning(tx: Tx, rows: Sequence[NewRow]) -> list[tuple[int, str | None]]:
     """Insert the runs whose key no pending run has, and return their ids and keys. Ids rise in the order of `rows`."""
     values = [(*_values(template, trigger), *optional) for template, trigger, optional in rows]
     return tx.write_many(_ADD_RETURNING, values)

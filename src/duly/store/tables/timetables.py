@@ -22,6 +22,7 @@ class TimetableRecord(NamedTuple):
     alerted: Json[dict[str, Micros]] | None  # for each entry, when a miss was last reported
     fault: str | None
     resumed_at: Micros | None  # the entries that had come due by then start however late it is
+    entries_written: int | None  # while a new period is being given its entries: how far down the definition
 
 
 class PeriodRecord(NamedTuple):

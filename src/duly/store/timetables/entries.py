@@ -1,12 +1,12 @@
 """The entries of timetables' periods. One whose run has not been seen to end is stored as `queued`."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from typing import Any, NamedTuple
 
 import sqlalchemy as sa
 
 from duly.store.batches import batch_insert, batch_update
-from duly.store.sql import has_state, select_fields
+from duly.store.sql import InList, Param, has_state, select_fields
 from duly.store.tables.runs import runs
 from duly.store.tables.timetables import EntryRecord, entries
 from duly.store.transaction import Tx
@@ -30,20 +30,27 @@ class NewEntry(NamedTuple):
     closed_day: str | None
 
 
+class Settled(NamedTuple):
+    """An entry that waits no longer."""
+
+    id: int
+    state: str
+    run_id: int | None
+    reason: str | None = None
+    message: str | None = None
+    ended_at: Micros | None = None
+
+
 _ADD = batch_insert(entries, ("timetable", "period_id", "last_period_id", "state", *NewEntry._fields))
-_SETTLE = batch_update(entries, ("id", "state", "run_id", "reason", "message", "ended_at"))
+_SETTLE = batch_update(entries, Settled._fields)
 
 
 def add(tx: Tx, timetable: str, period_id: int, rows: Sequence[NewEntry]) -> None:
     tx.write_many(_ADD, [(timetable, period_id, period_id, "waiting", *row) for row in rows])
 
 
-def mark_queued(tx: Tx, entry_id: int, run_id: int | None) -> None:
-    tx.write_many(_SETTLE, [(entry_id, "queued", run_id, None, None, None)])
-
-
-def mark_not_run(tx: Tx, now: Micros, entry_id: int, run_id: int | None, state: str, reason: str, message: str) -> None:
-    tx.write_many(_SETTLE, [(entry_id, state, run_id, reason, message, now)])
+def settle(tx: Tx, rows: Sequence[Settled]) -> None:
+    tx.write_many(_SETTLE, rows)
 
 
 def cancel_waiting(tx: Tx, now: Micros, timetable: str, reason: str, message: str) -> None:
@@ -72,6 +79,17 @@ def named(tx: Tx, timetable: str, period_id: int, name: str) -> EntryRecord | No
     """Return an entry of the latest period, with the current state of its run."""
     own = entries.c.timetable == timetable, entries.c.last_period_id == period_id, entries.c.period_id == period_id
     return tx.first(EntryRecord, _select_live().where(*own, entries.c.name == name))
+
+
+def names_among(tx: Tx, timetable: str, period_id: int, names: Collection[str]) -> set[str]:
+    """Return those of the names that the latest period has entries for."""
+
+    def build() -> sa.Executable:
+        own = entries.c.last_period_id == Param("period"), entries.c.period_id == Param("period")
+        query = sa.select(entries.c.name).where(entries.c.timetable == Param("timetable"), *own)
+        return query.where(InList(entries.c.name, "names"))
+
+    return {name for (name,) in tx.prepared(build, timetable=timetable, period=period_id, names=list(names))}
 
 
 def earliest_waiting(tx: Tx, timetable: str) -> Micros | None:

@@ -98,9 +98,9 @@ def on_missed(tx: Tx, now: Micros, run_ids: Collection[int]) -> None:
             subject = f"{run.task} missed {'a run' if run.occurrences == 1 else f'{run.occurrences:,} runs'}"
             alert = Alert("missed", run.task, run.project, subject, _cause(run.reason, run.message), run.id, notify.to)
             missed[f"{run.task}/{run.source}"] = alert
-    due = sorted(missed.keys() - alert_state.in_cooldown(tx, now, "missed", missed))
-    until = now + COOLDOWN_AFTER_MISS
-    post(tx, now, [missed[key] for key in due if alert_state.start_cooldown(tx, now, "missed", key, until)])
+    due = missed.keys() - alert_state.in_cooldown(tx, now, "missed", missed)
+    due = alert_state.start_cooldowns(tx, now, "missed", due, now + COOLDOWN_AFTER_MISS)
+    post(tx, now, [missed[key] for key in sorted(due)])
 
 
 def remind(tx: Tx, now: Micros, limit: int) -> int:

@@ -54,7 +54,9 @@ def everything(tx: Tx, names: Collection[str] | None = None) -> Iterator[Deadlin
         if expect and expect.finish_by:
             own[name] = expect.finish_by
             yield Deadline(name, expect.finish_by, timezone)
-    for name, timetable in catalog.current(tx).timetables.items():
+    for name, stored in catalog.current(tx).stored_timetables.items():
+        if (timetable := stored.with_expectations(own)) is None:
+            continue
         for entry in timetable.entries:
             rule = (entry.expect and entry.expect.finish_by) or own.get(entry.task)
             if rule and (names is None or entry.task in names):

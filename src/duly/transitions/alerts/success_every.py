@@ -73,8 +73,8 @@ def _own_rules(task: TaskHealth) -> list[SuccessRule]:
 def _entry_rules(tx: Tx) -> dict[str, list[tuple[str, SuccessRule]]]:
     """Return the rules of timetable entries by task, each with its timetable."""
     rules: dict[str, list[tuple[str, SuccessRule]]] = {}
-    for name, timetable in catalog.current(tx).timetables.items():
-        for entry in timetable.entries:
+    for name, stored in catalog.current(tx).stored_timetables.items():
+        for entry in timetable.entries if (timetable := stored.with_expectations()) else ():
             if entry.expect and entry.expect.success_every and not entry.skip:
                 rules.setdefault(entry.task, []).append((name, entry.expect.success_every))
     return rules

@@ -3,6 +3,7 @@
 import logging
 from collections import defaultdict
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import Any, NamedTuple
 
 from duly.model.alerts.notify import ChannelSpec
@@ -17,6 +18,7 @@ from duly.store.tables.definitions import TaskRecord, TimedPauseRecord
 from duly.store.transaction import Tx
 from duly.timing.instants import Micros
 from duly.transitions.definitions import parsed
+from duly.transitions.definitions.stored_timetable import StoredTimetable
 
 log = logging.getLogger(__name__)
 
@@ -34,12 +36,12 @@ class SubtaskPins(NamedTuple):
     revisions: dict[str, int]
 
 
-@dataclass(slots=True)
+@dataclass
 class Catalog:
     generation: str | None = None
     calendars: dict[str, CalendarSpec] = field(default_factory=dict)
     channels: dict[str, ChannelSpec] = field(default_factory=dict)
-    timetables: dict[str, TimetableSpec] = field(default_factory=dict)
+    stored_timetables: dict[str, StoredTimetable] = field(default_factory=dict)
     connections: dict[str, str] = field(default_factory=dict)
     capacities: dict[str, int] = field(default_factory=dict)
     serial_projects: set[str] = field(default_factory=set)
@@ -55,6 +57,11 @@ class Catalog:
     """The tasks whose job runs elsewhere, with how long after its due time each may report."""
     subtask_pins: dict[str, SubtaskPins] = field(default_factory=dict)
     timed_pauses: dict[str, list[TimedPauseRecord]] = field(default_factory=dict)
+
+    @cached_property
+    def timetables(self) -> dict[str, TimetableSpec]:
+        """The timetables that can be read, with all their entries. The loops use `stored_timetables`."""
+        return {name: stored.whole for name, stored in self.stored_timetables.items() if stored.whole}
 
     def has_timed_pause(self, task: str, at: Micros) -> bool:
         return any(pause.covers(at) for pause in self.timed_pauses.get(task, ()))
@@ -90,7 +97,12 @@ def changed(tx: Tx) -> None:
 def _load(tx: Tx, generation: str | None) -> Catalog:
     specs: dict[str, dict[str, Any]] = defaultdict(dict)
     limits: dict[str, ProjectLimits] = {}
+    before = tx.cache["catalog"].stored_timetables if "catalog" in tx.cache else {}
     for row in shared_definitions.everything(tx):
+        if row.kind == "timetable":
+            stored = StoredTimetable(row.name, row.body)
+            specs[row.kind][row.name] = before[row.name] if stored.is_same(before.get(row.name)) else stored
+            continue
         try:
             specs[row.kind][row.name] = MODELS[row.kind].model_validate(row.body)
         except ValueError:  # only the tasks that use it may suffer
@@ -102,7 +114,7 @@ def _load(tx: Tx, generation: str | None) -> Catalog:
         generation,
         calendars=specs["calendar"],
         channels=specs["channel"],
-        timetables=specs["timetable"],
+        stored_timetables=specs["timetable"],
         connections={name: spec.url for name, spec in specs["connection"].items()},
         capacities={name: spec.capacity for name, spec in specs["lock"].items()},
         serial_projects={name for name, spec in specs["project"].items() if spec.serial},

@@ -33,7 +33,7 @@ from duly.transitions.schedules import clock_changes
 from duly.transitions.schedules.fire import flush_due
 from duly.transitions.schedules.plan import replan, set_cursors
 from duly.transitions.schedules.timed_pauses import bring_up_to_date
-from duly.transitions.timetables.advance import on_timetables_saved, stop_removed
+from duly.transitions.timetables.advance import finish_opening, on_timetables_saved, stop_removed
 from duly.transitions.triggers.event import deliver_all
 
 
@@ -137,6 +137,7 @@ def save_definitions(
     bring_up_to_date(tx, now, with_pauses)
     flush_due(tx, now, retimed | followers | set(removed_tasks))
     deliver_all(tx, now, [edit.name for edit in edits if edit.plan and edit.before and edit.before.untimed])
+    finish_opening(tx, edited_timetables)
     stop_removed(tx, now, [edit.name for edit in shared if edit.kind == "timetable" and edit.spec is None])
     for edit in shared:
         _save_shared(tx, now, edit)

@@ -5,10 +5,11 @@ Each change holds the timetable's row, so any number of schedulers may work at o
 
 import logging
 from collections.abc import Collection
+from functools import partial
 from typing import NamedTuple
 
 from duly.model.runs.state import RunState
-from duly.model.timetables.spec import TimetableSpec
+from duly.model.timetables.spec import EntrySpec, TimetableSpec
 from duly.store.definitions import tasks
 from duly.store.tables.definitions import TaskRecord
 from duly.store.tables.timetables import EntryRecord, PeriodRecord, TimetableRecord
@@ -21,14 +22,7 @@ from duly.transitions.definitions import catalog
 from duly.transitions.schedules.clock_changes import CORRECTION
 from duly.transitions.schedules.pause_history import pause_at
 from duly.transitions.timetables import periods
-from duly.transitions.timetables.entries import (
-    EXCEEDED,
-    paused_message,
-    skip_entry,
-    skip_reason,
-    start_entry,
-    timing_of,
-)
+from duly.transitions.timetables.entries import EXCEEDED, Decision, paused_message, settle, skip_reason, timing_of
 
 log = logging.getLogger(__name__)
 
@@ -37,6 +31,10 @@ BATCH = 80
 """About as many entries are handled in one transaction, so that nothing else waits long."""
 _PERIOD_COST = 12
 """Turning a period around takes as long as so many entries."""
+_WRITTEN_AT_ONCE = 160
+"""A new period with more entries gets them in several transactions."""
+_WRITTEN_PER_ENTRY = 2
+"""So many rows of a new period are written in the time that one entry takes."""
 _PRUNED_WHEN_STOPPED = 10
 _RETRY_AFTER = 10 * SECOND
 
@@ -44,6 +42,12 @@ _RETRY_AFTER = 10 * SECOND
 class _Progress(NamedTuple):
     next_due: Micros | None
     cost: int = 0
+
+
+class _Part(NamedTuple):
+    timing: TimetableSpec
+    entries: list[EntrySpec]
+    total: int
 
 
 def advance_timetables(tx: Tx, now: Micros) -> tuple[bool, Micros | None]:
@@ -85,7 +89,7 @@ def advance_batch(tx: Tx, now: Micros, name: str) -> bool:
 def start_timetable(tx: Tx, now: Micros, state: TimetableRecord, spec: TimetableSpec, by: str) -> None:
     before = next(iter(timetables.periods_of(tx, state.name, 1)), None)
     period = periods.open_at(tx, now, state.name, spec, before, by)
-    begun = {"period_id": period.id, "first_period_id": period.id, "resumed_at": None}
+    begun = {"period_id": period.id, "first_period_id": period.id, "entries_written": 0, "resumed_at": None}
     timetables.update(tx, state.name, **begun, next_due=now, seen_at=now)
 
 
@@ -93,8 +97,10 @@ def miss_quietly(
     tx: Tx, now: Micros, state: TimetableRecord, period: PeriodRecord, entry: EntryRecord, message: str
 ) -> None:
     """Mark as missed, with no alert, a waiting entry that a person has put in the past."""
-    for _, task in _not_skipped(tx, now, state, period, [entry]):
-        skip_entry(tx, now, state, entry, task, RunState.MISSED, EXCEEDED, message)
+    task = tasks.get(tx, entry.task)
+    against = skip_reason(tx, period, entry, task)
+    outcome = (RunState.SKIPPED, *against) if against else (RunState.MISSED, EXCEEDED, message)
+    settle(tx, now, state, [Decision(entry, task, *outcome)])
 
 
 def stop_timetable(tx: Tx, now: Micros, name: str, by: str) -> None:
@@ -109,12 +115,26 @@ def stop_timetable(tx: Tx, now: Micros, name: str, by: str) -> None:
         log.exception("The timetable %r is stopped without being brought up to date", name)
     if period := timetables.period(tx, name, state.period_id):
         periods.end_early(tx, now, period, by, "stopped", f"The timetable {name} was stopped by {by}.")
-    timetables.update(tx, name, period_id=None, first_period_id=None, next_due=None, fault=None, **NOT_SUSPENDED)
+    cleared = dict.fromkeys(("period_id", "first_period_id", "entries_written", "next_due", "fault"))
+    timetables.update(tx, name, **cleared, **NOT_SUSPENDED)
 
 
 def resume_timetable(tx: Tx, now: Micros, name: str) -> None:
     """End a suspension. Entries whose time came during it start, however late that is."""
     timetables.update(tx, name, **NOT_SUSPENDED, resumed_at=now, next_due=now)
+
+
+def finish_opening(tx: Tx, names: Collection[str]) -> None:
+    """Have these locked timetables write the rest of their period's entries, before their definitions change."""
+
+    def batch(name: str, later: Tx) -> bool:
+        return advance_batch(later, later.now, name) and timetables.lock(later, name).entries_written is not None
+
+    for name in names:
+        if (state := timetables.get(tx, name)) and state.entries_written is not None:
+            if not state.fault:
+                raise CatchUpNeeded(partial(batch, name))
+            timetables.update(tx, name, entries_written=0)  # it cannot go on until this change has fixed it
 
 
 def stop_removed(tx: Tx, now: Micros, names: Collection[str]) -> None:
@@ -153,21 +173,28 @@ def _advance(tx: Tx, now: Micros, state: TimetableRecord, room: int) -> _Progres
         return _Progress(None)
     if (state.seen_at or 0) > now + CORRECTION:
         state, period = _restart_period(tx, now, state, period)
-    alerted, cost, turned = dict(state.alerted or {}), 0, 0
+    alerted, written, cost, turned = dict(state.alerted or {}), state.entries_written, 0, 0
     while cost < room:
-        cost += _start_due(tx, now, state, period, alerted, room - cost)
-        if now < period.ends_at or cost >= room:
-            break
-        spec = _definition(tx, state.name)
-        period = periods.turn_around(tx, period, spec)
-        cost, turned = cost + _PERIOD_COST + len(spec.entries) // 20, turned + 1
+        if written is None:
+            cost += _start_due(tx, now, state, period, alerted, room - cost)
+            if now < period.ends_at or cost >= room:
+                break
+        timing, batch, total = _definition(tx, state.name, written or 0)
+        if written is None:
+            period, written = periods.turn_around(tx, period, timing), 0
+            cost, turned = cost + _PERIOD_COST, turned + 1
+        periods.write_entries(tx, period, batch)
+        written = written + len(batch) if written + len(batch) < total else None
+        cost += len(batch) // _WRITTEN_PER_ENTRY
     if turned:
         periods.prune(tx, now, state.name, 2 * turned)
-    next_entry = None if state.suspended_at else entries.earliest_waiting(tx, state.name)
-    next_due = min(period.ends_at, next_entry or period.ends_at)
-    timetables.update(
-        tx, state.name, period_id=period.id, next_due=next_due, seen_at=now, alerted=alerted or None, fault=None
-    )
+    next_due = min(now, period.opened_at)
+    if written is None:
+        next_entry = None if state.suspended_at else entries.earliest_waiting(tx, state.name)
+        next_due = min(period.ends_at, next_entry or period.ends_at)
+    changes = {"alerted": alerted or None} if alerted != (state.alerted or {}) else {}
+    position = {"period_id": period.id, "entries_written": written, "next_due": next_due}
+    timetables.update(tx, state.name, **position, **changes, seen_at=now, fault=None)
     return _Progress(next_due, cost + 1)
 
 
@@ -178,42 +205,50 @@ def _start_due(
     if state.suspended_at and now < period.ends_at:
         return 0
     due = entries.waiting(tx, state.name, None if now >= period.ends_at else now, limit)
-    lateness_allowed = span(timing_of(period).lateness_allowed) if due else 0
+    if not due:
+        return 0
+    known, grace = tasks.named(tx, {entry.task for entry in due}), span(timing_of(period).lateness_allowed)
+    decisions = [_decide(tx, now, state, period, entry, known.get(entry.task), grace) for entry in due]
+    added = settle(tx, now, state, decisions)
     to_report = []
-    for entry, task in _not_skipped(tx, now, state, period, due):
-        if period.opened_by and entry.due_at < period.opened_at:
-            message = f"Its start time had passed when the timetable {state.name} was started."
-            skip_entry(tx, now, state, entry, task, RunState.MISSED, EXCEEDED, message)
-        elif state.suspended_at:
-            message = f"The timetable {state.name} was suspended by {state.suspended_by} until the period's end."
-            skip_entry(tx, now, state, entry, task, RunState.SKIPPED, "suspended", message)
-        elif now - entry.due_at <= lateness_allowed or entry.due_at <= (state.resumed_at or 0):
-            start_entry(tx, now, state, entry, task)
-        elif pause := pause_at(tx, task, entry.due_at):  # it began and ended during an outage
-            skip_entry(tx, now, state, entry, task, RunState.SKIPPED, "paused", paused_message(pause))
-        else:
-            message = f"No scheduler was there at its start time in the timetable {state.name}."
-            run_id = skip_entry(tx, now, state, entry, task, RunState.MISSED, EXCEEDED, message)
-            if run_id and alerted.get(entry.name, 0) < entry.due_at:  # once for each entry and outage
-                alerted[entry.name] = now
-                to_report.append(run_id)
+    for entry in (it.entry for it in decisions if it.state == RunState.MISSED and it.entry.id in added):
+        is_new = alerted.get(entry.name, 0) < entry.due_at  # once for each entry and outage
+        if is_new and not _was_past_at_start(period, entry):
+            alerted[entry.name] = now
+            to_report.append(added[entry.id])
     if to_report:
         alerts.on_missed(tx, now, to_report)
     return len(due)
 
 
-def _not_skipped(
-    tx: Tx, now: Micros, state: TimetableRecord, period: PeriodRecord, due: list[EntryRecord]
-) -> list[tuple[EntryRecord, TaskRecord]]:
-    """Record the entries that are skipped, and return the others with their tasks."""
-    known = tasks.named(tx, {entry.task for entry in due})
-    left = []
-    for entry in due:
-        if against := skip_reason(tx, period, entry, known.get(entry.task)):
-            skip_entry(tx, now, state, entry, known.get(entry.task), RunState.SKIPPED, *against)
-        else:
-            left.append((entry, known[entry.task]))
-    return left
+def _decide(
+    tx: Tx,
+    now: Micros,
+    state: TimetableRecord,
+    period: PeriodRecord,
+    entry: EntryRecord,
+    task: TaskRecord | None,
+    grace: Micros,
+) -> Decision:
+    if against := skip_reason(tx, period, entry, task):
+        return Decision(entry, task, RunState.SKIPPED, *against)
+    assert task is not None
+    if _was_past_at_start(period, entry):
+        message = f"Its start time had passed when the timetable {state.name} was started."
+        return Decision(entry, task, RunState.MISSED, EXCEEDED, message)
+    if state.suspended_at:
+        message = f"The timetable {state.name} was suspended by {state.suspended_by} until the period's end."
+        return Decision(entry, task, RunState.SKIPPED, "suspended", message)
+    if now - entry.due_at <= grace or entry.due_at <= (state.resumed_at or 0):
+        return Decision(entry, task)
+    if pause := pause_at(tx, task, entry.due_at):  # it began and ended during an outage
+        return Decision(entry, task, RunState.SKIPPED, "paused", paused_message(pause))
+    message = f"No scheduler was there at its start time in the timetable {state.name}."
+    return Decision(entry, task, RunState.MISSED, EXCEEDED, message)
+
+
+def _was_past_at_start(period: PeriodRecord, entry: EntryRecord) -> bool:
+    return bool(period.opened_by) and entry.due_at < period.opened_at
 
 
 def _restart_period(
@@ -222,12 +257,16 @@ def _restart_period(
     log.warning("The clock has been put back. The timetable %r begins a new period.", state.name)
     periods.end_early(tx, now, period, "a clock correction", "clock", "The clock was wrong, and has been put back.")
     # A new epoch, or the records that were written under the wrong clock would stand in for the real ones.
-    timetables.update(tx, state.name, epoch=state.epoch + 1, alerted=None, resumed_at=None)
-    return timetables.lock(tx, state.name), periods.open_at(tx, now, state.name, _definition(tx, state.name), period)
+    timetables.update(tx, state.name, epoch=state.epoch + 1, entries_written=0, alerted=None, resumed_at=None)
+    timing = _definition(tx, state.name).timing
+    return timetables.lock(tx, state.name), periods.open_at(tx, now, state.name, timing, period)
 
 
-def _definition(tx: Tx, name: str) -> TimetableSpec:
-    spec = catalog.current(tx).timetables.get(name)
-    if spec is None:
-        raise LookupError("its definition cannot be read. Fix it and apply it again")
-    return spec
+def _definition(tx: Tx, name: str, first_entry: int = 0) -> _Part:
+    """Return a locked timetable's definition, and a batch of its entries."""
+    tx.memo.pop("catalog", None)  # it may be from before the lock
+    try:
+        stored = catalog.current(tx).stored_timetables[name]
+        return _Part(stored.timing, stored.entries(first_entry, _WRITTEN_AT_ONCE), stored.size)
+    except (KeyError, ValueError):
+        raise LookupError("its definition cannot be read. Fix it and apply it again") from None

@@ -1,6 +1,7 @@
 """Starting or skipping one entry of a timetable. The caller has locked the timetable's row."""
 
-from typing import Any
+from collections.abc import Sequence
+from typing import Any, NamedTuple
 
 from duly.model.runs.business_date import BusinessDate, local_date
 from duly.model.runs.options import RunOptions, TimetableOrigin
@@ -8,20 +9,30 @@ from duly.model.runs.state import RunState
 from duly.model.timetables.spec import EntrySpec, TimetableSpec
 from duly.store.definitions import tasks
 from duly.store.runs import reservations, runs
-from duly.store.runs.new_runs import RunTrigger
+from duly.store.runs.new_runs import NewRow, RunTrigger
 from duly.store.tables.base import to_json
 from duly.store.tables.definitions import TaskRecord
 from duly.store.tables.timetables import EntryRecord, PeriodRecord, TimetableRecord
 from duly.store.timetables import entries, timetables
-from duly.store.timetables.entries import NewEntry
+from duly.store.timetables.entries import NewEntry, Settled
 from duly.store.transaction import Tx
 from duly.timing.instants import Micros, from_micros
 from duly.timing.zones import zone
 from duly.transitions.definitions import catalog
-from duly.transitions.runs.enqueue import SkippedOccurrence, enqueue, record_one_skipped
+from duly.transitions.runs.enqueue import SkippedOccurrence, add_rows, enqueue, queued_row, skipped_row
 from duly.transitions.schedules.pause_history import Pause, pause_now
 
 EXCEEDED = "start_time_exceeded"
+
+
+class Decision(NamedTuple):
+    """What becomes of a waiting entry: it is queued, or it is skipped or missed for a reason."""
+
+    entry: EntryRecord
+    task: TaskRecord | None
+    state: RunState = RunState.QUEUED
+    reason: str = ""
+    message: str = ""
 
 
 def new_row(tx: Tx, period: PeriodRecord, entry: EntrySpec, due_at: Micros, project: str | None) -> NewEntry:
@@ -67,32 +78,31 @@ def paused_message(pause: Pause, was: str = "was") -> str:
     return f"The task {was} paused by {pause.by}{because}."
 
 
-def start_entry(tx: Tx, now: Micros, state: TimetableRecord, entry: EntryRecord, task: TaskRecord) -> None:
-    trigger = _trigger(tx, state, entry)
-    run_id = enqueue(tx, now, tasks.run_template(task), trigger, _options(entry), **_overrides(entry))
-    entries.mark_queued(tx, entry.id, run_id or _existing_run(tx, entry, trigger))
+def settle(tx: Tx, now: Micros, state: TimetableRecord, decisions: Sequence[Decision]) -> dict[int, int]:
+    """Write the entries' runs, or their records among the runs. Returns the id of each new one, by its entry's id."""
+    rows = {it.entry.id: row for it in decisions if (row := _run_row(tx, now, state, it))}
+    added = {key: run_id for key, run_id in zip(rows, add_rows(tx, list(rows.values())), strict=True) if run_id}
+    settled = []
+    for entry, _, outcome, reason, message in decisions:
+        if entry.id in rows and entry.id not in added:  # it ran before the timetable was stopped and started again
+            settled.append(Settled(entry.id, RunState.QUEUED, _existing_run(tx, entry, rows[entry.id][1])))
+        elif outcome == RunState.QUEUED:
+            settled.append(Settled(entry.id, outcome, added[entry.id]))
+        else:
+            settled.append(Settled(entry.id, outcome, added.get(entry.id), reason, message, now))
+    entries.settle(tx, settled)
+    return added
 
 
-def skip_entry(
-    tx: Tx,
-    now: Micros,
-    state: TimetableRecord,
-    entry: EntryRecord,
-    task: TaskRecord | None,
-    outcome: RunState,
-    reason: str,
-    message: str,
-) -> int | None:
-    """Mark an entry as skipped or missed. Returns the id of its record among the runs, if one was written."""
-    run_id = None
-    if task is not None and task.revision is not None:
-        skipped = SkippedOccurrence(tasks.run_template(task), _trigger(tx, state, entry), outcome, reason, message)
-        run_id = record_one_skipped(tx, now, skipped, _options(entry), **_overrides(entry))
-        if run_id is None:  # it ran before the timetable was stopped and started again
-            entries.mark_queued(tx, entry.id, _existing_run(tx, entry, skipped.trigger))
-            return None
-    entries.mark_not_run(tx, now, entry.id, run_id, outcome, reason, message)
-    return run_id
+def _run_row(tx: Tx, now: Micros, state: TimetableRecord, decision: Decision) -> NewRow | None:
+    entry, task, outcome, reason, message = decision
+    if task is None or task.revision is None:
+        return None
+    template, trigger = tasks.run_template(task), _trigger(tx, state, entry)
+    if outcome == RunState.QUEUED:
+        return queued_row(tx, now, template, trigger, _options(entry), **_overrides(entry))
+    skipped = SkippedOccurrence(template, trigger, outcome, reason, message)
+    return skipped_row(tx, now, skipped, _options(entry), **_overrides(entry))
 
 
 def start_by_hand(

@@ -7,12 +7,19 @@ from typing import NamedTuple
 from duly.model.runs.options import NO_OPTIONS, RunOptions
 from duly.model.runs.state import RunState
 from duly.store.definitions import tasks
-from duly.store.runs.new_runs import RunTrigger
+from duly.store.runs.new_runs import NewRow, RunTrigger
 from duly.store.tables.definitions import TaskRecord
 from duly.store.transaction import Tx
 from duly.timing.instants import Micros
 from duly.transitions.definitions import catalog, parsed
-from duly.transitions.runs.enqueue import SkippedOccurrence, Span, enqueue, record_one_skipped, record_skipped
+from duly.transitions.runs.enqueue import (
+    SkippedOccurrence,
+    Span,
+    add_rows,
+    queued_row,
+    record_one_skipped,
+    record_skipped,
+)
 from duly.transitions.schedules.misfire import describe_closed
 from duly.transitions.schedules.overlap import OverlapCheck
 
@@ -35,20 +42,24 @@ class RunStarter:
         """The tasks that cannot be started just now. Keep their occurrences for a later transaction."""
 
     def start(self, task: TaskRecord, occurrences: Iterable[Occurrence]) -> None:
-        results = (self._start_or_skip(task, each) for each in occurrences)
-        skips = [each if isinstance(each, SkippedOccurrence) else None for each in results]
-        for message, alike in groupby(skips, lambda skip: skip and skip.message):
+        results = (self._row_or_skip(task, each) for each in occurrences)
+        for message, group in groupby(results, lambda it: it.message if isinstance(it, SkippedOccurrence) else None):
+            alike = list(group)
             if message:
-                record_skipped(self._tx, self._now, [_merged([skip for skip in alike if skip])])
+                record_skipped(
+                    self._tx, self._now, [_merged([it for it in alike if isinstance(it, SkippedOccurrence)])]
+                )
+            else:
+                add_rows(self._tx, [it for it in alike if not isinstance(it, SkippedOccurrence)])
 
     def start_one(self, task: TaskRecord, occurrence: Occurrence) -> int | None:
         """Return the id of the occurrence's run. A skip gets its own record, which keeps the options for a retry."""
-        if isinstance(found := self._start_or_skip(task, occurrence), SkippedOccurrence):
+        if isinstance(found := self._row_or_skip(task, occurrence), SkippedOccurrence):
             return record_one_skipped(self._tx, self._now, found, occurrence.options)
-        return found
+        return add_rows(self._tx, [found])[0]
 
-    def _start_or_skip(self, task: TaskRecord, occurrence: Occurrence) -> SkippedOccurrence | int | None:
-        """Return the new run's id, or the skip that is still to be recorded."""
+    def _row_or_skip(self, task: TaskRecord, occurrence: Occurrence) -> NewRow | SkippedOccurrence:
+        """Decide on an occurrence. Its run or its skip is still to be written."""
         trigger, options, host = occurrence
         template, calendars = tasks.run_template(task), catalog.current(self._tx).calendars
         timeline = parsed.timeline_of(task, calendars)
@@ -60,7 +71,7 @@ class RunStarter:
             template = template._replace(host=host, serial=task.windowed)
         elif skip := self._overlap.apply(template, trigger):
             return skip
-        return enqueue(self._tx, self._now, template, trigger, options)
+        return queued_row(self._tx, self._now, template, trigger, options)
 
 
 def _merged(skips: Sequence[SkippedOccurrence]) -> SkippedOccurrence:

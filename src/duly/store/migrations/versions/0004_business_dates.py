@@ -23,6 +23,7 @@ def upgrade() -> None:
     _application_jobs()
     _triggers()
     _report()
+    _periods_in_batches()
 
 
 def _business_dates() -> None:
@@ -31,6 +32,10 @@ def _business_dates() -> None:
     _date_the_runs(op.get_bind())
     op.execute("UPDATE duly_events SET business_date = (SELECT business_date FROM duly_runs WHERE id = run_id)")
     op.execute("CREATE INDEX duly_runs_dated ON duly_runs (business_date, task, ended_at) WHERE ended_at IS NOT NULL")
+
+
+def _periods_in_batches() -> None:
+    op.add_column("duly_timetables", sa.Column("entries_written", sa.BigInteger()))
 
 
 def _date_the_runs(bind: sa.Connection) -> None:
