@@ -41,7 +41,8 @@ def load(act, connect, tmp_path):
         (CLEAN.replace("1234.5", '"1,234.50"'), {}),
         (CLEAN.replace("zip,name", " zip , name"), {}),
         (CLEAN.replace(",", ", "), {}),
-        (CLEAN.replace("-0.49", "−0.49"), {}),
+        *((CLEAN.replace("-0.49", negative), {}) for negative in ("−0.49", "(0.49)", "0.49-")),
+        (GERMAN.replace("-0,49", "0,49-"), {"date_format": "%d.%m.%Y"}),
         (CLEAN.replace("2027-01-05", "5 Jan 2027").replace("2027-11-25", '"November 25, 2027"'), {}),
         (CLEAN.encode("cp1252"), {"encoding": "cp1252"}),
         (CLEAN.encode("utf-16"), {"encoding": "utf-16"}),
@@ -112,6 +113,7 @@ def test_types_come_from_every_row_and_codes_stay_text(act, connect, tmp_path):
         ("integer", "n/a", "it is not a number"),
         ("numeric(5,2)", "0.001", "would round it"),
         ("date", "01/02/2027", "day and month are never guessed"),
+        ("date", "46392", "a spreadsheet's count of days"),
         ("date", "today", "not an ISO 8601 date"),
         ("date", "2027-02-29", "there is no such day"),
     ],
@@ -156,6 +158,7 @@ def test_a_file_of_one_column_is_not_split(load):
         ["1.234 567"],
         ["1001/2/3"],
         ["−007"],
+        ["(12)", "10-"],
     ],
 )
 def test_addresses_and_codes_that_look_grouped_stay_text(load, cells, delimiter, options):

@@ -83,6 +83,7 @@ def test_json_keeps_its_digits_and_a_key_of_the_last_line(act, connect, tmp_path
     [
         ("a.jsonl", b'{"id": 1}\n{"id": 2', r"a\.jsonl:2 is not a JSON object"),
         ("a.jsonl", b'[{"id": 1}]', "each line must hold one object"),
+        ("a.jsonl", b'[\n{"id": 1}\n]', "with no array around them"),
         ("a.jsonl", b'{"id": 1, "id": 2}', "the key 'id' twice"),
         ("a.jsonl", b'{"id": ' + b"[" * 100_000, r"a\.jsonl:1 is not a JSON object"),
         ("a.jsonl", b"", "is empty"),
@@ -90,7 +91,7 @@ def test_json_keeps_its_digits_and_a_key_of_the_last_line(act, connect, tmp_path
         ("a.csv.gz", gzip.compress(b"id,v\n1,a\n")[:-6], "not a whole gzip file"),
         ("a.xlsx", b"PK", "must end in .csv"),
     ],
-    ids=range(8),
+    ids=range(9),
 )
 def test_a_broken_file_is_named(act, connect, tmp_path, name, content, message):
     connect("warehouse", "sqlite")
@@ -150,3 +151,10 @@ def test_a_nested_value_that_cannot_be_read_names_its_column(act, connect, tmp_p
     parquet.write_table(pa.table({"days": pa.array([[2**30]], pa.list_(pa.date32()))}), tmp_path / "a.parquet")
     with pytest.raises(ActionFailed, match=r"column 'days' of .* cannot be read"):
         act(*load("a.parquet"))
+
+
+def test_json_may_name_the_month(act, connect, tmp_path):
+    warehouse = connect("warehouse", "postgresql")
+    (tmp_path / "a.jsonl").write_text('{"at": "5 Jan 2027 08:30"}')
+    act(*load("a.jsonl"))
+    assert warehouse("select * from readings") == [(datetime(2027, 1, 5, 8, 30),)]

@@ -27,7 +27,8 @@ def _records(file: File, *, checked: bool = True) -> Iterator[tuple[int, str, di
             if line.isspace():
                 continue
             try:
-                record = nested.loads(line) if checked else nested.loads_leniently(line)
+                is_array = line.lstrip().startswith("[")
+                record = None if is_array else nested.loads(line) if checked else nested.loads_leniently(line)
                 if not isinstance(record, dict):
                     raise ValueError("each line must hold one object, with no array around them")
                 if checked and _SURROGATE.search(line):

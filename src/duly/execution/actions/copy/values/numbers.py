@@ -20,6 +20,8 @@ WITH_MARK = {
     )
     for mark, other in (".,", ",.")
 }
+_MARKED = r"\d[\d '’\xa0\u202f]*(?:[.,]\d+)+"
+_IN_ACCOUNTS = re.compile(rf"\(({_MARKED})\)|({_MARKED})-")
 _GROUPING = re.compile(r"[^\d.,eE+-]")
 _BOOLEANS = dict.fromkeys(("t", "true", "y", "yes", "on", "1"), "t")
 _BOOLEANS |= dict.fromkeys(("f", "false", "n", "no", "off", "0"), "f")
@@ -27,8 +29,10 @@ _GIVE_MARK = "Give csv: {decimal: ','} or csv: {decimal: '.'}"
 
 
 def normalized(text: str) -> str:
-    """Return a number's text without the spaces around it, and with a hyphen for the minus sign of typography."""
-    return text.strip().replace("−", "-")
+    """Strip a number's text, and spell any minus as -. (1.5) and 1.5- are negative, but (1) may be a code."""
+    text = text.strip().replace("−", "-")
+    found = _IN_ACCOUNTS.fullmatch(text) if text.endswith((")", "-")) else None
+    return f"-{found[1] or found[2]}" if found else text
 
 
 def parse(text: str, source: ValueType, notation: Notation | None) -> Decimal:

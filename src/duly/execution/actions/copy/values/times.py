@@ -17,6 +17,7 @@ _STAMP = re.compile(
     rf"(\d{{4}})[-/](\d\d?)[-/](\d\d?)(?:[T ]+(\d\d?)(?::(\d\d)(?::(\d\d)(?:[.,](\d+))?)?)? ?({_OFFSET})?)?", _FLAGS
 )
 _COMPACT_DATE = re.compile(r"((?:19|20)\d\d)(\d\d)(\d\d)", _FLAGS)
+_DAY_NUMBER = re.compile(r"\d{5}(?:[.,]\d+)?")
 _SECONDS = re.compile(r"(\d{9,11})(?:\.(\d+))?", _FLAGS)
 _TIME = re.compile(rf"(-?)(\d{{1,3}}):([0-5]\d)(?::([0-5]\d)(?:[.,](\d+))?)? ?({_OFFSET})?", _FLAGS)
 _FAR = re.compile(r"(?:\d{5,}|\d{4}(?=.* BC))-\d\d-\d\d( [\d:]{8}(?:\.(\d+))?([+-][\d:]+)?)?( BC)?")
@@ -83,8 +84,8 @@ def _as_people_write(text: str, date_format: str | None) -> Moment | None:
 def parse(text: str, notation: Notation | None = None) -> Moment:
     text = text.strip()
     try:
-        is_other_form = notation and (notation.date_format or not text[:4].isdigit())
-        if notation and is_other_form and (moment := _as_people_write(text, notation.date_format)):
+        date_format = notation.date_format if notation else None
+        if (date_format or not text[:4].isdigit()) and (moment := _as_people_write(text, date_format)):
             return moment
         if found := _STAMP.fullmatch(text):
             year, month, day, hour, minute, second = (int(part or 0) for part in found.groups()[:6])
@@ -96,8 +97,10 @@ def parse(text: str, notation: Notation | None = None) -> Moment:
         raise Loss("there is no such day or time", fix="Correct the value, or make the column text") from None
     if not notation and (found := _SECONDS.fullmatch(text)) and EPOCH_SECONDS[0] <= int(found[1]) < EPOCH_SECONDS[1]:
         return Moment(datetime.fromtimestamp(int(found[1]), UTC), (found[2] or "").rstrip("0"))
-    if notation and notation.date_format:
-        raise Loss(f"it is not a date like {notation.date_format}", fix="Correct the value, or csv's 'date_format'")
+    if notation and _DAY_NUMBER.fullmatch(text):
+        raise Loss("it looks like a spreadsheet's count of days", fix="Format the cells as dates, and save it again")
+    if date_format:
+        raise Loss(f"it is not a date like {date_format}", fix="Correct the value, or csv's 'date_format'")
     reason = "day and month are never guessed" if DAY_AND_MONTH.match(text) else "it is not an ISO 8601 date"
     example = "such as csv: {date_format: '%d/%m/%Y'}"
     raise Loss(reason, fix=f"Give the file's format, {example}" if notation else "Write it like 2027-01-05 06:30:00")
