@@ -23,6 +23,7 @@ __all__ = [
     "Schedule",
     "Scheduler",
     "Settings",
+    "Skip",
     "Stale",
     "StoreUnavailable",
     "TaskDetail",
@@ -62,6 +63,7 @@ if TYPE_CHECKING:
         NotFound,
         Problem,
         Refused,
+        Skip,
         Stale,
         StoreUnavailable,
     )

@@ -36,6 +36,10 @@ class StoreUnavailable(DulyError):
     """The database cannot be reached or written just now."""
 
 
+class Skip(Exception):
+    """A job raises this when it has nothing to do. Its run, step or item ends as skipped, with the text as message."""
+
+
 @dataclass(frozen=True, slots=True)
 class Problem:
     """One mistake in a definition."""

@@ -35,6 +35,7 @@ class TaskKeys(TypedDict, total=False):
     cwd: str
     timeout: str | float | timedelta
     retries: int | Mapping[str, Any]
+    exit_codes: Mapping[int, Literal["succeeded", "warning", "skipped", "failed"]]
     isolation: Literal["process", "thread", "loop"]
     interpreter: str
     setup: str

@@ -17,6 +17,8 @@ from duly.model.runs import positions
 from duly.model.runs.state import Level
 from duly.timing.instants import Micros, from_micros
 
+_MAX_WARNING = 100_000
+
 
 class Window(NamedTuple):
     """The span of data to read: `start` is in it, `end` is not."""
@@ -148,6 +150,10 @@ class Context:
     def sleep(self, seconds: float) -> bool:
         """Wait that long, or until the job is cancelled. Returns `cancelled`."""
         return self._worker.wait_for_stop(seconds)
+
+    def warn(self, text: str) -> None:
+        """Log a warning and go on. If the job then succeeds, its run has the reason `warning`."""
+        self._worker.ask("warn", str(text)[:_MAX_WARNING])
 
     def count(self, read: int | None = None, written: int | None = None, errors: int | None = None) -> None:
         """Add to the run's rows read, rows written and errors."""

@@ -79,7 +79,7 @@ def _first_unmet(conditions: Sequence[Condition], scope: Scope, launcher: Launch
         if condition.file_exists and next(matches(condition.file_exists, scope), None) is None:
             detail = ""
         elif condition.command:
-            own = replace(scope, stdin=None, deadline=None)
+            own = replace(scope, stdin=None, deadline=None, pipefail=False, exit_codes={})
             own.limit(scope.timeout or CONDITION_TIMEOUT)
             outcome = launcher.run_command(condition.command, own)
             if outcome.state == "cancelled" or outcome.reason == "could_not_start":

@@ -150,8 +150,9 @@ class Launcher:
 
     def _call_in_child(self, reference: str, scope: Scope, middleware: tuple[str, ...]) -> Outcome:
         job = scope.attempt.job
+        fine = tuple(code for code, meaning in scope.exit_codes.items() if meaning != "failed")
         with tracing.within(job.span):
-            call = FunctionCall(reference, middleware, tracing.traceparent(), tuple(job.span_facts), has_sentry())
+            call = FunctionCall(reference, middleware, tracing.traceparent(), tuple(job.span_facts), has_sentry(), fine)
         handler = ChildRequestHandler(scope)
         try:
             child = self._take_function_child(call, handler)
@@ -163,7 +164,7 @@ class Launcher:
             outcome = failure.outcome
         except (OSError, ValueError) as error:
             outcome = _could_not_start(error, scope)
-        return handler.report(outcome)
+        return handler.function_ended(outcome)
 
     def _in_child(
         self,

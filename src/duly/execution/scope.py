@@ -1,9 +1,10 @@
 """The settings that apply to one action, as inherited from its task, step and item."""
 
 import json
+import threading
 import time
 from collections.abc import Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from datetime import timedelta
 from typing import Any
 
@@ -11,10 +12,12 @@ from duly.execution.attempt import AttemptState
 from duly.execution.context import RunInfo
 from duly.execution.job import Stop
 from duly.execution.project_access import ProjectAccess
+from duly.model.actions.command import ExitMeaning
 from duly.model.actions.spec import ActionSpec
 from duly.model.runs.outcome import LogLine, Outcome
 from duly.model.runs.state import Level
 from duly.model.secrets import map_text
+from duly.model.tasks.steps import Work
 from duly.model.tasks.task import Task
 from duly.timing.durations import format_duration
 from duly.timing.instants import Micros
@@ -37,6 +40,8 @@ class Scope:
     stdin: str | None = None
     interpreter: str | None = None
     setup: str | None = None
+    pipefail: bool = False
+    exit_codes: Mapping[int, ExitMeaning] = field(default_factory=dict)
     timeout: timedelta | None = None
     deadline: float | None = None
     step: str | None = None
@@ -50,7 +55,8 @@ class Scope:
         job = attempt.job
         scope = cls(
             attempt, job.stop, task, job.task, job.params, task.env, job.window,
-            task.cwd, task.user, task.stdin, task.interpreter, task.setup, item=job.item,
+            task.cwd, task.user, task.stdin, task.interpreter, task.setup, bool(task.pipefail), task.exit_codes,
+            item=job.item,
         )  # fmt: skip
         if task.timeout:
             scope.limit(task.timeout)
@@ -71,6 +77,8 @@ class Scope:
             stdin=self.stdin if spec.stdin is None else spec.stdin,
             interpreter=spec.interpreter or self.interpreter,
             setup=spec.setup or self.setup,
+            pipefail=self.pipefail if spec.pipefail is None else spec.pipefail,
+            exit_codes={**self.exit_codes, **spec.exit_codes} if isinstance(spec, Work) else {},
         )
         if spec.timeout:
             inner.limit(spec.timeout)
@@ -81,6 +89,7 @@ class Scope:
         bare = replace(
             self, task=task, task_name=name, env={}, cwd=None, user=None, stdin=None, interpreter=None, setup=None
         )
+        bare.pipefail, bare.exit_codes = False, {}
         inner = bare.within(task).within(step)
         if step.cwd:
             inner.cwd = self.path(self.resolve(step.cwd))
@@ -97,6 +106,16 @@ class Scope:
         if self.stop.reason is None and self.deadline is not None and time.monotonic() >= self.deadline:
             return "timeout"
         return self.stop.reason
+
+    def wait_for_halt(self, seconds: float) -> bool:
+        """Wait that long, or until the work must end. Returns whether it must."""
+        if seconds > 0:
+            if self.deadline is not None:
+                seconds = min(seconds, self.deadline - time.monotonic())
+            stopped = threading.Event()
+            with self.stop.calling(stopped.set):
+                stopped.wait(seconds)
+        return self.halted() is not None
 
     def halt_outcome(self) -> Outcome:
         if self.stop.reason is None and self.timeout:

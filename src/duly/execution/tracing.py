@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from contextlib import AbstractContextManager, contextmanager, nullcontext
 from typing import TYPE_CHECKING, Any, NamedTuple
 
+from duly.errors import Skip
 from duly.version import __version__
 
 if TYPE_CHECKING:
@@ -51,7 +52,13 @@ def attempt_span(facts: SpanFacts) -> Iterator["Span"]:
         {"duly.task": facts.task, "duly.run.id": facts.run_id, "duly.run.attempt": facts.attempt},
         [trace.Link(origin)] if origin.is_valid else [],
     ) as span:
-        yield span
+        try:
+            yield span
+        except Skip as error:
+            skip = error
+        else:
+            return
+    raise skip  # outside the span, which would record it as an error
 
 
 def record_outcome(span: "Span", state: str, reason: str | None, message: str | None) -> None:

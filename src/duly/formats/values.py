@@ -82,7 +82,8 @@ class ValueNormalizer:
 
     def _mapping(self, mapping: Mapping[Any, Any], path: KeyPath, as_text: bool | None) -> dict[str, Any]:
         normalized = {}
-        for key, value in mapping.items():
+        for written, value in mapping.items():
+            key = str(written) if type(written) is int and path[-1] == "exit_codes" and as_text is None else written
             if not isinstance(key, str):
                 self.errors.append((path, f"a key must be text, not {shown(key)}"))
             elif not key.isprintable() and not self._check_text(key, path):

@@ -256,3 +256,10 @@ def test_its_definition_survives_an_export(quick):
     assert quick.world.why("far").cause == "waiting_for_ping"
     for format in "yaml", "json", "csv":
         assert quick.world.import_text(quick.world.export(format=format), format=format, overwrite=True).changes == []
+
+
+def test_a_reported_code_means_what_exit_codes_says(far):
+    far.save(exit_codes={24: "warning", 3: "skipped"})
+    far.ping("11:10", "/24").ping("11:12", "/3")
+    endings = [(run.state, run.reason) for run in far.world.runs("far") if run.origin == "ping"]
+    assert endings == [("skipped", "exit_code"), ("succeeded", "warning")]

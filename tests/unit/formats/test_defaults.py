@@ -5,7 +5,7 @@ from tests.support.bundles import faults, read, tasks_of
 
 def test_every_key_of_a_task_can_be_a_default_unless_it_says_what_the_task_does():
     own = Task.model_fields.keys() - Defaults.model_fields.keys()
-    assert own == {*Task.ACTION_FIELDS, "description", "for_each", "undo", "registered"}
+    assert own == {*Task.ACTION_FIELDS, "description", "for_each", "undo", "registered", "signature"}
 
 
 def test_defaults_give_the_task_that_has_them_written_out():

@@ -160,7 +160,7 @@ def stream(started: "RunView", follower: "LogFollower | None" = None) -> None:
                 why = run.message and run.message.removesuffix(".")
                 note(joined(f"Run {run.id} waits until {format_instant(next_try)}", why, by=": ") + ".")
     printed_json(run)
-    if not is_success(run):
+    if not is_success(run) and (run.state, run.reason) != ("skipped", "exit_code"):  # the job had nothing to do
         raise typer.Exit(1)
 
 

@@ -96,8 +96,12 @@ def _row(run: "RunView", clock: Clock) -> dict[str, Cell]:
         "read": run.rows_read,
         "written": run.rows_written,
         "window": clock.span(run.window_start, run.window_end),
-        "detail": joined("draft" if run.draft else None, _progress(run), run.waiting or run.message or run.reason),
+        "detail": joined("draft" if run.draft else None, _progress(run), run.waiting or _ending(run)),
     }
+
+
+def _ending(run: "RunView") -> str | None:
+    return f"warning: {run.message}" if run.reason == "warning" else run.message or run.reason
 
 
 def show_run(run_id: int) -> None:

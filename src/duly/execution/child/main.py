@@ -111,6 +111,8 @@ class Child:
 
     def _with_exception(self, failure: Failure, error: BaseException, request: FunctionCall, info: RunInfo) -> Failure:
         """The worker logs the exception. Sentry is told here only if the worker's process lacks it."""
+        if failure.reason == call.SKIP or failure.exit_code in request.fine_codes:
+            return failure
         if failure_log.has_sentry() and not request.worker_has_sentry:
             failure_log.log_failure(info["task"], info["run_id"], info["attempt"], failure.message, error)
         return failure._replace(exception=failure_log.describe(error))

@@ -8,24 +8,35 @@ from typing import Any
 
 from duly.errors import BadValue
 from duly.execution.actions.python import failure_log
-from duly.execution.actions.python.call import Failure
+from duly.execution.actions.python.call import SKIP, Failure
 from duly.execution.output import LineBuffer, storable
 from duly.execution.project_access import refuse
 from duly.execution.scope import Scope
-from duly.model.runs.outcome import Outcome
+from duly.model.runs.exit_codes import by_exit_code
+from duly.model.runs.outcome import WARNING, Outcome
 from duly.model.runs.positions import MAX_KEY, Position, Positions
 from duly.model.runs.state import Level
 from duly.timing.instants import Micros
 from duly.timing.text import did_you_mean
 
 _RELATIVE_SQLITE = re.compile(r"(sqlite(?:\+\w+)?:///)(?!/|:memory:|file:)([^?]+)(.*)", re.DOTALL)
-_REQUESTS = {"previous_result", "cause", "results", "position", "set_position", "connection_url", "note", "save_note"}
+_REQUESTS = {
+    "previous_result",
+    "cause",
+    "results",
+    "position",
+    "set_position",
+    "connection_url",
+    "note",
+    "save_note",
+    "warn",
+}
 
 
 class ChildRequestHandler:
     """Takes an action's output and measures, and answers the requests that its Context makes through `ask`."""
 
-    __slots__ = ("_positions", "_streams", "_totals", "failure", "has_ended", "scope")
+    __slots__ = ("_positions", "_streams", "_totals", "_warning", "_warnings", "failure", "has_ended", "scope")
 
     def __init__(self, scope: Scope) -> None:
         self.scope = scope
@@ -34,6 +45,7 @@ class ChildRequestHandler:
         self._streams: dict[int | Level, LineBuffer] = {}
         self._totals: Mapping[str, Any] | None = None
         self._positions: Positions = {}
+        self._warning, self._warnings = "", 0
 
     def log(self, level: Level, text: str) -> None:
         self.scope.log(level, text)
@@ -68,9 +80,25 @@ class ChildRequestHandler:
                 dropped = str(error)
         if dropped:
             self.log("warning", f"The result {dropped}, so it is not kept")
-        return Outcome(result=value, positions=self._positions or None)
+        return self._as_success(Outcome(result=value))
+
+    def _as_success(self, outcome: Outcome) -> Outcome:
+        outcome.positions = self._positions or None
+        if self._warnings:
+            more = f" (and {self._warnings - 1:,} more)" if self._warnings > 1 else ""
+            outcome.reason, outcome.message = WARNING, self._warning + more
+        return outcome
+
+    def exited(self, outcome: Outcome) -> Outcome:
+        """Return the outcome that the job's exit code stands for."""
+        meant = by_exit_code(outcome, self.scope.exit_codes)
+        if meant.reason == WARNING and outcome.reason != WARNING:
+            self.log("warning", f"Exit code {meant.exit_code} counts as a warning")
+        return meant
 
     def failed(self, failure: Failure) -> Outcome:
+        if failure.reason == SKIP:
+            return Outcome("skipped", "exit_code", self.scope.attempt.one_line(failure.message))
         self.failure = failure
         if failure.trace:
             self.log("error", failure.trace.rstrip())
@@ -81,8 +109,13 @@ class ChildRequestHandler:
         outcome.retry_after = failure.retry_after
         return outcome
 
-    def report(self, outcome: Outcome, error: BaseException | None = None) -> Outcome:
-        """Tell the program's log and the attempt's span of a function that has failed. Returns the outcome."""
+    def function_ended(self, outcome: Outcome, error: BaseException | None = None) -> Outcome:
+        """Return a function's outcome by its exit code. A failure goes to the program's log and the attempt's span."""
+        if self.scope.exit_codes:
+            if outcome.state == "succeeded" and 0 in self.scope.exit_codes:
+                outcome.exit_code = 0
+            if (outcome := self.exited(outcome)).state == "succeeded":
+                return self._as_success(outcome)
         if outcome.state != "failed":
             return outcome
         job, mask = self.scope.attempt.job, self.scope.attempt.secrets.mask
@@ -99,6 +132,11 @@ class ChildRequestHandler:
         if method not in _REQUESTS:
             raise BadValue(f"a job cannot ask for {method!r}")
         return getattr(self, method)(*arguments)
+
+    def warn(self, text: str) -> None:
+        self.log("warning", text := str(text))
+        self._warning = self._warning or self.scope.attempt.one_line(text) or "no text was given"
+        self._warnings += 1
 
     def previous_result(self) -> Any:
         return copy.deepcopy(self.scope.attempt.job.previous_result)

@@ -11,7 +11,7 @@ from duly.execution.steps.transaction import Transaction
 from duly.execution.steps.undo import discard_undo_data, undo_all
 from duly.execution.steps.walk import walk
 from duly.model.actions.base import shown_connection
-from duly.model.runs.outcome import Outcome
+from duly.model.runs.outcome import WARNING, Outcome
 from duly.model.tasks.atomic import shared_connection
 
 _DECISION = "duly:commit"
@@ -61,6 +61,8 @@ def _commit(runner: Runner, outcome: Outcome) -> Outcome:
     attempt, transaction = runner.scope.attempt, runner.transaction
     window = list(runner.scope.window or ())
     decision: dict[str, Any] = {"result": outcome.result, "positions": outcome.positions, "window": window}
+    if outcome.reason == WARNING:
+        decision["warning"] = outcome.message
     if transaction and transaction.has_begun:
         decision |= {"is_sure": False, "receipt": transaction.txid()}
         attempt.save_note(_DECISION, decision)
@@ -90,7 +92,10 @@ def _recover(runner: Runner, decision: dict[str, Any], failure: Outcome | None =
             return None
     discard_undo_data(runner)
     if decision["window"] == list(scope.window or ()):
-        return Outcome(result=decision["result"], positions=decision["positions"])
+        warning = decision.get("warning")
+        return Outcome(
+            "succeeded", warning and WARNING, warning, result=decision["result"], positions=decision["positions"]
+        )
     for part in runner.progress.everything():  # that window's work stands, and this one's has yet to be done
         runner.progress.add_waiting(part.step, part.item, part.value)
     runner.progress.flush()

@@ -15,8 +15,8 @@ from duly.execution.launcher import Launcher
 from duly.execution.output import storable
 from duly.execution.process.warm_child import WarmChild
 from duly.execution.scope import Scope
-from duly.execution.steps.runner import Runner, RunWork, combine_results, note_positions, noted_positions
-from duly.model.runs.outcome import Outcome, Part
+from duly.execution.steps.runner import Runner, RunWork, combine_results, note_positions, noted_positions, success
+from duly.model.runs.outcome import WARNING, Outcome, Part
 from duly.model.runs.positions import Positions
 from duly.model.secrets import REFERENCE
 from duly.model.tasks.steps import MAX_ITEMS, ForEach, Work
@@ -179,6 +179,8 @@ class ForEachLoop:
             if outcome.positions and self._runner.resumes and not scope.window:  # with one, the item is read again
                 note_positions(scope, outcome.positions)
             self._keep({**reached, **(outcome.positions or {})})
+        elif outcome.state == "skipped":
+            scope.log("notice", f"Item {part.item} was skipped: {outcome.message}")
         else:
             self._failures.append((part.item, outcome))
             if outcome.message:
@@ -195,7 +197,7 @@ class ForEachLoop:
 
     def _outcome(self) -> Outcome:
         if not self._failures and not self._queue:
-            outcome = Outcome()
+            outcome = self._without_failures()
         elif self._scope.halted():
             outcome = self._scope.halt_outcome()
         else:
@@ -207,6 +209,15 @@ class ForEachLoop:
                 message += f"; {len(self._queue):,} not started"
             outcome = self._scope.failed("items_failed", f"{message} ({failures[0][0]}: {failures[0][1].message})")
             outcome.retry_after = max(failure.retry_after or 0 for _, failure in failures) or None
+            outcome.failed_parts = frozenset(labels for _, failure in failures for labels in failure.failure_labels())
         results = {part.item: part.result for part in self._parts if part.result is not None}
         outcome.result, outcome.positions = combine_results(results, self._scope), self._positions or None
         return outcome
+
+    def _without_failures(self) -> Outcome:
+        if self._parts and all(part.state == "skipped" for part in self._parts):
+            first = self._parts[0]
+            message = self._scope.attempt.one_line(f"every item was skipped ({first.item}: {first.message})")
+            return Outcome("skipped", "exit_code", message, first.exit_code)
+        warnings = {f"item {part.item}": part.message for part in self._parts if part.reason == WARNING}
+        return success(warnings, self._scope)

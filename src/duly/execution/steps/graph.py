@@ -9,8 +9,17 @@ from typing import Any
 
 from duly.execution.scope import Scope
 from duly.execution.steps.approval import ask
-from duly.execution.steps.runner import Runner, RunWork, combine_results, note_positions, noted_positions, step_scope
-from duly.model.runs.outcome import Outcome, Part
+from duly.execution.steps.retry import run_with_retries
+from duly.execution.steps.runner import (
+    Runner,
+    RunWork,
+    combine_results,
+    note_positions,
+    noted_positions,
+    step_scope,
+    success,
+)
+from duly.model.runs.outcome import WARNING, Outcome, Part
 from duly.model.runs.overrides import OVERRULED
 from duly.model.runs.positions import Positions
 from duly.model.tasks.steps import Step, step_graph
@@ -30,6 +39,8 @@ class StepGraph:
         self._results: dict[str, Any] = {}
         self._positions: Positions = {}
         self._failures: dict[str, Outcome] = {}
+        self._skips: dict[str, Outcome] = {}
+        self._warnings: dict[str, str | None] = {}
         self._asking: dict[str, Outcome] = {}
         """The steps that have come to an approval. They go back to waiting."""
         self._ready: deque[str] = deque()
@@ -43,7 +54,8 @@ class StepGraph:
         if outcome.approval:
             progress.flush()
         else:
-            progress.abandon(self._waiting.values(), outcome)
+            only_skips = self._skips and outcome.state in ("succeeded", "skipped")
+            progress.abandon(self._waiting.values(), Outcome("skipped", "step_skipped") if only_skips else outcome)
             progress.abandon(
                 progress.waiting_at(step_scope(self._steps[it], self._scope, {}) for it in self._asking), outcome
             )
@@ -58,6 +70,8 @@ class StepGraph:
             if part and part.value == window and _unblocks_dependents(step, part.state, part.reason):
                 self._results[name] = part.result
                 self._positions |= noted_positions(scope)
+                if part.reason == WARNING:
+                    self._warnings[name] = part.message
             else:
                 self._waiting[name] = self._runner.progress.add_waiting(scope.step, None, window)
         self._order.prepare()
@@ -84,7 +98,8 @@ class StepGraph:
         while names := self._order.get_ready():
             self._ready.extend(name for name in names if name in self._waiting)
             self._order.done(*(name for name in names if name not in self._waiting))
-        return bool(self._ready) and not self._scope.halted() and (self._runner.resumes or not self._failures)
+        will_be_undone = not self._runner.resumes and bool(self._failures or self._skips)
+        return bool(self._ready) and not self._scope.halted() and not will_be_undone
 
     def _run_step(self, step: Step, part: Part, scope: Scope) -> Outcome:
         progress = self._runner.progress
@@ -92,7 +107,7 @@ class StepGraph:
             return ask(step.approve, scope)
         progress.begin(part)
         progress.flush()
-        outcome = self._run_work(step, scope)
+        outcome = run_with_retries(step, scope, self._scope, self._run_work)
         if outcome.approval:
             progress.wait_again(part)
             return outcome
@@ -100,6 +115,8 @@ class StepGraph:
             scope.log("warning" if step.continue_on_error else "error", f"Step {scope.step} failed: {outcome.message}")
             if self._scope.halted():  # cut short by the task's timeout, which is not its own failure to forgive
                 outcome = replace(outcome, state="cancelled")
+        elif outcome.state == "skipped":
+            scope.log("notice", f"Step {scope.step} was skipped: {outcome.message}")
         if outcome.positions and self._runner.resumes:
             note_positions(scope, outcome.positions)
         progress.end(part, outcome)
@@ -111,8 +128,10 @@ class StepGraph:
             self._asking[name] = outcome
             return
         if not _unblocks_dependents(self._steps[name], outcome.state, outcome.reason):
-            self._failures[name] = outcome
+            (self._skips if outcome.state == "skipped" else self._failures)[name] = outcome
             return
+        if outcome.reason == WARNING:
+            self._warnings[name] = outcome.message
         self._results[name] = outcome.result
         self._positions |= outcome.positions or {}
         self._order.done(name)
@@ -121,17 +140,36 @@ class StepGraph:
 
     def _outcome(self) -> Outcome:
         results = {name: self._results[name] for name in self._steps if name in self._results}
-        if len(results) == len(self._steps):
-            return Outcome(result=combine_results(results, self._scope), positions=self._positions or None)
-        if self._scope.halted():
+        if len(results) < len(self._steps) and self._scope.halted():
             return self._scope.halt_outcome()
-        if not self._failures:  # one question at a time, in the order of the steps
+        if self._failures:
+            outcome = self._failure()
+        elif self._asking:  # one question at a time, in the order of the steps
             return next(self._asking[name] for name in self._steps if name in self._asking)
-        message = "; ".join(f"step {name} failed: {failure.message}" for name, failure in self._failures.items())
-        outcome = self._scope.failed("step_failed", message, next(iter(self._failures.values())).exit_code)
-        outcome.retry_after = max((failure.retry_after or 0 for failure in self._failures.values()), default=0) or None
+        elif self._skips and not self._has_done_its_work():
+            message = "; ".join(f"step {name} was skipped: {skip.message}" for name, skip in self._skips.items())
+            code = next(iter(self._skips.values())).exit_code
+            outcome = Outcome("skipped", "exit_code", self._scope.attempt.one_line(message), code)
+        else:
+            warnings = {f"step {name}": self._warnings[name] for name in self._steps if name in self._warnings}
+            outcome = replace(success(warnings, self._scope), positions=self._positions or None)
         outcome.result = combine_results(results, self._scope)
         return outcome
+
+    def _failure(self) -> Outcome:
+        failures = self._failures.values()
+        message = "; ".join(f"step {name} failed: {failure.message}" for name, failure in self._failures.items())
+        outcome = self._scope.failed("step_failed", message, next(iter(failures)).exit_code)
+        outcome.retry_after = max(failure.retry_after or 0 for failure in failures) or None
+        outcome.failed_parts = frozenset(labels for failure in failures for labels in failure.failure_labels())
+        return outcome
+
+    def _has_done_its_work(self) -> bool:
+        """Return whether the run succeeds in spite of skipped steps: some branch of the graph has reached its end."""
+        if self._scope.window or not self._runner.resumes:  # the watermark and a commit stand for all steps
+            return False
+        needed = {need for needs in step_graph(self._task.steps).values() for need in needs}
+        return bool(self._results.keys() - needed)
 
 
 def _unblocks_dependents(step: Step, state: str, reason: str | None) -> bool:

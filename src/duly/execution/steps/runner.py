@@ -13,10 +13,11 @@ from duly.execution.launcher import Launcher
 from duly.execution.scope import Scope
 from duly.execution.steps.progress import AttemptStore, Fenced, StepProgress
 from duly.execution.steps.transaction import Transaction
-from duly.model.runs.outcome import LARGEST_RESULT, Outcome
+from duly.model.runs.outcome import LARGEST_RESULT, WARNING, Outcome
 from duly.model.runs.positions import Positions
 from duly.model.tasks.steps import Step, Work
 from duly.model.tasks.task import Task
+from duly.text import abridged
 
 RunWork = Callable[[Work, Scope], Outcome]
 _POSITIONS = "duly:positions"
@@ -77,6 +78,14 @@ def open_subtask(work: Work, scope: Scope, subtasks: Mapping[str, Task]) -> tupl
     if scope.item_key and (task.steps or task.for_each):
         inner.step, inner.item_key = f"{scope.step}/{scope.item_key}", None
     return task, inner
+
+
+def success(warnings: Mapping[str, str | None], scope: Scope) -> Outcome:
+    """Return the outcome of parts that have succeeded, with the warnings of those that are named."""
+    if not warnings:
+        return Outcome()
+    message = abridged([f"{name}: {text}" for name, text in warnings.items()], 3)
+    return Outcome("succeeded", WARNING, scope.attempt.one_line(message))
 
 
 def combine_results(results: dict[str, Any], scope: Scope) -> dict[str, Any] | None:

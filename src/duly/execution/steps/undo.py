@@ -37,7 +37,7 @@ def undo_all(runner: Runner) -> Outcome | None:
             progress.changed(part)
             progress.flush()  # a worker that has lost the attempt gets no further than this
             outcome = _undo(runner, work, scope)
-            part.state = "undone" if outcome.state == "succeeded" else "undo_failed"
+            part.state = "undone" if outcome.state in ("succeeded", "skipped") else "undo_failed"
             if part.state == "undo_failed":
                 part.reason, part.message, part.exit_code = outcome.reason, outcome.message, outcome.exit_code
                 failures.append(f"{_name(part)}: {outcome.message}")

@@ -1,11 +1,12 @@
-"""A command as it is written: text for a shell, or a list of words."""
+"""A command as it is written, as text for a shell or a list of words, and what its exit codes may mean."""
 
 import shlex
-from typing import Annotated, Any
+from typing import Annotated, Any, Literal
 
 from pydantic import BeforeValidator
 
 from duly.errors import BadValue
+from duly.timing.text import shown
 
 
 def _check_command(value: Any) -> Any:
@@ -28,6 +29,17 @@ def without_nul(text: str) -> str:
 
 
 Command = Annotated[str | tuple[str, ...], BeforeValidator(_check_command)]
+
+
+def read_exit_code(value: object) -> int:
+    text = str(value).strip()
+    if not (text.isascii() and text.isdecimal() and len(text) <= 3 and int(text) <= 255):
+        raise BadValue(f"{shown(value)} is not an exit code. Write one whole number from 0 to 255")
+    return int(text)
+
+
+ExitCode = Annotated[int, BeforeValidator(read_exit_code)]
+ExitMeaning = Literal["succeeded", "warning", "skipped", "failed"]
 
 
 def one_line(command: Command) -> str:

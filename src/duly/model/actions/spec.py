@@ -75,6 +75,8 @@ class ActionSpec(Definition):
     """The working folder. By default the task file's."""
     stdin: str | None = None
     """Text for a command's standard input."""
+    pipefail: bool | None = None
+    """Fail a pipeline if any of its commands fails. By default only the last one counts."""
     user: ProcessText | None = None
     """The account that a command runs as. The worker must be root."""
     timeout: PositiveDuration | None = None
@@ -124,6 +126,8 @@ class ActionSpec(Definition):
                 yield "a function on the program's loop cannot have another interpreter. Drop one of the two"
         if (self.stdin is not None or self.user) and kind not in ("command", "ssh", "steps", "task"):
             yield "'stdin' and 'user' are for a command only"
+        if self.pipefail and kind not in ("command", "ssh", "steps", "task"):
+            yield "'pipefail' is for a command only"
         if (self.interpreter or self.setup) and kind not in ("python", "steps", "task"):
             yield "'interpreter' and 'setup' are for a python action only"
 

@@ -10,10 +10,12 @@ from duly.model.schedules.fields import one_of
 from duly.model.validation.fields import Definition, TimeOfDay, ZoneName, one_or_many, or_just
 from duly.model.validation.names import Name
 
-Event = Literal["failure", "every_failure", "reminder", "recovery", "success", "cancelled", "missed", "unserved"]
+Event = Literal[
+    "failure", "every_failure", "reminder", "recovery", "success", "warning", "cancelled", "missed", "unserved",
+]  # fmt: skip
 AlertKind = Literal[
     "failure", "reminder", "recovery", "success", "cancelled", "missed", "unserved", "breach", "prediction",
-    "approval", "report",
+    "warning", "approval", "report",
 ]  # fmt: skip
 Medium = Literal["mail", "url", "event_log"]
 

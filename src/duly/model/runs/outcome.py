@@ -12,6 +12,11 @@ from duly.timing.instants import Micros
 
 LARGEST_RESULT = 64 * 1024
 MAX_MEASURE = 2**62
+WARNING = "warning"
+"""The reason of a success that has something to point out."""
+
+FailureLabels = frozenset[str | int | None]
+"""What `retries.on` may call one failure: its reason, its exit code, and the reasons of the steps around it."""
 
 
 @dataclass(slots=True)
@@ -53,6 +58,14 @@ class Outcome:
     """With `failed`: the least wait before a retry, as a server's Retry-After asks."""
     approval: tuple[str, ApproveSpec] | None = None
     """The step at which the attempt has stopped to ask. The state is `failed`, so that nothing takes it for done."""
+    failed_parts: frozenset[FailureLabels] = frozenset()
+    """With `step_failed` and `items_failed`: how those steps or items failed."""
+
+    def failure_labels(self) -> frozenset[FailureLabels]:
+        """Return the labels of each failure that is behind this one."""
+        if self.failed_parts and self.reason in ("step_failed", "items_failed"):
+            return frozenset(labels | {self.reason} for labels in self.failed_parts)
+        return frozenset([frozenset([self.reason, self.exit_code] if self.reason == "exit_code" else [self.reason])])
 
 
 class LogLine(NamedTuple):

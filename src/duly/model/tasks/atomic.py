@@ -22,6 +22,8 @@ def why_not_atomic(task: Task, subtasks: Mapping[str, Task]) -> list[str]:
         if isinstance(work, Step) and work.approve:
             errors.append(f"{where} is an approval, and an atomic task cannot wait for one. Ask in a task before it")
             continue
+        if isinstance(work, Step) and work.retries and work.retries.count:
+            errors.append(f"{where} has 'retries', and would be repeated without being undone. Give them to the task")
         can_undo = work.undo or connection_of(work) or (work.data_action and work.data_action.undoes_itself)
         if not can_undo and not (isinstance(work, Step) and work.task):
             errors.append(f"{where} cannot be taken back. Give it an 'undo', or drop 'atomic'")

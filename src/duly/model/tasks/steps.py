@@ -3,13 +3,16 @@
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from graphlib import CycleError, TopologicalSorter
-from typing import Annotated, Any, ClassVar, Self
+from typing import Annotated, Any, ClassVar, Self, get_args
 
 from pydantic import BeforeValidator, Field, JsonValue, model_validator
 
 from duly.errors import BadValue
+from duly.model.actions.command import ExitCode, ExitMeaning
 from duly.model.actions.spec import ActionSpec
+from duly.model.schedules.fields import one_of
 from duly.model.tasks.approval import ApproveField
+from duly.model.tasks.retries import RetriesField
 from duly.model.validation.fields import Definition, one_or_many
 from duly.model.validation.names import Name
 from duly.timing.text import did_you_mean
@@ -60,6 +63,13 @@ class Work(ActionSpec):
     """Run the action for each item: a list, a glob, or `{query, connection}`."""
     undo: ActionSpec | None = None
     """The action that undoes this one when an atomic task fails."""
+    exit_codes: dict[ExitCode, Annotated[ExitMeaning, one_of(*get_args(ExitMeaning))]] = Field(default_factory=dict)
+    """What exit codes mean, such as `{24: warning, 3: skipped}`. By default 0 has succeeded, and any other failed."""
+
+    def _misplaced_keys(self, kind: str) -> Iterator[str]:
+        yield from super()._misplaced_keys(kind)
+        if self.exit_codes and kind not in ("command", "ssh", "python", "steps", "task", "external"):
+            yield f"'exit_codes' is for a command or a function, and {kind!r} has no exit code"
 
 
 class Step(Work):
@@ -77,6 +87,8 @@ class Step(Work):
     """The steps that must end first. Once any step has `needs`, the steps form a graph instead of a line."""
     continue_on_error: bool = False
     """Go on, and let the run succeed, when this step fails."""
+    retries: RetriesField | None = None
+    """How often this step is tried again before it counts as failed. The run keeps its worker slot meanwhile."""
 
     @model_validator(mode="before")
     @classmethod
@@ -94,7 +106,7 @@ class Step(Work):
         yield from super()._misplaced_keys(kind)
         if kind == "approve" and self.timeout:
             yield "an approval has no 'timeout'. Limit it with approve: {wait: 4h}"
-        for key in ("for_each", "undo", "continue_on_error") if kind == "approve" else ():
+        for key in ("for_each", "undo", "continue_on_error", "retries") if kind == "approve" else ():
             if getattr(self, key):
                 yield f"an approval cannot have {key!r}. Remove it"
 

@@ -13,14 +13,13 @@ from duly.model.schedules.spec import ScheduleSpec
 from duly.model.tasks.conditions import Condition
 from duly.model.tasks.external import NOT_FOR_EXTERNAL, ExternalField
 from duly.model.tasks.resources import LockUse
-from duly.model.tasks.retries import Retries
+from duly.model.tasks.retries import RetriesField
 from duly.model.tasks.signature import Signature
 from duly.model.tasks.steps import MAX_STEPS, Parallel, Step, Work, check_steps
 from duly.model.tasks.window import WindowSpec
 from duly.model.validation.fields import PositiveDuration, ZoneName, one_or_many, or_just
 from duly.model.validation.names import Name
 
-RetriesField = Annotated[Retries, or_just("count", Retries | int)]
 _LockField = Annotated[LockUse, or_just("name", LockUse | str)]
 _WINDOW_FLAG = BeforeValidator(lambda value: {} if value is True else value, json_schema_input_type=WindowSpec | bool)
 

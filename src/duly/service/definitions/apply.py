@@ -14,6 +14,7 @@ from duly.model.bundle import Bundle, Entry, Source
 from duly.model.tasks.task import Task
 from duly.service.context import ServiceContext, TopicService
 from duly.service.definitions.diff import Applied, describe, diff
+from duly.service.definitions.pipeline_hints import pipeline_hints
 from duly.service.definitions.validate import ApplyOptions, Review, Reviewer
 from duly.service.tasks.pause_scope import SAVED_AS_PAUSED
 from duly.service.transactions import retried
@@ -218,7 +219,8 @@ class DefinitionService(TopicService):
                 tx, self.ctx.actor, bundle, ApplyOptions(overwrite=True), lock=False, settings=self.ctx.settings
             ).review()
         counts = Counter(entry.kind for entry in bundle.entries)
-        return Validated.of(definitions=counts, warnings=[str(warning) for warning in review.warnings])
+        warnings = [*review.warnings, *pipeline_hints(bundle.entries)]
+        return Validated.of(definitions=counts, warnings=list(map(str, warnings)))
 
     @retried
     def _commit(self, bundle: Bundle, options: ApplyOptions, dry_run: bool, reason: str | None) -> Applied:

@@ -6,6 +6,7 @@ from functools import lru_cache
 from typing import NamedTuple
 
 from duly.model.alerts.notify import AlertKind, Notify
+from duly.model.runs.outcome import WARNING, Outcome
 from duly.model.runs.overrides import MARKED
 from duly.model.runs.state import RunState
 from duly.store.alerts import alert_state, monitoring, outbox
@@ -53,7 +54,7 @@ def on_ended(tx: Tx, now: Micros, ends: Sequence[RunEnd]) -> None:
             failing.remove(run.task)
             began.pop(run.task, None)
             recovered.add(run.task)
-        found = _headline(state, notify.on, was_failing, is_backfill)
+        found = _headline(end.outcome, notify.on, was_failing, is_backfill)
         if found and (state == "succeeded" or not end.alerted):
             kind, words = found
             subject = f"{'A backfill of ' if is_backfill else ''}{run.task} {words}"
@@ -64,12 +65,15 @@ def on_ended(tx: Tx, now: Micros, ends: Sequence[RunEnd]) -> None:
 
 
 def _headline(
-    state: str, wanted: Collection[str], was_failing: bool, is_backfill: bool
+    outcome: Outcome, wanted: Collection[str], was_failing: bool, is_backfill: bool
 ) -> tuple[AlertKind, str] | None:
+    state = outcome.state
     if state == "failed" and ("every_failure" in wanted or ("failure" in wanted and not was_failing)):
         return "failure", "failed again" if was_failing else "failed"
     if state == "succeeded" and was_failing and "recovery" in wanted:
         return "recovery", "has recovered"
+    if outcome.reason == WARNING and "warning" in wanted:
+        return "warning", "succeeded with a warning"
     if state == "succeeded" and "success" in wanted and not is_backfill:
         return "success", "succeeded"
     if state == "cancelled" and "cancelled" in wanted:
@@ -80,6 +84,8 @@ def _headline(
 def _describe_end(end: RunEnd) -> str:
     if end.outcome.reason == MARKED:
         return end.outcome.message or ""
+    if end.outcome.reason == WARNING:
+        return f"It succeeded in {format_micros(end.duration)}, with a warning: {end.outcome.message}"
     if end.outcome.state == "succeeded":
         return f"It succeeded in {format_micros(end.duration)}."
     attempt = f", on attempt {end.run.attempt}" if end.claim and end.run.attempt > 1 else ""

@@ -1,5 +1,6 @@
 """The life of an external task's run: it waits for a report, and no worker ever claims it."""
 
+from duly.model.runs.exit_codes import by_exit_code
 from duly.model.runs.outcome import Outcome
 from duly.model.runs.state import RunState
 from duly.store.alerts import alert_state, monitoring
@@ -37,7 +38,7 @@ def finish(tx: Tx, now: Micros, run_id: int, outcome: Outcome) -> None:
     before = task_status.get(tx, claim.run.task, lock=True)
     was_failing = alert_state.among(tx, "failing", [claim.run.task])
     external_runs.set_deadline(tx, run_id, None)
-    finish_attempts(tx, now, [AttemptResult(claim, outcome)])
+    finish_attempts(tx, now, [AttemptResult(claim, by_exit_code(outcome, claim.task.exit_codes))])
     if before and before.last_state == RunState.MISSED and not was_failing:  # after a failure, its end has alerted
         _announce_recovery(tx, now, run_id)
 

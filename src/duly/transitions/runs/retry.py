@@ -31,7 +31,7 @@ def retry_if_allowed(tx: Tx, now: Micros, claim: Claim, end: RunEnd, *, lost: bo
     if recoverable and outcome.reason == "worker_lost" and outlives_worker:
         # It is still at work: another worker goes on following it, and that is no failure of the job.
         failures, options = run.failures, options._replace(recoveries=options.recoveries + 1)
-    elif failed and task.retries and failures <= task.retries.count:
+    elif failed and task.retries and task.retries.allows(outcome, failures):
         delay = max(span(task.retries.delay_after(failures)), outcome.retry_after or 0)
         not_before = now + (0 if lost and task.atomic else delay)
     elif recoverable and task.atomic:

@@ -48,7 +48,7 @@ class Field:
 
 ACTIONS = {
     "command": [
-        Field("command", "Command", "code", "pg_dump shop | gzip > shop.gz"),
+        Field("command", "Command", "code", "pg_dump --format custom --file shop.dump shop"),
         Field("user", "Run as"),
         Field("stdin", "Standard input", "code"),
     ],

@@ -129,6 +129,11 @@ def test_all_output_arrives_even_with_no_last_line_end(rig):
     assert (*run.ending, run.outcome.exit_code, run.outcome.message) == ("failed", "exit_code", 3, "exit code 3: oops")
 
 
+def test_pipefail_and_exit_codes_apply_on_the_far_side(rig):
+    run = rig.run(ssh=on("(exit 24) | cat"), pipefail=True, exit_codes={24: "warning"})
+    assert (*run.ending, run.outcome.exit_code) == ("succeeded", "warning", 24)
+
+
 def test_a_remote_255_is_an_exit_code_whatever_it_prints(rig):
     run = rig.run(ssh=on("echo 'ssh: connect to host db port 22: Connection refused' >&2; exit 255"))
     assert (*run.ending, run.outcome.exit_code) == ("failed", "exit_code", 255)

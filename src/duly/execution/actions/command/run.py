@@ -12,6 +12,7 @@ from typing import Any
 
 from duly.errors import BadValue
 from duly.execution.actions.command.files import CommandFiles
+from duly.execution.actions.command.pipefail import shell_words
 from duly.execution.actions.command.shell import secrets_as_variables
 from duly.execution.process import posix
 from duly.execution.process.environment import InheritedEnvironment, run_variables
@@ -41,7 +42,7 @@ def run_command(
         own = {name: scope.resolve(value) for name, value in scope.env.items()}
         if isinstance(command, str):
             text, secrets = secrets_as_variables(command, scope.resolve)
-            argv = [own.get("SHELL") or "/bin/sh", "-c", text]
+            argv = [*shell_words(own.get("SHELL"), pipefail=scope.pipefail), text]
             own |= secrets
         else:
             argv = [scope.resolve(word) for word in command]
@@ -105,11 +106,12 @@ def exit_outcome(status: posix.Exit | None, handler: ChildRequestHandler, files:
         result, result_error = None, error
     if not status:
         return scope.halt_outcome()
-    if status.code:
-        message = status.describe() + (f": {last_line}" if last_line else "")
-        outcome = scope.failed("exit_code" if status.code > 0 else "crashed", message, status.code)
-        outcome.result = result
-        return outcome
-    if result_error:
-        return scope.failed("bad_result", f"the result in DULY_OUTPUT_FILE {result_error}", 0)
-    return Outcome(exit_code=0, result=result)
+    if status.code or 0 in scope.exit_codes:
+        message = scope.attempt.one_line(status.describe() + (f": {last_line}" if last_line else ""))
+        reason = None if status.code == 0 else "exit_code" if status.code > 0 else "crashed"
+        outcome = handler.exited(Outcome("failed" if reason else "succeeded", reason, message, status.code, result))
+    else:
+        outcome = Outcome(exit_code=0, result=result)
+    if result_error and outcome.state == "succeeded":
+        return scope.failed("bad_result", f"the result in DULY_OUTPUT_FILE {result_error}", status.code)
+    return outcome

@@ -14,7 +14,7 @@ _OPENERS = {"'": "'", '"': '"', "(": ")", "`": "`"}
 def secrets_as_variables(text: str, resolve: Callable[[str], str]) -> tuple[str, dict[str, str]]:
     """Return the text with a variable for each reference to a secret, and the values of those variables."""
     variables: dict[str, str] = {}
-    contexts = _quoting_contexts(text) if "${" in text else ""
+    contexts = quoting_contexts(text) if "${" in text else ""
 
     def substitute(found: re.Match[str]) -> str:
         context = contexts[found.start()]
@@ -31,7 +31,7 @@ def secrets_as_variables(text: str, resolve: Callable[[str], str]) -> tuple[str,
     return (REFERENCE.sub(substitute, text) if contexts else text), variables
 
 
-def _quoting_contexts(text: str) -> str:
+def quoting_contexts(text: str) -> str:
     """Return a string that gives, for each character, the shell context that it stands in.
 
     That is a quote, `#` for a comment, a backslash if it is escaped, `<` for a here-document and `!` for a quoted one.

@@ -11,6 +11,10 @@ from functools import reduce
 from pathlib import Path
 from typing import Any, NamedTuple
 
+from duly.errors import Skip
+
+SKIP = "skip"
+"""The `reason` of a Failure that stands for `duly.Skip`."""
 _INTERNAL_FRAMES = (str(Path(__file__).parents[2]), str(Path(importlib.__file__).parent), "<frozen importlib")
 _REFRESHING = threading.Lock()  # two threads in invalidate_caches would both delete the same entry
 
@@ -35,6 +39,8 @@ class FunctionCall(NamedTuple):
     traceparent: str | None
     span_facts: tuple[Any, ...]
     worker_has_sentry: bool
+    fine_codes: tuple[int, ...] = ()
+    """The exit codes that are no failure."""
 
 
 class ScriptEnds(BaseException):
@@ -122,6 +128,8 @@ def run_awaitable(awaitable: Awaitable[Any], should_stop: Callable[[], Any] | No
 
 def failure_of(error: BaseException) -> Failure | None:
     """Describe an exception, without Duly's own frames. Returns None for `sys.exit(0)`."""
+    if isinstance(error, Skip):
+        return Failure(SKIP, str(error) or "nothing to do")
     if isinstance(error, SystemExit):
         if not error.code:
             return None

@@ -2,7 +2,6 @@
 
 import sys
 import threading
-import time
 from collections.abc import Awaitable, Callable, Sequence
 from functools import partial
 from importlib.machinery import PathFinder
@@ -26,13 +25,7 @@ class _ThreadHandler(ChildRequestHandler):
     __slots__ = ()
 
     def wait_for_stop(self, seconds: float) -> bool:
-        if seconds > 0:
-            if self.scope.deadline is not None:
-                seconds = min(seconds, self.scope.deadline - time.monotonic())
-            stopped = threading.Event()
-            with self.scope.stop.calling(stopped.set):
-                stopped.wait(seconds)
-        return self.scope.halted() is not None
+        return self.scope.wait_for_halt(seconds)
 
 
 class ThreadRunner:
@@ -58,8 +51,8 @@ class ThreadRunner:
             finally:
                 current_handler.reset(token)
         except BaseException as error:
-            return handler.report(self._outcome(handler, None, failure_of(error)), error)
-        return handler.report(self._outcome(handler, value, None))
+            return handler.function_ended(self._outcome(handler, None, failure_of(error)), error)
+        return handler.function_ended(self._outcome(handler, value, None))
 
     def _run_async(self, awaitable: Awaitable[Any], scope: Scope, declared: DeclaredTask | None) -> Any:
         """Block until a job's awaitable is done, on the program's loop or on one of its own."""

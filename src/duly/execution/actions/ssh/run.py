@@ -8,10 +8,11 @@ from typing import Any
 
 from duly.errors import BadValue
 from duly.execution.actions.command.files import CommandFiles
+from duly.execution.actions.command.pipefail import PIPEFAIL_SHELLS
 from duly.execution.actions.command.run import exit_outcome
 from duly.execution.actions.command.shell import secrets_as_variables
 from duly.execution.actions.ssh.client import CLIENT_ERROR, Target, client_arguments, target_of, with_hint
-from duly.execution.actions.ssh.script import PIPEFAIL_SHELLS, RemoteJob
+from duly.execution.actions.ssh.script import RemoteJob
 from duly.execution.actions.ssh.session import Session
 from duly.execution.process import posix
 from duly.execution.process.environment import InheritedEnvironment, run_variables
@@ -88,7 +89,7 @@ def _remote_job(spec: SshSpec, scope: Scope, paths: dict[str, str], kill_after: 
         variables=variables | run_variables(scope),
         cwd=scope.cwd and scope.resolve(scope.cwd),
         stdin=scope.resolve(scope.stdin or ""),
-        pipefail=False,
+        pipefail=scope.pipefail,
         inputs={name: Path(path).read_text("ascii") for name, path in paths.items() if name not in _FETCHED},
         outputs=_FETCHED,
         kill_after=kill_after,

@@ -10,9 +10,9 @@ from pathlib import Path
 from shlex import join, quote
 
 from duly.errors import BadValue
+from duly.execution.actions.command.pipefail import PIPEFAIL_SHELLS
 
 _SHELL_NAME = re.compile(r"[A-Za-z_][A-Za-z0-9_]*")
-PIPEFAIL_SHELLS = ("/bin/sh", "bash", "ksh", "zsh")
 
 
 @dataclass(frozen=True, slots=True)
