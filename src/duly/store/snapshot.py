@@ -8,6 +8,7 @@ import sqlalchemy as sa
 from duly.model.runs.blockers import TIMED, Blocker
 from duly.model.runs.state import RunState
 from duly.store.batches import batch_insert
+from duly.store.runs.come_due import has_come_due
 from duly.store.sql import as_text, has_state, indexed_by, select_fields
 from duly.store.tables.base import Encoded
 from duly.store.tables.coordination import events, lock_holders, nodes, registrations, reservations
@@ -50,15 +51,16 @@ def running(tx: Tx) -> dict[int, str]:
     return tx.pairs(indexed_by(query, runs, "runs_running"))
 
 
-def queued_tasks(tx: Tx) -> list[str]:
-    return tx.values(sa.select(runs.c.task).where(runs.c.ended_at.is_(None)).distinct())
+def queued_tasks(tx: Tx, until: Micros) -> list[str]:
+    """Return the tasks that have a pending run which is due by then."""
+    return tx.values(sa.select(runs.c.task.concat("")).where(has_come_due(until)).distinct())
 
 
-def queued(tx: Tx, names: Collection[str], limit: int) -> dict[int, str]:
-    """Return queued runs like `running`. Each task's oldest come first, so that one backlog crowds out no task."""
-    place = sa.func.row_number().over(partition_by=runs.c.task, order_by=runs.c.id).label("place")
-    query = sa.select(runs.c.id, runs.c.task, place).where(tx.among(runs.c.task, names), runs.c.ended_at.is_(None))
-    line = indexed_by(query.where(_IS_QUEUED), runs, "runs_pending").subquery()
+def queued(tx: Tx, names: Collection[str], until: Micros, limit: int) -> dict[int, str]:
+    """Like `running`, for queued runs that are due by then. Tasks take turns, so that one backlog crowds out none."""
+    place = sa.func.row_number().over(partition_by=runs.c.task.concat(""), order_by=runs.c.id).label("place")
+    query = sa.select(runs.c.id, runs.c.task, place).where(has_come_due(until), runs.c.state.concat("") == "queued")
+    line = query.where(tx.among(runs.c.task.concat(""), names)).subquery()
     return tx.pairs(sa.select(line.c.id, line.c.task).order_by(line.c.place, line.c.id).limit(limit))
 
 

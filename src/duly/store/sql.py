@@ -54,12 +54,12 @@ class InList(sa.ColumnElement[bool]):
 
 
 class InRows(sa.ColumnElement[bool]):
-    """Whether the column's value is among a correlated query's rows, in a form by which both databases look it up."""
+    """Whether the column's value is among a query's rows, in a form by which both databases look it up."""
 
     inherit_cache = False
     type = sa.Boolean()
 
-    def __init__(self, column: sa.ColumnElement[Any], query: sa.Select[*tuple[Any, ...]]) -> None:
+    def __init__(self, column: sa.ColumnElement[Any], query: sa.SelectBase) -> None:
         self.column, self.rows = column, query.scalar_subquery()
 
 
@@ -69,6 +69,8 @@ class _ListItems(FunctionElement[Any]):
 
 
 NOW = Param("now")
+Moment = int | Param
+"""An instant, or the parameter that stands for one in a prepared statement."""
 
 
 def list_items(name: str) -> sa.TableValuedAlias:

@@ -179,3 +179,30 @@ def test_a_run_is_approved_repaired_and_reported_from_the_command_line(duly):
     assert duly("report").stdout.startswith("All is well.")
     assert "Marked run 1 of job failed." in duly("mark", "1", "failed", "--reason", "wrong").stdout
     assert duly.json("report", status=1)["needs_attention"][0]["command"] == "duly retry 1"
+
+
+def test_a_key_queues_once_and_finds_moves_and_cancels_its_run(duly):
+    duly.save(remind={"command": "true"})
+    duly("run", "remind", "--key", "k", "--due", "2099-01-01", "-p", "user=42")
+    again = duly("run", "remind", "--key", "k")
+    assert "Queued" not in again.stdout
+    assert "no other was queued" in again.stderr
+    duly("run", "remind", "--key", "k", "--due", "2099-02-01", "--replace")
+    duly("run", "remind")
+    (found,) = duly.json("runs", "--key", "k")
+    assert (found["id"], found["due_at"][:10], duly.json("show", "--run", 1)["params"]) == (
+        1,
+        "2099-02-01",
+        {"user": "42"},
+    )
+    assert duly.json("cancel", "--key", "k")["state"] == "cancelled"
+    assert "No queued or running run" in duly("cancel", "--key", "k", status=1).stderr
+    duly("cancel", status=2)
+
+
+def test_a_run_of_a_task_whose_runs_are_held_says_so(duly):
+    duly.save(remind={"command": "true"})
+    assert "holding all runs" in duly("pause", "remind", "--hold-all").stdout
+    assert "holding all runs" in duly("show", "remind").stdout
+    assert "holds all its runs" in duly("run", "remind").stderr
+    assert "holds" not in duly("run", "remind", "--force").stderr

@@ -170,3 +170,19 @@ def test_a_timed_pause_takes_the_words_of_the_command_line(sqlite_world):
     assert listed == [("a", "2027-01-04T12:00"), ("b", "2027-01-05T02:00")]
     assert client.post("/api/v1/resume", json={"all": True, "for": "2h"}).status_code == 422
     assert [each["task"] for each in client.post("/api/v1/pauses/cancel", json={"all": True}).json()] == ["b"]
+
+
+def test_keyed_runs_are_queued_in_bulk_moved_found_held_and_cancelled(sqlite_world, admin):
+    sqlite_world.save(remind={})
+    runs = "/api/v1/tasks/remind/runs"
+    batch = admin.post(f"{runs}/batch", json={"runs": [{"key": "a", "params": {"n": 1}}, {"key": "b"}]})
+    assert (batch.status_code, [run["created"] for run in batch.json()]) == (201, [True, True])
+    moved = admin.post(runs, json={"key": "a", "due": "*+3d", "replace": True})
+    assert (moved.status_code, moved.json()["id"], sqlite_world.show_run(1).params) == (200, 1, {"n": 1})
+    assert [run["due_at"][:10] for run in admin.get("/api/v1/runs?key=a").json()["items"]] == ["2027-01-07"]
+    for times in {}, {"for": "1h"}:
+        admin.post("/api/v1/tasks/remind/pause", json={"hold_all": True, **times})
+        assert sqlite_world.claim() == []
+        sqlite_world.resume("remind")
+    assert admin.post("/api/v1/runs/cancel", json={"key": "b"}).json()["state"] == "cancelled"
+    assert refusal(admin.post("/api/v1/runs/cancel", json={"key": "b"})) == (404, "not_found")

@@ -51,7 +51,7 @@ def choose(tx: Tx, now: Micros, until: Micros, is_asked: Callable[[str, str], bo
         if state.period_id and name in known.timetables
     }
     found = {each.name: each for each in snapshot.candidates(tx, until)}
-    more = {*snapshot.queued_tasks(tx), *(entry.task for spec in active.values() for entry in spec.entries)}
+    more = {*snapshot.queued_tasks(tx, until), *(entry.task for spec in active.values() for entry in spec.entries)}
     for name, row in tasks.named(tx, more - found.keys()).items():
         found[name] = Candidate(name, row.project, row.required_locks)
     selection.asked = {name for name, each in found.items() if is_asked(name, each.project)}

@@ -47,7 +47,7 @@ def read(tx: Tx, selection: TaskSelection) -> ForecastInput:
     known, alive = catalog.current(tx), nodes.alive(tx, tx.now)
     workers = [it.id for it in alive if "worker" in it.roles and it.only_task is None and it.state != "leaving"]
     running = snapshot.running(tx)
-    queued = snapshot.queued(tx, selection.others & set(snapshot.queued_tasks(tx)), selection.budget + 1)
+    queued = snapshot.queued(tx, selection.others, selection.until, selection.budget + 1)
     names = selection.simulated | set(running.values()) | set(queued.values())
     for name in selection.timetables:
         names.update(entry.task for entry in known.timetables[name].entries)

@@ -13,6 +13,7 @@ from duly.engine.worker.threads import JobThreads
 from duly.errors import StoreUnavailable
 from duly.execution.job import STALE
 from duly.execution.launcher import Launcher
+from duly.model.runs.blockers import LONGEST_SLEEP
 from duly.model.settings import Settings
 from duly.store.database import Store
 from duly.store.dialects.base import Contention
@@ -104,7 +105,7 @@ class Worker:
 
     def _record_and_claim(self, now: float) -> None:
         reconciling = now >= self._reconcile_at
-        self._claim_at = now + self._settings.poll.total_seconds()
+        self._claim_at = now + min(self._settings.poll.total_seconds(), LONGEST_SLEEP / SECOND)
         if reconciling:
             self._reconcile_at = now + min(self._settings.lease / BEATS_PER_LEASE, self._settings.poll).total_seconds()
         try:

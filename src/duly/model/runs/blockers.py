@@ -2,6 +2,11 @@
 
 from enum import StrEnum
 
+from duly.timing.instants import MINUTE
+
+LONGEST_SLEEP = 10 * MINUTE
+"""An idle worker looks at the queue at least this often, so a run that is due much later need not wake it."""
+
 
 class Blocker(StrEnum):
     """A kind of blocker. Those that have a subject are stored as `kind:subject`."""

@@ -313,9 +313,16 @@ class _Starter:
             )
         if row.kind == "once" and row.next_run:
             notes.append(f"{row.name} will still run at its own time, {format_instant(row.next_run, row.timezone)}.")
+        if self._is_held():
+            notes.append(f"The pause of {row.name} holds all its runs, so this one cannot start before that ends.")
         if row.draft and not self._draft:
             notes.append(f"This runs the deployed revision {row.revision}. Pass --draft to try the draft.")
         return notes
+
+    def _is_held(self) -> bool:
+        timed = catalog.current(self._tx).timed_pauses.get(self._row.name, ())
+        holds_all = self._row.pause_holds_all or any(it.holds_all and it.covers(self._tx.now) for it in timed)
+        return holds_all and (self._windowed or not self._force)
 
 
 def _listed(runs: Iterable[Any]) -> list[RunKeys]:

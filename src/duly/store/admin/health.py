@@ -6,7 +6,7 @@ from typing import Any
 import sqlalchemy as sa
 
 from duly.model.permissions import Visibility
-from duly.store.runs.queue import IS_QUEUED, IS_RUNNING
+from duly.store.runs.queue import IS_RUNNING, is_waiting
 from duly.store.tables.definitions import tasks
 from duly.store.tables.runs import RunRecord, runs, task_status
 from duly.store.transaction import Tx
@@ -65,8 +65,7 @@ def running_since(tx: Tx, visible: Visibility, before: Micros) -> list[RunRecord
 
 def queued_since(tx: Tx, visible: Visibility, before: Micros) -> list[RunRecord]:
     """Return long-queued runs, without paused ones and backfills. A wait for a retry or a condition does not count."""
-    paused = sa.exists().where(tasks.c.name == runs.c.task, tasks.c.paused_at.is_not(None))
     since = sa.func.coalesce(runs.c.not_before, runs.c.occurrence)
-    query = sa.select(runs).where(IS_QUEUED, since < before, ~sa.and_(runs.c.pausable, paused))
+    query = sa.select(runs).where(is_waiting(tx.now), since < before)
     query = query.where(runs.c.origin != "backfill", is_visible(tx, runs, visible))
     return tx.all(RunRecord, query.order_by(since).limit(MAX_ROWS))

@@ -9,8 +9,9 @@ from duly.model.permissions import EVERYTHING, Visibility
 from duly.model.runs.options import RunOptions, StopRequest
 from duly.model.runs.overrides import MARKED
 from duly.model.runs.state import RunState
-from duly.store.runs.queue import IS_PINNED_REVISION, is_waiting
-from duly.store.sql import InList, Param, indexed_by, select_fields
+from duly.store.runs.come_due import has_come_due
+from duly.store.runs.queue import IS_PINNED_REVISION, is_held_by_pause, is_waiting
+from duly.store.sql import NOW, InList, Param, indexed_by, select_fields
 from duly.store.tables.definitions import audit, revisions, tasks
 from duly.store.tables.runs import runs, task_status
 from duly.store.tables.timetables import periods, timetables
@@ -41,7 +42,8 @@ class PendingRun(NamedTuple):
     serial: bool
     required_locks: str | None
     pausable: bool
-    paused_at: Micros | None
+    is_held: bool
+    """A pause keeps it from starting."""
     resumed_at: Micros | None
     timezone: str
     definition: str
@@ -95,26 +97,26 @@ class Backlog(NamedTuple):
 
 def _select_pending() -> sa.Select[*tuple[Any, ...]]:
     joined = runs.join(tasks, tasks.c.name == runs.c.task).join(revisions, IS_PINNED_REVISION)
-    return select_fields(PendingRun, runs, tasks, revisions).select_from(joined).where(runs.c.ended_at.is_(None))
+    return select_fields(PendingRun, runs, tasks, revisions, is_held=is_held_by_pause()).select_from(joined)
 
 
 def watched_runs(tx: Tx) -> list[PendingRun]:
-    """Return the pending runs that have expectations."""
+    """Return the pending runs that have expectations, and have come due."""
 
     def build() -> sa.Executable:
-        return indexed_by(_select_pending(), runs, "runs_pending").where(tasks.c.watched | runs.c.expect.is_not(None))
+        return _select_pending().where(has_come_due(), tasks.c.watched | runs.c.expect.is_not(None))
 
-    return list(map(PendingRun._make, tx.prepared(build)))
+    return list(map(PendingRun._make, tx.prepared(build, now=tx.now)))
 
 
 def lock_pending(tx: Tx, ids: Collection[int]) -> list[PendingRun]:
     """Lock and return those of the runs that are still pending, and that nobody else has locked."""
 
     def build() -> sa.Executable:
-        query = _select_pending().where(InList(runs.c.id, "ids")).order_by(runs.c.id)
+        query = _select_pending().where(InList(runs.c.id, "ids"), runs.c.ended_at.is_(None)).order_by(runs.c.id)
         return query.with_for_update(of=runs, skip_locked=True)
 
-    return list(map(PendingRun._make, tx.prepared(build, ids=list(ids))))
+    return list(map(PendingRun._make, tx.prepared(build, now=tx.now, ids=list(ids))))
 
 
 def tasks_expecting_success(tx: Tx) -> list[str]:
@@ -152,9 +154,10 @@ def recent_durations(tx: Tx, task: str, among_last: int) -> list[Micros]:
         counts = (runs.c.state == RunState.SUCCEEDED) & (runs.c.origin != "backfill")
         counts &= sa.func.coalesce(runs.c.reason, "") != MARKED
         query = sa.select(runs.c.ended_at - runs.c.started_at, counts).where(runs.c.task == Param("task"))
+        query = query.where(runs.c.occurrence <= NOW)
         return indexed_by(query, runs, "runs_occurrence").order_by(runs.c.occurrence.desc()).limit(Param("most"))
 
-    return [took for took, counts in tx.prepared(build, task=task, most=among_last) if counts]
+    return [took for took, counts in tx.prepared(build, now=tx.now, task=task, most=among_last) if counts]
 
 
 def run_summaries(tx: Tx, ids: Collection[int]) -> dict[int, RunSummary]:
@@ -173,7 +176,7 @@ def backlogs(tx: Tx, now: Micros, visible: Visibility = EVERYTHING) -> list[Back
     def build() -> sa.Executable:
         group = (runs.c.category, runs.c.host, sa.case((runs.c.registered, runs.c.task)), runs.c.project)
         query = sa.select(*group, sa.func.count(), sa.func.min(runs.c.id), sa.func.min(runs.c.due_at))
-        query = indexed_by(query, runs, "runs_pending").where(is_waiting()).add_columns(sa.func.min(runs.c.task))
+        query = query.where(is_waiting()).add_columns(sa.func.min(runs.c.task))
         return query.group_by(*group, *([runs.c.task] if by_task else []))
 
     found = ((Backlog._make(fields), task) for *fields, task in tx.prepared(build, now=now))
@@ -189,7 +192,7 @@ def waiting_definitions(
 
     def build() -> sa.Executable:
         query = sa.select(revisions.c.definition).distinct().join_from(runs, revisions, IS_PINNED_REVISION)
-        same = (runs.c[name] == Param(name) for name in ("category", *narrowed))
-        return indexed_by(query, runs, "runs_pending").where(is_waiting(), *same)
+        same = (runs.c[name].concat("") == Param(name) for name in ("category", *narrowed))
+        return query.where(is_waiting(), *same)
 
     return [definition for (definition,) in tx.prepared(build, now=now, category=category, **values)]

@@ -1,17 +1,22 @@
 """Finding the lines that are new. It goes by ids and by the runs that were pending, since instants may arrive late."""
 
 from collections import deque
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 
 import sqlalchemy as sa
 
 from duly.model.runs.log import CLOSING, OUTPUT, AttemptSummary, LogEntry, LogFilter, LogPosition
 from duly.store.history.log_search import LINES, SUMMARIES, read_lines, scope
+from duly.store.runs import come_due
+from duly.store.sql import indexed_by
 from duly.store.tables.runs import logs, runs
 from duly.store.transaction import Tx
-from duly.timing.instants import MINUTE, Micros
+from duly.timing.instants import MINUTE, SECOND, Micros
 
 _MAX_IN_FLIGHT = 20_000
+_WATCH_AHEAD = MINUTE
+"""A run that is due later than this is not watched. If it ends early, it is found by the time of its end."""
+_COMMITS_WITHIN = 10 * SECOND
 
 
 class NewIds:
@@ -27,7 +32,7 @@ class NewIds:
         self.take(tx.now, self.look(tx))
 
     def look(self, tx: Tx) -> set[int]:
-        return set(tx.values(sa.select(self._column).where(self._column > self._floor))) - self._seen
+        return set(tx.values(sa.select(self._column).where(self._column.between(self._floor + 1, 2**62)))) - self._seen
 
     def take(self, now: Micros, ids: set[int]) -> None:
         self._seen |= ids
@@ -47,10 +52,9 @@ class LogTail:
         self._wanted = wanted
         self._lines = NewIds(tx, logs.c.id)
         self._runs = NewIds(tx, runs.c.id)
-        pending = tx.all(AttemptSummary, SUMMARIES.where(*scope(tx, runs, wanted), runs.c.ended_at.is_(None)))
-        self.pending: dict[int, LogPosition | None] = {
-            run.id: next((it.position for it in run.lines()), None) for run in pending
-        }
+        self._since = tx.now - _COMMITS_WITHIN
+        self._ended = self._lately_ended(tx)
+        self.pending = _pending(self._summaries(tx, self._near(tx)))
         """Each with the opening line that has been read, if any."""
 
     def read(self, tx: Tx) -> list[LogEntry]:
@@ -59,16 +63,36 @@ class LogTail:
         query = LINES.where(tx.among(logs.c.id, line_ids), *scope(tx, logs, self._wanted)).order_by(logs.c.id)
         stored = read_lines(tx, query) if line_ids else []
         reopened = {entry.position.run_id for entry in stored if entry.position.rank == CLOSING}
-        moving = run_ids | reopened | self.pending.keys()
-        summaries = SUMMARIES.where(tx.among(runs.c.id, moving), *scope(tx, runs, self._wanted))
-        rows = tx.all(AttemptSummary, summaries) if moving else []
+        near, ended = self._near(tx), self._lately_ended(tx)
+        rows = self._summaries(tx, run_ids | reopened | self.pending.keys() | near | (ended - self._ended))
         seen, had_ended = set(self.pending.values()), reopened - run_ids - self.pending.keys()
         found = [*_unseen(stored, had_ended), *(it for run in rows for it in run.lines())]
         new = [entry for entry in found if entry.position not in seen and self._wanted.matches(entry)]
         self._lines.take(tx.now, line_ids)
         self._runs.take(tx.now, run_ids)
-        self.pending = {run.id: next((it.position for it in run.lines()), None) for run in rows if run.ended_at is None}
+        self._since, self._ended = max(self._since, tx.now - _COMMITS_WITHIN), ended
+        self.pending = _pending(run for run in rows if run.id in near)
         return sorted(new, key=lambda entry: entry.position.key(self._wanted.run is not None))
+
+    def _near(self, tx: Tx) -> set[int]:
+        """Return the runs to watch: the one that is asked for, or else those that are pending and due soon."""
+        if self._wanted.run is not None:
+            return {self._wanted.run}
+        return set(tx.values(come_due.ids(tx.now + _WATCH_AHEAD)))
+
+    def _lately_ended(self, tx: Tx) -> set[int]:
+        if self._wanted.run is not None:
+            return set()
+        query = sa.select(runs.c.id).where(runs.c.ended_at.between(self._since, 2**62), runs.c.occurrences == 1)
+        return set(tx.values(indexed_by(query, runs, "runs_ended")))
+
+    def _summaries(self, tx: Tx, ids: set[int]) -> list[AttemptSummary]:
+        query = SUMMARIES.where(tx.among(runs.c.id, ids), *scope(tx, runs, self._wanted))
+        return tx.all(AttemptSummary, query) if ids else []
+
+
+def _pending(rows: Iterable[AttemptSummary]) -> dict[int, LogPosition | None]:
+    return {run.id: next((it.position for it in run.lines()), None) for run in rows if run.ended_at is None}
 
 
 def _unseen(stored: list[LogEntry], had_ended: set[int]) -> Iterator[LogEntry]:

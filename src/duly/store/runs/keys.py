@@ -4,15 +4,18 @@ from collections.abc import Collection
 
 import sqlalchemy as sa
 
-from duly.store.runs.queue import IS_QUEUED
-from duly.store.sql import InList, indexed_by
+from duly.model.runs.state import RunState
+from duly.store.sql import InList, InRows, indexed_by
 from duly.store.tables.runs import RunRecord, runs
 from duly.store.transaction import Tx
 
 Taken = sa.exc.IntegrityError
 """What an update raises if it would give a key a second pending run."""
 
-_HAS_KEY = runs.c.key.is_not(None)
+_KEYED = runs.alias("keyed")
+_IDS = sa.select(_KEYED.c.id).where(_KEYED.c.key.is_not(None))
+_PENDING = indexed_by(_IDS.where(_KEYED.c.ended_at.is_(None)), _KEYED, "runs_key")
+_ENDED = indexed_by(_IDS.where(_KEYED.c.ended_at.is_not(None)), _KEYED, "runs_ended_key")
 
 
 def pending(tx: Tx, keys: Collection[str], *, lock_queued: bool = False) -> dict[str, RunRecord]:
@@ -20,9 +23,11 @@ def pending(tx: Tx, keys: Collection[str], *, lock_queued: bool = False) -> dict
 
     def find(keys: Collection[str], lock: bool) -> dict[str, RunRecord]:
         def build() -> sa.Executable:
-            query = sa.select(runs).where(InList(runs.c.key, "keys"), _HAS_KEY, runs.c.ended_at.is_(None))
-            query = indexed_by(query, runs, "runs_key")
-            return query.where(IS_QUEUED).order_by(runs.c.id + 0).with_for_update() if lock else query
+            # Only the keys' index gives this order. PostgreSQL might else read all pending runs.
+            ids = _PENDING.where(InList(_KEYED.c.key, "keys")).order_by(_KEYED.c.key)
+            query = sa.select(runs).where(InRows(runs.c.id, ids))
+            is_queued = runs.c.state.concat("") == RunState.QUEUED
+            return query.where(is_queued).order_by(runs.c.id).with_for_update() if lock else query
 
         return {run.key or "": run for run in map(RunRecord._make, tx.prepared(build, keys=list(keys)) if keys else ())}
 
@@ -35,6 +40,4 @@ def pending(tx: Tx, keys: Collection[str], *, lock_queued: bool = False) -> dict
 
 def has_key(key: str) -> sa.ColumnElement[bool]:
     """Match the runs with this key, pending or ended."""
-    own = runs.alias("keyed")
-    ids = sa.select(own.c.id).where(own.c.key == key, own.c.key.is_not(None))
-    return runs.c.id.in_(sa.union_all(ids.where(own.c.ended_at.is_(None)), ids.where(own.c.ended_at.is_not(None))))
+    return InRows(runs.c.id, sa.union_all(*(ids.where(_KEYED.c.key == key) for ids in (_PENDING, _ENDED))))

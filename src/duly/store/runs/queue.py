@@ -9,7 +9,19 @@ import sqlalchemy as sa
 from duly.model.runs.blockers import Blocker
 from duly.model.runs.options import RunOptions, StopRequest
 from duly.model.runs.state import RunState
-from duly.store.sql import NOW, InList, InRows, Param, as_text, distinct_values, has_state, indexed_by, select_fields
+from duly.store.runs.come_due import has_come_due
+from duly.store.sql import (
+    NOW,
+    InList,
+    InRows,
+    Moment,
+    Param,
+    as_text,
+    distinct_values,
+    has_state,
+    indexed_by,
+    select_fields,
+)
 from duly.store.tables.coordination import nodes, registrations, wakeups
 from duly.store.tables.definitions import revisions, tasks, timed_pauses
 from duly.store.tables.runs import IS_DELAYED, IS_READY, ROUTE, runs, task_status
@@ -79,34 +91,34 @@ class QueueState(NamedTuple):
     """The first time that a delayed run waits for. It may have passed."""
 
 
-def is_paused(task: sa.ColumnElement[Any]) -> sa.ColumnElement[bool]:
-    """Match a paused task, also one whose timed pause no scheduler has begun yet. It needs the parameter `now`."""
+def is_paused(task: sa.ColumnElement[Any], now: Moment = NOW) -> sa.ColumnElement[bool]:
+    """Match a paused task, also one whose timed pause no scheduler has begun yet."""
     paused = sa.select(1).where(tasks.c.name == task, tasks.c.paused_at.is_not(None)).correlate_except(tasks)
-    pausing = sa.select(tasks.c.name).where(tasks.c.pause_changes_at <= NOW).correlate(None)
+    pausing = sa.select(tasks.c.name).where(tasks.c.pause_changes_at <= now).correlate(None)
     return indexed_by(paused, tasks, "tasks_paused").exists() | task.in_(
         indexed_by(pausing, tasks, "tasks_pause_changes")
     )
 
 
-def holds_all(task: sa.ColumnElement[Any]) -> sa.ColumnElement[bool]:
+def holds_all(task: sa.ColumnElement[Any], now: Moment = NOW) -> sa.ColumnElement[bool]:
     """Match a task with a pause that holds all of its runs. A timed one does until a scheduler has ended it."""
     untimed = sa.select(1).where(tasks.c.name == task, tasks.c.paused_at.is_not(None), tasks.c.pause_holds_all)
-    timed = sa.select(1).where(timed_pauses.c.task == task, timed_pauses.c.holds_all, timed_pauses.c.begins_at <= NOW)
+    timed = sa.select(1).where(timed_pauses.c.task == task, timed_pauses.c.holds_all, timed_pauses.c.begins_at <= now)
     untimed = indexed_by(untimed.correlate_except(tasks), tasks, "tasks_paused")
     return untimed.exists() | timed.correlate_except(timed_pauses).exists()
 
 
-def is_held_by_pause() -> sa.ColumnElement[bool]:
+def is_held_by_pause(now: Moment = NOW) -> sa.ColumnElement[bool]:
     """Match the runs that a pause keeps from starting, as `held_by` decides."""
-    is_held = runs.c.pausable | ((runs.c.serial | ~runs.c.force) & holds_all(runs.c.task))
-    return is_paused(runs.c.task) & is_held
+    is_held = runs.c.pausable | ((runs.c.serial | ~runs.c.force) & holds_all(runs.c.task, now))
+    return is_paused(runs.c.task, now) & is_held
 
 
-def is_waiting() -> sa.ColumnElement[bool]:
+def is_waiting(now: Moment = NOW) -> sa.ColumnElement[bool]:
     """Match the queued runs whose time has come, and that neither a pause nor an approval holds."""
-    has_come = runs.c.not_before.is_(None) | (runs.c.not_before <= NOW)
+    has_come = runs.c.not_before.is_(None) | (runs.c.not_before <= now)
     has_come &= sa.func.coalesce(runs.c.blocked_by, "") != Blocker.APPROVAL
-    return runs.c.ended_at.is_(None) & IS_QUEUED & has_come & ~is_held_by_pause()
+    return has_come_due(now) & (runs.c.state.concat("") == RunState.QUEUED) & has_come & ~is_held_by_pause(now)
 
 
 def peek(tx: Tx, claimant: Claimant) -> QueueState | None:

@@ -7,11 +7,12 @@ from collections.abc import Callable, Sequence
 from enum import Enum, auto
 from typing import NamedTuple
 
+from duly.model.runs.blockers import Blocker
 from duly.model.runs.business_date import BusinessDate, local_date
 from duly.model.runs.state import RunState
 from duly.model.schedules.kinds import EventSpec
 from duly.store.definitions import revisions, tasks
-from duly.store.runs import events, runs
+from duly.store.runs import events, lines, runs
 from duly.store.tables.definitions import TaskRecord
 from duly.store.tables.runs import RunRecord
 from duly.store.timetables import entries, timetables
@@ -19,6 +20,7 @@ from duly.store.transaction import Tx
 from duly.text import format_instant
 from duly.timing.instants import Micros
 from duly.transitions.definitions import catalog, parsed
+from duly.transitions.runs.blocking import held_by
 from duly.transitions.runs.claimed import is_live
 from duly.transitions.runs.waits import WaitExplainer
 from duly.transitions.schedules.pause_history import is_paused_within, pause_at, pause_now
@@ -131,7 +133,7 @@ class DueWork:
             return undone(f"ended only at {ended}") if (run.ended_at or 0) > self._until else Settled.DONE
         if run.state == RunState.RUNNING:
             return undone("is still running")
-        if run.state == RunState.QUEUED and run.pausable and self._is_paused(task):
+        if run.state == RunState.QUEUED and self._is_paused(task) and (run.pausable or self._holds(run)):
             return Settled.EXCUSED
         if run.state in (RunState.SKIPPED, RunState.CANCELLED) and run.reason in ON_PURPOSE:
             return Settled.EXCUSED
@@ -174,6 +176,9 @@ class DueWork:
             what = "has events that do not match" if last.parked else "has an event that no scheduler has delivered"
             return Undone(task, None, last.at, last.business_date or local_date(last.at, task.timezone), what)
         return Settled.EXCUSED if Settled.EXCUSED in found.values() else Settled.NOT_DUE
+
+    def _holds(self, run: RunRecord) -> bool:
+        return held_by(run, lines.of_tasks(self._tx, [run.task])[run.task]) == Blocker.HOLD
 
     def _is_paused(self, task: TaskRecord) -> bool:
         return pause_now(self._tx, task, self._tx.now) is not None

@@ -169,7 +169,7 @@ def _expect_of(run: PendingRun) -> Expect | None:
 
 
 def _overruns_now(tx: Tx, now: Micros, run: PendingRun) -> list[Breach]:
-    if run.stop or (run.state == RunState.QUEUED and run.pausable and run.paused_at):
+    if run.stop or (run.state == RunState.QUEUED and run.is_held):
         return []
     try:
         expect = _expect_of(run)

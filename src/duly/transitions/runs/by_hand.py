@@ -1,9 +1,9 @@
 """Queueing the runs that a person or a program asks for, each at most once for its key."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from typing import NamedTuple
 
-from duly.model.runs.blockers import Blocker
+from duly.model.runs.blockers import LONGEST_SLEEP, Blocker
 from duly.model.runs.options import StopRequest
 from duly.model.runs.state import RunState
 from duly.model.tasks.resources import task_lock
@@ -16,6 +16,7 @@ from duly.timing.instants import Micros
 from duly.transitions.definitions import catalog
 from duly.transitions.runs.stop import stop_run
 
+_FAR_AHEAD = 6 * LONGEST_SLEEP  # with room for an application that is slow to commit
 _REPLACED = StopRequest("cancelled", "replaced", "A new run with its key took its place.")
 
 
@@ -29,7 +30,7 @@ def add_one(tx: Tx, template: RunTemplate, new: NewRun) -> RunRecord | None:
     if run := new_runs.add_returning(tx, template, *new):
         if not run.blocked_by:
             reservations.add(tx, [(run.id, run.required_locks)])
-        tx.signal("work")
+        _wake_workers(tx, [new])
     return run
 
 
@@ -50,8 +51,14 @@ def add_many(tx: Tx, template: RunTemplate, new: Sequence[NewRun]) -> list[int |
     if template.required_locks:
         ready = (run_id for run_id, (_, _, optional) in zip(ids, rows, strict=True) if not optional.blocked_by)
         reservations.add(tx, [(run_id, template.required_locks) for run_id in ready if run_id])
-    tx.signal("work")
+    _wake_workers(tx, new)
     return ids
+
+
+def _wake_workers(tx: Tx, new: Iterable[NewRun]) -> None:
+    """Each wake-up costs every worker a transaction, which a busy application must not cause for each reminder."""
+    if any(each.trigger.due_at < tx.now + _FAR_AHEAD for each in new):
+        tx.signal("work")
 
 
 def _turn_in(tx: Tx, template: RunTemplate) -> str | None:

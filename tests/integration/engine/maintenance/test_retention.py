@@ -195,3 +195,28 @@ def test_postgresql_is_backed_up_with_its_own_tool(postgres_url, tmp_path):
     with pytest.raises(Refused, match="pg_dump"):
         world.backup(tmp_path / "copy.db")
     world.close()
+
+
+def test_a_tasks_own_count_replaces_the_setting_and_a_pruned_run_names_the_key(world):
+    world.save(fewer={"keep_runs": 1}, more={"keep_runs": 5}, plain={})
+    made = {task: make(world, task, *["succeeded"] * 5) for task in ("fewer", "more", "plain")}
+    prune(pruner(world.after("1h"), keep_runs=2))
+    assert {task: len(ids(world, task)) for task in made} == {"fewer": 1, "more": 5, "plain": 2}
+    with pytest.raises(NotFound, match=r"it was pruned.*`keep_runs`"):
+        world.show_run(made["fewer"][0])
+
+
+@pytest.mark.parametrize("by_hand", [False, True])
+def test_a_tasks_own_age_replaces_the_setting_also_once_it_has_changed(world, by_hand):
+    world.save(shorter={"keep_runs_for": "1h"}, longer={"keep_runs_for": "1000d"}, plain={})
+    for task in "shorter", "longer", "plain":
+        make(world, task, "succeeded", "succeeded")
+    upkeep = pruner(world)
+
+    def left_after(wait):
+        world.after(wait).purge() if by_hand else (world.after(wait), prune(upkeep))
+        return [len(ids(world, task)) for task in ("shorter", "longer", "plain")]
+
+    assert [left_after("2h"), left_after("200d")] == [[1, 2, 2], [1, 2, 1]]
+    world.save(longer={})
+    assert left_after("1d") == [1, 1, 1]

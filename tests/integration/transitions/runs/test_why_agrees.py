@@ -3,6 +3,7 @@
 import random
 from contextlib import suppress
 from datetime import timedelta
+from functools import partial
 
 import pytest
 
@@ -41,6 +42,7 @@ class Scenario:
             "priority": self.pick(0, 0, 5),
             "retries": {"count": 1, "delay": self.pick("1s", "90s")},
             **self.pick({}, {}, {"host": "far"}),
+            **self.pick({}, {}, {"concurrency": self.pick(1, 2)}),
         }
         self.world.save(**{name or self.pick(*TASKS): keys})
 
@@ -48,7 +50,8 @@ class Scenario:
         self.world.after(self.pick("2s", "1m", "2m")).tick()
 
     def pause_or_resume(self):
-        self.pick(self.world.pause, self.world.resume, self.world.resume)(self.pick(*TASKS))
+        pause = partial(self.world.pause, hold_all=self.pick(True, False))
+        self.pick(pause, self.world.resume, self.world.resume)(self.pick(*TASKS))
 
     def hold_or_free(self):
         self.pick(self.world.hold_lock, self.world.free_lock, self.world.free_lock)(self.pick(*"xy"))
@@ -56,6 +59,11 @@ class Scenario:
     def run_by_hand(self):
         due = self.world.now + timedelta(seconds=self.pick(0, 0, 70))
         self.world.run(self.pick(*TASKS), due=due, force=self.random.random() < 0.25)
+
+    def run_with_keys(self):
+        task, delays = self.pick(*TASKS), [timedelta(seconds=self.pick(0, 0, 70)) for _ in range(self.pick(1, 3))]
+        wanted = [{"key": f"{task}:{self.pick(*range(4))}", "due": delay} for delay in delays]
+        self.world.run_many(task, wanted, replace=self.pick(True, False))
 
     def cancel(self):
         if queued := self.world.runs(state="queued"):
@@ -95,6 +103,7 @@ class Scenario:
 
     def step(self):
         often = (self.pass_time, self.finish, self.finish, self.claim_a_little, self.check, self.run_by_hand)
+        often += (self.run_with_keys,)
         rarely = (self.edit, self.edit_shared, self.cancel, self.retry, self.hold_or_free, self.drain_or_undo)
         with suppress(Refused):
             self.pick(*often, *often, *rarely, self.pause_or_resume, self.pause_or_resume)()
