@@ -2,9 +2,9 @@
 
 import copy
 import re
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from functools import partial
-from typing import Any
+from typing import Any, TypeVar
 
 from duly.errors import BadValue
 from duly.execution.actions.python import failure_log
@@ -20,17 +20,14 @@ from duly.timing.instants import Micros
 from duly.timing.text import did_you_mean
 
 _RELATIVE_SQLITE = re.compile(r"(sqlite(?:\+\w+)?:///)(?!/|:memory:|file:)([^?]+)(.*)", re.DOTALL)
-_REQUESTS = {
-    "previous_result",
-    "cause",
-    "results",
-    "position",
-    "set_position",
-    "connection_url",
-    "note",
-    "save_note",
-    "warn",
-}
+_REQUESTS: set[str] = set()
+_Method = TypeVar("_Method", bound=Callable[..., Any])
+
+
+def _request(method: _Method) -> _Method:
+    """Mark a method that a job may call through `ask`. The job may be another account's."""
+    _REQUESTS.add(method.__name__)
+    return method
 
 
 class ChildRequestHandler:
@@ -133,21 +130,26 @@ class ChildRequestHandler:
             raise BadValue(f"a job cannot ask for {method!r}")
         return getattr(self, method)(*arguments)
 
+    @_request
     def warn(self, text: str) -> None:
         self.log("warning", text := str(text))
         self._warning = self._warning or self.scope.attempt.one_line(text) or "no text was given"
         self._warnings += 1
 
+    @_request
     def previous_result(self) -> Any:
         return copy.deepcopy(self.scope.attempt.job.previous_result)
 
+    @_request
     def cause(self) -> Any:
         cause = self.scope.attempt.job.cause
         return None if cause is None else copy.deepcopy(dict(cause))
 
+    @_request
     def results(self) -> Any:
         return copy.deepcopy(dict(self.scope.results or {}))
 
+    @_request
     def position(self, key: str, scoped: bool, from_watermark: bool) -> str | Micros | None:
         """Return a position as it is stored, or None for a new key."""
         key, job = self._position_key(key, scoped), self.scope.attempt.job
@@ -160,10 +162,12 @@ class ChildRequestHandler:
             self._positions[key] = value  # left out, it would move on with the watermark
         return value
 
+    @_request
     def position_basis(self, key: str) -> tuple[str, dict[str, Any]]:
         key = self._position_key(key, scoped=True)
         return key, self._stored_position(key).get("basis", {})
 
+    @_request
     def set_position(self, key: str, value: str | Micros, scoped: bool, basis: dict[str, Any] | None = None) -> None:
         scope, key = self.scope, self._position_key(key, scoped)
         instant = value if scope.window and isinstance(value, int) else None
@@ -185,6 +189,7 @@ class ChildRequestHandler:
     def _stored_position(self, key: str) -> Position:
         return self.scope.attempt.positions.get(key, self.scope.halted, self.log)
 
+    @_request
     def connection_url(self, name_or_url: str) -> str:
         """Return a connection's URL, with secrets resolved only if it is a named one.
 
@@ -207,8 +212,10 @@ class ChildRequestHandler:
             return found[1] + self.scope.path(found[2]) + found[3]
         return url
 
+    @_request
     def note(self, key: str) -> Any:
         return copy.deepcopy(self.scope.attempt.notes.get(self.scope.note_key(key)))
 
+    @_request
     def save_note(self, key: str, value: Any) -> None:
         self.scope.attempt.save_note(self.scope.note_key(key), value)
