@@ -45,12 +45,13 @@ def describe(connection: Any, query: str) -> list[tuple[str, ValueType]]:
     cursor = connection.execute(query)
     places = range(len(cursor.description))
     types = connection.execute(_NAMES, [[*map(cursor.pgresult.ftype, places)], [*map(cursor.pgresult.fmod, places)]])
-    return [(column.name, _parse(*found)) for column, found in zip(cursor.description, types, strict=True)]
+    return [(column.name, parse(*found)) for column, found in zip(cursor.description, types, strict=True)]
 
 
-def _parse(plain: str, name: str, opaque: bool) -> ValueType:
+def parse(plain: str, name: str, opaque: bool) -> ValueType:
+    """Describe a type by its name without limits, and with them."""
     if plain.endswith("[]") and plain[:-2] in _KNOWN:
-        return ValueType("array", "postgresql", name, element=_parse(plain[:-2], name[:-2], False))
+        return ValueType("array", "postgresql", name, element=parse(plain[:-2], name[:-2], False))
     found = replace(_KNOWN.get(plain, ValueType("other")), system="postgresql", name=name, opaque=opaque)
     limits = [int(each) for each in re.findall(r"(?<=[(,])-?\d+", name)]
     if not limits or found.kind in ("other", "interval"):
