@@ -22,6 +22,7 @@ from duly.store.tables.definitions import TaskRecord
 from duly.store.tables.runs import RunRecord
 from duly.store.transaction import Tx
 from duly.timing.instants import Micros, from_micros, span, to_micros
+from duly.timing.text import shown
 
 When = datetime | str
 """An aware instant, or text such as `2027-01-05 06:30` or `*-2d`."""
@@ -102,6 +103,10 @@ class ServiceContext:
         return (latest[0] if latest else self.task(tx, task)).project
 
     def run(self, tx: Tx, run_id: int, *, lock: bool = False) -> RunRecord:
+        if isinstance(run_id, str) and not run_id.isdecimal():
+            raise BadValue(
+                f"A run's id is a number, and {shown(run_id)} is not. `runs` and `cancel` take a key as key=."
+            )
         run = runs.get(tx, run_id, lock=lock)
         if run is None or not self.actor.sees(run.project, run.task):
             raise NotFound(self._why_no_run(tx, run_id))
@@ -119,7 +124,7 @@ class ServiceContext:
 
     def _why_no_run(self, tx: Tx, run_id: int) -> str:
         advice = "To keep runs longer, raise `keep_runs` or `keep_runs_for`, in the task or in the settings."
-        if self.actor.projects is None and 0 < run_id < runs.highest_id(tx):  # to others, a hidden run is like any
+        if self.actor.projects is None and 0 < int(run_id) < runs.highest_id(tx):  # to others, a hidden run is like any
             return f"There is no run {run_id}: it was pruned, unless its transaction has not committed. {advice}"
         return f"There is no run {run_id}; it may have been pruned. `duly runs` shows the latest. {advice}"
 
@@ -137,6 +142,8 @@ class TopicService:
 
 def storable(text: str, what: str) -> str:
     """Check that the store can hold the text, and normalize it: macOS writes an accent as two characters."""
+    if not isinstance(text, str):
+        raise BadValue(f"{what} must be text, and {'a function' if callable(text) else shown(text)} is not.")
     if len(text) > 2000 or re.search("[\0\ud800-\udfff]", text):
         raise BadValue(f"{what} is longer than 2,000 characters, or holds one that is not text. Type it again.")
     return unicodedata.normalize("NFC", text)

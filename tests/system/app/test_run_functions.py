@@ -1,5 +1,6 @@
 """`run` takes the function, and checks parameters against its signature."""
 
+import csv
 import functools
 from datetime import timedelta
 
@@ -57,3 +58,22 @@ def test_what_a_decorator_or_for_each_supplies_is_not_asked_for(make):
     scheduler.task(lambda item, **others: None, name="each", isolation="thread", for_each=[1])
     for run in scheduler.run("needs_session"), scheduler.run("each", params={"any": 1}):
         assert (run.notes, scheduler.wait(run.id).state) == ([], "succeeded")
+
+
+@pytest.mark.parametrize(
+    ("mistake", "message"),
+    [
+        (lambda it: it.cancel("remind:42"), "take a key as key="),
+        (lambda it: it.runs(key=42), "The key must be text"),
+        (lambda it: it.runs(remind), "name must be text, and a function is not"),
+        (lambda it: it.run(remind, params={1: "a"}), "needs the parameter 'user_id'"),
+    ],
+)
+def test_a_likely_mistake_is_named(scheduler, mistake, message):
+    with pytest.raises(duly.BadValue, match=message):
+        mistake(scheduler)
+
+
+def test_the_export_of_runs_has_their_keys(scheduler):
+    scheduler.run(remind, params={"user_id": 1}, key="remind:1")
+    assert [row["key"] for row in csv.DictReader(scheduler.export_runs().splitlines())] == ["remind:1"]

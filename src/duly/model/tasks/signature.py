@@ -36,7 +36,7 @@ class Signature(Definition):
     def check(self, task: str, given: Collection[str], defaults: Collection[str]) -> list[str]:
         """Refuse a missing parameter. Returns a warning for each that neither the function nor the task names."""
         known = (*self.required, *self.optional, *defaults)
-        unknown = [name for name in given if name not in known]
+        unknown = [str(name) for name in given if name not in known]
         if missing := [name for name in self.required if name not in given and name not in defaults]:
             instead = next((f" It was given {name!r}." for name in unknown if did_you_mean(name, missing)), "")
             names = " and ".join(map(repr, missing))

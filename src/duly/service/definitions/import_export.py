@@ -33,7 +33,7 @@ _EXPORT_FORMATS = ("yaml", "json", "csv")
 _RUN_COLUMNS = (
     "id", "task", "state", "reason", "count", "attempt", "worker", "exit_code", "due_at", "started_at", "ended_at",
     "duration", "window_start", "window_end", "rows_read", "rows_written", "errors", "origin", "project", "message",
-    "business_date",
+    "business_date", "key",
 )  # fmt: skip
 
 Definitions = dict[Kind, dict[str, Mapping[str, Any]]]
