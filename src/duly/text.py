@@ -96,3 +96,14 @@ def abridged(names: Sequence[str], most: int, *, at_least: bool = False) -> str:
     """Write the first names of a list, and count the rest: `a, b and 3 more`."""
     rest = len(names) - most
     return ", ".join(names[:most]) + (f" and {'at least ' * at_least}{rest:,} more" if rest > 0 else "")
+
+
+def error_words(error: BaseException) -> str:
+    """Put an exception into words for a person: without its class or number where its message says enough."""
+    if isinstance(error, OSError) and error.strerror:
+        return f"{error.strerror}: {error.filename}" if error.filename else error.strerror
+    if callable(listed := getattr(error, "errors", None)):  # pydantic's own text has several lines and a link
+        return "; ".join(": ".join([*map(str, each["loc"][:1]), each["msg"]]) for each in listed())
+    if isinstance(error, KeyError):
+        return f"{error} is missing"
+    return str(error).rstrip(".") or type(error).__name__

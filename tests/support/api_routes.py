@@ -11,6 +11,7 @@ from tests.support.api import PASSWORD
 HUSH = "hush"
 """In everything about the project that limited callers must not see."""
 TASK_FILE = "tasks: {fresh: {command: 'true', project: mine}}"
+A_LOCK = {"kind": "lock", "name": "fresh", "yaml": "capacity: 2"}
 NAMES = {
     "tasks": "open",
     "runs": 1,
@@ -22,6 +23,9 @@ NAMES = {
     "definitions": "calendar",
     "{kind}": "workdays",
     "entries": "early",
+    "versions": "calendar",
+    "connections": "memory",
+    "backfills": 1,
 }
 """What a parameter in a path is filled with, by what stands before it."""
 
@@ -112,6 +116,16 @@ API = {
     ),
     "POST /editor/task/review": Route("editor", {"name": "fresh", "yaml": "{command: 'true', project: mine}"}),
     "POST /editor/task": Route("editor", {"name": "fresh", "yaml": "{command: 'true', project: mine}"}),
+    "POST /editor/definition/review": Route("editor", A_LOCK, shared=True),
+    "POST /editor/definition": Route("editor", A_LOCK, shared=True),
+    "POST /editor/definition/test": Route(
+        "editor", {"kind": "connection", "name": "x", "yaml": "sqlite://"}, shared=True
+    ),
+    "GET /editor/regions": Route("editor", query={"country": "DE"}),
+    "POST /connections/{name}/test": Route("editor", shared=True),
+    "GET /versions/{kind}/{name}": Route("viewer"),
+    "DELETE /tasks/{name}/draft": Route("editor", names={"tasks": "far"}),
+    "POST /tasks/{name}/backfills/{backfill_id}/cancel": Route("operator"),
     "GET /nodes": Route("viewer"),
     "POST /nodes/{node}/drain": Route("admin", shared=True),
     "POST /reload": Route("operator", shared=True),
@@ -167,9 +181,41 @@ PAGES = {
     "GET /account": Route("viewer"),
     "GET /users": Route("admin"),
     "GET /tokens": Route("admin"),
+    "GET /connections": Route("viewer"),
+    "GET /projects": Route("viewer"),
+}
+
+DIALOGS = {
+    "tasks/{name}/run": Route("operator"),
+    "tasks/{name}/backfill": Route("operator"),
+    "tasks/{name}/backfills/{backfill_id}/cancel": Route("operator"),
+    "tasks/{name}/resume": Route("operator"),
+    "tasks/{name}/copy": Route("editor"),
+    "tasks/{name}/deploy": Route("editor", names={"tasks": "far"}),
+    "tasks/{name}/discard-draft": Route("editor", names={"tasks": "far"}),
+    "tasks/{name}/delete": Route("editor"),
+    "runs/{run_id}/cancel": Route("operator"),
+    "purge": Route("editor"),
+    "timetables/{name}/suspend": Route("operator", shared=True),
+    "timetables/{name}/stop": Route("operator", shared=True),
+    "timetables/{name}/entries/{entry}/start": Route("operator", shared=True),
+    "timetables/{name}/entries/{entry}/change": Route("operator", shared=True),
+    "timetables/{name}/entries/{entry}/keep": Route("operator", shared=True),
+    "definitions/{kind}/new": Route("editor", names={"definitions": "timetable"}, shared=True),
+    "definitions/{kind}/{name}/edit": Route("editor", shared=True),
+    "definitions/{kind}/{name}/delete": Route("editor", shared=True),
+    "locks/{name}/hold": Route("operator", shared=True),
+    "locks/{name}/free": Route("operator", shared=True),
+    "nodes/{node}/drain": Route("admin", shared=True),
+    "new-user": Route("admin"),
+    "users/{name}/edit": Route("admin"),
+    "users/{name}/delete": Route("admin"),
+    "new-token": Route("admin"),
+    "tokens/{name}/revoke": Route("admin"),
 }
 
 ROUTES = {**{key.replace(" ", " /api/v1"): route for key, route in API.items()}, **OTHERS, **PAGES}
+ROUTES |= {f"GET /dialogs/{path}": route for path, route in DIALOGS.items()}
 
 
 def filled(template, names):
@@ -186,6 +232,7 @@ def furnished(world):
         shared = {
             "calendars": {"workdays": {"weekdays": ["mon", "tue"]}},
             "channels": {"default": {"event_log": f"127.0.0.1:{log_server.getsockname()[1]}"}},
+            "connections": {"memory": "sqlite://"},
             "locks": {"db": {"capacity": 1}, "held": {"capacity": 1}},
             "projects": {HUSH: {"serial": True}},
             "timetables": {"night": {"entries": [{"name": "early", "task": f"{HUSH}-task", "at": "09:00"}]}},
@@ -197,6 +244,7 @@ def furnished(world):
         }
         world.save(shared, **tasks)
         world.save(far={"external": True, "project": "mine"})
+        world.save(draft=True, far={"external": True, "project": "mine", "description": "A draft."})
         world.save(draft=True, spare={"project": "mine"})
         world.save(draft=True, **{f"{HUSH}-draft": {"project": HUSH}})
         world.add_worker(["scheduler"])
@@ -210,6 +258,7 @@ def furnished(world):
         world.perform(*world.claim(1))
         for name in tasks:
             world.set_watermark(name, 1, position="id", skip_data=True)
+        world.cancel(world.backfill("open", "*-20d", "*-19d").run.id)
         world.pause(*tasks, start="*+1h", duration="1h")
         world.start_timetable("night")
         world.tick().hold_lock("held")

@@ -7,10 +7,9 @@ from concurrent.futures import Future
 from typing import NamedTuple, TypeVar
 
 from duly.channels.message import Message, one_line
-from duly.errors import DulyError
 from duly.model.alerts.notify import ChannelSpec
 from duly.model.secrets import Secrets
-from duly.text import format_elapsed
+from duly.text import error_words, format_elapsed
 
 T = TypeVar("T")
 TIMEOUT = 30.0
@@ -32,7 +31,7 @@ def deliver(channel: ChannelSpec, via: str, messages: Sequence[Message], timeout
     try:
         result = call_with_timeout(timeout, lambda: _send(getattr(channel, via), via, messages, secrets))
     except Exception as error:  # any of Apprise's many services may raise anything
-        result = DeliveryResult(False, str(error) if isinstance(error, DulyError | OSError) else repr(error))
+        result = DeliveryResult(False, f"{error_words(error)}.")
     hint = f" {secrets.login_hint}." if secrets.login_hint and not result.ok else ""
     return result._replace(text=one_line(secrets.mask(result.text), 1000) + hint)
 

@@ -14,6 +14,10 @@ _LOGGER = logging.getLogger("apprise")
 _CHOSEN_LEVEL = _LOGGER.level
 _SERVER_SAID = ("Socket Exception: ", "Response Details:", "Notification Exception: ")
 _MAY_BE_TOO_LONG = re.compile(r"error=4(00|13|14|22)\b|\(552, ")
+_ERROR_NUMBER = re.compile(r"\[Errno -?\d+\] ")
+_PYTHON_WRAPPING = re.compile(
+    r"HTTPS?ConnectionPool\(.*Failed to (?:establish a new connection|resolve .* \()(?:: )?([^'\")]+).*"
+)
 _SHORT = 480
 _UNTRUSTED = "CERTIFICATE_VERIFY_FAILED"
 _sending = threading.local()
@@ -77,9 +81,10 @@ def _send(
     said = [(record.levelno, record.getMessage()) for record in records]
     sent = [text for level, text in said if level == logging.INFO and text.startswith("Sent ")]
     errors = [
-        text.removeprefix(_SERVER_SAID[0])
+        _ERROR_NUMBER.sub("", text.removeprefix(_SERVER_SAID[0]))
         for level, text in said
         if level >= logging.WARNING or text.startswith(_SERVER_SAID)
     ]
+    errors = [_PYTHON_WRAPPING.sub(r"\1", text) for text in errors]
     text = "; ".join(part.rstrip(".") for part in dict.fromkeys(sent if ok else [*errors, *sent]))
     return ok, f"{text or ('Accepted' if ok else 'Refused, with no reason given')}.", bool(sent) and not ok

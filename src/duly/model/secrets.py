@@ -57,6 +57,11 @@ def map_text(value: Any, change: Callable[[str], Any], *, keys: bool = False) ->
     return value
 
 
+def escape_references(value: Any) -> Any:
+    """Copy a JSON value so that, in a definition, its text stands for itself."""
+    return map_text(value, lambda text: text.replace("${", "$${"))
+
+
 def hide_password(url_text: str) -> str:
     """Mask the password of an unresolved URL. One that is only a reference gives nothing away, and stays."""
 

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from typing import Literal, get_args
 
 from duly.errors import BadValue, NotFound, Refused
-from duly.model.alerts.notify import AlertKind, Medium
+from duly.model.alerts.notify import AlertKind, ChannelSpec, Medium
 from duly.model.validation.names import did_you_mean
 from duly.service.context import TopicService, checked_page, one_of, storable
 from duly.service.transactions import retried
@@ -64,8 +64,6 @@ class AlertService(TopicService):
     @retried
     def test_channel(self, name: str) -> ChannelTrial:
         """Send a real message from this process by each of the channel's transports, and report the answers."""
-        from duly.channels import delivery, message
-
         self.ctx.actor.require_all_projects()
         name = storable(name, "The channel's name")
         with self.ctx.write("operator") as tx:
@@ -74,8 +72,13 @@ class AlertService(TopicService):
                 hint = did_you_mean(name, channels) or " Define one under `channels:` in a task file."
                 raise NotFound(f"There is no channel {name!r}.{hint}")
             self.ctx.audit(tx, "test", "channel", name)
+        return self.send_test(name, channels[name])
+
+    def send_test(self, name: str, channel: ChannelSpec) -> ChannelTrial:
+        from duly.channels import delivery, message
+
         trial = [message.trial(name, self.ctx.actor.name, self.ctx.settings.machine)]
-        results = {via: delivery.deliver(channels[name], via, trial) for via in channels[name].media()}
+        results = {via: delivery.deliver(channel, via, trial) for via in channel.media()}
         answers = [ChannelAnswer(via=via, ok=answer.ok, answer=answer.text) for via, answer in results.items()]
         return ChannelTrial(channel=name, ok=all(answer.ok for answer in answers), answers=answers)
 

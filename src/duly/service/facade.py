@@ -18,6 +18,7 @@ from duly.service.auth.accounts import AccountService
 from duly.service.context import ServiceContext
 from duly.service.definitions.apply import DefinitionService
 from duly.service.definitions.clone_delete import CloneDeleteService
+from duly.service.definitions.drafts import DraftService
 from duly.service.definitions.import_export import ImportExportService
 from duly.service.explain.forecast import ForecastService
 from duly.service.explain.report import ReportService
@@ -62,6 +63,13 @@ def context_of(service: "Service") -> ServiceContext:
     return service._context
 
 
+def with_context(service: "Service", context: ServiceContext) -> "Service":
+    """Return a copy of a facade that works with another context."""
+    other = copy.copy(service)
+    other._context = context
+    return other
+
+
 class Service:
     """Every operation that users can ask for, checked against one caller's permissions."""
 
@@ -88,6 +96,7 @@ class Service:
     apply_changed = delegate(DefinitionService.apply_changed)
     validate = delegate(DefinitionService.validate)
     deploy = delegate(DefinitionService.deploy)
+    discard_draft = delegate(DraftService.discard_draft)
     unschedule = delegate(DefinitionService.unschedule)
     history = delegate(DefinitionService.history)
     clone = delegate(CloneDeleteService.clone)
@@ -113,6 +122,7 @@ class Service:
     set_watermark = delegate(WatermarkService.set_watermark)
     reset_positions = delegate(WatermarkService.reset_positions)
     backfill = delegate(BackfillService.backfill)
+    cancel_backfill = delegate(BackfillService.cancel_backfill)
     ping_url = delegate(PingService.ping_url)
 
     # Runs

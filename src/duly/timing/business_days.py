@@ -65,6 +65,23 @@ def holiday_region(value: object) -> str:
     return _region(tidy(value, "a holiday region"))
 
 
+def countries() -> dict[str, str]:
+    """Return the names of the countries whose holidays are known, by their codes."""
+    from holidays.registry import COUNTRIES
+
+    return {entry[1]: name.replace("_", " ").title() for name, entry in sorted(COUNTRIES.items())}
+
+
+def regions_of(country: str) -> dict[str, str]:
+    """Return the names of a country's regions, by codes such as `DE-BY`."""
+    import holidays
+
+    code = holiday_region(country).partition("-")[0]
+    known = holidays.country_holidays(code)
+    names = {part: max(aliases, key=len, default=part) for part, aliases in known.get_subdivision_aliases().items()}
+    return {f"{code}-{part}": names.get(part, part) for part in known.subdivisions}
+
+
 @lru_cache(maxsize=256)
 def _region(text: str) -> str:
     import holidays

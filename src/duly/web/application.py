@@ -14,6 +14,7 @@ from duly.service.facade import Service
 from duly.web import api, inbound, pages
 from duly.web.api import metrics
 from duly.web.errors import error_response
+from duly.web.guard import GuardMiddleware
 from duly.web.health import health_router
 from duly.web.middleware import SecurityMiddleware
 
@@ -34,6 +35,7 @@ def create_app(service: Service, loop_errors: Callable[[], Mapping[str, str]] = 
     pages.install(app)
 
     # The last one added is the first to see a request.
+    app.add_middleware(GuardMiddleware)
     app.add_middleware(SecurityMiddleware, settings=service.settings)
     app.add_middleware(GZipMiddleware, minimum_size=1000, compresslevel=5)
     if proxies := service.settings.trusted_proxies:

@@ -13,7 +13,7 @@ from duly.model.settings import Settings
 from duly.service.auth.authenticate import SESSION_SECONDS, Authenticator, NotSignedIn
 from duly.service.facade import Service
 
-_SAFE_METHODS = ("GET", "HEAD", "OPTIONS")
+SAFE_METHODS = ("GET", "HEAD", "OPTIONS")
 
 
 class CrossSite(Forbidden):
@@ -41,7 +41,7 @@ def _identify(request: Request) -> Service:
     session = session_secret(request)
     if not session or not (actor := authenticator(request).session_holder(session)):
         raise NotSignedIn("Sign in, or send the header `Authorization: Bearer TOKEN`.")
-    if request.method not in _SAFE_METHODS:
+    if request.method not in SAFE_METHODS:
         sent = request.headers.get("x-csrf-token", "")
         if not hmac.compare_digest(sent.encode(), sign_csrf(session, sent.partition(".")[0]).encode()):
             raise CrossSite("The header X-CSRF-Token is missing or belongs to another session. Reload the page.")

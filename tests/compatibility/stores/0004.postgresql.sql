@@ -167,7 +167,8 @@ CREATE TABLE public.duly_idempotency_keys (
     digest text NOT NULL COLLATE pg_catalog."C",
     request text NOT NULL,
     run_id bigint NOT NULL,
-    expires_at bigint NOT NULL
+    expires_at bigint NOT NULL,
+    response text
 );
 CREATE TABLE public.duly_links (
     owner_kind text NOT NULL COLLATE pg_catalog."C",
@@ -566,11 +567,11 @@ ALTER TABLE ONLY public.duly_triggers ALTER COLUMN id SET DEFAULT nextval('publi
 ALTER TABLE ONLY public.duly_wakeups ALTER COLUMN id SET DEFAULT nextval('public.duly_wakeups_id_seq'::regclass);
 INSERT INTO public.duly_alert_state VALUES ('failing', 'boot', 1799056920000000, 1799143320000000, 3);
 INSERT INTO public.duly_alert_state VALUES ('missed', 'tick/s6643b8d7ea800', 1799056980000000, 1799078580000000, NULL);
-INSERT INTO public.duly_alerts VALUES (1, 1799056920000000, 'breach', 'readings', 'default', 'readings ran too long', 'It ran for longer than 1m. (max_runtime)', 1, 1, 1799056800000000, 'here-29409-7e824e', 'default', 'mail', 'pending', 1799056920000000, 0, NULL, NULL);
-INSERT INTO public.duly_alerts VALUES (2, 1799056920000000, 'failure', 'boot', 'default', 'boot failed', 'It exited with 1. (exit_code)', 3, 1, 1799056800000000, 'here-29409-7e824e', 'default', 'mail', 'pending', 1799056920000000, 0, NULL, NULL);
+INSERT INTO public.duly_alerts VALUES (1, 1799056920000000, 'breach', 'readings', 'default', 'readings ran too long', 'It ran for longer than 1m. (max_runtime)', 1, 1, 1799056800000000, 'here-10504-c5675f', 'default', 'mail', 'pending', 1799056920000000, 0, NULL, NULL);
+INSERT INTO public.duly_alerts VALUES (2, 1799056920000000, 'failure', 'boot', 'default', 'boot failed', 'It exited with 1. (exit_code)', 3, 1, 1799056800000000, 'here-10504-c5675f', 'default', 'mail', 'pending', 1799056920000000, 0, NULL, NULL);
 INSERT INTO public.duly_alerts VALUES (3, 1799056980000000, 'missed', 'tick', 'default', 'tick missed 2 runs', 'No scheduler was there in time, and misfire is run_once. (misfire)', 4, 0, 1799056860000000, NULL, 'default', 'mail', 'pending', 1799056980000000, 0, NULL, NULL);
 INSERT INTO public.duly_applied_files VALUES ('file:/srv/jobs/tasks.yaml', '0000000000000000000000000000000000000000000000000000000000000000');
-INSERT INTO public.duly_attempts VALUES (2, 1, 1, 'failed', 'exit_code', 'It exited with 1.', 'here-29409-7e824e', 1, 1799056800000000, 1799056920000000);
+INSERT INTO public.duly_attempts VALUES (2, 1, 1, 'failed', 'exit_code', 'It exited with 1.', 'here-10504-c5675f', 1, 1799056800000000, 1799056920000000);
 INSERT INTO public.duly_audit VALUES (1, 1799056800000000, 'tester', 'add', 'calendar', 'workdays', NULL, 'from program', NULL);
 INSERT INTO public.duly_audit VALUES (2, 1799056800000000, 'tester', 'add', 'connection', 'plant', NULL, 'from program', NULL);
 INSERT INTO public.duly_audit VALUES (3, 1799056800000000, 'tester', 'add', 'connection', 'warehouse', NULL, 'from program', NULL);
@@ -623,7 +624,7 @@ INSERT INTO public.duly_definitions VALUES ('project', 'finance', '{"serial":tru
 INSERT INTO public.duly_definitions VALUES ('timetable', 'night', '{"turnaround":"06:00","timezone":"UTC","entries":[{"task":"package","at":"22:00"}]}', 'program', 1799056800000000);
 INSERT INTO public.duly_entries VALUES (1, 'night', 1, 1, 'package', 'package', 'default', '{"task":"package","at":"22:00"}', 1799100000000000, NULL, NULL, NULL, 'waiting', NULL, NULL, NULL, NULL, NULL, NULL);
 INSERT INTO public.duly_events VALUES (1, 'both', 'succeeded', 'readings', 1, '{"rows":5}', 1799056920000000, true, 1798970400000000, 1799056800000000, '2027-01-03');
-INSERT INTO public.duly_idempotency_keys VALUES ('cc74668726af16257855755d6b9a9b202cfe7e117261832b6585a0da9c51abad', 'fe1827af7b653ac824057ef90e5f055e8ad71bd669ff6a29e1cdcaba5875a2c2', 6, 1799143380000000);
+INSERT INTO public.duly_idempotency_keys VALUES ('cc74668726af16257855755d6b9a9b202cfe7e117261832b6585a0da9c51abad', 'fe1827af7b653ac824057ef90e5f055e8ad71bd669ff6a29e1cdcaba5875a2c2', 6, 1799143380000000, NULL);
 INSERT INTO public.duly_links VALUES ('timetable', 'night', 'task', 'package', 'use');
 INSERT INTO public.duly_links VALUES ('task', 'tick', 'lock', 'db', 'use');
 INSERT INTO public.duly_links VALUES ('task', 'readings', 'connection', 'plant', 'use');
@@ -641,15 +642,15 @@ INSERT INTO public.duly_logs VALUES (1, 2, 1, NULL, 1, 'tick', 'default', 179905
 INSERT INTO public.duly_logs VALUES (2, 2, 1, NULL, 1, 'tick', 'default', 1799056920000000, 'error', 'Failed after 120000 ms (exit_code): It exited with 1.', NULL, NULL, 2);
 INSERT INTO public.duly_meta VALUES ('zone_rules', '2026f ae00ff7');
 INSERT INTO public.duly_meta VALUES ('tallied_until', '1799056920000000');
-INSERT INTO public.duly_meta VALUES ('generation', 'b7b09fa82b184f5a');
-INSERT INTO public.duly_nodes VALUES ('here-29409-7e824e', NULL, 'here', 29409, '["worker"]', NULL, 32, NULL, '0.1.0', 'a boot', 1799056740000000, 15000000, 'active', 1799056800000000, 1799056980000000, -370405703805, 0, NULL);
-INSERT INTO public.duly_nodes VALUES ('here-29409-503bf8', NULL, 'here', 29409, '["worker"]', NULL, 32, NULL, '0.1.0', 'a boot', 1799056740000000, 15000000, 'active', 1799056800000000, 1799056980000000, -370405700611, 0, NULL);
+INSERT INTO public.duly_meta VALUES ('generation', '8180789b638d27e5');
+INSERT INTO public.duly_nodes VALUES ('here-10504-c5675f', NULL, 'here', 10504, '["worker"]', NULL, 32, NULL, '0.1.0', 'a boot', 1799056740000000, 15000000, 'active', 1799056800000000, 1799056980000000, -369945785344, 0, NULL);
+INSERT INTO public.duly_nodes VALUES ('here-10504-c8141c', NULL, 'here', 10504, '["worker"]', NULL, 32, NULL, '0.1.0', 'a boot', 1799056740000000, 15000000, 'active', 1799056800000000, 1799056980000000, -369945778343, 0, NULL);
 INSERT INTO public.duly_notes VALUES (6, 'a note', '1');
 INSERT INTO public.duly_parts VALUES (6, 'first', '', 'succeeded', 1, 0, NULL, NULL, NULL, NULL, NULL, NULL, NULL);
 INSERT INTO public.duly_periods VALUES (1, 'night', '{"turnaround":"06:00","timezone":"UTC"}', '2027-01-04', 1799042400000000, 1799128800000000, 1799056800000000, 'tester', NULL, NULL);
-INSERT INTO public.duly_ping_keys VALUES ('far', '38bf8b3be628ab5b39dc688112e82de11e2bfdb5e34eac9f0c754533fb4feb92', 1799056980000000);
+INSERT INTO public.duly_ping_keys VALUES ('far', '5903d146966c4df7ff03dfd9c825353db15d3b6491f374a963c394cf7bbc3519', 1799056980000000);
 INSERT INTO public.duly_positions VALUES ('readings', 'line 1', 1799056800000000);
-INSERT INTO public.duly_registrations VALUES ('here-29409-503bf8', 'declared');
+INSERT INTO public.duly_registrations VALUES ('here-10504-c8141c', 'declared');
 INSERT INTO public.duly_reservations VALUES ('index', 8);
 INSERT INTO public.duly_revisions VALUES ('tick', 1, '{"command":"true","retries":{"count":1,"delay":"1s"},"locks":[{"name":"db"}],"folder":"/srv/jobs","timezone":"UTC"}', NULL, '{"every":"1m"}', 1799056800000000, 'tester');
 INSERT INTO public.duly_revisions VALUES ('readings', 1, '{"copy":{"from":"plant","source":"readings","to":"warehouse","time_column":"ts"},"window":{"start":"*-1d"},"expect":{"max_runtime":{"limit":"1m"}},"folder":"/srv/jobs","timezone":"UTC"}', NULL, '{"cron":"0 * * * *"}', 1799056800000000, 'tester');
@@ -664,18 +665,18 @@ INSERT INTO public.duly_revisions VALUES ('partner', 1, '{"command":"true","fold
 INSERT INTO public.duly_revisions VALUES ('far', 1, '{"external":{},"folder":"/srv/jobs","timezone":"UTC"}', NULL, '{"cron":"@daily"}', 1799056980000000, 'tester');
 INSERT INTO public.duly_run_counts VALUES ('boot', 1);
 INSERT INTO public.duly_run_counts VALUES ('readings', 1);
-INSERT INTO public.duly_runs VALUES (1, 'readings', 1, 'default', 'default', NULL, 0, false, true, NULL, true, 'schedule', 's6643b8d7ea800', 1799056800000000, 1799056800000000, 1799056800000000, NULL, NULL, '{"window":{"watermark":1798970400000000,"moves":0,"start":1798970400000000,"goal":1799056800000000}}', 'succeeded', NULL, NULL, 1, NULL, 1, 0, 1, 'here-29409-7e824e', NULL, 1799056800000000, 1799056920000000, NULL, 1798970400000000, 1799056800000000, '{"rows":5}', 5, 5, NULL, NULL, NULL, NULL, NULL, NULL, false, false, NULL, NULL, '2027-01-03', NULL, false);
-INSERT INTO public.duly_runs VALUES (3, 'boot', 1, 'default', 'default', 'here', 0, false, false, NULL, true, 'schedule', 'bhere/a boot', 1799056800000000, 1799056800000000, 1799056800000000, NULL, NULL, NULL, 'failed', 'exit_code', 'It exited with 1.', 1, NULL, 1, 0, 1, 'here-29409-7e824e', NULL, 1799056800000000, 1799056920000000, 1, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, false, false, NULL, NULL, '2027-01-04', NULL, false);
+INSERT INTO public.duly_runs VALUES (1, 'readings', 1, 'default', 'default', NULL, 0, false, true, NULL, true, 'schedule', 's6643b8d7ea800', 1799056800000000, 1799056800000000, 1799056800000000, NULL, NULL, '{"window":{"watermark":1798970400000000,"moves":0,"start":1798970400000000,"goal":1799056800000000}}', 'succeeded', NULL, NULL, 1, NULL, 1, 0, 1, 'here-10504-c5675f', NULL, 1799056800000000, 1799056920000000, NULL, 1798970400000000, 1799056800000000, '{"rows":5}', 5, 5, NULL, NULL, NULL, NULL, NULL, NULL, false, false, NULL, NULL, '2027-01-03', NULL, false);
+INSERT INTO public.duly_runs VALUES (3, 'boot', 1, 'default', 'default', 'here', 0, false, false, NULL, true, 'schedule', 'bhere/a boot', 1799056800000000, 1799056800000000, 1799056800000000, NULL, NULL, NULL, 'failed', 'exit_code', 'It exited with 1.', 1, NULL, 1, 0, 1, 'here-10504-c5675f', NULL, 1799056800000000, 1799056920000000, 1, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, false, false, NULL, NULL, '2027-01-04', NULL, false);
 INSERT INTO public.duly_runs VALUES (4, 'tick', 1, 'default', 'default', NULL, 0, false, true, '[["db","shared","wait"]]', true, 'schedule', 's6643b8d7ea800', 1799056860000000, 1799056860000000, 1799056860000000, NULL, NULL, NULL, 'missed', 'misfire', 'No scheduler was there in time, and misfire is run_once.', 2, 1799056920000000, 0, 0, 0, NULL, NULL, NULL, 1799056980000000, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, false, false, NULL, NULL, '2027-01-04', NULL, false);
 INSERT INTO public.duly_runs VALUES (5, 'tick', 1, 'default', 'default', NULL, 0, false, true, '[["db","shared","wait"]]', true, 'schedule', 's6643b8d7ea800', 1799056980000000, 1799056980000000, 1799056980000000, NULL, NULL, NULL, 'skipped', 'overlap', 'An earlier run had started and not ended.', 1, NULL, 0, 0, 0, NULL, NULL, NULL, 1799056980000000, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, false, false, NULL, NULL, '2027-01-04', NULL, false);
-INSERT INTO public.duly_runs VALUES (2, 'tick', 1, 'default', 'default', NULL, 0, false, true, '[["db","shared","wait"]]', true, 'schedule', 's6643b8d7ea800', 1799056800000000, 1799056800000000, 1799056800000000, NULL, NULL, NULL, 'succeeded', NULL, NULL, 1, NULL, 2, 1, 2, 'here-29409-7e824e', NULL, 1799056980000000, 1799056980000000, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, false, false, NULL, NULL, '2027-01-04', NULL, false);
-INSERT INTO public.duly_runs VALUES (6, 'package', 1, 'default', 'default', NULL, 0, false, true, '[["task:report","shared","wait"]]', false, 'hand', NULL, 1799056980000000, 1799056980000000, 1799056980000000, NULL, '{"n":1}', '{"started_by":"tester","literal_params":true,"subtask_revisions":{"report":1}}', 'running', NULL, NULL, 1, NULL, 1, 0, 1, 'here-29409-7e824e', NULL, 1799056980000000, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, false, false, NULL, NULL, '2027-01-04', NULL, false);
+INSERT INTO public.duly_runs VALUES (2, 'tick', 1, 'default', 'default', NULL, 0, false, true, '[["db","shared","wait"]]', true, 'schedule', 's6643b8d7ea800', 1799056800000000, 1799056800000000, 1799056800000000, NULL, NULL, NULL, 'succeeded', NULL, NULL, 1, NULL, 2, 1, 2, 'here-10504-c5675f', NULL, 1799056980000000, 1799056980000000, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, false, false, NULL, NULL, '2027-01-04', NULL, false);
+INSERT INTO public.duly_runs VALUES (6, 'package', 1, 'default', 'default', NULL, 0, false, true, '[["task:report","shared","wait"]]', false, 'hand', NULL, 1799056980000000, 1799056980000000, 1799056980000000, NULL, '{"n":1}', '{"started_by":"tester","literal_params":true,"subtask_revisions":{"report":1}}', 'running', NULL, NULL, 1, NULL, 1, 0, 1, 'here-10504-c5675f', NULL, 1799056980000000, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, false, false, NULL, NULL, '2027-01-04', NULL, false);
 INSERT INTO public.duly_runs VALUES (7, 'readings', 1, 'default', 'default', NULL, 0, false, true, NULL, false, 'backfill', NULL, 1799056980000000, 1799056980000000, 1799056980000000, NULL, NULL, '{"started_by":"tester","backfill_id":1}', 'queued', NULL, NULL, 1, NULL, 0, 0, 0, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, false, false, NULL, NULL, '2027-01-04', NULL, false);
 INSERT INTO public.duly_runs VALUES (8, 'rebuild', 1, 'default', 'default', NULL, 0, false, true, '[["index","exclusive","wait"]]', false, 'hand', NULL, 1799056980000000, 1799056980000000, 1799056980000000, NULL, NULL, '{"started_by":"tester"}', 'queued', NULL, NULL, 1, NULL, 0, 0, 0, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, false, false, NULL, NULL, '2027-01-04', NULL, false);
-INSERT INTO public.duly_runs VALUES (9, 'partner', 1, 'default', 'default', NULL, 0, false, true, NULL, true, 'file', 'f76aefbbc6caf959c', 1799056980000000, 1799056980000000, 1799056980000000, NULL, NULL, '{"cause":{"type":"file","task":null,"run_id":null,"path":"/srv/jobs/in/a.csv"},"file":{"glob":"in/*.csv","name":"a.csv","stamp":"2 0 0","digest":"0000000000000000000000000000000000000000000000000000000000000000"}}', 'queued', NULL, NULL, 1, NULL, 0, 0, 0, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, false, false, NULL, NULL, '2027-01-04', NULL, false);
+INSERT INTO public.duly_runs VALUES (9, 'partner', 1, 'default', 'default', NULL, 0, false, true, NULL, true, 'file', 'f3915e55680ac70c2', 1799056980000000, 1799056980000000, 1799056980000000, NULL, NULL, '{"cause":{"type":"file","task":null,"run_id":null,"path":"/srv/jobs/in/a.csv"},"file":{"glob":"in/*.csv","name":"a.csv","stamp":"2 0 0","digest":"0000000000000000000000000000000000000000000000000000000000000000"}}', 'queued', NULL, NULL, 1, NULL, 0, 0, 0, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, false, false, NULL, NULL, '2027-01-04', NULL, false);
 INSERT INTO public.duly_samples VALUES (4, 'tick', 1799056980000000, 0, false, NULL, NULL, NULL, NULL, NULL);
 INSERT INTO public.duly_seen_files VALUES (1, 'a key', '2 0 0', '0000000000000000000000000000000000000000000000000000000000000000', 'a place', 9, NULL);
-INSERT INTO public.duly_sessions VALUES ('3b6afb5d4a64d41b1b2ce19f1b594065e73383a2bde2bb1abe37523d544babcd', 'viewer', 1800266580000000);
+INSERT INTO public.duly_sessions VALUES ('a538ad3cbf49099f7679f4afb21e1efedceabda5b3794594731598459aa274ea', 'viewer', 1800266580000000);
 INSERT INTO public.duly_task_status VALUES ('report', NULL, NULL, NULL, NULL, NULL, 0, NULL, 0);
 INSERT INTO public.duly_task_status VALUES ('package', NULL, NULL, NULL, NULL, NULL, 0, NULL, 0);
 INSERT INTO public.duly_task_status VALUES ('both', NULL, NULL, NULL, NULL, NULL, 0, NULL, 0);
@@ -698,9 +699,9 @@ INSERT INTO public.duly_tasks VALUES ('partner', 1, NULL, 'program', false, 1799
 INSERT INTO public.duly_tasks VALUES ('far', 1, NULL, 'program', false, 1799056980000000, 1799056980000000, 'default', 'default', NULL, 0, false, true, NULL, false, false, 'runs elsewhere', 'UTC', 'cron', '{"timezone":"UTC","cron":"@daily"}', 'Every day at 00:00', 1799056980000000, 1799056980000000, 1799056979999999, 1799107200000000, 1799107200000000, NULL, NULL, NULL, NULL, NULL, false, false, false, NULL, NULL, false, NULL, NULL, NULL, 600000000);
 INSERT INTO public.duly_timed_pauses VALUES (1, 'tick', 1801519200000000, 1801526400000000, 'tester', 'upgrade', 'by name', false);
 INSERT INTO public.duly_timetables VALUES ('night', 1, 1, 1799100000000000, 1799056800000000, 0, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL);
-INSERT INTO public.duly_tokens VALUES ('monitor', '463e9bb97349b8c1db59c827d9e5ab51b6d9e7a6d2a5fc925dce7551e6acbabf', 'viewer', NULL, 'tester', 1799056980000000, NULL, NULL);
-INSERT INTO public.duly_triggers VALUES (1, 'partner', 'here-29409-7e824e', '96479912963dac12', NULL, NULL, NULL, false, NULL);
-INSERT INTO public.duly_users VALUES ('viewer', 'viewer', '$argon2id$v=19$m=65536,t=3,p=4$Eykq2GJaxpX+sZ7Lt6qeBA$fkfbnoIjtv4I+f871s1VE6G1+cs5kr6BRdpc/67xHOc', 'viewer', NULL, 1799056980000000, 1799056980000000, NULL);
+INSERT INTO public.duly_tokens VALUES ('monitor', '938e467ba250b36aab986a503c54591886cc1c4ba55ffd0cda8cc082a2167c16', 'viewer', NULL, 'tester', 1799056980000000, NULL, NULL);
+INSERT INTO public.duly_triggers VALUES (1, 'partner', 'here-10504-c5675f', '06e5f8053013234d', NULL, NULL, NULL, false, NULL);
+INSERT INTO public.duly_users VALUES ('viewer', 'viewer', '$argon2id$v=19$m=65536,t=3,p=4$K2CcczYZ9FUksuH9NOqbPw$oF5nRookY8Op0CKgdLR9icXIdT+BH69vxVZSFTRxcsA', 'viewer', NULL, 1799056980000000, 1799056980000000, NULL);
 INSERT INTO public.duly_version VALUES ('0004');
 INSERT INTO public.duly_wakeups VALUES (5, 'lock:index');
 SELECT pg_catalog.setval('public.duly_alerts_id_seq', 3, true);

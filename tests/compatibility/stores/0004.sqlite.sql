@@ -32,8 +32,8 @@ CREATE TABLE duly_alerts (
 	error TEXT, 
 	delivered_at BIGINT
 );
-INSERT INTO "duly_alerts" VALUES(1,1799056920000000,'breach','readings','default','readings ran too long','It ran for longer than 1m. (max_runtime)',1,1,1799056800000000,'here-29409-571b67','default','mail','pending',1799056920000000,0,NULL,NULL);
-INSERT INTO "duly_alerts" VALUES(2,1799056920000000,'failure','boot','default','boot failed','It exited with 1. (exit_code)',3,1,1799056800000000,'here-29409-571b67','default','mail','pending',1799056920000000,0,NULL,NULL);
+INSERT INTO "duly_alerts" VALUES(1,1799056920000000,'breach','readings','default','readings ran too long','It ran for longer than 1m. (max_runtime)',1,1,1799056800000000,'here-10504-db7e78','default','mail','pending',1799056920000000,0,NULL,NULL);
+INSERT INTO "duly_alerts" VALUES(2,1799056920000000,'failure','boot','default','boot failed','It exited with 1. (exit_code)',3,1,1799056800000000,'here-10504-db7e78','default','mail','pending',1799056920000000,0,NULL,NULL);
 INSERT INTO "duly_alerts" VALUES(3,1799056980000000,'missed','tick','default','tick missed 2 runs','No scheduler was there in time, and misfire is run_once. (misfire)',4,0,1799056860000000,NULL,'default','mail','pending',1799056980000000,0,NULL,NULL);
 CREATE TABLE duly_applied_files (
 	source TEXT NOT NULL, 
@@ -54,7 +54,7 @@ CREATE TABLE duly_attempts (
 	ended_at BIGINT, 
 	PRIMARY KEY (run_id, attempt)
 );
-INSERT INTO "duly_attempts" VALUES(2,1,1,'failed','exit_code','It exited with 1.','here-29409-571b67',1,1799056800000000,1799056920000000);
+INSERT INTO "duly_attempts" VALUES(2,1,1,'failed','exit_code','It exited with 1.','here-10504-db7e78',1,1799056800000000,1799056920000000);
 CREATE TABLE duly_audit (
 	id INTEGER NOT NULL, 
 	at BIGINT NOT NULL, 
@@ -200,10 +200,10 @@ CREATE TABLE duly_idempotency_keys (
 	digest TEXT NOT NULL, 
 	request TEXT NOT NULL, 
 	run_id BIGINT NOT NULL, 
-	expires_at BIGINT NOT NULL, 
+	expires_at BIGINT NOT NULL, response TEXT, 
 	PRIMARY KEY (digest)
 );
-INSERT INTO "duly_idempotency_keys" VALUES('cc74668726af16257855755d6b9a9b202cfe7e117261832b6585a0da9c51abad','fe1827af7b653ac824057ef90e5f055e8ad71bd669ff6a29e1cdcaba5875a2c2',6,1799143380000000);
+INSERT INTO "duly_idempotency_keys" VALUES('cc74668726af16257855755d6b9a9b202cfe7e117261832b6585a0da9c51abad','fe1827af7b653ac824057ef90e5f055e8ad71bd669ff6a29e1cdcaba5875a2c2',6,1799143380000000,NULL);
 CREATE TABLE duly_links (
 	owner_kind TEXT NOT NULL, 
 	owner TEXT NOT NULL, 
@@ -263,7 +263,7 @@ CREATE TABLE "duly_meta" (
 	PRIMARY KEY (name)
 );
 INSERT INTO "duly_meta" VALUES('zone_rules','2026f ae00ff7');
-INSERT INTO "duly_meta" VALUES('generation','d081a20c48044973');
+INSERT INTO "duly_meta" VALUES('generation','96752609b3285ade');
 INSERT INTO "duly_meta" VALUES('tallied_until','1799056920000000');
 CREATE TABLE duly_nodes (
 	id TEXT NOT NULL, 
@@ -285,8 +285,8 @@ CREATE TABLE duly_nodes (
 	reloads BIGINT DEFAULT 0 NOT NULL, console_url TEXT, 
 	PRIMARY KEY (id)
 );
-INSERT INTO "duly_nodes" VALUES('here-29409-571b67',NULL,'here',29409,'["worker"]',NULL,32,NULL,'0.1.0','a boot',1799056740000000,15000000,'active',1799056800000000,1799056980000000,-370408952772,0,NULL);
-INSERT INTO "duly_nodes" VALUES('here-29409-16c49e',NULL,'here',29409,'["worker"]',NULL,32,NULL,'0.1.0','a boot',1799056740000000,15000000,'active',1799056800000000,1799056980000000,-370408951358,0,NULL);
+INSERT INTO "duly_nodes" VALUES('here-10504-db7e78',NULL,'here',10504,'["worker"]',NULL,32,NULL,'0.1.0','a boot',1799056740000000,15000000,'active',1799056800000000,1799056980000000,-369954342012,0,NULL);
+INSERT INTO "duly_nodes" VALUES('here-10504-8e671b',NULL,'here',10504,'["worker"]',NULL,32,NULL,'0.1.0','a boot',1799056740000000,15000000,'active',1799056800000000,1799056980000000,-369954327510,0,NULL);
 CREATE TABLE duly_notes (
 	run_id BIGINT NOT NULL, 
 	name TEXT NOT NULL, 
@@ -330,7 +330,7 @@ CREATE TABLE duly_ping_keys (
 	created_at BIGINT NOT NULL, 
 	PRIMARY KEY (task)
 );
-INSERT INTO "duly_ping_keys" VALUES('far','f3b642c988d9edaf6c2b5053d7c41e844cb893723e43ce882db49870e69ea97a',1799056980000000);
+INSERT INTO "duly_ping_keys" VALUES('far','7ea7f47687583972c977e9e902864d6827733fd066cfdfae426d7a17f2e1708c',1799056980000000);
 CREATE TABLE duly_positions (
 	task TEXT NOT NULL, 
 	name TEXT NOT NULL, 
@@ -346,7 +346,7 @@ CREATE TABLE duly_registrations (
  WITHOUT ROWID
 
 ;
-INSERT INTO "duly_registrations" VALUES('here-29409-16c49e','declared');
+INSERT INTO "duly_registrations" VALUES('here-10504-8e671b','declared');
 CREATE TABLE duly_reservations (
 	lock TEXT NOT NULL, 
 	run_id BIGINT NOT NULL, 
@@ -432,15 +432,15 @@ CREATE TABLE duly_runs (
 	peak_memory BIGINT, 
 	progress DOUBLE
 , force BOOLEAN DEFAULT false NOT NULL, draft BOOLEAN DEFAULT false NOT NULL, expect TEXT CONSTRAINT duly_runs_state CHECK (CASE WHEN ended_at IS NULL THEN state IN ('queued', 'running') ELSE state IN ('succeeded', 'failed', 'cancelled', 'skipped', 'missed') END), blocked_by TEXT CONSTRAINT duly_runs_blocked_by CHECK (CASE WHEN blocked_by IS NULL THEN true ELSE state = 'queued' END), business_date TEXT DEFAULT '' NOT NULL, "key" TEXT, concurrent BOOLEAN DEFAULT false NOT NULL);
-INSERT INTO "duly_runs" VALUES(1,'readings',1,'default','default',NULL,0,0,1,NULL,1,'schedule','s6643b8d7ea800',1799056800000000,1799056800000000,1799056800000000,NULL,NULL,'{"window":{"watermark":1798970400000000,"moves":0,"start":1798970400000000,"goal":1799056800000000}}','succeeded',NULL,NULL,1,NULL,1,0,1,'here-29409-571b67',NULL,1799056800000000,1799056920000000,NULL,1798970400000000,1799056800000000,'{"rows":5}',5,5,NULL,NULL,NULL,NULL,NULL,NULL,0,0,NULL,NULL,'2027-01-03',NULL,0);
-INSERT INTO "duly_runs" VALUES(2,'tick',1,'default','default',NULL,0,0,1,'[["db","shared","wait"]]',1,'schedule','s6643b8d7ea800',1799056800000000,1799056800000000,1799056800000000,NULL,NULL,NULL,'succeeded',NULL,NULL,1,NULL,2,1,2,'here-29409-571b67',NULL,1799056980000000,1799056980000000,NULL,NULL,NULL,NULL,NULL,NULL,NULL,NULL,NULL,NULL,NULL,NULL,0,0,NULL,NULL,'2027-01-04',NULL,0);
-INSERT INTO "duly_runs" VALUES(3,'boot',1,'default','default','here',0,0,0,NULL,1,'schedule','bhere/a boot',1799056800000000,1799056800000000,1799056800000000,NULL,NULL,NULL,'failed','exit_code','It exited with 1.',1,NULL,1,0,1,'here-29409-571b67',NULL,1799056800000000,1799056920000000,1,NULL,NULL,NULL,NULL,NULL,NULL,NULL,NULL,NULL,NULL,NULL,0,0,NULL,NULL,'2027-01-04',NULL,0);
+INSERT INTO "duly_runs" VALUES(1,'readings',1,'default','default',NULL,0,0,1,NULL,1,'schedule','s6643b8d7ea800',1799056800000000,1799056800000000,1799056800000000,NULL,NULL,'{"window":{"watermark":1798970400000000,"moves":0,"start":1798970400000000,"goal":1799056800000000}}','succeeded',NULL,NULL,1,NULL,1,0,1,'here-10504-db7e78',NULL,1799056800000000,1799056920000000,NULL,1798970400000000,1799056800000000,'{"rows":5}',5,5,NULL,NULL,NULL,NULL,NULL,NULL,0,0,NULL,NULL,'2027-01-03',NULL,0);
+INSERT INTO "duly_runs" VALUES(2,'tick',1,'default','default',NULL,0,0,1,'[["db","shared","wait"]]',1,'schedule','s6643b8d7ea800',1799056800000000,1799056800000000,1799056800000000,NULL,NULL,NULL,'succeeded',NULL,NULL,1,NULL,2,1,2,'here-10504-db7e78',NULL,1799056980000000,1799056980000000,NULL,NULL,NULL,NULL,NULL,NULL,NULL,NULL,NULL,NULL,NULL,NULL,0,0,NULL,NULL,'2027-01-04',NULL,0);
+INSERT INTO "duly_runs" VALUES(3,'boot',1,'default','default','here',0,0,0,NULL,1,'schedule','bhere/a boot',1799056800000000,1799056800000000,1799056800000000,NULL,NULL,NULL,'failed','exit_code','It exited with 1.',1,NULL,1,0,1,'here-10504-db7e78',NULL,1799056800000000,1799056920000000,1,NULL,NULL,NULL,NULL,NULL,NULL,NULL,NULL,NULL,NULL,NULL,0,0,NULL,NULL,'2027-01-04',NULL,0);
 INSERT INTO "duly_runs" VALUES(4,'tick',1,'default','default',NULL,0,0,1,'[["db","shared","wait"]]',1,'schedule','s6643b8d7ea800',1799056860000000,1799056860000000,1799056860000000,NULL,NULL,NULL,'missed','misfire','No scheduler was there in time, and misfire is run_once.',2,1799056920000000,0,0,0,NULL,NULL,NULL,1799056980000000,NULL,NULL,NULL,NULL,NULL,NULL,NULL,NULL,NULL,NULL,NULL,NULL,0,0,NULL,NULL,'2027-01-04',NULL,0);
 INSERT INTO "duly_runs" VALUES(5,'tick',1,'default','default',NULL,0,0,1,'[["db","shared","wait"]]',1,'schedule','s6643b8d7ea800',1799056980000000,1799056980000000,1799056980000000,NULL,NULL,NULL,'skipped','overlap','An earlier run had started and not ended.',1,NULL,0,0,0,NULL,NULL,NULL,1799056980000000,NULL,NULL,NULL,NULL,NULL,NULL,NULL,NULL,NULL,NULL,NULL,NULL,0,0,NULL,NULL,'2027-01-04',NULL,0);
-INSERT INTO "duly_runs" VALUES(6,'package',1,'default','default',NULL,0,0,1,'[["task:report","shared","wait"]]',0,'hand',NULL,1799056980000000,1799056980000000,1799056980000000,NULL,'{"n":1}','{"started_by":"tester","literal_params":true,"subtask_revisions":{"report":1}}','running',NULL,NULL,1,NULL,1,0,1,'here-29409-571b67',NULL,1799056980000000,NULL,NULL,NULL,NULL,NULL,NULL,NULL,NULL,NULL,NULL,NULL,NULL,NULL,0,0,NULL,NULL,'2027-01-04',NULL,0);
+INSERT INTO "duly_runs" VALUES(6,'package',1,'default','default',NULL,0,0,1,'[["task:report","shared","wait"]]',0,'hand',NULL,1799056980000000,1799056980000000,1799056980000000,NULL,'{"n":1}','{"started_by":"tester","literal_params":true,"subtask_revisions":{"report":1}}','running',NULL,NULL,1,NULL,1,0,1,'here-10504-db7e78',NULL,1799056980000000,NULL,NULL,NULL,NULL,NULL,NULL,NULL,NULL,NULL,NULL,NULL,NULL,NULL,0,0,NULL,NULL,'2027-01-04',NULL,0);
 INSERT INTO "duly_runs" VALUES(7,'readings',1,'default','default',NULL,0,0,1,NULL,0,'backfill',NULL,1799056980000000,1799056980000000,1799056980000000,NULL,NULL,'{"started_by":"tester","backfill_id":1}','queued',NULL,NULL,1,NULL,0,0,0,NULL,NULL,NULL,NULL,NULL,NULL,NULL,NULL,NULL,NULL,NULL,NULL,NULL,NULL,NULL,NULL,0,0,NULL,NULL,'2027-01-04',NULL,0);
 INSERT INTO "duly_runs" VALUES(8,'rebuild',1,'default','default',NULL,0,0,1,'[["index","exclusive","wait"]]',0,'hand',NULL,1799056980000000,1799056980000000,1799056980000000,NULL,NULL,'{"started_by":"tester"}','queued',NULL,NULL,1,NULL,0,0,0,NULL,NULL,NULL,NULL,NULL,NULL,NULL,NULL,NULL,NULL,NULL,NULL,NULL,NULL,NULL,NULL,0,0,NULL,NULL,'2027-01-04',NULL,0);
-INSERT INTO "duly_runs" VALUES(9,'partner',1,'default','default',NULL,0,0,1,NULL,1,'file','fa3ee028eab28c506',1799056980000000,1799056980000000,1799056980000000,NULL,NULL,'{"cause":{"type":"file","task":null,"run_id":null,"path":"/srv/jobs/in/a.csv"},"file":{"glob":"in/*.csv","name":"a.csv","stamp":"2 0 0","digest":"0000000000000000000000000000000000000000000000000000000000000000"}}','queued',NULL,NULL,1,NULL,0,0,0,NULL,NULL,NULL,NULL,NULL,NULL,NULL,NULL,NULL,NULL,NULL,NULL,NULL,NULL,NULL,NULL,0,0,NULL,NULL,'2027-01-04',NULL,0);
+INSERT INTO "duly_runs" VALUES(9,'partner',1,'default','default',NULL,0,0,1,NULL,1,'file','f7fa610f83983d30f',1799056980000000,1799056980000000,1799056980000000,NULL,NULL,'{"cause":{"type":"file","task":null,"run_id":null,"path":"/srv/jobs/in/a.csv"},"file":{"glob":"in/*.csv","name":"a.csv","stamp":"2 0 0","digest":"0000000000000000000000000000000000000000000000000000000000000000"}}','queued',NULL,NULL,1,NULL,0,0,0,NULL,NULL,NULL,NULL,NULL,NULL,NULL,NULL,NULL,NULL,NULL,NULL,NULL,NULL,NULL,NULL,0,0,NULL,NULL,'2027-01-04',NULL,0);
 CREATE TABLE duly_samples (
 	id INTEGER NOT NULL, 
 	task TEXT NOT NULL, 
@@ -475,7 +475,7 @@ CREATE TABLE duly_sessions (
 	expires_at BIGINT NOT NULL, 
 	PRIMARY KEY (digest)
 );
-INSERT INTO "duly_sessions" VALUES('094503db648e75fcaffc8d494743b1aa082ea606990fc43dce31b9de4e0d5a92','viewer',1800266580000000);
+INSERT INTO "duly_sessions" VALUES('6fe50ccd690de8d8f54927a633476d62e40983d294385418326348ec5a209f90','viewer',1800266580000000);
 CREATE TABLE duly_setup_codes (
 	digest TEXT NOT NULL, 
 	expires_at BIGINT NOT NULL, 
@@ -587,7 +587,7 @@ CREATE TABLE duly_tokens (
 	expires_at BIGINT, tasks TEXT, 
 	PRIMARY KEY (name)
 );
-INSERT INTO "duly_tokens" VALUES('monitor','7e330a3978939310a228a59c64a6cf9cd482145e566d9b30d8b42a8b42c1543d','viewer',NULL,'tester',1799056980000000,NULL,NULL);
+INSERT INTO "duly_tokens" VALUES('monitor','0c6332aecb381a88201b2177d3028e071baa984b9148343d473256ef60e6472b','viewer',NULL,'tester',1799056980000000,NULL,NULL);
 CREATE TABLE duly_triggers (
 	id INTEGER NOT NULL PRIMARY KEY AUTOINCREMENT, 
 	task TEXT, 
@@ -599,7 +599,7 @@ CREATE TABLE duly_triggers (
 	alerted BOOLEAN DEFAULT false NOT NULL, 
 	unused_since BIGINT
 );
-INSERT INTO "duly_triggers" VALUES(1,'partner','here-29409-571b67','0f145366d6d014e5',NULL,NULL,NULL,0,NULL);
+INSERT INTO "duly_triggers" VALUES(1,'partner','here-10504-db7e78','5e30471dda10621d',NULL,NULL,NULL,0,NULL);
 CREATE TABLE duly_users (
 	folded TEXT NOT NULL, 
 	name TEXT NOT NULL, 
@@ -610,7 +610,7 @@ CREATE TABLE duly_users (
 	last_login_at BIGINT, tasks TEXT, 
 	PRIMARY KEY (folded)
 );
-INSERT INTO "duly_users" VALUES('viewer','viewer','$argon2id$v=19$m=65536,t=3,p=4$sXveHgJfE11H80hJ9MBq2Q$1kvYevhvXDPYRGoomjw2pcf1/DSsWFIPhHviLxb9P2Q','viewer',NULL,1799056980000000,1799056980000000,NULL);
+INSERT INTO "duly_users" VALUES('viewer','viewer','$argon2id$v=19$m=65536,t=3,p=4$4OkdOJVHYqs5HIaqefZQ2Q$OAJf75x+czS14DkgAyXrPJuH3nnMJUPFk+XA7Ur7NUI','viewer',NULL,1799056980000000,1799056980000000,NULL);
 CREATE TABLE duly_version (
 	version_num VARCHAR(32) NOT NULL, 
 	CONSTRAINT duly_version_pkc PRIMARY KEY (version_num)

@@ -3,7 +3,7 @@
 import pytest
 
 from duly.errors import InvalidDefinition, NeedsConfirmation, Stale
-from duly.web.pages import task_form
+from duly.web.pages.task_fields import TASK
 from tests.support.api import Site
 
 
@@ -55,7 +55,7 @@ def test_an_error_in_the_yaml_names_its_line(world, yaml):
     ],
 )
 def test_changed_fields_are_laid_over_the_yaml(yaml, fields, expected):
-    assert task_form.merged(yaml, fields) == expected
+    assert TASK.merged(yaml, fields) == expected
 
 
 @pytest.mark.slow

@@ -1,15 +1,20 @@
 """A browser, and for each test a console on a world whose clock the test moves."""
 
 import shutil
+from contextlib import closing
+from unittest.mock import patch
 
 import pytest
 from playwright.sync_api import expect, sync_playwright
 
 from duly.service.facade import Service
+from duly.web.application import create_app
 from duly.web.server import web_server
 from tests.support.waiting import need
+from tests.support.world import World
 
 PASSWORD = "correct horse"
+SERVED = {"port": 0, "public_url": "http://127.0.0.1/duly"}
 OFFLINE = ["--disable-gpu", "--disable-quic", "--disable-background-networking", "--disable-component-update"]
 
 
@@ -32,31 +37,59 @@ def errors():
     assert seen == []
 
 
-@pytest.fixture
-def page(browser, errors):
-    context = browser.new_context(
+@pytest.fixture(scope="module")
+def context(browser):
+    """Shared, so that scripts and styles stay in its cache."""
+    with browser.new_context(
         viewport={"width": 1440, "height": 900}, timezone_id="Asia/Tokyo", locale="en-GB", reduced_motion="reduce"
-    )
+    ) as context:
+        yield context
+
+
+@pytest.fixture
+def page(context, errors):
     page = context.new_page()
     page.on("console", lambda message: message.type == "error" and errors.append(message.text))
     page.on("pageerror", lambda error: errors.append(str(error)))
     yield page
-    context.close()
+    page.close()
+    context.clear_cookies()
 
 
 @pytest.fixture
-def world(sqlite_world):
-    return sqlite_world
+def world(request, store_kind):
+    with closing(World(request.getfixturevalue(f"{store_kind}_store_url"))) as made:
+        yield made
 
 
 @pytest.fixture
-def base(world, page):
-    """Under a path prefix, so that every test also finds a link that forgets it."""
+def store_kind():
+    """A test that is parametrized with this name runs on PostgreSQL too."""
+    return "sqlite"
+
+
+@pytest.fixture(scope="module")
+def server(tmp_path_factory):
+    """Building the application is slow, so each test only puts its own store behind this one.
+
+    It serves under a path prefix, so that every test also finds a link that forgets it.
+    """
+    with closing(World(f"sqlite:///{tmp_path_factory.mktemp('server')}/store.db", **SERVED)) as first:
+        service = Service(first.store, first.settings)
+        app = create_app(service)
+        with patch("duly.web.server.create_app", return_value=app), web_server(service) as address:
+            yield app, address
+
+
+@pytest.fixture
+def base(server, world, page):
+    app, address = server
     world.create_user("ada", PASSWORD, role="admin")
-    settings = world.settings.model_copy(update={"port": 0, "public_url": "http://127.0.0.1/duly"})
-    with web_server(Service(world.store, settings)) as address:
-        yield address
-        page.goto("about:blank")  # or it would go on asking a server that has stopped
+    app.state.service = Service(world.store, world.settings.model_copy(update=SERVED))
+    yield address
+    if page.url.startswith(address):
+        page.evaluate("localStorage.clear()")
+    page.close()  # or it would go on asking for a store that is closed
 
 
 @pytest.fixture

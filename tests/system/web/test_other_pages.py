@@ -1,21 +1,15 @@
-from contextlib import closing
-
 from playwright.sync_api import expect
 
-from tests.support.receivers import WebServer
+from tests.support.browser import press
 
 PASSWORD = "correct horse"
 PAGES = ["/", "/timeline", "/runs", "/logs", "/tasks", "/timetables", "/calendars", "/locks", "/channels", "/nodes"]
-PAGES += ["/audit", "/account"]
+PAGES += ["/connections", "/projects", "/audit", "/account"]
 PAGES_FOR_ADMINS = ["/users", "/tokens", "/new-task", "/import"]
 NIGHT = {"period": "1d", "turnaround": "06:00", "timezone": "UTC"}
 NIGHT["entries"] = [{"task": "early", "at": "07:00"}, {"task": "late", "at": "22:00"}]
 MARKUP = "<img src=x onerror=alert(1)>"
 ODD_NAME = "é &lt;b&gt; {id} + a=b"
-
-
-def press(page, name):
-    page.get_by_role("button", name=name, exact=True).click()
 
 
 def fill(world):
@@ -86,17 +80,6 @@ def test_a_missed_entry_of_a_timetable_is_reset_and_another_is_moved(world, visi
     press(page, "Suspend…")
     press(page, "Suspend")
     expect(page.locator("#suspension")).to_contain_text("Suspended by ada")
-
-
-def test_a_channel_is_added_and_its_test_button_sends_a_message(visit):
-    with closing(WebServer()) as server:
-        page = visit("/channels")
-        press(page, "New channel")
-        page.get_by_label("Definition as YAML").fill(f"channels:\n  hook: {{url: 'json://{server.address}/here'}}")
-        press(page, "Save")
-        press(page, "Test")
-        expect(page.locator("#toasts .good")).to_be_visible()
-        assert [path for _, path, _ in server.requests] == ["/here"]
 
 
 def test_a_new_token_is_shown_once_and_works(visit, base):

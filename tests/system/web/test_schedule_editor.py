@@ -1,21 +1,9 @@
 import pytest
 from playwright.sync_api import expect
 
+from tests.support.browser import choose, dialog_of, field, press, save
+
 WINDOWED = {"schedule": "every 1h", "window": {"start": "2027-01-04 08:00"}}
-
-
-def press(page, name):
-    page.get_by_role("button", name=name, exact=True).click()
-
-
-def choose(page, name):
-    page.get_by_role("radio", name=name, exact=True).check()
-
-
-def save(page, button="Save"):
-    press(page, button)
-    expect(page.locator("#flash")).not_to_be_empty()
-    return page.locator("#flash").inner_text()
 
 
 def test_the_builder_makes_the_expression_and_reopens_it_in_its_preset(world, visit):
@@ -66,7 +54,7 @@ def test_the_review_names_an_error_and_gives_the_warnings(world, visit):
     page.get_by_label("Days", exact=True).fill("32")
     expect(page.get_by_label("Days", exact=True)).to_have_attribute("aria-invalid", "true")
     page.get_by_label("Days", exact=True).fill("31")
-    expect(page.locator("#remarks")).to_contain_text("short_months")
+    expect(page.locator("#remarks")).to_contain_text("choose “Run on its last day”")
 
 
 def test_editing_a_live_schedule_offers_to_pause_it_and_resumes_on_saving(world, visit):
@@ -138,3 +126,169 @@ def test_a_move_forward_is_not_made_without_confirming_what_it_skips(world, visi
     press(page, "Save")
     save(page, "Skip the data for good")
     assert world.watermark("readings").watermark == world.time("09:00")
+
+
+def pause_and_edit(visit, name):
+    page = visit("/")
+    page.get_by_role("link", name=f"Edit the schedule of {name}").click()
+    press(page, "Pause and edit")
+    expect(page.locator("#sentence")).not_to_be_empty()
+    return page
+
+
+def test_a_schedules_own_zone_is_shown_and_reads_the_data_start(world, visit):
+    world.save(report={"window": {"start": "2027-01-04 08:00"}})
+    page = visit("/tasks/report/schedule")
+    page.get_by_label("Preset").select_option(label="Selected weekdays at a time")
+    for day in ("Mon", "Wed", "Fri"):
+        page.get_by_role("checkbox", name=day).check()
+    field(page, "Time of day").fill("06:30")
+    field(page, "Time zone").fill("Europe/Berlin")
+    choose(page, "From a specific time")
+    field(page, "Read data from").fill("2027-01-04 07:00")
+    expect(page.locator("#data-zone")).to_have_text("Europe/Berlin")
+    save(page)
+    assert world.show("report").data_through == world.time("2027-01-04T07:00+01:00")
+    expect(page.get_by_title("Every Mon, Wed, Fri at 06:30 (Europe/Berlin)")).to_be_visible()
+    expect(visit("/tasks/report").locator("#figures")).to_contain_text("at 06:30 Europe/Berlin")
+
+
+def test_an_interval_that_is_saved_and_resumed_runs_at_once_as_the_review_says(world, visit):
+    world.save(report={"schedule": "0 3 * * *"})
+    page = pause_and_edit(visit, "report")
+    world.after("1m")
+    choose(page, "Interval")
+    field(page, "Every").fill("1d")
+    expect(page.locator("#remarks")).to_contain_text("It is due at once")
+    save(page, "Save & resume")
+    assert world.work() == ["report"]
+
+
+@pytest.mark.parametrize(
+    ("schedule", "label", "typed", "counts_from", "next_run"),
+    [
+        ({"weekly": {"every": 2, "days": "fri"}, "at": "06:00"}, "Times of day", "07:00", "", "2027-01-22 07:00"),
+        ({"daily": {"every": 3}, "at": "06:00"}, "Times of day", "07:00", "", "2027-01-13 07:00"),
+        ({"every": "90m"}, "End", "*+30d", " 10:00", "2027-01-11 11:30"),
+    ],
+)
+def test_changing_only_the_time_or_the_end_keeps_the_cycle(world, visit, schedule, label, typed, counts_from, next_run):
+    world.save(report={"schedule": schedule})
+    world.at("2027-01-11 10:20").work()
+    page = visit("/tasks/report/schedule")
+    field(page, label).fill(typed)
+    save(page)
+    assert world.next_run("report") == world.time(next_run)
+    expect(visit("/tasks/report/schedule").locator("#counts-from")).to_have_text(
+        f"Counted from Mon 2027-01-04{counts_from}."
+    )
+
+
+def test_one_time_that_passes_while_the_task_stays_paused_leaves_a_skipped_record(world, visit):
+    world.save(report={"schedule": "0 3 * * *"})
+    page = pause_and_edit(visit, "report")
+    choose(page, "One time")
+    expect(page.locator("#remarks")).to_contain_text("If it stays paused, that run is skipped.")
+    assert "still paused: you left" not in save(page, "Save, stay paused")
+    world.after("1m")
+    press(page, "Resume report")
+    expect(page.locator("#toasts")).to_contain_text("Resumed report.")
+    assert world.tick().history_of("report") == [("10:00", "skipped", "paused", 1)]
+
+
+@pytest.mark.parametrize(
+    "leave", [lambda page: page.go_back(), lambda page: page.get_by_text("Back to schedules").click()]
+)
+def test_leaving_the_editor_says_that_the_task_is_still_paused(world, visit, leave):
+    world.save(report={"schedule": "0 3 * * *"})
+    leave(page := pause_and_edit(visit, "report"))
+    expect(page.locator("#flash")).to_contain_text("report is still paused")
+    press(page, "Resume…")
+    press(dialog_of(page), "Resume")
+    expect(page.locator("#flash")).to_be_empty()
+    assert world.show("report").state == "scheduled"
+
+
+def test_discard_and_resume_saves_nothing_and_resumes(world, visit):
+    world.save(report={"schedule": "every 1h"})
+    page = pause_and_edit(visit, "report")
+    field(page, "Every").fill("2h")
+    assert save(page, "Discard & resume") == "Nothing was saved. report is resumed."
+    assert (world.show("report").schedule, world.show("report").paused_at) == ("Every 1h", None)
+
+
+@pytest.mark.parametrize("whom", [{"names": ["report"]}, {"names": [], "all": True}])
+def test_discard_and_resume_asks_when_another_has_paused_meanwhile(world, visit, errors, whom):
+    world.save(report={"schedule": "every 1h"})
+    page = pause_and_edit(visit, "report")
+    world.pause(*whom["names"], all="all" in whom, reason="do not resume")
+    press(page, "Discard & resume")
+    expect(dialog_of(page)).to_contain_text("Paused by tester")
+    expect(dialog_of(page)).to_contain_text("do not resume")
+    assert world.show("report").state == "paused" and "409" in errors.pop()
+
+
+def test_save_and_resume_asks_when_another_has_paused_meanwhile(world, visit):
+    world.save(report={"schedule": "every 1h"})
+    page = pause_and_edit(visit, "report")
+    field(page, "Every").fill("2h")
+    world.pause("report", reason="do not resume")
+    press(page, "Save & resume")
+    expect(page.locator("#question")).to_contain_text("do not resume")
+    page.locator("#question").get_by_role("button", name="Save, stay paused").click()
+    expect(page.locator("#flash")).to_have_text("Saved report: Every 2h. It stays paused.")
+    assert world.show("report").pause_reason == "do not resume"
+
+
+@pytest.mark.parametrize(
+    "schedule",
+    [
+        "{cron: '30 2 * * *', grace: 5m}",
+        "{event: {type: succeeded, tasks: [a, b], all: true, same_date: true}, catchup_limit: 7}",
+        "{file: {glob: 'in/*.csv', stable_for: 30s}}",
+    ],
+)
+def test_keys_that_the_form_does_not_show_stay_and_an_unchanged_save_takes_nothing_over(
+    world, visit, tmp_path, schedule
+):
+    (tmp_path / "tasks.yaml").write_text(
+        f"tasks: {{a: {{command: a}}, b: {{command: b}}, job: {{command: c, schedule: {schedule}}}}}"
+    )
+    world.apply(tmp_path / "tasks.yaml")
+    before = world.show("job")
+    assert save(visit("/tasks/job/schedule")) == "The definition of job is unchanged."
+    assert save(visit("/tasks/job/edit"), "Save & deploy") == "The definition of job is unchanged."
+    assert world.show("job") == before
+
+    field(page := visit("/tasks/job/schedule"), "End").fill("2028-01-01")
+    save(page)
+    assert world.show("job").definition["schedule"] == {**before.definition["schedule"], "end": "2028-01-01"}
+
+
+def test_the_last_friday_has_its_own_choice_and_reopens_in_it(world, visit):
+    world.save(report={})
+    page = visit("/tasks/report/schedule")
+    choose(page, "Monthly")
+    choose(page, "By weekday")
+    save(page)
+    assert world.next_run("report") == world.time("2027-01-29 06:00")
+    expect(visit("/tasks/report/schedule").get_by_role("radio", name="By weekday")).to_be_checked()
+
+
+def test_a_relative_start_is_saved_as_the_time_that_it_meant(world, visit):
+    world.save(report={})
+    page = visit("/tasks/report/schedule")
+    choose(page, "One time")
+    page.get_by_role("combobox", name="Start", exact=True).select_option("at")
+    field(page, "Start time").fill("*+8s")
+    assert save(page) == "Saved report: Once at 2027-01-04 10:00:08."
+
+
+def test_a_schedule_is_saved_across_a_clock_change(world, visit):
+    world.at("2027-03-27 12:00").save(report={"schedule": {"daily": {}, "at": "01:00", "timezone": "Europe/Berlin"}})
+    page = visit("/tasks/report/schedule")
+    field(page, "Times of day").fill("06:30")
+    expect(page.locator(".times li").first).to_have_text("Sun 2027-03-28 06:30 Europe/Berlin")
+    save(page)
+    assert world.next_run("report") == world.time("2027-03-28T06:30+02:00")
+    expect(visit("/tasks/report").locator("#figures")).to_contain_text("13:30")  # in the browser's zone, Tokyo

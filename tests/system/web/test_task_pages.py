@@ -1,8 +1,6 @@
 from playwright.sync_api import expect
 
-
-def press(page, name):
-    page.get_by_role("button", name=name, exact=True).click()
+from tests.support.browser import open_dialog, press, submit
 
 
 def test_a_task_is_added_by_the_form_and_goes_on_to_its_schedule(world, visit):
@@ -36,7 +34,7 @@ def test_a_draft_keeps_the_keys_that_the_form_does_not_show_and_is_deployed_from
     expect(page.locator("#draft .diff")).to_contain_text("+   count: 3")
     assert world.show("load").definition == before
 
-    press(page, "Deploy")
+    submit(open_dialog(page, "Deploy…"), "Deploy")
     expect(page.locator("#draft")).to_have_count(0)
     changed = {"retries": {"count": 3, "max_delay": "5m"}, "locks": [*before["locks"], {"name": "disk"}]}
     assert world.show("load").definition == {**before, **changed}
@@ -58,7 +56,7 @@ def test_a_run_is_cancelled_retried_and_purged(world, visit):
     world.save(job={})
     run = world.run("job")
     page = visit(f"/runs/{run.id}")
-    press(page, "Cancel the run")
+    press(page, "Cancel the run…")
     page.get_by_role("dialog").get_by_role("button", name="Cancel the run").click()
     press(page, "Retry")
     expect(page.locator("#head")).to_contain_text("Queued")
@@ -71,7 +69,7 @@ def test_a_run_is_cancelled_retried_and_purged(world, visit):
     page.get_by_label("Older than").fill("1d")
     press(page, "Count them")
     press(page, "Purge")
-    expect(page.locator("#toasts")).to_contain_text("Purged 1 ")
+    expect(page.locator("#toasts")).to_contain_text("Purged 1 run.")
     assert [each.id for each in world.runs()] == [latest.id]
 
 
@@ -93,7 +91,7 @@ def test_a_crontab_is_previewed_imported_copied_exported_and_deleted(world, visi
     assert download.value.path().read_text() == world.export("backup-copy")
 
     page.get_by_text("More").click()
-    press(page, "Delete")
+    press(page, "Delete…")
     page.get_by_role("dialog").get_by_role("button", name="Delete").click()
     expect(page.locator("#flash")).to_have_text("Deleted backup-copy.")
     assert [task.name for task in world.tasks()] == ["backup"]
@@ -111,6 +109,6 @@ def test_a_page_is_not_refreshed_while_its_task_is_being_deleted(world, visit):
     live = page.evaluate("performance.getEntriesByType('resource').find((it) => it.name.includes('/live.js')).name")
     page.route("**/api/v1/tasks/backup", refresh_before_the_answer)
     page.get_by_text("More").click()
-    press(page, "Delete")
+    press(page, "Delete…")
     page.get_by_role("dialog").get_by_role("button", name="Delete").click()
     expect(page.locator("#flash")).to_have_text("Deleted backup.")

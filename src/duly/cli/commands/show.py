@@ -80,7 +80,7 @@ def _show_status(task: "TaskDetail") -> None:
             ),
             "Timed pauses": "; ".join(each.describe() for each in task.timed_pauses),
             "Pipeline": task.pipeline,
-            "Schedule": f"{task.schedule} ({task.timezone})" if task.mode else task.schedule or "none",
+            "Schedule": f"{task.schedule} ({task.schedule_timezone})" if task.mode else task.schedule or "none",
             "Next run": with_distance(task.next_run),
             "Last run": last,
             "Last success": with_distance(task.last_success) if task.last_state != "succeeded" else None,
@@ -93,6 +93,7 @@ def _show_status(task: "TaskDetail") -> None:
             "Positions": "\n".join(f"{key}: {format_position(at)}" for key, at in task.positions.items()),
             "Backfills": "\n".join(
                 f"{format_span(each.span_start, each.span_end)}, done up to {format_instant(each.reached)}"
+                + ", stopped" * each.stopped
                 for each in task.backfills
             ),
             "Project": task.project,

@@ -8,8 +8,8 @@ from duly.model.schedules.keys import ScheduleKeys
 from duly.model.schedules.kinds import KINDS
 from duly.model.schedules.timeline import build_timeline
 from duly.timing.describe import cron_warnings
-from duly.timing.durations import format_duration, parse_duration
-from duly.timing.relative_times import format_time_of_day, is_relative, local_reading
+from duly.timing.durations import format_duration, measure, parse_duration
+from duly.timing.relative_times import format_time_of_day, is_relative, local_reading, parse_moment
 from duly.timing.text import listed
 from duly.timing.timeline import Timeline
 from duly.timing.zones import zone
@@ -39,6 +39,25 @@ class ScheduleSpec(ScheduleKeys):
         elif self.calendar:
             words += f", or on the {self.if_closed} open day when {self.calendar} is closed"
         return f"{words}, until {self.end}" if self.end else words
+
+    def resolved(self, saved_at: datetime) -> "ScheduleSpec":
+        """Return a copy in which a relative `start` or `end`, such as `*+8s`, is the time that it meant on saving."""
+        local = zone(self.timezone or "UTC")
+        fixed = {}
+        for key, text in (("start", self.start), ("end", self.end)):
+            if text and is_relative(text) and (key == "end" or text.lower() not in ("*", "now")):
+                at = parse_moment(text, now=saved_at, zone=local, end_of_day=key == "end").astimezone(local)
+                # Only an offset names the second of two equal times, on the night that clocks go back.
+                fixed[key] = (at if at.fold else at.replace(tzinfo=None)).isoformat(" ", "seconds")
+        return self.model_copy(update=fixed) if fixed else self
+
+    @property
+    def cycle(self) -> tuple[str, object] | None:
+        """The kind and length of a cycle that counts from the start, such as every 2 weeks; or None."""
+        if self.every:
+            return "every", measure(self.every)
+        counted = self.daily or self.weekly
+        return (self.kind, counted.every) if counted and counted.every > 1 else None
 
     def _describe_times(self) -> str:
         if self.repeat:

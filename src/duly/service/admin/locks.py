@@ -90,9 +90,11 @@ class LockService(TopicService):
                 waiter = LockUser.of(run_id=run.id, name=run.task, exclusive=need.exclusive, since=run.due_at)
                 waiters[need.lock].append(waiter)
         capacities = catalog.current(tx).capacities
+        # Other projects' tasks may name locks too.
+        named = shared_definitions.targets(tx, "lock") if self.ctx.actor.projects is None else ()
         return [
             LockView(name=name, capacity=capacities.get(name, 1), holders=holders[name], waiters=waiters[name])
-            for name in sorted({*capacities, *holders, *waiters})
+            for name in sorted({*capacities, *named, *holders, *waiters})
             if ":" not in name  # those behind serial projects and packages are not the user's own
         ]
 

@@ -48,6 +48,7 @@ class StorageService(TopicService):
         state: str | Collection[str] | None = None,
         dry_run: bool = False,
         reason: str | None = None,
+        project: str | None = None,
     ) -> Purged:
         """Remove ended runs with their logs: those `older_than` a duration, but for each task's newest `keep`.
 
@@ -58,19 +59,23 @@ class StorageService(TopicService):
         states = [] if "ended" in states else states
         task = None if task is None else storable(task, "The task's name")
         with self.ctx.read("editor") as tx:
-            now, project = tx.now, None if task is None else self.ctx.project_of_history(tx, task)
+            now, owner = tx.now, project if task is None else self.ctx.project_of_history(tx, task)
             granted = tasks.projects_of(tx, self.ctx.actor.tasks)
         rule, which = self._purge_rule(now, older_than, keep)
         which = f"{', '.join(states) or 'ended'} runs {which}"
-        sweep = RunRemover(self.ctx.store, rule, now, states, self.ctx.actor.visibility)
+        sweep = RunRemover(self.ctx.store, rule, now, states, self.ctx.visibility(project))
         batches = sweep.removable(self._tasks_with_runs() if task is None else [task])
         if dry_run:
             return Purged(runs=sum(map(len, batches)), rule=which, dry_run=True)
-        purged: list[tuple[str, str | None]] = [(task or "*", project)]
+        purged: list[tuple[str, str | None]] = [(task or "*", owner)]
         if task is None and self.ctx.actor.projects is not None:
             purged = [*(("*", each) for each in sorted(self.ctx.actor.projects)), *sorted(granted.items())]
+            purged = [(name, each) for name, each in purged if project in (None, each)]
         # First, so that a purge which is cut short is on record too.
-        self._record([AuditEvent("purge", "task", *each, which) for each in purged], reason)
+        self._record(
+            [AuditEvent("purge", "task", *each, f"{which}, in {project}" if project else which) for each in purged],
+            reason,
+        )
         for ids in batches:
             retry(self.ctx.store, partial(_remove_all, sweep, ids))
         return Purged(runs=sweep.removed, rule=which, dry_run=False)

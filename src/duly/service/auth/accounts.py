@@ -47,6 +47,7 @@ class TokenView(View):
     created_by: str
     created_at: Instant
     expires_at: Instant | None
+    expired: bool = False
 
 
 class NewToken(TokenView):
@@ -63,6 +64,10 @@ class AccountService(TopicService):
         """List the people who can sign in to the console."""
         with self.ctx.read("admin") as tx:
             return [UserView.of(row) for row in self._manageable(tx, accounts.all_users(tx))]
+
+    def show_user(self, name: str) -> UserView:
+        with self.ctx.read("admin") as tx:
+            return UserView.of(self.user_record(tx, name))
 
     @retried
     def create_user(
@@ -104,13 +109,13 @@ class AccountService(TopicService):
             changes["password_hash"] = hash_password(password)
         with self.ctx.write("admin") as tx:
             tx.lock("accounts")
-            before = self._user(tx, name)
+            before = self.user_record(tx, name)
             if projects is not None or tasks is not None:
                 changes |= self._grant(tx, projects, tasks, before)
             if not changes:
                 return UserView.of(before)
             accounts.change_user(tx, before.name, **changes)
-            after = self._user(tx, name)
+            after = self.user_record(tx, name)
             _require_an_admin_left(tx, before)
             if password is not None:
                 sessions.end_all(tx, before.name)
@@ -123,7 +128,7 @@ class AccountService(TopicService):
         """Remove a user, and end their sessions. Tokens that they created stay."""
         with self.ctx.write("admin") as tx:
             tx.lock("accounts")
-            row = self._user(tx, name)
+            row = self.user_record(tx, name)
             accounts.remove_user(tx, row.name)
             _require_an_admin_left(tx, row)
             sessions.end_all(tx, row.name)
@@ -133,7 +138,10 @@ class AccountService(TopicService):
     def tokens(self) -> list[TokenView]:
         """List the bearer tokens, without their secrets."""
         with self.ctx.read("admin") as tx:
-            return [TokenView.of(row) for row in self._manageable(tx, accounts.all_tokens(tx))]
+            return [
+                TokenView.of(row, expired=bool(row.expires_at and row.expires_at <= tx.now))
+                for row in self._manageable(tx, accounts.all_tokens(tx))
+            ]
 
     @retried
     def create_token(
@@ -158,7 +166,7 @@ class AccountService(TopicService):
             accounts.add_token(
                 tx, name=name, digest=digest(secret), created_by=self.ctx.actor.name, expires_at=expires_at, **grant
             )
-            row = self._token(tx, name)
+            row = self.token_record(tx, name)
             self._audit_account(tx, "create", "token", row)
             return NewToken.of(row, secret=secret)
 
@@ -167,7 +175,7 @@ class AccountService(TopicService):
         """Revoke a token. From now on, every node refuses it."""
         with self.ctx.write("admin") as tx:
             tx.lock("accounts")
-            row = self._token(tx, name)
+            row = self.token_record(tx, name)
             accounts.remove_token(tx, row.name)
             self._audit_account(tx, "revoke", "token", row)
             return TokenView.of(row)
@@ -178,17 +186,17 @@ class AccountService(TopicService):
             raise Refused(f"There is already a user {name!r}. Change that one, or choose another name.")
         accounts.add_user(tx, name, password_hash=password_hash, **grant)
         sessions.drop_setup_codes(tx)
-        row = self._user(tx, name)
+        row = self.user_record(tx, name)
         self._audit_account(tx, "create", "user", row)
         return UserView.of(row)
 
-    def _user(self, tx: Tx, name: str) -> UserRecord:
+    def user_record(self, tx: Tx, name: str) -> UserRecord:
         row = accounts.user(tx, storable(name.strip(), "The user's name"))
         if row is None or not self._manageable(tx, [row]):
             raise _no_such("user", name, self._manageable(tx, accounts.all_users(tx)))
         return row
 
-    def _token(self, tx: Tx, name: str) -> TokenRecord:
+    def token_record(self, tx: Tx, name: str) -> TokenRecord:
         row = accounts.token(tx, storable(name.strip(), "The token's name"))
         if row is None or not self._manageable(tx, [row]):
             raise _no_such("token", name, self._manageable(tx, accounts.all_tokens(tx)))

@@ -45,7 +45,8 @@ class RevisionView(View):
     deployed: bool
     draft: bool
     diff: str
-    """From the revision before it."""
+    """From the revision before it; for the draft, from the deployed one."""
+    diff_from: int | None = None
 
 
 class DefinitionService(TopicService):
@@ -167,8 +168,9 @@ class DefinitionService(TopicService):
         """Put the tasks' drafts in force, or go back to an earlier `revision` of one task."""
         if revision is not None and len(names) != 1:
             raise Refused("A revision's number belongs to one task. Name exactly one.")
-        with self.ctx.write("editor") as tx:
-            tx.lock("definitions")
+        with self.ctx.write("editor", dry_run=dry_run) as tx:
+            if not dry_run:
+                tx.lock("definitions")
             bundle, numbers = Bundle(), {}
             for row in self.ctx.tasks(tx, names):
                 if (number := row.draft if revision is None else revision) is None:
@@ -194,13 +196,13 @@ class DefinitionService(TopicService):
         with self.ctx.read() as tx:
             row = self.ctx.task(tx, task)
             saved = revisions.history(tx, row.name)
-        bodies = [revisions.RevisionBody(each.definition, each.params, each.schedule).data() for each in saved]
-        views = [
-            RevisionView.of(
-                each, deployed=each.number == row.revision, draft=each.number == row.draft, diff=diff(old, new)
-            )
-            for each, old, new in zip(saved, [None, *bodies], bodies, strict=False)
-        ]
+        bodies = {it.number: revisions.RevisionBody(it.definition, it.params, it.schedule).data() for it in saved}
+        views = []
+        for each, previous in zip(saved, [None, *bodies], strict=False):
+            marks = {"deployed": each.number == row.revision, "draft": each.number == row.draft}
+            base = row.revision if marks["draft"] else previous
+            changes = diff(bodies[base] if base else None, bodies[each.number])
+            views.append(RevisionView.of(each, **marks, diff=changes, diff_from=base))
         return views[::-1]
 
     def _read_files(self, files: Sequence[str | Path], vars: Mapping[str, Any] | None, vars_files: VarsFiles) -> Bundle:

@@ -12,6 +12,7 @@ from duly.service.context import TopicService, one_of, storable
 from duly.service.definitions.apply import apply_bundle, task_revision, write_review
 from duly.service.definitions.diff import Applied, describe
 from duly.service.definitions.limit_checks import require_admin_for_limits
+from duly.service.definitions.other_uses import uses_outside_definitions
 from duly.service.definitions.validate import ApplyOptions, Review
 from duly.service.transactions import retried
 from duly.store.admin.audit import AuditEvent
@@ -42,12 +43,15 @@ class CloneDeleteService(TopicService):
                 raise Refused(f"The name {name!r} is taken. Choose another.")
             spec = task_revision(tx, row.name, row.revision or row.draft)
             if spec.schedule:
-                spec = spec.changed(schedule={**spec.schedule.to_data(), "paused": True})
+                spec = spec.changed(schedule={**spec.schedule.to_data(), "paused": False})
             forget_progress(tx, [name])  # what a pruned task of this name left behind
             bundle = Bundle(entries=[Entry("task", name, spec, Source("clone"))])
-            applied = apply_bundle(self.ctx, tx, bundle, ApplyOptions(draft=row.revision is None), reason=reason)
+            options = ApplyOptions(draft=row.revision is None, paused=True)
+            applied = apply_bundle(self.ctx, tx, bundle, options, reason=reason)
             events = [AuditEvent("clone", "task", name, row.project, f"from {row.name}")]
-            if row.revision and pause_tasks(tx, tx.now, [name], self.ctx.actor.name, "It is a new copy."):
+            if (row.revision or spec.schedule) and pause_tasks(
+                tx, tx.now, [name], self.ctx.actor.name, "It is a new copy."
+            ):
                 events.append(AuditEvent("pause", "task", name, row.project, "a new copy"))
             self.ctx.audit_all(tx, events, reason)
         return applied
@@ -79,13 +83,14 @@ class CloneDeleteService(TopicService):
             if obstacles:
                 raise Refused("\n".join(obstacles))
             described = describe(tx, review, draft=False)
+            warnings = [*_file_warnings(rows), *uses_outside_definitions(self.ctx, tx, chosen, gone)]
             if not dry_run:
                 write_review(self.ctx, tx, review, draft=False)
                 if chosen == "task":
                     forget_progress(tx, gone)
                 events = [AuditEvent("remove", chosen, row.name, getattr(row, "project", None)) for row in rows]
                 self.ctx.audit_all(tx, events, reason)
-        return Applied(changes=described, unchanged=0, warnings=_file_warnings(rows), dry_run=dry_run)
+        return Applied(changes=described, unchanged=0, warnings=warnings, dry_run=dry_run)
 
     def _removals(self, tx: Tx, kind: Kind, names: Collection[str]) -> list[SharedEdit]:
         self.ctx.actor.require_all_projects()

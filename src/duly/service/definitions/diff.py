@@ -36,6 +36,8 @@ class Change(View):
     times_before: list[Instant] | None = None
     """With `times_after`, where an existing schedule's times move."""
     times_after: list[Instant] | None = None
+    pipeline: str | None = None
+    """What a task does, in a line."""
 
 
 class Applied(View):
@@ -92,6 +94,7 @@ def describe(tx: Tx, review: Review, *, draft: bool) -> list[Change]:
 def _task_change(now: Micros, edit: TaskEdit, calendars: tuple[Calendars, Calendars], draft: bool) -> Change:
     before = edit.before
     fields: dict[str, Any] = {"schedule": edit.columns.schedule_description, "timezone": edit.columns.timezone}
+    fields["pipeline"] = edit.columns.pipeline
     if before:
         fields["diff"] = diff(edit.old_body.data() if edit.old_body else None, edit.body.data())
     if not draft:

@@ -1,7 +1,7 @@
 """Finding what applying a bundle would change, and whether it may. Nothing is written here."""
 
 import json
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any
@@ -28,7 +28,7 @@ from duly.timing.instants import Micros, from_micros
 from duly.timing.local_zone import UnknownLocalZone, machine_zone
 from duly.transitions.definitions import catalog
 from duly.transitions.definitions.save import SharedEdit, StoredSchedule, TaskEdit, task_columns
-from duly.transitions.schedules.plan import first_cursor, same_timing
+from duly.transitions.schedules.plan import anchor_of, first_cursor, same_timing
 
 
 @dataclass(frozen=True, slots=True)
@@ -42,6 +42,10 @@ class ApplyOptions:
     """Each task's `version` as the caller last saw it; None for one that must not exist yet."""
     numbers: Mapping[str, int] = field(default_factory=dict)
     """The existing revisions that the bundle's tasks were read from."""
+    paused: bool = False
+    """New schedules begin paused."""
+    keep_source: bool = False
+    """With `overwrite`, take over only what changes."""
 
 
 @dataclass(slots=True)
@@ -62,7 +66,6 @@ class _Planner:
 
     def __init__(self, now: Micros, calendars: dict[str, CalendarSpec]) -> None:
         self._now = now
-        self._saved_at = from_micros(now)
         self._calendars = calendars
         self._of_new_tasks: dict[str | None, tuple[ScheduleCursor, list[str]]] = {}
 
@@ -87,9 +90,10 @@ class _Planner:
 
     def _compute(self, edit: TaskEdit, schedule: ScheduleSpec) -> tuple[ScheduleCursor, list[str]]:
         calendar = self._calendars[schedule.calendar] if schedule.calendar else None
-        timeline = schedule.timeline(saved_at=self._saved_at, calendar=calendar, seed=edit.name)
+        anchor = anchor_of(self._now, schedule, edit.before)
+        timeline = schedule.timeline(saved_at=from_micros(anchor), calendar=calendar, seed=edit.name)
         paused = edit.begins_paused or (edit.before is not None and edit.before.paused_at is not None)
-        plan = first_cursor(self._now, schedule, timeline, edit.before, paused)
+        plan = first_cursor(self._now, anchor, schedule, timeline, edit.before, paused)
         warnings = schedule.warnings()
         if plan.next_run is None and not edit.columns.untimed:
             if replace(timeline, end=None).next_open(timeline.start - 1) is None:
@@ -191,9 +195,12 @@ class Reviewer:
                 edit = TaskEdit(
                     name, task, body, columns, entry.source.key, implied, before, deployed.get(name), number
                 )
+                edit.paused = self._options.paused
                 self._review.tasks.append(edit)
                 self._plan(planner, entry, edit, rule)
                 self._warn_of_a_new_data_start(entry, edit)
+                if before and name in self._options.numbers:
+                    self._review.warnings += _lost_by_deploying(before, edit)
 
     def _implied_zone(self, entry: Entry, task: Task, before: TaskRecord | None) -> str:
         """Return the zone of a task that names none: the one that it has, or else the machine's."""
@@ -235,6 +242,11 @@ class Reviewer:
                 self._review.warnings.append(entry.problem(warning, "schedule"))
         except BadValue as error:
             self._problems.append(entry.problem(str(error), "schedule"))
+            return
+        anchor = edit.plan.anchor if edit.plan else edit.before and edit.before.anchor
+        if rule.spec and anchor and (rule.spec.start or rule.spec.end):
+            words = rule.spec.resolved(from_micros(anchor)).describe()
+            edit.columns = edit.columns._replace(schedule_description=words)
 
     def _check_access(self, name: str, task: Task, before: TaskRecord | None) -> None:
         if not (before and before.project == task.project and name in self._actor.tasks):
@@ -247,6 +259,8 @@ class Reviewer:
 
     def _note_unchanged(self, entry: Entry, written_by: str) -> None:
         self._review.unchanged += 1
+        if self._options.keep_source:
+            return
         if written_by != entry.source.key and (self._options.overwrite or written_by in self._sources):
             if entry.kind != "task":
                 self._actor.require_all_projects()
@@ -279,6 +293,14 @@ class Reviewer:
             if row.written_by in self._sources and key not in kept:
                 self._actor.require_all_projects()
                 self._review.shared.append(SharedEdit(row.kind, row.name, None, row.written_by, row.body))
+
+
+def _lost_by_deploying(before: TaskRecord, edit: TaskEdit) -> Iterator[Problem]:
+    if before.rule and not edit.columns.rule:
+        lost = before.schedule_description
+        yield Problem(f"Revision {edit.number} of {edit.name} has no schedule, so this one is removed: {lost}.")
+    if before.draft and before.draft != edit.number:
+        yield Problem(f"The draft of {edit.name} is set aside. It stays in the history as revision {before.draft}.")
 
 
 def source_words(written_by: str) -> str:

@@ -16,7 +16,7 @@ from duly.store.tables.runs import RunRecord
 from duly.store.tables.timetables import EntryRecord
 from duly.store.timetables import timetables
 from duly.store.transaction import Tx
-from duly.text import command_line, format_instant, format_micros
+from duly.text import command_line, error_words, format_instant, format_micros
 from duly.timing.instants import Micros, from_micros
 from duly.timing.timeline import Timeline
 from duly.timing.zones import zone
@@ -36,7 +36,9 @@ class Finding(NamedTuple):
     run: RunRecord | None = None
 
     def also(self, sentence: str) -> "Finding":
-        return self._replace(text=f"{self.text} {sentence}")
+        # The text may end with a job's own message, which need not be a sentence.
+        stop = "" if self.text.rstrip().endswith((".", "?", "!")) else "."
+        return self._replace(text=f"{self.text.rstrip()}{stop} {sentence}")
 
 
 class Case:
@@ -59,7 +61,7 @@ class Case:
             if self.spec and not task.untimed:
                 self.timeline = parsed.timeline_of(task, catalog.current(tx).calendars)
         except (ValueError, LookupError) as error:
-            self.schedule_error = repr(error)
+            self.schedule_error = error_words(error)
         self.timezone: str = (self.spec and self.spec.timezone) or task.timezone
 
     def when(self, at: Micros | None) -> str:

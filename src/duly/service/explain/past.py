@@ -122,7 +122,7 @@ def _unrecorded(case: Case, slot: Slot) -> Finding | None:
                 "no_scheduler", f"{case.name} was due at {when}, but no scheduler is alive.", command_line("serve")
             )
         return Finding("starting", f"{case.name} was due at {when}, and the scheduler has not come to it yet.")
-    if task.anchor and slot.at < task.anchor - 1 and task.anchor > task.created_at:
+    if task.epoch and slot.at < task.epoch - 1 and task.epoch > task.created_at:
         return None  # the schedule has been edited since, so this slot never was one
     return Finding("pruned", f"{case.name} was due at {when}, but the record of that has been pruned or purged.")
 
@@ -219,7 +219,7 @@ def _not_due(
         text = f"No event set {case.name} off {when}"
     elif case.task.kind in ("file", "webhook"):
         text = f"No {case.task.kind} started {case.name} {when}"
-    edited = case.timeline is not None and case.task.created_at < (case.task.anchor or 0) > asked.last
+    edited = case.timeline is not None and case.task.created_at < (case.task.epoch or 0) > asked.last
     if edited and not any(row.occurrence < asked.first for row in near):
         text = f"{case.name} has no record {when}, and its schedule has been edited since"
     times = [row.due_at for row in near] if edited or not any(slots) else [slot.at for slot in slots if slot]

@@ -17,6 +17,7 @@ from duly.service.context import (
     split_words,
     storable,
 )
+from duly.service.runs.step_order import steps_in_order
 from duly.service.views import Instant, Seconds, View
 from duly.store.definitions import revisions
 from duly.store.runs import runs
@@ -222,7 +223,8 @@ class RunQueryService(TopicService):
             run = self.ctx.run(tx, run_id)
             body = revisions.get(tx, run.task, run.revision)
             attempts = [*runs.earlier_attempts(tx, run.id), *([run.unmarked()] if run.started_at else [])]
-            parts = [PartView.model_validate(part) for part in parts_of(tx, run.id)]
+            parts = parts_of(tx, run.id)
+            steps = steps_in_order(tx, run, parts)
             waiting = self._waits(tx, [run]).get(run.id)
             cause = whole_cause(tx, run.id, run.options.cause)
         return RunDetail.from_run(
@@ -234,8 +236,8 @@ class RunQueryService(TopicService):
             overrides=[
                 OverrideView.model_validate({**each, "text": describe_override(each)}) for each in run.options.overrides
             ],
-            steps=[part for part in parts if part.step and not part.item],
-            items=[part for part in parts if part.item],
+            steps=[PartView.model_validate(part) for part in steps],
+            items=[PartView.model_validate(part) for part in parts if part.item],
         )
 
     def _waits(self, tx: Tx, rows: Sequence[RunRecord]) -> dict[int, str]:

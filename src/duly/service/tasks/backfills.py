@@ -5,7 +5,7 @@ from datetime import timedelta
 
 from pydantic import Field
 
-from duly.errors import BadValue, Forbidden, Refused
+from duly.errors import BadValue, Forbidden, NotFound, Refused
 from duly.model.runs.options import RunOptions
 from duly.service.context import TopicService, When, instant
 from duly.service.runs.queries import RunView
@@ -13,7 +13,7 @@ from duly.service.tasks.show import BackfillView
 from duly.service.tasks.watermarks import require_window, span_text
 from duly.service.transactions import retried
 from duly.store.definitions import tasks
-from duly.store.runs import backfills, runs
+from duly.store.runs import backfills
 from duly.store.runs.new_runs import RunTrigger
 from duly.store.tables.definitions import TaskRecord
 from duly.store.tables.runs import BackfillRecord
@@ -60,15 +60,37 @@ class BackfillService(TopicService):
             if downstream:
                 _add_followers(tx, root)
             group = backfill_chunks.group_of(tx, root)
-            rows = tasks.named(tx, [each.task for each in group])
-            if not all(self.ctx.actor.sees(each.project, each.name) for each in rows.values()):
-                raise Forbidden("This backfill would run a task in a project that you have no access to. Ask an admin.")
+            rows = self._tasks_of(tx, group)
             _check_limits(tx, group, row)
-            ids = {each.id for each in group}
-            pending = [run.id for run in runs.pending_of(tx, rows.keys()) if run.options.backfill_id in ids]
-            run = RunView.from_run(self.ctx.run(tx, pending[0] if pending else self._queue_chunk(tx, group, rows)))
+            run_id = backfill_chunks.pending_chunk(tx, group) or self._queue_chunk(tx, group, rows)
+            run = RunView.from_run(self.ctx.run(tx, run_id))
             along = [BackfillView.of(each) for each in group[1:]]
             return StartedBackfill.of(root, resumed=bool(known), run=run, downstream=along)
+
+    @retried
+    def cancel_backfill(self, task: str, backfill_id: int, *, reason: str | None = None) -> BackfillView:
+        """Give up a backfill that has stopped, with those that go along with it. What it has loaded stays."""
+        with self.ctx.write("operator") as tx:
+            row = self.ctx.task(tx, task, lock=True)
+            chosen = next((each for each in backfills.unfinished(tx, row.name) if each.id == backfill_id), None)
+            if chosen is None:
+                raise NotFound(f"{row.name} has no unfinished backfill {backfill_id}.")
+            group = backfill_chunks.group_of(tx, chosen)
+            rows = self._tasks_of(tx, group)
+            if run_id := backfill_chunks.pending_chunk(tx, group):
+                raise Refused(f"The backfill is under way. Cancel its run {run_id} first.")
+            left = [each for each in group if each.reached < each.span_end]
+            backfills.end_where_reached(tx, [each.id for each in left])
+            for each in left:
+                detail = f"{iso(each.reached)} to {iso(each.span_end)} is not loaded"
+                self.ctx.audit(tx, "cancel backfill", "task", each.task, rows[each.task].project, detail, reason=reason)
+            return BackfillView.of(chosen, stopped=True)
+
+    def _tasks_of(self, tx: Tx, group: Sequence[BackfillRecord]) -> dict[str, TaskRecord]:
+        rows = tasks.named(tx, [each.task for each in group])
+        if not all(self.ctx.actor.sees(each.project, each.name) for each in rows.values()):
+            raise Forbidden("This backfill would run a task in a project that you have no access to. Ask an admin.")
+        return rows
 
     def _queue_chunk(self, tx: Tx, group: Sequence[BackfillRecord], rows: dict[str, TaskRecord]) -> int:
         for each in group:

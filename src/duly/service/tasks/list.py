@@ -52,6 +52,8 @@ class TaskView(View):
     pause_reason: str | None
     paused_until: Instant | None = None
     """The end of the pause in force, if it has one."""
+    schedule_timezone: str | None = None
+    """The zone of the schedule's times, which may differ from the task's."""
     pause_holds_all: bool = False
     """Until a resume, the runs that people and programs queue are held too. A timed pause has its own `holds_all`."""
 
@@ -82,10 +84,12 @@ def task_fields(listed: ListedTask, planned: "TimetableStarts | None", actor: Ac
     row = listed.task
     fields = {**row._asdict(), **listed._asdict()}
     fields |= {"undeployed": row.draft is not None, "source": row.written_by, "version": row.changed_at}
+    fields["schedule_timezone"] = tasks.run_template(row).timezone if row.rule else None
     if planned and row.name in planned and row.revision is not None:
         words = planned.words(row.name, named=actor.projects is None)
         times = (row.next_run, None if row.paused_at else next(planned.starts(row.name), None))
         fields["schedule"] = f"{listed.schedule}; {words}" if listed.schedule else words
+        fields["schedule_timezone"] = fields["schedule_timezone"] or planned.timezone(row.name)
         fields["next_run"] = min(filter(None, times), default=None)
     return fields
 

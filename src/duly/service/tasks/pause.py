@@ -6,6 +6,7 @@ from datetime import timedelta
 
 from duly.service.context import TopicService, When, storable
 from duly.service.tasks.pause_scope import (
+    EDITING,
     SAVED_AS_PAUSED,
     WITH_ALL,
     WITH_PROJECT,
@@ -91,7 +92,9 @@ class PauseService(TopicService):
             chosen = chosen_tasks(self.ctx, tx, names, project, all)
             bring_up_to_date(tx, tx.now, chosen)
             rows = pause_tasks(tx, tx.now, chosen, self.ctx.actor.name, reason)
-            restated = self._give_reason(tx, {*chosen} - {row.name for row in rows}, reason) if names and reason else []
+            already = {*chosen} - {row.name for row in rows} if reason != EDITING else set()
+            rows += self._replace_editing_pauses(tx, already, reason)
+            restated = self._give_reason(tx, already, reason) if names and reason else []
             events = [AuditEvent("pause", "task", row.name, row.project, detail) for row in [*rows, *restated]]
             held = hold_all_runs(tx, chosen) if hold_all else []
             events += [AuditEvent("hold", "task", row.name, row.project, "all its runs") for row in held]
@@ -142,6 +145,12 @@ class PauseService(TopicService):
         with self.ctx.read() as tx:
             chosen = chosen_tasks(self.ctx, tx, (), project, project is None)
             return [each for each, _ in _own_pauses(tx, list(tasks.named(tx, chosen).values()), project)]
+
+    def _replace_editing_pauses(self, tx: Tx, paused: set[str], reason: str | None) -> list[TaskRecord]:
+        """Take over the schedule editor's pauses, which would otherwise end this one with the editing."""
+        rows = [row for row in tasks.named(tx, paused).values() if row.pause_reason == EDITING]
+        tasks.update(tx, [row.name for row in rows], paused_by=self.ctx.actor.name, pause_reason=reason)
+        return rows
 
     def _give_reason(self, tx: Tx, paused: set[str], reason: str) -> list[TaskRecord]:
         details = pause_scopes(tx, paused)

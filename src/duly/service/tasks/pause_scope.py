@@ -18,6 +18,9 @@ WITH_PROJECT = "with its project"
 BY_NAME = "by name"
 SAVED_AS_PAUSED = "saved as paused"
 
+EDITING = "Its schedule is being edited."
+"""The reason of the pause that the schedule editor offers. Any other pause takes its place."""
+
 
 def chosen_tasks(ctx: ServiceContext, tx: Tx, names: Sequence[str], project: str | None, everything: bool) -> list[str]:
     if sum((bool(names), project is not None, everything)) != 1:

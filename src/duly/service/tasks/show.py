@@ -22,6 +22,7 @@ from duly.store.runs import backfills, task_status
 from duly.timing.instants import DAY, from_micros
 from duly.timing.zones import zone
 from duly.transitions.definitions import catalog, parsed
+from duly.transitions.runs.backfill_chunks import group_of, pending_chunk
 from duly.transitions.schedules.plan import unpaused_slots
 
 MAX_TIMES = 10_000
@@ -35,6 +36,8 @@ class BackfillView(View):
     span_start: Instant
     span_end: Instant
     reached: Instant
+    stopped: bool = False
+    """No chunk is queued or running, since one has failed or was cancelled."""
 
 
 class TaskDetail(TaskView):
@@ -110,7 +113,10 @@ class TaskService(TopicService):
                 last_success=status.last_success_at if status else None,
                 last_result=status.last_result if status else None,
                 positions=positions_of(tx, name),
-                backfills=[BackfillView.of(each) for each in backfills.unfinished(tx, name)],
+                backfills=[
+                    BackfillView.of(each, stopped=not pending_chunk(tx, group_of(tx, each)))
+                    for each in backfills.unfinished(tx, name)
+                ],
                 timed_pauses=not_over(tx, [name]),
                 used_by=sorted({f"{link.owner_kind} {link.owner}" for link in users}),
             )
@@ -160,12 +166,16 @@ class TaskService(TopicService):
             if unlimited or (row.kind != "timetable" and (row.kind != "project" or self.ctx.actor.sees(row.name)))
         ]
 
-    def audit(self, name: str | None = None, *, limit: int = 100, offset: int = 0) -> list[AuditEntry]:
-        """List who changed what, when and why; newest first."""
+    def audit(
+        self, name: str | None = None, *, actor: str | None = None, limit: int = 100, offset: int = 0
+    ) -> list[AuditEntry]:
+        """List who changed what, when and why; newest first. `actor` keeps what one user or token did."""
         checked_page(limit, offset)
-        name = name and storable(name, "The name")
+        name, actor = name and storable(name, "The name"), actor and storable(actor, "The actor")
         with self.ctx.read() as tx:
-            rows = audit.search(tx, name=name, visible=self.ctx.actor.visibility, limit=limit, offset=offset)
+            rows = audit.search(
+                tx, name=name, actor=actor, visible=self.ctx.actor.visibility, limit=limit, offset=offset
+            )
         return [AuditEntry.of(row) for row in rows]
 
 

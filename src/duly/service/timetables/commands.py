@@ -8,7 +8,7 @@ from typing import Any
 from pydantic import ValidationError
 
 from duly.errors import BadValue, NotFound, Refused
-from duly.model.secrets import map_text
+from duly.model.secrets import escape_references
 from duly.model.timetables.periods import parse_start_time
 from duly.model.timetables.spec import EntrySpec, TimetableSpec
 from duly.model.validation.names import did_you_mean
@@ -28,6 +28,7 @@ from duly.transitions.timetables import advance, periods
 from duly.transitions.timetables.entries import closed_day, new_row, start_by_hand, timing_of
 
 _NOT_STARTED = ("waiting", "missed", "skipped")
+_NO_CHANGE = "There is nothing to change. Give a start time, parameters or a calendar, or skip the entry."
 
 
 class TimetableService(TopicService):
@@ -107,13 +108,17 @@ class TimetableService(TopicService):
         """Change an entry for this period, or with `keep` in the definition too.
 
         `params` are added to the entry's own, and an empty `calendar` takes the calendar away. An entry that was
-        missed or skipped waits again if its time is ahead.
+        missed or skipped waits again if its time is ahead. `keep` alone keeps what the entry has in this period.
         """
         with self.ctx.write("operator") as tx:
             name, entry = timetable_name(self.ctx, tx, name), storable(entry, "The entry's name")
             changes = _changes(tx, at, params, calendar, skip)
             if keep:
                 tx.lock("definitions")
+            if keep and not changes:
+                return self._keep_entry(tx, name, entry, reason)
+            if not changes:
+                raise BadValue(_NO_CHANGE)
             if keep and timetables.lock(tx, name).period_id is None:
                 view = self._change_definition(tx, name, entry, changes)
             else:
@@ -129,6 +134,17 @@ class TimetableService(TopicService):
             what = ", ".join(f"{key} {list(it) if key == 'params' else it}" for key, it in changes.items())
             self.ctx.audit(tx, "set", "timetable", name, None, f"{entry}: {what}{', kept' * keep}"[:500], reason=reason)
             return view
+
+    def _keep_entry(self, tx: Tx, name: str, entry: str, reason: str | None) -> EntryView:
+        state = timetables.lock(tx, name)
+        row = _own_entry(tx, self._active(tx, name)[1], entry) if state.period_id else None
+        if row is None or row.changed_by is None:
+            raise BadValue(_NO_CHANGE)
+        spec = _changed(row.spec, {})
+        kept = _changes(tx, spec.at, spec.params, spec.calendar or "", spec.skip)
+        self._change_definition(tx, name, entry, kept, escape=bool(row.verbatim))
+        self.ctx.audit(tx, "set", "timetable", name, None, f"{entry}: kept as it is in this period", reason=reason)
+        return self._entry(tx, name, entry)
 
     def _operate(self, name: str, change: Callable[[Tx, str], None]) -> TimetableDetail:
         """Commit a change, start or record the entries that it has made due, and show the result."""
@@ -223,12 +239,14 @@ class TimetableService(TopicService):
             message = f"{self.ctx.actor.name} moved it to a time that had passed."
             advance.miss_quietly(tx, tx.now, state, period, moved, message)
 
-    def _change_definition(self, tx: Tx, name: str, entry: str, changes: dict[str, Any]) -> EntryView:
+    def _change_definition(
+        self, tx: Tx, name: str, entry: str, changes: dict[str, Any], *, escape: bool = True
+    ) -> EntryView:
         tx.memo.pop("catalog", None)  # it was read before the lock on definitions
         spec = _definition(tx, name)
         if (old := spec.entry(entry)) is None:
             raise _no_entry(tx, name, entry, None)
-        new = _changed(old.to_data(), _escaped(changes))
+        new = _changed(old.to_data(), _escaped(changes) if escape else changes)
         spec.grid.check(parse_start_time(new.at))
         edited = spec.model_copy(update={"entries": tuple(new if each is old else each for each in spec.entries)})
         stored = next(row for row in shared_definitions.everything(tx) if (row.kind, row.name) == ("timetable", name))
@@ -272,8 +290,6 @@ def _changes(
             raise NotFound(f"There is no calendar {calendar!r}.{did_you_mean(calendar, known)}")
     if skip is not None:
         changes["skip"] = skip
-    if not changes:
-        raise BadValue("There is nothing to change. Give a start time, parameters or a calendar, or skip the entry.")
     return changes
 
 
@@ -294,4 +310,4 @@ def _names_secret(params: Mapping[str, Any] | None) -> bool:
 
 def _escaped(changes: Mapping[str, Any]) -> dict[str, Any]:
     """Escape `${` in parameters that join those of a definition, where it begins a secret's name."""
-    return {**changes, "params": map_text(changes.get("params", {}), lambda text: text.replace("${", "$${"))}
+    return {**changes, "params": escape_references(changes.get("params", {}))}

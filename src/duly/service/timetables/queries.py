@@ -5,11 +5,14 @@ from collections import Counter
 from collections.abc import Iterable, Sequence
 from typing import Any, Literal
 
+from pydantic import Field
+
 from duly.errors import NotFound
 from duly.model.tasks.references import references
 from duly.model.timetables.spec import TimetableSpec
 from duly.model.validation.names import did_you_mean
 from duly.service.context import ServiceContext, TopicService, checked_page, storable
+from duly.service.timetables.next_period import Difference, differences
 from duly.service.views import Instant, Seconds, View
 from duly.store.definitions import tasks
 from duly.store.tables.definitions import TaskRecord
@@ -98,6 +101,8 @@ class TimetableDetail(TimetableView):
     """A timetable with the entries of one period."""
 
     entries: list[EntryView]
+    next_period: list[Difference] = Field(default_factory=list)
+    """How the definition differs from the current period."""
 
 
 class TimetableQueryService(TopicService):
@@ -165,6 +170,7 @@ def timetable_detail(ctx: ServiceContext, tx: Tx, name: str, period_id: int | No
         raise NotFound(f"The timetable {name} has no period {period_id}. `duly timetable periods` lists them.")
     spec = catalog.current(tx).timetables.get(name) or _timing(latest, TimetableSpec())
     suspended = state is not None and state.suspended_at is not None
+    ahead = []
     if period is None:
         views = [EntryView.of(**{**entry.to_data(), "name": entry.key}) for entry in spec.entries]
     else:
@@ -172,6 +178,8 @@ def timetable_detail(ctx: ServiceContext, tx: Tx, name: str, period_id: int | No
         rows = _visible_entries(ctx, sorted(rows, key=lambda row: row.due_at))
         known = tasks.named(tx, {row.task for row in rows if row.state == "waiting"})
         views = [_entry_view(tx, period, row, known.get(row.task), suspended) for row in rows]
+        if period.closed_at is None and name in catalog.current(tx).timetables:
+            ahead = differences(_timing(period, spec), [row for row in rows if row.period_id == period.id], spec)
     timing = _timing(period, spec) if period and period.closed_at is None else spec
     starts = [view.due_at for view in views if view.state == "waiting" and view.due_at and not view.reason]
     return TimetableDetail.of(
@@ -186,6 +194,7 @@ def timetable_detail(ctx: ServiceContext, tx: Tx, name: str, period_id: int | No
         next_start=None if suspended else min(starts, default=None),
         recursive=bool(state and state.holds_steps),
         entries=views,
+        next_period=ahead,
     )
 
 

@@ -34,6 +34,7 @@ def search(
     *,
     name: str | None = None,
     kind: str | None = None,
+    actor: str | None = None,
     actions: Collection[str] | None = None,
     visible: Visibility = EVERYTHING,
     until: Micros | None = None,
@@ -46,6 +47,8 @@ def search(
         query = query.where(audit.c.name == name)
     if kind is not None:
         query = query.where(audit.c.kind == kind)
+    if actor is not None:
+        query = query.where(audit.c.actor == actor)
     if until is not None:
         query = query.where(audit.c.at <= until)
     return tx.all(AuditRecord, query.order_by(audit.c.id.desc()).limit(limit).offset(offset))

@@ -95,3 +95,8 @@ def writers(tx: Tx) -> list[str]:
 def set_writer(tx: Tx, kind: str, name: str, written_by: str) -> None:
     named = sa.and_(definitions.c.kind == kind, definitions.c.name == name)
     tx.execute(sa.update(definitions).where(named).values(written_by=written_by))
+
+
+def targets(tx: Tx, kind: str) -> list[str]:
+    """Return the names of this kind that any definition uses, whether they are defined or not."""
+    return tx.values(sa.select(links.c.target).where(links.c.target_kind == kind).distinct())

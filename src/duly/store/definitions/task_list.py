@@ -2,7 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Collection, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
 
 import sqlalchemy as sa
@@ -83,9 +83,12 @@ def count(tx: Tx, now: Micros, wanted: TaskFilter) -> int:
 
 
 def count_by_state(tx: Tx, now: Micros, wanted: TaskFilter) -> dict[str, int]:
+    """Count what the filter for each state finds. A failed task that is paused or running is under `error` too."""
     query = sa.select(_state(tx, now, wanted).label("state")).select_from(_JOINED)
     states = query.where(*_conditions(tx, now, wanted)).subquery()
-    return tx.pairs(sa.select(states.c.state, sa.func.count()).group_by(states.c.state))
+    counts: dict[str, int] = tx.pairs(sa.select(states.c.state, sa.func.count()).group_by(states.c.state))
+    failed = count(tx, now, replace(wanted, state="error"))
+    return {**counts, "error": failed} if failed else counts
 
 
 def _earlier_of(tx: Tx, starts: Mapping[str, Micros]) -> sa.ColumnElement[Any]:

@@ -38,5 +38,9 @@ def set_chunk(tx: Tx, backfill_id: int, chunk: int) -> None:
     tx.execute(sa.update(backfills).where(backfills.c.id == backfill_id).values(chunk=chunk))
 
 
+def end_where_reached(tx: Tx, ids: Collection[int]) -> None:
+    tx.execute(sa.update(backfills).where(tx.among(backfills.c.id, ids)).values(span_end=backfills.c.reached))
+
+
 def forget(tx: Tx, tasks: Collection[str]) -> None:
     tx.execute(sa.delete(backfills).where(tx.among(backfills.c.task, tasks)))

@@ -10,7 +10,7 @@ from duly.model.permissions import EVERYTHING, Visibility
 from duly.model.runs.options import RunOptions, StopRequest
 from duly.model.runs.state import PENDING, RETRYABLE, RunState
 from duly.store.runs.keys import has_key
-from duly.store.runs.queue import IS_QUEUED, IS_RUNNING, ClaimedRun
+from duly.store.runs.queue import IS_QUEUED, IS_RUNNING, QUEUE_ORDER, ClaimedRun
 from duly.store.sql import Param, indexed_by
 from duly.store.tables.runs import IS_RETRYABLE, AttemptRecord, RunRecord, attempts, runs
 from duly.store.transaction import Tx
@@ -115,9 +115,9 @@ def pending_of(tx: Tx, tasks: Collection[str]) -> list[RunRecord]:
 
 
 def contended(tx: Tx, limit: int) -> list[RunRecord]:
-    """Return the queued runs that need a lock, oldest first."""
+    """Return the queued runs that need a lock, in the order of the queue."""
     query = sa.select(runs).where(IS_QUEUED, runs.c.required_locks.is_not(None))
-    return tx.all(RunRecord, query.order_by(runs.c.id).limit(limit))
+    return tx.all(RunRecord, query.order_by(*QUEUE_ORDER).limit(limit))
 
 
 def running_of(tx: Tx, task: str) -> int | None:

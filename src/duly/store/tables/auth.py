@@ -55,8 +55,9 @@ class LoginTriesRecord(NamedTuple):
 class IdempotencyRecord(NamedTuple):
     digest: Key  # of the caller and the key
     request: str
-    run_id: int
+    run_id: int  # 0 for a request that starts no run
     expires_at: Micros
+    response: str | None  # the status and the body, once it has been answered
 
 
 users = table("users", UserRecord, key="folded")

@@ -64,11 +64,13 @@ class TaskEdit:
     """An existing revision to deploy, in place of a new one."""
     plan: ScheduleCursor | None = None
     """Given where the timing is new."""
+    paused: bool = False
+    """A new schedule begins paused, although its definition does not say so."""
 
     @property
     def begins_paused(self) -> bool:
         is_new = self.before is None or self.before.rule is None
-        return is_new and self.task.schedule is not None and self.task.schedule.paused
+        return is_new and self.task.schedule is not None and (self.paused or self.task.schedule.paused)
 
 
 class StoredSchedule(NamedTuple):

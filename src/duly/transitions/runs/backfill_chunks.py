@@ -5,7 +5,7 @@ from datetime import timedelta
 
 from duly.model.tasks.task import Task
 from duly.model.tasks.window import WindowSpec, chunk_end
-from duly.store.runs import backfills
+from duly.store.runs import backfills, runs
 from duly.store.tables.runs import BackfillRecord
 from duly.store.transaction import Tx
 from duly.timing.instants import Micros, span
@@ -22,6 +22,13 @@ def group_of(tx: Tx, backfill: BackfillRecord) -> list[BackfillRecord]:
     by_task = {each.task: each for each in found if each.root_id == root.id}
     group = [root, *(by_task[name] for name in names if name in by_task)]
     return group if any(each.id == backfill.id for each in group) else [backfill]  # it may follow no longer
+
+
+def pending_chunk(tx: Tx, group: Sequence[BackfillRecord]) -> int | None:
+    """Return the id of the chunk that is queued or running. With none, an unfinished backfill has stopped."""
+    ids = {each.id for each in group}
+    pending = runs.pending_of(tx, [each.task for each in group])
+    return next((run.id for run in pending if run.options.backfill_id in ids), None)
 
 
 def next_in_turn(tx: Tx, group: Sequence[BackfillRecord]) -> BackfillRecord | None:

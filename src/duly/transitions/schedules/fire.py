@@ -17,6 +17,7 @@ from duly.store.dialects.base import LockTimeout
 from duly.store.runs import new_runs, runs
 from duly.store.runs.new_runs import RunTrigger
 from duly.store.transaction import Tx
+from duly.text import error_words
 from duly.timing.instants import MINUTE, Micros
 from duly.transitions.alerts import alerts
 from duly.transitions.backlog import Batch, CatchUpNeeded
@@ -143,6 +144,6 @@ def _record_error(tx: Tx, now: Micros, due: DueSchedule, error: Exception) -> No
     log.error("The schedule of %r cannot be worked out: %r", due.template.task, error)
     run_id = enqueue(tx, now, due.template, RunTrigger("schedule", f"fault{due.cursor:x}", due.cursor, now, now))
     if run_id and (run := runs.get(tx, run_id)):
-        message = f"The schedule cannot be worked out: {error!r}. Fix it and apply it again."
+        message = f"The schedule cannot be worked out: {error_words(error)}. Fix it and apply it again."
         stop_run(tx, now, run, StopRequest("failed", "bad_schedule", message))
     tasks.advance(tx, [(due.template.task, due.cursor, None if due.paused_after(now) else now + MINUTE, None)])

@@ -11,6 +11,7 @@ from duly.timing.instants import Micros
 from duly.transitions.definitions import catalog
 from duly.transitions.runs import events
 from duly.transitions.runs.blocking import wake_reserved_locks
+from duly.transitions.schedules import one_time
 from duly.transitions.schedules.fire import fire_among, flush_due
 from duly.transitions.schedules.plan import set_cursors
 from duly.transitions.schedules.timed_pauses import add_pauses, bring_up_to_date, has_begun, remove_pauses
@@ -46,12 +47,18 @@ def hold_all_runs(tx: Tx, names: Collection[str]) -> list[TaskRecord]:
     return rows
 
 
-def resume_tasks(tx: Tx, now: Micros, names: Collection[str]) -> list[TaskRecord]:
-    """End every pause that is in force, and return the tasks that had one. Pauses that are ahead stay."""
+def resume_tasks(tx: Tx, now: Micros, names: Collection[str], *, before_edit: bool = False) -> list[TaskRecord]:
+    """End every pause that is in force, and return the tasks that had one. Pauses that are ahead stay.
+
+    `before_edit` leaves this very instant open, for a new schedule that begins with it.
+    """
     bring_up_to_date(tx, now, names)
     paused = [task for task in tasks.named(tx, names).values() if task.paused_at is not None]
     if changing := [task.name for task in paused]:
         flush_due(tx, now, changing)
+        until = now - 1 if before_edit else now
+        paused = list(tasks.named(tx, changing).values())
+        one_time.skip_paused(tx, now, paused, until)
         timed = timed_pauses.by_task(tx, [task.name for task in paused if task.pause_changes_at])
         if begun := [each for task in paused for each in timed.get(task.name, ()) if has_begun(each, task)]:
             remove_pauses(tx, now, begun)
@@ -59,7 +66,7 @@ def resume_tasks(tx: Tx, now: Micros, names: Collection[str]) -> list[TaskRecord
         tasks.update(tx, changing, **cleared, pause_holds_all=False, resumed_at=now)
         wakeups.for_tasks(tx, changing, Blocker.TURN, Blocker.PAUSE, Blocker.HOLD)
         catalog.changed(tx)
-        set_cursors(tx, (it._replace(paused_at=None, cursor=max(it.cursor or 0, now)) for it in paused if it.rule))
+        set_cursors(tx, (it._replace(paused_at=None, cursor=max(it.cursor or 0, until)) for it in paused if it.rule))
         events.emit_scheduled(tx, now, changing)
     return paused
 

@@ -9,6 +9,7 @@ from duly.store.definitions.tasks import ScheduleCursor
 from duly.store.tables.definitions import TaskRecord, TimedPauseRecord
 from duly.store.transaction import Tx
 from duly.timing.instants import Micros, span
+from duly.timing.relative_times import is_relative
 from duly.timing.timeline import Slot, Timeline
 from duly.transitions.definitions import catalog, parsed
 
@@ -42,15 +43,28 @@ def same_timing(old_rule: str | None, new_rule: str | None) -> bool:
         return False
 
 
+def anchor_of(now: Micros, spec: ScheduleSpec, before: TaskRecord | None) -> Micros:
+    """Return the instant that stands for "on saving". An edit that leaves the cycle alone keeps the earlier one."""
+    if spec.cycle is None or before is None or before.rule is None or before.anchor is None:
+        return now
+    try:
+        old = parsed.schedule(before.rule)
+    except ValueError:  # it is broken, which this edit fixes
+        return now
+    counts_from_now = spec.end is not None and spec.end != old.end and is_relative(spec.end)
+    return before.anchor if (old.cycle, old.start) == (spec.cycle, spec.start) and not counts_from_now else now
+
+
 def first_cursor(
-    now: Micros, spec: ScheduleSpec, timeline: Timeline, before: TaskRecord | None, paused: bool
+    now: Micros, anchor: Micros, spec: ScheduleSpec, timeline: Timeline, before: TaskRecord | None, paused: bool
 ) -> ScheduleCursor:
     """Plan a schedule that is new, or whose timing has changed. Only a new one reaches back to its start."""
     if before is None or before.cursor is None or _armed_again(spec, before):
         cursor = min(timeline.start, now) - 1
     else:
         cursor = max(before.cursor, now - 1)
-    return ScheduleCursor(now, now, cursor, *((None, None) if paused else next_times(timeline, cursor)), timeline.end)
+    times = (None, None) if paused else next_times(timeline, cursor)
+    return ScheduleCursor(anchor, now, cursor, *times, timeline.end)
 
 
 def _armed_again(spec: ScheduleSpec, before: TaskRecord) -> bool:

@@ -22,6 +22,7 @@ from duly.transitions.backlog import CatchUpNeeded
 from duly.transitions.definitions import catalog
 from duly.transitions.runs import events
 from duly.transitions.runs.blocking import wake_reserved_locks
+from duly.transitions.schedules import one_time
 from duly.transitions.schedules.fire import fire_among
 from duly.transitions.schedules.plan import set_cursors
 
@@ -103,6 +104,7 @@ def _advance(tx: Tx, now: Micros, names: Collection[str]) -> bool:
         elif task.paused_at is not None:
             event = AuditEvent("resume", "task", task.name, task.project, "at the set time")
             entries[at, task.paused_by or "", None].append(event)
+            one_time.skip_paused(tx, now, [task], at - 1)
             task = task._replace(paused_at=None, paused_until=None, paused_by=None, pause_reason=None, resumed_at=at)
             resumed.append(task := task._replace(cursor=max(task.cursor or 0, at - 1)))
         changed.append(task)

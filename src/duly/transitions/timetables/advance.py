@@ -15,6 +15,7 @@ from duly.store.tables.definitions import TaskRecord
 from duly.store.tables.timetables import EntryRecord, PeriodRecord, TimetableRecord
 from duly.store.timetables import entries, timetables
 from duly.store.transaction import Tx
+from duly.text import error_words
 from duly.timing.instants import SECOND, Micros, span
 from duly.transitions.alerts import alerts
 from duly.transitions.backlog import CatchUpNeeded
@@ -160,7 +161,7 @@ def _advance_or_note_fault(tx: Tx, now: Micros, state: TimetableRecord, room: in
     except Exception as error:
         if tx.is_transient(error):
             raise
-        if state.fault != (fault := f"{type(error).__name__}: {error}"[:500]):
+        if state.fault != (fault := error_words(error)[:500]):
             log.exception("The timetable %r cannot go on", state.name)
         timetables.update(tx, state.name, fault=fault, next_due=now + _RETRY_AFTER)
         return _Progress(now + _RETRY_AFTER)

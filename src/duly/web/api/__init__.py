@@ -9,6 +9,7 @@ from duly.web.api import (
     admin,
     definitions,
     editing,
+    editing_shared,
     explain,
     history,
     import_export,
@@ -34,6 +35,7 @@ _TOPICS = (
     definitions,
     import_export,
     editing,
+    editing_shared,
     admin,
     accounts,
 )

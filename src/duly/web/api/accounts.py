@@ -1,12 +1,13 @@
 """API routes for users, tokens and the caller's own account."""
 
-from fastapi import APIRouter, Request
+from fastapi import APIRouter, Depends, Request
 from pydantic import BaseModel
 
 from duly.model.permissions import AccessRole
 from duly.service.auth.accounts import ALL_PROJECTS, NewToken, TokenView, UserView
 from duly.web.api.common import Items, Paging, RequestBody
 from duly.web.auth import Caller, authenticator, client_address, session_secret
+from duly.web.guard import shown_once
 
 router = APIRouter(tags=["accounts"])
 
@@ -106,7 +107,7 @@ def list_tokens(service: Caller, paging: Paging) -> Items[TokenView]:
     return paging.of(service.tokens())
 
 
-@router.post("/tokens", status_code=201)
+@router.post("/tokens", status_code=201, dependencies=[Depends(shown_once)])
 def create_token(service: Caller, body: AddToken) -> NewToken:
     """Create a token. The response holds the `secret`, which cannot be read again."""
     return service.create_token(

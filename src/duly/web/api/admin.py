@@ -72,9 +72,9 @@ def free_lock(service: Caller, name: str, body: Annotated[FreeLock, Body(default
 
 
 @router.get("/audit")
-def list_audit(service: Caller, paging: Paging, name: str | None = None) -> Items[AuditEntry]:
+def list_audit(service: Caller, paging: Paging, name: str | None = None, actor: str | None = None) -> Items[AuditEntry]:
     """List who changed what, when and why, newest first."""
-    return paging.uncounted(partial(service.audit, name))
+    return paging.uncounted(partial(service.audit, name, actor=actor))
 
 
 @router.get("/doctor")

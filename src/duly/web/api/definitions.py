@@ -3,6 +3,7 @@
 from typing import Any
 
 from fastapi import APIRouter
+from pydantic import BaseModel
 
 from duly.errors import NotFound
 from duly.formats.schema import json_schema
@@ -13,6 +14,7 @@ from duly.service.definitions.diff import Applied
 from duly.service.definitions.validate import ApplyOptions
 from duly.service.facade import context_of
 from duly.service.tasks.show import SharedDefinition
+from duly.service.versions import current_version
 from duly.timing.text import did_you_mean
 from duly.web.api.common import Items, Paging, ReasonBody, RequestBody
 from duly.web.auth import Caller
@@ -38,6 +40,12 @@ class Apply(TaskFile, ReasonBody):
     """Replace what a file, a program or an import wrote."""
     prune: bool = False
     """Remove everything else that was saved through the API or the console."""
+
+
+class CurrentVersion(BaseModel):
+    """What `If-Match` takes."""
+
+    version: str
 
 
 @router.post("/apply")
@@ -78,6 +86,12 @@ def show_definition(service: Caller, kind: str, name: str) -> SharedDefinition:
     if found := by_name.get(storable(name, "The name")):
         return found
     raise NotFound(f"There is no {kind} {name!r}.{did_you_mean(name, by_name)}")
+
+
+@router.get("/versions/{kind}/{name}")
+def show_version(service: Caller, kind: str, name: str) -> CurrentVersion:
+    """Return the version of a task, a user or the like. Send it as `If-Match` with a change that depends on it."""
+    return CurrentVersion(version=str(current_version(context_of(service), kind, name)))
 
 
 @router.delete("/definitions/{kind}/{name}")

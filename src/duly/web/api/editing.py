@@ -14,7 +14,8 @@ from duly.timing.relative_times import parse_time_of_day
 from duly.web.api.common import RequestBody
 from duly.web.auth import Caller
 from duly.web.errors import ErrorDetail
-from duly.web.pages import task_form
+from duly.web.pages.forms.form import Form, Row
+from duly.web.pages.task_fields import TASK
 
 router = APIRouter(prefix="/editor", tags=["Editor"])
 
@@ -69,16 +70,54 @@ class ScheduleCheck(BaseModel):
     cron: str | None = None
     times: list[str] = []
     """The review's times as text, in the schedule's zone."""
+    counts_from: str | None = None
+    """The day, or the time, from which a cycle counts."""
 
 
-class TaskForm(RequestBody):
-    """The contents of the task editor."""
+class FormRow(RequestBody):
+    """One row of a list, such as a step."""
+
+    was: int | None = None
+    """Its index in `yaml`; null for a new row."""
+    fields: dict[str, str] = Field(default={})
+    """Those that were changed."""
+
+
+class YamlForm(RequestBody):
+    """A definition as it was loaded, and what a form has changed in it."""
 
     name: str
     yaml: str
-    """The task's keys, as they stand under its name in a task file."""
+    """Its keys, as they stand under its name in a task file."""
     fields: dict[str, str] = Field(default={})
     """The form's fields that were changed, by their dotted keys. They are merged into `yaml`."""
+    rows: dict[str, list[FormRow]] = Field(default={})
+    """The lists that were changed, with all their rows."""
+
+    def merged(self, form: Form) -> str:
+        rows = {key: [Row(row.was, row.fields) for row in listed] for key, listed in self.rows.items()}
+        return form.merged(self.yaml, self.fields, rows)
+
+
+class FormCheck(BaseModel):
+    """The result of reviewing a form."""
+
+    problems: list[ErrorDetail] = []
+    yaml: str | None = None
+    """With the fields merged in; null where that cannot be done."""
+    fields: dict[str, str] | None = None
+    rows: dict[str, list[dict[str, str]] | None] = {}
+
+    def read(self, body: YamlForm, form: Form) -> str:
+        """Fill in both views of the definition, and return its YAML."""
+        self.yaml = body.merged(form)
+        self.fields, self.rows = form.values(self.yaml), form.rows(self.yaml)
+        return self.yaml
+
+
+class TaskForm(YamlForm):
+    """The contents of the task editor."""
+
     version: int | None = None
     """Null for a new task."""
     overwrite: bool = False
@@ -91,13 +130,9 @@ class SaveTask(TaskForm):
     reason: str | None = None
 
 
-class TaskCheck(BaseModel):
+class TaskCheck(FormCheck):
     """The result of reviewing a task."""
 
-    problems: list[ErrorDetail] = []
-    yaml: str | None = None
-    """With the fields merged in; null where that cannot be done."""
-    fields: dict[str, str] | None = None
     review: SavedTask | None = None
 
 
@@ -111,8 +146,11 @@ def review_schedule(body: ScheduleForm, service: Caller) -> ScheduleCheck:
         check.cron = str(schedule["cron"]) if schedule and body.preset else None
         check.review = EditService(context_of(service)).review_schedule(body.task, schedule, data_start=body.data_start)
         check.times = [f"{at:%a} {format_instant(at, check.review.timezone, short=True)}" for at in check.review.times]
+        if start := check.review.counts_from:
+            is_interval = isinstance(schedule, dict) and "every" in schedule
+            check.counts_from = f"{start:%a %Y-%m-%d %H:%M}" if is_interval else f"{start:%a %Y-%m-%d}"
     except (BadValue, InvalidDefinition, Refused) as error:
-        check.problems = _error_details(error, body.task)
+        check.problems = error_details(error, f"tasks.{body.task}")
     return check
 
 
@@ -130,13 +168,11 @@ def review_task(body: TaskForm, service: Caller) -> TaskCheck:
     service.actor.require("editor")
     check = TaskCheck()
     try:
-        check.yaml = task_form.merged(body.yaml, body.fields)
-        check.fields = task_form.values(check.yaml)
         check.review = EditService(context_of(service)).save_task(
-            body.name, check.yaml, version=body.version, overwrite=body.overwrite, dry_run=True
+            body.name, check.read(body, TASK), version=body.version, overwrite=body.overwrite, dry_run=True
         )
     except (BadValue, InvalidDefinition, Refused) as error:
-        check.problems = _error_details(error, body.name.strip())
+        check.problems = error_details(error, f"tasks.{body.name.strip()}")
     return check
 
 
@@ -144,14 +180,15 @@ def review_task(body: TaskForm, service: Caller) -> TaskCheck:
 def save_task(body: SaveTask, service: Caller) -> SavedTask:
     """Add or replace one task, or save a draft of it."""
     service.actor.require("editor")
-    options = body.model_dump(exclude={"name", "yaml", "fields"})
-    return EditService(context_of(service)).save_task(body.name, task_form.merged(body.yaml, body.fields), **options)
+    options = body.model_dump(exclude={"name", "yaml", "fields", "rows"})
+    return EditService(context_of(service)).save_task(body.name, body.merged(TASK), **options)
 
 
-def _error_details(error: Exception, task: str) -> list[ErrorDetail]:
+def error_details(error: Exception, within: str) -> list[ErrorDetail]:
+    """List an error's problems, with their paths as seen from the definition at `within`."""
     if not isinstance(error, InvalidDefinition):
         return [ErrorDetail(message=str(error))]
     return [
-        ErrorDetail(message=each.message, path=each.path.removeprefix(f"tasks.{task}").lstrip("."), line=each.line)
+        ErrorDetail(message=each.message, path=each.path.removeprefix(within).lstrip("."), line=each.line)
         for each in error.problems
     ]

@@ -34,6 +34,7 @@ class Purge(ReasonBody):
     keep: int | None = None
     """How many of each task's newest runs stay."""
     state: str | None = None
+    project: str | None = None
     dry_run: bool = False
 
 

@@ -2,7 +2,7 @@
 
 from typing import Annotated, Any
 
-from fastapi import APIRouter, Body
+from fastapi import APIRouter, Body, Depends
 from pydantic import BaseModel, Field
 
 from duly.service.definitions.apply import RevisionView
@@ -16,6 +16,7 @@ from duly.service.triggers.pings import PingUrl
 from duly.timing.durations import parse_duration
 from duly.web.api.common import Items, OptionalReason, Paging, ReasonBody, invalid_field
 from duly.web.auth import Caller
+from duly.web.guard import shown_once
 
 router = APIRouter(tags=["tasks"])
 
@@ -118,6 +119,12 @@ def delete_task(service: Caller, name: str, dry_run: bool = False, reason: str |
     return service.delete(name, dry_run=dry_run, reason=reason)
 
 
+@router.delete("/tasks/{name}/draft")
+def discard_draft(service: Caller, name: str, dry_run: bool = False, reason: str | None = None) -> Applied:
+    """Drop a task's draft. The history keeps it as a revision."""
+    return service.discard_draft(name, dry_run=dry_run, reason=reason)
+
+
 @router.post("/tasks/{name}/clone", status_code=201)
 def clone_task(service: Caller, name: str, body: Clone) -> Applied:
     """Copy a task. The copy begins paused."""
@@ -175,7 +182,7 @@ def resume_tasks(service: Caller, body: TaskChoice) -> Changed:
     return Changed(changed=resumed.changed, own_pauses=resumed.own_pauses)
 
 
-@router.post("/tasks/{name}/ping-url", status_code=201)
+@router.post("/tasks/{name}/ping-url", status_code=201, dependencies=[Depends(shown_once)])
 def make_ping_url(
     service: Caller, name: str, body: Annotated[PingUrlRequest, Body(default_factory=PingUrlRequest)]
 ) -> PingUrl:

@@ -7,7 +7,7 @@ from fastapi import APIRouter
 from duly.service.tasks.backfills import StartedBackfill
 from duly.service.tasks.show import BackfillView
 from duly.service.tasks.watermarks import WatermarkView
-from duly.web.api.common import Items, Paging, ReasonBody, RequestBody, invalid_field
+from duly.web.api.common import Items, OptionalReason, Paging, ReasonBody, RequestBody, invalid_field
 from duly.web.auth import Caller
 
 router = APIRouter(tags=["data"])
@@ -69,3 +69,9 @@ def list_backfills(service: Caller, name: str, paging: Paging) -> Items[Backfill
 def start_backfill(service: Caller, name: str, body: Backfill) -> StartedBackfill:
     """Run `[start, end)` in chunks, leaving the watermark alone. The same span again goes on with it."""
     return service.backfill(name, body.start, body.end, chunk=body.chunk, downstream=body.downstream)
+
+
+@router.post("/tasks/{name}/backfills/{backfill_id}/cancel")
+def cancel_backfill(service: Caller, name: str, backfill_id: int, body: OptionalReason) -> BackfillView:
+    """Give up a backfill that has stopped. What it has loaded stays."""
+    return service.cancel_backfill(name, backfill_id, reason=body.reason)

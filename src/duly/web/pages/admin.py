@@ -1,10 +1,11 @@
-"""The pages for locks, channels, nodes, accounts and the audit trail."""
+"""The pages for locks, connections, projects, channels, nodes, accounts and the audit trail."""
 
 from functools import partial
 
 from fastapi import APIRouter, Request, Response
 
-from duly.model.permissions import ACCESS_ROLES
+from duly.service.facade import context_of
+from duly.service.tasks.list import TaskListService
 from duly.web.auth import Caller
 from duly.web.pages.rendering import paged, render
 
@@ -13,7 +14,19 @@ router = APIRouter()
 
 @router.get("/locks")
 def locks_page(request: Request, service: Caller) -> Response:
-    return render(request, "locks", locks=service.locks())
+    return render(request, "locks", locks=service.locks(), defined={each.name for each in service.definitions("lock")})
+
+
+@router.get("/connections")
+def connections_page(request: Request, service: Caller) -> Response:
+    return render(request, "connections", connections=service.definitions("connection"))
+
+
+@router.get("/projects")
+def projects_page(request: Request, service: Caller) -> Response:
+    defined = {each.name: each for each in service.definitions("project")}
+    names = sorted({*defined, *TaskListService(context_of(service)).facets().projects})
+    return render(request, "projects", names=names, defined=defined)
 
 
 @router.get("/channels")
@@ -28,12 +41,12 @@ def nodes_page(request: Request, service: Caller) -> Response:
 
 @router.get("/users")
 def users_page(request: Request, service: Caller) -> Response:
-    return render(request, "users", users=service.users(), roles=ACCESS_ROLES)
+    return render(request, "users", users=service.users())
 
 
 @router.get("/tokens")
 def tokens_page(request: Request, service: Caller) -> Response:
-    return render(request, "tokens", tokens=service.tokens(), roles=ACCESS_ROLES)
+    return render(request, "tokens", tokens=service.tokens())
 
 
 @router.get("/account")
@@ -42,5 +55,6 @@ def account_page(request: Request, service: Caller) -> Response:
 
 
 @router.get("/audit")
-def audit_page(request: Request, service: Caller, name: str = "", page: int = 1) -> Response:
-    return render(request, "audit", **paged("entries", partial(service.audit, name.strip() or None), page))
+def audit_page(request: Request, service: Caller, name: str = "", who: str = "", page: int = 1) -> Response:
+    search = partial(service.audit, name.strip() or None, actor=who.strip() or None)
+    return render(request, "audit", **paged("entries", search, page))

@@ -8,8 +8,9 @@ from typing import Any
 from markupsafe import Markup, escape
 
 from duly.formats.export import dump_yaml
+from duly.model.secrets import hide_password
 from duly.service.definitions.validate import source_words
-from duly.text import format_elapsed, format_instant, format_relative, plural
+from duly.text import abridged, format_elapsed, format_instant, format_relative, plural
 
 
 def when(at: datetime | None, style: str = "brief") -> Markup:
@@ -47,7 +48,9 @@ def compact(value: Any) -> str:
 
 
 FILTERS: dict[str, Callable[..., Any]] = {
-    **{each.__name__: each for each in (when, number, plural, words, sentence, prose, compact)},
+    **{
+        each.__name__: each for each in (abridged, hide_password, when, number, plural, words, sentence, prose, compact)
+    },
     "elapsed": format_elapsed,
     "yaml": dump_yaml,
     "source": source_words,

@@ -12,6 +12,7 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from duly.model.history.trends import RANGES
 from duly.model.permissions import describe_access
+from duly.service.tasks.pause_scope import EDITING
 from duly.web.auth import csrf_token, prefix
 from duly.web.pages.assets import digest
 from duly.web.pages.filters import FILTERS
@@ -76,5 +77,5 @@ def _templates() -> Environment:
         finalize=lambda value: "" if value is None else value,
     )
     templates.filters.update(FILTERS)
-    templates.globals.update(PAGE_SIZE=PAGE_SIZE, ranges=RANGES)
+    templates.globals.update(PAGE_SIZE=PAGE_SIZE, EDITING=EDITING, ranges=RANGES)
     return templates

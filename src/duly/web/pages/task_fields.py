@@ -1,50 +1,10 @@
-"""The fields of the task form. Their help and their choices come from the models."""
+"""The fields of the task form, and of a package's steps."""
 
-from dataclasses import dataclass
-from typing import Literal, get_args
+from dataclasses import replace
 
-from pydantic import BaseModel
-from pydantic.fields import FieldInfo
-
-from duly.model.tasks.task import Task
-from duly.model.validation.errors import model_in
-
-Kind = Literal["text", "code", "number", "flag", "choice", "list", "yaml"]
-
-
-@dataclass(frozen=True, slots=True)
-class Field:
-    """One input of the form, by the dotted path of its key."""
-
-    path: str
-    label: str
-    kind: Kind = "text"
-    example: str = ""
-    wide: bool = False
-    suggest: str = ""
-    """The kind of name to offer."""
-
-    @property
-    def help(self) -> str:
-        return self._info.description or ""
-
-    @property
-    def choices(self) -> tuple[str, ...]:
-        return get_args(self._info.annotation)
-
-    @property
-    def default(self) -> str:
-        return self._info.default if self._info.default in self.choices else ""
-
-    @property
-    def _info(self) -> FieldInfo:
-        model: type[BaseModel] | None = Task
-        for key in self.path.split("."):
-            assert model is not None
-            info = next(each for name, each in model.model_fields.items() if (each.alias or name) == key)
-            model = model_in(info.annotation)
-        return info
-
+from duly.model.tasks.steps import Step
+from duly.web.pages.forms.field import Field
+from duly.web.pages.forms.form import Form
 
 ACTIONS = {
     "command": [
@@ -105,7 +65,6 @@ ACTIONS = {
         Field("celery.backend", "Result backend", suggest="connection"),
     ],
     "steps": [
-        Field("steps", "Steps", "yaml", "- name: export\n  command: ./export.sh\n- task: publish"),
         Field("parallel", "Parallel steps", "number", "4"),
         Field("atomic", "All or nothing", "flag"),
     ],
@@ -143,4 +102,32 @@ SECTIONS = {
         Field("locks", "Locks", "list", wide=True, suggest="lock"),
     ],
 }
-FIELDS = {field.path: field for group in (ABOUT, *ACTIONS.values(), *SECTIONS.values()) for field in group}
+
+# A row has no room for the help of each field.
+_STEP_ACTIONS = {
+    **{action: [replace(each, hint="") for each in fields] for action, fields in ACTIONS.items() if action != "steps"},
+    "task": [Field("task", "Task", suggest="task", hint="")],
+}
+STEP_LABELS = {action: ACTION_LABELS.get(action, "Another task") for action in _STEP_ACTIONS}
+_STEP = Form(
+    [
+        Field("name", "Name of the step", hint=""),
+        Field(
+            "needs",
+            "Needs",
+            "list",
+            "The step before",
+            model=Step,
+            hint="Once any step names some, the others wait for none.",
+        ),
+        Field("continue_on_error", "Go on if it fails", "flag", hint=""),
+    ],
+    _STEP_ACTIONS,
+    short_forms={"http": "url"},
+)
+TASK = Form(
+    [each for group in (ABOUT, *SECTIONS.values()) for each in group],
+    ACTIONS,
+    {"steps": _STEP},
+    {"retries": "count", "notify": "to", "http": "url"},
+)

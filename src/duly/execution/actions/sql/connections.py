@@ -38,7 +38,11 @@ Setup = Callable[[sa.Connection], None]
 
 def resolve_url(connection: str, ctx: Context, *, must_exist: bool = False) -> sa.URL:
     """Return a connection's URL in one spelling, so that two ways to write a database share a transaction."""
-    text = ctx.connection_url(connection)
+    return parse_url(ctx.connection_url(connection), connection, lambda path: local_path(path, ctx), must_exist)
+
+
+def parse_url(text: str, connection: str, locate: Callable[[str], Path], must_exist: bool) -> sa.URL:
+    """Parse a URL whose secrets are resolved. `locate` makes the path of a SQLite file absolute."""
     if text.startswith(("postgres://", "postgresql://", "postgresql+psycopg://")):
         return _postgres_url(text, connection)
     try:
@@ -47,7 +51,7 @@ def resolve_url(connection: str, ctx: Context, *, must_exist: bool = False) -> s
         hint = "Write it like sqlite:///plant.db or postgresql://user@host/database"
         raise ActionFailed(f"{shown_connection(connection)} is not a database URL. {hint}", "connection") from None
     if url.get_backend_name() == "sqlite" and url.database not in (None, "", ":memory:") and "uri" not in url.query:
-        path = local_path(str(url.database), ctx).resolve()
+        path = locate(str(url.database)).resolve()
         if must_exist and not path.exists():  # connecting would create it
             raise ActionFailed(f"there is no SQLite database at {path}", "connection")
         if RAW_BYTES.search(str(path)):  # SQLAlchemy cannot hold those, but SQLite reads them from a URI
@@ -90,18 +94,23 @@ def _engine(url: sa.URL) -> sa.Engine:
     return sa.create_engine(url, poolclass=sa.NullPool, connect_args=arguments, hide_parameters=True)
 
 
-def _connect(
-    url: sa.URL, ctx: Context, *, writes: bool, autocommit: bool = False, setup: Setup | None = None
-) -> sa.Connection:
+def open_connection(url: sa.URL) -> sa.Connection:
+    """Connect with no transaction and no settings, or raise ActionFailed."""
     shown = shown_connection(url.render_as_string())
     try:
-        connection = _engine(url).connect()
+        return _engine(url).connect()
     except (ImportError, sa.exc.NoSuchModuleError) as error:
         extra = _EXTRAS.get(url.drivername.partition("+")[2])
         package = f"Duly's {extra!r} extra" if extra else "its SQLAlchemy driver"
         raise ActionFailed(f"cannot connect to {shown}: {error}. Install {package}", "connection") from None
     except (sa.exc.DBAPIError, sa.exc.ArgumentError, UnicodeError) as error:
         raise ActionFailed(f"cannot connect to {shown}: {_reason(error)}", "connection") from None
+
+
+def _connect(
+    url: sa.URL, ctx: Context, *, writes: bool, autocommit: bool = False, setup: Setup | None = None
+) -> sa.Connection:
+    connection = open_connection(url)
     try:
         if connection.dialect.name == "sqlite":
             # A signal's handler runs only between Python instructions, and a long statement has none of its own.

@@ -24,6 +24,7 @@ def upgrade() -> None:
     _triggers()
     _report()
     _periods_in_batches()
+    _repeated_requests()
 
 
 def _business_dates() -> None:
@@ -132,6 +133,10 @@ def _application_jobs() -> None:
     op.execute(
         "CREATE INDEX duly_tasks_limited ON duly_tasks (name) WHERE coalesce(concurrency, keep_runs, keep_runs_for) > 0"
     )
+
+
+def _repeated_requests() -> None:
+    op.add_column("duly_idempotency_keys", sa.Column("response", sa.Text()))
 
 
 def _triggers() -> None:

@@ -1,7 +1,9 @@
 // Filters, sort, page and the open row are in the URL; changing them patches the page in place.
 import { refresh, visit } from "./live.js";
 
-function apply(form) {
+/** The page's address with the filters as they are typed, which the address itself follows a moment later. */
+export function filtersNow() {
+  const form = document.querySelector("form[data-filters]");
   const url = new URL(location.href);
   const values = new FormData(form);
   for (const place of ["page", "before"]) url.searchParams.delete(place);
@@ -11,8 +13,10 @@ function apply(form) {
     if (value) url.searchParams.set(input.name, value);
     else url.searchParams.delete(input.name);
   }
-  visit(url, { replace: true });
+  return url;
 }
+
+const apply = () => visit(filtersNow(), { replace: true });
 
 function follow(event) {
   if (event.metaKey || event.ctrlKey || event.shiftKey || event.altKey) return;
@@ -30,11 +34,11 @@ export function watchFilters() {
   let typing;
   form?.addEventListener("input", (event) => {
     clearTimeout(typing);
-    typing = setTimeout(apply, event.target.matches("select, [type=checkbox]") ? 0 : 200, form);
+    typing = setTimeout(apply, event.target.matches("select, [type=checkbox]") ? 0 : 200);
   });
   form?.addEventListener("submit", (event) => {
     event.preventDefault();
-    apply(form);
+    apply();
   });
   document.addEventListener("click", follow);
   // The filters' own fields are not live, so only a fresh page shows them as they were.

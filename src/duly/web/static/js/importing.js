@@ -1,6 +1,7 @@
 // Importing: only what has been previewed can be imported.
-import { pageUrl, post } from "./api.js";
-import { diffLines, element, navigate, note, errorNotes, whileBusy } from "./messages.js";
+import { apiUrl, pageUrl, post } from "./api.js";
+import { Edit } from "./edit.js";
+import { diffLines, element, navigate, note } from "./messages.js";
 
 const form = document.getElementById("import");
 const preview = document.getElementById("preview");
@@ -8,7 +9,9 @@ const importButton = form.querySelector("[value=import]");
 const { file, format, text, overwrite } = form.elements;
 const FORMATS = { yaml: "yaml", yml: "yaml", json: "json", toml: "toml", csv: "csv" };
 const MOST_SHOWN = 100;
+const edit = new Edit(form);
 let edits = 0;
+let previewed;
 
 // A file goes as its bytes, so that it is read as the command line would read it.
 function contents() {
@@ -22,27 +25,37 @@ function contents() {
   });
 }
 
-function describe({ action, kind, name, schedule, paused, starts_now: startsNow, diff }) {
+function describe({ action, kind, name, pipeline, schedule, paused, starts_now: startsNow, diff }) {
   const shown = element("div", "", "");
   const when = [schedule, paused && "paused", startsNow && "runs at once"].filter(Boolean).join(", ");
   shown.append(element("span", `tag tone ${action}`, action), ` ${kind} `, element("b", "", name), element("p", "help", when));
+  if (pipeline) shown.append(element("code", "soft", pipeline));
   if (diff) shown.appendChild(element("pre", "diff", "")).append(...diffLines(diff));
   return shown;
 }
 
-async function submit(dryRun) {
-  const previewed = edits;
-  const body = { ...(await contents()), format: format.value, overwrite: overwrite.checked, dry_run: dryRun };
-  const { changes, unchanged, warnings } = await post("/import", body);
-  if (!dryRun) return navigate(pageUrl("/tasks"), `Imported: ${changes.length} changed, ${unchanged} unchanged.`);
+edit.save = async (pressed) => {
+  const turn = edits;
+  const body = { ...(await contents()), format: format.value, overwrite: overwrite.checked };
+  const { changes, unchanged, warnings } = await post("/import", { ...body, dry_run: true }).catch((error) => {
+    preview.replaceChildren();
+    throw error;
+  });
+  const gist = JSON.stringify(changes.map(({ action, kind, name, diff }) => [action, kind, name, diff]));
+  if (pressed === "import" && gist === previewed) {
+    const done = await edit.send("POST", apiUrl("/import"), body);
+    return navigate(pageUrl("/tasks"), `Imported: ${done.changes.length} changed, ${done.unchanged} unchanged.`);
+  }
+  previewed = gist;
   preview.replaceChildren(
     element("b", "", `${changes.length} to change, ${unchanged} unchanged`),
     ...warnings.slice(0, MOST_SHOWN).map((warning) => note("warning", warning)),
     ...changes.slice(0, MOST_SHOWN).map(describe),
     element("p", "faint", changes.length > MOST_SHOWN ? `and ${changes.length - MOST_SHOWN} more` : ""),
   );
-  importButton.disabled = !changes.length || edits !== previewed;
-}
+  importButton.disabled = !changes.length || edits !== turn;
+  if (pressed === "import") throw new Error("Something has changed since the preview, so nothing was imported. Read the new preview.");
+};
 
 form.addEventListener("input", () => {
   edits += 1;
@@ -54,9 +67,4 @@ file.addEventListener("change", () => {
   if (!chosen) return;
   format.value = FORMATS[chosen.name.split(".").pop().toLowerCase()] ?? "crontab";
   form.requestSubmit();
-});
-form.addEventListener("submit", (event) => {
-  event.preventDefault();
-  const work = () => submit(event.submitter !== importButton).catch((error) => preview.replaceChildren(...errorNotes(error)));
-  whileBusy(form, work);
 });

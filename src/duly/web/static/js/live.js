@@ -15,8 +15,10 @@ export async function refresh() {
   const answer = await fetchPage();
   if (turn !== latest) return;
   document.getElementById("offline").hidden = answer !== null && answer.status < 500;
-  if (answer?.redirected) return location.reload(); // the session has ended
-  if (answer?.status < 500) show(answer.page, answer.ok);
+  // The session has ended, or the error page says what has become of this one. An open dialog is finished first.
+  const isGone = answer?.redirected || (answer?.status < 500 && !answer.ok);
+  if (isGone && !document.querySelector("dialog[open]")) return location.reload();
+  if (answer?.ok && !isGone) show(answer.page);
   // A slow server is asked less often.
   scheduleRefresh(5 * (performance.now() - began));
 }
@@ -31,8 +33,7 @@ async function fetchPage() {
   }
 }
 
-function show(page, ok) {
-  if (!ok) return location.reload(); // the error page says what has become of this one
+function show(page) {
   localise(page);
   const focused = document.activeElement;
   const tails = () => [...document.querySelectorAll(".tail")];
@@ -79,6 +80,7 @@ export function keepLive() {
     if (document.hidden) clearTimeout(timer);
     else if (Number(document.body.dataset.every)) refresh();
   });
-  addEventListener("pageshow", (event) => event.persisted && resumeRefresh()); // back from the browser's cache
+  // A page from the browser's cache would show old values, and the controls that were busy as it was left.
+  addEventListener("pageshow", (event) => event.persisted && location.reload());
   scheduleRefresh();
 }

@@ -1,11 +1,19 @@
 // Toasts, notes, flash messages and confirmation dialogs. Everything is written as text, never as markup.
+import { forConsole } from "./wording.js";
+
 const FLASH_KEY = "duly.flash";
 
 export function element(tag, className, text) {
   return Object.assign(document.createElement(tag), { className, textContent: text });
 }
 
-export const note = (tone, text) => element("p", `note tone ${tone}`, text);
+export const note = (tone, text) => element("p", `note tone ${tone}`, forConsole(text));
+
+export function button(label, onClick) {
+  const made = Object.assign(element("button", "button small", label), { type: "button" });
+  made.addEventListener("click", onClick);
+  return made;
+}
 
 export function toast(text, tone = "good") {
   const shown = note(tone, text);
@@ -14,9 +22,13 @@ export function toast(text, tone = "good") {
   setTimeout(() => shown.remove(), tone === "good" ? 5000 : 15000);
 }
 
+export const showError = (error) => toast(error.message, "bad");
+
+/** Leaves the page. The promise never settles, so a control that awaits it stays busy until the page is gone. */
 export function navigate(url, message) {
   if (message) sessionStorage.setItem(FLASH_KEY, message);
   location.assign(url);
+  return new Promise(() => {});
 }
 
 export function showFlash() {
@@ -48,11 +60,12 @@ export function diffLines(diff) {
 }
 
 export function problemText({ message, path, line }) {
-  return [line && `Line ${line}`, path, message].filter(Boolean).join(": ");
+  const sentence = message[0].toUpperCase() + message.slice(1) + (/[.?!]$/.test(message) ? "" : ".");
+  return [line && `Line ${line}`, path, sentence].filter(Boolean).join(": ");
 }
 
 export function errorNotes(error) {
-  const texts = error.problems?.length ? error.problems.map(problemText) : [error.message];
+  const texts = error.problems?.length ? error.problems.map(problemText) : [problemText(error)];
   return texts.map((text) => note("bad", text));
 }
 

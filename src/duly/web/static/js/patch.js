@@ -5,8 +5,7 @@ export function patch(old, fresh) {
     if (old.nodeValue !== fresh.nodeValue) old.nodeValue = fresh.nodeValue;
     return;
   }
-  // The browser owns what is marked to be kept, and a dialog that someone is filling in.
-  if (old.matches("[data-keep], dialog[open]")) return;
+  if (old.matches("[data-keep]")) return; // the browser owns it
   for (const { name } of [...old.attributes]) {
     if (!fresh.hasAttribute(name) && name !== "open") old.removeAttribute(name);
   }

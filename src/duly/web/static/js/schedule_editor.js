@@ -1,71 +1,78 @@
 // The schedule editor. The server builds the cron expression and says what a schedule means.
-import { post } from "./api.js";
-import { form, onSave, part, reason, reviewAsTyped, showProblems, version } from "./editing.js";
+import { apiUrl, send } from "./api.js";
+import { Edit } from "./edit.js";
 import { ask, element, navigate, note } from "./messages.js";
+import { notePause } from "./pause_to_edit.js";
+import { reviewAsTyped, SEE_REVIEW, showProblems } from "./review.js";
+import { typedKeys, withChanges } from "./schedule_keys.js";
 
-const before = JSON.parse(form.dataset.schedule);
-const NOT_KEYS = ["kind", "month_form", "day_form", "begins", "data_from", "watermark", "data_start", "reason"];
-const LISTS = ["weekly.days", "monthly.weeks", "monthly.weekdays", "monthly.months", "preset.weekdays"];
-let builderTouched = !before.cron;
+const form = document.getElementById("editor");
+const part = (id) => document.getElementById(id);
+const edit = new Edit(form);
+const { task, home, kind: storedKind } = form.dataset;
+const stored = JSON.parse(form.dataset.schedule);
+const { preset: loadedPreset, ...loaded } = typedKeys(form);
 
-function keys(values) {
-  const schedule = {};
-  for (const [name, typed] of values) {
-    if (NOT_KEYS.includes(name)) continue;
-    const [key, inner] = name.split(".");
-    const value = LISTS.includes(name) ? values.getAll(name) : name === "event.all" || typed.trim();
-    if (inner) schedule[key] ??= {};
-    // An empty field of the builder is sent too, or it would quietly stand for its default.
-    if (!value && key !== "preset") continue;
-    if (inner) schedule[key][inner] = value;
-    else schedule[key] = value;
-  }
-  return schedule;
-}
+// An expression stays as it was written until the builder is used.
+const isBuilt = (preset) => !stored.cron || JSON.stringify(preset) !== JSON.stringify(loadedPreset);
 
 function body() {
-  const values = new FormData(form);
-  const kind = values.get("kind");
-  const shared = { task: form.dataset.task, data_start: values.get("data_start")?.trim() || null };
+  const kind = form.elements.kind.value;
+  const dataStart = form.elements.data_start;
+  const shared = { task, data_start: (dataStart && !dataStart.disabled && dataStart.value.trim()) || null };
   if (kind === "none") return { ...shared, schedule: null };
-  const { preset, ...schedule } = keys(values);
-  if (kind === "once" || kind === "at_startup") schedule[kind] = true;
-  if (before.paused) schedule.paused = true;
-  if (!before.timezone && schedule.timezone === form.dataset.zone) delete schedule.timezone;
-  // An expression stays as it was written until the builder is used.
-  if (kind === "cron" && !builderTouched) return { ...shared, schedule: { ...schedule, cron: before.cron } };
-  return { ...shared, schedule, preset };
+  const { preset, ...typed } = typedKeys(form);
+  const schedule = withChanges(stored, loaded, typed);
+  if (kind !== storedKind) delete schedule[storedKind];
+  return { ...shared, schedule, preset: preset && isBuilt(preset) ? preset : null };
 }
 
-function show({ problems, review, cron, times }) {
-  const remarks = showProblems(problems, (path) => path.replace(/^schedule\.?/, ""));
+function show({ problems, review, cron, times, counts_from: countsFrom }) {
+  const remarks = showProblems(form, problems.map((problem) => ({ ...problem, path: problem.path.replace(/^schedule\.?/, "") })));
   part("sentence").textContent = review ? (review.schedule ?? "No schedule") : "";
+  part("counts-from").textContent = countsFrom ? `Counted from ${countsFrom}.` : "";
   part("next").hidden = !times?.length;
-  if (builderTouched) part("cron").value = cron ?? "…";
+  part("cron").value = cron ?? (review ? stored.cron : null) ?? "…";
   if (cron && form.elements["preset.kind"].value !== "advanced") form.elements["preset.expression"].value = cron;
   if (review) {
     part("next").querySelector("h3").textContent = `Next times in ${review.timezone}`;
     part("next").querySelector("ol").replaceChildren(...times.map((time) => element("li", "", time)));
-    if (review.starts_now) remarks.push(note("notice", "It is due at once, as soon as it is saved and not paused."));
+    if (part("data-zone")) part("data-zone").textContent = review.timezone;
+    const ifPaused = form.dataset.pauseVersion ? " If it stays paused, that run is skipped." : "";
+    if (review.starts_now) remarks.push(note("notice", `It is due at once, as soon as it is saved.${ifPaused}`));
     remarks.push(...review.warnings.map((warning) => note("warning", warning)));
     if (review.data_start) remarks.push(note(review.skips_data ? "bad" : "notice", review.data_start));
   }
   part("remarks").replaceChildren(...remarks);
 }
 
-form.addEventListener("input", ({ target }) => (builderTouched ||= target.name.startsWith("preset.")));
-const review = reviewAsTyped("/editor/schedule/review", body, show);
-review();
+/** Resolves to `resume`, `stay` or nothing, with the version of the pause that this choice was made on. */
+async function confirmResume() {
+  const name = encodeURIComponent(task);
+  const { version } = await send("GET", apiUrl(`/versions/pause/${name}`));
+  const { paused_at: since, paused_by: by, pause_reason: reason } = await send("GET", apiUrl(`/tasks/${name}`));
+  if (version === form.dataset.pauseVersion || !since) return ["resume", version];
+  const choices = [{ label: "Save & resume anyway", value: "resume" }, { label: "Save, stay paused", value: "stay", style: "primary" }];
+  return [await ask(`${by} has paused ${task} meanwhile`, reason ?? "They gave no reason.", choices), version];
+}
 
-onSave(async (choice) => {
+const review = reviewAsTyped(form, "/editor/schedule/review", body, show);
+review();
+if ("pausedToEdit" in form.dataset) notePause(task);
+part("discard")?.addEventListener("click", () => edit.end());
+
+edit.save = async (pressed) => {
   const typed = body();
   const check = await review();
-  if (!check.review) return;
+  if (!check.review) throw new Error(SEE_REVIEW);
   const skipping = check.review.skips_data;
   const skip = { label: "Skip the data for good", value: "skip", style: "grave" };
   if (skipping && !(await ask("Move the data start forward?", check.review.data_start, [skip]))) return;
+  const [choice, ...pause] = pressed === "resume" ? await confirmResume() : [pressed];
+  if (!choice) return;
   const paused = { resume: false, stay: true }[choice] ?? null;
-  const options = { version: version(), skip_data: skipping, paused, overwrite: true, reason: reason() };
-  const saved = await post("/editor/schedule", { ...typed, ...options });
-  navigate(form.dataset.home, saved.summary);
-});
+  const options = { version: Number(form.dataset.version), skip_data: skipping, paused, overwrite: true };
+  const reason = form.elements.reason.value.trim() || null;
+  const saved = await edit.send("POST", apiUrl("/editor/schedule"), { ...typed, ...options, reason }, [...edit.versions, ...pause]);
+  await navigate(home, saved.summary);
+};

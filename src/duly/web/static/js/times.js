@@ -18,7 +18,7 @@ const STYLES = {
 
 export function localise(page) {
   // By the server's clock, which decides what is due, whatever this machine's says.
-  const now = new Date(page.body.dataset.now);
+  const now = new Date((page.body ?? document.body).dataset.now);
   for (const element of page.querySelectorAll("time[data-style]")) {
     const at = new Date(element.dateTime);
     if (element.dataset.style !== "relative") element.textContent = STYLES[element.dataset.style](at, now);
