@@ -15,7 +15,7 @@ from duly.transitions.definitions import parsed
 from duly.transitions.runs.enqueue import SkippedOccurrence, Span
 from duly.transitions.schedules.plan import next_times
 
-MAX_RUNS = 1000
+MAX_RUNS = 300
 """How many runs one decision may hold. A longer catch-up takes several."""
 
 
