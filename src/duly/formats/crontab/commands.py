@@ -9,13 +9,32 @@ _PREPARATION = frozenset(
 )
 _WRAPPER = re.compile(
     r"(?:ba|da|z|k)?sh|(?:python|php|perl|ruby|node)[0-9.]*|java|env|exec|then|nice|ionice|nohup|sudo|time|timeout"
-    r"|flock|chronic|cronic|run-one|bundle|poetry|pipenv|uv"
+    r"|flock|chronic|cronic|run-one|bundle|poetry|pipenv|uv|setsid|stdbuf|chrt|taskset|systemd-cat|su|runuser|chroot"
+    r"|lckdo|setlock|doas"
 )
+_CONTAINER_TOOL = re.compile(r"(?:docker|podman)(?:-compose)?|kubectl")
+_OPTION_WITH_VALUE = {
+    "sudo": "-[A-Za-z]*[ug]|--user|--group",
+    "doas": "-u",
+    "su": "-[sg]|--shell",
+    "runuser": "-[usg]|--user|--shell",
+    "env": "-[uC]",
+    "timeout": "-[sk]|--signal",
+    "flock": "-[wE]|--timeout|--wait",
+    "ionice": "-c|--class",
+    "taskset": "-c",
+    "time": "-[fo]",
+    "systemd-cat": "-[tp]",
+    "container": "-[uewvpfnclhm]|--(?:user|env|env-file|workdir|volume|mount|name|network|file|namespace|entrypoint)",
+}
+# The first word after these that is no option is a lock file, an account or a folder.
+_WITH_OPERAND = frozenset({"flock", "lckdo", "setlock", "su", "runuser", "chroot"})
+_WORD = re.compile(r"""(?:"[^"]*"|'[^']*'|\\.|\S)+""")
+_BEFORE_A_COMMAND = re.compile(r"-[a-z]*c|--command")
 _SCRIPT_SUFFIX = re.compile(r"\.(?:sh|bash|py|php|pl|rb|js|jar)$")
 _NOT_A_PROGRAM = re.compile(
     r"[-<>&]|\$[^/]*$|[0-9.]+[smhd]?$|[0-9]>|\w+=|.*\.(?:lock|lck|lockfile|pid)$|/(?:var/)?(?:run|lock)/|run$"
 )
-_BEFORE_A_USER = (["sudo", "-u"], ["/usr/bin/sudo", "-u"])
 _VAGUE_PROGRAMS = frozenset(
     {"run", "main", "cron", "index", "start", "job", "task", "app", "script", "cli", "console", "artisan", "env"}
 )
@@ -76,7 +95,10 @@ def invocation(command: str) -> Invocation:
     parts = re.split(r"&&|\|\||[;|]", command[:_MAX_READ])
     for number, part in enumerate(parts):
         words = _words(part)
+        skip_to = 0
         for index, word in enumerate(words):
+            if index < skip_to:
+                continue
             program = word.rpartition("/")[2]
             if program in _PREPARATION or word in _PREPARATION or word.startswith("#"):
                 if word == "cd":
@@ -87,14 +109,48 @@ def invocation(command: str) -> Invocation:
                 break
             if _WRAPPER.fullmatch(program):
                 preparation.append(word.rpartition("/")[0])
-            elif not _NOT_A_PROGRAM.match(word) and words[max(index - 2, 0) : index] not in _BEFORE_A_USER:
+                skip_to = _after_wrapper(program, words, index + 1)
+            elif _CONTAINER_TOOL.fullmatch(program) and (at := _container_at(words, index + 1)):
+                container = re.split("[:@]", words[at].rpartition("/")[2])[0]
+                folder, sourced, skip_to = f"/{container}", container, _after_options("container", words, at + 1)
+            elif not _NOT_A_PROGRAM.match(word):
                 later = _words(" ".join(parts[number + 1 :]))
                 return Invocation(folder, word, [*words[index + 1 :], ";", *later], preparation)
     return Invocation(folder, sourced or command.split(maxsplit=1)[0][:_MAX_READ], [], preparation)
 
 
+def _after_options(program: str, words: list[str], start: int) -> int:
+    """Return the place of the first word from `start` on that is neither an option nor an option's value."""
+    while start < len(words) and words[start].startswith("-"):
+        start += 2 if re.fullmatch(_OPTION_WITH_VALUE.get(program, ""), words[start]) else 1
+    return start
+
+
+def _after_wrapper(program: str, words: list[str], start: int) -> int:
+    end = _after_options(program, words, start)
+    has_operand = program in _WITH_OPERAND and not {"-c", "-u", "--user"} & set(words[start:end])
+    return _after_options(program, words, end + 1) if has_operand else end
+
+
+def _container_at(words: list[str], start: int) -> int | None:
+    """Return the place of the container or image in `[compose] exec NAME` or `run NAME`."""
+    at = _after_options("container", words, start)
+    if words[at : at + 1] in (["compose"], ["container"]):
+        at = _after_options("container", words, at + 1)
+    name_at = _after_options("container", words, at + 1)
+    return name_at if name_at < len(words) and words[at] in ("exec", "run") else None
+
+
 def _words(text: str) -> list[str]:
-    return [word for raw in text.split() if (word := raw.strip("\"'(){}!`"))]
+    """Split at the spaces outside quotes. A quoted command, as after `sh -c`, is split too."""
+    words: list[str] = []
+    for raw in _WORD.findall(text):
+        is_command = bool(words and _BEFORE_A_COMMAND.fullmatch(words[-1])) and raw[0] in "\"'" and raw[0] == raw[-1]
+        if is_command and len(raw) > 1:
+            words += _words(raw[1:-1])
+        elif word := re.sub(r"""["']|\\(?= )""", "", raw).strip("(){}!`"):
+            words.append(word)
+    return words
 
 
 def folder_words(path: str) -> list[str]:
