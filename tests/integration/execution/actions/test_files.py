@@ -1,6 +1,9 @@
 import itertools
 import os
 import shutil
+import sys
+import tarfile
+import zipfile
 from pathlib import Path
 
 import pytest
@@ -135,3 +138,24 @@ def test_undo_does_not_overwrite_a_newer_file(act, tmp_path):
     with pytest.raises(ActionFailed, match="a new file has its name"):
         act(*files(action="delete"), "undo", atomic=True)
     assert {"a", "newer"} <= set(tree(tmp_path / "in").values())
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="macOS refuses such a name")
+@pytest.mark.parametrize("ending", ["zip", "tar", "tar.gz"])
+def test_an_archive_keeps_the_bytes_of_names_that_are_not_utf8(act, tmp_path, ending):
+    names = {b"caf\xe9.bin", "café.bin".encode(), b"d\xe8s/a.bin"}
+    for name in names:
+        (path := tmp_path / "in" / os.fsdecode(name)).parent.mkdir(exist_ok=True)
+        path.write_bytes(name)
+    assert act(*files(action="archive", to=f"all.{ending}", glob="**/*.bin"))["files"] == 3
+    if ending == "zip":
+        with zipfile.ZipFile(tmp_path / "all.zip") as archive:
+            is_utf8 = 0x800  # without this flag Python reads a name as code page 437
+            found = {
+                it.filename.encode("utf-8" if it.flag_bits & is_utf8 else "cp437"): archive.read(it)
+                for it in archive.infolist()
+            }
+    else:
+        with tarfile.open(tmp_path / f"all.{ending}") as archive:
+            found = {os.fsencode(it.name): archive.extractfile(it).read() for it in archive}
+    assert found == {name: name for name in names}

@@ -189,9 +189,22 @@ def _pack(batch: Batch, path: Path, temp: Path) -> None:
             for name in batch.names:
                 tar.add(batch.folder / name, str(name))
     else:
-        with zipfile.ZipFile(temp, "w", zipfile.ZIP_DEFLATED, strict_timestamps=False) as archive:
+        with zipfile.ZipFile(temp, "w") as archive:
             for name in batch.names:
-                archive.write(batch.folder / name, str(name))
+                entry = _ZipEntry.from_file(batch.folder / name, name, strict_timestamps=False)
+                entry.compress_type = zipfile.ZIP_DEFLATED
+                with (batch.folder / name).open("rb") as source, archive.open(entry, "w") as packed:
+                    shutil.copyfileobj(source, packed)
+
+
+class _ZipEntry(zipfile.ZipInfo):
+    """Stores a name that is not UTF-8 as its bytes, as the `zip` program does. Python's own class refuses it."""
+
+    def _encodeFilenameFlags(self) -> tuple[bytes, int]:
+        try:
+            return super()._encodeFilenameFlags()  # type: ignore[misc, no-any-return]
+        except UnicodeEncodeError:
+            return os.fsencode(self.filename), self.flag_bits
 
 
 def _trashes(spec: FilesSpec, ctx: Context) -> list[Trash]:
