@@ -135,8 +135,8 @@ def _check_roles(alive: Sequence[NodeRecord]) -> Iterator[Finding]:
 def _check_runs(tx: Tx, alive: Sequence[NodeRecord], visible: Visibility) -> Iterator[Finding]:
     missing = no_worker.missing_workers(tx, tx.now, visible)
     for worker, backlogs in missing.items():
-        cause = f"{worker.describe()}, and {no_worker.describe_waiting(backlogs)}."
-        yield Finding(check="unserved", cause=cause, cure=worker.fix())
+        cause, fix = no_worker.explain(tx, worker, backlogs, visible)
+        yield Finding(check="unserved", cause=cause, cure=fix)
     if late := health.overdue_schedules(tx, visible, tx.now - MINUTE):
         cause = f"No run was written for schedules that were due over a minute ago: {_abridged(late)}."
         yield Finding(check="overdue_schedules", cause=cause, cure="Start a scheduler. If one runs, read its log.")

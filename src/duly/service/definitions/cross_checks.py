@@ -17,11 +17,13 @@ from duly.model.validation.names import did_you_mean
 from duly.service.admin.unknown_workers import KnownWorkers
 from duly.service.definitions.hidden_tasks import OUTSIDE, hidden_tasks
 from duly.service.definitions.window_checks import WindowChecks
+from duly.store import nodes
 from duly.store.definitions import revisions, shared_definitions, tasks
 from duly.store.transaction import Tx
 from duly.text import abridged
 from duly.transitions.definitions import catalog
 from duly.transitions.definitions.save import SharedEdit, TaskEdit
+from duly.transitions.runs import left_behind, routing
 
 _MAX_HINTS = 50  # each costs a look at every name
 
@@ -64,6 +66,7 @@ class CrossChecks:
         self._references = [pair for pair in self._references if not self._is_hidden(pair[1].kind, pair[1].name)]
         self._check_removals(removed)
         self._check_workers(settings)
+        self._check_queued_runs()
         self._check_cycles("event", "set each other off", removed)
         self._check_cycles("follows", "follow each other", removed)
         windows = WindowChecks(self._tx, self._entries, self._edits, removed_tasks, self._hidden)
@@ -117,6 +120,21 @@ class CrossChecks:
             if found := workers.unserved(host, category):
                 message = f"no node has served {found.what}, so {abridged(names, 5)} will wait until one does."
                 self.warnings.append(self._entries["task", names[0]].problem(message + found.hint, found.key))
+
+    def _check_queued_runs(self) -> None:
+        """Warn of queued runs that will go on waiting for the worker that a task had before."""
+        moved = {
+            edit.name: new
+            for edit in self._edits
+            if (old := edit.before)
+            and (old.host, old.category, old.registered) != ((new := edit.task).host, new.category, new.registered)
+        }
+        found = left_behind.find(self._tx, moved)
+        alive = nodes.alive(self._tx, self._tx.now) if found else ()
+        for each in found:
+            if not routing.eligible_workers(self._tx, alive, *each.runs.route, each.runs.project):
+                message = f"{each.describe()}, and no live worker can take that. {left_behind.advice([each])}"
+                self.warnings.append(self._entries["task", each.runs.task].problem(message))
 
     def _check_removals(self, removed: set[tuple[str, str]]) -> None:
         users: dict[tuple[str, str], list[str]] = defaultdict(list)

@@ -183,6 +183,13 @@ def backlogs(tx: Tx, now: Micros, visible: Visibility = EVERYTHING) -> list[Back
     return [each for each, task in found if visible.covers(each.project, task)]
 
 
+def tasks_with_outdated_runs(tx: Tx, category: str) -> list[str]:
+    """Return the tasks that have pending runs of this category on another revision than the deployed one."""
+    query = sa.select(runs.c.task).distinct().join_from(runs, tasks, tasks.c.name == runs.c.task)
+    query = query.where(runs.c.ended_at.is_(None), runs.c.category == category, runs.c.revision != tasks.c.revision)
+    return tx.values(indexed_by(query, runs, "runs_pending"))
+
+
 def waiting_definitions(
     tx: Tx, now: Micros, category: str, host: str | None, task: str | None, project: str | None
 ) -> list[str]:

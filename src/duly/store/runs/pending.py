@@ -5,7 +5,7 @@ A backfill works beside the schedule, and is left out.
 
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 import sqlalchemy as sa
 
@@ -16,6 +16,32 @@ from duly.store.transaction import Tx
 
 _IS_PENDING = runs.c.ended_at.is_(None)
 _IS_LIVE = runs.c.origin != "backfill"
+
+
+class Placed(NamedTuple):
+    """A task's queued runs that need the same kind of worker."""
+
+    task: str
+    revision: int
+    project: str
+    category: str
+    host: str | None
+    registered: bool
+    total: int
+    first_id: int
+
+    @property
+    def route(self) -> tuple[str, str | None, str | None]:
+        """The category, the host, and the task if a program must declare it."""
+        return self.category, self.host, self.task if self.registered else None
+
+
+def placements(tx: Tx, names: Collection[str]) -> list[Placed]:
+    """Group these tasks' queued runs. Unlike the rest, this reads their backlogs."""
+    group = runs.c[Placed._fields[:-2]]
+    query = sa.select(*group, sa.func.count(), sa.func.min(runs.c.id)).where(tx.among(runs.c.task, names), _IS_PENDING)
+    query = indexed_by(query.where(runs.c.state.concat("") == "queued"), runs, "runs_pending").group_by(*group)
+    return sorted(tx.all(Placed, query), key=lambda each: each.first_id) if names else []
 
 
 def count_waiting(tx: Tx, names: Collection[str], up_to: int) -> dict[str, int]:

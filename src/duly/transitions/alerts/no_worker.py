@@ -8,13 +8,14 @@ from duly.model.permissions import EVERYTHING, Visibility
 from duly.store import nodes
 from duly.store.alerts import alert_state, monitoring
 from duly.store.alerts.monitoring import Backlog
+from duly.store.definitions import tasks
 from duly.store.tables.coordination import NodeRecord
 from duly.store.transaction import Tx
 from duly.text import plural
 from duly.timing.instants import Micros
 from duly.transitions.alerts import alerts
 from duly.transitions.alerts.alerts import Alert
-from duly.transitions.runs import routing
+from duly.transitions.runs import left_behind, routing
 
 _FOR_EVER = 2**62
 
@@ -87,8 +88,24 @@ def report(tx: Tx, now: Micros, missing: MissingWorker, backlogs: Sequence[Backl
     first_id = min(each.first_id for each in backlogs)
     first = monitoring.run_summaries(tx, [first_id]).get(first_id)
     if to and first and alert_state.start_cooldown(tx, now, "unserved", missing.subject, _FOR_EVER):
-        cause = f"{missing.describe()}, and {describe_waiting(backlogs)}. {missing.fix()}"
+        cause = " ".join(explain(tx, missing, backlogs))
         alerts.post(tx, now, [Alert("unserved", first.task, first.project, missing.describe(), cause, first_id, to)])
+
+
+def explain(
+    tx: Tx, missing: MissingWorker, backlogs: Sequence[Backlog], visible: Visibility = EVERYTHING
+) -> tuple[str, str]:
+    """Return the cause and the fix. To start a worker is no fix for runs whose task has since been given another."""
+    cause = f"{missing.describe()}, and {describe_waiting(backlogs)}."
+    kinds = {(each.category, each.host, each.registered_task, each.project) for each in backlogs}
+    deployed = tasks.named(tx, monitoring.tasks_with_outdated_runs(tx, missing.category))
+    found = left_behind.find(tx, {name: row for name, row in deployed.items() if visible.covers(row.project, name)})
+    left = [each for each in found if (*each.runs.route, each.runs.project) in kinds]
+    if not left:
+        return cause, missing.fix()
+    cause += f" The definitions have changed, but {left_behind.describe(left)}."
+    has_others = sum(each.runs for each in backlogs) > sum(each.runs.total for each in left)
+    return cause, left_behind.advice(left) + (f". For the other runs: {missing.fix()}" if has_others else "")
 
 
 def describe_waiting(backlogs: Sequence[Backlog]) -> str:

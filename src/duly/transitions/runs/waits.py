@@ -16,7 +16,7 @@ from duly.store.transaction import Tx
 from duly.text import command_line, format_instant
 from duly.timing.instants import Micros
 from duly.transitions.definitions import catalog
-from duly.transitions.runs import routing
+from duly.transitions.runs import left_behind, routing
 from duly.transitions.runs.blocking import held_by
 from duly.transitions.runs.locks import LockConflict, Locks, required_by
 from duly.transitions.schedules.pause_history import Pause, pause_now
@@ -85,6 +85,12 @@ class WaitExplainer:
                 if node.state == "draining":
                     words, fix = "is draining", command_line("nodes", "drain", node.service or node.id, "--undo")
                 return WaitReason("draining", f"a worker: {node.id}, which could take it, {words}", fix)
+        deployed = self._tasks.get(task)
+        if isinstance(work, RunRecord) and deployed and (need := left_behind.old_need(self._tx, work, deployed)):
+            kept = f"the run keeps revision {work.revision}, which needs {need}"
+            again = f"Once it is cancelled, `{command_line('retry', work.id, '--latest')}` runs it as the task is now"
+            text = f"a worker that the task no longer asks for: {kept}. {again}"
+            return WaitReason("no_worker", text, command_line("cancel", work.id))
         if work.registered:
             return WaitReason("no_worker", "a worker: no program that declares this task is running")
         hosts = routing.hosts_of(self._tx, work.host, work.project)

@@ -53,3 +53,43 @@ def test_a_machine_that_is_off_for_a_week_has_still_served(world):
     assert sorted(node.host for node in world.nodes(all=True)) == ["here", "pod-3"]
     with world.store.read() as tx:
         assert tx.query("SELECT host FROM duly_nodes ORDER BY host") == [("db1",), ("here",), ("pod-3",)]
+
+
+def unserved(world):
+    return [(finding.cause, finding.cure) for finding in world.doctor() if finding.check == "unserved"]
+
+
+@pytest.mark.parametrize(("key", "typo", "right"), [("host", "dbl", "here"), ("category", "haevy", "default")])
+def test_a_run_that_still_waits_for_a_fixed_typo_is_named_with_a_fix_that_works(world, key, typo, right):
+    retire(world, world.worker)
+    world.worker = world.add_worker(categories=("default",))
+    world.save(h={key: typo})
+    run = world.run("h").id
+    kept = f"keeps revision 1, which needs the {key} {typo}"
+    (warning,) = world.save(h={key: right}).warnings
+    answer, ((cause, fix),) = world.why("h"), unserved(world)
+    assert [kept in text for text in (warning, answer.text, cause)] == [True] * 3
+    assert [f"duly cancel {run}" in text for text in (warning, answer.command, fix)] == [True] * 3
+    assert "duly serve" not in fix
+    world.cancel(run)
+    world.retry(run, latest=True)
+    assert world.work() == ["h"]
+
+
+def test_runs_that_rightly_wait_for_that_host_still_get_their_advice(world):
+    world.save(moved={"host": "db2"}, stays={"host": "db2"})
+    for task in ("moved", "moved", "stays"):
+        world.run(task)
+    world.save(moved={}, stays={"host": "db2", "command": "false"})
+    ((cause, fix),) = unserved(world)
+    assert "3 runs wait" in cause
+    assert "2 runs of moved, from run 1 on, keep revision 1" in cause
+    assert ("stays" in cause, "Start one on db2" in fix) == (False, True)
+    assert world.why("stays").command == "duly serve"
+
+
+def test_a_move_is_silent_while_a_worker_can_take_the_queued_runs(world):
+    world.add_worker(machine="db1")
+    world.save(h={"host": "db1"})
+    world.run("h")
+    assert world.save(h={"host": "here"}).warnings == []
