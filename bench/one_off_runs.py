@@ -7,6 +7,8 @@ from contextlib import contextmanager
 from datetime import timedelta
 from typing import Any
 
+import psycopg
+
 import duly
 from bench import stopwatch
 from bench.with_duly import IN_THREAD, serving
@@ -87,6 +89,10 @@ def lateness_among_delayed(url: str, count: int) -> float:
     for first in range(0, count, _BATCH):
         users = range(first, min(count, first + _BATCH))
         scheduler.run_many("remind", [{"due": _LATER + timedelta(seconds=n), "key": f"remind:{n}"} for n in users])
+    if url.startswith("postgres"):  # an application stores them over days, so the server has long since done this
+        with psycopg.connect(url, autocommit=True) as connection:
+            connection.execute("VACUUM ANALYZE duly_runs")
+            connection.execute("CHECKPOINT")
     with serving(url):
         scheduler.run_many("remind", [{"due": timedelta(seconds=2 + n / 10)} for n in range(_PROBES)])
         return statistics.median(started - due for due, started in stopwatch.wait_for_starts(_PROBES))

@@ -32,8 +32,8 @@ CREATE TABLE duly_alerts (
 	error TEXT, 
 	delivered_at BIGINT
 );
-INSERT INTO "duly_alerts" VALUES(1,1799056920000000,'breach','readings','default','readings ran too long','It ran for longer than 1m. (max_runtime)',1,1,1799056800000000,'here-10504-db7e78','default','mail','pending',1799056920000000,0,NULL,NULL);
-INSERT INTO "duly_alerts" VALUES(2,1799056920000000,'failure','boot','default','boot failed','It exited with 1. (exit_code)',3,1,1799056800000000,'here-10504-db7e78','default','mail','pending',1799056920000000,0,NULL,NULL);
+INSERT INTO "duly_alerts" VALUES(1,1799056920000000,'breach','readings','default','readings ran too long','It ran for longer than 1m. (max_runtime)',1,1,1799056800000000,'here-14694-fbca9d','default','mail','pending',1799056920000000,0,NULL,NULL);
+INSERT INTO "duly_alerts" VALUES(2,1799056920000000,'failure','boot','default','boot failed','It exited with 1. (exit_code)',3,1,1799056800000000,'here-14694-fbca9d','default','mail','pending',1799056920000000,0,NULL,NULL);
 INSERT INTO "duly_alerts" VALUES(3,1799056980000000,'missed','tick','default','tick missed 2 runs','No scheduler was there in time, and misfire is run_once. (misfire)',4,0,1799056860000000,NULL,'default','mail','pending',1799056980000000,0,NULL,NULL);
 CREATE TABLE duly_applied_files (
 	source TEXT NOT NULL, 
@@ -54,7 +54,7 @@ CREATE TABLE duly_attempts (
 	ended_at BIGINT, 
 	PRIMARY KEY (run_id, attempt)
 );
-INSERT INTO "duly_attempts" VALUES(2,1,1,'failed','exit_code','It exited with 1.','here-10504-db7e78',1,1799056800000000,1799056920000000);
+INSERT INTO "duly_attempts" VALUES(2,1,1,'failed','exit_code','It exited with 1.','here-14694-fbca9d',1,1799056800000000,1799056920000000);
 CREATE TABLE duly_audit (
 	id INTEGER NOT NULL, 
 	at BIGINT NOT NULL, 
@@ -263,7 +263,7 @@ CREATE TABLE "duly_meta" (
 	PRIMARY KEY (name)
 );
 INSERT INTO "duly_meta" VALUES('zone_rules','2026f ae00ff7');
-INSERT INTO "duly_meta" VALUES('generation','96752609b3285ade');
+INSERT INTO "duly_meta" VALUES('generation','f1bf87b641d00fa9');
 INSERT INTO "duly_meta" VALUES('tallied_until','1799056920000000');
 CREATE TABLE duly_nodes (
 	id TEXT NOT NULL, 
@@ -285,8 +285,8 @@ CREATE TABLE duly_nodes (
 	reloads BIGINT DEFAULT 0 NOT NULL, console_url TEXT, 
 	PRIMARY KEY (id)
 );
-INSERT INTO "duly_nodes" VALUES('here-10504-db7e78',NULL,'here',10504,'["worker"]',NULL,32,NULL,'0.1.0','a boot',1799056740000000,15000000,'active',1799056800000000,1799056980000000,-369954342012,0,NULL);
-INSERT INTO "duly_nodes" VALUES('here-10504-8e671b',NULL,'here',10504,'["worker"]',NULL,32,NULL,'0.1.0','a boot',1799056740000000,15000000,'active',1799056800000000,1799056980000000,-369954327510,0,NULL);
+INSERT INTO "duly_nodes" VALUES('here-14694-fbca9d',NULL,'here',14694,'["worker"]',NULL,32,NULL,'0.1.0','a boot',1799056740000000,15000000,'active',1799056800000000,1799056980000000,-369760327413,0,NULL);
+INSERT INTO "duly_nodes" VALUES('here-14694-68c52e',NULL,'here',14694,'["worker"]',NULL,32,NULL,'0.1.0','a boot',1799056740000000,15000000,'active',1799056800000000,1799056980000000,-369760311445,0,NULL);
 CREATE TABLE duly_notes (
 	run_id BIGINT NOT NULL, 
 	name TEXT NOT NULL, 
@@ -330,7 +330,7 @@ CREATE TABLE duly_ping_keys (
 	created_at BIGINT NOT NULL, 
 	PRIMARY KEY (task)
 );
-INSERT INTO "duly_ping_keys" VALUES('far','7ea7f47687583972c977e9e902864d6827733fd066cfdfae426d7a17f2e1708c',1799056980000000);
+INSERT INTO "duly_ping_keys" VALUES('far','6317acbc5ce715bf2da93851bdaf86272b8ecfcdb79be97237078814726e7b23',1799056980000000);
 CREATE TABLE duly_positions (
 	task TEXT NOT NULL, 
 	name TEXT NOT NULL, 
@@ -346,7 +346,7 @@ CREATE TABLE duly_registrations (
  WITHOUT ROWID
 
 ;
-INSERT INTO "duly_registrations" VALUES('here-10504-8e671b','declared');
+INSERT INTO "duly_registrations" VALUES('here-14694-68c52e','declared');
 CREATE TABLE duly_reservations (
 	lock TEXT NOT NULL, 
 	run_id BIGINT NOT NULL, 
@@ -432,15 +432,15 @@ CREATE TABLE duly_runs (
 	peak_memory BIGINT, 
 	progress DOUBLE
 , force BOOLEAN DEFAULT false NOT NULL, draft BOOLEAN DEFAULT false NOT NULL, expect TEXT CONSTRAINT duly_runs_state CHECK (CASE WHEN ended_at IS NULL THEN state IN ('queued', 'running') ELSE state IN ('succeeded', 'failed', 'cancelled', 'skipped', 'missed') END), blocked_by TEXT CONSTRAINT duly_runs_blocked_by CHECK (CASE WHEN blocked_by IS NULL THEN true ELSE state = 'queued' END), business_date TEXT DEFAULT '' NOT NULL, "key" TEXT, concurrent BOOLEAN DEFAULT false NOT NULL);
-INSERT INTO "duly_runs" VALUES(1,'readings',1,'default','default',NULL,0,0,1,NULL,1,'schedule','s6643b8d7ea800',1799056800000000,1799056800000000,1799056800000000,NULL,NULL,'{"window":{"watermark":1798970400000000,"moves":0,"start":1798970400000000,"goal":1799056800000000}}','succeeded',NULL,NULL,1,NULL,1,0,1,'here-10504-db7e78',NULL,1799056800000000,1799056920000000,NULL,1798970400000000,1799056800000000,'{"rows":5}',5,5,NULL,NULL,NULL,NULL,NULL,NULL,0,0,NULL,NULL,'2027-01-03',NULL,0);
-INSERT INTO "duly_runs" VALUES(2,'tick',1,'default','default',NULL,0,0,1,'[["db","shared","wait"]]',1,'schedule','s6643b8d7ea800',1799056800000000,1799056800000000,1799056800000000,NULL,NULL,NULL,'succeeded',NULL,NULL,1,NULL,2,1,2,'here-10504-db7e78',NULL,1799056980000000,1799056980000000,NULL,NULL,NULL,NULL,NULL,NULL,NULL,NULL,NULL,NULL,NULL,NULL,0,0,NULL,NULL,'2027-01-04',NULL,0);
-INSERT INTO "duly_runs" VALUES(3,'boot',1,'default','default','here',0,0,0,NULL,1,'schedule','bhere/a boot',1799056800000000,1799056800000000,1799056800000000,NULL,NULL,NULL,'failed','exit_code','It exited with 1.',1,NULL,1,0,1,'here-10504-db7e78',NULL,1799056800000000,1799056920000000,1,NULL,NULL,NULL,NULL,NULL,NULL,NULL,NULL,NULL,NULL,NULL,0,0,NULL,NULL,'2027-01-04',NULL,0);
+INSERT INTO "duly_runs" VALUES(1,'readings',1,'default','default',NULL,0,0,1,NULL,1,'schedule','s6643b8d7ea800',1799056800000000,1799056800000000,1799056800000000,NULL,NULL,'{"window":{"watermark":1798970400000000,"moves":0,"start":1798970400000000,"goal":1799056800000000}}','succeeded',NULL,NULL,1,NULL,1,0,1,'here-14694-fbca9d',NULL,1799056800000000,1799056920000000,NULL,1798970400000000,1799056800000000,'{"rows":5}',5,5,NULL,NULL,NULL,NULL,NULL,NULL,0,0,NULL,NULL,'2027-01-03',NULL,0);
+INSERT INTO "duly_runs" VALUES(2,'tick',1,'default','default',NULL,0,0,1,'[["db","shared","wait"]]',1,'schedule','s6643b8d7ea800',1799056800000000,1799056800000000,1799056800000000,NULL,NULL,NULL,'succeeded',NULL,NULL,1,NULL,2,1,2,'here-14694-fbca9d',NULL,1799056980000000,1799056980000000,NULL,NULL,NULL,NULL,NULL,NULL,NULL,NULL,NULL,NULL,NULL,NULL,0,0,NULL,NULL,'2027-01-04',NULL,0);
+INSERT INTO "duly_runs" VALUES(3,'boot',1,'default','default','here',0,0,0,NULL,1,'schedule','bhere/a boot',1799056800000000,1799056800000000,1799056800000000,NULL,NULL,NULL,'failed','exit_code','It exited with 1.',1,NULL,1,0,1,'here-14694-fbca9d',NULL,1799056800000000,1799056920000000,1,NULL,NULL,NULL,NULL,NULL,NULL,NULL,NULL,NULL,NULL,NULL,0,0,NULL,NULL,'2027-01-04',NULL,0);
 INSERT INTO "duly_runs" VALUES(4,'tick',1,'default','default',NULL,0,0,1,'[["db","shared","wait"]]',1,'schedule','s6643b8d7ea800',1799056860000000,1799056860000000,1799056860000000,NULL,NULL,NULL,'missed','misfire','No scheduler was there in time, and misfire is run_once.',2,1799056920000000,0,0,0,NULL,NULL,NULL,1799056980000000,NULL,NULL,NULL,NULL,NULL,NULL,NULL,NULL,NULL,NULL,NULL,NULL,0,0,NULL,NULL,'2027-01-04',NULL,0);
 INSERT INTO "duly_runs" VALUES(5,'tick',1,'default','default',NULL,0,0,1,'[["db","shared","wait"]]',1,'schedule','s6643b8d7ea800',1799056980000000,1799056980000000,1799056980000000,NULL,NULL,NULL,'skipped','overlap','An earlier run had started and not ended.',1,NULL,0,0,0,NULL,NULL,NULL,1799056980000000,NULL,NULL,NULL,NULL,NULL,NULL,NULL,NULL,NULL,NULL,NULL,NULL,0,0,NULL,NULL,'2027-01-04',NULL,0);
-INSERT INTO "duly_runs" VALUES(6,'package',1,'default','default',NULL,0,0,1,'[["task:report","shared","wait"]]',0,'hand',NULL,1799056980000000,1799056980000000,1799056980000000,NULL,'{"n":1}','{"started_by":"tester","literal_params":true,"subtask_revisions":{"report":1}}','running',NULL,NULL,1,NULL,1,0,1,'here-10504-db7e78',NULL,1799056980000000,NULL,NULL,NULL,NULL,NULL,NULL,NULL,NULL,NULL,NULL,NULL,NULL,NULL,0,0,NULL,NULL,'2027-01-04',NULL,0);
+INSERT INTO "duly_runs" VALUES(6,'package',1,'default','default',NULL,0,0,1,'[["task:report","shared","wait"]]',0,'hand',NULL,1799056980000000,1799056980000000,1799056980000000,NULL,'{"n":1}','{"started_by":"tester","literal_params":true,"subtask_revisions":{"report":1}}','running',NULL,NULL,1,NULL,1,0,1,'here-14694-fbca9d',NULL,1799056980000000,NULL,NULL,NULL,NULL,NULL,NULL,NULL,NULL,NULL,NULL,NULL,NULL,NULL,0,0,NULL,NULL,'2027-01-04',NULL,0);
 INSERT INTO "duly_runs" VALUES(7,'readings',1,'default','default',NULL,0,0,1,NULL,0,'backfill',NULL,1799056980000000,1799056980000000,1799056980000000,NULL,NULL,'{"started_by":"tester","backfill_id":1}','queued',NULL,NULL,1,NULL,0,0,0,NULL,NULL,NULL,NULL,NULL,NULL,NULL,NULL,NULL,NULL,NULL,NULL,NULL,NULL,NULL,NULL,0,0,NULL,NULL,'2027-01-04',NULL,0);
 INSERT INTO "duly_runs" VALUES(8,'rebuild',1,'default','default',NULL,0,0,1,'[["index","exclusive","wait"]]',0,'hand',NULL,1799056980000000,1799056980000000,1799056980000000,NULL,NULL,'{"started_by":"tester"}','queued',NULL,NULL,1,NULL,0,0,0,NULL,NULL,NULL,NULL,NULL,NULL,NULL,NULL,NULL,NULL,NULL,NULL,NULL,NULL,NULL,NULL,0,0,NULL,NULL,'2027-01-04',NULL,0);
-INSERT INTO "duly_runs" VALUES(9,'partner',1,'default','default',NULL,0,0,1,NULL,1,'file','f7fa610f83983d30f',1799056980000000,1799056980000000,1799056980000000,NULL,NULL,'{"cause":{"type":"file","task":null,"run_id":null,"path":"/srv/jobs/in/a.csv"},"file":{"glob":"in/*.csv","name":"a.csv","stamp":"2 0 0","digest":"0000000000000000000000000000000000000000000000000000000000000000"}}','queued',NULL,NULL,1,NULL,0,0,0,NULL,NULL,NULL,NULL,NULL,NULL,NULL,NULL,NULL,NULL,NULL,NULL,NULL,NULL,NULL,NULL,0,0,NULL,NULL,'2027-01-04',NULL,0);
+INSERT INTO "duly_runs" VALUES(9,'partner',1,'default','default',NULL,0,0,1,NULL,1,'file','f48fde10cda430905',1799056980000000,1799056980000000,1799056980000000,NULL,NULL,'{"cause":{"type":"file","task":null,"run_id":null,"path":"/srv/jobs/in/a.csv"},"file":{"glob":"in/*.csv","name":"a.csv","stamp":"2 0 0","digest":"0000000000000000000000000000000000000000000000000000000000000000"}}','queued',NULL,NULL,1,NULL,0,0,0,NULL,NULL,NULL,NULL,NULL,NULL,NULL,NULL,NULL,NULL,NULL,NULL,NULL,NULL,NULL,NULL,0,0,NULL,NULL,'2027-01-04',NULL,0);
 CREATE TABLE duly_samples (
 	id INTEGER NOT NULL, 
 	task TEXT NOT NULL, 
@@ -475,7 +475,7 @@ CREATE TABLE duly_sessions (
 	expires_at BIGINT NOT NULL, 
 	PRIMARY KEY (digest)
 );
-INSERT INTO "duly_sessions" VALUES('6fe50ccd690de8d8f54927a633476d62e40983d294385418326348ec5a209f90','viewer',1800266580000000);
+INSERT INTO "duly_sessions" VALUES('da7c6c97219cdc08483ac0013892e2f3f7ab6900732cd1f2fabbc557198a341a','viewer',1800266580000000);
 CREATE TABLE duly_setup_codes (
 	digest TEXT NOT NULL, 
 	expires_at BIGINT NOT NULL, 
@@ -537,19 +537,19 @@ CREATE TABLE duly_tasks (
 	paused_at BIGINT, 
 	paused_by TEXT, 
 	pause_reason TEXT, 
-	resumed_at BIGINT, expects_success BOOLEAN DEFAULT false NOT NULL, names_channels BOOLEAN DEFAULT false NOT NULL, untimed BOOLEAN DEFAULT false NOT NULL, paused_until BIGINT, pause_changes_at BIGINT, pause_holds_all BOOLEAN DEFAULT false NOT NULL, concurrency BIGINT, keep_runs BIGINT, keep_runs_for BIGINT, report_within BIGINT, 
+	resumed_at BIGINT, expects_success BOOLEAN DEFAULT false NOT NULL, names_channels BOOLEAN DEFAULT false NOT NULL, untimed BOOLEAN DEFAULT false NOT NULL, paused_until BIGINT, pause_changes_at BIGINT, pause_holds_all BOOLEAN DEFAULT false NOT NULL, hold_ended_at BIGINT, concurrency BIGINT, keep_runs BIGINT, keep_runs_for BIGINT, report_within BIGINT, 
 	PRIMARY KEY (name)
 );
-INSERT INTO "duly_tasks" VALUES('tick',1,2,'program',0,1799056800000000,1799056980000000,'default','default',NULL,0,0,1,'[["db","shared","wait"]]',0,0,'true','UTC','every','{"timezone":"UTC","every":"1m"}','Every 1m',1799056800000000,1799056800000000,1799056980000000,1799057040000000,1799057040000000,NULL,NULL,NULL,NULL,NULL,0,0,0,NULL,1801519200000000,0,NULL,NULL,NULL,NULL);
-INSERT INTO "duly_tasks" VALUES('readings',1,NULL,'program',0,1799056800000000,1799056800000000,'default','default',NULL,0,0,1,NULL,1,1,'plant.readings → warehouse.readings','UTC','cron','{"timezone":"UTC","cron":"0 * * * *"}','Every hour',1799056800000000,1799056800000000,1799056800000000,1799060400000000,1799060400000000,NULL,NULL,NULL,NULL,NULL,0,0,0,NULL,NULL,0,NULL,NULL,NULL,NULL);
-INSERT INTO "duly_tasks" VALUES('report',1,NULL,'program',0,1799056800000000,1799056800000000,'finance','default',NULL,0,0,1,NULL,0,0,'reports:build','UTC','monthly','{"timezone":"UTC","monthly":{"days":["4th open"]},"at":["18:00"],"calendar":"workdays"}','Every month on the 4th open day at 18:00, when workdays is open',1799056800000000,1799056800000000,1799056799999999,NULL,NULL,NULL,1799056980000000,'tester','audit',NULL,0,0,0,NULL,NULL,0,NULL,NULL,NULL,NULL);
-INSERT INTO "duly_tasks" VALUES('package',1,NULL,'program',0,1799056800000000,1799056800000000,'default','default',NULL,0,0,1,NULL,0,0,'first → report','UTC',NULL,NULL,NULL,NULL,NULL,NULL,NULL,NULL,NULL,NULL,NULL,NULL,NULL,0,0,0,NULL,NULL,0,NULL,NULL,NULL,NULL);
-INSERT INTO "duly_tasks" VALUES('both',1,NULL,'program',0,1799056800000000,1799056800000000,'default','default',NULL,0,0,1,NULL,0,0,'true','UTC','event','{"timezone":"UTC","event":{"type":"succeeded","tasks":["readings","report"],"all":true}}','When readings and report have both succeeded',1799056800000000,1799056800000000,1799056799999999,NULL,NULL,NULL,NULL,NULL,NULL,NULL,0,0,1,NULL,NULL,0,NULL,NULL,NULL,NULL);
-INSERT INTO "duly_tasks" VALUES('boot',1,NULL,'program',0,1799056800000000,1799056800000000,'default','default',NULL,0,0,1,NULL,0,0,'true','UTC','at_startup','{"timezone":"UTC","at_startup":true}','At startup',1799056800000000,1799056800000000,1799056799999999,NULL,NULL,NULL,NULL,NULL,NULL,NULL,0,0,1,NULL,NULL,0,NULL,NULL,NULL,NULL);
-INSERT INTO "duly_tasks" VALUES('declared',1,NULL,'program',0,1799056800000000,1799056800000000,'default','default',NULL,0,1,1,NULL,0,0,'app:declared','UTC',NULL,NULL,NULL,NULL,NULL,NULL,NULL,NULL,NULL,NULL,NULL,NULL,NULL,0,0,0,NULL,NULL,0,NULL,NULL,NULL,NULL);
-INSERT INTO "duly_tasks" VALUES('rebuild',1,NULL,'program',0,1799056980000000,1799056980000000,'default','default',NULL,0,0,1,'[["index","exclusive","wait"]]',0,0,'true','UTC',NULL,NULL,NULL,NULL,NULL,NULL,NULL,NULL,NULL,NULL,NULL,NULL,NULL,0,0,0,NULL,NULL,0,NULL,NULL,NULL,NULL);
-INSERT INTO "duly_tasks" VALUES('partner',1,NULL,'program',0,1799056980000000,1799056980000000,'default','default',NULL,0,0,1,NULL,0,0,'true','UTC','file','{"timezone":"UTC","file":{"glob":"in/*.csv"}}','When a file arrives at in/*.csv',1799056980000000,1799056980000000,1799056979999999,NULL,NULL,NULL,NULL,NULL,NULL,NULL,0,0,1,NULL,NULL,0,NULL,NULL,NULL,NULL);
-INSERT INTO "duly_tasks" VALUES('far',1,NULL,'program',0,1799056980000000,1799056980000000,'default','default',NULL,0,0,1,NULL,0,0,'runs elsewhere','UTC','cron','{"timezone":"UTC","cron":"@daily"}','Every day at 00:00',1799056980000000,1799056980000000,1799056979999999,1799107200000000,1799107200000000,NULL,NULL,NULL,NULL,NULL,0,0,0,NULL,NULL,0,NULL,NULL,NULL,600000000);
+INSERT INTO "duly_tasks" VALUES('tick',1,2,'program',0,1799056800000000,1799056980000000,'default','default',NULL,0,0,1,'[["db","shared","wait"]]',0,0,'true','UTC','every','{"timezone":"UTC","every":"1m"}','Every 1m',1799056800000000,1799056800000000,1799056980000000,1799057040000000,1799057040000000,NULL,NULL,NULL,NULL,NULL,0,0,0,NULL,1801519200000000,0,NULL,NULL,NULL,NULL,NULL);
+INSERT INTO "duly_tasks" VALUES('readings',1,NULL,'program',0,1799056800000000,1799056800000000,'default','default',NULL,0,0,1,NULL,1,1,'plant.readings → warehouse.readings','UTC','cron','{"timezone":"UTC","cron":"0 * * * *"}','Every hour',1799056800000000,1799056800000000,1799056800000000,1799060400000000,1799060400000000,NULL,NULL,NULL,NULL,NULL,0,0,0,NULL,NULL,0,NULL,NULL,NULL,NULL,NULL);
+INSERT INTO "duly_tasks" VALUES('report',1,NULL,'program',0,1799056800000000,1799056800000000,'finance','default',NULL,0,0,1,NULL,0,0,'reports:build','UTC','monthly','{"timezone":"UTC","monthly":{"days":["4th open"]},"at":["18:00"],"calendar":"workdays"}','Every month on the 4th open day at 18:00, when workdays is open',1799056800000000,1799056800000000,1799056799999999,NULL,NULL,NULL,1799056980000000,'tester','audit',NULL,0,0,0,NULL,NULL,0,NULL,NULL,NULL,NULL,NULL);
+INSERT INTO "duly_tasks" VALUES('package',1,NULL,'program',0,1799056800000000,1799056800000000,'default','default',NULL,0,0,1,NULL,0,0,'first → report','UTC',NULL,NULL,NULL,NULL,NULL,NULL,NULL,NULL,NULL,NULL,NULL,NULL,NULL,0,0,0,NULL,NULL,0,NULL,NULL,NULL,NULL,NULL);
+INSERT INTO "duly_tasks" VALUES('both',1,NULL,'program',0,1799056800000000,1799056800000000,'default','default',NULL,0,0,1,NULL,0,0,'true','UTC','event','{"timezone":"UTC","event":{"type":"succeeded","tasks":["readings","report"],"all":true}}','When readings and report have both succeeded',1799056800000000,1799056800000000,1799056799999999,NULL,NULL,NULL,NULL,NULL,NULL,NULL,0,0,1,NULL,NULL,0,NULL,NULL,NULL,NULL,NULL);
+INSERT INTO "duly_tasks" VALUES('boot',1,NULL,'program',0,1799056800000000,1799056800000000,'default','default',NULL,0,0,1,NULL,0,0,'true','UTC','at_startup','{"timezone":"UTC","at_startup":true}','At startup',1799056800000000,1799056800000000,1799056799999999,NULL,NULL,NULL,NULL,NULL,NULL,NULL,0,0,1,NULL,NULL,0,NULL,NULL,NULL,NULL,NULL);
+INSERT INTO "duly_tasks" VALUES('declared',1,NULL,'program',0,1799056800000000,1799056800000000,'default','default',NULL,0,1,1,NULL,0,0,'app:declared','UTC',NULL,NULL,NULL,NULL,NULL,NULL,NULL,NULL,NULL,NULL,NULL,NULL,NULL,0,0,0,NULL,NULL,0,NULL,NULL,NULL,NULL,NULL);
+INSERT INTO "duly_tasks" VALUES('rebuild',1,NULL,'program',0,1799056980000000,1799056980000000,'default','default',NULL,0,0,1,'[["index","exclusive","wait"]]',0,0,'true','UTC',NULL,NULL,NULL,NULL,NULL,NULL,NULL,NULL,NULL,NULL,NULL,NULL,NULL,0,0,0,NULL,NULL,0,NULL,NULL,NULL,NULL,NULL);
+INSERT INTO "duly_tasks" VALUES('partner',1,NULL,'program',0,1799056980000000,1799056980000000,'default','default',NULL,0,0,1,NULL,0,0,'true','UTC','file','{"timezone":"UTC","file":{"glob":"in/*.csv"}}','When a file arrives at in/*.csv',1799056980000000,1799056980000000,1799056979999999,NULL,NULL,NULL,NULL,NULL,NULL,NULL,0,0,1,NULL,NULL,0,NULL,NULL,NULL,NULL,NULL);
+INSERT INTO "duly_tasks" VALUES('far',1,NULL,'program',0,1799056980000000,1799056980000000,'default','default',NULL,0,0,1,NULL,0,0,'runs elsewhere','UTC','cron','{"timezone":"UTC","cron":"@daily"}','Every day at 00:00',1799056980000000,1799056980000000,1799056979999999,1799107200000000,1799107200000000,NULL,NULL,NULL,NULL,NULL,0,0,0,NULL,NULL,0,NULL,NULL,NULL,NULL,600000000);
 CREATE TABLE duly_timed_pauses (
 	id INTEGER NOT NULL, 
 	task TEXT NOT NULL, 
@@ -587,7 +587,7 @@ CREATE TABLE duly_tokens (
 	expires_at BIGINT, tasks TEXT, 
 	PRIMARY KEY (name)
 );
-INSERT INTO "duly_tokens" VALUES('monitor','0c6332aecb381a88201b2177d3028e071baa984b9148343d473256ef60e6472b','viewer',NULL,'tester',1799056980000000,NULL,NULL);
+INSERT INTO "duly_tokens" VALUES('monitor','5a76cf7ccce5088118c0d9b636e1815d146302ec49adad96fff34e2043eeb25a','viewer',NULL,'tester',1799056980000000,NULL,NULL);
 CREATE TABLE duly_triggers (
 	id INTEGER NOT NULL PRIMARY KEY AUTOINCREMENT, 
 	task TEXT, 
@@ -599,7 +599,7 @@ CREATE TABLE duly_triggers (
 	alerted BOOLEAN DEFAULT false NOT NULL, 
 	unused_since BIGINT
 );
-INSERT INTO "duly_triggers" VALUES(1,'partner','here-10504-db7e78','5e30471dda10621d',NULL,NULL,NULL,0,NULL);
+INSERT INTO "duly_triggers" VALUES(1,'partner','here-14694-fbca9d','faeb6956f8507018',NULL,NULL,NULL,0,NULL);
 CREATE TABLE duly_users (
 	folded TEXT NOT NULL, 
 	name TEXT NOT NULL, 
@@ -610,7 +610,7 @@ CREATE TABLE duly_users (
 	last_login_at BIGINT, tasks TEXT, 
 	PRIMARY KEY (folded)
 );
-INSERT INTO "duly_users" VALUES('viewer','viewer','$argon2id$v=19$m=65536,t=3,p=4$4OkdOJVHYqs5HIaqefZQ2Q$OAJf75x+czS14DkgAyXrPJuH3nnMJUPFk+XA7Ur7NUI','viewer',NULL,1799056980000000,1799056980000000,NULL);
+INSERT INTO "duly_users" VALUES('viewer','viewer','$argon2id$v=19$m=65536,t=3,p=4$YoR2qgqiPNu+wZAOksvrFw$+W0F3WaPpCjGqvai0QDEjvPJLGioZXGopZj3bDJ3RQI','viewer',NULL,1799056980000000,1799056980000000,NULL);
 CREATE TABLE duly_version (
 	version_num VARCHAR(32) NOT NULL, 
 	CONSTRAINT duly_version_pkc PRIMARY KEY (version_num)
@@ -663,7 +663,6 @@ CREATE INDEX duly_run_counts_runs ON duly_run_counts (runs);
 CREATE INDEX duly_runs_queue ON duly_runs ((category || CASE WHEN registered THEN '/registered/' ELSE '//' END || coalesce(host, '')), priority DESC, due_at, task, id) WHERE state = 'queued' AND blocked_by IS NULL;
 CREATE INDEX duly_runs_blocked ON duly_runs (blocked_by, priority DESC, due_at, task, id) WHERE blocked_by IS NOT NULL;
 CREATE INDEX duly_runs_delayed ON duly_runs (not_before) WHERE blocked_by IN ('due', 'delay');
-CREATE INDEX duly_runs_pending ON duly_runs (task, (CASE WHEN NOT serial OR blocked_by = 'due' THEN 0 WHEN pausable THEN 2 ELSE 1 END), id) WHERE ended_at IS NULL;
 CREATE INDEX duly_runs_requeued ON duly_runs (task) WHERE state = 'queued' AND fencing_token > 0;
 CREATE INDEX duly_events_parked ON duly_events (subscriber, task) WHERE parked;
 CREATE INDEX duly_events_fresh ON duly_events (subscriber, id) WHERE NOT parked;
@@ -675,6 +674,7 @@ CREATE UNIQUE INDEX duly_runs_key ON duly_runs ("key") WHERE key IS NOT NULL AND
 CREATE INDEX duly_runs_ended_key ON duly_runs ("key") WHERE key IS NOT NULL AND ended_at IS NOT NULL;
 CREATE INDEX duly_runs_registered ON duly_runs (task, priority DESC, due_at, id) WHERE state = 'queued' AND blocked_by IS NULL AND registered;
 CREATE UNIQUE INDEX duly_runs_one_at_a_time ON duly_runs (task, (CASE WHEN concurrent THEN id ELSE 0 END)) WHERE state = 'running' AND serial;
+CREATE INDEX duly_runs_pending ON duly_runs (task, (CASE WHEN blocked_by = 'due' AND origin = 'hand' THEN -1 WHEN NOT serial OR blocked_by = 'due' THEN 0 WHEN pausable THEN 2 ELSE 1 END), id) WHERE ended_at IS NULL;
 CREATE INDEX duly_tasks_limited ON duly_tasks (name) WHERE coalesce(concurrency, keep_runs, keep_runs_for) > 0;
 CREATE INDEX duly_tasks_external ON duly_tasks (name) WHERE report_within IS NOT NULL;
 CREATE UNIQUE INDEX duly_triggers_task ON duly_triggers (task);

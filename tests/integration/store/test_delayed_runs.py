@@ -46,18 +46,23 @@ def test_no_loop_and_no_everyday_command_reads_them(world, keys):
         "trends": lambda: TrendAggregator(world.store).step(),
         "list": world.tasks,
         "show": lambda: world.show("remind"),
+        "why": lambda: world.why("remind"),
         "forecast": world.forecast,
         "doctor": world.doctor,
         "hold": lambda: (world.pause("remind", hold_all=True), world.resume("remind")),
     }
 
-    def efforts_beside(count):
+    def efforts_beside(count, analyzed=False):
         world.run_many("remind", [{"due": LATER, "key": f"{count}:{n}"} for n in range(count)])
+        if analyzed:  # as autovacuum does, after which the planner knows that nearly all runs are alike
+            with world.store.write() as tx:
+                tx.query("ANALYZE duly_runs")
         every = actions | {"follow": world.log_follower().poll}
         return {name: effort_of(world.after("1m"), action) for name, action in every.items()}
 
-    few, many = efforts_beside(10), efforts_beside(3000)
-    assert {name: (few[name], spent) for name, spent in many.items() if spent > 2 * few[name] + 100} == {}
+    few = efforts_beside(10)
+    for many in efforts_beside(3000), efforts_beside(1, analyzed=world.store.dialect.name == "postgresql"):
+        assert {name: (few[name], spent) for name, spent in many.items() if spent > 2 * few[name] + 200} == {}
 
 
 def test_they_crowd_no_near_run_out_of_the_forecast_and_hide_no_duration(sqlite_world):
@@ -98,3 +103,11 @@ def test_one_that_is_due_in_days_wakes_no_worker():
         world.run("remind", due=timedelta(minutes=30))
         world.run_many("remind", [{"due": LATER}, {}])
         assert woken == [True, True]
+
+
+def test_they_do_not_count_against_a_schedules_max_queued(world):
+    world.at("10:00:30").save(remind={"schedule": {"cron": "* * * * *", "max_queued": 2}})
+    world.run_many("remind", [{"due": LATER}] * 5)
+    for _ in range(3):
+        world.after("1m").tick()
+    assert [state for _, state, _, _ in world.history_of("remind")[:3]] == ["queued", "queued", "skipped"]

@@ -45,6 +45,7 @@ class PendingRun(NamedTuple):
     is_held: bool
     """A pause keeps it from starting."""
     resumed_at: Micros | None
+    hold_ended_at: Micros | None
     timezone: str
     definition: str
 

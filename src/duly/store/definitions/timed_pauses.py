@@ -24,6 +24,7 @@ class PauseColumns(NamedTuple):
     resumed_at: Micros | None
     pause_changes_at: Micros | None
     pause_holds_all: bool
+    hold_ended_at: Micros | None
     next_due: Micros | None
     next_run: Micros | None
 

@@ -11,7 +11,7 @@ import sqlalchemy as sa
 
 from duly.store.runs.queue import IS_QUEUED
 from duly.store.sql import InList, Param, has_state, indexed_by, list_items
-from duly.store.tables.runs import RunRecord, runs
+from duly.store.tables.runs import FOR_LATER, LINE, RunRecord, runs
 from duly.store.transaction import Tx
 
 _IS_PENDING = runs.c.ended_at.is_(None)
@@ -45,12 +45,13 @@ def placements(tx: Tx, names: Collection[str]) -> list[Placed]:
 
 
 def count_waiting(tx: Tx, names: Collection[str], up_to: int) -> dict[str, int]:
-    """Count each task's runs that have never started, and stop at `up_to`."""
+    """Count each task's runs that have never started, without those for later, and stop at `up_to`."""
 
     def build() -> sa.Executable:
         wanted = list_items("names")
         own = sa.select(runs.c.id).where(runs.c.task == wanted.c.value, _IS_PENDING, runs.c.fencing_token == 0)
-        first = indexed_by(own.where(_IS_LIVE), runs, "runs_pending").limit(Param("most")).correlate(wanted).subquery()
+        own = own.where(_IS_LIVE, LINE > FOR_LATER)
+        first = indexed_by(own, runs, "runs_pending").limit(Param("most")).correlate(wanted).subquery()
         return sa.select(wanted.c.value, sa.select(sa.func.count()).select_from(first).scalar_subquery())
 
     return dict(map(tuple, tx.prepared(build, names=list(names), most=up_to))) if names else {}

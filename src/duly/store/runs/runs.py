@@ -12,7 +12,7 @@ from duly.model.runs.state import PENDING, RETRYABLE, RunState
 from duly.store.runs.keys import has_key
 from duly.store.runs.queue import IS_QUEUED, IS_RUNNING, QUEUE_ORDER, ClaimedRun
 from duly.store.sql import Param, indexed_by
-from duly.store.tables.runs import IS_RETRYABLE, AttemptRecord, RunRecord, attempts, runs
+from duly.store.tables.runs import FOR_LATER, IS_DELAYED, IS_RETRYABLE, LINE, AttemptRecord, RunRecord, attempts, runs
 from duly.store.transaction import Tx
 from duly.store.visibility import is_visible
 from duly.timing.instants import Micros
@@ -130,8 +130,12 @@ def first_pending(tx: Tx, task: str, now: Micros, *, paused: bool) -> int | None
     """Return the id of the task's oldest pending run that is due, and that no pause holds."""
     # `due_at` alone would not do: after a step back of the clock, a run may be ready and still be due in the future.
     has_come_due = (runs.c.due_at <= now) | runs.c.not_before.is_(None) | (runs.c.not_before <= now)
-    query = sa.select(sa.func.min(runs.c.id + 0)).where(runs.c.task == task, runs.c.ended_at.is_(None), has_come_due)
-    return tx.integer(indexed_by(query.where(~runs.c.pausable) if paused else query, runs, "runs_pending"))
+    query = sa.select(sa.func.min(runs.c.id + 0)).where(~runs.c.pausable if paused else sa.true())
+    near = query.where(runs.c.task == task, runs.c.ended_at.is_(None), LINE > FOR_LATER, has_come_due)
+    # Those for later may be millions, so they are found by their time.
+    delayed = query.where(IS_DELAYED, runs.c.not_before <= now, runs.c.task.concat("") == task)
+    found = indexed_by(near, runs, "runs_pending"), indexed_by(delayed, runs, "runs_delayed")
+    return min(filter(None, map(tx.integer, found)), default=None)
 
 
 def projects_and_tasks(tx: Tx, ids: Collection[int]) -> dict[int, tuple[str, str]]:

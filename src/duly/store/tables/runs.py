@@ -212,8 +212,12 @@ _READY = "state = 'queued' AND blocked_by IS NULL"
 _DELAYED = f"blocked_by {one_of(TIMED)}"
 # Which workers may take a run. No category's name holds a slash.
 _ROUTE = "(category || CASE WHEN registered THEN '/registered/' ELSE '//' END || coalesce(host, ''))"
-IN_LINE, IN_LINE_PAUSABLE = 1, 2
-_LINE = "(CASE WHEN NOT serial OR blocked_by = 'due' THEN 0 WHEN pausable THEN 2 ELSE 1 END)"
+FOR_LATER, IN_LINE, IN_LINE_PAUSABLE = -1, 1, 2
+"""Values of LINE. The first is for a run that a person or a program has queued for a time that is still ahead."""
+_LINE = (
+    "(CASE WHEN blocked_by = 'due' AND origin = 'hand' THEN -1 "
+    "WHEN NOT serial OR blocked_by = 'due' THEN 0 WHEN pausable THEN 2 ELSE 1 END)"
+)
 _SLOT = "(CASE WHEN concurrent THEN id ELSE 0 END)"
 
 IS_READY = sa.literal_column(_READY, sa.Boolean())

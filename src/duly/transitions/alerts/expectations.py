@@ -181,9 +181,9 @@ def _overruns_now(tx: Tx, now: Micros, run: PendingRun) -> list[Breach]:
 
 def _due(run: PendingRun) -> Micros:
     """Return when a run's lateness counts from: its due time, or a later resume, retry or start by hand."""
-    was_held = run.pausable and run.resumed_at and (run.started_at is None or run.started_at >= run.resumed_at)
+    releases = filter(None, (run.resumed_at if run.pausable else None, run.hold_ended_at))
     asked_at = run.options.retried_at or (run.occurrence if run.origin == "hand" else 0)
-    return max(run.due_at, asked_at, (was_held and run.resumed_at) or 0)
+    return max(run.due_at, asked_at, *(at for at in releases if run.started_at is None or run.started_at >= at))
 
 
 def _zone(tx: Tx, run: PendingRun) -> str:

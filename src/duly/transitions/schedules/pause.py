@@ -62,9 +62,10 @@ def resume_tasks(tx: Tx, now: Micros, names: Collection[str], *, before_edit: bo
         timed = timed_pauses.by_task(tx, [task.name for task in paused if task.pause_changes_at])
         if begun := [each for task in paused for each in timed.get(task.name, ()) if has_begun(each, task)]:
             remove_pauses(tx, now, begun)
+        _end_holds(tx, now, paused, begun)
         cleared = dict.fromkeys(("paused_at", "paused_until", "paused_by", "pause_reason"))
-        tasks.update(tx, changing, **cleared, pause_holds_all=False, resumed_at=now)
-        wakeups.for_tasks(tx, changing, Blocker.TURN, Blocker.PAUSE, Blocker.HOLD)
+        tasks.update(tx, changing, **cleared, resumed_at=now)
+        wakeups.for_tasks(tx, changing, Blocker.TURN, Blocker.PAUSE)
         catalog.changed(tx)
         set_cursors(tx, (it._replace(paused_at=None, cursor=max(it.cursor or 0, until)) for it in paused if it.rule))
         events.emit_scheduled(tx, now, changing)
@@ -80,7 +81,13 @@ def keep_only_timed(tx: Tx, now: Micros, kept: Collection[TimedPauseRecord]) -> 
     for pause in sorted(kept, key=lambda each: each.end):  # the longest is the one that shows
         times = {"paused_at": pause.begins_at, "paused_until": pause.ends_at}
         tasks.update(tx, [pause.task], **times, paused_by=pause.paused_by, pause_reason=pause.reason)
-    tasks.update(tx, rows, pause_holds_all=False)
-    wakeups.for_tasks(tx, rows, Blocker.TURN, Blocker.HOLD)
+    _end_holds(tx, now, rows.values(), ended)
     shortened = {each.task for each in ended}
     return [row for row in rows.values() if row.paused_until is None or row.name in shortened]
+
+
+def _end_holds(tx: Tx, now: Micros, rows: Collection[TaskRecord], ended: Collection[TimedPauseRecord]) -> None:
+    """Release the runs that were held by these tasks' pauses with no end, or by these timed ones."""
+    if held := {row.name for row in rows if row.pause_holds_all} | {each.task for each in ended if each.holds_all}:
+        tasks.update(tx, held, pause_holds_all=False, hold_ended_at=now)
+        wakeups.for_tasks(tx, held, Blocker.TURN, Blocker.HOLD)

@@ -95,6 +95,8 @@ def _advance(tx: Tx, now: Micros, names: Collection[str]) -> bool:
         over += [pause.id for pause in own if (pause.ends_at or pause.begins_at) <= at]
         holds_all = any(pause.holds_all for pause in own if pause.ends_at is None and pause.begins_at <= at)
         task = task._replace(pause_changes_at=_next_change(own, at), pause_holds_all=task.pause_holds_all or holds_all)
+        if any(pause.holds_all and pause.ends_at == at for pause in own):
+            task = task._replace(hold_ended_at=at)
         longest = max((pause for pause in own if pause.covers(at)), key=lambda it: it.end, default=None)
         if task.paused_at is not None and (task.paused_until is None or task.paused_until == _end_of(longest)):
             pass  # the pause in force outlasts this change

@@ -4,6 +4,8 @@ from datetime import timedelta
 
 import pytest
 
+from duly.engine.maintenance.expectation_monitor import ExpectationMonitor
+
 HOUR = timedelta(hours=1)
 
 
@@ -59,3 +61,19 @@ def test_a_timed_hold_begins_and_ends_by_itself_within_a_plain_pause(world, keys
     assert world.at("11:30").claim() == []  # no scheduler has begun the pause yet
     assert "until 2027-01-04 12:00 UTC" in world.show_run(held.id).waiting
     assert (world.work(), world.at("12:00").work()) == ([], ["remind"])
+
+
+@pytest.mark.parametrize("times", [{}, {"duration": "2h"}])
+def test_a_held_run_is_late_only_from_the_end_of_the_hold(world, times):
+    world.save(remind={"expect": {"start_within": {"limit": "5m", "then": "cancel"}}})
+    monitor, run = ExpectationMonitor(world.store, world.settings), world.run("remind")
+    world.pause("remind", hold_all=True, **times)
+
+    def state_after(length):
+        world.after(length).tick()
+        monitor.step()
+        return world.show_run(run.id).state
+
+    assert [state_after("1h"), state_after("1h")] == ["queued", "queued"]
+    world.resume("remind")
+    assert [state_after("4m"), state_after("2m")] == ["queued", "cancelled"]

@@ -128,7 +128,12 @@ def _application_jobs() -> None:
         "CREATE UNIQUE INDEX duly_runs_one_at_a_time ON duly_runs (task, (CASE WHEN concurrent THEN id ELSE 0 END)) "
         "WHERE state = 'running' AND serial"
     )
-    for name in ("concurrency", "keep_runs", "keep_runs_for"):
+    op.execute("DROP INDEX duly_runs_pending")
+    op.execute(
+        "CREATE INDEX duly_runs_pending ON duly_runs (task, (CASE WHEN blocked_by = 'due' AND origin = 'hand' THEN -1 "
+        "WHEN NOT serial OR blocked_by = 'due' THEN 0 WHEN pausable THEN 2 ELSE 1 END), id) WHERE ended_at IS NULL"
+    )
+    for name in ("hold_ended_at", "concurrency", "keep_runs", "keep_runs_for"):
         op.add_column("duly_tasks", sa.Column(name, sa.BigInteger()))
     op.execute(
         "CREATE INDEX duly_tasks_limited ON duly_tasks (name) WHERE coalesce(concurrency, keep_runs, keep_runs_for) > 0"
