@@ -3,6 +3,7 @@
 A fork gets its own copy of everything, except what is listed here: it would share that with other forks, or lose it.
 """
 
+import fcntl
 import gc
 import os
 import signal
@@ -22,9 +23,11 @@ from duly.execution.child.settings import TIMERS
 class ForkSafety:
     """Watches the import of the user's `package`."""
 
-    def __init__(self, package: str) -> None:
+    def __init__(self, package: str, worker_fd: int | None) -> None:
         self._package = package
-        self._descriptors = _descriptors()
+        # Python's start may have opened something too, as through `sitecustomize`.
+        own = (0, 1, 2, worker_fd)
+        self._descriptors = {(fd, inode) for fd, inode in _descriptors() if fd in own or _is_read_only(fd)}
         self._has_unique_value = False
 
     @contextmanager
@@ -69,12 +72,16 @@ class ForkSafety:
         return False
 
 
-def _descriptors() -> set[tuple[str, int]]:
+def _descriptors() -> set[tuple[int, int]]:
     found = set()
     for path in list(Path("/proc/self/fd").iterdir()):
         with suppress(FileNotFoundError):  # the listing's own
-            found.add((path.name, path.stat().st_ino))
+            found.add((int(path.name), path.stat().st_ino))
     return found
+
+
+def _is_read_only(fd: int) -> bool:
+    return fcntl.fcntl(fd, fcntl.F_GETFL) & os.O_ACCMODE == os.O_RDONLY
 
 
 def _has_subprocess() -> bool:

@@ -140,12 +140,11 @@ class Child:
         """Import the function, if there is one. Returns why the process cannot be forked then."""
         from duly.execution.child.fork_safety import ForkSafety
 
-        if request is None:
-            return None
-        self._package = _package_of(request.function)
-        safety = ForkSafety(self._package)
-        with safety.watching():
-            self._load(request.function, request.middleware)
+        self._package = _package_of(request.function) if request else ""
+        safety = ForkSafety(self._package, self._channel.fd)
+        if request:
+            with safety.watching():
+                self._load(request.function, request.middleware)
         return safety.obstacle()
 
     def _load(self, reference: str, middleware: tuple[str, ...]) -> Callee:

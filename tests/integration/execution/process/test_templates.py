@@ -86,6 +86,13 @@ def test_what_forks_would_share_is_made_by_each_child(rig, caplog, source, cause
     assert cause in message
 
 
+def test_what_pythons_own_start_opens_is_not_shared_either(rig):
+    rig.write("site/sitecustomize.py", "import os, socket\nPAIR, OPENER = socket.socketpair(), os.getpid()")
+    rig.write("jobs.py", "import sitecustomize" + JOBS)
+    env = {"PYTHONPATH": str(rig.folder / "site")}
+    assert [call(rig, task, "sitecustomize.OPENER == os.getpid()", env=env) for task in "abc"] == [True] * 3
+
+
 def test_streams_that_the_import_kept_write_to_each_run(rig):
     rig.write("jobs.py", f"import sys\nOUT = sys.stdout\nprint('imported'){JOBS}")
     runs = [start(rig, task, f"[print({task!r}, file=OUT), os.system('echo {task}2')]").wait() for task in "ab"]
