@@ -81,7 +81,8 @@ class Workload:
     def _add_contested(self) -> None:
         expect = {"failures_in_a_row": {"limit": 1, "then": "pause"}}
         for name in "replaced-0", "replaced-1", PURGED[0]:
-            self._add(name, {"overlap": "replace"}, seconds=1.5)
+            # Only a started run is replaced. Those that a fault leaves queued go one by one, and would delay the end.
+            self._add(name, {"overlap": "replace", "max_queued": 3}, seconds=1.5)
             self.contested.append(name)
         for name in "reacting-0", "reacting-1", "reacting-2", PURGED[1]:
             self._add(name, seconds=0.1, fails=0.6, expect=expect, locks=["shared"], isolation="thread")
