@@ -31,6 +31,7 @@ class TaskKeys(TypedDict, total=False):
     schedule: str | Schedule | Mapping[str, Any] | None
     description: str | None
     params: Mapping[str, Any]
+    inputs: Mapping[str, str | Mapping[str, Any]]
     env: Mapping[str, str]
     cwd: str
     timeout: str | float | timedelta

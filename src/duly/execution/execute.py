@@ -19,6 +19,7 @@ from duly.execution.steps.walk import walk
 from duly.model.runs.outcome import Outcome
 from duly.model.tasks.atomic import why_not_atomic
 from duly.model.tasks.conditions import Condition
+from duly.model.tasks.inputs import read_inputs
 from duly.model.tasks.step_paths import misplaced_approvals
 from duly.model.tasks.task import Task
 
@@ -36,6 +37,8 @@ def execute(
     attempt = AttemptState(job, launcher.output_limit)
     scope = Scope.of(task, attempt)
     try:
+        if task.inputs:
+            job.params = scope.params = read_inputs(job.task, task.inputs, job.params)
         if check_conditions and not undo_only:
             if unmet := _first_unmet(task.when, scope, launcher):
                 return attempt.close(unmet)

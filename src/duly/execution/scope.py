@@ -17,6 +17,7 @@ from duly.model.actions.spec import ActionSpec
 from duly.model.runs.outcome import LogLine, Outcome
 from duly.model.runs.state import Level
 from duly.model.secrets import map_text
+from duly.model.tasks.inputs import read_inputs
 from duly.model.tasks.steps import Work
 from duly.model.tasks.task import Task
 from duly.timing.durations import format_duration
@@ -91,9 +92,15 @@ class Scope:
         )
         bare.pipefail, bare.exit_codes = False, {}
         inner = bare.within(task).within(step)
+        inner.read_inputs()
         if step.cwd:
             inner.cwd = self.path(self.resolve(step.cwd))
         return inner
+
+    def read_inputs(self) -> None:
+        """Check the values of the task's inputs, and add their defaults. Raises BadValue."""
+        if self.task.inputs:
+            self.params = read_inputs(self.task_name, self.task.inputs, self.params)
 
     def limit(self, timeout: timedelta) -> None:
         """Set a timeout from now, unless an earlier deadline applies."""

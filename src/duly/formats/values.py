@@ -15,7 +15,7 @@ from duly.model.validation.fields import Definition
 from duly.timing.text import shown
 
 # Below these keys every value ends as text, so `1.10` must stay `1.10`; below the others, values are the user's own.
-_TEXT_KEYS = frozenset({"command", "env", "cwd", "user", "host", "folder", "headers", "stdin", "description"})
+_TEXT_KEYS = frozenset({"command", "env", "cwd", "user", "host", "folder", "headers", "stdin", "description", "inputs"})
 _FREE_KEYS = frozenset({"params", "items", "options", "json", "args", "settings"})
 _UNSTORABLE = re.compile("[\0\ud800-\udfff]")
 
@@ -52,7 +52,8 @@ class ValueNormalizer:
         elif isinstance(value, list | tuple):
             return [self.normalize(item, (*path, index), as_text) for index, item in enumerate(value)]
         elif isinstance(value, RawScalar):
-            return value.text if as_text else self.normalize(value.value, path)
+            is_left_out = value.value is None and "inputs" in path[:3]
+            return value.text if as_text and not is_left_out else self.normalize(value.value, path)
         elif isinstance(value, float) and not math.isfinite(value):
             self.errors.append((path, f"the number {value} cannot be stored. If it is meant as text, put it in quotes"))
             return 0

@@ -10,6 +10,7 @@ from duly.execution.scope import Scope
 from duly.execution.steps.for_each import item_scope
 from duly.execution.steps.runner import Runner, open_subtask, step_scope
 from duly.model.runs.outcome import Outcome, Part
+from duly.model.tasks.inputs import BadInputs
 from duly.model.tasks.steps import Work
 from duly.model.tasks.task import Task
 
@@ -105,7 +106,11 @@ def _find(runner: Runner, work: Work, scope: Scope) -> Iterator[_StartedAction]:
 def _find_once(runner: Runner, work: Work, scope: Scope) -> Iterator[_StartedAction]:
     part = runner.progress.find(scope)
     if part and part.started_at is not None and part.state != "undone":
-        if not work.undo and (subtask := open_subtask(work, scope, runner.subtasks)):
+        try:
+            subtask = None if work.undo else open_subtask(work, scope, runner.subtasks)
+        except BadInputs:  # so nothing of it has run
+            return
+        if subtask:
             yield from _find(runner, *subtask)
         else:
             yield _StartedAction(part, work, scope)

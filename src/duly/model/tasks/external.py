@@ -7,7 +7,7 @@ from pydantic import BeforeValidator
 
 from duly.model.validation.fields import Definition, PositiveDuration
 
-NOT_FOR_EXTERNAL = ("retries", "when", "locks", "window", "for_each", "undo", "atomic", "concurrency")
+NOT_FOR_EXTERNAL = ("retries", "when", "locks", "window", "for_each", "undo", "atomic", "concurrency", "inputs")
 """The keys of a task that would need Duly to start or hold the job."""
 _SHORTEST_DEFAULT_TIMEOUT = timedelta(hours=1)
 

@@ -12,6 +12,7 @@ from duly.model.alerts.notify import NotifyField
 from duly.model.schedules.spec import ScheduleSpec
 from duly.model.tasks.conditions import Condition
 from duly.model.tasks.external import NOT_FOR_EXTERNAL, ExternalField
+from duly.model.tasks.inputs import Inputs
 from duly.model.tasks.resources import LockUse
 from duly.model.tasks.retries import RetriesField
 from duly.model.tasks.signature import Signature
@@ -31,6 +32,8 @@ class Task(Work):
 
     description: str | None = None
     """What the task is for."""
+    inputs: Inputs = Field(default_factory=dict)
+    """Parameters with a type, which are checked before a run is queued. No others can then be given but `params`."""
     steps: Annotated[tuple[Step, ...], Field(max_length=MAX_STEPS), AfterValidator(check_steps)] = ()
     """Named actions, in order or as a graph."""
     parallel: Parallel = 4
@@ -93,6 +96,11 @@ class Task(Work):
             yield "a thread cannot be killed, so a task with such a step cannot have a timeout"
         if len({use.name for use in self.locks}) < len(self.locks):
             yield "a lock is named twice. Keep one"
+        for name, spec in self.inputs.items():
+            if name in self.params:
+                yield f"{name!r} stands in both 'inputs' and 'params'. Keep the input, and give it a 'default'"
+            if spec.is_needed and self.schedule:
+                yield f"a schedule gives no value for the input {name!r}, which is required. Give it a 'default'"
         if self.schedule and self.schedule.file:
             if self.for_each or any(step.for_each for step in self.steps):
                 yield "the file that arrived is the run's item, and 'for_each' would hide it. Leave 'for_each' out"

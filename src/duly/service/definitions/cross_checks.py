@@ -16,6 +16,7 @@ from duly.model.tasks.task import Task
 from duly.model.validation.names import did_you_mean
 from duly.service.admin.unknown_workers import KnownWorkers
 from duly.service.definitions.hidden_tasks import OUTSIDE, hidden_tasks
+from duly.service.definitions.input_checks import input_problems
 from duly.service.definitions.window_checks import WindowChecks
 from duly.store import nodes
 from duly.store.definitions import revisions, shared_definitions, tasks
@@ -72,6 +73,7 @@ class CrossChecks:
         windows = WindowChecks(self._tx, self._entries, self._edits, removed_tasks, self._hidden)
         self.problems += windows.problems()
         self.warnings += windows.warnings()
+        self.problems += input_problems(self._tx, self._actor, self._bundle, self._shared, self._edits, removed_tasks)
         if self._check_cycles("step", "are steps of each other", removed) and self._check_nesting(removed):
             self._check_packages()
 

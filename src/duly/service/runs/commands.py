@@ -23,8 +23,12 @@ class RunService(TopicService):
         """
         if (run_id is None) == (key is None):
             raise BadValue("Give the run's id or its `key`: one of the two.")
-        with self.ctx.write("operator", connection=connection) as tx:
+        if key is not None:
+            self.ctx.actor.require("operator")
+        with self.ctx.write("starter", connection=connection) as tx:
             run = self._lock_by_key(tx, key) if run_id is None else self.ctx.run(tx, run_id, lock=True)
+            if run.options.started_by != self.ctx.actor.name or run.options.retried_at:  # only operators retry
+                self.ctx.actor.require("operator")
             if run.ended_at is not None:
                 raise Refused(f"Run {run.id} of {run.task} has already ended: it is {run.state}.")
             if run.options.undo_only:

@@ -40,7 +40,7 @@ def start_once(
     wanted = RunKeys(params=params, due=due, key=key, business_date=business_date)
 
     def start() -> tuple[StartedRun, bool]:
-        with ctx.write("editor" if draft else "operator") as tx:
+        with ctx.write("editor" if draft else "starter") as tx:
             tx.lock(f"idempotency {name}")
             if earlier := idempotency.find(tx, name):
                 if earlier.request != request:

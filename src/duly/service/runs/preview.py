@@ -11,6 +11,7 @@ from duly.model.tasks.limit_checks import check_limits, check_subtasks
 from duly.model.tasks.task import Task
 from duly.service.context import TopicService, business_date_of
 from duly.service.runs.arguments import checked_params
+from duly.service.runs.parameters import ParameterCheck
 from duly.service.runs.start_checks import named_file, refuse_external
 from duly.service.views import Instant, View
 from duly.store.definitions import revisions, tasks
@@ -63,6 +64,10 @@ class PreviewService(TopicService):
             subtasks = {
                 name: Task.model_validate(each.data()) for name, each in revisions.deployed(tx, members).items()
             }
+            subtask_pins = {name: each.revision or 0 for name, each in tasks.named(tx, members).items()}
+            has_file = bool(spec.schedule and spec.schedule.file)
+            check = ParameterCheck(tx, self.ctx.actor, row.name, body, subtask_pins, has_file=has_file)
+            params = check.check(params)
             instants, stored = task_status.positions_of(tx, row.name), positions.of_task(tx, row.name)
             limit = followers.limit_of(tx, spec.window.follows) if spec.window else None
         values = {**spec.params, **verbatim(checked_params(params))}
@@ -75,7 +80,7 @@ class PreviewService(TopicService):
             check_limits(spec, limits)
         check_subtasks(spec, subtasks, known.limits)
         job.positions, job.acquire_positions = instants, lambda: stored
-        job.item = named_file(row.name, params) if spec.schedule and spec.schedule.file else None
+        job.item = named_file(row.name, params) if has_file else None
         shown: dict[str, Any] = {"window_start": None, "window_end": None, "chunks_until": None}
         if spec.window:
             window = windows.upcoming(tx.now, spec, status.watermark if status else None, limit)
@@ -88,4 +93,4 @@ class PreviewService(TopicService):
             shown["chunks_until"] = goal if goal > window.end else None
         with closing(Launcher(store_url=self.ctx.store.url, node_store=self.ctx.store.for_jobs)) as launcher:
             lines = preview(spec, job, launcher, subtasks)
-        return Preview.of(task=row.name, revision=number, lines=lines, **shown)
+        return Preview.of(task=row.name, revision=number, lines=[*check.warnings, *lines], **shown)

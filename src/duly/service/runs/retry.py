@@ -7,6 +7,7 @@ from duly.errors import BadValue, Refused
 from duly.model.runs.overrides import MARKED
 from duly.model.runs.state import RETRYABLE, RunState
 from duly.service.context import TopicService
+from duly.service.runs.parameters import check_stored_params
 from duly.service.runs.partial_retry import PartialRetry
 from duly.service.runs.pinned import pinned
 from duly.service.runs.start import StartedRun, deployed_template
@@ -55,6 +56,7 @@ class RetryService(TopicService):
             changed = _as_new_attempt(tx, run)
             if latest:
                 changed = _with_deployed_revision(tx, changed, row)
+                check_stored_params(tx, row, run.params, literal=run.options.literal_params)
             if run.reason == MARKED and run.unmarked().state == RunState.SUCCEEDED and from_step is None:
                 steps.forget(tx, run.id, None)  # all its steps are done, and it would succeed by running nothing
             if from_step is not None or skipped:

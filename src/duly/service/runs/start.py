@@ -6,13 +6,14 @@ from contextlib import nullcontext
 from datetime import date, timedelta
 from typing import Any, NamedTuple, Self, TypedDict
 
-from duly.errors import BadValue, Refused
+from duly.errors import BadValue, Forbidden, Refused
 from duly.execution import tracing
 from duly.model.runs.blockers import Blocker
 from duly.model.runs.options import NO_OPTIONS, RunOptions
 from duly.model.tasks.task import Task
 from duly.service.context import ServiceContext, TopicService, When, business_date_of, instant, storable
 from duly.service.runs.arguments import checked_key, params_json
+from duly.service.runs.parameters import ParameterCheck
 from duly.service.runs.queries import RunView
 from duly.service.runs.start_checks import named_file, refuse_external
 from duly.service.transactions import retried, retry
@@ -22,14 +23,14 @@ from duly.store.definitions.revisions import RevisionBody
 from duly.store.definitions.tasks import RunTemplate
 from duly.store.runs import keys
 from duly.store.runs.new_runs import OptionalRunFields, RunTrigger
-from duly.store.tables.base import from_json, to_json
+from duly.store.tables.base import to_json
 from duly.store.tables.definitions import TaskRecord
 from duly.store.tables.runs import RunRecord
 from duly.store.transaction import Tx
 from duly.text import format_instant, plural
 from duly.timing.instants import Micros, from_micros
 from duly.timing.text import did_you_mean, shown
-from duly.transitions.definitions import catalog, parsed
+from duly.transitions.definitions import catalog
 from duly.transitions.definitions.save import StoredSchedule, task_columns
 from duly.transitions.runs import by_hand
 from duly.transitions.runs.by_hand import NewRun
@@ -93,7 +94,7 @@ class StartService(TopicService):
         `business_date` is the day whose work it does, and passes to the runs that its events start.
         """
         wanted = RunKeys(params=params, due=due, key=key, business_date=business_date)
-        with self.ctx.write("editor" if draft else "operator", connection=connection) as tx:
+        with self.ctx.write("editor" if draft else "starter", connection=connection) as tx:
             return start_run(self.ctx, tx, task, wanted, force=force, draft=draft, replace=replace)
 
     def run_many(
@@ -121,6 +122,9 @@ def start_run(
     ctx: ServiceContext, tx: Tx, task: str, wanted: RunKeys, *, force: bool, draft: bool, replace: bool = False
 ) -> StartedRun:
     """Enqueue a run by hand within the caller's transaction, and audit that."""
+    options = {"force": force, "replace": replace, **wanted, "params": None}
+    if not ctx.actor.can("operator") and (used := [name for name, it in options.items() if it not in (None, False)]):
+        raise Forbidden(f"`{used[0]}` needs the role operator, and {ctx.actor.name} is a starter. Leave it out.")
     return _Starter(ctx, tx, task, force=force, draft=draft).start_one(wanted, replace)
 
 
@@ -177,14 +181,9 @@ class _Starter:
         template, self._options = with_subtasks(tx, target.template, options)
         self._template = template._replace(serial=target.windowed, required_locks=None) if force else template
         self._windowed = target.windowed
-        self._defaults = from_json(target.body.params) or {}
-        try:
-            self._spec: Task | None = parsed.definition(target.body.definition)
-        except ValueError:  # the claim reports that
-            self._spec = None
+        pins = self._options.subtask_revisions
+        self._parameters = ParameterCheck(tx, ctx.actor, row.name, target.body, pins, has_file=self._needs_file)
         self._options_json: dict[tuple[bool, bool, str | None], str | None] = {}
-        self._checked: set[tuple[str, ...]] = set()
-        self._warnings: dict[str, None] = {}
 
     def start_one(self, wanted: RunKeys, replace: bool) -> StartedRun:
         tx, key = self._tx, checked_key(wanted.get("key"), replace)
@@ -258,9 +257,8 @@ class _Starter:
         now, params, due, day = self._tx.now, wanted.get("params"), wanted.get("due"), wanted.get("business_date")
         if params is None and replaced:
             params = replaced.params
-        text = params_json(params)
+        text = params_json(params := self._parameters.check(params))
         item = named_file(self._row.name, params) if self._needs_file else None
-        self._check_params(params or {})
         due_at = now if due is None else instant(due, now, self._row.timezone)
         fixed_date = None if day is None else business_date_of(day, now, self._template.timezone)
         trigger = RunTrigger("hand", None, max(due_at, now), due_at, due_at, False, fixed_date)
@@ -279,11 +277,6 @@ class _Starter:
         )
         return NewRun(trigger, optional)
 
-    def _check_params(self, params: Mapping[str, Any]) -> None:
-        if self._spec and self._spec.signature and (names := tuple(params)) not in self._checked:
-            self._warnings |= dict.fromkeys(self._spec.signature.check(self._row.name, names, self._defaults))
-            self._checked.add(names)
-
     def _pending(self, wanted: list[str], *, lock: bool = False) -> dict[str, RunRecord]:
         found = keys.pending(self._tx, wanted, lock_queued=lock)
         for key, run in found.items():
@@ -300,7 +293,7 @@ class _Starter:
         self._ctx.audit(self._tx, "run", "task", self._row.name, self._row.project, detail)
 
     def _warn(self) -> list[str]:
-        warnings = list(self._warnings)[:_MAX_WARNINGS]
+        warnings = list(self._parameters.warnings)[:_MAX_WARNINGS]
         for text in warnings:
             log.warning("%s", text)
         return warnings
