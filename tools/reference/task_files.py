@@ -11,6 +11,7 @@ from tools.reference.markdown import code, link, table
 _HEADINGS = {
     "Task": "task",
     "ActionSpec": "action",
+    "InputSpec": "input",
     "Step": "step",
     "ApproveSpec": "approve",
     "ScheduleSpec": "schedule",

@@ -76,6 +76,15 @@ def test_only_those_workers_look_for_files_and_start_with_their_machine(sqlite_w
     assert len(world.tick().runs("boot")) == 1
 
 
+def test_a_forecast_with_no_worker_assumes_one_on_the_hosts(sqlite_world):
+    sqlite_world.workers.clear()
+    sqlite_world.at("10:30")
+    sqlite_world.save(
+        {"projects": {"web": {"hosts": ["web[1-3]*"]}}}, site={"project": "web", "schedule": "0 11 * * *"}
+    )
+    assert [run.state for run in sqlite_world.forecast("2h").runs] == ["runs"]
+
+
 @pytest.mark.parametrize(("machine", "state"), [("web1", "runs"), ("db1", "blocked")])
 def test_the_forecast_knows(sqlite_world, machine, state):
     sqlite_world.add_worker(machine=machine)

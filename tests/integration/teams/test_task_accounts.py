@@ -53,3 +53,21 @@ def test_a_breach_behind_another_projects_lock_is_reported_without_its_holder(sq
     world.at("12:01")
     assert len(sqlite_mails()) == 1
     assert "a run of another project" in sqlite_mails.text and "hush" not in sqlite_mails.text
+
+
+@pytest.mark.parametrize(("granted", "is_quoted"), [(["reset"], False), (["reset", "load"], True), (["load"], True)])
+@pytest.mark.parametrize("by_event", [True, False])
+def test_a_deadline_quotes_an_error_only_if_all_who_see_the_alert_may(sqlite_mails, granted, is_quoted, by_event):
+    world, after = sqlite_mails.world, {"schedule": {"event": {"type": "succeeded", "tasks": ["load"]}}}
+    waiting = {"schedule": "0 11 * * *", "when": {"succeeded": "load", "same_date": True, "wait": "3h"}}
+    reset = {**(after if by_event else waiting), "expect": DEADLINE}
+    world.save(load={"schedule": "0 11 * * *", "notify": []}, reset=reset)
+    world.create_token("desk", role="starter", tasks=granted)
+    sqlite_mails()
+    world.finish(world.at("11:00").tick().claim(), "failed", message="hush")
+    for time in ("11:30", "12:01"):
+        world.at(time)
+        sqlite_mails()
+    alerts = world.alerts("reset")
+    assert "breach" in [each.kind for each in alerts]
+    assert all("load failed" in each.cause and ("hush" in each.cause) == is_quoted for each in alerts)

@@ -1,5 +1,6 @@
 """The commands `run` and `cancel`, and following a run to its end."""
 
+import logging
 import os
 from collections.abc import Generator
 from contextlib import closing, suppress
@@ -60,6 +61,7 @@ def run(
     if dry_run:
         _preview(task, params, draft, business_date)
         return
+    logging.getLogger("duly.service.runs.start").addHandler(logging.NullHandler())  # its warnings come as notes
     started = services.start.run(
         task,
         params=params or None,

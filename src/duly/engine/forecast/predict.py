@@ -16,6 +16,7 @@ from duly.store.transaction import Tx
 from duly.text import format_micros, plural
 from duly.timing.instants import HOUR, MINUTE, Micros, from_micros
 from duly.timing.zones import zone
+from duly.transitions.alerts.audience import seen_with
 from duly.transitions.alerts.deadlines import Deadline
 from duly.transitions.alerts.due_work import GAVE_WAY, ON_PURPOSE, DueWork, Settled, Status, Undone, chain_of
 from duly.transitions.runs.waits import WaitReason
@@ -44,6 +45,8 @@ class _Night(NamedTuple):
     status: Status
     failed: list[Undone]
     ended: list[RunRecord]
+    visible: set[str]
+    """The tasks of the chain whose runs an alert may quote."""
 
 
 class _Forecast(NamedTuple):
@@ -83,7 +86,9 @@ def _so_far(tx: Tx, deadline: Deadline) -> _Night | None:
     undone = [status for name in chain if isinstance(status := work.of(name), Undone)]
     failed = [each for each in undone if each.run and each.run.ended_at]
     ended = [run for name in chain for run in work.records(name) if run.state == RunState.SUCCEEDED]
-    return _Night(deadline, since, deadline.after(tx.now), chain, deadline.status(work, task), failed, ended)
+    sees = seen_with(tx, task.project, task.name)
+    visible = {name for name, each in chain.items() if sees(each.project, name)}
+    return _Night(deadline, since, deadline.after(tx.now), chain, deadline.status(work, task), failed, ended, visible)
 
 
 def _judge(night: _Night, forecast: _Forecast) -> Prediction | None:
@@ -103,13 +108,13 @@ def _judge(night: _Night, forecast: _Forecast) -> Prediction | None:
         may_run_again = {run.task for run in ahead if run.started_at} | forecast.left_out
         failed = night.failed if last or isinstance(night.status, Undone) else []
         if cause := next((each for each in failed if each.task.name not in may_run_again), None):
-            is_visible = cause.task.project == night.chain[name].project
+            is_visible = cause.task.name in night.visible
             return miss(cause.describe(with_detail=is_visible), cause.run.id if cause.run and is_visible else None)
     if any(run.started_at is not None and run.task not in forecast.durations for run in ahead):
         return None
     delay, late = _latest(night, forecast, ahead)
-    is_own_project = late is not None and late.project == night.chain[name].project
-    run_id = late.id if late and is_own_project and (late.id in forecast.real_ids or late in night.ended) else None
+    is_visible = late is not None and late.task in night.visible
+    run_id = late.id if late and is_visible and (late.id in forecast.real_ids or late in night.ended) else None
     lateness = f"{late.task} is {_about(delay)} late" if late else "that is its usual pace"
     if last and last.started_at is not None and last.ended_at is not None:
         on_time, end = last.ended_at <= night.at, _clock(last.ended_at, deadline)

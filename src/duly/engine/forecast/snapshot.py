@@ -1,5 +1,6 @@
 """Copies what a forecast needs from the real store into one that lives in memory."""
 
+import re
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
@@ -118,7 +119,11 @@ def _add_daily_successes(tx: Tx, names: set[str], until: Micros) -> None:
 
 def _add_assumed_workers(tx: Tx, concurrency: int) -> None:
     rows = tasks.named(tx, tasks.names(tx)).values()
-    for host in sorted({row.host for row in rows if row.host}) or ["anywhere"]:
+    limits = catalog.current(tx).limits
+    patterns = {hosts[0] for row in rows if row.project in limits and (hosts := limits[row.project].hosts)}
+    # A pattern matches its own text, once each set of characters is down to one.
+    matching = {re.sub(r"\[(.).*?\]", r"\1", pattern) for pattern in patterns}
+    for host in sorted({row.host for row in rows if row.host} | matching) or ["anywhere"]:
         worker = {"id": host, "host": host, "roles": ["worker"], "concurrency": concurrency, "state": "active"}
         times = dict.fromkeys(("booted_at", "started_at", "heartbeat_at"), tx.now)
         nodes.join(tx, {**worker, **times, "pid": 0, "version": "", "boot_id": "", "lease": _FOREVER})

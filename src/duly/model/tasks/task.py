@@ -33,7 +33,7 @@ class Task(Work):
     description: str | None = None
     """What the task is for."""
     inputs: Inputs = Field(default_factory=dict)
-    """Parameters with a type, which are checked before a run is queued. No others can then be given but `params`."""
+    """Parameters with a type, by name. A run is refused if one does not fit, or is neither here nor in `params`."""
     steps: Annotated[tuple[Step, ...], Field(max_length=MAX_STEPS), AfterValidator(check_steps)] = ()
     """Named actions, in order or as a graph."""
     parallel: Parallel = 4

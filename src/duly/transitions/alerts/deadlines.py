@@ -11,6 +11,7 @@ from duly.store.transaction import Tx
 from duly.timing.instants import Micros
 from duly.timing.relative_times import format_time_of_day
 from duly.transitions.alerts import alerts, limits, reactions
+from duly.transitions.alerts.audience import seen_with
 from duly.transitions.alerts.due_work import DueWork, Status, Undone
 from duly.transitions.alerts.reactions import BreachTarget
 from duly.transitions.definitions import catalog, parsed
@@ -82,7 +83,7 @@ def check(tx: Tx, now: Micros, deadline: Deadline, at: Micros, undone: Undone | 
     if not alert_state.start_cooldown(tx, now, "deadline", deadline.key, deadline.after(at)) or undone is None:
         return
     if task := monitoring.task_health(tx, [deadline.task]).get(deadline.task):
-        is_visible = undone.task.project == task.project
+        is_visible = seen_with(tx, task.project, task.task)(undone.task.project, undone.task.name)
         breach = limits.missed_deadline(deadline.rule, deadline.timezone, undone.describe(with_detail=is_visible))
         run_id = undone.run.id if undone.run and is_visible else None
         target = BreachTarget(task.task, task.project, alerts.notify_of(task.definition), run_id, undone.business_date)

@@ -19,6 +19,7 @@ from duly.store.timetables import entries, timetables
 from duly.store.transaction import Tx
 from duly.text import format_instant
 from duly.timing.instants import Micros
+from duly.transitions.alerts.audience import seen_with
 from duly.transitions.definitions import catalog, parsed
 from duly.transitions.runs.blocking import held_by
 from duly.transitions.runs.claimed import is_live
@@ -140,7 +141,7 @@ class DueWork:
         if run.reason == "condition" and (cause := self.of_condition(run)):
             return cause
         if run.state == RunState.QUEUED:
-            wait = WaitExplainer(self._tx, self._tx.now, lambda project, _: project == task.project).of(run)
+            wait = WaitExplainer(self._tx, self._tx.now, seen_with(self._tx, task.project, task.name)).of(run)
             return undone("has not started") if wait.cause == "starting" else undone("is waiting", f"for {wait.text}")
         return undone("failed" if run.state == RunState.FAILED else f"was {run.state}", run.message)
 

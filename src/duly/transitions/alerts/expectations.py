@@ -14,6 +14,7 @@ from duly.store.runs import progress, results, runs, task_status
 from duly.store.transaction import Tx
 from duly.timing.instants import DAY, Micros, span
 from duly.transitions.alerts import alerts, limits, reactions
+from duly.transitions.alerts.audience import seen_with
 from duly.transitions.alerts.due_work import DueWork, Undone
 from duly.transitions.alerts.limits import RunProgress
 from duly.transitions.alerts.reactions import Breach, BreachTarget
@@ -143,11 +144,12 @@ def _with_upstream_cause(tx: Tx, now: Micros, pending: PendingRun, breach: Breac
     """Add to the breach of a deadline what a run that has not started is waiting for."""
     if breach.expectation != "finish_by" or pending.state != RunState.QUEUED or not (run := runs.get(tx, pending.id)):
         return breach
+    sees = seen_with(tx, run.project, run.task)
     cause = DueWork(tx, now - DAY, now).of_condition(run) if run.reason == "condition" else None
     if isinstance(cause, Undone):
-        words = cause.describe(with_detail=cause.task.project == run.project)
+        words = cause.describe(with_detail=sees(cause.task.project, cause.task.name))
         return breach._replace(message=f"{breach.message[:-1]}: {words}.")
-    wait = WaitExplainer(tx, now, lambda project, _: project == run.project).of(run)
+    wait = WaitExplainer(tx, now, sees).of(run)
     return (
         breach if wait.cause == "starting" else breach._replace(message=f"{breach.message} It waits for {wait.text}.")
     )
