@@ -54,7 +54,7 @@ API = {
     "GET /tasks/{name}/trends": Route("viewer"),
     "GET /tasks/{name}/hints": Route("viewer"),
     "GET /tasks/{name}/runs": Route("viewer"),
-    "POST /tasks/{name}/runs": Route("operator"),
+    "POST /tasks/{name}/runs": Route("starter"),
     "POST /tasks/{name}/runs/batch": Route("operator", {"runs": [{}]}),
     "POST /tasks/{name}/preview": Route("operator"),
     "POST /tasks/{name}/pause": Route("operator"),

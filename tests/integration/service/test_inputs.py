@@ -153,6 +153,15 @@ def test_a_retry_on_a_revision_with_other_inputs_is_refused(quick):
     assert result(quick) == "al 7 unset"
 
 
+def test_an_entry_may_name_a_secret_or_escape_one(sqlite_world, monkeypatch):
+    monkeypatch.setenv("DAYS", "12")
+    entry = {"task": "reset", "at": "10:05", "params": {"user": "$${env:DAYS}", "days": "${env:DAYS}"}}
+    inputs = {"user": "text", "days": "integer"}
+    sqlite_world.save({"timetables": {"night": {"entries": [entry]}}}, reset={**ECHO, "inputs": inputs})
+    sqlite_world.start_timetable("night")
+    assert result(sqlite_world.at("10:05")) == "${env:DAYS} 12 unset"
+
+
 def test_what_a_caller_types_names_no_secret(sqlite_world, monkeypatch):
     monkeypatch.setenv("HUSH", "a-secret")
     sqlite_world.save(reset={**ECHO, "inputs": {"user": "text", "days": {"default": 1}}})

@@ -159,7 +159,7 @@ def read_inputs(
     for name, spec in inputs.items():
         if not spec.is_left_out(given := params.get(name)):
             try:
-                values[name] = given if _names_secret(given) else verbatim(spec.read(given))
+                values[name] = given if _names_secret(given) else verbatim(spec.read(_unescaped(given)))
             except BadValue as error:
                 problems.append(f"The input {name!r}: {str(error).rstrip('.')}.")
         elif spec.is_needed and name not in given_later:
@@ -170,6 +170,10 @@ def read_inputs(
     if problems:
         raise BadInputs(" ".join([f"{task} cannot start.", *problems[:20]]))
     return values
+
+
+def _unescaped(value: Any) -> Any:
+    return value.replace("$${", "${") if isinstance(value, str) and not isinstance(value, Verbatim) else value
 
 
 def _names_secret(value: Any) -> bool:

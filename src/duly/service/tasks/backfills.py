@@ -8,6 +8,7 @@ from pydantic import Field
 from duly.errors import BadValue, Forbidden, NotFound, Refused
 from duly.model.runs.options import RunOptions
 from duly.service.context import TopicService, When, instant
+from duly.service.runs.parameters import check_stored_params
 from duly.service.runs.queries import RunView
 from duly.service.tasks.show import BackfillView
 from duly.service.tasks.watermarks import require_window, span_text
@@ -62,6 +63,8 @@ class BackfillService(TopicService):
             group = backfill_chunks.group_of(tx, root)
             rows = self._tasks_of(tx, group)
             _check_limits(tx, group, row)
+            for each_row in rows.values():
+                check_stored_params(tx, each_row, None)
             run_id = backfill_chunks.pending_chunk(tx, group) or self._queue_chunk(tx, group, rows)
             run = RunView.from_run(self.ctx.run(tx, run_id))
             along = [BackfillView.of(each) for each in group[1:]]

@@ -14,10 +14,11 @@ from duly.model.timetables.spec import EntrySpec, TimetableSpec
 from duly.model.validation.names import did_you_mean
 from duly.service.context import TopicService, storable
 from duly.service.runs.arguments import checked_params
+from duly.service.runs.parameters import check_stored_params
 from duly.service.runs.start_checks import refuse_external
 from duly.service.timetables.queries import EntryView, TimetableDetail, timetable_detail, timetable_name
 from duly.service.transactions import retried, work_off
-from duly.store.definitions import shared_definitions
+from duly.store.definitions import shared_definitions, tasks
 from duly.store.tables.timetables import EntryRecord, PeriodRecord, TimetableRecord
 from duly.store.timetables import entries, timetables
 from duly.store.transaction import Tx
@@ -214,6 +215,7 @@ class TimetableService(TopicService):
         # An operator must not read a secret by naming it, and the definition's own references must still resolve.
         literal = bool(row.verbatim) or ("params" in changes and not _names_secret(row.spec.get("params")))
         spec = _changed(row.spec, changes if literal else _escaped(changes))
+        _check_params(tx, spec, changes, literal=literal)
         values: dict[str, Any] = {"spec": spec.to_data(), "changed_by": self.ctx.actor.name, "verbatim": literal}
         due_at: int | None = row.due_at
         if "at" in changes:
@@ -247,6 +249,7 @@ class TimetableService(TopicService):
         if (old := spec.entry(entry)) is None:
             raise _no_entry(tx, name, entry, None)
         new = _changed(old.to_data(), _escaped(changes) if escape else changes)
+        _check_params(tx, new, changes, literal=False)
         spec.grid.check(parse_start_time(new.at))
         edited = spec.model_copy(update={"entries": tuple(new if each is old else each for each in spec.entries)})
         stored = next(row for row in shared_definitions.everything(tx) if (row.kind, row.name) == ("timetable", name))
@@ -302,6 +305,11 @@ def _changed(data: Mapping[str, Any], changes: Mapping[str, Any]) -> EntrySpec:
         raise BadValue(
             f"{'.'.join(map(str, first['loc'][:2]))}: {first['msg'].removeprefix('Value error, ')}."
         ) from None
+
+
+def _check_params(tx: Tx, entry: EntrySpec, changes: Mapping[str, Any], *, literal: bool) -> None:
+    if "params" in changes and (task := tasks.get(tx, entry.task)):
+        check_stored_params(tx, task, entry.params, literal=literal)
 
 
 def _names_secret(params: Mapping[str, Any] | None) -> bool:
