@@ -148,3 +148,33 @@ def test_where_only_the_child_has_an_sdk_the_span_begins_there(tmp_path):
     assert python(tmp_path, write(tmp_path / "main.py", program)) == "False\n"
     query, attempt = read(tmp_path / "spans")
     assert (attempt["name"], attempt["context"]["span_id"]) == ("run work", query["parent_id"])
+
+
+def test_a_skip_and_an_exit_code_that_is_no_failure_reach_neither_as_an_error(tmp_path):
+    write(tmp_path / "tracker.py", SENTRY)
+    write(tmp_path / "traced.py", TRACING)
+    jobs = """
+        import sys, duly, traced, tracker
+
+        def start():
+            tracker.start()
+            traced.start()
+
+        def work(code):
+            if code:
+                sys.exit(code)
+            raise duly.Skip("no files")
+    """
+    write(tmp_path / "jobs.py", jobs)
+    program = """
+        import duly
+
+        scheduler = duly.Scheduler("sqlite://")
+        work = {"python": "jobs:work", "setup": "jobs:start", "exit_codes": {24: "warning"}}
+        scheduler.define({"tasks": {"work": work}})
+        for code in 0, 24, 1:
+            print(scheduler.wait(scheduler.run("work", params={"code": code}).id).state)
+    """
+    assert python(tmp_path, write(tmp_path / "main.py", program), LOGS_TOO="") == "skipped\nsucceeded\nfailed\n"
+    assert [event["exception"]["values"][0]["value"] for event in read(tmp_path / "events")] == ["1"]
+    assert [span["status"]["status_code"] for span in read(tmp_path / "spans")][:2] == ["UNSET", "UNSET"]
