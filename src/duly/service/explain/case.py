@@ -6,6 +6,7 @@ from functools import cached_property
 from typing import NamedTuple
 
 from duly.model.permissions import Actor
+from duly.model.runs.outcome import WARNING
 from duly.model.runs.overrides import MARKED
 from duly.model.schedules.spec import ScheduleSpec
 from duly.model.timetables.spec import TimetableSpec
@@ -123,9 +124,9 @@ class Case:
             return Finding(run.state, f"{subject} counts as {run.state}. {run.message}", fix, run)
         if run.state == "succeeded":
             took = format_micros(run.duration or 0)
-            return Finding(
-                "succeeded", f"{subject} started at {self.when(run.started_at)} and succeeded in {took}.", None, run
-            )
+            warning = f", with a warning: {run.message}" if run.reason == WARNING else ""
+            text = f"{subject} started at {self.when(run.started_at)} and succeeded in {took}{warning}"
+            return Finding("succeeded", f"{text.rstrip('.')}.", None, run)
         message = self.message_of(run) or f"The reason: {run.reason}."
         if run.state == "failed":
             tries = f" after {run.attempt} attempts" if run.attempt > 1 else ""
@@ -133,6 +134,9 @@ class Case:
             return Finding("failed", f"{subject} failed{tries} ({run.reason}). {message}", fix, run)
         if run.state == "cancelled":
             return Finding("cancelled", f"{subject} was cancelled. {message}", command_line("retry", run.id), run)
+        if run.reason == "exit_code":
+            text = f"{subject} was skipped, since its job found nothing to do ({message})."
+            return Finding("exit_code", text, command_line("retry", run.id), run)
         return self._skipped(run, due_at, message)
 
     def message_of(self, run: RunRecord | EntryRecord) -> str | None:

@@ -42,6 +42,15 @@ def test_a_skip_starts_nothing_moves_nothing_and_is_not_retried(world):
     assert run_with(world.after("1h"), 0)[1].window_start == first.window_end
 
 
+@pytest.mark.parametrize(
+    ("code", "words"), [(24, ", with a warning: exit code 24."), (3, "its job found nothing to do (exit code 3).")]
+)
+def test_why_explains_a_warning_and_a_skip(sqlite_world, code, words):
+    sqlite_world.save(job=EXITS)
+    run_with(sqlite_world, code)
+    assert words in sqlite_world.why("job").text
+
+
 def test_scheduled_skips_each_keep_their_log(world):
     world.save(job={"command": "echo looked; exit 3", "exit_codes": USUAL, "schedule": "every 1m"})
     for _ in range(3):
