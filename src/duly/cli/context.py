@@ -16,6 +16,7 @@ if TYPE_CHECKING:
     from duly.service.context import ServiceContext
     from duly.service.definitions.apply import DefinitionService
     from duly.service.definitions.clone_delete import CloneDeleteService
+    from duly.service.definitions.drafts import DraftService
     from duly.service.definitions.import_export import ImportExportService
     from duly.service.explain.forecast import ForecastService
     from duly.service.explain.report import ReportService
@@ -96,6 +97,7 @@ class Services:
     clone_delete: "CloneDeleteService" = _lazy("definitions.clone_delete", "CloneDeleteService")
     definitions: "DefinitionService" = _lazy("definitions.apply", "DefinitionService")
     doctor: "DoctorService" = _lazy("admin.doctor", "DoctorService")
+    drafts: "DraftService" = _lazy("definitions.drafts", "DraftService")
     explain: "ExplainService" = _lazy("explain.why", "ExplainService")
     forecast: "ForecastService" = _lazy("explain.forecast", "ForecastService")
     import_export: "ImportExportService" = _lazy("definitions.import_export", "ImportExportService")

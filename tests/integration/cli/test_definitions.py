@@ -114,3 +114,18 @@ def test_next_names_the_fault_of_what_was_meant(duly, text, cause):
     error = duly("next", text, status=1).stderr
     assert cause in error
     assert ("no task" in error) == (text == "bakup")
+
+
+def test_a_draft_is_discarded_and_the_audit_trail_says_by_whom(duly):
+    duly.save(job={"command": "one"})
+    duly("apply", "--draft", duly.file(job={"command": "two"}))
+    duly("discard", "job")
+    assert duly.json("show", "job")["draft"] is None
+    latest = duly.json("audit")[0]
+    assert (latest["action"], duly.json("audit", "--actor", latest["actor"])[0]) == ("discard", latest)
+    assert duly.json("audit", "--actor", "nobody") == []
+
+
+def test_show_gives_a_schedules_own_zone(duly):
+    duly.save(job={"command": "a", "timezone": "UTC", "schedule": {"cron": "30 6 * * *", "timezone": "Europe/Berlin"}})
+    assert "at 06:30 (Europe/Berlin)" in duly("show", "job").stdout

@@ -65,3 +65,11 @@ def test_a_backfill_works_off_its_followers_here_and_goes_on_after_their_failure
     seen = [line[:10] for line in (tmp_path / "seen").read_text().split()]
     assert seen == ["2020-01-01", "report", "2020-01-02", "report", "2020-01-03", "report"]
     assert "watermark of report" in duly("watermark", "readings", "--set", "2019-01-01").stdout
+
+
+def test_a_backfill_that_has_stopped_is_shown_and_cancelled(duly):
+    duly.save(readings={**READINGS, "command": "false"})
+    duly("backfill", "readings", *SPAN, status=1)
+    assert "stopped (backfill 1)" in duly("show", "readings").stdout
+    assert "is not loaded" in duly("cancel-backfill", "readings", 1).stdout
+    assert duly.json("show", "readings")["backfills"] == []

@@ -19,6 +19,7 @@ from tests.support.api_routes import API, furnished, rewindable
 from tests.support.world import World
 
 EXAMPLES = 12
+NOT_TRIED = ("GET /openapi.json", "POST /editor/definition/test")  # the second would connect to a made-up address
 
 
 def described(world):
@@ -60,7 +61,7 @@ def target(tmp_path_factory):
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("key", [key for key in API if key != "GET /openapi.json"])
+@pytest.mark.parametrize("key", [key for key in API if key not in NOT_TRIED])
 def test_no_request_causes_a_server_error(target, key):
     schema, headers, names, rewind = target
     rewind()

@@ -3,6 +3,8 @@
 import pytest
 
 from duly.errors import InvalidDefinition, NeedsConfirmation, Stale
+from duly.web.pages.forms.field import parse
+from duly.web.pages.forms.shared import FORMS
 from duly.web.pages.task_fields import TASK
 from tests.support.api import Site
 
@@ -73,3 +75,39 @@ def test_someone_limited_to_a_project_finds_no_other_on_any_page(world):
 @pytest.mark.parametrize("onward", ["https://example.com", "//example.com", "/\\example.com", "/\t/example.com"])
 def test_signing_in_never_leads_to_another_site(world, onward):
     assert 'data-then="/"' in Site(world).stranger().get("/login", params={"next": onward}).text
+
+
+@pytest.mark.parametrize(
+    ("kind", "yaml", "fields", "expected"),
+    [
+        (
+            "channel",
+            "mail: mailtos://ann:${env:PW}@smtp.example.com?to=a@example.com&name=Duly",
+            {"mail.security": "ssl", "mail.to": "a@example.com, b@example.com"},
+            {"mail": "mailtos://ann:${env:PW}@smtp.example.com?to=a@example.com,b@example.com&mode=ssl&name=Duly"},
+        ),
+        ("channel", "mail: ${env:MAIL}", {"event_log.to": "system"}, {"mail": "${env:MAIL}", "event_log": True}),
+        (
+            "connection",
+            "postgresql://ann:${file:/run/pw}@[::1]:5432/shop?sslmode=require",
+            {"parts.user": "ann@corp"},
+            {"url": "postgresql://ann%40corp:${file:/run/pw}@[::1]:5432/shop?sslmode=require"},
+        ),
+        ("calendar", "open: [2027-05-05]", {"weekdays": ""}, {"open": ["2027-05-05"], "weekdays": []}),
+    ],
+)
+def test_a_field_that_is_part_of_a_value_changes_only_that_part(kind, yaml, fields, expected):
+    assert parse(FORMS[kind].merged(yaml, fields)) == expected
+
+
+def test_a_task_with_no_zone_of_its_own_takes_the_one_chosen_for_its_schedule(world):
+    world.save_task("job", "command: date", version=None)
+    world.save_schedule("job", {"cron": "30 6 * * *", "timezone": "Asia/Kathmandu"}, version=world.show("job").version)
+    assert (world.show("job").timezone, world.show("job").schedule_timezone) == ("Asia/Kathmandu",) * 2
+
+
+def test_a_purge_of_one_project_leaves_the_others(world):
+    world.save(a={"project": "one", "schedule": "every 1h"}, b={"project": "two", "schedule": "every 1h"})
+    world.until("12:00", every="1h")
+    assert world.purge(keep=0, project="one").runs == 2
+    assert (len(world.runs("a")), len(world.runs("b"))) == (1, 3)

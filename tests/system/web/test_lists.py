@@ -79,3 +79,12 @@ def test_why_ends_a_jobs_own_message_before_its_next_sentence(world, visit):
     world.save(job={"schedule": "every 1h"})
     world.finish(world.tick().claim(), "failed", message="disk full")
     expect(visit("/tasks/job").locator(".insight")).to_contain_text("disk full. ")
+
+
+def test_clearing_a_users_projects_leaves_their_tasks_and_gives_no_more(world, visit):
+    world.save(job={})
+    world.create_user("vic", PASSWORD, projects=["plant"], tasks=["job"])
+    page = visit("/users")
+    field(dialog := open_dialog(page, "Edit", page.get_by_role("row", name="vic")), "Projects").fill("")
+    submit(dialog)
+    assert [(user.projects, user.tasks) for user in world.users() if user.name == "vic"] == [([], ["job"])]

@@ -19,6 +19,7 @@ def purge(
     older_than: Annotated[str | None, option("--older-than LENGTH", "Only runs older than this.")] = None,
     keep: Annotated[int | None, option("--keep N", "Spare so many of each task's newest.", min=0)] = None,
     states: Annotated[list[str] | None, option("--state STATE", "Only runs that ended so. May be repeated.")] = None,
+    project: Annotated[str | None, option("--project NAME", "Only the runs of this project.")] = None,
     dry_run: DryRun = False,
     reason: Reason = None,
 ) -> None:
@@ -29,10 +30,10 @@ def purge(
     """
     storage = services.storage
     wanted: dict[str, Any] = {"older_than": older_than, "keep": keep, "state": ",".join(states or ()) or None}
-    purged = storage.purge(task, dry_run=True, **wanted)
+    purged = storage.purge(task, project=project, dry_run=True, **wanted)
     if purged.runs and not dry_run:
         confirm(f"This removes {plural(purged.runs, 'run')} with their logs for good: {purged.rule}.")
-        purged = storage.purge(task, reason=reason, **wanted)
+        purged = storage.purge(task, project=project, reason=reason, **wanted)
     text = f"{'Would remove' if dry_run else 'Removed'} {plural(purged.runs, 'run')}: {purged.rule}."
     show_result(purged.model_copy(update={"dry_run": dry_run}), text)
 

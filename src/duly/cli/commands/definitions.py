@@ -1,4 +1,4 @@
-"""The commands `apply`, `validate`, `deploy`, `unschedule`, `schema`, `clone` and `delete`."""
+"""The commands `apply`, `validate`, `deploy`, `discard`, `unschedule`, `schema`, `clone` and `delete`."""
 
 from collections import Counter
 from pathlib import Path
@@ -79,6 +79,12 @@ def deploy(
 ) -> None:
     """Put drafts in force, or go back to an earlier revision."""
     show_applied(services.definitions.deploy(*tasks, revision=revision, dry_run=dry_run, reason=reason))
+
+
+@commands.add("duly discard report", kind=Changing)
+def discard(task: Task, reason: Reason = None) -> None:
+    """Drop a task's draft. The history keeps it."""
+    show_result(services.drafts.discard_draft(task, reason=reason), f"Discarded the draft of {task}.")
 
 
 @commands.add("duly unschedule report", kind=Changing)

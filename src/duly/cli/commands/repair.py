@@ -2,12 +2,10 @@
 
 from typing import Annotated, Literal
 
-import typer
-
 from duly.cli.commands.run import Wait, report_queued
 from duly.cli.common import Changing, Commands
 from duly.cli.context import services
-from duly.cli.options import Reason, RunId, option
+from duly.cli.options import Reason, RunId, argument, option
 from duly.cli.output.terminal import note, show_result
 
 commands = Commands()
@@ -46,7 +44,7 @@ def retry(
 @commands.add("duly mark 42 succeeded --reason 'loaded by hand'", kind=Changing)
 def mark(
     run_id: RunId,
-    state: Annotated[Literal["succeeded", "failed"], typer.Argument(help="The state to give it.")],
+    state: Annotated[Literal["succeeded", "failed"], argument("STATE", "The state to give it: succeeded or failed.")],
     reason: Annotated[str, option("--reason TEXT", "Why you overrule it. It stays with the run.")],
     skip_data: SkipData = False,
 ) -> None:

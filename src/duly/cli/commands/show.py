@@ -93,7 +93,7 @@ def _show_status(task: "TaskDetail") -> None:
             "Positions": "\n".join(f"{key}: {format_position(at)}" for key, at in task.positions.items()),
             "Backfills": "\n".join(
                 f"{format_span(each.span_start, each.span_end)}, done up to {format_instant(each.reached)}"
-                + ", stopped" * each.stopped
+                + f", stopped (backfill {each.id})" * each.stopped
                 for each in task.backfills
             ),
             "Project": task.project,
@@ -121,11 +121,13 @@ def _show_history(task: str) -> None:
 @commands.add("duly audit", "duly audit backup --limit 10")
 def audit(
     name: Annotated[str | None, argument("NAME", "Only this task, lock, user or other thing.", task_names)] = None,
+    actor: Annotated[str | None, option("--actor NAME", "Only what this user or token did.")] = None,
     limit: Limit = 50,
 ) -> None:
     """Show who changed what, when and why, newest first."""
-    entries = services.tasks.audit(name, limit=limit)
-    empty = f"The audit trail has nothing about {name!r}." if name else "Nothing has been changed yet."
+    entries = services.tasks.audit(name, actor=actor, limit=limit)
+    wanted = joined(name and f"about {name!r}", actor and f"by {actor!r}", by=" ")
+    empty = f"The audit trail has nothing {wanted}." if wanted else "Nothing has been changed yet."
     show_list(entries, _audit_row, empty, fold=("detail", "reason"))
 
 

@@ -1,4 +1,4 @@
-"""The commands `watermark` and `backfill`."""
+"""The commands `watermark`, `backfill` and `cancel-backfill`."""
 
 from contextlib import closing
 from typing import TYPE_CHECKING, Annotated
@@ -8,11 +8,11 @@ import typer
 from duly.cli.commands.run import describe_end, follow_run, is_success
 from duly.cli.common import Changing, Commands
 from duly.cli.context import needs_no_node, services, usage_error, wants_json
-from duly.cli.options import Reason, Task, option
+from duly.cli.options import Reason, Task, argument, option
 from duly.cli.output.format import backticked, joined, with_distance
 from duly.cli.output.tables import show_fields
 from duly.cli.output.terminal import note, printed_json, say, show_error, show_result
-from duly.text import abridged, format_instant, format_position, plural
+from duly.text import abridged, format_instant, format_position, format_span, plural
 
 if TYPE_CHECKING:
     from duly.service.tasks.backfills import StartedBackfill
@@ -111,6 +111,17 @@ def backfill(
         _follow(started)
     elif not printed_json(started):
         say(f"Queued a backfill of {_span(started)}. {backticked('runs', started.task)} shows its progress.")
+
+
+@commands.add("duly cancel-backfill readings 3", name="cancel-backfill", kind=Changing)
+def cancel_backfill(
+    task: Task,
+    backfill_id: Annotated[int, argument("ID", "The backfill. `duly show TASK` gives it.")],
+    reason: Reason = None,
+) -> None:
+    """Give up a backfill that has stopped. What it has loaded stays."""
+    left = services.backfills.cancel_backfill(task, backfill_id, reason=reason)
+    show_result(left, f"Cancelled. {format_span(left.reached, left.span_end)} is not loaded.")
 
 
 def _follow(started: "StartedBackfill") -> None:

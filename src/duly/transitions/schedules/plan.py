@@ -44,15 +44,17 @@ def same_timing(old_rule: str | None, new_rule: str | None) -> bool:
 
 
 def anchor_of(now: Micros, spec: ScheduleSpec, before: TaskRecord | None) -> Micros:
-    """Return the instant that stands for "on saving". An edit that leaves the cycle alone keeps the earlier one."""
-    if spec.cycle is None or before is None or before.rule is None or before.anchor is None:
+    """Return the instant that stands for "on saving". An edit that keeps the cycle and the start keeps that too."""
+    counts_from_it = spec.cycle or spec.once or (spec.is_timed and spec.start and is_relative(spec.start))
+    if not counts_from_it or before is None or before.rule is None or before.anchor is None:
         return now
     try:
         old = parsed.schedule(before.rule)
     except ValueError:  # it is broken, which this edit fixes
         return now
     counts_from_now = spec.end is not None and spec.end != old.end and is_relative(spec.end)
-    return before.anchor if (old.cycle, old.start) == (spec.cycle, spec.start) and not counts_from_now else now
+    is_alike = (old.kind, old.cycle, old.start) == (spec.kind, spec.cycle, spec.start)
+    return before.anchor if is_alike and not counts_from_now else now
 
 
 def first_cursor(

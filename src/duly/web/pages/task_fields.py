@@ -118,7 +118,7 @@ _STEP = Form(
             "list",
             "The step before",
             model=Step,
-            hint="Once any step names some, the others wait for none.",
+            hint="If used, steps with none start at once.",
         ),
         Field("continue_on_error", "Go on if it fails", "flag", hint=""),
     ],

@@ -45,7 +45,7 @@ def deploy_dialog(request: Request, service: Caller, name: str, revision: int | 
     dialog = Dialog(request, "editor", task=name)
     task = service.show(name)
     preview = dialog.preview(lambda: service.deploy(name, revision=revision, dry_run=True))
-    return dialog.render("deploy", task=task, revision=revision or task.draft, preview=preview)
+    return dialog.render("deploy", task=task, revision=revision or task.draft or task.revision, preview=preview)
 
 
 @router.get("/discard-draft")

@@ -13,6 +13,8 @@ from duly.web.pages.forms.field import Field, parse
 MAX_ROWS = 200
 """A longer list is edited as YAML."""
 
+_ACTIONS_WITHOUT_FIELDS = ("plugin", "approve", "external")
+
 Data = dict[str, Any]
 
 
@@ -94,7 +96,8 @@ class Form:
     def _changed(self, written: Any, changes: Mapping[str, str]) -> Data:
         data = self._opened(written)
         if "action" in changes:
-            data.pop("plugin", None)
+            for key in _ACTIONS_WITHOUT_FIELDS:
+                data.pop(key, None)
             for action in self.actions.keys() - {changes["action"]}:
                 for key in {action, *(each.path.partition(".")[0] for each in self.actions[action])}:
                     data.pop(key, None)

@@ -38,7 +38,7 @@ _ENTRY = Form(
         _entry("at", "Start time", example="22:00"),
         _entry("name", "Name of the entry", example="The task's"),
         _entry("calendar", "Calendar", example="None", suggest="calendar"),
-        _entry("params", "Parameters", "yaml", "region: south"),
+        _entry("params", "Parameters", "yaml", "None"),
         _entry("skip", "Skip it", "flag"),
     ]
 )

@@ -31,7 +31,7 @@ export function fill(scope, texts) {
   for (const field of fieldsOf(scope).filter(({ name }) => Object.hasOwn(texts, name))) {
     const text = texts[field.name];
     if (isToggle(field)) field.checked = field.hasAttribute("value") ? text.split(", ").includes(field.value) : !!text;
-    else if (field.options && ![...field.options].some(({ value }) => value === text)) field.add(new Option(text, text, true, true));
+    else if (field.options && ![...field.options].some(({ value }) => value === text)) field.add(new Option(text || "Another: see the YAML", text, true, true));
     else field.value = text;
     loaded.set(field, stateOf(field));
   }
@@ -67,7 +67,8 @@ function pairs(text) {
   });
 }
 
-/** A request's JSON. `data-type` says how a field is read. A form that changes a thing sends only what has changed. */
+/** A request's JSON. `data-type` says how a field is read. A PATCH sends only what has changed, and the fields whose
+ * `data-with` names one of those. */
 export function formBody(form) {
   const body = {};
   const params = [];
@@ -76,7 +77,8 @@ export function formBody(form) {
     const { name, value } = field;
     const type = field.dataset.type ?? field.type;
     // An untouched parameter is left to the task, where its references to secrets resolve.
-    if ((changesOnly || type.endsWith("param")) && !isChanged(field)) continue;
+    const partner = form.elements[field.dataset.with];
+    if ((changesOnly || type.endsWith("param")) && !isChanged(field) && !(partner && isChanged(partner))) continue;
     if (type.endsWith("param")) params.push([name.slice("params.".length), type === "param" ? value : jsonOrText(value)]);
     else if (type === "params") params.push(...pairs(value));
     else if (type === "checkbox") body[name] = field.checked;

@@ -58,7 +58,7 @@ export class YamlForm {
 
   async #switchTo(tab) {
     const check = await this.review();
-    if (!check.fields) return; // the review says what cannot be read
+    if (!check.fields) return this.edit.part("remarks").scrollIntoView({ block: "nearest" }); // they say what cannot be read
     if (this.#isYamlTyped) {
       this.#base = check.yaml;
       fill(this.edit.form, check.fields);
