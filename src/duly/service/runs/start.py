@@ -199,11 +199,9 @@ class _Starter:
                 notes.append(f"Run {run.id} has the key {key!r}, and was moved to {due}.")
             elif earlier and not by_hand.make_way(tx, tx.now, earlier):
                 run, created = earlier, False
-                notes.append(f"Run {run.id} has the key {key!r} and is at work, so it was not replaced.")
-            elif added := by_hand.add_one(tx, self._template, new):
+                notes.append(f"Run {run.id} has the key {key!r} and is running, so it was not replaced.")
+            elif added := by_hand.add_one(tx, self._template, new, self._ctx.actor.name):
                 run, created = added, True
-                day = f", for {run.business_date}" if new.trigger.business_date else ""
-                self._audit(f"run {run.id}{day}" + (", forced" if self._force else ""))
                 notes += self._surprises(wanted)
             elif key and not replace and (earlier := self._pending([key]).get(key)):
                 run, created = earlier, False

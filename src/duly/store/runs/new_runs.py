@@ -1,6 +1,6 @@
 """Inserting runs, and the records of occurrences that get no run."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Callable, Collection, Sequence
 from functools import lru_cache
 from typing import Any, NamedTuple
 
@@ -9,9 +9,12 @@ import sqlalchemy as sa
 from duly.model.runs.blockers import Blocker
 from duly.model.runs.business_date import BusinessDate, local_date
 from duly.model.runs.state import RunState
+from duly.store.admin import audit
+from duly.store.admin.audit import AuditEvent
 from duly.store.batches import batch_insert, batch_update
 from duly.store.definitions.tasks import TEMPLATE_COLUMNS, RunTemplate
 from duly.store.sql import NOW, InList, Param, indexed_by, select_fields
+from duly.store.tables.definitions import audit as audit_table
 from duly.store.tables.definitions import tasks
 from duly.store.tables.runs import RunRecord, runs
 from duly.store.transaction import Tx
@@ -86,23 +89,40 @@ def add_plain(tx: Tx, rows: Sequence[tuple[RunTemplate, RunTrigger]], blocked: C
 
 def add(tx: Tx, template: RunTemplate, trigger: RunTrigger, optional: OptionalRunFields) -> int | None:
     """Insert one run. Returns its id, or None if the occurrence has a run already."""
-    found = _add(tx, (*_values(template, trigger), *optional), whole=False)
+    insert = tx.dialect.insert  # a static method, so one statement serves every transaction
+    found = tx.prepared(lambda: _insert_one(insert).returning(runs.c.id), **_params(template, trigger, optional))
     return found[0][0] if found else None
 
 
-def add_returning(tx: Tx, template: RunTemplate, trigger: RunTrigger, optional: OptionalRunFields) -> RunRecord | None:
-    """Insert one run and return it, or None if a pending run has its key."""
-    return next(map(RunRecord._make, _add(tx, (*_values(template, trigger), *optional), whole=True)), None)
-
-
-def _add(tx: Tx, row: tuple[Any, ...], *, whole: bool) -> Sequence[Sequence[Any]]:
-    insert = tx.dialect.insert  # a static method, so one statement serves every transaction
+def add_audited(tx: Tx, row: NewRow, actor: str, remark: str) -> RunRecord | None:
+    """Insert one run and its audit entry, whose detail ends in `remark`. Returns None if a pending run has its key."""
+    insert, is_one_statement = tx.dialect.insert, tx.dialect.name == "postgresql"
 
     def build() -> Any:
-        values = {name: Param(name) for name in _FIELDS}
-        return insert(runs).values(values).on_conflict_do_nothing().returning(runs if whole else runs.c.id)
+        statement = _insert_one(insert).returning(runs)
+        if not is_one_statement:
+            return statement
+        # An application waits for each round trip, and SQLite has none.
+        run = statement.cte("run")
+        detail = sa.func.concat("run ", run.c.id, sa.cast(Param("remark"), sa.Text))
+        entry = sa.select(NOW, Param("actor"), sa.literal("run"), sa.literal("task"), run.c.task, run.c.project, detail)
+        return sa.select(run).add_cte(
+            sa.insert(audit_table).from_select(("at", "actor", *AuditEvent._fields), entry).cte()
+        )
 
-    return tx.prepared(build, **dict(zip(_FIELDS, row, strict=True)))
+    found = tx.prepared(build, now=tx.now, actor=actor, remark=remark, **_params(*row))
+    run = next(map(RunRecord._make, found), None)
+    if run and not is_one_statement:
+        audit.record(tx, tx.now, actor, [AuditEvent("run", "task", run.task, run.project, f"run {run.id}{remark}")])
+    return run
+
+
+def _insert_one(insert: Callable[[sa.Table], Any]) -> Any:
+    return insert(runs).values({name: Param(name) for name in _FIELDS}).on_conflict_do_nothing()
+
+
+def _params(template: RunTemplate, trigger: RunTrigger, optional: OptionalRunFields) -> dict[str, Any]:
+    return dict(zip(_FIELDS, (*_values(template, trigger), *optional), strict=True))
 
 
 def add_many(tx: Tx, rows: Sequence[NewRow]) -> None:

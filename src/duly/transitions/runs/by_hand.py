@@ -25,9 +25,10 @@ class NewRun(NamedTuple):
     optional: OptionalRunFields
 
 
-def add_one(tx: Tx, template: RunTemplate, new: NewRun) -> RunRecord | None:
-    """Queue a run. Returns None if a pending run has its key."""
-    if run := new_runs.add_returning(tx, template, *new):
+def add_one(tx: Tx, template: RunTemplate, new: NewRun, actor: str) -> RunRecord | None:
+    """Queue a run, and audit that. Returns None if a pending run has its key."""
+    remark = (f", for {day}" if (day := new.trigger.business_date) else "") + (", forced" if new.optional.force else "")
+    if run := new_runs.add_audited(tx, (template, *new), actor, remark):
         if not run.blocked_by:
             reservations.add(tx, [(run.id, run.required_locks)])
         _wake_workers(tx, [new])
@@ -74,7 +75,7 @@ def can_move(run: RunRecord) -> bool:
 
 
 def make_way(tx: Tx, now: Micros, run: RunRecord) -> bool:
-    """Cancel a run that waits for a further attempt, so that a new one can have its key. False if it is at work."""
+    """Cancel a run that waits for a further attempt, so that a new one can have its key. False if it is running."""
     if run.state != RunState.QUEUED or run.options.undo_only:
         return False
     stop_run(tx, now, run, _REPLACED)

@@ -56,7 +56,7 @@ def test_replace_leaves_a_running_run_and_supersedes_one_that_waits_for_its_retr
     first = world.run("remind", key="k", params={"n": 1})
     (claim,) = world.claim()
     kept = world.run("remind", key="k", due=HOUR, replace=True)
-    assert (kept.id, kept.state, "not replaced" in kept.notes[0]) == (first.id, "running", True)
+    assert (kept.id, kept.state, "not replaced" in kept.notes[-1]) == (first.id, "running", True)
     new = world.finish(claim, "failed").run("remind", key="k", due=HOUR, replace=True)
     assert (world.show_run(first.id).reason, new.created, world.show_run(new.id).params) == ("replaced", True, {"n": 1})
 
@@ -146,3 +146,12 @@ def test_one_bad_run_of_many_is_named_and_none_is_queued(world, bad, message):
 def test_too_many_runs_are_refused_without_reading_them_all(sqlite_world):
     with pytest.raises(BadValue, match="100,000"):
         sqlite_world.run_many("remind", iter(dict, None))
+
+
+def test_a_run_is_audited_once_and_not_when_its_key_was_taken(world):
+    for _ in range(2):
+        run = world.run("other", key="k", business_date="2027-01-02", force=True)
+    (entry,) = (each for each in world.audit("other") if each.action == "run")
+    assert (entry.at, entry.actor, entry.kind) == (world.now, "tester", "task")
+    assert entry.detail == f"run {run.id}, for 2027-01-02, forced"
+    assert entry in world.acting_as(Actor("ann", "viewer", frozenset({"books"}))).audit("other")
