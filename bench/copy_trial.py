@@ -14,10 +14,13 @@ from importlib import import_module
 from pathlib import Path
 from typing import Any
 
+DIALECTS = "sqlalchemy.dialects.postgresql", "sqlalchemy.dialects.mysql"
+
 
 def with_duly(options: dict[str, Any], window: list[str] | None) -> Callable[[], object]:
     act = import_module("tests.support.actions").Runner(Path.cwd())
-    import_module("duly.execution.actions.copy.run")
+    for name in ("duly.execution.actions.copy.run", "psycopg", "pymysql", *DIALECTS):
+        import_module(name)
     if "from_file" in options or "file" in options:
         import_module("duly.execution.actions.copy.files.parquet")
         import_module("duly.execution.actions.copy.files.csv_reader")
@@ -27,7 +30,7 @@ def with_duly(options: dict[str, Any], window: list[str] | None) -> Callable[[],
 def with_dlt(source: str, target: str, backend: str, file_format: str, state: str) -> Callable[[], object]:
     os.environ |= {"RUNTIME__DLTHUB_TELEMETRY": "false", "RUNTIME__LOG_LEVEL": "ERROR", "DLT_DATA_DIR": state}
     dlt, sql_table = import_module("dlt"), import_module("dlt.sources.sql_database").sql_table
-    for name in ("connectorx", "pyarrow.parquet", "psycopg2", "adbc_driver_postgresql"):
+    for name in ("connectorx", "pyarrow.parquet", "psycopg2", "adbc_driver_postgresql", "pymysql", *DIALECTS):
         import_module(name)
     is_database = target.startswith("postgresql")
     destination = (dlt.destinations.postgres if is_database else dlt.destinations.filesystem)(target)

@@ -4,6 +4,7 @@ import json
 from datetime import UTC, datetime
 from decimal import Decimal
 from itertools import pairwise
+from urllib.parse import urlencode
 
 import pytest
 
@@ -186,3 +187,12 @@ def test_an_error_after_many_rows_fails_the_run(act, connect, kind, tmp_path):
     with pytest.raises(ActionFailed, match="out of range"):
         act("copy", {"from": "plant", "query": query, "file": "a.parquet"})
     assert not (tmp_path / "a.parquet").exists()
+
+
+@pytest.mark.parametrize("zone", ["+00:00", "+05:30"])
+def test_an_instant_is_read_alike_in_any_zone_of_the_session(act, source, connect, zone):
+    warehouse = connect("warehouse", "postgresql")
+    source("create table t (ts timestamp(6) null)", "insert into t values ('2027-01-05 08:00:00.5'), (null)")
+    act.connections["plant"] += "?" + urlencode({"init_command": f"set time_zone = '{zone}'"})
+    act("copy", COPY)
+    assert warehouse.column("select ts from t") == [datetime(2027, 1, 5, 8, 0, 0, 500000, UTC), None]

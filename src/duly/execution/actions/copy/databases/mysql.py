@@ -53,6 +53,7 @@ _CASCADES = sa.text("""
 _VIEW = sa.text(f"SELECT view_definition FROM information_schema.views WHERE {_OF_TABLE}")
 _EXPRESSIONS = sa.text(f"SELECT column_name, generation_expression FROM information_schema.columns WHERE {_OF_TABLE}")
 _TABLE_IN_VIEW = re.compile(r"(?<![.`])`((?:[^`]|``)+)`\.`((?:[^`]|``)+)`")  # the server spells every name in full
+_IS_UTC = "SELECT IF(@@time_zone = 'SYSTEM', @@system_time_zone, @@time_zone) IN ('UTC', '+00:00')"
 _CUT_RESULT = (1260, 1301, 1931)  # by GROUP_CONCAT, by the size of a packet, by a limit on rows
 _INDEX_CHARACTERS = 760
 _PACKED = (*NUMBERS, *DATES, "time")
@@ -121,8 +122,10 @@ class MySQL(Database):
             return sa.false()
         return sa.and_(values.is_not(None), sa.func.coalesce(sa.func.month(values) * sa.func.day(values), 0) == 0)
 
-    def _as_text(self, column: Column) -> str:
+    def _as_text(self, column: Column, *, is_utc: bool) -> str:
         name, kind = self._written(column), column.type.kind
+        if kind == "timestamptz" and is_utc:
+            return f"IFNULL(CONCAT({name}, '+00'), '')"
         if kind == "timestamptz":
             utc = f"TIMESTAMP '1970-01-01 00:00:00' + INTERVAL UNIX_TIMESTAMP({name}) SECOND"
             return (
@@ -136,12 +139,12 @@ class MySQL(Database):
         """The server joins a row's numbers and times into one text, since the driver is slow for each field."""
         packed = [column for column in columns if column.type.kind in _PACKED]
         others = [column for column in columns if column.type.kind not in _PACKED]
-        joined: Any = sa.literal_column(
-            f"CONCAT_WS(',', {', '.join(map(self._as_text, packed))}, '')" if packed else "''"
-        )
-        is_binary = [False, *(column.type.kind == "binary" for column in others)]
+        is_utc = bool(self.run(_IS_UTC).scalar())
+        parts = "".join(f"{self._as_text(column, is_utc=is_utc)}, " for column in packed)
+        joined: Any = sa.literal_column(f"CAST(CONVERT(CONCAT_WS(',', {parts}'') USING latin1) AS BINARY)")
+        is_binary = [True, *(column.type.kind == "binary" for column in others)]
         for first, *rest in self._columns(query.with_only_columns(joined, *map(column_clause, others)), is_binary):
-            cells = "".join(first).split(",")[:-1]
+            cells = b"".join(first).decode().split(",")[:-1]
             found = dict(zip(others, rest, strict=True)) | {
                 column: cells[index :: len(packed)] for index, column in enumerate(packed)
             }

@@ -26,7 +26,7 @@ def read(result: sa.CursorResult[Any], driver: Any, is_binary: Sequence[bool]) -
     for row in result:
         given = [each.encode(driver.encoding) if isinstance(each, str) else each for each in row]
         cells += given
-        size += sum(map(len, filter(None, given))) + _take_buffered(driver, cells)
+        size += sum(map(len, filter(None, given))) + _take_buffered(driver, cells, width)
         if size >= _BATCH_SIZE or len(cells) >= _BATCH_ROWS * width:
             yield _columns(cells, is_binary, driver.encoding)
             cells, size = [], 0
@@ -34,28 +34,27 @@ def read(result: sa.CursorResult[Any], driver: Any, is_binary: Sequence[bool]) -
         yield _columns(cells, is_binary, driver.encoding)
 
 
-def _take_buffered(driver: Any, cells: list[Any]) -> int:
+def _take_buffered(driver: Any, cells: list[Any], width: int) -> int:
     """Add the cells of the rows that have arrived, and return how many bytes they took."""
     try:
         data = driver._rfile.peek()
     except OSError:  # the driver meets it too, and reports it
         return 0
-    add, at, rows, last = cells.append, 0, 0, len(data) - 5
-    while at <= last:
+    add, at, before, size = cells.append, 0, len(cells), len(data)
+    while at + 4 < size:
         end = at + 4 + (data[at] | data[at + 1] << 8)
-        if data[at + 2] or end > len(data) or data[at + 4] >= _LONG_OR_NO_ROW:
+        if data[at + 2] or end > size or data[at + 4] >= _LONG_OR_NO_ROW:
             break
-        at, rows = at + 4, rows + 1
+        at += 4
         while at < end:
-            length, at = data[at], at + 1
-            if length >= _NULL:
-                if length == _NULL:
-                    add(None)
-                    continue
-                length, at = data[at] | data[at + 1] << 8, at + 2
-            add(data[at : at + length])
-            at += length
-    if rows:
+            if (length := data[at]) < _NULL:
+                add(data[at + 1 : (at := at + 1 + length)])
+            elif length == _NULL:
+                add(None)
+                at += 1
+            else:
+                add(data[at + 3 : (at := at + 3 + (data[at + 1] | data[at + 2] << 8))])
+    if rows := (len(cells) - before) // width:
         driver._rfile.read(at)
         driver._next_seq_id = (driver._next_seq_id + rows) % 256
     return at

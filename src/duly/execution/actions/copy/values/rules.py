@@ -64,7 +64,8 @@ def rule(source: ValueType, target: ValueType, notation: Notation | None, zone: 
         return _to_number(source, target, notation)
     if target.kind in DATES:
         pattern = None if notation and notation.date_format else times.fitting_pattern(target)
-        return Rule(lambda text: times.to_date_or_timestamp(text, source, target, notation, zone), all_match(pattern))
+        all_fit = _has_no_zero_date if _is_mysql_instant(source, target) else all_match(pattern)
+        return Rule(lambda text: times.to_date_or_timestamp(text, source, target, notation, zone), all_fit)
     match target.kind:
         case "any" if notation:
             return _cell_to_untyped(source, target, notation, zone)
@@ -101,6 +102,16 @@ def _always_fits(source: ValueType, target: ValueType) -> bool:
         return target.bits == 64 and target.system in ("postgresql", "parquet")
     is_free_text = target.kind == "text" and target.length is None and target.max_bytes is None
     return is_free_text and source.system == "postgresql" == target.system
+
+
+def _is_mysql_instant(source: ValueType, target: ValueType) -> bool:
+    """Return whether a TIMESTAMP goes to a column of PostgreSQL that holds all its values but the zero date."""
+    is_pair = (source.system, target.system) == ("mysql", "postgresql") and source.kind == target.kind == "timestamptz"
+    return is_pair and target.scale in (None, 6)
+
+
+def _has_no_zero_date(values: Sequence[str]) -> bool:
+    return "0000-00" not in "".join(values)
 
 
 def _to_number(source: ValueType, target: ValueType, notation: Notation | None) -> Rule:
