@@ -14,12 +14,17 @@ from duly.execution.actions.errors import ActionFailed
 def check_generated(
     database: Database, table: sa.TableClause, columns: Sequence[Column], batches: Iterable[Batch]
 ) -> None:
-    """Have the server work out each expression in a temporary table, and refuse a value that differs."""
+    """Have the server work out each expression in a temporary table, and refuse a value that differs.
+
+    The generated columns come last.
+    """
     generated = [column for column in columns if column.generated]
     results = [replace(column, name=f"duly_result_{place}") for place, column in enumerate(generated)]
     with database.scratch_table(table, [*columns, *generated], [*columns, *results]) as scratch:
         if scratch is not None:
-            database.insert(scratch, columns, batches)
+            # The results start as the given values, since their columns may refuse NULL.
+            doubled = (Batch([*batch.columns, *batch.columns[-len(generated) :]]) for batch in batches)
+            database.insert(scratch, [*columns, *results], doubled)
         for column, result in zip(generated, results, strict=True):
             if scratch is None or not _work_out(database, scratch, result, database.expression(table, column)):
                 database.ctx.log.warning(

@@ -17,11 +17,12 @@ from duly.execution.actions.copy.databases.base import Database, rows_held_back
 from duly.execution.actions.copy.databases.choose import database
 from duly.execution.actions.copy.databases.postgres import Postgres
 from duly.execution.actions.copy.from_file import FileSource
+from duly.execution.actions.copy.new_table import add_columns, create_table
 from duly.execution.actions.copy.position import CursorPosition, TargetState
 from duly.execution.actions.copy.source import RowSource, Source, Span
 from duly.execution.actions.copy.timestamps import Bounds
 from duly.execution.actions.copy.to_file import FileTarget
-from duly.execution.actions.copy.to_table import TableTarget, add_columns, create_table
+from duly.execution.actions.copy.to_table import TableTarget
 from duly.execution.actions.errors import ActionFailed
 from duly.execution.actions.sql import connections
 from duly.execution.actions.templating import fill, varies_by_run
