@@ -5,11 +5,13 @@ Each row is tried twice. It must work on the team's own things, which shows that
 
 import json
 import shutil
+from contextlib import closing
 from typing import NamedTuple
 
 import pytest
 
 from tests.support.api import Site
+from tests.support.receivers import WebServer
 from tests.support.sshd import PROGRAM, Sshd, account_with_a_shell
 from tests.support.teams import needs_root
 from tests.support.triggers import Watcher
@@ -138,6 +140,17 @@ WAYS = {
         WORKER, "not_signed_in", lambda t: {**TRUE, "schedule": {"webhook": {"secret": f"${{file:{t.file}}}"}}}
     ),
 }
+WAYS["connection of celery"] = Way(
+    SAVING, CONNECTION, lambda t: {"celery": {"task": "add", "broker": f"{t.name}-queue", "wait": False}}
+)
+HTTP_WAYS = {
+    "variable in a request": Way(
+        SAVING, VARIABLE, lambda t, s: {"http": {"url": f"http://{s.address}/", "headers": {"X-Key": env(t)}}}
+    ),
+    "secret file in a request": Way(
+        WORKER, DENIED, lambda t, s: {"http": {"url": f"http://{s.address}/${{file:{t.file}}}"}}
+    ),
+}
 SSH_WAYS = {
     "ssh host": Way(SAVING, "may not run on the host", lambda t, s: ssh(s, host(t))),
     "ssh host by an item": Way(
@@ -154,6 +167,12 @@ SSH_WAYS = {
 def sshd():
     need(PROGRAM and shutil.which("ssh") and account_with_a_shell(), "OpenSSH, with an account to log in to,")
     with Sshd(shell=True) as server:
+        yield server
+
+
+@pytest.fixture
+def http_server():
+    with closing(WebServer()) as server:
         yield server
 
 
@@ -192,18 +211,21 @@ class Editor:
         return response
 
 
-@pytest.mark.parametrize("kind", [*WAYS, *SSH_WAYS])
+@pytest.mark.parametrize("kind", [*WAYS, *HTTP_WAYS, *SSH_WAYS])
 def test_a_task_reaches_its_own_project_and_no_other(sqlite_world, web, finance, kind, request):
-    world, way, teams = sqlite_world, WAYS.get(kind) or SSH_WAYS[kind], (web, finance)
+    world, way, teams = sqlite_world, (WAYS | HTTP_WAYS | SSH_WAYS)[kind], (web, finance)
     projects = {"web": {**web.limits, "hosts": ["here", "127.0.0.1"]}, "finance": finance.limits}
     shared = {"projects": projects, "connections": {team.connection: url(team) for team in teams}}
+    shared["connections"] |= {f"{team.name}-queue": "memory://" for team in teams}
+    projects["web"]["connections"] = ["web-*"]
     world.save(shared, **{team.task: {"project": team.name, "window": {"start": "*-1d"}} for team in teams})
     server = [request.getfixturevalue("sshd")] if kind in SSH_WAYS else []
+    server += [request.getfixturevalue("http_server")] if kind in HTTP_WAYS else []
     for team in teams:
         world.run(team.task)
         web.write(f"name-of-{team.name}", team.connection)
         (web.folder / f"link-to-{team.name}").symlink_to(team.file)
-        for each in server:
+        for each in server if kind in SSH_WAYS else ():
             team.write("client", (each.folder / "client").read_text())
             team.write("known_hosts", each.known_host + each.known_host.replace("127.0.0.1", "localhost"))
     world.work()
@@ -219,3 +241,20 @@ def test_a_task_reaches_its_own_project_and_no_other(sqlite_world, web, finance,
 
     editor.seen = ""
     assert editor.attempt("within", way.task(web, *server), web) is None, editor.seen
+
+
+@pytest.mark.parametrize(
+    "shared",
+    [
+        {"timetables": {"night": {"entries": [{"task": "pay", "at": "23:00"}]}}},
+        {"projects": {"web": {}}},
+        {"connections": {"web-db": "sqlite:///${env:FINANCE_WORD}"}},
+        {"channels": {"default": {"url": "${env:FINANCE_WORD}"}}},
+    ],
+    ids=lambda shared: next(iter(shared)),
+)
+def test_what_all_projects_share_is_no_way_across(sqlite_world, web, shared):
+    sqlite_world.save({"projects": {"web": web.limits}}, pay={"project": "finance"})
+    client = Site(sqlite_world).client("admin", ["web"])
+    answer = client.post("/api/v1/apply", json={"text": json.dumps(shared), "format": "json", "overwrite": True})
+    assert answer.status_code == 403
