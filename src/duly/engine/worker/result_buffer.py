@@ -55,6 +55,7 @@ class ResultBuffer:
         self._incoming: deque[JobUpdate] = deque()
         self._uncommitted: list[JobUpdate] = []
         self._postponed: dict[int, _Postponed] = {}
+        self._has_met_lock = False
         self.add = self._incoming.append
         self.postponed_results = 0
         """How many jobs have ended, and so need no slot, though that is not stored yet."""
@@ -65,6 +66,8 @@ class ResultBuffer:
     def write(self, tx: Tx, now: Micros) -> list[Claim]:
         """Write the updates and return the claims that have ended. Call `written` after the commit."""
         room = min(len(self._incoming), self._MAX_PER_COMMIT - len(self._uncommitted))
+        if self._has_met_lock:  # new ones may be locked too, and then no transaction would get as far as its claim
+            self._has_met_lock, room = False, 0
         new = [self._incoming.popleft() for _ in range(room)]
         if self._postponed:
             self._postpone([update for update in new if update.claim.run.id in self._postponed])
@@ -85,6 +88,7 @@ class ResultBuffer:
             self._uncommitted = [update for update in self._uncommitted if update.claim.run.id != run_id] + (kept or [])
             if kept is None:
                 self._postpone(updates)
+                self._has_met_lock = True
 
     def retry_postponed(self, store: Store) -> None:
         """Try the postponed updates whose time has come, and warn once of those that stay locked."""
