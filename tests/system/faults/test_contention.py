@@ -106,4 +106,6 @@ def test_every_service_method_that_writes_is_retried():
     methods = [node for tree in trees for each in tree.body if isinstance(each, ast.ClassDef) for node in each.body]
     writing = [node for node in methods if isinstance(node, ast.FunctionDef) and "self.ctx.write(" in ast.unparse(node)]
     assert len(writing) > 30
-    assert [node.name for node in writing if "retried" not in map(ast.unparse, node.decorator_list)] == []
+    undecorated = [node for node in writing if "retried" not in map(ast.unparse, node.decorator_list)]
+    # That one writes only in an application's own transaction, which Duly cannot run again.
+    assert [node.name for node in undecorated if "retry(" not in ast.unparse(node)] == ["apply_program_within"]
