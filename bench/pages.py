@@ -20,8 +20,8 @@ from duly.web.server import web_server
 TASKS = 10_000
 REQUESTS = 100
 PAGES = {
-    "schedules": "/?page={page}",
-    "schedules by errors": "/?sort=-errors",
+    "schedules": "/schedules?page={page}",
+    "schedules by errors": "/schedules?sort=-errors",
     "trends": "/api/v1/tasks/{task}/trends?range=30d",
     "logs": "/logs",
     "logs of a task": "/logs?task={task}",

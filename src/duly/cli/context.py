@@ -19,6 +19,7 @@ if TYPE_CHECKING:
     from duly.service.definitions.drafts import DraftService
     from duly.service.definitions.import_export import ImportExportService
     from duly.service.explain.forecast import ForecastService
+    from duly.service.explain.graph import GraphService
     from duly.service.explain.report import ReportService
     from duly.service.explain.why import ExplainService
     from duly.service.history.logs import LogService
@@ -100,6 +101,7 @@ class Services:
     drafts: "DraftService" = _lazy("definitions.drafts", "DraftService")
     explain: "ExplainService" = _lazy("explain.why", "ExplainService")
     forecast: "ForecastService" = _lazy("explain.forecast", "ForecastService")
+    graphs: "GraphService" = _lazy("explain.graph", "GraphService")
     import_export: "ImportExportService" = _lazy("definitions.import_export", "ImportExportService")
     locks: "LockService" = _lazy("admin.locks", "LockService")
     logs: "LogService" = _lazy("history.logs", "LogService")

@@ -52,6 +52,11 @@ class ServiceContext:
         self.actor.require(role)
         return self.store.read()
 
+    def now(self) -> Micros:
+        """Return the time by the store's clock, which decides what is due."""
+        with self.store.read() as tx:
+            return tx.now
+
     def write(
         self, role: AccessRole, *, dry_run: bool = False, connection: object = None
     ) -> AbstractContextManager[Tx]:

@@ -21,6 +21,7 @@ from duly.service.definitions.clone_delete import CloneDeleteService
 from duly.service.definitions.drafts import DraftService
 from duly.service.definitions.import_export import ImportExportService
 from duly.service.explain.forecast import ForecastService
+from duly.service.explain.graph import GraphService
 from duly.service.explain.report import ReportService
 from duly.service.explain.why import ExplainService
 from duly.service.history.logs import LogService
@@ -154,6 +155,8 @@ class Service:
     send_report = delegate(ReportService.send_report)
     why = delegate(ExplainService.why)
     forecast = delegate(ForecastService.forecast)
+    graph = delegate(GraphService.graph)
+    run_graph = delegate(GraphService.run_graph)
     logs = delegate(LogService.logs)
     log_follower = delegate(LogService.log_follower)
     follow_logs = delegate(LogService.follow_logs)

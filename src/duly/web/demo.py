@@ -41,9 +41,12 @@ def _isolate_settings(folder: Path) -> None:
 def _demo_server(service: Service, loop_errors: Callable[[], Mapping[str, str]]) -> Iterator[str]:
     password = secrets.token_urlsafe(18)
     service.create_user(_USER, password, role="admin")
-    service.acting_as(Actor(_USER)).start_timetable("batch")
+    visitor = service.acting_as(Actor(_USER))
+    visitor.start_timetable("batch")
+    for first_of_the_night in ("orders", "stock"):
+        visitor.run(first_of_the_night)
     with web_server(service, loop_errors) as base:
-        page = urlencode({"next": f"{urlsplit(base).path}/?range=10m&open=readings"})
+        page = urlencode({"next": f"{urlsplit(base).path}/"})
         account = urlencode({"name": _USER, "password": password})
         link = f"{base}/login?{page}#{account}"
         print(f"The demo is running, and Ctrl-C ends it. This link signs you in:\n  {link}", flush=True)

@@ -39,3 +39,16 @@ def test_a_queued_run_says_what_it_waits_for(duly):
     assert "heavy" in row(duly("runs").stdout, run)[-1]
     assert "heavy" in duly("show", "--run", run).stdout.split("Waits for")[1]
     assert "heavy" in duly.json("runs")[0]["waiting"]
+
+
+def test_the_graph_is_mermaid(duly):
+    duly.save(load={"command": "true"}, post={"command": "true", "when": {"succeeded": "load"}}, alone={"command": "x"})
+    run = duly.json("run", "load")["id"]
+    assert duly("graph").stdout.splitlines()[2:] == [
+        '    n1["load<br>queued"]',
+        '    n2["post"]',
+        '    n1 -.->|"if succeeded"| n2',
+    ]
+    assert len(duly.json("graph", "--all")["nodes"]) == 3
+    assert "has no steps" in duly("graph", "--run", run).stderr
+    assert "goes with nothing else" in duly("graph", "load", "--run", run, status=2).stderr

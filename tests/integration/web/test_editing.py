@@ -66,7 +66,17 @@ def test_someone_limited_to_a_project_finds_no_other_on_any_page(world):
     world.work("failed")
     site = Site(world)
     limited, unlimited = site.client("editor", ["own"]), site.client("editor")
-    for path in ("/?open=mine", "/timeline", "/runs", "/logs", "/tasks", "/audit", "/tasks/mine/schedule"):
+    for path in (
+        "/",
+        "/graph",
+        "/schedules?open=mine",
+        "/timeline",
+        "/runs",
+        "/logs",
+        "/tasks",
+        "/audit",
+        "/tasks/mine/schedule",
+    ):
         assert "payroll" in unlimited.get(path).text, path
         assert "mine" in (text := limited.get(path).text) and "payroll" not in text, path
     assert limited.get("/tasks/payroll").status_code == 404

@@ -50,6 +50,12 @@ CASES = [
     Case("delete_task", "/tasks/job", "Delete…", "Delete", edit_job),
     Case("resume", "/tasks/held", "Resume", "Resume", lambda w: w.resume("held") and w.pause("held", reason="new")),
     Case("cancel_run", "/runs/1", "Cancel the run…", "Cancel the run", lambda w: w.cancel(1), WHY),
+    Case("retry", "/runs/5", "Retry with options…", "Retry", lambda w: w.mark(5, "succeeded", reason="done"), WHY),
+    Case("mark", "/runs/5", "Mark…", "Mark", lambda w: w.retry(5), WHY),
+    Case("answer", "/runs/6", "Approve…", "Approve", lambda w: w.reject(6), WHY),
+    Case("answer", "/runs/6", "Reject…", "Reject", lambda w: w.approve(6), WHY),
+    Case("pause", "/tasks/job", "Pause for a time…", "Pause", lambda w: w.pause("job"), {"Until": "*+2h"}),
+    Case("ping_url", "/tasks/far", "Ping URL…", "Make the URL", lambda w: w.save(far={"external": {"within": "1h"}})),
     Case("purge", "/runs", "Purge…", "Count them", None, {"Older than": "1s"}, confirm="Purge"),
     Case("suspend", "/timetables/night", "Suspend…", "Suspend", lambda w: w.suspend_timetable("night"), WHY),
     Case("stop", "/timetables/night", "Stop…", "Stop", lambda w: w.suspend_timetable("night"), WHY),
@@ -139,6 +145,11 @@ def furnished(world):
     for _ in range(2):
         world.run("held")
         world.work()
+    world.save(far={"external": True}, asks={"steps": [{"name": "ask", "approve": True}]})
+    world.run("held")
+    world.work("failed")
+    world.run("asks")
+    world.work(really=True)
     world.after("1m")
 
 
@@ -214,7 +225,7 @@ def test_a_double_submit_and_a_retry_after_a_lost_answer_make_one_change(world, 
     expect(dialog.get_by_role("alert")).to_contain_text("Duly does not answer")
     assert len(sent) == 1 and "ERR_FAILED" in errors.pop()
     press(dialog, case.submit)
-    if case.template == "new_token":  # its secret is in no store, so the answer cannot be given again
+    if case.template in ("new_token", "ping_url"):  # its secret is in no store, so the answer cannot be given again
         expect(dialog.get_by_role("alert")).to_contain_text("has made this change already")
         assert "409" in errors.pop()
     elif case.template == "purge":  # it counts again first

@@ -12,14 +12,14 @@ def test_the_error_tab_counts_the_rows_that_it_shows(world, visit):
     world.pause("job0", "job1")
     world.run("job2")
     world.claim()
-    page = visit("/?state=error")
+    page = visit("/schedules?state=error")
     expect(page.locator("#state-error .number")).to_have_text("6")
     expect(page.locator("#rows tbody tr")).to_have_count(6)
 
 
 def test_ticks_stay_across_pages(world, visit):
     world.save(**{f"job{n:02}": {"schedule": "0 3 * * *"} for n in range(51)})
-    field(page := visit("/"), "Select job00").check()
+    field(page := visit("/schedules"), "Select job00").check()
     page.get_by_role("link", name="Next", exact=True).click()
     field(page, "Select job50").check()
     expect(page.locator("#bulk")).to_contain_text("2 selected, 1 not on this page")
@@ -53,7 +53,7 @@ def test_a_cancelled_choice_of_role_is_not_saved_with_the_next_edit(world, visit
 
 def test_the_audit_trail_is_filtered_by_who_acted(world, visit):
     world.save(job={"schedule": "every 1h"})
-    press(page := visit("/"), "Pause job")
+    press(page := visit("/schedules"), "Pause job")
     expect(page.locator("#toasts")).to_have_text("Paused job.")
     field(visit("/audit?name=job"), "Who acted").fill("ada")
     expect(page.locator("tbody .tag")).to_have_text(["pause"])

@@ -4,7 +4,7 @@ from tests.support.browser import press
 
 PASSWORD = "correct horse"
 PAGES = ["/", "/timeline", "/runs", "/logs", "/tasks", "/timetables", "/calendars", "/locks", "/channels", "/nodes"]
-PAGES += ["/connections", "/projects", "/audit", "/account"]
+PAGES += ["/schedules", "/graph", "/connections", "/projects", "/audit", "/account"]
 PAGES_FOR_ADMINS = ["/users", "/tokens", "/new-task", "/import"]
 NIGHT = {"period": "1d", "turnaround": "06:00", "timezone": "UTC"}
 NIGHT["entries"] = [{"task": "early", "at": "07:00"}, {"task": "late", "at": "22:00"}]
@@ -42,9 +42,9 @@ def test_every_page_keeps_markup_as_text_and_fits_a_phone(world, visit, page):
         assert page.evaluate("document.documentElement.scrollWidth") <= 390, path
         if MARKUP in page.locator("main").text_content():
             showing.add(path)
-    assert showing >= {"/", "/logs", "/tasks", "/locks", "/audit", f"/tasks/{ODD_NAME}"}
+    assert showing >= {"/schedules", "/logs", "/tasks", "/locks", "/audit", f"/tasks/{ODD_NAME}"}
 
-    visit("/").get_by_role("link", name=ODD_NAME, exact=True).click()
+    visit("/schedules").get_by_role("link", name=ODD_NAME, exact=True).click()
     page.locator(".opened").get_by_role("link", name="Task").click()
     expect(page.locator("h1")).to_have_text(ODD_NAME)
 
@@ -55,7 +55,7 @@ def test_a_viewer_is_shown_no_control_that_changes_anything(world, visit):
     controls = (
         "main :is([data-send], [data-dialog], [data-pick], [href$='/edit'], [href*='/schedule'], [href$='new-task'])"
     )
-    assert visit("/").locator(controls).count() > 0
+    assert visit("/schedules").locator(controls).count() > 0
     visit("/", user="vic")
     for path in [*PAGES[:-1], *details]:
         assert visit(path).locator(controls).count() == 0, path

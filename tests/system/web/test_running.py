@@ -40,7 +40,7 @@ def test_run_now_shows_the_values_of_the_draft_and_of_what_was_just_deployed(wor
 
 def test_two_clicks_on_run_now_in_the_list_make_one_run(world, visit):
     world.save(job={})
-    page = visit("/?open=job")
+    page = visit("/schedules?open=job")
     for count in (1, 2):
         page.evaluate("at => { performance.now = () => at; }", count * 150)
         page.get_by_role("button", name="Run now").dispatch_event("click")

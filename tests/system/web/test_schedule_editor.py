@@ -59,7 +59,7 @@ def test_the_review_names_an_error_and_gives_the_warnings(world, visit):
 
 def test_editing_a_live_schedule_offers_to_pause_it_and_resumes_on_saving(world, visit):
     world.save(report={"schedule": "every 1h"})
-    page = visit("/")
+    page = visit("/schedules")
     page.get_by_role("link", name="Edit the schedule of report").click()
     press(page, "Cancel")
     assert world.show("report").paused_at is None
@@ -76,7 +76,7 @@ def test_editing_a_live_schedule_offers_to_pause_it_and_resumes_on_saving(world,
 def test_a_schedule_that_was_paused_before_stays_paused_first(world, visit):
     world.save(report={"schedule": "every 1h"})
     world.pause("report")
-    page = visit("/")
+    page = visit("/schedules")
     page.get_by_role("link", name="Edit the schedule of report").click()
     expect(page.locator("#editor footer button")).to_have_text(["Save, stay paused", "Save & resume"])
     page.get_by_label("Every", exact=True).fill("2h")
@@ -129,7 +129,7 @@ def test_a_move_forward_is_not_made_without_confirming_what_it_skips(world, visi
 
 
 def pause_and_edit(visit, name):
-    page = visit("/")
+    page = visit("/schedules")
     page.get_by_role("link", name=f"Edit the schedule of {name}").click()
     press(page, "Pause and edit")
     expect(page.locator("#sentence")).not_to_be_empty()

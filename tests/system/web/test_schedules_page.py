@@ -24,7 +24,7 @@ def test_double_clicking_a_point_opens_its_logs_and_back_returns_to_the_row(worl
         world.at(time).run("job", params=params)
         world.work(really=True)
     world.at("10:45")
-    page = visit("/")
+    page = visit("/schedules")
     page.get_by_role("link", name="1h", exact=True).click()
     expect(page.get_by_role("link", name="Errors 1h")).to_be_visible()
     page.get_by_role("link", name="job", exact=True).click()
@@ -34,7 +34,7 @@ def test_double_clicking_a_point_opens_its_logs_and_back_returns_to_the_row(worl
     query, since, until = double_click(page, page.locator("[data-chart=errors] .point path").filter(visible=True))
     assert (query["task"], query["levels"]) == ("job", "error")
     assert (since, until) == (world.time("10:25"), world.time("10:36"))
-    expect(page.get_by_label("From")).to_have_value("2027-01-04T19:25")  # in the browser's zone
+    expect(page.get_by_label("From time")).to_have_value("19:25:00")  # in the browser's zone
     expect(page.locator("[name=levels]:checked")).to_have_count(1)
 
     page.get_by_role("link", name="Back to schedules").click()
@@ -48,7 +48,7 @@ def test_double_clicking_a_point_opens_its_logs_and_back_returns_to_the_row(worl
 
 def test_a_refresh_keeps_focus_selection_column_widths_and_the_open_row(world, visit):
     world.save(a={"schedule": "every 1h"}, b={"schedule": "every 1h"})
-    page = visit("/?open=b")
+    page = visit("/schedules?open=b")
     heading = page.get_by_role("columnheader", name="Pipeline")
     width = heading.bounding_box()["width"]
     page.get_by_role("separator", name="Width of Pipeline").press("ArrowRight")
@@ -65,7 +65,7 @@ def test_a_refresh_keeps_focus_selection_column_widths_and_the_open_row(world, v
 
 def test_tasks_are_filtered_sorted_paged_and_paused_in_bulk(world, visit):
     world.save(**{f"task-{n:02}": {"schedule": "every 1h"} for n in range(60)})
-    page = visit("/")
+    page = visit("/schedules")
     expect(page.get_by_text("No scheduler is alive.")).to_be_visible()
     page.get_by_role("link", name="Next", exact=True).click()
     expect(names(page)).to_have_count(10)
@@ -84,7 +84,7 @@ def test_resuming_ticked_tasks_asks_about_one_with_its_own_reason(world, visit):
     world.save(a={"schedule": "every 1h"}, b={"schedule": "every 1h"})
     world.pause("a", reason="do <b>not</b> resume")
     world.pause(all=True)
-    page = visit("/")
+    page = visit("/schedules")
     page.get_by_label("Select all on this page").check()
     page.locator("#bulk").get_by_role("button", name="Resume").click()
     expect(page.get_by_role("dialog")).to_contain_text("a: do <b>not</b> resume")

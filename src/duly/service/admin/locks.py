@@ -85,7 +85,8 @@ class LockService(TopicService):
             hidden = run is not None and not self.ctx.actor.sees(run.project, run.task)
             fields = {**hold._asdict(), "name": hold.holder, **({"name": _HIDDEN, "run_id": 0} if hidden else {})}
             holders[hold.lock].append(LockUser.of(**fields))
-        for run in runs.contended(tx, MAX_WAITERS):
+        # A run that is not due yet goes after all that are, whatever its priority.
+        for run in sorted(runs.contended(tx, MAX_WAITERS), key=lambda it: max(it.due_at, it.not_before or 0, tx.now)):
             for need in decode_locks(run.required_locks) if self.ctx.actor.sees(run.project, run.task) else ():
                 waiter = LockUser.of(run_id=run.id, name=run.task, exclusive=need.exclusive, since=run.due_at)
                 waiters[need.lock].append(waiter)

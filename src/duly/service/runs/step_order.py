@@ -11,7 +11,7 @@ from duly.store.transaction import Tx
 
 def steps_in_order(tx: Tx, run: RunRecord, parts: Sequence[Part]) -> list[Part]:
     """Return the parts that are steps, each followed by the steps within it."""
-    steps = [_explained(part) for part in parts if part.step and not part.item]
+    steps = [explained(part) for part in parts if part.step and not part.item]
     if not steps:
         return []
     from duly.service.runs.pinned import pinned  # it loads the worker
@@ -26,7 +26,7 @@ def steps_in_order(tx: Tx, run: RunRecord, parts: Sequence[Part]) -> list[Part]:
     return sorted(steps, key=lambda part: places.get(part.step, (len(placed),)))
 
 
-def _explained(part: Part) -> Part:
+def explained(part: Part) -> Part:
     """A step that never started has the reason with which the run ended, which would read as its own."""
     if (part.state, part.reason, part.message) == ("skipped", "step_failed", None):
         return replace(part, message="Not run, since another step failed.")

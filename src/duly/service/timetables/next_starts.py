@@ -10,6 +10,7 @@ from typing import NamedTuple
 from duly.model.schedules.calendar import CalendarSpec
 from duly.model.timetables.periods import parse_start_time
 from duly.model.timetables.spec import EntrySpec, TimetableSpec
+from duly.store.definitions import tasks
 from duly.store.tables.timetables import EntryRecord, PeriodRecord
 from duly.store.timetables import timetables
 from duly.store.transaction import Tx
@@ -73,19 +74,12 @@ class TimetableStarts:
 
     def starts(self, task: str, after: Micros = 0) -> Iterator[Micros]:
         """Yield the task's start times in order, without those that will be skipped."""
-        calendars = catalog.current(self._tx).calendars
         streams: list[Iterator[Micros]] = []
         for member in self._memberships[task].values():
             if member.period is None or member.is_suspended:
                 continue
             streams.append(self._waiting(member.period, member.waiting, after))
-            since = max(member.period.ends_at, after + 1)
-            known_day = member.spec.first_day or bounds_of(member.period).day
-            streams += [
-                _later(member.spec, entry, calendars.get(entry.calendar or ""), since, known_day)
-                for entry in member.entries
-                if not entry.skip
-            ]
+            streams += [_in_later_periods(self._tx, member.spec, member.period, it, after) for it in member.entries]
         pauses = catalog.current(self._tx).timed_pauses.get(task, ())
         last = min((pause.begins_at for pause in pauses if pause.ends_at is None), default=MAX_INSTANT)
         starts = takewhile(lambda at: at < last, heapq.merge(*streams))
@@ -99,6 +93,23 @@ class TimetableStarts:
             is_closed = closed_day(self._tx, period, row.spec.get("calendar"), row.due_at, row.closed_day)
             if row.due_at > after and not (is_closed or row.spec.get("skip")):
                 yield row.due_at
+
+
+def first_in_later_periods(tx: Tx, spec: TimetableSpec, period: PeriodRecord) -> Micros | None:
+    """Return a timetable's first start after this period, leaving out the tasks that are paused for good."""
+    rows = tasks.named(tx, {entry.task for entry in spec.entries}).values()
+    live = {row.name for row in rows if row.paused_at is None or row.paused_until is not None}
+    firsts = (next(_in_later_periods(tx, spec, period, it, tx.now), None) for it in spec.entries if it.task in live)
+    return min(filter(None, firsts), default=None)
+
+
+def _in_later_periods(
+    tx: Tx, spec: TimetableSpec, period: PeriodRecord, entry: EntrySpec, after: Micros
+) -> Iterator[Micros]:
+    if entry.skip:
+        return iter(())
+    calendar = catalog.current(tx).calendars.get(entry.calendar or "")
+    return _later(spec, entry, calendar, max(period.ends_at, after + 1), spec.first_day or bounds_of(period).day)
 
 
 def _words(member: _Membership, named: bool) -> str:

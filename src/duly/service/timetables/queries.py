@@ -13,6 +13,7 @@ from duly.model.timetables.spec import TimetableSpec
 from duly.model.validation.names import did_you_mean
 from duly.service.context import ServiceContext, TopicService, checked_page, storable
 from duly.service.timetables.next_period import Difference, differences
+from duly.service.timetables.next_starts import first_in_later_periods
 from duly.service.views import Instant, Seconds, View
 from duly.store.definitions import tasks
 from duly.store.tables.definitions import TaskRecord
@@ -87,7 +88,7 @@ class TimetableView(View):
     period: PeriodView | None
     """The current period, or else the last one; in `show_timetable`, the one that was asked for."""
     next_start: Instant | None
-    """Of an entry in the current period."""
+    """Of an entry in the current period, or else in a later one."""
     suspended_at: Instant | None = None
     suspended_by: str | None = None
     suspend_reason: str | None = None
@@ -182,6 +183,7 @@ def timetable_detail(ctx: ServiceContext, tx: Tx, name: str, period_id: int | No
             ahead = differences(_timing(period, spec), [row for row in rows if row.period_id == period.id], spec)
     timing = _timing(period, spec) if period and period.closed_at is None else spec
     starts = [view.due_at for view in views if view.state == "waiting" and view.due_at and not view.reason]
+    later = first_in_later_periods(tx, spec, period) if period and period.closed_at is None and not starts else None
     return TimetableDetail.of(
         state,
         name=name,
@@ -191,7 +193,7 @@ def timetable_detail(ctx: ServiceContext, tx: Tx, name: str, period_id: int | No
         length=span(timing.period),
         timezone=timing.timezone or "UTC",
         period=_period_view(period, (view.state for view in views)) if period else None,
-        next_start=None if suspended else min(starts, default=None),
+        next_start=None if suspended else min(starts, default=later),
         recursive=bool(state and state.holds_steps),
         entries=views,
         next_period=ahead,

@@ -7,6 +7,7 @@ from fastapi import APIRouter, Query
 
 from duly.app.schedule import Schedule
 from duly.service.explain.forecast import Forecast
+from duly.service.explain.graph import Graph
 from duly.service.explain.report import Report
 from duly.service.explain.why import Explanation
 from duly.service.tasks.show import MAX_TIMES, NextTimes
@@ -73,3 +74,21 @@ def explain_task(service: Caller, name: str, at: str | None = None) -> Explanati
 def show_forecast(service: Caller, span: str = "7d", task: str | None = None, project: str | None = None) -> Forecast:
     """Predict what will run within the span, if each job succeeds in its usual time."""
     return service.forecast(span, task=task, project=project)
+
+
+@router.get("/graph")
+def show_graph(
+    service: Caller,
+    task: str | None = None,
+    project: str | None = None,
+    business_date: str | None = None,
+    all: bool = False,
+) -> Graph:
+    """Return the tasks that events, conditions and followed windows join, each with its run of a business date."""
+    return service.graph(task, project=project, business_date=business_date, all=all)
+
+
+@router.get("/runs/{run_id}/graph")
+def show_graph_of_run(service: Caller, run_id: int) -> Graph:
+    """Return a run's steps, and which waits for which. It is empty if the task has no steps."""
+    return service.run_graph(run_id)

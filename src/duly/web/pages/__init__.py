@@ -4,13 +4,26 @@ from http import HTTPStatus
 
 from fastapi import FastAPI, Request, Response
 
-from duly.web.pages import admin, assets, dialogs, editors, login, runs, schedules, tasks, timeline, timetables
+from duly.web.pages import (
+    admin,
+    assets,
+    dialogs,
+    editors,
+    graph,
+    login,
+    overview,
+    runs,
+    schedules,
+    tasks,
+    timeline,
+    timetables,
+)
 from duly.web.pages.rendering import render
 
 
 def install(app: FastAPI) -> None:
     """Add the console's pages and static files to the application."""
-    for topic in (schedules, timeline, runs, tasks, editors, timetables, admin, dialogs, login):
+    for topic in (overview, schedules, timeline, graph, runs, tasks, editors, timetables, admin, dialogs, login):
         app.include_router(topic.router, include_in_schema=False)
     assets.install(app)
 

@@ -35,6 +35,7 @@ def render(request: Request, template: str, *, status: int = 200, **values: Any)
         "api": partial(link, request, "api", "v1"),
         "asset": lambda path: f"{prefix(request)}/static/{digest()}/{path}",
         "here": partial(_current_url, request),
+        "live_roles": lambda: request.state.caller.live_roles(),
         "access": describe_access,
         "may": lambda role, everywhere=False: actor and actor.can(role) and (not everywhere or actor.projects is None),
     }

@@ -6,25 +6,27 @@ from typing import Any
 
 from fastapi import APIRouter, Request, Response
 
-from duly.errors import BadValue, NotFound
+from duly.errors import BadValue, NotFound, Refused
 from duly.model.runs.state import LEVELS, USUAL_LEVELS
 from duly.service.facade import Service, context_of
 from duly.service.tasks.list import TaskListService
 from duly.web.auth import Caller
+from duly.web.pages.graph_layout import Drawing, draw_whole
 from duly.web.pages.rendering import PAGE_SIZE, offset_of, render
 
 router = APIRouter()
 _SEARCH_LINES = 200
 _LOG_LINES = 1000
 _ITEMS_SHOWN = 200
+_STEPS_DRAWN = 300
 
 
 @router.get("/runs")
 def runs_page(request: Request, service: Caller, page: int = 1) -> Response:
-    filters = _filters(request, "state")
+    filters = _filters(request, "state", "business_date", "key")
     found, error = _search(partial(service.runs, **filters, limit=PAGE_SIZE + 1, offset=offset_of(page)))
     shown: dict[str, Any] = {"runs": found[:PAGE_SIZE], "more": len(found) > PAGE_SIZE, "page": page}
-    return render(request, "runs", **shown, filter_error=error, filters=filters, **_choices(service))
+    return render(request, "runs", **shown, filter_error=error, filters=filters, **filter_choices(service))
 
 
 @router.get("/runs/{run_id}")
@@ -32,16 +34,27 @@ def run_page(request: Request, service: Caller, run_id: int, levels: str = "", s
     run = service.show_run(run_id)
     lines = service.logs(run=run_id, levels=levels or None, step=step or None, limit=_LOG_LINES + 1)
     items = sorted(run.items, key=lambda item: item.state == "succeeded")[:_ITEMS_SHOWN]
-    return render(request, "run", run=run, items=items, lines=lines[:_LOG_LINES][::-1], cut=len(lines) > _LOG_LINES)
+    log: dict[str, Any] = {"lines": lines[:_LOG_LINES][::-1], "cut": len(lines) > _LOG_LINES}
+    return render(request, "run", run=run, items=items, drawing=_drawing(service, run_id), **log)
+
+
+def _drawing(service: Service, run_id: int) -> Drawing | None:
+    try:
+        graph = service.run_graph(run_id)
+    except Refused:  # its revision is no longer kept
+        return None
+    return draw_whole(graph) if 0 < len(graph.nodes) <= _STEPS_DRAWN else None
 
 
 @router.get("/logs")
 def logs_page(request: Request, service: Caller, run: str = "", levels: str = "") -> Response:
     filters = _filters(request, "step", "levels", "text", "before")
     found, error = _search(lambda: service.logs(run=_run_number(run), limit=_SEARCH_LINES + 1, **filters))
+    if levels == "none":
+        found, error = [], "No level is ticked."
     chosen = LEVELS if levels == "all" else levels.split(",") if levels else USUAL_LEVELS
     shown: dict[str, Any] = {"lines": found[:_SEARCH_LINES], "more": len(found) > _SEARCH_LINES}
-    return render(request, "logs", **shown, filter_error=error, levels=LEVELS, chosen=chosen, **_choices(service))
+    return render(request, "logs", **shown, filter_error=error, levels=LEVELS, chosen=chosen, **filter_choices(service))
 
 
 def _filters(request: Request, *own: str) -> dict[str, Any]:
@@ -65,7 +78,7 @@ def _run_number(typed: str) -> int | None:
     return int(digits) if digits else None
 
 
-def _choices(service: Service) -> dict[str, Any]:
-    """Return the projects and task names that the filters of runs and logs offer."""
+def filter_choices(service: Service) -> dict[str, Any]:
+    """Return the projects and task names that the filters offer."""
     tasks = TaskListService(context_of(service))
     return {"projects": tasks.facets().projects, "names": [task.name for task in tasks.task_page(limit=200).items]}

@@ -1,13 +1,14 @@
-"""The home page: every schedule, and the trends of the one that is expanded."""
+"""The list of every schedule, and the trends of the one that is expanded."""
 
 from typing import Any
 
 from fastapi import APIRouter, Request, Response
 
-from duly.model.history.trends import RangeName
+from duly.model.history.trends import RANGES, RangeName
 from duly.service.facade import Service, context_of
 from duly.service.tasks.list import TaskListService
 from duly.timing.durations import parse_duration
+from duly.timing.instants import from_micros
 from duly.web.auth import Caller
 from duly.web.pages.assets import plotly_version
 from duly.web.pages.rendering import PAGE_SIZE, offset_of, render
@@ -15,7 +16,7 @@ from duly.web.pages.rendering import PAGE_SIZE, offset_of, render
 router = APIRouter()
 
 
-@router.get("/")
+@router.get("/schedules")
 def schedules_page(
     request: Request,
     service: Caller,
@@ -30,10 +31,10 @@ def schedules_page(
 ) -> Response:
     filters = {"state": state, "project": project, "category": category, "sort": sort}
     listing = task_listing(service, text, page, **filters, errors_within=parse_duration(range))
-    alive = service.live_roles()
-    absent = [role for role in ("scheduler", "worker") if role not in alive]
+    since = from_micros(RANGES[range].first(context_of(service).now()))
     insight = trend_panel(service, open, range) if any(task.name == open for task in listing["found"].items) else None
-    return render(request, "schedules", **listing, sort=sort, range=range, absent=absent, insight=insight)
+    panel: dict[str, Any] = {"insight": insight, "opened": insight and service.show(open)}
+    return render(request, "schedules", **listing, **panel, sort=sort, range=range, errors_since=since)
 
 
 def task_listing(service: Service, text: str, page: int, **filters: Any) -> dict[str, Any]:

@@ -11,6 +11,7 @@ ACTIONS = {
         Field("command", "Command", "code", "pg_dump --format custom --file shop.dump shop"),
         Field("user", "Run as"),
         Field("stdin", "Standard input", "code"),
+        Field("pipefail", "Fail if any part of a pipeline fails", "flag"),
     ],
     "python": [
         Field("python", "Function", example="reports.monthly:build", wide=True),
@@ -34,10 +35,13 @@ ACTIONS = {
     ],
     "copy": [
         Field("copy.from", "From", suggest="connection"),
+        Field("copy.from_file", "From file", example="in/*.csv"),
         Field("copy.source", "Source table"),
         Field("copy.to", "To", suggest="connection"),
         Field("copy.target", "Target table"),
         Field("copy.time_column", "Time column"),
+        Field("copy.cursor", "Cursor column"),
+        Field("copy.new_columns", "New columns", "choice"),
         Field("copy.write", "Write", "choice"),
         Field("copy.key", "Key", "list"),
         Field("copy.file", "File"),
@@ -68,6 +72,9 @@ ACTIONS = {
         Field("parallel", "Parallel steps", "number", "4"),
         Field("atomic", "All or nothing", "flag"),
     ],
+    "external": [
+        Field("external.within", "Must report within", example="10m"),
+    ],
 }
 ACTION_LABELS = {action: action.upper() if action in ("ssh", "sql", "http") else action.title() for action in ACTIONS}
 ABOUT = [
@@ -78,6 +85,7 @@ ABOUT = [
 SECTIONS = {
     ("Inputs", "parameters, environment, folder"): [
         Field("params", "Parameters", "yaml", "region: south"),
+        Field("inputs", "Asked for on starting", "yaml", "days: {type: integer, default: 7}"),
         Field("env", "Environment", "yaml", "LANG: C.UTF-8"),
         Field("cwd", "Working folder", wide=True),
     ],
@@ -86,6 +94,7 @@ SECTIONS = {
         Field("notify.to", "Alert channels", "list", "default", suggest="channel"),
         Field("retries.count", "Retries", "number", "0"),
         Field("retries.delay", "First delay", example="10s"),
+        Field("exit_codes", "Exit codes", "yaml", "24: warning"),
         Field("expect", "Expectations", "yaml", "success_every: 1h"),
     ],
     ("Data window", "read each row once"): [
@@ -99,16 +108,27 @@ SECTIONS = {
     ("Placement", "priority, host, locks"): [
         Field("priority", "Priority", "number", "0"),
         Field("host", "Host"),
+        Field("concurrency", "Runs at a time", "number", "1"),
         Field("locks", "Locks", "list", wide=True, suggest="lock"),
     ],
 }
 
+_OF_STEPS = ACTIONS.keys() - {"steps", "external"}
 # A row has no room for the help of each field.
 _STEP_ACTIONS = {
-    **{action: [replace(each, hint="") for each in fields] for action, fields in ACTIONS.items() if action != "steps"},
+    **{
+        action: [replace(each, hint="") for each in fields] for action, fields in ACTIONS.items() if action in _OF_STEPS
+    },
     "task": [Field("task", "Task", suggest="task", hint="")],
+    "approve": [
+        Field("approve.message", "Question", example="Send the payments of {business_date}?", wide=True, hint=""),
+        Field("approve.by", "Who may answer", "list", "Any operator", hint=""),
+        Field("approve.wait", "Longest wait", example="No limit", hint=""),
+        Field("approve.not_starter", "Not whoever started the run", "flag", hint=""),
+    ],
 }
-STEP_LABELS = {action: ACTION_LABELS.get(action, "Another task") for action in _STEP_ACTIONS}
+_LABELS = {**ACTION_LABELS, "task": "Another task", "approve": "Approval"}
+STEP_LABELS = {action: _LABELS[action] for action in _STEP_ACTIONS}
 _STEP = Form(
     [
         Field("name", "Name of the step", hint=""),
@@ -123,7 +143,7 @@ _STEP = Form(
         Field("continue_on_error", "Go on if it fails", "flag", hint=""),
     ],
     _STEP_ACTIONS,
-    short_forms={"http": "url"},
+    short_forms={"http": "url", "approve": "message"},
 )
 TASK = Form(
     [each for group in (ABOUT, *SECTIONS.values()) for each in group],

@@ -1,10 +1,14 @@
 """The pages that list tasks, show one with its revisions, and import them."""
 
+from typing import Any
+
 from fastapi import APIRouter, Request, Response
 
 from duly.formats.export import as_written
 from duly.model.history.trends import RangeName
 from duly.service.definitions.diff import diff
+from duly.service.facade import context_of
+from duly.timing.instants import from_micros
 from duly.web.auth import Caller
 from duly.web.pages.rendering import PAGE_SIZE, offset_of, render
 from duly.web.pages.schedules import task_listing, trend_panel
@@ -25,7 +29,8 @@ def task_page(request: Request, service: Caller, name: str, range: RangeName = "
     written = as_written("task", task.definition)
     pending = diff(task.definition if task.revision else None, task.draft_definition) if task.draft else ""
     runs, insight = service.runs(name, limit=8), trend_panel(service, name, range)
-    return render(request, "task", task=task, written=written, pending=pending, runs=runs, insight=insight, range=range)
+    shown: dict[str, Any] = {"written": written, "pending": pending, "runs": runs, "insight": insight, "range": range}
+    return render(request, "task", task=task, store_now=from_micros(context_of(service).now()), **shown)
 
 
 @router.get("/tasks/{name}/history")

@@ -2,8 +2,8 @@
 
 from fastapi import APIRouter
 
-from duly.web.pages.dialogs import accounts, admin, definitions, runs, tasks, timetables
+from duly.web.pages.dialogs import accounts, admin, definitions, repair, runs, tasks, timetables
 
 router = APIRouter(prefix="/dialogs")
-for _topic in (tasks, runs, timetables, definitions, admin, accounts):
+for _topic in (tasks, runs, repair, timetables, definitions, admin, accounts):
     router.include_router(_topic.router)

@@ -13,7 +13,7 @@ router = APIRouter()
 
 @router.get("/runs/{run_id}/cancel")
 def cancel_run_dialog(request: Request, service: Caller, run_id: int) -> Response:
-    return Dialog(request, "operator", run=run_id).render("cancel_run", run=service.show_run(run_id))
+    return Dialog(request, "starter", run=run_id).render("cancel_run", run=service.show_run(run_id))
 
 
 @router.get("/purge")

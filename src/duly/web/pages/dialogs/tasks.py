@@ -13,7 +13,7 @@ _MAX_COUNTED = 1000
 
 @router.get("/run")
 def run_dialog(request: Request, service: Caller, name: str) -> Response:
-    return Dialog(request, "operator", task=name).render("run", task=service.show(name))
+    return Dialog(request, "starter", task=name).render("run", task=service.show(name))
 
 
 @router.get("/backfill")
@@ -28,6 +28,16 @@ def cancel_backfill_dialog(request: Request, service: Caller, name: str, backfil
         if backfill.id == backfill_id:
             return dialog.render("cancel_backfill", task=task, backfill=backfill)
     raise NotFound("That backfill is finished, or has been cancelled.")
+
+
+@router.get("/pause")
+def pause_dialog(request: Request, service: Caller, name: str) -> Response:
+    return Dialog(request, "operator", pause=name).render("pause", task=service.show(name))
+
+
+@router.get("/ping-url")
+def ping_url_dialog(request: Request, service: Caller, name: str) -> Response:
+    return Dialog(request, "editor", task=name).render("ping_url", task=service.show(name))
 
 
 @router.get("/resume")

@@ -16,7 +16,7 @@ from duly.model.tasks.task import Task
 from duly.model.validation.errors import model_in
 
 Kind = Literal["text", "secret", "code", "number", "flag", "choice", "list", "chips", "yaml"]
-_FREE_VALUES = ("params", "json", "args", "items")
+_FREE_VALUES = ("params", "json", "args", "items", "inputs")
 
 
 @dataclass(frozen=True, slots=True)

@@ -13,7 +13,8 @@ from duly.web.pages.forms.field import Field, parse
 MAX_ROWS = 200
 """A longer list is edited as YAML."""
 
-_ACTIONS_WITHOUT_FIELDS = ("plugin", "approve", "external")
+_SWITCHES = ("window", "external", "approve")
+"""The keys that hold `true` while nothing stands under them."""
 
 Data = dict[str, Any]
 
@@ -82,7 +83,7 @@ class Form:
         if not isinstance(data, dict):
             raise BadValue("A definition is keys with their values, one a line, such as `description: Nightly backup`.")
         for key, inner in self.short_forms.items():
-            if data.get(key) is not None and not isinstance(data[key], dict):
+            if data.get(key) is not None and data[key] is not True and not isinstance(data[key], dict):
                 data[key] = {inner: data[key]}
         return data
 
@@ -96,11 +97,12 @@ class Form:
     def _changed(self, written: Any, changes: Mapping[str, str]) -> Data:
         data = self._opened(written)
         if "action" in changes:
-            for key in _ACTIONS_WITHOUT_FIELDS:
-                data.pop(key, None)
+            data.pop("plugin", None)
             for action in self.actions.keys() - {changes["action"]}:
                 for key in {action, *(each.path.partition(".")[0] for each in self.actions[action])}:
                     data.pop(key, None)
+            if changes["action"] in _SWITCHES:
+                data.setdefault(changes["action"], True)
         # A switch goes last, so that turning it off also takes away what stands under it.
         for path in sorted(changes.keys() - {"action"}, key=lambda path: (path == "window", path)):
             if path not in self._by_path:
@@ -129,7 +131,7 @@ def _put(data: Data, path: str, value: Any) -> None:
     if inner:
         below = data[key] if isinstance(data.get(key), dict) else {}
         _put(below, inner, value)
-        value = below or (True if key == "window" and key in data else None)
+        value = below or (True if key in _SWITCHES and key in data else None)
     if value is None:
         data.pop(key, None)
     else:

@@ -4,6 +4,7 @@ const NARROWEST = 56;
 
 function setWidths(table, widths) {
   table.querySelectorAll("col").forEach((column, index) => (column.style.width = `${widths[index]}px`));
+  for (const grip of table.querySelectorAll(".grip")) Object.assign(grip, { ariaValueNow: widths[grip.closest("th").cellIndex], ariaValueText: null });
   table.style.width = `${widths.reduce((sum, width) => sum + width)}px`;
   table.style.minWidth = "100%";
 }
@@ -46,3 +47,5 @@ document.addEventListener("dblclick", (event) => {
 });
 document.addEventListener("duly:shown", restore);
 restore();
+// The open row may be far down, as on coming back from its logs.
+document.querySelector(".opened")?.scrollIntoView({ block: "nearest" });

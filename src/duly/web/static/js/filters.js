@@ -8,8 +8,7 @@ export function filtersNow() {
   const values = new FormData(form);
   for (const place of ["page", "before"]) url.searchParams.delete(place);
   for (const input of form.querySelectorAll("[name]")) {
-    let value = values.getAll(input.name).join(",");
-    if (value && "instant" in input.dataset) value = new Date(value).toISOString();
+    const value = values.getAll(input.name).join(",") || input.dataset.ifNone;
     if (value) url.searchParams.set(input.name, value);
     else url.searchParams.delete(input.name);
   }

@@ -81,6 +81,7 @@ export function formBody(form) {
     if ((changesOnly || type.endsWith("param")) && !isChanged(field) && !(partner && isChanged(partner))) continue;
     if (type.endsWith("param")) params.push([name.slice("params.".length), type === "param" ? value : jsonOrText(value)]);
     else if (type === "params") params.push(...pairs(value));
+    else if (type === "ticked") body[name] = [...(body[name] ?? []), ...(field.checked ? [value] : [])];
     else if (type === "checkbox") body[name] = field.checked;
     else if (type === "radio" && !field.checked) continue;
     else if (type === "list") body[name] = value.trim() ? value.split(",").map((word) => word.trim()).filter(Boolean) : null;

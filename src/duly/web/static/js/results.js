@@ -1,6 +1,7 @@
 // Sends the request that a button or a form names in `data-send`, and shows what its markup says should follow.
 import { refresh, resumeRefresh, suspendRefresh } from "./live.js";
 import { ask, navigate, problemText, toast } from "./messages.js";
+import { forConsole } from "./wording.js";
 
 export const testWords = (via, answer) => problemText({ message: `${via.replace("_", " ").replace("url", "URL")}: ${answer}` });
 
@@ -10,6 +11,9 @@ const HANDLERS = {
   },
   purge({ runs }) {
     toast(`Purged ${runs.toLocaleString("en")} ${runs === 1 ? "run" : "runs"}.`);
+  },
+  pingUrl({ task, url }) {
+    ask(`The ping URL of ${task}`, `Copy it now: it is not shown again.\n\n${url}`, [], "Done");
   },
   token({ name, secret }) {
     ask(`The token ${name}`, `Copy it now: it is not shown again.\n\n${secret}`, [], "Done");
@@ -30,7 +34,7 @@ export async function sendAndShow(control, typed, send) {
   if (then) return navigate(then.replace(/\{(id|name)\}$/, (_, key) => encodeURIComponent(answer[key] ?? body[key])), message);
   control.closest("dialog")?.close();
   control.reset?.();
-  if (message) toast(message);
+  if (message) toast(forConsole(message));
   HANDLERS[onResult]?.(answer);
   await refresh();
 }

@@ -1,6 +1,7 @@
 // Turns the schedule editor's fields into a schedule. Only what was changed is laid over the stored one.
 const NOT_KEYS = ["kind", "month_form", "day_form", "begins", "data_from", "watermark", "data_start", "reason", "nth", "nth_weekday"];
 const LISTS = ["weekly.days", "monthly.weeks", "monthly.weekdays", "monthly.months", "preset.weekdays"];
+const TICKS = ["event.all", "event.same_date"];
 const FLAGS = ["once", "at_startup"];
 
 /** The schedule that the fields say by themselves, with the cron builder's fields as `preset`. */
@@ -11,7 +12,7 @@ export function typedKeys(form) {
   for (const [name, typed] of values) {
     if (NOT_KEYS.includes(name)) continue;
     const [key, inner] = name.split(".");
-    const value = LISTS.includes(name) ? values.getAll(name) : name === "event.all" || typed.trim();
+    const value = LISTS.includes(name) ? values.getAll(name) : TICKS.includes(name) || typed.trim();
     if (inner) schedule[key] ??= {};
     // An empty field of the builder is sent too, or it would quietly stand for its default.
     if (!value && key !== "preset") continue;
