@@ -20,6 +20,7 @@ from duly.execution.process.open_files import soft_limit
 from duly.execution.process.orphan_reaper import BOOT, OrphanReaper
 from duly.execution.process.parent_handler import ChildRequestHandler
 from duly.execution.process.pool import Pool
+from duly.execution.process.sharing import Sharing
 from duly.execution.process.templates import ChildRequest, Templates
 from duly.execution.process.warm_child import LoadFailed, PoolKey, RequestKind, WarmChild
 from duly.execution.program import NO_PROGRAM, Program
@@ -59,10 +60,12 @@ class Launcher:
         self._threads = ThreadRunner(program, self._import_path)
         self._orphan_reaper = OrphanReaper()
         self._pool = Pool()
+        self._sharing = Sharing()
         self._templates = Templates(self._orphan_reaper, kill_after)
 
     def reload(self) -> None:
         """Replace the idle warm children now, and the busy ones when they finish."""
+        self._sharing.reload()
         self._templates.reload()
         self._pool.reload()
 
@@ -157,7 +160,10 @@ class Launcher:
         try:
             child = self._take_function_child(call, handler)
             try:
+                call = call._replace(is_shared=child.key.shared_for is not None)
                 outcome = child.call("python", tuple(call), handler, self._kill_after)
+                if call.is_shared and child.was_changed:
+                    self._sharing.stop(child.key)
             finally:
                 self._pool.give_back(child)
         except LoadFailed as failure:
@@ -201,6 +207,7 @@ class Launcher:
         key = PoolKey(
             interpreter, task.folder, scope.setup, _env(scope), True, task.registered, name, scope.access.limits
         )
+        key = self._sharing.key_for(key, call)
         spawn = partial(self._spawn_child, key, scope)
         if scope.access.run_as:  # a template says which process it has forked, and so which one the worker may kill
             return self._pool.take(key, spawn)

@@ -11,7 +11,7 @@ from collections.abc import Callable
 from contextlib import suppress
 from functools import partial
 from importlib.machinery import SourceFileLoader
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from duly.execution import tracing
 from duly.execution.actions.python import call, failure_log
@@ -22,6 +22,9 @@ from duly.execution.child.channel import CallClient, Channel, Stopped, printing_
 from duly.execution.child.modules import is_library, own_files
 from duly.execution.child.settings import process_settings
 from duly.execution.context import Context, RunInfo
+
+if TYPE_CHECKING:
+    from duly.execution.child.state import InterpreterState
 
 _SCRIPT = "__duly_main__"
 
@@ -41,6 +44,7 @@ class Child:
         self._must_exit = False
         self.is_fork = False
         self._process_settings: tuple[Any, ...] = ()
+        self._state: InterpreterState | None = None
         path, self._script, self._setup, runs_functions = channel.receive()
         sys.path[:0] = path
         sys.argv[:] = [self._script[0] if self._script else "duly"]
@@ -125,6 +129,10 @@ class Child:
             callee = self._load(reference, request.middleware)
         if self._handler not in logging.root.handlers:  # configuring `logging` removes it
             logging.root.addHandler(self._handler)
+        if request.is_shared and self._state is None:
+            from duly.execution.child.state import InterpreterState
+
+            self._state = InterpreterState(reference.partition(":")[0])
         keywords = callee.keywords(info["params"], info["item"])
         ctx = Context(info, self._worker)
         if callee.wants_context:
@@ -135,6 +143,10 @@ class Child:
                 return call_through(middleware, ctx, partial(callee.function, **keywords), call.run_awaitable)
         finally:
             self._must_exit = process_settings() != self._process_settings
+            if self._state and not self._must_exit:
+                self._must_exit = True  # also if the check itself fails on what the call has left
+                with suppress(Exception):
+                    self._must_exit = not self._state.hand_over()
 
     def _load_for_forks(self, request: FunctionCall | None) -> str | None:
         """Import the function, if there is one. Returns why the process cannot be forked then."""

@@ -36,6 +36,8 @@ class PoolKey(NamedTuple):
     """The only task that may use the child, if it runs code that is not Duly's: a function or a plugin."""
     limits: ProjectLimits | None = None
     """A project with limits shares no child with another."""
+    shared_for: tuple[str, ...] | None = None
+    """Instead of a `task`: the function and middleware whose tasks share the child."""
 
 
 class LoadFailed(Exception):
@@ -66,6 +68,8 @@ class WarmChild:
         """`start` gets the child's end of the socket, and its limit on open files."""
         self.key = key
         self.is_usable = True
+        self.was_changed = False
+        """A call has left something in it that the next must not find."""
         self.generation = 0
         self.since = 0.0
         """When it became idle, or was retired."""
@@ -153,6 +157,7 @@ class WarmChild:
                 return scope.halt_outcome()
             message = f"the process died: {self.process.exit.describe()}" + (f": {last_line}" if last_line else "")
             return scope.failed("crashed", message, self.process.exit.code)
+        self.was_changed = reply.must_exit
         self.is_usable = not (reply.must_exit or halt or self.process.exit)
         return reply
 

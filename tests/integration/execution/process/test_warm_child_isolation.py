@@ -1,5 +1,9 @@
 """What one task's function changes in its warm child, no other task sees."""
 
+import pytest
+
+from duly.execution.process import sharing
+
 JOBS = """
 import builtins, decimal, gc, json, locale, logging, os, pathlib, random, resource, signal, socket, string
 import contextvars, csv, functools, sqlite3, subprocess, sys, tempfile, threading, time, urllib.request, warnings
@@ -107,7 +111,41 @@ def call(rig, task, function="job", **params):
     return rig.run({"task": task}, python=f"jobs:{function}", params=params).result
 
 
-def test_no_change_reaches_another_task_of_the_same_function(rig):
+@pytest.fixture
+def many_tasks(monkeypatch):
+    monkeypatch.setattr(sharing, "MANY_TASKS", 0)
+
+
+def test_no_change_reaches_another_task_even_where_tasks_share_children(rig, many_tasks):
+    rig.write("jobs.py", JOBS)
+    rig.write("helper.py", "LEFT = []")
+    for change, look in CHANGES.items():
+        rig.launcher.reload()
+        _, clean = call(rig, "first", look=look)
+        call(rig, "careless", do=change)
+        assert call(rig, "bystander", look=look)[1] == clean, change
+    rig.launcher.reload()
+    assert call(rig, "patches", "patch_late", patch=True) == "patched"
+    assert call(rig, "bystander", "patch_late", patch=False) == [0, 0, 0]
+
+
+def test_many_tasks_share_a_child_until_their_function_changes_one(rig, monkeypatch):
+    monkeypatch.setattr(sharing, "MANY_TASKS", 2)
+    rig.write("jobs.py", JOBS)
+    assert len({call(rig, task)[0] for task in "ab"}) == 2
+    ordinary = [
+        "logging.getLogger('new').info(json.dumps(random.random())); tempfile.TemporaryFile().close()",
+        "import asyncio; asyncio.run(asyncio.sleep(0)); sqlite3.connect(':memory:').close()",
+        "subprocess.run(['true']); decimal.Decimal(1) / 3",
+        "HERE.write_text('x'); log.info('done'); client.headers.get('a'); warnings.warn('old')",
+        "SEEN.append(1)",
+    ]
+    assert len({call(rig, f"task{number}", do=do)[0] for number, do in enumerate(ordinary)}) == 1
+    assert len({call(rig, task)[0] for task in "xyz"}) == 3
+
+
+def test_no_change_reaches_another_task_of_the_same_function(rig, monkeypatch):
+    monkeypatch.setattr(sharing, "MANY_TASKS", 1000)
     rig.write("jobs.py", JOBS)
     rig.write("helper.py", "LEFT = []")
     for number, (change, look) in enumerate(CHANGES.items()):

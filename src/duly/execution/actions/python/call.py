@@ -41,6 +41,8 @@ class FunctionCall(NamedTuple):
     worker_has_sentry: bool
     fine_codes: tuple[int, ...] = ()
     """The exit codes that are no failure."""
+    is_shared: bool = False
+    """Another task may get the child next, so it must end if the call has changed anything in it."""
 
 
 class ScriptEnds(BaseException):
