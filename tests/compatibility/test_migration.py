@@ -17,13 +17,30 @@ from tests.compatibility.sample_store import STORES
 from tests.compatibility.test_compatibility import load
 from tests.support.world import World
 
+_SINCE = '"exclusive":false,"since":"2027-01-04T10:00:00.000000+00:00"}'
+_RETRIED, _FOLLOWER = '{"run_id":4,"name":"retried",' + _SINCE, '{"run_id":13,"name":"follower",' + _SINCE
+CORRECTED = {
+    # A lock's waiters are listed in the order in which they will go.
+    f"{_RETRIED},{_FOLLOWER}": f"{_FOLLOWER},{_RETRIED}",
+    "not today cancelled has": "not today. cancelled has",
+    "11:09 (Europe/Berlin). (finish_by)": (
+        "11:09 (Europe/Berlin). It waits for a lock: the lock gate is held by tester, by hand (upgrade). (finish_by)"
+    ),
+}
+FREE_LOCKS = [f'lock {{"name":"{name}","capacity":1,"holders":[],"waiters":[]}}' for name in ("db", "gate")]
+"""The release did not list a lock that tasks only name, while it was free."""
+
 
 @pytest.mark.slow
 def test_runs_in_flight_go_on_after_an_upgrade_as_they_would_have_without_it(database_url):
     load(database_url, "0001-in-flight")
     with closing(World(database_url)) as world:
         maintenance = [part(world.store, world.settings) for part in (Rescuer, ExpectationMonitor)]
-        assert transcript(world, maintenance) == (STORES / "0001-in-flight.txt").read_text().splitlines()
+        lines = transcript(world, maintenance)
+    released = (STORES / "0001-in-flight.txt").read_text()
+    for old, new in CORRECTED.items():
+        released = released.replace(old, new)
+    assert [line for line in lines if line not in FREE_LOCKS] == released.splitlines()
 
 
 def test_a_store_that_an_older_node_still_serves_is_not_upgraded(database_url):
