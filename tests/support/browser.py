@@ -21,7 +21,7 @@ def dialog_of(page):
 
 
 def open_dialog(page, button, within=None):
-    if not (within or page).get_by_role("button", name=button, exact=True).count():
+    if page.locator(".menu").get_by_text(button, exact=True).count():
         page.get_by_text("More", exact=True).click()
     press(within or page, button)
     expect(dialog_of(page)).to_be_visible()

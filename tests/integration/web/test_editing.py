@@ -121,3 +121,10 @@ def test_a_purge_of_one_project_leaves_the_others(world):
     world.until("12:00", every="1h")
     assert world.purge(keep=0, project="one").runs == 2
     assert (len(world.runs("a")), len(world.runs("b"))) == (1, 3)
+
+
+@pytest.mark.parametrize(("path", "typed"), [("parts.host", "db.example.com/other"), ("parts.port", "54 32")])
+def test_a_part_that_would_spill_into_another_is_refused_at_its_field(path, typed):
+    with pytest.raises(InvalidDefinition) as raised:
+        FORMS["connection"].merged("postgresql://db/shop", {path: typed})
+    assert [problem.path for problem in raised.value.problems] == [path]

@@ -174,6 +174,7 @@ def test_a_timetable_has_a_row_for_each_entry_and_keeps_what_a_row_does_not_show
     press(field(dialog, "Entry 1"), "Remove")
     field(field(dialog, "Entry 1"), "Start time").fill("22:30")
     press(dialog, "Add entry")
+    expect(dialog.locator("[data-part=remarks]")).to_contain_text("Entry 2, Start time: Fill this in.")
     for label, text in {"Task": "erly", "Start time": "23:00", "Name of the entry": "again"}.items():
         field(field(dialog, "Entry 2"), label).fill(text)
     expect(dialog.locator("[data-part=remarks]")).to_contain_text("Entry 2, Task: ")

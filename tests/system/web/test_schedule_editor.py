@@ -288,7 +288,7 @@ def test_a_schedule_is_saved_across_a_clock_change(world, visit):
     world.at("2027-03-27 12:00").save(report={"schedule": {"daily": {}, "at": "01:00", "timezone": "Europe/Berlin"}})
     page = visit("/tasks/report/schedule")
     field(page, "Times of day").fill("06:30")
-    expect(page.locator(".times li").first).to_have_text("Sun 2027-03-28 06:30 Europe/Berlin")
+    expect(page.locator(".times li").first).to_have_text("Sun 2027-03-28 06:30 CEST")
     save(page)
     assert world.next_run("report") == world.time("2027-03-28T06:30+02:00")
     expect(visit("/tasks/report").locator("#figures")).to_contain_text("13:30")  # in the browser's zone, Tokyo

@@ -63,6 +63,7 @@ def _mail_url(mail: Data) -> str | None:
     if mail.get("by") != "server":
         return _required(mail, "mail", "url", "give the mail URL") if mail.get("by") else None
     _required(mail, "mail", "host", "give the name of the mail server")
+    urls.check_address(mail, "mail")
     to = ",".join(_required(mail, "mail", "to", "give at least one address"))
     security = mail.get("security", "starttls")
     options = {"to": to, "from": mail.get("from"), "mode": "ssl" if security == "ssl" else None}

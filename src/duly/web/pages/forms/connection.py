@@ -35,6 +35,7 @@ class ConnectionForm(Form):
             case "sqlite":
                 raise InvalidDefinition([Problem("give the path of the database", "parts.file")])
             case scheme:
+                urls.check_address(parts, "parts")
                 return {**data, "url": urls.join({**parts, "scheme": scheme})}
 
 

@@ -4,6 +4,7 @@ import re
 from collections.abc import Mapping
 from urllib.parse import quote, unquote
 
+from duly.errors import InvalidDefinition, Problem
 from duly.model.secrets import REFERENCE
 
 _URL = re.compile(
@@ -29,6 +30,17 @@ def join(parts: Mapping[str, object]) -> str:
     login = encoded(text["user"]) + _after(":", encoded(text["password"]))
     place = text["host"] + _after(":", text["port"]) + _after("/", text["path"]) + _after("?", text["query"])
     return f"{text['scheme']}://{login}{'@' if login else ''}{place}"
+
+
+def check_address(parts: Mapping[str, object], key: str) -> None:
+    """Refuse a host or a port that would turn into another part of the URL. `key` is the path above the fields."""
+    rules = {
+        "host": (r"\[[\w:]+\]|[\w.%-]*", "give only the machine's name or address"),
+        "port": (r"\d*", "give a number"),
+    }
+    for name, (pattern, advice) in rules.items():
+        if not re.fullmatch(pattern, REFERENCE.sub("", str(parts.get(name) or ""))):
+            raise InvalidDefinition([Problem(advice, f"{key}.{name}")])
 
 
 def encoded(text: str, safe: str = "") -> str:

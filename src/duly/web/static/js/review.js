@@ -18,11 +18,18 @@ function labelOf({ row, field }) {
   return [row?.ariaLabel, label?.trim()].filter(Boolean).join(", ");
 }
 
+/** A missing key is reported at the key above it. In a form it is an empty field. */
+function place(form, problem) {
+  const missing = problem.message.match(/^the key '(\w+)' is missing/)?.[1];
+  const empty = missing && fieldAt(form, [problem.path, missing].filter(Boolean).join("."));
+  return empty?.field ? { problem: { message: "Fill this in" }, ...empty } : { problem, ...fieldAt(form, problem.path ?? "") };
+}
+
 export function showProblems(form, problems) {
-  const placed = problems.map((problem) => ({ problem, ...fieldAt(form, problem.path ?? "") }));
+  const placed = problems.map((problem) => place(form, problem));
   const invalid = new Set(placed.map(({ field }) => field));
   for (const field of form.querySelectorAll("[name]")) field.ariaInvalid = invalid.has(field) ? "true" : null;
-  return placed.map(({ problem, ...place }) => note("bad", problemText({ ...problem, path: labelOf(place) || problem.path })));
+  return placed.map(({ problem, ...where }) => note("bad", problemText({ ...problem, path: labelOf(where) || problem.path })));
 }
 
 export const SEE_REVIEW = "Nothing was saved. Fix what the review names, and save again.";

@@ -44,6 +44,9 @@ const CONTROLS = [
   [/Name one with 'calendar'/, "Choose one under Calendar"],
   [/give either 'days', or both 'weeks' and 'weekdays'.*/i, "Give some days, or choose at least one week and one weekday."],
   [/Add 'at', such as at: "06:30", or 'repeat' or 'start'/, "Fill in Times of day, or give a start time"],
+  [/(nothing to run)\. Give one of: [^.]*/, "$1. Choose an action, and fill it in"],
+  [/Must be a mapping of keys to values, not .*/, "Write one a line, as in “name: value”."],
+  [/^The key 'url' is missing/, "Fill in where the database is"],
   [/a channel needs 'mail', 'url' or 'event_log'/i, "A channel needs mail, a URL or an event log"],
   [/Give 'weekdays', or list the dates under 'open'/, "Choose some weekdays, or click the days that are open"],
 ];
