@@ -72,9 +72,16 @@ class StepGraph:
                 self._positions |= noted_positions(scope)
                 if part.reason == WARNING:
                     self._warnings[name] = part.message
+            elif part and part.value == window and self._was_skipped_before_approval(part):
+                self._skips[name] = Outcome("skipped", part.reason, part.message, part.exit_code)
             else:
                 self._waiting[name] = self._runner.progress.add_waiting(scope.step, None, window)
         self._order.prepare()
+
+    def _was_skipped_before_approval(self, part: Part) -> bool:
+        """A step that has skipped itself must not do, after an approval, work that the approver has not seen."""
+        has_skipped_itself = part.state == "skipped" and part.started_at is not None
+        return has_skipped_itself and part.attempt <= self._runner.progress.approved_attempt
 
     def _run_all(self, pool: ThreadPoolExecutor) -> None:
         running: dict[Future[Outcome], str] = {}
@@ -97,7 +104,7 @@ class StepGraph:
     def _has_next(self) -> bool:
         while names := self._order.get_ready():
             self._ready.extend(name for name in names if name in self._waiting)
-            self._order.done(*(name for name in names if name not in self._waiting))
+            self._order.done(*(name for name in names if name in self._results))
         will_be_undone = not self._runner.resumes and bool(self._failures or self._skips)
         return bool(self._ready) and not self._scope.halted() and not will_be_undone
 

@@ -10,6 +10,7 @@ from typing import Any, Protocol
 
 from duly.execution.scope import Scope
 from duly.model.runs.outcome import Measures, Outcome, Part
+from duly.model.tasks.approval import APPROVED
 from duly.model.tasks.step_paths import is_within
 from duly.model.tasks.task import Task
 
@@ -52,6 +53,8 @@ class StepProgress:
         earlier = store.load_parts()
         for part in earlier:
             self._parts[part.step][part.item] = copy(part)
+        self.approved_attempt = max((part.attempt for part in earlier if part.reason == APPROVED), default=0)
+        """The last attempt whose work a person has seen and approved."""
         self._positions = itertools.count(max((part.position for part in earlier), default=0) + 1)
 
     def find(self, scope: Scope) -> Part | None:

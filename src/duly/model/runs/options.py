@@ -132,8 +132,8 @@ class RunOptions(NamedTuple):
 
     @property
     def starters(self) -> set[str | None]:
-        """Whoever started the run by hand, or has repeated or skipped one of its steps."""
-        return {self.started_by, *(each["by"] for each in self.overrides if each["action"] != "mark")}
+        """Whoever started the run by hand, or has overruled anything in it."""
+        return {self.started_by, *(each["by"] for each in self.overrides)}
 
     def with_override(self, override: Override) -> Self:
         return self._replace(overrides=[*self.overrides, override])

@@ -6,6 +6,9 @@ from pydantic import Field
 
 from duly.model.validation.fields import Definition, PositiveDuration, one_or_many, or_just
 
+APPROVED = "approved"
+"""The reason of an approval step that has succeeded."""
+
 
 class ApproveSpec(Definition):
     """A question that a person must answer before the later steps run."""
@@ -15,7 +18,7 @@ class ApproveSpec(Definition):
     by: Annotated[tuple[Annotated[str, Field(min_length=1)], ...], one_or_many(str)] = ()
     """The users who may answer. By default any operator may."""
     not_starter: bool = False
-    """Whoever started the run by hand, or repeated or skipped one of its steps, may not approve it."""
+    """Whoever started the run by hand, marked it, or repeated or skipped one of its steps, may not approve it."""
     wait: PositiveDuration | None = None
     """How long to wait for an answer before the run fails. By default there is no limit."""
 

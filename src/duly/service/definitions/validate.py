@@ -15,6 +15,7 @@ from duly.model.schedules.spec import ScheduleSpec
 from duly.model.settings import Settings
 from duly.model.tasks.task import Task
 from duly.model.tasks.window import WindowSpec
+from duly.service.definitions.approval_hints import approval_hints
 from duly.service.definitions.cross_checks import CrossChecks
 from duly.service.definitions.hidden_tasks import name_is_taken, require_unused_names
 from duly.service.definitions.limit_checks import LimitChecks
@@ -140,6 +141,7 @@ class Reviewer:
         if problems := [*self._problems, *checks.problems, *limits.problems]:
             raise InvalidDefinition(sorted(problems, key=lambda problem: (problem.file or "", problem.line or 0)))
         self._review.warnings += checks.warnings + limits.warnings
+        self._review.warnings += approval_hints(self._bundle.entries)
         return self._review
 
     def _review_shared(self, entry: Entry) -> None:

@@ -2,6 +2,7 @@
 
 from duly.errors import Forbidden, Refused
 from duly.model.runs.options import ApprovalWait
+from duly.model.tasks.approval import APPROVED
 from duly.service.context import TopicService, storable
 from duly.service.runs.queries import RunView
 from duly.service.runs.start import StartedRun
@@ -65,7 +66,7 @@ def _instead(tx: Tx, run: RunRecord) -> str:
     """Say what has become of a run, for whoever answers too late."""
     if run.ended_at is not None and run.state != "succeeded":
         return f"It is {run.state}" + (f": {run.message}" if run.message else ".")
-    given = [it for it in progress.parts_of(tx, run.id) if (it.message or "").startswith("Approved by ")]
+    given = [it for it in progress.parts_of(tx, run.id) if it.reason == APPROVED]
     if last := max(given, key=lambda part: part.ended_at or 0, default=None):
         return f"Its step {last.step} has its answer already. {last.message}"
     return "" if run.approval else f"It is {run.state}."

@@ -62,6 +62,10 @@ class MarkService(TopicService):
         if run.draft or run.origin == "backfill":
             yield f"It is a {'draft' if run.draft else 'backfill'}, so it raises no event."
             return
+        withdrawn = run.options.overrides[-1].get("withdrawn", ()) if run.state == RunState.FAILED else ()
+        for task in tasks.named(tx, withdrawn).values():
+            if self.ctx.actor.sees(task.project, task.name):
+                yield f"{task.name} had yet to act on this run's success. It now waits for another one of {run.task}."
         if not is_latest:
             yield f"A later run has ended since, so the state of {run.task} stays as it is."
         decisive = runs.latest_ended(tx, run.task, run.business_date)

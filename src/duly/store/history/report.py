@@ -11,8 +11,8 @@ from duly.model.runs.state import RunState
 from duly.store.runs.queue import IS_QUEUED
 from duly.store.sql import indexed_by
 from duly.store.tables.alerts import BreachRecord, breaches
-from duly.store.tables.definitions import HAS_LIMITS, IS_REPAIR, audit, tasks
-from duly.store.tables.runs import RunRecord, runs, task_status
+from duly.store.tables.definitions import HAS_LIMITS, IS_REPAIR, TaskRecord, audit, tasks
+from duly.store.tables.runs import RunRecord, parts, runs, task_status
 from duly.store.transaction import Tx
 from duly.store.visibility import is_visible
 from duly.timing.instants import Micros
@@ -92,6 +92,29 @@ def failed_before(tx: Tx, visible: Visibility, since: Micros) -> list[RunRecord]
     query = sa.select(runs).select_from(joined).where(task_status.c.last_state == RunState.FAILED)
     query = query.where(runs.c.ended_at < since, tasks.c.paused_at.is_(None), is_visible(tx, tasks, visible))
     return tx.all(RunRecord, query.order_by(runs.c.task))
+
+
+def paused_since(tx: Tx, visible: Visibility, since: Micros) -> list[TaskRecord]:
+    """Return the tasks that are paused, or have been since then."""
+    query = sa.select(tasks).where(tasks.c.paused_at.is_not(None) | (tasks.c.resumed_at >= since))
+    return tx.all(TaskRecord, query.where(is_visible(tx, tasks, visible)).order_by(tasks.c.name))
+
+
+def held_retries(tx: Tx, visible: Visibility) -> list[RunRecord]:
+    """Return the runs of paused tasks that have failed and wait for their retry."""
+    query = sa.select(runs).join_from(runs, tasks, tasks.c.name == runs.c.task).where(tasks.c.paused_at.is_not(None))
+    query = query.where(IS_QUEUED, runs.c.ended_at.is_(None), runs.c.failures > 0, is_visible(tx, runs, visible))
+    return tx.all(RunRecord, query.order_by(runs.c.id + 0))
+
+
+def with_failed_steps(tx: Tx, visible: Visibility, since: Micros) -> list[EndedRuns]:
+    """Count the runs that have succeeded although a step failed."""
+    has_failed = sa.exists().where(parts.c.run_id == runs.c.id, parts.c.state == "failed", parts.c.item == "")
+    counted = sa.func.count(), sa.func.count(), sa.func.max(runs.c.id)
+    query = sa.select(runs.c.task, runs.c.state, sa.null(), *counted).group_by(runs.c.task, runs.c.state)
+    query = query.where(runs.c.ended_at >= since, ~runs.c.draft, is_visible(tx, runs, visible))
+    query = query.where(runs.c.state.concat("") == RunState.SUCCEEDED, runs.c.reason.is_(None), has_failed)
+    return sorted(tx.all(EndedRuns, indexed_by(query, runs, "runs_ended")), key=lambda each: each.task)
 
 
 def repairs_since(tx: Tx, visible: Visibility, since: Micros) -> list[str]:

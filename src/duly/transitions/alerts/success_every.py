@@ -83,10 +83,14 @@ def _entry_rules(tx: Tx) -> dict[str, list[tuple[str, SuccessRule]]]:
 def enforce(tx: Tx, now: Micros, names: Collection[str]) -> None:
     for task, rule, _ in deadlines(tx, now, names):
         if rule:
-            last, limit = task.last_success_at, format_duration(rule.limit)
-            state = "It has never succeeded" if last is None else f"It last succeeded {format_micros(now - last)} ago"
-            days = f", counting the open days of {rule.calendar}" if rule.calendar else ""
-            message = f"{state}, and should succeed every {limit}{days}."
+            limit, message = format_duration(rule.limit), describe(now, task, rule)
             breach = Breach("success_every", rule, f"has not succeeded for {limit}", message)
             target = BreachTarget(task.task, task.project, alerts.notify_of(task.definition), task.last_run_id)
             reactions.react(tx, now, target, [breach], expectations.failure_streak(task))
+
+
+def describe(now: Micros, task: TaskHealth, rule: SuccessRule) -> str:
+    last = task.last_success_at
+    state = "It has never succeeded" if last is None else f"It last succeeded {format_micros(now - last)} ago"
+    days = f", counting the open days of {rule.calendar}" if rule.calendar else ""
+    return f"{state}, and should succeed every {format_duration(rule.limit)}{days}."

@@ -7,6 +7,7 @@ from duly.model.alerts.notify import Notify
 from duly.model.runs.blockers import Blocker
 from duly.model.runs.options import ApprovalWait, StopRequest
 from duly.model.runs.outcome import Outcome
+from duly.model.tasks.approval import APPROVED
 from duly.store.runs import blocked, pending, progress, reservations, runs, task_status
 from duly.store.tables.runs import RunRecord
 from duly.store.transaction import Tx
@@ -42,7 +43,7 @@ def ask(tx: Tx, now: Micros, claim: Claim, end: RunEnd) -> None:
 
 def approve(tx: Tx, now: Micros, run: RunRecord, message: str) -> None:
     """Release the step that a locked run waits at."""
-    _end_step(tx, now, run, Outcome(message=message))
+    _end_step(tx, now, run, Outcome(reason=APPROVED, message=message))
     wait = _waits(run)
     progress.add_lines(tx, [log_row(run, max(now, wait.since + 1), "notice", message)._replace(step=wait.step)])
     runs.update(tx, run.id, options=run.options._replace(approval=None), blocked_by=None, reason=None, message=None)

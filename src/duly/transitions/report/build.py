@@ -3,10 +3,11 @@
 import re
 from collections import Counter, defaultdict
 from collections.abc import Iterator
+from functools import cached_property
 from typing import get_args
 
 from duly.model.permissions import EVERYTHING, Visibility
-from duly.model.runs.overrides import describe_override
+from duly.model.runs.overrides import MARKED, describe_override
 from duly.model.runs.state import RunState
 from duly.model.settings import Settings
 from duly.store.alerts import outbox
@@ -16,9 +17,11 @@ from duly.store.history.report import EndedRuns
 from duly.store.runs import runs
 from duly.store.tables.alerts import BreachRecord
 from duly.store.tables.definitions import TaskRecord
+from duly.store.tables.runs import RunRecord
 from duly.store.transaction import Tx
 from duly.text import command_line, format_instant, plural, sentence
 from duly.timing.instants import Micros, span
+from duly.transitions.alerts import success_every
 from duly.transitions.alerts.due_work import DueWork, Undone, awaited_by
 from duly.transitions.report import ended, waiting
 from duly.transitions.report.items import Findings, Item, Kind
@@ -55,6 +58,7 @@ class _Builder:
         explainer = WaitExplainer(
             tx, tx.now, None if visible.projects is None else visible._replace(within=None).covers
         )
+        self._add(*self._marked_failed(), *waiting.held_retries(tx, visible, explainer))
         self._add(*waiting.approvals(tx, visible), *waiting.no_scheduler(tx, visible, explainer))
         self._add(*waiting.blocked(tx, report.first_waiting(tx, visible, tx.now - waiting.GRACE), explainer))
         self._add(*waiting.broken_triggers(tx, visible))
@@ -62,7 +66,8 @@ class _Builder:
         self._add_downstream()
         self._add_skipped_on_conditions()
         self._add_breaches()
-        self._add(*self._old_failures(), *self._undelivered_alerts())
+        self._add(*self._overdue_successes(), *self._failed_steps(), *self._deleted_failures())
+        self._add(*waiting.pauses(tx, visible, self._since), *self._old_failures(), *self._undelivered_alerts())
         order = {kind: place for place, kind in enumerate(get_args(Kind))}
         items = sorted(self._items, key=lambda item: (order[item.kind], -len(item.affected)))
         attention = [item for item in items if item.kind != "warning"]
@@ -146,6 +151,36 @@ class _Builder:
             command = command_line("show", "--run", run.id) if run else command_line("why", name)
             self._add(Item("late" if expectation in _LATE else "warning", name, text, command, last.run_id, len(found)))
 
+    def _marked_failed(self) -> Iterator[Item]:
+        marked: dict[str, list[RunRecord]] = defaultdict(list)
+        for run in reversed(self._repaired):
+            if (run.state, run.reason) == (RunState.FAILED, MARKED) and (run.ended_at or 0) < self._since:
+                marked[run.task].append(run)
+        for name, task in sorted(tasks.named(self._tx, marked).items()):
+            yield from ended.marked_failed(self._tx, task, marked[name])
+
+    def _overdue_successes(self) -> Iterator[Item]:
+        """A breach of `success_every` is recorded once, and lasts until the task succeeds."""
+        tx = self._tx
+        for task, rule, _ in success_every.deadlines(tx, tx.now, success_every.candidates(tx) - self._roots.keys()):
+            if rule and self._visible.covers(task.project, task.task):
+                text = f"{task.task} is late: {success_every.describe(tx.now, task, rule)}"
+                yield Item("late", task.task, text, command_line("why", task.task))
+
+    def _failed_steps(self) -> Iterator[Item]:
+        for group in report.with_failed_steps(self._tx, self._visible, self._since):
+            times = plural(group.records, "run") if group.records > 1 else f"Run {group.last_id}"
+            text = f"{times} of {group.task} succeeded, though a step with continue_on_error failed."
+            command = command_line("show", "--run", group.last_id)
+            yield Item("warning", group.task, text, command, group.last_id, group.records)
+
+    def _deleted_failures(self) -> Iterator[Item]:
+        for name in sorted(self._groups.keys() - self._tasks.keys()):
+            if failed := [group for group in self._groups[name] if group.state == RunState.FAILED]:
+                run_id, count = failed[-1].last_id, sum(group.records for group in failed)
+                text = f"{name} failed {plural(count, 'time')}, and has been deleted since."
+                yield Item("warning", name, text, command_line("show", "--run", run_id), run_id, count)
+
     def _old_failures(self) -> Iterator[Item]:
         found = [
             run for run in report.failed_before(self._tx, self._visible, self._since) if run.task not in self._roots
@@ -162,11 +197,16 @@ class _Builder:
             text = f"{plural(count, 'alert')} did not reach the channel {channel}."
             yield Item("warning", None, text, command_line("alerts", "--undelivered"), count=count)
 
-    def _overruled(self) -> Iterator[Item]:
+    @cached_property
+    def _repaired(self) -> list[RunRecord]:
+        """The runs that were marked or retried within the span."""
         details = report.repairs_since(self._tx, self._visible, self._since)
-        for run_id in dict.fromkeys(int(found[1]) for each in details if (found := re.match(r"run (\d+)", each or ""))):
-            run = runs.get(self._tx, run_id)
-            if run and (recent := [each for each in run.options.overrides if each["at"] >= self._since]):
+        ids = dict.fromkeys(int(found[1]) for each in details if (found := re.match(r"run (\d+)", each or "")))
+        return [run for run_id in ids if (run := runs.get(self._tx, run_id))]
+
+    def _overruled(self) -> Iterator[Item]:
+        for run in self._repaired:
+            if recent := [each for each in run.options.overrides if each["at"] >= self._since]:
                 text = f"Run {run.id} of {run.task}: {' '.join(map(describe_override, recent))}"
                 yield Item("overruled", run.task, text, command_line("show", "--run", run.id), run.id)
 

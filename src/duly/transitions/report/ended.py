@@ -1,9 +1,12 @@
 """Which of the runs that have ended leave work undone, and which only deserve a warning."""
 
-from collections.abc import Iterator, Sequence
+from collections import Counter
+from collections.abc import Iterator, Mapping, Sequence
+from typing import Any
 
 from duly.model.runs.overrides import MARKED
 from duly.model.runs.state import FAILURES, RunState
+from duly.store.definitions import revisions
 from duly.store.history import report
 from duly.store.history.report import EndedRuns
 from duly.store.runs import runs
@@ -38,36 +41,54 @@ def failures(tx: Tx, task: TaskRecord, since: Micros, groups: Sequence[EndedRuns
             yield Item("warning", task.name, text, command_line("show", "--run", found[0].id), found[0].id, total)
 
 
+def marked_failed(tx: Tx, task: TaskRecord, marked: Sequence[RunRecord]) -> Iterator[Item]:
+    """Yield an item for runs that ended before the report's span, and were marked failed within it."""
+    if undone := not_made_up_for(tx, task, marked):
+        yield _undone(task, undone, len(undone))
+
+
 def not_made_up_for(tx: Tx, task: TaskRecord, found: Sequence[RunRecord]) -> list[RunRecord]:
     """Return those of the runs whose work no later success has done."""
     if not found:
         return []
     since = min(run.ended_at or 0 for run in found)
     successes: dict[object, list[RunRecord]] = {}
+    usual = _usual_params(tx, task)
     for run in report.latest(tx, task.name, task.project, [RunState.SUCCEEDED], since, _MAX_SUCCESSES):
-        successes.setdefault(_work_of(run), []).append(run)
-    return [run for run in found if not _is_made_up_for(task, run, successes.get(_work_of(run), []))]
+        successes.setdefault(_work_of(run, usual), []).append(run)
+    return [run for run in found if not _is_made_up_for(task, run, successes.get(_work_of(run, usual), []))]
 
 
-def _work_of(run: RunRecord) -> object:
+def _usual_params(tx: Tx, task: TaskRecord) -> dict[str, Any]:
+    """Return the parameters that a run gets unless it is given others."""
+    if (body := revisions.get(tx, task.name, task.revision or 0)) is None:
+        return {}
+    data = body.data()
+    defaults = {name: spec.get("default") for name, spec in data.get("inputs", {}).items()}
+    return {**defaults, **data.get("params", {})}
+
+
+def _work_of(run: RunRecord, usual: Mapping[str, Any]) -> object:
     """Name what a run works on. One file, delivery or reminder is not made up for by the success of another."""
     options = run.options
     if run.origin == "webhook":
         return run.id
     item = (options.file.name if options.file else options.item or "").rpartition("/")[2]
-    return run.key, item, options.backfill_id, None if item else repr(sorted((run.params or {}).items()))
+    return run.key, item, options.backfill_id, None if item else repr(sorted({**usual, **(run.params or {})}.items()))
 
 
 def _is_made_up_for(task: TaskRecord, run: RunRecord, successes: Sequence[RunRecord]) -> bool:
     ended_at, last_due = run.ended_at or 0, run.last_due_at or run.occurrence
     later = [each for each in successes if (each.ended_at or 0) >= ended_at and each.occurrence >= last_due]
-    if later and (task.windowed or len(later) >= _MANY_SUCCESSES or run.key or run.options.file):
+    if any(task.windowed or run.key or run.options.file or each.business_date == run.business_date for each in later):
         return True
-    is_dated = run.options.fixed_date
-    return any(
-        each.business_date == run.business_date
-        or (not (is_dated or each.options.fixed_date) and each.occurrence - last_due < _SAME_NIGHT)
-        for each in later
+    # Only a task that runs many times a day does the work of one date in a run of the next.
+    regular = [each for each in later if each.origin == run.origin and not each.options.fixed_date]
+    if run.options.fixed_date or not regular:
+        return False
+    per_date = Counter(each.business_date for each in regular)
+    return (
+        min(each.occurrence for each in regular) - last_due < _SAME_NIGHT or max(per_date.values()) >= _MANY_SUCCESSES
     )
 
 

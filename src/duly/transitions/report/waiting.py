@@ -8,8 +8,8 @@ from duly.store.history import report
 from duly.store.tables.runs import RunRecord
 from duly.store.transaction import Tx
 from duly.store.triggers import status
-from duly.text import command_line, format_instant, format_micros, plural, sentence
-from duly.timing.instants import HOUR, MINUTE
+from duly.text import abridged, command_line, format_instant, format_micros, plural, sentence
+from duly.timing.instants import HOUR, MINUTE, Micros
 from duly.transitions.report.items import Item
 from duly.transitions.runs.waits import WaitExplainer, WaitReason
 
@@ -18,6 +18,7 @@ GRACE = MINUTE
 LONG_WAIT = HOUR
 """From when a wait for a turn, a lock or a slot is a finding."""
 _NEVER_ENDS_ALONE = ("no_worker", "draining", "no_scheduler")
+_MAX_NAMES = 10
 _PLANNED = ("approval", "paused", "condition", "retry", "not_yet", "starting", "waiting_for_ping")
 
 
@@ -30,6 +31,27 @@ def approvals(tx: Tx, visible: Visibility) -> Iterator[Item]:
             text = f"{run.task} waits for {wait.answerers} to approve the step {wait.step}{until}"
             text += f": {sentence(wait.message)}" if wait.message else "."
             yield Item("approval", run.task, text, command_line("approve", run.id), run.id)
+
+
+def held_retries(tx: Tx, visible: Visibility, explainer: WaitExplainer) -> Iterator[Item]:
+    """A failure alerts only once its retries are spent, which a pause may keep from ever happening."""
+    found = report.held_retries(tx, visible)
+    reasons = explainer.of_all(found)
+    for run in {run.task: run for run in found if reasons[run.id].cause == "paused"}.values():
+        text = f"{run.task} failed, and its retry waits for {reasons[run.id].text}. Run {run.id}: "
+        yield Item("failed", run.task, text + sentence(run.message or ""), command_line("resume", run.task), run.id)
+
+
+def pauses(tx: Tx, visible: Visibility, since: Micros) -> Iterator[Item]:
+    """A pause leaves no record of the times and events that it covers, so the report names the tasks."""
+    found = report.paused_since(tx, visible, since)
+    paused = [task.name for task in found if task.paused_at is not None]
+    if paused:
+        text = f"Paused, so not doing their work: {abridged(paused, _MAX_NAMES)}."
+        yield Item("warning", paused[0], text, command_line("why", paused[0]), count=len(paused))
+    if resumed := [task.name for task in found if task.paused_at is None]:
+        text = f"Paused for part of the time, with no runs for what came meanwhile: {abridged(resumed, _MAX_NAMES)}."
+        yield Item("warning", resumed[0], text, command_line("audit", resumed[0]), count=len(resumed))
 
 
 def no_scheduler(tx: Tx, visible: Visibility, explainer: WaitExplainer) -> Iterator[Item]:

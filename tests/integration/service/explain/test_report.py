@@ -50,10 +50,9 @@ def test_a_failure_is_listed_once_with_all_that_it_holds_up(world, mails):
 
 
 def test_a_failure_that_a_later_run_has_made_up_for_is_a_warning(world):
-    world.save(poll={"schedule": "55 23 * * *"})
+    world.save(poll={"schedule": "55 0,23 * * *"})
     world.at("23:55").work("failed")
-    world.at("2027-01-05T00:10").run("poll")
-    world.work()
+    world.at("2027-01-05T00:55").work()
     report = world.report()
     assert (report.ok, report.headline) == (True, "Nothing needs a person; 1 warning.")
     assert report.warnings[0].text.startswith("poll failed 1 time, and has succeeded since.")
@@ -63,6 +62,59 @@ def test_the_next_nights_success_does_not_do_the_work_of_the_last(world):
     night(world, "failed")
     world.at("2027-01-06T01:00").work()
     assert attention(world, since="*-2d") == [("failed", "load", "duly retry 1", [])]
+
+
+def test_runs_by_hand_for_other_dates_do_not_do_the_work_of_tonight(world):
+    world.save(load={"schedule": "30 23 * * *", "inputs": {"days": {"default": 7}}})
+    world.at("23:30").work("failed")
+    world.at("2027-01-05T02:00").run("load")
+    for day in range(10, 22):
+        world.run("load", business_date=f"2026-12-{day}")
+    world.work()
+    assert attention(world) == [("failed", "load", "duly retry 1", [])]
+    world.run("load", business_date="2027-01-04")
+    world.work()
+    assert attention(world) == []
+
+
+def test_an_old_run_that_is_marked_failed_needs_a_person(world):
+    night(world, "succeeded")
+    world.until("2027-01-08T07:00", every="1h")
+    world.mark(1, "failed", reason="the file was empty")
+    assert attention(world) == [("failed", "load", "duly retry 1", [])]
+
+
+def test_a_pause_is_never_all_well(world):
+    world.save(load={"schedule": "0 1 * * *", "retries": {"count": 2, "delay": "30m"}}, post=after("load"))
+    world.pause("post", start="2027-01-05T00:55Z", until="2027-01-05T01:05Z")
+    world.at("2027-01-05T01:00").work("failed")
+    world.pause("load")
+    world.at("07:00").work()
+    assert attention(world) == [("failed", "load", "duly resume load", [])]
+    assert [(it.text.split(",")[0], it.task) for it in world.report().warnings] == [
+        ("Paused", "load"),
+        ("Paused for part of the time", "post"),
+    ]
+
+
+def test_success_every_is_listed_for_as_long_as_it_is_breached(world, mails):
+    world.save(load={"expect": {"success_every": "25h"}})
+    for _ in range(2):
+        world.after("2d")
+        mails()
+        assert attention(world) == [("late", "load", "duly why load", [])]
+
+
+def test_forgiven_steps_and_deleted_tasks_get_a_warning(world):
+    world.save(job={"steps": [{"name": "a", "command": "false", "continue_on_error": True}]}, gone={"command": "false"})
+    world.run("job")
+    world.run("gone")
+    world.work(really=True)
+    world.delete("gone")
+    assert [it.text for it in world.report().warnings] == [
+        "Run 1 of job succeeded, though a step with continue_on_error failed.",
+        "gone failed 1 time, and has been deleted since.",
+    ]
 
 
 def test_one_customers_reminder_does_not_make_up_for_anothers(world):

@@ -104,6 +104,35 @@ def test_who_may_answer(world, step):
     assert (world.audit()[0].action, world.audit()[0].actor) == ("approve", "bo")
 
 
+def test_whoever_has_the_work_done_again_by_a_mark_may_not_approve_it(world, step):
+    run, bo = waiting(world, step, {"not_starter": True}), world.acting_as(Actor("bo"))
+    bo.approve(run)
+    world.work(really=True)
+    bo.mark(run, "failed", reason="again")
+    bo.retry(run)
+    world.work(really=True)
+    with pytest.raises(Forbidden, match="someone else must approve"):
+        bo.approve(run)
+
+
+def test_a_step_that_skipped_itself_is_not_run_again_after_the_approval(world, step):
+    steps = [step("usd", needs=[]), {"name": "ask", "approve": True, "needs": []}, step("send", needs=["ask", "usd"])]
+    world.save(job={"steps": steps, "exit_codes": {1: "skipped"}})
+    step.fail("usd")
+    run = world.run("job").id
+    world.work(really=True)
+    step.fix("usd")
+    world.approve(run)
+    world.work(really=True)
+    assert (step.ran(), world.show_run(run).state) == (["usd"], "skipped")
+
+
+def test_an_approval_that_no_step_needs_gets_a_warning(world, step):
+    steps = [step("a"), {"name": "ask", "approve": True, "needs": "a"}, step("send")]
+    (warning,) = world.save(job={"steps": steps}).warnings
+    assert "'send' runs before anyone is asked" in str(warning)
+
+
 def test_without_names_it_takes_an_operator(world, step):
     run = waiting(world, step, {})
     with pytest.raises(Forbidden):
