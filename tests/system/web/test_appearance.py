@@ -74,7 +74,8 @@ def test_at_1280_pixels_no_schedule_is_cut_off_and_a_long_name_hides_no_control(
     page.set_viewport_size(LAPTOP)
     is_cut = "it => it.scrollHeight > it.clientHeight + 1 || it.scrollWidth > it.clientWidth"
     cut = f"all => all.filter({is_cut}).map(it => it.textContent)"
-    expect(visit("/schedules").locator("#rows")).to_contain_text("Monday, Wednesday and Friday")
+    expect(visit("/schedules").locator("#rows")).to_contain_text("Mon, Wed, Fri")
     assert page.locator("#rows, #rows .whole").evaluate_all(cut) == []
-    assert visit("/tasks").locator("main .scroll").evaluate_all(cut) == []
+    for path in ("/runs", "/audit", "/tasks"):
+        assert visit(path).locator("main .scroll").evaluate_all(cut) == [], path
     expect(page.get_by_role("row", name=LONG_NAME).get_by_role("link", name="Edit")).to_be_in_viewport(ratio=1)

@@ -52,9 +52,8 @@ def test_every_page_keeps_markup_as_text_and_fits_a_phone(world, visit, page):
 def test_a_viewer_is_shown_no_control_that_changes_anything(world, visit):
     details, _ = fill(world)
     world.create_user("vic", PASSWORD, role="viewer")
-    controls = (
-        "main :is([data-send], [data-dialog], [data-pick], [href$='/edit'], [href*='/schedule'], [href$='new-task'])"
-    )
+    editors = "[href$='/edit'], [href$='/schedule'], [href*='/schedule?'], [href$='new-task']"
+    controls = f"main :is([data-send], [data-dialog], [data-pick], {editors})"
     assert visit("/schedules").locator(controls).count() > 0
     visit("/", user="vic")
     for path in [*PAGES[:-1], *details]:

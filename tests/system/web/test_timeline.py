@@ -58,12 +58,11 @@ def test_a_bar_for_office_hours_leaves_the_night_out(world, visit, schedule):
 
 
 def test_marks_stand_where_they_fall_across_a_clock_change(world, visit):
-    world.at("2027-03-27 12:00").save(job={"schedule": "0 9 * * *", "timezone": "Europe/Berlin"})
-    world.at("2027-03-28 07:00").work()
-    world.at("2027-03-28 07:30").save(eve={"schedule": "0 20 * * *", "timezone": "Europe/Berlin"})
+    world.at("2027-03-27 07:00").save(job={"schedule": "0 9 * * *", "timezone": "Europe/Berlin"})
+    world.at("08:00").work()
+    world.at("12:00")
     page = visit("/timeline")
-    assert marks(world, page, "job") == [("Succeeded", "28 07:00", "28 07:00"), ("Forecast", "29 07:00", "29 07:00")]
-    assert marks(world, page, "eve") == [("Forecast", "28 18:00", "28 18:00")]
+    assert marks(world, page, "job") == [("Succeeded", "27 08:00", "27 08:00"), ("Forecast", "28 07:00", "28 07:00")]
 
 
 def test_a_run_behind_a_lock_that_is_held_by_hand_is_simulated_as_waiting(world, visit):

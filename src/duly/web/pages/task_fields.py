@@ -11,7 +11,7 @@ ACTIONS = {
         Field("command", "Command", "code", "pg_dump --format custom --file shop.dump shop"),
         Field("user", "Run as"),
         Field("stdin", "Standard input", "code"),
-        Field("pipefail", "Fail if any part of a pipeline fails", "flag"),
+        Field("pipefail", "Fail if any part of a pipeline fails", "flag", hint=""),
     ],
     "python": [
         Field("python", "Function", example="reports.monthly:build", wide=True),
