@@ -1,6 +1,5 @@
 """Sends each channel's daily report."""
 
-from duly.model.permissions import Visibility
 from duly.model.settings import Settings
 from duly.store.database import Store
 from duly.timing.instants import MINUTE, Micros
@@ -25,9 +24,8 @@ class DailyReports:
             # After an outage, the scheduler first has to record what became of the work.
             if report.due_at < self._started_at and tx.now - self._started_at < _AFTER_START:
                 continue
-            visible = Visibility(frozenset(report.spec.projects) or None)
             with self._store.read() as tx:
-                findings = build.build(tx, self._settings, visible, report.since)
+                findings = build.build_for_projects(tx, self._settings, report.spec.projects, report.since)
             with self._store.write() as tx:
                 send.post_daily(tx, tx.now, report, findings)
         return _INTERVAL

@@ -15,8 +15,10 @@ from duly.store.tables.runs import RunRecord
 from duly.store.timetables import entries, timetables
 from duly.store.transaction import Tx
 from duly.text import command_line, format_span
+from duly.transitions.definitions import parsed
 from duly.transitions.repair import mark
 from duly.transitions.repair.mark import Marked
+from duly.transitions.schedules.pause_history import pause_now
 
 
 class MarkService(TopicService):
@@ -66,6 +68,8 @@ class MarkService(TopicService):
         for task in tasks.named(tx, withdrawn).values():
             if self.ctx.actor.sees(task.project, task.name):
                 yield f"{task.name} had yet to act on this run's success. It now waits for another one of {run.task}."
+        if run.state == RunState.SUCCEEDED:
+            yield from self._paused_successors(tx, run)
         if not is_latest:
             yield f"A later run has ended since, so the state of {run.task} stays as it is."
         decisive = runs.latest_ended(tx, run.task, run.business_date)
@@ -80,6 +84,15 @@ class MarkService(TopicService):
                     yield f"{name} was already skipped for that date. To run it now: {again}"
         if definition.task.atomic and run.state == RunState.SUCCEEDED and run.started_at is not None:
             yield f"{run.task} is atomic: what the run did was taken back, and the mark does not do it again."
+
+    def _paused_successors(self, tx: Tx, run: RunRecord) -> Iterator[str]:
+        owners = {link.owner for link in shared_definitions.links_to(tx, "task", [run.task]) if link.role == "event"}
+        for name, task in sorted(tasks.named(tx, owners).items()):
+            event = parsed.schedule_of(task).event if task.untimed else None
+            is_missed = event and event.type == "succeeded" and pause_now(tx, task, tx.now)
+            if is_missed and self.ctx.actor.sees(task.project, name):
+                again = command_line("run", name, "--business-date", run.business_date)
+                yield f"{name} is paused, so it does not get this event, also not after a resume. To run it: {again}"
 
 
 def _check(tx: Tx, run: RunRecord, definition: Pinned, wanted: Marked, skip_data: bool) -> None:

@@ -11,7 +11,7 @@ from duly.store.alerts.monitoring import Backlog
 from duly.store.definitions import tasks
 from duly.store.tables.coordination import NodeRecord
 from duly.store.transaction import Tx
-from duly.text import plural
+from duly.text import command_line, plural
 from duly.timing.instants import Micros
 from duly.transitions.alerts import alerts
 from duly.transitions.alerts.alerts import Alert
@@ -97,6 +97,11 @@ def explain(
 ) -> tuple[str, str]:
     """Return the cause and the fix. To start a worker is no fix for runs whose task has since been given another."""
     cause = f"{missing.describe()}, and {describe_waiting(backlogs)}."
+    for node in nodes.alive(tx, tx.now) if not (missing.task or missing.project) else ():
+        if node.state == "draining" and routing.serves(tx, node, missing.category, missing.host, None):
+            name = node.service or node.id
+            cause = f"The worker {name} is draining, and {describe_waiting(backlogs)} for it."
+            return cause, f"End the drain: {command_line('nodes', 'drain', name, '--undo')}"
     kinds = {(each.category, each.host, each.registered_task, each.project) for each in backlogs}
     deployed = tasks.named(tx, monitoring.tasks_with_outdated_runs(tx, missing.category))
     found = left_behind.find(tx, {name: row for name, row in deployed.items() if visible.covers(row.project, name)})

@@ -2,7 +2,7 @@
 
 import re
 from collections import Counter, defaultdict
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from functools import cached_property
 from typing import get_args
 
@@ -21,6 +21,7 @@ from duly.store.tables.runs import RunRecord
 from duly.store.transaction import Tx
 from duly.text import command_line, format_instant, plural, sentence
 from duly.timing.instants import Micros, span
+from duly.timing.text import did_you_mean
 from duly.transitions.alerts import success_every
 from duly.transitions.alerts.due_work import DueWork, Undone, awaited_by
 from duly.transitions.report import ended, waiting
@@ -36,6 +37,16 @@ _MAX_UNDELIVERED = 1000
 def build(tx: Tx, settings: Settings, visible: Visibility, since: Micros) -> Findings:
     """Report on the work from `since` until now."""
     return _Builder(tx, visible, since).build(settings)
+
+
+def build_for_projects(tx: Tx, settings: Settings, projects: Collection[str], since: Micros) -> Findings:
+    """Report on some projects, or on all. One that has no tasks may be misspelt, and must not pass for being well."""
+    findings = build(tx, settings, Visibility(frozenset(projects) or None), since)
+    known = {project for project, _ in tasks.projects_and_categories(tx, EVERYTHING)}
+    for name in sorted(set(projects) - known):
+        text = f"This report is to cover the project {name}, which has no tasks.{did_you_mean(name, known)}"
+        findings.needs_attention.append(Item("blocked", None, f"{text} Correct 'projects' in the channel's 'report'."))
+    return findings
 
 
 class _Builder:

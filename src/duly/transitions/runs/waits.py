@@ -84,7 +84,7 @@ class WaitExplainer:
                 words, fix = "is shutting down", command_line("serve")
                 if node.state == "draining":
                     words, fix = "is draining", command_line("nodes", "drain", node.service or node.id, "--undo")
-                return WaitReason("draining", f"a worker: {node.id}, which could take it, {words}", fix)
+                return WaitReason("draining", f"a worker: {node.service or node.id}, which could take it, {words}", fix)
         deployed = self._tasks.get(task)
         if isinstance(work, RunRecord) and deployed and (need := left_behind.old_need(self._tx, work, deployed)):
             kept = f"the run keeps revision {work.revision}, which needs {need}"

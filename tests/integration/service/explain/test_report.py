@@ -209,3 +209,23 @@ def test_the_daily_report_goes_out_once_across_nodes_and_covers_an_outage(world,
     assert sent()[1:] == ["Report: 2 things need a person"]
     assert "From 2027-01-05 07:00 CET" in mails.text
     assert "$ duly retry 2" in mails.text
+
+
+def test_a_daily_report_on_a_misspelt_project_is_not_all_well(world, mails, smtp):
+    channel = {"mail": smtp.url, "report": {"at": "11:00", "timezone": "UTC", "projects": "finanse"}}
+    world.save({"channels": {"office": channel}}, load={"project": "finance"})
+    reports = DailyReports(world.store, world.settings)
+    reports.step()
+    world.at("11:00")
+    reports.step()
+    assert mails() == ["Report: 1 thing needs a person"]
+    assert "Did you mean 'finance'?" in mails.text
+
+
+def test_the_report_and_the_doctor_agree_on_a_drained_worker(world):
+    world.save(load={})
+    world.drain(world.worker.id)
+    world.run("load")
+    (item,) = world.after("2m").report().needs_attention
+    (finding,) = [each for each in world.doctor() if each.check == "unserved"]
+    assert finding.cure == f"End the drain: {item.command}"

@@ -116,3 +116,10 @@ def test_what_cannot_be_marked(world):
         world.acting_as(Actor("desk", "starter")).mark(run, "succeeded", reason="x")
     with pytest.raises(Refused, match="Cancel it first"):
         world.mark(world.run("load").id, "succeeded", reason="x")
+
+
+def test_a_paused_successor_that_misses_the_event_is_named(world):
+    run = failed_load(world, post=after("load"))
+    world.pause("post")
+    (note,) = world.mark(run, "succeeded", reason="by hand").notes
+    assert note.startswith("post is paused") and note.endswith("duly run post --business-date 2027-01-04")
