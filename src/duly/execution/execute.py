@@ -12,7 +12,7 @@ from duly.execution.launcher import Launcher
 from duly.execution.process.parent_handler import ChildRequestHandler
 from duly.execution.scope import Scope
 from duly.execution.steps.atomic import run_atomic
-from duly.execution.steps.for_each import matches
+from duly.execution.steps.for_each import matches, unseen_by
 from duly.execution.steps.progress import AttemptStore, Fenced
 from duly.execution.steps.runner import Runner
 from duly.execution.steps.walk import walk
@@ -75,11 +75,24 @@ def _run_parts(runner: Runner, undo_only: bool) -> Outcome:
     return outcome
 
 
+def _report_unreadable(condition: Condition, scope: Scope) -> None:
+    """Log what `file_exists` could not read. If that is its whole folder the run fails, unless it is to wait."""
+    try:
+        unseen = unseen_by(condition.file_exists or "", scope, may_be_missing=True)
+    except BadValue as error:
+        if not condition.wait:
+            raise
+        unseen = str(error)
+    if unseen:
+        scope.log("warning", f"The file may be there: {unseen}")
+
+
 def _first_unmet(conditions: Sequence[Condition], scope: Scope, launcher: Launcher) -> Outcome | None:
     """Check the conditions on files and commands. Returns the run's outcome if one does not hold."""
     for condition in conditions:
         detail = None
         if condition.file_exists and next(matches(condition.file_exists, scope), None) is None:
+            _report_unreadable(condition, scope)
             detail = ""
         elif condition.command:
             own = replace(scope, stdin=None, deadline=None, pipefail=False, exit_codes={})

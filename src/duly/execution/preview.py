@@ -57,6 +57,8 @@ class _Preview:
         more = f" and {len(items) - MAX_ITEMS_SHOWN:,} more" if len(items) > MAX_ITEMS_SHOWN else ""
         names = ", ".join(itertools.islice(items, MAX_ITEMS_SHOWN))
         yield plural(len(items), "item") + (f": {names}{more}" if items else "")
+        if listing.message:
+            yield f"warning: {listing.message}"
         if work.command or work.python:
             yield from self._once(work, scope)
             return

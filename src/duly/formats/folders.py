@@ -5,19 +5,30 @@ from collections.abc import Callable, Collection, Iterator
 from pathlib import Path, PurePath
 
 
-def files_below(folder: Path, suffixes: Collection[str], on_error: Callable[[OSError], None]) -> Iterator[Path]:
-    """Yield the files with these suffixes, in the order of their names. Links are followed, to each folder once."""
+def files_below(
+    folder: Path, suffixes: Collection[str], on_error: Callable[[OSError], None], on_unread: Callable[[Path, str], None]
+) -> Iterator[Path]:
+    """Yield the files with these suffixes, in the order of their names. Links are followed, to each folder once.
+
+    `on_unread` gets each path below which there may be task files that are not read, with the reason.
+    """
     seen: set[str] = set()
     for parent, folders, files in os.walk(folder, onerror=on_error, followlinks=True):
         real = os.path.realpath(parent)
-        if real in seen or (seen and "pyvenv.cfg" in files):
+        if is_environment := bool(seen) and "pyvenv.cfg" in files:
+            on_unread(Path(parent), "this folder is ignored as a virtual environment")
+        if real in seen or is_environment:
             folders.clear()
             continue
         seen.add(real)
         folders[:] = sorted(name for name in folders if not _is_left_out(name))
         for name in sorted(files):
-            if not _is_left_out(name) and PurePath(name).suffix.lower() in suffixes:
-                yield Path(parent, name)
+            if _is_left_out(name):
+                continue
+            if (path := Path(parent, name)).suffix.lower() in suffixes:
+                yield path
+            elif not os.path.exists(path):  # noqa: PTH110 - pathlib's raises where it may not look
+                on_unread(path, "this link's target is missing or cannot be read")
 
 
 def belongs_to(folders: Collection[str], source_key: str) -> bool:

@@ -29,11 +29,12 @@ def read_files(
     first: dict[tuple[Kind, str], Entry] = {}
     named = {_absolute(path) for path in paths}
     labels = _find_files(paths, {_absolute(path) for path in without}, merged)
-    passed_over = []
+    ignored = []
     for absolute, label in labels.items():
         part = _read_file(Path(absolute), label, given, may_be_other=absolute not in named)
         if not (part.sources or part.problems):
-            passed_over.append(label)
+            ignored.append(label)
+            merged.unread[absolute] = "this file has no section such as 'tasks'"
         merged.sources += part.sources
         merged.problems += part.problems
         merged.warnings += part.warnings
@@ -44,12 +45,12 @@ def read_files(
         for entry in part.entries:
             if (earlier := first.setdefault((entry.kind, entry.name), entry)) is entry:
                 merged.entries.append(entry)
-            else:
+            elif entry.kind in ("task", "timetable") or entry.spec.to_data() != earlier.spec.to_data():
                 place = earlier.problem("")
                 message = f"this {entry.kind} is also defined at {place.file}:{place.line}"
                 merged.problems.append(entry.problem(f"{message}. Keep one, or rename the other"))
-    if passed_over:
-        merged.warnings.append(Problem(f"Passed over, with no section such as 'tasks': {abridged(passed_over, 5)}."))
+    if ignored:
+        merged.warnings.append(Problem(f"Ignored, with no section such as 'tasks': {abridged(ignored, 5)}."))
     if not merged.problems:
         _refuse_empty_folders(merged)
     return merged
@@ -128,13 +129,16 @@ def _find_files(paths: Sequence[str | Path], without: Collection[str], bundle: B
         message = f"the folder cannot be read: {(error.strerror or str(error)).lower()}"
         bundle.problems.append(Problem(message, file=str(error.filename)))
 
+    def note_unread(path: Path, why: str) -> None:
+        bundle.unread[_absolute(path)] = why
+
     labels: dict[str, str] = {}
     for path in paths:
         if not os.path.isdir(path):  # noqa: PTH112 - pathlib's raises where it may not look
             labels.setdefault(_absolute(path), str(path))
             continue
         bundle.folders.append(_absolute(path))
-        for file in files_below(Path(path), FORMATS, report):
+        for file in files_below(Path(path), FORMATS, report, note_unread):
             if _absolute(file) not in without:
                 labels.setdefault(_absolute(file), str(file))
     return labels

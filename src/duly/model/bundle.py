@@ -69,5 +69,7 @@ class Bundle:
     """Named but not valid. A reference to one of these is no further error."""
     folders: list[str] = field(default_factory=list)
     """Those that were read whole. A file that is gone from one still counts as a source, which defines nothing."""
+    unread: dict[str, str] = field(default_factory=dict)
+    """The paths within those folders that are there and gave no task file, each with the reason."""
     skipped: set[tuple[Kind, str]] = field(default_factory=set)
     """Defined by a file that has not changed since it was applied: neither saved again nor pruned."""

@@ -68,9 +68,9 @@ class Actor:
         if not self.sees(project):
             raise Forbidden(f"{self.name} has no access to the project {project!r}. Ask an admin.")
 
-    def require_all_projects(self) -> None:
+    def require_all_projects(self, what: str = "This") -> None:
         if self.projects is not None:
-            raise Forbidden(f"This concerns every project, and {self.name} is limited to some. Ask an admin.")
+            raise Forbidden(f"{what} concerns every project, and {self.name} is limited to some. Ask an admin.")
 
 
 def describe_access(projects: Collection[str] | None, tasks: Collection[str] | None) -> str:

@@ -123,18 +123,10 @@ WAYS = {
         WORKER, DENIED, lambda t: {"copy": {"from": "web-db", "source": "words", "file": f"{t.folder}/o.csv"}}
     ),
     "files": Way(WORKER, DENIED, lambda t: {"files": {"action": "copy", "folder": f"{t.folder}/in", "to": "out"}}),
-    "condition on a file": Way(WORKER, "no file matches", lambda t: {**TRUE, "when": {"file_exists": t.file}}),
+    "condition on a file": Way(WORKER, DENIED, lambda t: {**TRUE, "when": {"file_exists": t.file}}),
     "condition on a command": Way(WORKER, DENIED, lambda t: {**TRUE, "when": {"command": ["cat", t.file]}}),
-    "glob": Way(
-        WORKER,
-        "no item",
-        lambda t: {
-            "steps": [
-                {"name": "a", "command": "touch seen", "for_each": f"{t.folder}/in/*"},
-                {"name": "b", "command": "test -e seen || { echo no item >&2; false; }"},
-            ]
-        },
-    ),
+    "glob": Way(WORKER, DENIED, lambda t: {**TRUE, "for_each": f"{t.folder}/in/*"}),
+    "glob with no wildcard": Way(WORKER, DENIED, lambda t: {**TRUE, "for_each": t.file}),
     "file trigger": Way(WORKER, DENIED, lambda t: {**TRUE, "schedule": {"file": f"{t.folder}/in/*"}}),
     "secret file of a webhook": Way(
         WORKER, "not_signed_in", lambda t: {**TRUE, "schedule": {"webhook": {"secret": f"${{file:{t.file}}}"}}}

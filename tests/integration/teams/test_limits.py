@@ -153,3 +153,32 @@ def test_a_project_that_cannot_be_read_runs_nothing(sqlite_world):
 def test_the_limits_survive_an_export(sqlite_world):
     limit(sqlite_world, **{**LIMITS, "connections": []})
     assert json.loads(sqlite_world.export(format="json"))["projects"] == {"web": {**LIMITS, "connections": []}}
+
+
+def test_a_project_with_limits_is_not_pruned_from_under_its_tasks(world, tmp_path):
+    (file := tmp_path / "projects.yaml").write_text("projects: {web: {run_as: web}, shop: {serial: true}}")
+    world.apply(file)
+    world.save(job={"project": "web", "command": "id"}, other={"project": "shop", "command": "id"})
+    file.write_text("")
+    with pytest.raises(InvalidDefinition, match="'web' cannot be removed: job would run without its run_as"):
+        world.apply(file, prune=True)
+    world.delete("job")
+    assert "The project 'shop' loses its settings, and still has other." in world.apply(file, prune=True).warnings
+    assert world.definitions("project") == []
+
+
+def test_an_undefined_project_is_pointed_out_where_others_have_limits(sqlite_world):
+    def warnings(project):
+        return " ".join(sqlite_world.save(job={"project": project, "command": "id"}).warnings)
+
+    assert warnings("shop") == ""
+    limit(sqlite_world, run_as="web")
+    assert "'wbe' is not defined, so its tasks have no limits, such as 'run_as'. Did you mean 'web'?" in warnings("wbe")
+    assert "'shop' is not defined" in warnings("shop")
+    assert warnings("web") == warnings("default") == ""
+
+
+def test_a_limited_editor_is_told_what_concerns_every_project(sqlite_world):
+    editor = sqlite_world.acting_as(Actor("wes", "editor", frozenset({"web"})))
+    with pytest.raises(Forbidden, match=r"a\.cron:1: .* a crontab's MAILTO makes, concerns every project"):
+        editor.import_text("MAILTO=a@example.com\n@daily backup\n", label="a.cron", project="web")

@@ -171,3 +171,15 @@ def test_a_watch_follows_new_limits(world, web, finance):
     world.work(really=True)
     assert "Permission denied" in world.why("job").text
     assert [(each.state, each.reason) for each in world.runs("job")] == [("failed", "could_not_start")]
+
+
+@pytest.mark.parametrize("pattern", ["*/in/*", "**/word-of-*", "*/word"])
+def test_a_glob_warns_of_a_folder_below_it_that_it_cannot_read(world, web, finance, public, pattern):
+    ended = run(world, web, command='cat "$DULY_ITEM"', for_each=f"{public}/{pattern}")
+    assert (ended.state, ended.reason) == ("succeeded", "warning") and web.word in output(world)
+    assert f"cannot read {finance.folder} (Permission denied)" in ended.message
+
+
+def test_a_condition_that_waits_says_that_it_cannot_read_its_folder(world, web, finance):
+    waiting = run(world, web, command="true", when={"file_exists": f"{finance.folder}/*", "wait": "1h"})
+    assert waiting.state == "queued" and any("Permission denied" in line.text for line in world.logs("job"))

@@ -67,3 +67,14 @@ def test_errors_name_only_what_was_written():
         "tasks.yaml:4: tasks.a.retries.count: must be a whole number, not 'many'",
         "tasks.yaml:5: tasks.b: 'interpreter' and 'setup' are for a python action only",
     ]
+
+
+def test_null_turns_off_one_key_of_a_default_but_is_a_value_to_a_parameter():
+    text = """
+    defaults: {env: {A: 1, B: 2}, params: {a: 1}, exit_codes: {3: skip}}
+    tasks: {job: {command: x, env: {A: null}, params: {a: null}, exit_codes: {3: null}}}
+    """
+    bundle = read(text)
+    assert bundle.problems == []
+    task = bundle.entries[0].spec
+    assert (task.env, task.params, task.exit_codes) == ({"B": "2"}, {"a": None}, {})

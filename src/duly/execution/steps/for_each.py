@@ -11,6 +11,7 @@ from dataclasses import replace
 from typing import Any
 
 from duly.errors import BadValue
+from duly.execution.globs import unseen_paths
 from duly.execution.launcher import Launcher
 from duly.execution.output import storable
 from duly.execution.process.warm_child import WarmChild
@@ -38,9 +39,19 @@ def _first_matches(pattern: str, folder: str, most: int) -> list[str]:
     return list(itertools.islice(glob.iglob(pattern, root_dir=folder, recursive=True), most))  # noqa: PTH207
 
 
+def unseen_by(pattern: str, scope: Scope, *, may_be_missing: bool = False) -> str | None:
+    """Say what a glob could not look at. Raises BadValue if it cannot read the folder at which it begins."""
+    resolved = scope.access.expand(scope.resolve(pattern))
+    try:
+        return scope.access.call(unseen_paths, resolved, scope.working_folder(), may_be_missing)
+    except OSError as error:
+        raise BadValue(f"{pattern} cannot be read: {error.strerror}") from None
+
+
 def list_items(source: ForEach, scope: Scope, launcher: Launcher, child: WarmChild | None = None) -> Outcome:
-    """List the items. The outcome's result holds them by key, as they may be stored."""
+    """List the items. The outcome's result holds them by key, as they may be stored, and its message warns."""
     values: Iterable[Any] = source.items or ()
+    unseen = None
     if source.query and source.connection:
         rows = launcher.query_items(source.connection, source.query, scope, child)
         if rows.state != "succeeded":
@@ -49,12 +60,13 @@ def list_items(source: ForEach, scope: Scope, launcher: Launcher, child: WarmChi
     elif source.glob:
         try:
             paths = sorted(matches(source.glob, scope, MAX_ITEMS + 1))
+            unseen = unseen_by(source.glob, scope) if len(paths) <= MAX_ITEMS else None
         except BadValue as error:
             return scope.failed("could_not_start", str(error))
         if len(paths) > MAX_ITEMS:
             return scope.failed("could_not_start", f"{source.glob} matches more than {MAX_ITEMS:,} files. Narrow it")
         values = _with_references(paths, source.glob, scope)
-    return Outcome(result=_by_key(values))
+    return Outcome(message=unseen and scope.attempt.one_line(unseen), result=_by_key(values))
 
 
 def item_scope(source: ForEach, key: str, value: Any, scope: Scope) -> Scope:
@@ -113,6 +125,7 @@ class ForEachLoop:
         self._queue: deque[Part] = deque()
         self._failures: list[tuple[str, Outcome]] = []
         self._positions: Positions = {}
+        self._warnings: dict[str, str | None] = {}
 
     def run(self) -> Outcome:
         # Those that were started come first: a rollout must not go past the item at which it stopped.
@@ -121,6 +134,9 @@ class ForEachLoop:
         listing = Outcome(result={key: part.value for key, part in earlier.items()}) if earlier else self._list()
         if listing.state != "succeeded":
             return listing
+        if listing.message:
+            self._warnings["for_each"] = listing.message
+            self._scope.log("warning", f"Items may be missing: {listing.message}")
         for key, value in listing.result.items():
             if self._scope.window:  # set for all: a failure that is forgiven must not move on with the watermark
                 self._positions[position_key(key, self._scope)] = position(key, self._scope)
@@ -220,4 +236,4 @@ class ForEachLoop:
             message = self._scope.attempt.one_line(f"every item was skipped ({first.item}: {first.message})")
             return Outcome("skipped", "exit_code", message, first.exit_code)
         warnings = {f"item {part.item}": part.message for part in self._parts if part.reason == WARNING}
-        return success(warnings, self._scope)
+        return success(self._warnings | warnings, self._scope)

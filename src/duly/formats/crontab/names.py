@@ -11,7 +11,7 @@ from typing import Any
 
 from duly.errors import BadValue
 from duly.formats.crontab.commands import SECRET_NAME, Invocation, folder_words, invocation, ordinary_words
-from duly.formats.crontab.placement import Placement
+from duly.formats.crontab.placement import Placement, place_of
 from duly.timing.describe import cron_words
 
 _MAX_WORDS_LENGTH = 60
@@ -97,6 +97,14 @@ def name_jobs(
             if not (job.name or job.resembles) and (found := candidates.get(key(job))):
                 del unmatched[name := found.pop()]
                 job.name, job.resembles = (name, None) if overwrite or key is _same_job else ("", name)
+    under_other_prefix = {
+        (_same_job(job), place_of(job.task)): name
+        for name, job in known.items()
+        if not name.startswith(placement.prefix)
+    }
+    for job in jobs:
+        if not job.name:
+            job.resembles = under_other_prefix.get((_same_job(job), place_of(job.task)), job.resembles)
     names = UniqueNames([*taken, *stored])
     groups = _grouped((job for job in jobs if not job.name), lambda job: job.title)
     for title, group in sorted(groups.items(), key=lambda item: len(item[1])):

@@ -35,10 +35,16 @@ class Placement:
 
     def covers(self, name: str, task: Mapping[str, Any]) -> bool:
         """Return whether a stored task may have come from an earlier import with this placement."""
-        return name.startswith(self.prefix) and self.keys.items() <= {"project": "default", **task}.items()
+        host, project = place_of(task)
+        return name.startswith(self.prefix) and (self.host or host).lower() == host and self.project in (None, project)
 
 
 ANYWHERE = Placement()
+
+
+def place_of(task: Mapping[str, Any]) -> tuple[str, str]:
+    """Return a task's host, in lower case, and its project."""
+    return (task.get("host") or "").lower(), task.get("project", "default")
 
 
 def _name(text: str, what: str) -> str:

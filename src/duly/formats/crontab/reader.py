@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 from duly.errors import Problem
 from duly.formats.crontab.lines import CrontabParser
-from duly.formats.crontab.mail import Mail
+from duly.formats.crontab.mail import DEFAULT_SENDER, Mail
 from duly.formats.crontab.names import NamedJob, UniqueNames, name_jobs, slug
 from duly.formats.crontab.placement import ANYWHERE, Placement
 from duly.formats.document import Unreadable, decode
@@ -53,7 +53,7 @@ def read_crontabs(
             parsed.append((parser, [NamedJob(job.task, crontab.label, placement.prefix) for job in parser.jobs]))
         except Unreadable as error:
             bundles.append(unreadable_bundle(Source("import", crontab.label), error))
-    channels = _ChannelNames(existing.channels)
+    channels = _ChannelNames(existing.channels, in_full=placement != ANYWHERE)
     for job in (job for parser, _ in parsed for job in parser.jobs):
         if job.mail is not None:
             job.task["notify"] = {"to": [channels.of(job.mail)] if job.mail.recipients else []}
@@ -64,9 +64,10 @@ def read_crontabs(
 
 
 class _ChannelNames:
-    """Gives one name to each mail URL."""
+    """Gives one name to each mail URL. Names `in_full` also differ between crontabs that are converted one by one."""
 
-    def __init__(self, stored: Mapping[str, Mapping[str, Any]]) -> None:
+    def __init__(self, stored: Mapping[str, Mapping[str, Any]], *, in_full: bool) -> None:
+        self._in_full = in_full
         self._names = UniqueNames(stored)
         self._by_url = {body.get("mail"): name for name, body in stored.items() if name.startswith("mail-")}
 
@@ -74,7 +75,9 @@ class _ChannelNames:
         if (url := mail.url) not in self._by_url:
             first = slug(f"mail {mail.recipients[0]}")
             longer = f"{first}-{slug(' '.join(mail.recipients[1:]) or f'from {mail.sender}')}"
-            self._by_url[url] = self._names.unique(longer if first in self._names.taken else first)
+            is_plain = mail == Mail(mail.recipients[:1], DEFAULT_SENDER)
+            is_ambiguous = first in self._names.taken or (self._in_full and not is_plain)
+            self._by_url[url] = self._names.unique(longer if is_ambiguous else first)
         return self._by_url[url]
 
 

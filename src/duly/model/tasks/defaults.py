@@ -60,7 +60,10 @@ class DefaultsMerger:
         for name in self._merged_by_key:
             if isinstance(own.get(name), dict):
                 default = self._for_task[name]
-                task[name] = (default if isinstance(default, dict) else written_keys(default)) | own[name]
+                default = default if isinstance(default, dict) else written_keys(default)
+                # To a parameter, null is a value.
+                off = {key for key in default if own[name].get(key, ...) is None and name != "params"}
+                task[name] = {key: value for key, value in (default | own[name]).items() if key not in off}
         if (schedule := task.get("schedule")) is not None:
             key = (repr(schedule), task.get("window") is not None)
             if key not in self._schedules:

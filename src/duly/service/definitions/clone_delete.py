@@ -93,7 +93,7 @@ class CloneDeleteService(TopicService):
         return Applied(changes=described, unchanged=0, warnings=warnings, dry_run=dry_run)
 
     def _removals(self, tx: Tx, kind: Kind, names: Collection[str]) -> list[SharedEdit]:
-        self.ctx.actor.require_all_projects()
+        self.ctx.actor.require_all_projects(f"Deleting a {kind}")
         known = {row.name: row for row in shared_definitions.everything(tx) if row.kind == kind}
         wanted = dict.fromkeys(storable(name, "The name") for name in names)
         for name in wanted:

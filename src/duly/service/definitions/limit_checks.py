@@ -9,12 +9,16 @@ from duly.model.permissions import Actor, Visibility
 from duly.model.tasks.limit_checks import refuses_step, violations
 from duly.model.tasks.projects import ProjectLimits, ProjectSpec, changed_limits
 from duly.model.tasks.task import Task
+from duly.model.validation.names import did_you_mean
 from duly.store import nodes
 from duly.store.definitions import revisions, shared_definitions, tasks
 from duly.store.transaction import Tx
 from duly.text import abridged
+from duly.timing.text import listed
 from duly.transitions.definitions import catalog
 from duly.transitions.definitions.save import SharedEdit, TaskEdit
+
+_MAX_UNDEFINED = 50  # each costs a look at every project's name
 
 
 def require_admin_for_limits(actor: Actor, shared: Iterable[SharedEdit]) -> None:
@@ -38,6 +42,7 @@ class LimitChecks:
         self._tx, self._actor, self._shared = tx, actor, shared
         self._entries = {entry.name: entry for entry in bundle.entries if entry.kind == "task"}
         self._edits = {edit.name: edit.task for edit in edits}
+        self._moved = [edit for edit in edits if not edit.before or edit.before.project != edit.task.project]
         self._changed = {edit.name: edit.spec for edit in shared if _changed_limits(edit)}
         self._limits = {name: each for name, each in catalog.current(tx).limits.items() if name not in self._changed}
         for name, spec in self._changed.items():
@@ -47,6 +52,8 @@ class LimitChecks:
 
     def run(self, removed_tasks: Collection[str]) -> None:
         require_admin_for_limits(self._actor, self._shared)
+        self._check_removals(removed_tasks)
+        self._check_undefined()
         if not self._limits:
             return
         members = tasks.names(self._tx, Visibility(frozenset(self._changed))) if self._changed else ()
@@ -59,6 +66,34 @@ class LimitChecks:
         self._check_workers({**stored, **self._edits})
         for why, names in self._failing.items():
             self.warnings.append(Problem(f"The runs of {abridged(sorted(names), 10)} will fail: {why}."))
+
+    def _check_removals(self, removed_tasks: Collection[str]) -> None:
+        """Refuse to prune a project whose limits tasks still have. Of one without limits, only warn."""
+        for edit in self._shared:
+            if edit.kind != "project" or edit.spec is not None:
+                continue
+            members = {*tasks.names(self._tx, Visibility(within=edit.name))} - {*removed_tasks, *self._edits}
+            members |= {name for name, task in self._edits.items() if task.project == edit.name}
+            names = abridged(sorted(members), 10)
+            if members and (keys := _changed_limits(edit)):
+                message = f"The project {edit.name!r} cannot be removed: {names} would run without its {listed(keys)}."
+                self.problems.append(Problem(f"{message} Move or remove its tasks, or take those keys out first."))
+            elif members:
+                self.warnings.append(Problem(f"The project {edit.name!r} loses its settings, and still has {names}."))
+
+    def _check_undefined(self) -> None:
+        """Warn of tasks that enter an undefined project, if others have limits or its name looks misspelt."""
+        entering = {edit.task.project: edit.name for edit in reversed(self._moved) if edit.task.project != "default"}
+        if not entering:
+            return
+        defined = {row.name for row in shared_definitions.everything(self._tx) if row.kind == "project"}
+        defined |= {edit.name for edit in self._shared if edit.kind == "project"}
+        visible = sorted(filter(self._actor.sees, defined))
+        for project in sorted(entering.keys() - defined)[:_MAX_UNDEFINED]:
+            if (hint := did_you_mean(project, visible)) or any(map(self._actor.sees, self._limits)):
+                message = f"the project {project!r} is not defined, so its tasks have no limits, such as 'run_as'."
+                fix = hint or " If that is right, add it under 'projects'."
+                self.warnings.append(self._entries[entering[project]].problem(message + fix, "project"))
 
     def _check_workers(self, saved: Mapping[str, Task]) -> None:
         """Warn of tasks without a `host` whose project's `hosts` have had no worker."""

@@ -4,6 +4,7 @@ import json
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field, replace
 from functools import cached_property
+from pathlib import PurePath
 from typing import Any
 
 from duly.errors import BadValue, InvalidDefinition, Problem, Stale
@@ -130,6 +131,7 @@ class Reviewer:
             if entry.kind != "task":
                 self._review_shared(entry)
         self._review_tasks([entry for entry in entries if entry.kind == "task"])
+        self._keep_unread_sources()
         if self._options.prune and not self._problems:
             self._find_removals()
         elif self._bundle.folders:
@@ -155,7 +157,7 @@ class Reviewer:
         if before and _same(before.body, data):
             self._note_unchanged(entry, before.written_by)
             return
-        self._actor.require_all_projects()
+        self._require_all_projects(entry)
         if before and self._options.draft:
             message = "only tasks have drafts, so this change would be live at once. Apply it without --draft."
             self._problems.append(entry.problem(message))
@@ -265,8 +267,14 @@ class Reviewer:
             return
         if written_by != entry.source.key and (self._options.overwrite or written_by in self._sources):
             if entry.kind != "task":
-                self._actor.require_all_projects()
+                self._require_all_projects(entry)
             self._review.taken_over.append(entry)
+
+    def _require_all_projects(self, entry: Entry) -> None:
+        is_mailto = entry.kind == "channel" and entry.source.key == "import" and entry.name.startswith("mail-")
+        what = "a channel, which a crontab's MAILTO makes," if is_mailto else f"a {entry.kind}"
+        if self._actor.projects is not None:  # finding the line is slow
+            self._actor.require_all_projects(str(entry.problem(f"saving {what}")))
 
     def _may_replace(self, entry: Entry, written_by: str) -> bool:
         if self._options.overwrite or written_by in self._sources or written_by == entry.source.key:
@@ -277,6 +285,20 @@ class Reviewer:
 
     def _defined(self) -> set[tuple[Kind, str]]:
         return {(entry.kind, entry.name) for entry in self._bundle.entries} | self._bundle.skipped
+
+    def _keep_unread_sources(self) -> None:
+        """Keep what came from a file that was not read, although it may be there. With `prune` that is an error."""
+        kept, unread = self._defined() | self._bundle.broken, self._bundle.unread
+        for source in sorted(self._sources) if unread else ():
+            file = PurePath(source.removeprefix("file:"))
+            if not (path := next((it for it in map(str, (file, *file.parents)) if it in unread), None)):
+                continue
+            self._sources.discard(source)
+            stored = [("task", name) for name in tasks.names(self._tx, self._actor.visibility, written_by=[source])]
+            stored += [key for key, row in self._shared.items() if row.written_by == source]
+            if names := [name for kind, name in stored if (kind, name) not in kept]:
+                message = f"{unread[path]}, but {abridged(names, 10)} came from it. Fix it, or remove it to prune them"
+                (self._problems if self._options.prune else self._review.warnings).append(Problem(message, file=path))
 
     def _warn_of_leftovers(self) -> None:
         kept = self._defined() | self._bundle.broken
@@ -293,7 +315,7 @@ class Reviewer:
             self._actor.require_project(task.project)
         for key, row in self._shared.items():
             if row.written_by in self._sources and key not in kept:
-                self._actor.require_all_projects()
+                self._actor.require_all_projects(f"Removing a {row.kind}")
                 self._review.shared.append(SharedEdit(row.kind, row.name, None, row.written_by, row.body))
 
 

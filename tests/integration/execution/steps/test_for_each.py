@@ -66,7 +66,14 @@ def test_a_secret_in_a_glob_is_not_recorded_with_its_items(rig, monkeypatch):
 
 
 def test_no_items_is_a_success(rig):
-    assert rig.run(command="false", for_each="*.csv").result is None
+    assert rig.run(command="false", for_each="*.csv").ending == ("succeeded", None)
+
+
+@pytest.mark.parametrize(("pattern", "missing"), [("in/*.csv", "folder {}/in"), ("a.csv", "file {}/a.csv")])
+def test_a_glob_on_what_is_missing_succeeds_with_a_warning(rig, pattern, missing):
+    run = rig.run(command="false", for_each=pattern)
+    assert run.ending == ("succeeded", "warning")
+    assert run.outcome.message == f"for_each: there is no {missing.format(rig.folder)}"
 
 
 @pytest.mark.slow

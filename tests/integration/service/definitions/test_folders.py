@@ -121,8 +121,8 @@ def test_what_is_no_task_file_is_left_out(sqlite_world, tree):
     tree.write("test.yaml", "db_host: test\nproject: web\n")
     (tree.path / "team/up").symlink_to(tree.path)
     applied = sqlite_world.apply(tree.path, vars_files=tree.write("prod.yaml", "db_host: prod\n"))
-    passed_over = ", ".join(str(tree.path / name) for name in ("pyproject.toml", "rows.json", "test.yaml"))
-    assert applied.warnings == [f"Passed over, with no section such as 'tasks': {passed_over}."]
+    ignored = ", ".join(str(tree.path / name) for name in ("pyproject.toml", "rows.json", "test.yaml"))
+    assert applied.warnings == [f"Ignored, with no section such as 'tasks': {ignored}."]
     assert names(sqlite_world) == ["a", "b"]
 
 
@@ -189,3 +189,34 @@ def test_doctor_does_not_judge_files_that_may_be_on_another_machine(world, tree)
     world.apply(tree.path)
     shutil.rmtree(tree.path)
     assert bool(missing(world)) == (world.store.dialect.path is not None)
+
+
+@pytest.mark.parametrize("cause", ["link's target is missing", "no section such as 'tasks'", "virtual environment"])
+def test_nothing_is_pruned_for_a_source_that_is_there_and_not_read(sqlite_world, tree, tmp_path, cause):
+    file = Tree(tmp_path / "share").task("c.yaml", "c")
+    (tree.path / "sub").symlink_to(file.parent)
+    sqlite_world.apply(tree.path)
+    if "link" in cause:
+        file.parent.rename(tmp_path / "unmounted")
+    elif "section" in cause:
+        file.write_text(file.read_text().replace("tasks:", "jobs:"))
+    else:
+        file.with_name("pyvenv.cfg").touch()
+    with pytest.raises(InvalidDefinition, match=f"{cause}.*, but c came from it"):
+        sqlite_world.apply(tree.path, prune=True)
+    assert "c came from it" in sqlite_world.apply(tree.path).warnings[-1]
+    (tree.path / "sub").unlink()
+    assert changes(sqlite_world.apply(tree.path, prune=True)) == [("remove", "c")]
+
+
+def test_crontabs_that_were_converted_one_by_one_apply_together(sqlite_world, tree):
+    for host, more in ("web1", ""), ("web2", ""), ("web3", ",b@example.com"):
+        crontab = tree.write("a.cron", f"MAILTO=a@example.com{more}\n@daily backup\n")
+        tree.write(f"{host}.yaml", sqlite_world.convert(crontab, host=host, prefix=host))
+    sqlite_world.apply(tree.path)
+    (tree.path / "web1.yaml").unlink()
+    assert changes(sqlite_world.apply(tree.path, prune=True)) == [("remove", "web1-backup")]
+    assert len(sqlite_world.definitions("channel")) == 2
+    tree.write("z.yaml", "locks: {db: 3}")
+    with pytest.raises(InvalidDefinition, match="this lock is also defined at"):
+        sqlite_world.apply(tree.path)

@@ -82,3 +82,14 @@ def test_the_same_crontab_of_each_host_gives_tasks_of_its_own_and_only_once(sqli
 def test_a_place_is_refused_for_what_is_no_crontab(sqlite_world):
     with pytest.raises(BadValue, match="are for crontabs"):
         sqlite_world.import_text("tasks: {a: {command: x}}", "yaml", host="web1")
+
+
+def test_another_prefix_or_letter_case_doubles_no_job_in_silence(sqlite_world):
+    def imported(host, prefix):
+        return sqlite_world.import_text("@daily backup\n", "crontab", host=host, project="shop", prefix=prefix)
+
+    imported("web1", "web1")
+    with pytest.raises(InvalidDefinition, match="imported already"):
+        imported("WEB1", "web1")
+    assert "added as 'w1-backup', beside 'web1-backup'" in " ".join(imported("web1", "w1").warnings)
+    assert "beside" not in " ".join(imported("web2", "web2").warnings)

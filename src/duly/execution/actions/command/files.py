@@ -80,7 +80,7 @@ class CommandFiles:
                 if not self._has_warned:
                     self._has_warned = True
                     keys = "read, written, errors, read_time, write_time and progress"
-                    self._handler.log("warning", f"DULY_METRICS_FILE takes numbers for {keys}. Passed over: {line}")
+                    self._handler.log("warning", f"DULY_METRICS_FILE takes numbers for {keys}. Ignored: {line}")
         self._handler.measure(dict(self._totals))
 
     def remove(self) -> None:

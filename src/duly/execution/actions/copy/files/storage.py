@@ -12,6 +12,7 @@ from duly.execution.actions import atomic_write
 from duly.execution.actions.errors import ActionFailed
 from duly.execution.actions.templating import local_path
 from duly.execution.context import Context
+from duly.execution.globs import unseen_paths
 
 
 def require(module: str, extra: str, purpose: str) -> ModuleType:
@@ -44,7 +45,10 @@ class Storage:
         return Path(path).is_file()
 
     def matching(self, pattern: str) -> list[PurePosixPath]:
-        found = glob.glob(str(Path(pattern).expanduser()), root_dir=self._ctx.folder, recursive=True)  # noqa: PTH207
+        pattern = str(Path(pattern).expanduser())
+        if unseen := unseen_paths(pattern, str(self._ctx.folder), may_be_missing=True):
+            self._ctx.warn(f"files may be missing: {unseen}")
+        found = glob.glob(pattern, root_dir=self._ctx.folder, recursive=True)  # noqa: PTH207
         return sorted(path for name in found if self.exists(path := self.path(name)))
 
     def fetch(self, path: PurePosixPath) -> Path:
