@@ -71,7 +71,7 @@ def test_errors_name_only_what_was_written():
 
 def test_null_turns_off_one_key_of_a_default_but_is_a_value_to_a_parameter():
     text = """
-    defaults: {env: {A: 1, B: 2}, params: {a: 1}, exit_codes: {3: skip}}
+    defaults: {env: {A: 1, B: 2}, params: {a: 1}, exit_codes: {3: skipped}}
     tasks: {job: {command: x, env: {A: null}, params: {a: null}, exit_codes: {3: null}}}
     """
     bundle = read(text)

@@ -184,5 +184,5 @@ def test_people_see_and_change_only_their_projects(world):
     for change in ({"theirs": {"project": "a"}}, {"ours": {"project": "b"}}):
         with pytest.raises(Forbidden):
             editor.save(**change)
-    with pytest.raises(Forbidden, match="needs the role operator"):
+    with pytest.raises(Forbidden, match="needs the role starter"):
         world.acting_as(Actor("reader", "viewer")).run("ours")
