@@ -61,9 +61,10 @@ class DefaultsMerger:
             if isinstance(own.get(name), dict):
                 default = self._for_task[name]
                 default = default if isinstance(default, dict) else written_keys(default)
-                # To a parameter, null is a value.
-                off = {key for key in default if own[name].get(key, ...) is None and name != "params"}
-                task[name] = {key: value for key, value in (default | own[name]).items() if key not in off}
+                # To a parameter, null is a value. An exit code is a number in the defaults, and may be text here.
+                empty = {str(key) for key, value in own[name].items() if value is None and name != "params"}
+                off = empty.intersection(map(str, default))
+                task[name] = {key: value for key, value in (default | own[name]).items() if str(key) not in off}
         if (schedule := task.get("schedule")) is not None:
             key = (repr(schedule), task.get("window") is not None)
             if key not in self._schedules:
