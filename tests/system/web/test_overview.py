@@ -109,3 +109,12 @@ def test_a_stopped_scheduler_is_named_wherever_coming_work_is_shown(world, visit
     world.workers.remove(scheduler)
     world.after("10m")
     expect(visit(path).get_by_text("No scheduler is alive.")).to_be_visible()
+
+
+def test_a_prediction_does_not_quote_a_task_that_the_caller_cannot_see(world, visit):
+    world.save(secret={"schedule": "0 11 * * *"}, post=after("secret", expect={"finish_by": "18:00"}))
+    world.create_user("lim", PASSWORD, tasks=["post"])
+    world.at("11:00").work("failed")
+    expect(visit("/").locator("#deadlines")).to_contain_text("secret failed")
+    expect((page := visit("/", user="lim")).locator("#deadlines")).to_contain_text("Will miss it")
+    expect(page.locator("main")).not_to_contain_text("secret")
