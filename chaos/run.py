@@ -18,6 +18,8 @@ from chaos.repairs import Repairs
 from chaos.report import Report
 from chaos.workload import EXTERNAL, FILES, Workload
 from duly.errors import StoreUnavailable
+from duly.model.settings import Settings
+from duly.service.facade import Service
 from duly.store.transaction import Tx
 from duly.timing.instants import SECOND, Micros
 
@@ -46,10 +48,12 @@ def run(kind: StoreKind, options: Options, folder: Path) -> Report:
             sabotage.drop_unique_key(cluster.store)
         for node in cluster.nodes:
             node.start()
+        # Only then the workload, or what comes due while they start would be queued ahead of the bystander.
+        service = Service(cluster.store, Settings())
+        _wait(lambda: sum(view.worker is not None for view in service.nodes()) >= options.nodes)
         workload = Workload(folder / "executions.log", cluster.receiver.url, cluster.clock.now(), options.ticks)
         operator = Operator(cluster.store, workload)
         operator.service.define(workload.definitions())
-        _wait(lambda: sum(view.worker is not None for view in operator.service.nodes()) >= options.nodes)
 
         outside = Outside(cluster, workload, operator.service.ping_url(EXTERNAL).url, options.seed)
         stack.callback(outside.close)
