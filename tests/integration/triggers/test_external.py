@@ -263,3 +263,14 @@ def test_a_reported_code_means_what_exit_codes_says(far):
     far.ping("11:10", "/24").ping("11:12", "/3")
     endings = [(run.state, run.reason) for run in far.world.runs("far") if run.origin == "ping"]
     assert endings == [("skipped", "exit_code"), ("succeeded", "warning")]
+
+
+def test_a_job_that_runs_again_under_a_used_id_gets_a_new_run(far):
+    far.ping("10:01", "/0?rid=k").ping("10:02", "/1?rid=k", b"second try").ping("10:03", "/1?rid=k", b"second try")
+    far.ping("10:05", "/start?rid=k").ping("10:06", "/1?rid=k", b"second try")
+    assert [each[:2] for each in far.history] == [("10:01", "succeeded"), ("10:02", "failed"), ("10:05", "failed")]
+
+
+def test_a_task_that_only_takes_reports_is_not_listed_as_unscheduled(quick):
+    quick.save(schedule=None)
+    assert [task.state for task in quick.world.tasks()] == ["scheduled"]

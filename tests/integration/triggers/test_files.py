@@ -483,3 +483,41 @@ def test_a_large_folder_is_compared_and_pruned_in_batches(box, monkeypatch):
 def test_a_mistake_is_refused_on_saving(box, keys, words):
     with pytest.raises(InvalidDefinition, match=words):
         box.save(**keys)
+
+
+@pytest.mark.parametrize("repair", ["retry", "mark", "replace", "by hand"])
+def test_each_failed_file_alerts_and_no_other_files_success_is_a_recovery(inbox, repair):
+    world = inbox.world
+    inbox.save({"glob": "in/*/a.csv"})
+    for folder, state in ("north", "failed"), ("south", "failed"), ("west", "succeeded"):
+        inbox.put(f"{folder}/a.csv")
+        inbox.look.settle().world.work(state)
+    assert alerted(world) == ["load failed"] * 2
+    assert world.alerts()[0].cause.startswith(f"{inbox.path}/south/a.csv: ")
+    assert "2 failed runs have not been repaired: run 1, run 2." in world.why("load").text
+    assert "load failed 2 times" in world.report().model_dump_json()
+
+    for run, folder in (1, "north"), (2, "south"):
+        assert alerted(world) == ["load failed"] * 2
+        if repair == "retry":
+            world.retry(run)
+        elif repair == "mark":
+            world.mark(run, "succeeded", reason="loaded by hand")
+        elif repair == "replace":
+            inbox.put(f"{folder}/a.csv", "corrected")
+        else:
+            world.run("load", params={"item": f"in/{folder}/a.csv"})
+        inbox.look.settle().world.work()
+    assert alerted(world)[2:] == ["load has recovered"]
+    assert "repaired" not in world.why("load").text
+
+
+def test_why_counts_the_files_that_have_a_run_already(box):
+    box.save()
+    box.put("a.csv")
+    box.look.settle().world.work()
+    assert "1 file there has a run already." in box.look().world.why("load").text
+
+
+def test_braces_in_a_glob_get_a_warning(box):
+    assert "{csv,xml} in a glob matches only that very text" in box.save({"glob": "in/*.{csv,xml}"}).warnings[0]

@@ -11,6 +11,7 @@ import pytest
 from duly.errors import InvalidDefinition
 from duly.model.permissions import Actor
 from duly.service.triggers import rate_limit
+from duly.transitions.alerts.alerts import remind
 from tests.support.api import Site, refusal
 from tests.support.triggers import alerted, monitor
 
@@ -240,3 +241,34 @@ def test_no_secret_shows_in_a_definition(quick):
     assert "plain-words" not in repr(shown)
     with pytest.raises(InvalidDefinition, match="hidden from you"):
         world.import_text(operator.export(), format="yaml", overwrite=True)
+
+
+def test_a_failed_delivery_is_reminded_of_until_its_own_run_succeeds(hook):
+    world = hook.world
+    for state in "failed", "succeeded":
+        hook.post()
+        world.work(state)
+    world.retry(1)
+    world.work("failed")
+    with world.after("25h").store.write() as tx:
+        remind(tx, tx.now, 10)
+    assert alerted(world) == ["deploy failed", "deploy is still failing"]
+    assert world.alerts()[0].cause == "1 failed run has not been repaired: run 1."
+    world.retry(1)
+    world.work()
+    assert alerted(world)[2:] == ["deploy has recovered"]
+
+
+def test_a_key_that_was_used_for_another_body_is_refused(quick):
+    answers = [quick.post(body, {**BEARER, "Idempotency-Key": "k"}) for body in (b"one", b"two", b"one")]
+    assert [each.status_code for each in answers] == [202, 409, 202]
+    assert len(quick.world.runs()) == 1
+
+
+def test_a_number_that_is_too_long_is_refused_in_the_senders_terms(quick):
+    answer = quick.post(b'{"n": %s}' % (b"1" * 5000))
+    assert answer.status_code == 400 and "5,000 digits, which is too long. Send it as a string." in answer.text
+
+
+def test_an_overlap_that_skips_deliveries_gets_a_warning(quick):
+    assert "deliveries that come during a run are not processed" in quick.save(overlap="skip").warnings[0]

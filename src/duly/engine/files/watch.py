@@ -81,6 +81,7 @@ class FolderWatch:
         self._errors: list[str] = []
         self._unreadable: dict[str, str] = {}
         self._incomplete: str | None = None
+        self._known = 0
         self._noted: tuple[str | None, str | None] | None = None
         self._settled: tuple[int, float] | None = None
         """The hash of the last listing that left nothing to do, and when it was compared with the store."""
@@ -119,6 +120,7 @@ class FolderWatch:
             return
         self._settled = None
         candidates, gone = self._compare(listing, listed_at)
+        self._known = len(listing.files) - len(candidates)
         self._choose(candidates, listed_at)
         if not candidates and not gone:
             self._settled = summary, listed_at
@@ -253,7 +255,8 @@ class FolderWatch:
 
     def _waiting(self) -> str | None:
         ready = "More files are complete, and wait in the folder for their turn." if self._ready else None
-        return self._shown(" ".join(filter(None, (ready, self._incomplete)))) or None
+        known = f"{plural(self._known, 'file there has', 'files there have')} a run already." if self._known else None
+        return self._shown(" ".join(filter(None, (ready, self._incomplete, known)))) or None
 
     def _note(self, problem: str | None, waiting: str | None) -> None:
         if (problem, waiting) != self._noted:

@@ -1,5 +1,6 @@
 """A schedule, with its description, its warnings and its timeline."""
 
+import re
 from datetime import UTC, datetime, timedelta
 
 from duly.model.schedules.calendar import CalendarSpec
@@ -82,9 +83,12 @@ class ScheduleSpec(ScheduleKeys):
         gap = parse_duration(self.every) if self.every else self.repeat
         if self.jitter and gap and self.jitter > gap:
             found.append(f"'jitter' is longer than the {format_duration(gap)} between runs, and is cut to fit.")
-        if self.file and self.overlap_policy in ("skip", "replace"):
+        if self.file and (braces := re.search(r"(?<!\$)\{[^{}]*,[^{}]*\}", self.file.glob)):
+            found.append(f"{braces[0]} in a glob matches only that very text. Use wildcards, or a task for each.")
+        if (self.file or self.webhook) and self.overlap_policy in ("skip", "replace"):
             which = "come during a run" if self.overlap_policy == "skip" else "have their run replaced"
-            found.append(f"files that {which} are not processed until you retry them. Use overlap: queue.")
+            what = "files" if self.file else "deliveries"
+            found.append(f"{what} that {which} are not processed until you retry them. Use overlap: queue.")
         if self.webhook and self.webhook.is_literal:
             found.append("the secret is stored as it is written. Write ${env:NAME} or ${file:PATH} instead.")
         return found

@@ -75,7 +75,7 @@ class _Planner:
         """Set `edit.plan` if the timing is new, and return the warnings. `schedule` has its zone filled in."""
         before, rule = edit.before, edit.columns.rule
         if same_timing(before.rule if before else None, rule):
-            return []
+            return schedule.warnings() if schedule and before and before.rule != rule else []
         if schedule is None:
             edit.plan = ScheduleCursor(cursor=before.cursor if before else None)
             return []

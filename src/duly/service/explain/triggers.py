@@ -5,6 +5,7 @@ from duly.service.explain.case import Case, Finding
 from duly.store import nodes
 from duly.store.triggers import ping_keys, status
 from duly.text import command_line, format_micros
+from duly.transitions.alerts import unrepaired
 from duly.transitions.definitions import catalog, parsed
 
 PROBLEMS = ("bad_trigger", "no_web", "no_ping_url")
@@ -14,6 +15,13 @@ _NO_WEB = "no live node has the web role"
 
 def waiting_for_arrival(case: Case, spec: ScheduleSpec) -> Finding:
     """Explain an active file or webhook trigger. Neither needs a scheduler."""
+    found = _next_arrival(case, spec)
+    if left := unrepaired.describe(case.tx, case.name):
+        return found.also(left[1])._replace(command=found.command or command_line("retry", left[0]))
+    return found
+
+
+def _next_arrival(case: Case, spec: ScheduleSpec) -> Finding:
     trigger = status.get(case.tx, case.name)
     text = f"{case.name} waits for " + (f"a file at {spec.file.glob}" if spec.file else f"POST /hooks/{case.name}")
     missing = case.waits.no_worker(case.task, case.name)

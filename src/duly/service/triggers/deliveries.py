@@ -78,6 +78,12 @@ class Delivery(NamedTuple):
             return f"{self.headers[name]} {sha256(self.body).hexdigest()}"
         return name and self.headers[name]
 
+    @property
+    def fingerprint(self) -> str | None:
+        """The body's hash, if the sender chooses its own key. A service that resends may write the body anew."""
+        is_own_key = self.id == self._header("idempotency-key") and not self.event
+        return sha256(self.body).hexdigest() if self.id and is_own_key else None
+
     def data(self) -> Any:
         """Return the body as a JSON value: parsed JSON, the fields of a form, or else text."""
         kind = self.headers.get("content-type", "").partition(";")[0].strip().lower()
@@ -110,10 +116,12 @@ class Delivery(NamedTuple):
 def _json(text: str) -> Any:
     too_deep = BadValue(f"The body is nested deeper than {MAX_DEPTH} levels. Flatten it.")
     try:
-        value = json.loads(text, parse_float=_finite, parse_constant=_finite)
+        value = json.loads(text, parse_int=_integer, parse_float=_finite, parse_constant=_finite)
         json.dumps(value, ensure_ascii=False).encode()
     except UnicodeEncodeError:
         raise BadValue("The body holds half of a surrogate pair, which is not text. Send whole characters.") from None
+    except BadValue:
+        raise
     except ValueError as error:
         raise BadValue(f"The body is not JSON: {error}. Correct it, or send it as text/plain.") from None
     except RecursionError:
@@ -125,6 +133,15 @@ def _json(text: str) -> Any:
     if any(isinstance(each, dict | list) for each in level):
         raise too_deep
     return value
+
+
+def _integer(text: str) -> int:
+    try:
+        return int(text)
+    except ValueError:
+        raise BadValue(
+            f"The body has a number of {len(text):,} digits, which is too long. Send it as a string."
+        ) from None
 
 
 def _finite(text: str) -> float:

@@ -1,5 +1,6 @@
 """The ping URLs of external tasks, and receiving what is sent to them."""
 
+import hashlib
 import json
 import uuid
 
@@ -69,6 +70,7 @@ def receive(ctx: ServiceContext, key: str, signal: str, rid: str | None, body: b
         raise unknown
     report = _read(signal.lower(), body)._replace(has_id=bool(rid))
     execution = digest(json.dumps(["ping", hashed, rid]))
+    request = hashlib.sha256(f"{signal.lower()} ".encode(errors="surrogatepass") + body).hexdigest()
 
     def commit() -> None:
         with ctx.store.write(lock_timeout=LOCK_TIMEOUT) as tx:
@@ -76,10 +78,10 @@ def receive(ctx: ServiceContext, key: str, signal: str, rid: str | None, body: b
             if task is None or task.report_within is None or ping_keys.task_of(tx, hashed) != name:
                 raise unknown
             earlier = idempotency.find(tx, execution) if rid else None
-            found = report._replace(run_id=earlier.run_id if earlier else None)
+            found = report._replace(run_id=earlier.run_id, is_resent=earlier.request == request) if earlier else report
             run_id = ping.receive(tx, tx.now, task, found, ctx.settings.output_limit, check_rate)
-            if rid and run_id and report.kind != "log":
-                idempotency.remember(tx, execution, "ping", run_id, tx.now + _REMEMBER_IDS)
+            if rid and run_id and (report.kind == "end" or (report.kind == "start" and run_id != found.run_id)):
+                idempotency.remember(tx, execution, request, run_id, tx.now + _REMEMBER_IDS)
 
     retry(ctx.store, commit)
 

@@ -9,6 +9,7 @@ from duly.execution.project_access import access_of
 from duly.model.schedules.triggers import WebhookSpec
 from duly.service.auth.authenticate import NotSignedIn
 from duly.service.auth.credentials import digest, new_secret
+from duly.service.runs.idempotency import KeyReused
 from duly.service.runs.queries import RunView
 from duly.service.transactions import retry
 from duly.service.triggers.deliveries import Delivery
@@ -38,7 +39,7 @@ def receive(store: Store, name: str, delivery: Delivery) -> Receipt:
     spec = _authenticate(store, name, delivery)
     if delivery.is_ping:
         return Receipt(None)
-    body = delivery.data()
+    body, request = delivery.data(), delivery.fingerprint or "webhook"
 
     def commit() -> Receipt:
         with store.write(lock_timeout=2.0) as tx:
@@ -47,11 +48,13 @@ def receive(store: Store, name: str, delivery: Delivery) -> Receipt:
                 raise NotSignedIn(_REFUSAL)
             key = delivery.identity and digest(json.dumps(["webhook", task.project, name, delivery.identity]))
             if key and (earlier := idempotency.find(tx, key)):
+                if earlier.request != request:
+                    raise KeyReused("This Idempotency-Key was used for another body. Send a new key with each one.")
                 return Receipt(_view(tx, earlier.run_id), is_repeat=True)
             check_rate(tx, name, "webhook")
             run_id = webhook.deliver(tx, tx.now, task, body, delivery.event, delivery.id)
             if key:
-                idempotency.remember(tx, key, "webhook", run_id, tx.now + REMEMBER_IDS)
+                idempotency.remember(tx, key, request, run_id, tx.now + REMEMBER_IDS)
             return Receipt(_view(tx, run_id))
 
     return retry(store, commit)

@@ -12,7 +12,7 @@ from duly.store.tables.runs import runs
 from duly.store.transaction import Tx
 from duly.timing.instants import Micros
 
-Kind = Literal["failing", "missed", "unserved", "deadline", "predicted", "recovered", "report"]
+Kind = Literal["failing", "unrepaired", "missed", "unserved", "deadline", "predicted", "recovered", "report"]
 _COOLDOWNS = ("missed", "deadline", "predicted", "recovered")
 
 _RENEW = batch_insert(
@@ -91,6 +91,26 @@ def resolve(tx: Tx, kind: Kind, names: Collection[str]) -> None:
         tx.execute(sa.delete(alert_state).where(alert_state.c.kind == kind, tx.among(alert_state.c.subject, names)))
 
 
+def run_of(tx: Tx, kind: Kind, subject: str) -> int | None:
+    query = sa.select(alert_state.c.run_id).where(alert_state.c.kind == kind, alert_state.c.subject == subject)
+    return next(iter(tx.values(query)), None)
+
+
+def _unrepaired_of(tx: Tx, tasks: Collection[str]) -> sa.ColumnElement[bool]:
+    of_tasks = sa.exists().where(runs.c.id == alert_state.c.run_id, tx.among(runs.c.task, tasks))
+    return sa.and_(alert_state.c.kind == "unrepaired", of_tasks)
+
+
+def unrepaired_runs(tx: Tx, task: str, limit: int | None = None) -> list[int]:
+    """Return the ids of a task's failed runs for files and deliveries, in order."""
+    return sorted(tx.values(sa.select(alert_state.c.run_id).where(_unrepaired_of(tx, [task])).limit(limit)))
+
+
+def forget_unrepaired(tx: Tx, tasks: Collection[str]) -> None:
+    if tasks:
+        tx.execute(sa.delete(alert_state).where(_unrepaired_of(tx, tasks)))
+
+
 def add_breach(tx: Tx, breach: BreachRecord) -> bool:
     """Record a breach. Returns True for the one caller who is to react. Without a run, it replaces the task's last."""
     insert = tx.dialect.insert(breaches).on_conflict_do_nothing().returning(breaches.c.at)
@@ -111,6 +131,8 @@ def breaches_of(tx: Tx, run_ids: Collection[int]) -> dict[tuple[int, str], Micro
 def prune(tx: Tx, now: Micros, limit: int) -> int:
     """Delete what is over. A breach is remembered as long as its run, which may yet be retried by hand."""
     tx.execute(sa.delete(alert_state).where(alert_state.c.kind.in_(_COOLDOWNS), alert_state.c.quiet_until <= now))
+    is_pruned = ~sa.exists().where(runs.c.id == alert_state.c.run_id)
+    resolve(tx, "unrepaired", tx.values(_select_subjects("unrepaired").where(is_pruned).limit(limit)))
     gone = sa.and_(breaches.c.run_id.is_not(None), ~sa.exists().where(runs.c.id == breaches.c.run_id))
     ids = tx.values(sa.select(breaches.c.run_id).where(gone).limit(limit))
     if ids:

@@ -60,6 +60,7 @@ def _state(tx: Tx, now: Micros, wanted: TaskFilter) -> sa.ColumnElement[str]:
         (_RUNNING, "running"),
         (_FAILED, "error"),
         *([(tx.among(tasks.c.name, wanted.timetabled) & _DEPLOYED, "scheduled")] if wanted.timetabled else []),
+        (tasks.c.rule.is_(None) & tasks.c.report_within.is_not(None) & _DEPLOYED, "scheduled"),  # as a webhook is
         (tasks.c.rule.is_(None), "unscheduled"),
         (tasks.c.next_due.is_not(None) | awaits_cause | _PENDING, "scheduled"),
         else_="completed",

@@ -14,6 +14,7 @@ from duly.store.alerts.outbox import Destination, NewAlert
 from duly.store.transaction import Tx
 from duly.text import format_micros
 from duly.timing.instants import DAY, HOUR, Micros
+from duly.transitions.alerts import unrepaired
 from duly.transitions.definitions import catalog
 from duly.transitions.runs.claimed import RunEnd
 
@@ -47,14 +48,18 @@ def on_ended(tx: Tx, now: Micros, ends: Sequence[RunEnd]) -> None:
         notify = (end.claim.task.notify or _DEFAULT) if end.claim else notify_of(unclaimed[run.id].definition)
         is_backfill = run.origin == "backfill"
         was_failing = run.task in failing and not is_backfill
+        is_repeat = was_failing
+        if state == "failed" and unrepaired.is_own_work(run):
+            is_repeat = not unrepaired.add(tx, now, run)
+        has_recovered = state == "succeeded" and was_failing and unrepaired.repair(tx, run)
         if state == "failed" and not (was_failing or is_backfill):
             failing.add(run.task)
             began[run.task] = run.id
-        elif state == "succeeded" and was_failing:
+        elif has_recovered:
             failing.remove(run.task)
             began.pop(run.task, None)
             recovered.add(run.task)
-        found = _headline(end.outcome, notify.on, was_failing, is_backfill)
+        found = _headline(end.outcome, notify.on, is_repeat, has_recovered, is_backfill)
         if found and (state == "succeeded" or not end.alerted):
             kind, words = found
             subject = f"{'A backfill of ' if is_backfill else ''}{run.task} {words}"
@@ -65,12 +70,12 @@ def on_ended(tx: Tx, now: Micros, ends: Sequence[RunEnd]) -> None:
 
 
 def _headline(
-    outcome: Outcome, wanted: Collection[str], was_failing: bool, is_backfill: bool
+    outcome: Outcome, wanted: Collection[str], is_repeat: bool, has_recovered: bool, is_backfill: bool
 ) -> tuple[AlertKind, str] | None:
     state = outcome.state
-    if state == "failed" and ("every_failure" in wanted or ("failure" in wanted and not was_failing)):
-        return "failure", "failed again" if was_failing else "failed"
-    if state == "succeeded" and was_failing and "recovery" in wanted:
+    if state == "failed" and ("every_failure" in wanted or ("failure" in wanted and not is_repeat)):
+        return "failure", "failed again" if is_repeat else "failed"
+    if has_recovered and "recovery" in wanted:
         return "recovery", "has recovered"
     if outcome.reason == WARNING and "warning" in wanted:
         return "warning", "succeeded with a warning"
@@ -89,7 +94,8 @@ def _describe_end(end: RunEnd) -> str:
     if end.outcome.state == "succeeded":
         return f"It succeeded in {format_micros(end.duration)}."
     attempt = f", on attempt {end.run.attempt}" if end.claim and end.run.attempt > 1 else ""
-    return _cause(end.outcome.reason, end.outcome.message) + attempt
+    path = (end.run.options.cause or {}).get("path") if end.run.options.file else None
+    return (f"{path}: " if path else "") + _cause(end.outcome.reason, end.outcome.message) + attempt
 
 
 def _cause(reason: str | None, message: str | None) -> str:
@@ -125,10 +131,13 @@ def remind(tx: Tx, now: Micros, limit: int) -> int:
         if task and task.paused_by in (None, SYSTEM_ACTOR) and "reminder" in (notify := notify_of(task.definition)).on:
             run = runs.get(latest[task.task])
             cause = f"It began to fail {format_micros(now - each.since)} ago, and has not succeeded since."
-            if run and run.state == RunState.FAILED:
+            run_id = run.id if run else None
+            if left := unrepaired.describe(tx, task.task):
+                run_id, cause = left
+            elif run and run.state == RunState.FAILED:
                 cause += f" Its last failure: {_cause(run.reason, run.message)}"
             subject = f"{task.task} is still failing"
-            new.append(Alert("reminder", task.task, task.project, subject, cause, run.id if run else None, notify.to))
+            new.append(Alert("reminder", task.task, task.project, subject, cause, run_id, notify.to))
     post(tx, now, new)
     return len(due)
 

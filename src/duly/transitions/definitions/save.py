@@ -235,3 +235,4 @@ def forget_progress(tx: Tx, tasks: Collection[str]) -> None:
     events.forget(tx, tasks)
     trigger_status.forget(tx, tasks)
     alert_state.resolve(tx, "failing", tasks)  # or the newcomer's first failure would count as reported
+    alert_state.forget_unrepaired(tx, tasks)

@@ -13,7 +13,7 @@ from duly.store.tables.base import to_json
 from duly.store.tables.runs import RunRecord, TaskStatusRecord
 from duly.store.transaction import Tx
 from duly.timing.instants import Micros
-from duly.transitions.alerts import alerts
+from duly.transitions.alerts import alerts, unrepaired
 from duly.transitions.runs import events, windows
 from duly.transitions.runs.claimed import RunEnd, is_live
 from duly.transitions.runs.retry import closing_line, log_row
@@ -46,10 +46,10 @@ def mark(tx: Tx, now: Micros, run: RunRecord, state: Marked, by: str, reason: st
     marked = run._replace(state=RunState(state), reason=MARKED, message=message, options=options)
     results.overrule(tx, marked)
     status = task_status.get(tx, run.task, lock=True) if is_live(run) else None
-    if status is None or not _update_status(tx, now, marked, status):
-        return False
-    alerts.on_ended(tx, now, [RunEnd(marked, Outcome(state, MARKED, message), run.ended_at, run.started_at)])
-    return True
+    is_latest = status is not None and _update_status(tx, now, marked, status)
+    if is_latest or (status and unrepaired.is_own_work(run)):
+        alerts.on_ended(tx, now, [RunEnd(marked, Outcome(state, MARKED, message), run.ended_at, run.started_at)])
+    return is_latest
 
 
 def _raise_event(tx: Tx, now: Micros, run: RunRecord, state: Marked) -> None:

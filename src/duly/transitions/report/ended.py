@@ -80,6 +80,8 @@ def _work_of(run: RunRecord, usual: Mapping[str, Any]) -> object:
 def _is_made_up_for(task: TaskRecord, run: RunRecord, successes: Sequence[RunRecord]) -> bool:
     ended_at, last_due = run.ended_at or 0, run.last_due_at or run.occurrence
     later = [each for each in successes if (each.ended_at or 0) >= ended_at and each.occurrence >= last_due]
+    if file := run.options.file:  # files in two folders may have one name
+        later = [each for each in later if (each.options.file or file).name == file.name]
     if any(task.windowed or run.key or run.options.file or each.business_date == run.business_date for each in later):
         return True
     # Only a task that runs many times a day does the work of one date in a run of the next.

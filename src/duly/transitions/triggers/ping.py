@@ -37,6 +37,8 @@ class Ping(NamedTuple):
     """The client names each execution of its job, so an end belongs to no other start."""
     run_id: int | None = None
     """The run that an earlier ping with this id joined."""
+    is_resent: bool = False
+    """It equals the last report with this id."""
 
 
 def receive(
@@ -53,8 +55,8 @@ def receive(
     if ping.kind == "log":
         run = run or _latest(started) or _last_reported(tx, task)
         return run and _add_lines(tx, now, run.id, ping.lines, log_limit)
-    if run and (ping.kind == "start" or _has_reported_end(run)):
-        return run.id  # a repeat
+    if run and _is_repeat(now, ping, run):
+        return run.id
     if ping.kind == "end" and (run := _started_by(ping, started)):
         _add_lines(tx, now, run.id, ping.lines, log_limit)
         external.finish(tx, now, run.id, ping.outcome)
@@ -80,6 +82,13 @@ def _latest(started: Sequence[RunRecord]) -> RunRecord | None:
 
 def _started_by(ping: Ping, started: Sequence[RunRecord]) -> RunRecord | None:
     return next((run for run in started if run.id == ping.run_id), None) if ping.has_id else _latest(started)
+
+
+def _is_repeat(now: Micros, ping: Ping, run: RunRecord) -> bool:
+    """Tell a report that is sent again from one of a job that runs again under the same id."""
+    if ping.kind == "start":
+        return run.ended_at is None or now - run.ended_at < _REPEAT
+    return ping.is_resent and _has_reported_end(run)
 
 
 def _has_reported_end(run: RunRecord) -> bool:

@@ -151,6 +151,11 @@ def test_a_failure_to_connect_has_its_own_reason(rig, sshd, far, fault):
     assert run.outcome.message.startswith("cannot connect to ") and words in run.outcome.message
 
 
+@pytest.mark.parametrize("options", [{"Typo": 1}, {"Compression": "perhaps"}])
+def test_a_bad_option_is_no_failure_to_connect(rig, sshd, options):
+    assert rig.run(ssh=on("true", options=options)).ending == ("failed", "could_not_start")
+
+
 def test_a_server_that_never_answers_is_a_failure_to_connect_or_is_cancelled_at_once(rig, proxy):
     proxy.hold()
     assert rig.run(ssh=on("true", port=proxy.port, max_silence="2s")).ending == ("failed", "connection")

@@ -1,6 +1,7 @@
 """The command line of the OpenSSH client, and what its errors mean."""
 
 import math
+import re
 from typing import Any, NamedTuple, cast
 
 from duly.errors import BadValue
@@ -12,6 +13,9 @@ from duly.execution.scope import Scope
 from duly.model.actions.ssh import SshSpec, check_host, check_port, check_user
 
 CLIENT_ERROR = 255
+CONFIG_ERROR = re.compile(
+    r"^command-line:? line \d+:|bad configuration option|^Bad owner or permissions", re.IGNORECASE
+)
 _ALIVE_CHECKS = 6
 # Any login shell reads this alike, csh and fish too. By `exec` the shell leads the session's process group.
 _REMOTE_COMMAND = "exec /bin/sh -s"

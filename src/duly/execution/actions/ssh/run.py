@@ -11,7 +11,7 @@ from duly.execution.actions.command.files import CommandFiles
 from duly.execution.actions.command.pipefail import PIPEFAIL_SHELLS
 from duly.execution.actions.command.run import exit_outcome
 from duly.execution.actions.command.shell import secrets_as_variables
-from duly.execution.actions.ssh.client import CLIENT_ERROR, Target, client_arguments, target_of, with_hint
+from duly.execution.actions.ssh.client import CLIENT_ERROR, CONFIG_ERROR, Target, client_arguments, target_of, with_hint
 from duly.execution.actions.ssh.script import RemoteJob
 from duly.execution.actions.ssh.session import Session
 from duly.execution.process import posix
@@ -133,6 +133,8 @@ def _without_exit(
     if not session.is_connected and not was_halted:
         cause = last_line or (client.describe() if client else "no answer")
         if client and client.code == CLIENT_ERROR:
+            if CONFIG_ERROR.search(cause):
+                return scope.failed("could_not_start", f"ssh refuses its 'options' or its config file: {cause}")
             return scope.failed("connection", f"cannot connect to {target}: {with_hint(cause)}")
         return scope.failed("could_not_start", f"{target} starts no /bin/sh for this account: {cause}")
     if "refused" in reports:
