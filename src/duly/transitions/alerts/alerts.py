@@ -94,7 +94,7 @@ def _describe_end(end: RunEnd) -> str:
     if end.outcome.state == "succeeded":
         return f"It succeeded in {format_micros(end.duration)}."
     attempt = f", on attempt {end.run.attempt}" if end.claim and end.run.attempt > 1 else ""
-    path = (end.run.options.cause or {}).get("path") if end.run.options.file else None
+    path = end.run.options.cause.get("path") if end.run.options.cause else None
     return (f"{path}: " if path else "") + _cause(end.outcome.reason, end.outcome.message) + attempt
 
 
