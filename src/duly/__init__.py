@@ -17,14 +17,17 @@ __all__ = [
     "NeedsConfirmation",
     "NotFound",
     "Problem",
+    "QueuedRun",
     "Refused",
     "RunDetail",
+    "RunKeys",
     "RunView",
     "Schedule",
     "Scheduler",
     "Settings",
     "Skip",
     "Stale",
+    "StartedRun",
     "StoreUnavailable",
     "TaskDetail",
     "TaskKeys",
@@ -39,10 +42,13 @@ _MODULES = {
     "Actor": "duly.model.permissions",
     "Applied": "duly.service.definitions.diff",
     "Context": "duly.execution.context",
+    "QueuedRun": "duly.service.runs.start",
     "RunDetail": "duly.service.runs.queries",
+    "RunKeys": "duly.service.runs.start",
     "RunView": "duly.service.runs.queries",
     "Schedule": "duly.app.schedule",
     "Settings": "duly.model.settings",
+    "StartedRun": "duly.service.runs.start",
     "TaskDetail": "duly.service.tasks.show",
     "TaskKeys": "duly.app.registry",
     "TaskView": "duly.service.tasks.list",
@@ -73,6 +79,7 @@ if TYPE_CHECKING:
     from duly.model.settings import Settings
     from duly.service.definitions.diff import Applied
     from duly.service.runs.queries import RunDetail, RunView
+    from duly.service.runs.start import QueuedRun, RunKeys, StartedRun
     from duly.service.tasks.list import TaskView
     from duly.service.tasks.show import TaskDetail
 else:  # a type checker that saw __getattr__ would accept any misspelt name

@@ -26,6 +26,7 @@ from duly.model.runs.state import Role
 from duly.model.settings import Settings
 from duly.store.database import Store
 from duly.store.dialects.base import Topic
+from duly.text import abridged
 
 log = logging.getLogger(__name__)
 
@@ -47,9 +48,16 @@ class Node:
     ) -> None:
         self._store = store
         self._other_health = other_health
+        self._lost_tasks = program.lost_tasks
         self._resources = ExitStack()
         self.heartbeat = Heartbeat(
-            store, settings, roles, service=service, registered=program.runnable, only_task=only_task
+            store,
+            settings,
+            roles,
+            service=service,
+            registered=program.runnable,
+            lost_tasks=program.lost_tasks,
+            only_task=only_task,
         )
         # After an outage its next try must come well within the lease that the rescuers grant.
         self._heartbeat_loop = Loop("heartbeat", self.heartbeat.step, self.heartbeat.interval)
@@ -167,7 +175,10 @@ class Node:
 
     def health(self) -> dict[str, str]:
         """Return what is wrong, by the name of the part."""
-        return {**{loop.name: found for loop in self._loops if (found := loop.problem())}, **self._other_health()}
+        problems = {loop.name: found for loop in self._loops if (found := loop.problem())}
+        if lost := self._lost_tasks():
+            problems["loop"] = f"the program's event loop is closed, so this node no longer runs {abridged(lost, 20)}"
+        return {**problems, **self._other_health()}
 
     def is_healthy(self) -> bool:
         return not self.health().keys() - {"ping"}

@@ -3,6 +3,7 @@
 import inspect
 import logging
 from collections.abc import Callable, Mapping, Sequence
+from contextlib import suppress
 from datetime import timedelta
 from typing import TYPE_CHECKING, Any, Literal, TypedDict
 
@@ -78,6 +79,7 @@ class Registry:
             raise BadValue(f"{function!r} has no name of its own. Give the task one with name=.")
         if inspect.isgeneratorfunction(function) or inspect.isasyncgenfunction(function):
             raise BadValue(f"The task {label!r} has a `yield`, so calling it would do nothing. Let it return instead.")
+        _check_positional(function, label)
         _check_isolation(function, label, str(keys.get("isolation", "process")).strip().lower(), self._middleware)
         data: dict[str, Any] = {"description": _summary(function), **keys}
         data |= {"python": reference_of(function), "registered": True}
@@ -92,7 +94,9 @@ class Registry:
         self._names.setdefault(id(function), []).append(task.name)
         spec = task.spec
         assert isinstance(spec, Task)
-        self._tasks[task.name] = DeclaredTask(function, data["python"], spec.isolation, spec.setup, spec.interpreter)
+        self._tasks[task.name] = DeclaredTask(
+            function, data["python"], spec.isolation, spec.setup, spec.interpreter, spec.signature
+        )
         self._bundle.entries += part.entries
 
     def name_of(self, task: str | Callable[..., Any]) -> str:
@@ -122,6 +126,18 @@ class Registry:
 
     def bundle(self) -> Bundle:
         return self._bundle
+
+
+def _check_positional(function: Callable[..., Any], task: str) -> None:
+    """Warn, and do not refuse: the program's other tasks must keep working."""
+    with suppress(TypeError, ValueError):  # some built-in functions have no signature
+        for each in inspect.signature(function, follow_wrapped=False).parameters.values():
+            if each.kind is each.POSITIONAL_ONLY and each.default is each.empty:
+                log.warning(
+                    "Each run of %r will fail: parameters are passed by name, and %r is positional-only.",
+                    task,
+                    each.name,
+                )
 
 
 def _check_isolation(

@@ -297,6 +297,8 @@ class Scheduler(CompatibleService):
         import asyncio
 
         refuse_on_import("`async with scheduler`")
+        if self._state.loop and self._state.loop.is_closed():  # it ended without leaving its block
+            await self.__aexit__()
         if self.is_running and self._state.loop is None and self._loop_tasks():
             raise Refused("The scheduler was started without a loop. Drop start(): `async with` starts it.")
         self._state.loop = asyncio.get_running_loop()
@@ -354,10 +356,13 @@ class Scheduler(CompatibleService):
         """Return a task's name, having saved the declared tasks if it is one of them."""
         name = self._registry.name_of(task)
         if name in self._functions and name not in self._saved and not must_stay_off() and self.actor.can("editor"):
+            definitions, bundle = DefinitionService(self._context), self._registry.bundle()
             if connection is None or self._store.dialect.path is None:
-                self._save_declared()
-            elif not DefinitionService(self._context).apply_program_within(connection, self._registry.bundle()):
-                self._saved.update(self._functions)
+                for warning in definitions.apply_program_forward(bundle).warnings:
+                    log.warning("%s", warning)
+            elif definitions.apply_program_within(connection, bundle):
+                return name  # the application may yet roll that back
+            self._saved.update(self._functions)
         return name
 
     def _save_declared(self) -> None:
@@ -396,7 +401,8 @@ class Scheduler(CompatibleService):
 
 def program_of(scheduler: Scheduler) -> Program:
     """Return what a worker needs of a scheduler, for Duly's own use."""
-    return scheduler._registry.program(scheduler._state.loop)
+    loop = scheduler._state.loop
+    return scheduler._registry.program(None if loop is None or loop.is_closed() else loop)
 
 
 def use_store(scheduler: Scheduler, store: Store, settings: Settings) -> None:

@@ -32,6 +32,7 @@ class Heartbeat:
         *,
         service: str | None = None,
         registered: Collection[str] = (),
+        lost_tasks: Callable[[], Collection[str]] = tuple,
         only_task: str | None = None,
     ) -> None:
         self.id = _new_id(settings.machine)
@@ -46,6 +47,7 @@ class Heartbeat:
         self._roles = list(roles)
         self._service = service
         self._registered = registered
+        self._lost_tasks = lost_tasks
         self._only_task = only_task
         self._leaving = False
         self._former_id: str | None = None
@@ -59,6 +61,7 @@ class Heartbeat:
         with self._store.write(vital=True) as tx:
             if self.state == "joining":
                 self._join(tx, tx.now)
+            self.unregister_lost_tasks(tx)
             if self._leaving:
                 nodes.set_state(tx, [self.id], "leaving")
             row = nodes.beat(tx, tx.now, self.id, time.time_ns() // 1000 - tx.now)
@@ -72,6 +75,11 @@ class Heartbeat:
             self.state, self.reloads = row.state, row.reloads
             self.on_change()
         return self.interval
+
+    def unregister_lost_tasks(self, tx: Tx) -> None:
+        """Leave to other nodes the declared tasks that this one can no longer run."""
+        if lost := self._lost_tasks():
+            nodes.unregister(tx, self.id, lost)
 
     def announce_leaving(self) -> None:
         self._leaving = True

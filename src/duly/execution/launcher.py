@@ -23,13 +23,13 @@ from duly.execution.process.pool import Pool
 from duly.execution.process.sharing import Sharing
 from duly.execution.process.templates import ChildRequest, Templates
 from duly.execution.process.warm_child import LoadFailed, PoolKey, RequestKind, WarmChild
-from duly.execution.program import NO_PROGRAM, Program
+from duly.execution.program import NO_PROGRAM, DeclaredTask, Program
 from duly.execution.project_access import ProjectAccess, may
 from duly.execution.scope import Scope
 from duly.model.actions.spec import DATA_ACTIONS, ActionSpec
 from duly.model.actions.ssh import SshSpec
 from duly.model.node_store import NodeStore, of_thread
-from duly.model.runs.outcome import Outcome
+from duly.model.runs.outcome import WARNING, Outcome
 
 Operation = Literal["run", "preview", "undo", "commit"]
 
@@ -141,6 +141,18 @@ class Launcher:
             reference, isolation = declared.reference, declared.isolation
             if (declared.setup, declared.interpreter) != (scope.task.setup, scope.task.interpreter):
                 scope = replace(scope, setup=declared.setup, interpreter=declared.interpreter)
+        dropped = declared.dropped(scope.params, scope.task.signature) if declared else None
+        if not dropped:
+            return self._call(reference, isolation, scope, declared)
+        names = " and ".join(map(repr, dropped))
+        warning = f"The run was queued for another version of the function. This one does not take {names}"
+        scope.log("warning", warning)
+        outcome = self._call(reference, isolation, scope, declared)
+        if outcome.state == "succeeded" and outcome.reason is None:
+            outcome.reason, outcome.message = WARNING, scope.attempt.one_line(warning)
+        return outcome
+
+    def _call(self, reference: str, isolation: str, scope: Scope, declared: DeclaredTask | None) -> Outcome:
         if scope.access.run_as or (isolation == "process" and not self._in_process):
             return self._call_in_child(reference, scope, self._middleware if declared else ())
         token = of_thread.set(self._node_store)

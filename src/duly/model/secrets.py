@@ -144,6 +144,11 @@ class Secrets:
         return _URL_PASSWORD.sub(rf"\1{MASK}@", text) if "://" in text else text
 
     @property
+    def has_any(self) -> bool:
+        """Whether any secret has been resolved so far."""
+        return bool(self._variants)
+
+    @property
     def reach(self) -> int:
         """How many characters at the end of an unfinished text may be the beginning of a secret."""
         return max(_MAX_URL_LOGIN, len(self._variants[0]) if self._variants else 0)

@@ -149,8 +149,10 @@ def storable(text: str, what: str) -> str:
     """Check that the store can hold the text, and normalize it: macOS writes an accent as two characters."""
     if not isinstance(text, str):
         raise BadValue(f"{what} must be text, and {'a function' if callable(text) else shown(text)} is not.")
-    if len(text) > 2000 or re.search("[\0\ud800-\udfff]", text):
-        raise BadValue(f"{what} is longer than 2,000 characters, or holds one that is not text. Type it again.")
+    if len(text) > 2000:
+        raise BadValue(f"{what} is longer than 2,000 characters. Shorten it.")
+    if found := re.search("[\0\ud800-\udfff]", text):
+        raise BadValue(f"{what} holds a character that is not text, U+{ord(found[0]):04X}. Type it again.")
     return unicodedata.normalize("NFC", text)
 
 

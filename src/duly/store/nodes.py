@@ -42,6 +42,10 @@ def register(tx: Tx, node: str, tasks: Collection[str]) -> None:
     tx.write_many(_REGISTER, [(node, task) for task in tasks])
 
 
+def unregister(tx: Tx, node: str, tasks: Collection[str]) -> None:
+    tx.execute(sa.delete(registrations).where(registrations.c.node == node, tx.among(registrations.c.task, tasks)))
+
+
 def beat(tx: Tx, now: Micros, node: str, clock_skew: int) -> NodeRecord | None:
     """Renew a node's lease. Returns None once the lease has been ended."""
     change = sa.update(nodes).where(nodes.c.id == node, _HAS_LEASE).values(heartbeat_at=now, clock_skew=clock_skew)
@@ -114,6 +118,11 @@ def past_and_present_workers(tx: Tx) -> list[NodeRecord]:
 def registrants(tx: Tx, task: str) -> set[str]:
     """Return the nodes whose program declares the task."""
     return set(tx.values(sa.select(registrations.c.node).where(registrations.c.task == task)))
+
+
+def registered_on(tx: Tx, ids: Collection[str]) -> set[str]:
+    """Return the tasks that the programs of these nodes declare."""
+    return set(tx.values(sa.select(registrations.c.task).where(tx.among(registrations.c.node, ids)).distinct()))
 
 
 def loads(tx: Tx) -> dict[str, int]:

@@ -129,3 +129,26 @@ def test_declaring_an_async_function_for_a_thread_warns_of_its_own_loop(make, ca
     async def mail(): ...
 
     assert "'mail' has isolation='thread', so it gets an event loop of its own" in caplog.text
+
+
+def test_a_node_whose_loop_was_closed_leaves_its_runs_to_one_with_a_loop(make, sqlite_store_url):
+    scheduler = make(sqlite_store_url)
+    scheduler.task(lambda: None, name="plain", isolation="thread")
+
+    @scheduler.task(isolation="loop")
+    async def answer():
+        return 42
+
+    loop = asyncio.new_event_loop()
+    loop.run_until_complete(scheduler.__aenter__())
+    loop.close()
+    run = scheduler.run(answer)
+    scheduler.wait(scheduler.run("plain").id, timeout=60)
+    assert "event loop is closed" in scheduler.health()["loop"]
+    assert "is running inside `async with scheduler`" in scheduler.show_run(run.id).waiting
+
+    async def application():
+        async with scheduler:
+            return await ended(scheduler, run)
+
+    assert asyncio.run(application()).result == 42

@@ -178,3 +178,40 @@ def test_a_skip_and_an_exit_code_that_is_no_failure_reach_neither_as_an_error(tm
     assert python(tmp_path, write(tmp_path / "main.py", program), LOGS_TOO="") == "skipped\nsucceeded\nfailed\n"
     assert [event["exception"]["values"][0]["value"] for event in read(tmp_path / "events")] == ["1"]
     assert [span["status"]["status_code"] for span in read(tmp_path / "spans")][:2] == ["UNSET", "UNSET"]
+
+
+@pytest.mark.parametrize("isolation", ["thread", "loop", "process"])
+def test_a_sentry_event_has_no_secret_and_nothing_of_an_earlier_run(tmp_path, isolation):
+    jobs = """
+        import sentry_sdk
+
+        async def log_in(password, user=None):
+            if user:
+                sentry_sdk.set_user({"id": user})
+            encoded = password.encode().hex()
+            sentry_sdk.add_breadcrumb(message=f"trying {password}")
+            sentry_sdk.capture_exception(OSError(password))
+            raise ValueError("refused")
+    """
+    program = f"""
+        import asyncio, duly, jobs, tracker
+
+        async def main():
+            scheduler = duly.Scheduler("sqlite://", concurrency=1)
+            keys = {{"setup": "tracker:start", "params": {{"password": "${{env:KEY}}"}}}}
+            scheduler.task(jobs.log_in, isolation={isolation!r}, **keys)
+            async with scheduler:
+                for user in "ann", None:
+                    await asyncio.to_thread(scheduler.wait, scheduler.run("log_in", params={{"user": user}}).id)
+
+        if __name__ == "__main__":
+            asyncio.run(main())
+    """
+    write(tmp_path / "tracker.py", SENTRY)
+    write(tmp_path / "jobs.py", jobs)
+    python(tmp_path, write(tmp_path / "main.py", program), LOGS_TOO="1", KEY="opensesame")
+    events = read(tmp_path / "events")
+    assert [event["exception"]["values"][-1]["value"] for event in events] == ["***", "refused"] * 2
+    assert [event.get("user", {}).get("id") for event in events] == ["ann", "ann", None, None]
+    text = json.dumps(events)
+    assert ("trying ***" in text, "opensesame" in text, b"opensesame".hex() in text) == (True, False, False)

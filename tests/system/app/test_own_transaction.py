@@ -44,7 +44,7 @@ def test_runs_are_queued_moved_and_cancelled_with_the_commit_and_not_with_a_roll
             [{"key": "new"}, {"key": "bulk", "due": LATER}, {"key": "b", "due": LATER}],
             connection=app.connection,
         )
-        scheduler.run(remind, key="moved", replace=True, connection=app.connection)
+        scheduler.run(remind, key="moved", due=timedelta(0), replace=True, connection=app.connection)
         scheduler.cancel(key="cancelled", connection=app.connection)
 
     def seen():
@@ -181,3 +181,34 @@ def test_the_recipe_for_an_async_session(make, postgres_store_url, driver):
 
     asyncio.run(application())
     assert {run.key: run.state for run in scheduler.runs()} == {"a:b": "queued", "b": "queued", "c": "cancelled"}
+
+
+def test_a_tenants_schema_map_does_not_move_the_stores_tables(make, postgres_url):
+    scheduler = with_task(make(postgres_url))
+    engine = sa.create_engine(sa.make_url(postgres_url).set(drivername="postgresql+psycopg"), poolclass=sa.NullPool)
+    with engine.execution_options(schema_translate_map={None: "tenant"}).begin() as connection:
+        scheduler.run(remind, key="a", connection=connection)
+        scheduler.run(remind, key="a", due=LATER, replace=True, connection=connection)
+        scheduler.run_many(remind, [{"key": "b"}], connection=connection)
+        scheduler.cancel(key="b", connection=connection)
+    assert {run.key: run.state for run in scheduler.runs()} == {"a": "queued", "b": "cancelled"}
+
+
+def test_a_psycopg2_connection_may_give_its_rows_as_dicts(make, postgres_url):
+    import psycopg2.extras
+
+    scheduler = with_task(make(postgres_url))
+    url = sa.make_url(postgres_url).set(drivername="postgresql").render_as_string(hide_password=False)
+    with closing(psycopg2.connect(url, cursor_factory=psycopg2.extras.RealDictCursor)) as connection, connection:
+        scheduler.run(remind, key="a", connection=connection)
+    assert [run.key for run in scheduler.runs()] == ["a"]
+
+
+def test_a_run_that_an_open_transaction_holds_is_not_about_to_start(postgres_url, make):
+    scheduler = with_task(make(postgres_url))
+    run = scheduler.run(remind, key="a")
+    with connect("session", postgres_url) as app:
+        scheduler.cancel(key="a", connection=app.connection)
+        assert "an open transaction that holds it" in scheduler.start().show_run(run.id).waiting
+        app.rollback()
+    assert scheduler.stop(30)

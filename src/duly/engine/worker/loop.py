@@ -144,6 +144,7 @@ class Worker:
             return []
         if self._claimant.id != self._heartbeat.id:
             self._claimant = replace(self._claimant, id=self._heartbeat.id)
+        self._heartbeat.unregister_lost_tasks(tx)
         claims, again_at = claim_runs(tx, tx.now, self._claimant, wanted)
         if again_at == tx.now:
             self._claim_at = 0

@@ -8,7 +8,7 @@ import os
 import sys
 import threading
 from collections.abc import Callable
-from contextlib import suppress
+from contextlib import ExitStack, suppress
 from functools import partial
 from importlib.machinery import SourceFileLoader
 from typing import TYPE_CHECKING, Any
@@ -18,6 +18,7 @@ from duly.execution.actions.python import call, failure_log
 from duly.execution.actions.python.call import Callee, Failure, FunctionCall
 from duly.execution.actions.python.logs import LogHandler
 from duly.execution.actions.python.middleware import call_through
+from duly.execution.actions.python.sentry_scope import sentry_scope
 from duly.execution.child.channel import CallClient, Channel, Stopped, printing_to
 from duly.execution.child.modules import is_library, own_files
 from duly.execution.child.settings import process_settings
@@ -89,9 +90,10 @@ class Child:
             os.chdir(info["folder"])
         except OSError as error:
             return None, None, Failure("could_not_start", f"the folder {info['folder']}: {error.strerror}")
+        until_reported = ExitStack()
         try:
             if kind == "python":
-                value = self._call(FunctionCall(*details), info)
+                value = self._call(FunctionCall(*details), info, until_reported)
             elif kind == "load":
                 value = self._load_for_forks(details and FunctionCall(*details))
             else:
@@ -106,6 +108,8 @@ class Child:
             if failure and details and kind in ("load", "python"):
                 failure = self._with_exception(failure, error, FunctionCall(*details), info)
             return None, None, failure
+        finally:
+            until_reported.close()
         if value is None or isinstance(value, Failure):
             return None, None, value
         try:
@@ -121,7 +125,7 @@ class Child:
             failure_log.log_failure(info["task"], info["run_id"], info["attempt"], failure.message, error)
         return failure._replace(exception=failure_log.describe(error))
 
-    def _call(self, request: FunctionCall, info: RunInfo) -> Any:
+    def _call(self, request: FunctionCall, info: RunInfo, until_reported: ExitStack) -> Any:
         reference = request.function
         self._package = _package_of(reference)
         callee = self._callees.get(reference)
@@ -134,6 +138,7 @@ class Child:
 
             self._state = InterpreterState(reference.partition(":")[0])
         keywords = callee.keywords(info["params"], info["item"])
+        until_reported.enter_context(sentry_scope(self._worker.ask))
         ctx = Context(info, self._worker)
         if callee.wants_context:
             keywords["ctx"] = ctx

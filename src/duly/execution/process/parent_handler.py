@@ -117,8 +117,8 @@ class ChildRequestHandler:
             return outcome
         job, mask = self.scope.attempt.job, self.scope.attempt.secrets.mask
         trace, described = (self.failure.trace, self.failure.exception) if self.failure else (None, None)
-        if error and trace and mask(trace) != trace:
-            described = failure_log.describe(error)
+        if error and (self.has_secrets() or (trace and mask(trace) != trace)):
+            described = failure_log.describe(error)  # its frames hold the secrets as local variables
         error = failure_log.rebuild(described, mask) if described else error
         failure_log.log_failure(job.task, job.run_id, job.attempt, outcome.message, error)
         if job.span and error:
@@ -135,6 +135,14 @@ class ChildRequestHandler:
         self.log("warning", text := str(text))
         self._warning = self._warning or self.scope.attempt.one_line(text) or "no text was given"
         self._warnings += 1
+
+    @_request
+    def has_secrets(self) -> bool:
+        return self.scope.attempt.secrets.has_any
+
+    @_request
+    def mask(self, texts: list[str]) -> list[str]:
+        return [self.scope.attempt.secrets.mask(str(text)) for text in texts]
 
     @_request
     def previous_result(self) -> Any:

@@ -33,6 +33,9 @@ class Signature(Definition):
         optional = tuple(it.name for it in named if it.name not in required)
         return cls(required=required, optional=optional, takes_any=any(it.kind is it.VAR_KEYWORD for it in parameters))
 
+    def takes(self, name: str) -> bool:
+        return self.takes_any or name in self.required or name in self.optional
+
     def check(self, task: str, given: Collection[str], defaults: Collection[str]) -> list[str]:
         """Refuse a missing parameter. Returns a warning for each that neither the function nor the task names."""
         known = (*self.required, *self.optional, *defaults)

@@ -14,6 +14,7 @@ from duly.model.bundle import Bundle, Entry, Source
 from duly.model.tasks.task import Task
 from duly.service.context import ServiceContext, TopicService
 from duly.service.definitions.diff import Applied, describe, diff
+from duly.service.definitions.old_programs import without_rollbacks
 from duly.service.definitions.pipeline_hints import pipeline_hints
 from duly.service.definitions.validate import ApplyOptions, Review, Reviewer
 from duly.service.tasks.pause_scope import SAVED_AS_PAUSED
@@ -104,11 +105,21 @@ class DefinitionService(TopicService):
             bundle.warnings = [warning for warning in bundle.warnings if warning.file not in labels]
             return apply_bundle(self.ctx, tx, bundle, ApplyOptions(prune=prune, overwrite=overwrite))
 
-    @retried
     def apply_program(self, bundle: Bundle, *, overwrite: bool = False) -> Applied:
         """Apply the tasks that a program declares. It prunes nothing, and warns of the ones that are gone."""
+        return self._apply_program(bundle, overwrite=overwrite, may_roll_back=True)
+
+    def apply_program_forward(self, bundle: Bundle) -> Applied:
+        """Apply a program's tasks before it queues a run. None that a live node declares goes back to a revision."""
+        return self._apply_program(bundle, overwrite=False, may_roll_back=False)
+
+    @retried
+    def _apply_program(self, bundle: Bundle, *, overwrite: bool, may_roll_back: bool) -> Applied:
         declared = {entry.name for entry in bundle.entries if entry.kind == "task"}
         with self.ctx.write("editor") as tx:
+            if not may_roll_back:
+                tx.lock("definitions")
+                bundle = without_rollbacks(tx, bundle)
             applied = apply_bundle(self.ctx, tx, bundle, ApplyOptions(overwrite=overwrite))
             gone = [name for name in tasks.registered_names(tx) if name not in declared]
         if gone:
@@ -123,6 +134,8 @@ class DefinitionService(TopicService):
 
         Returns whether the store lacked any of them. It still does if that transaction rolls back.
         """
+        with self.ctx.read() as tx:
+            bundle = without_rollbacks(tx, bundle)
         if not self._commit(bundle, ApplyOptions(), True, None).changes:
             return False
         with self.ctx.write("editor", connection=connection) as tx, tx.savepoint():

@@ -1,6 +1,6 @@
 """Copying and deleting definitions."""
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Collection, Sequence
 from itertools import chain
 
@@ -21,7 +21,7 @@ from duly.store.runs import pending, runs
 from duly.store.tables.definitions import TaskRecord
 from duly.store.tables.runs import RunRecord
 from duly.store.transaction import Tx
-from duly.text import abridged
+from duly.text import abridged, plural
 from duly.transitions.definitions.remove import lock_queued_runs
 from duly.transitions.definitions.save import SharedEdit, forget_progress
 from duly.transitions.schedules.pause import pause_tasks
@@ -84,6 +84,8 @@ class CloneDeleteService(TopicService):
                 raise Refused("\n".join(obstacles))
             described = describe(tx, review, draft=False)
             warnings = [*_file_warnings(rows), *uses_outside_definitions(self.ctx, tx, chosen, gone)]
+            if chosen == "task" and dry_run:  # a real one has cancelled most of a backlog by now
+                warnings += _queued_run_warnings(tx, gone)
             if not dry_run:
                 write_review(self.ctx, tx, review, draft=False)
                 if chosen == "task":
@@ -121,6 +123,13 @@ class CloneDeleteService(TopicService):
         return [
             message.format(kind, name, abridged(sorted(by), _MAX_NAMED)) for name, by in sorted(users.items()) if by
         ]
+
+
+def _queued_run_warnings(tx: Tx, names: Collection[str]) -> list[str]:
+    counts: Counter[str] = Counter()
+    for group in pending.placements(tx, names):
+        counts[group.task] += group.total
+    return [f"Deleting {name} cancels {plural(count, 'queued run')}." for name, count in sorted(counts.items())]
 
 
 def _runs_in_the_way(started: Sequence[RunRecord]) -> list[str]:

@@ -24,6 +24,16 @@ def checked_key(key: object, is_required: bool = False) -> str | None:
     return key if key.isascii() and key.isprintable() else storable(key, "The key")
 
 
+def as_mapping(params: Any) -> dict[str, Any]:
+    """Read parameters that are no mapping, as `dict` does."""
+    try:
+        return dict(params)
+    except (TypeError, ValueError):
+        raise BadValue(
+            f"`params` gives values by name, such as {{'user': 42}}, and {shown(params)} does not."
+        ) from None
+
+
 def checked_params(params: Mapping[str, Any] | None) -> dict[str, Any]:
     """Return the parameters as plain JSON values, or raise BadValue."""
     checked: dict[str, Any] = json.loads(params_json(params) or "{}")

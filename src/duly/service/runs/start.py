@@ -12,7 +12,7 @@ from duly.model.runs.blockers import Blocker
 from duly.model.runs.options import NO_OPTIONS, RunOptions
 from duly.model.tasks.task import Task
 from duly.service.context import ServiceContext, TopicService, When, business_date_of, instant, storable
-from duly.service.runs.arguments import checked_key, params_json
+from duly.service.runs.arguments import as_mapping, checked_key, params_json
 from duly.service.runs.parameters import ParameterCheck
 from duly.service.runs.queries import RunView
 from duly.service.runs.start_checks import named_file, refuse_external
@@ -196,7 +196,8 @@ class _Starter:
                 run, created = self._ctx.run(tx, earlier.id), False
                 self._audit(f"run {run.id}, moved")
                 due = format_instant(run.due_at, self._row.timezone)
-                notes.append(f"Run {run.id} has the key {key!r}, and was moved to {due}.")
+                change = "is still due at" if wanted.get("due") is None else "was moved to"
+                notes.append(f"Run {run.id} has the key {key!r}, and {change} {due}.")
             elif earlier and not by_hand.make_way(tx, tx.now, earlier):
                 run, created = earlier, False
                 notes.append(f"Run {run.id} has the key {key!r} and is running, so it was not replaced.")
@@ -216,6 +217,7 @@ class _Starter:
         try:
             all_keys = [checked_key(wanted[place := at].get("key"), replace) for at in range(len(wanted))]
             earlier = self._pending(list(filter(None, all_keys)), lock=True) if replace else {}
+            wanted = _accumulated(wanted, all_keys) if replace else wanted
             new = [self._new_run(wanted[place := at], key, earlier.get(key or "")) for at, key in enumerate(all_keys)]
         except BadValue as error:
             raise BadValue(f"runs[{place}]: {error} No run was queued.") from None
@@ -253,12 +255,18 @@ class _Starter:
 
     def _new_run(self, wanted: RunKeys, key: str | None, replaced: RunRecord | None) -> NewRun:
         now, params, due, day = self._tx.now, wanted.get("params"), wanted.get("due"), wanted.get("business_date")
+        if params and not isinstance(params, Mapping):
+            params = as_mapping(params)
         if params is None and replaced:
             params = replaced.params
         text = params_json(params := self._parameters.check(params))
         item = named_file(self._row.name, params) if self._needs_file else None
         due_at = now if due is None else instant(due, now, self._row.timezone)
+        if due is None and replaced and by_hand.can_move(replaced):
+            due_at = replaced.due_at
         fixed_date = None if day is None else business_date_of(day, now, self._template.timezone)
+        if day is None and replaced and replaced.options.fixed_date:
+            fixed_date = replaced.business_date
         trigger = RunTrigger("hand", None, max(due_at, now), due_at, due_at, False, fixed_date)
         # Parameters stay text, or an operator could read any secret by naming it.
         if (flags := (bool(text), bool(fixed_date), item)) not in self._options_json:
@@ -285,7 +293,7 @@ class _Starter:
                     else "a run of another task"
                 )
                 raise Refused(f"The key {key!r} belongs to {holder}. All tasks share their keys: add the task's name.")
-        return found
+        return {key: run for key, run in found.items() if not by_hand.free_key(self._tx, run)}
 
     def _audit(self, detail: str) -> None:
         self._ctx.audit(self._tx, "run", "task", self._row.name, self._row.project, detail)
@@ -314,6 +322,17 @@ class _Starter:
         timed = catalog.current(self._tx).timed_pauses.get(self._row.name, ())
         holds_all = self._row.pause_holds_all or any(it.holds_all and it.covers(self._tx.now) for it in timed)
         return holds_all and (self._windowed or not self._force)
+
+
+def _accumulated(wanted: Sequence[RunKeys], all_keys: Sequence[str | None]) -> list[RunKeys]:
+    """Give each run what it leaves out and an earlier one with its key has, as one `replace` after another would."""
+    latest: dict[str | None, Any] = {}
+    filled: list[RunKeys] = []
+    for each, key in zip(wanted, all_keys, strict=True):
+        before = latest.get(key) if key else None
+        latest[key] = {**before, **{name: it for name, it in each.items() if it is not None}} if before else each
+        filled.append(latest[key])
+    return filled
 
 
 def _listed(runs: Iterable[Any]) -> list[RunKeys]:

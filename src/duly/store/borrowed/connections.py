@@ -6,6 +6,7 @@ import sqlite3
 from collections.abc import Iterator, Mapping
 from contextlib import AbstractContextManager, contextmanager, nullcontext
 from functools import lru_cache
+from importlib import import_module
 from typing import Any, NamedTuple, cast
 
 import sqlalchemy as sa
@@ -142,7 +143,7 @@ class _Unpooled:
 
         if isinstance(driver, psycopg.Connection):
             return psycopg.Cursor(driver, row_factory=psycopg.rows.tuple_row)
-        return driver.cursor(cursor_factory=None)
+        return driver.cursor(cursor_factory=import_module("psycopg2.extensions").cursor)
 
     def rollback(self, *_: object) -> None:
         """That is for the application to do."""

@@ -4,10 +4,12 @@ It changes no setting for longer than it lasts. Only code that locks no shared r
 """
 
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager, contextmanager, suppress
 from pathlib import Path
 from typing import Any, NamedTuple, Protocol
+
+import sqlalchemy as sa
 
 from duly.errors import BadValue, Refused
 from duly.store.borrowed.connections import Borrowed, borrow
@@ -45,6 +47,12 @@ class _Location(NamedTuple):
 
 
 class BorrowedTx(Tx):
+    def execute(
+        self, statement: sa.Executable, rows: Sequence[Mapping[str, Any]] | None = None
+    ) -> sa.CursorResult[*tuple[Any, ...]]:
+        """Ignore the application's `schema_translate_map`, which is for its own tables."""
+        return self.connection.execute(statement, rows, execution_options={"schema_translate_map": None})
+
     def allow_time_for(self, rows: int) -> None:
         """Leave the idle timeout alone, as that is the application's."""
 

@@ -87,6 +87,10 @@ class Dialect(ABC):
     def end_frozen(self, raw: Any) -> None:  # noqa: B027
         """End the transactions of nodes that fell silent in the middle of a statement, and so free their rows."""
 
+    def run_holder(self, raw: Any, run_id: int) -> int | None:
+        """Return the server's process in which another program's open transaction has locked the run."""
+        return None
+
     def long_transactions(self, raw: Any, seconds: float) -> list[OpenTransaction]:
         """Return the other sessions that may have held locks in the store for so long, oldest first."""
         return []

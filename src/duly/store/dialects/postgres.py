@@ -54,6 +54,11 @@ _LONG_TRANSACTIONS = """
         )
     ORDER BY xact_start
 """
+# A row's `xmax` is the transaction that has locked or changed it. One that began a savepoint for that is not found.
+_RUN_HOLDER = """
+    SELECT pid FROM duly_runs JOIN pg_stat_activity ON backend_xid = duly_runs.xmax
+    WHERE id = %(id)s AND application_name <> current_setting('application_name')
+"""
 # The queue swings from empty to many thousand rows between two ANALYZEs, so the planner's guesses are worthless
 # there. Every write goes by an index, and these settings leave it no other way.
 _PLAN_TYPES = ("seqscan", "bitmapscan", "hashjoin", "mergejoin", "sort")
@@ -184,6 +189,9 @@ class Postgres(Dialect):
 
     def end_frozen(self, raw: Raw) -> None:
         raw.execute(_END_FROZEN, (self._longest_idle,))
+
+    def run_holder(self, raw: Any, run_id: int) -> int | None:
+        return next((pid for (pid,) in self.query(raw, _RUN_HOLDER, {"id": run_id})), None)
 
     def long_transactions(self, raw: Raw, seconds: float) -> list[OpenTransaction]:
         ages = {"others": seconds, "own": max(seconds, self._longest_idle)}  # a large apply takes a while

@@ -24,7 +24,10 @@ from duly.timing.instants import Micros
 BUSY_SECONDS = 60
 OLDEST_VERSION = (3, 38)  # RETURNING came with 3.35, and JSON is built in since this
 _ADVICE = {
-    sqlite3.SQLITE_BUSY: "another program holds it locked. Close that program",
+    sqlite3.SQLITE_BUSY: (
+        "another program holds it locked, or a transaction that this one has open. "
+        "Close that program, or pass the transaction as `connection`"
+    ),
     sqlite3.SQLITE_FULL: "the disk is full. Free some space",
     sqlite3.SQLITE_IOERR: "the disk cannot be read or written. Check its free space and its health",
     sqlite3.SQLITE_READONLY: "it is read-only. Let this user write to it, its -wal and -shm files and its folder",

@@ -38,6 +38,11 @@ def pending(tx: Tx, keys: Collection[str], *, lock_queued: bool = False) -> dict
     return locked | {key: run for key, run in others.items() if key not in again} | find(again, True)
 
 
+def release(tx: Tx, run_id: int) -> None:
+    """Remove a run's key, unless it has ended meanwhile."""
+    tx.execute(sa.update(runs).where(runs.c.id == run_id, runs.c.ended_at.is_(None)).values(key=None))
+
+
 def has_key(key: str) -> sa.ColumnElement[bool]:
     """Match the runs with this key, pending or ended."""
     return InRows(runs.c.id, sa.union_all(*(ids.where(_KEYED.c.key == key) for ids in (_PENDING, _ENDED))))

@@ -8,7 +8,7 @@ from duly.model.runs.options import StopRequest
 from duly.model.runs.state import RunState
 from duly.model.tasks.resources import task_lock
 from duly.store.definitions.tasks import RunTemplate
-from duly.store.runs import new_runs, reservations, wakeups
+from duly.store.runs import keys, new_runs, reservations, wakeups
 from duly.store.runs.new_runs import OptionalRunFields, RunTrigger
 from duly.store.tables.runs import RunRecord
 from duly.store.transaction import Tx
@@ -79,6 +79,14 @@ def make_way(tx: Tx, now: Micros, run: RunRecord) -> bool:
     if run.state != RunState.QUEUED or run.options.undo_only:
         return False
     stop_run(tx, now, run, _REPLACED)
+    return True
+
+
+def free_key(tx: Tx, run: RunRecord) -> bool:
+    """Take the key from a running run that has been cancelled, so that a new one can have it. False for any other."""
+    if run.state != RunState.RUNNING or run.stop is None or run.stop.state != "cancelled":
+        return False
+    keys.release(tx, run.id)
     return True
 
 

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from duly.model.runs.blockers import Blocker, parse_blocker
 from duly.store import nodes
-from duly.store.definitions import tasks
+from duly.store.definitions import revisions, tasks
 from duly.store.runs import lines, runs
 from duly.store.runs.lines import Line
 from duly.store.tables.coordination import NodeRecord
@@ -92,7 +92,9 @@ class WaitExplainer:
             text = f"a worker that the task no longer asks for: {kept}. {again}"
             return WaitReason("no_worker", text, command_line("cancel", work.id))
         if work.registered:
-            return WaitReason("no_worker", "a worker: no program that declares this task is running")
+            body = revisions.get(self._tx, task, deployed.revision or 0) if deployed else None
+            how = " inside `async with scheduler`" if body and body.data().get("isolation") == "loop" else ""
+            return WaitReason("no_worker", f"a worker: no program that declares this task is running{how}")
         hosts = routing.hosts_of(self._tx, work.host, work.project)
         wanted = f"the category {work.category}" + (f" on the host {hosts}" if hosts else "")
         flags = ("--category", work.category) if work.category != "default" else ()
@@ -169,6 +171,8 @@ class WaitExplainer:
     def _busy_workers(self, run: RunRecord) -> WaitReason:
         workers = self._eligible(run, run.task)
         if any(self._loads.get(node.id, 0) < node.concurrency for node in workers):
+            if pid := self._tx.dialect.run_holder(self._tx.raw, run.id):
+                return WaitReason("transaction", f"an open transaction that holds it (PostgreSQL process {pid})")
             return WaitReason("starting", "nothing: a worker is about to take it")
         slots = sum(node.concurrency for node in workers)
         text = f"a free slot: all workers that can take it are busy ({slots} of {slots})"

@@ -105,3 +105,9 @@ def test_a_task_that_takes_a_deleted_one_s_name_alerts_on_its_first_failure(sqli
         world.work("failed")
         world.delete("job")
     assert [alert.kind for alert in world.alerts()] == ["failure", "failure"]
+
+
+def test_a_dry_run_of_a_delete_counts_the_delayed_runs_that_it_would_cancel(world):
+    world.define({"tasks": {"remind": {"command": "true"}}})
+    world.run_many("remind", [{"due": "2030-01-01"}] * 3)
+    assert world.delete("remind", dry_run=True).warnings == ["Deleting remind cancels 3 queued runs."]

@@ -49,7 +49,34 @@ def test_replace_moves_a_queued_run_and_keeps_its_parameters_unless_others_are_g
     (claim,) = world.claim()
     assert claim.run.id == behind.id
     world.finish(claim).run("remind", key="k", params={"n": 2}, replace=True)
-    assert (world.work(), world.show_run(first.id).params) == (["remind"], {"n": 2})
+    assert (world.work(), world.show_run(first.id).due_at) == ([], moved.due_at)
+    assert (world.after("24h").work(), world.show_run(first.id).params) == (["remind"], {"n": 2})
+
+
+def test_replace_keeps_the_time_and_the_business_date_that_a_batch_leaves_out(world):
+    first = world.run("remind", key="a", due=HOUR, business_date="2027-01-01")
+    wanted = [{"key": "a", "params": {"n": 1}}, {"key": "b", "due": HOUR}, {"key": "b", "params": {"n": 2}}]
+    assert {run.due_at for run in world.run_many("remind", wanted, replace=True)} == {first.due_at}
+    assert str(world.show_run(first.id).business_date) == "2027-01-01"
+
+
+@pytest.mark.parametrize("replace", [False, True])
+@pytest.mark.parametrize("in_bulk", [False, True])
+def test_a_cancelled_run_that_is_still_stopping_leaves_its_key_to_a_new_one(world, replace, in_bulk):
+    world.run("remind", key="k")
+    (claim,) = world.claim()
+    world.cancel(key="k")
+    if in_bulk:
+        (new,) = world.run_many("remind", [{"key": "k", "due": HOUR}], replace=replace)
+    else:
+        new = world.run("remind", key="k", due=HOUR, replace=replace)
+    world.finish(claim, "cancelled")
+    assert (new.created, [run.id for run in world.runs(key="k", state="pending")]) == (True, [new.id])
+
+
+def test_parameters_that_have_no_names_are_refused(world):
+    with pytest.raises(BadValue, match="gives values by name"):
+        world.run("remind", params=[1])
 
 
 def test_replace_leaves_a_running_run_and_supersedes_one_that_waits_for_its_retry(world):

@@ -3,6 +3,7 @@
 import sys
 import threading
 from collections.abc import Awaitable, Callable, Sequence
+from contextlib import ExitStack
 from functools import partial
 from importlib.machinery import PathFinder
 from pathlib import Path
@@ -12,6 +13,7 @@ from duly.execution import tracing
 from duly.execution.actions.python.call import Callee, Failure, encode_result, failure_of, find_function, run_awaitable
 from duly.execution.actions.python.capture import current_handler, install_capture, remove_capture
 from duly.execution.actions.python.middleware import call_through
+from duly.execution.actions.python.sentry_scope import sentry_scope
 from duly.execution.context import Context
 from duly.execution.process.parent_handler import ChildRequestHandler
 from duly.execution.program import DeclaredTask, Program
@@ -45,14 +47,18 @@ class ThreadRunner:
         keywords = scope.resolve_all(scope.params) if scope.params else {}
         install_capture(self)
         token = current_handler.set(handler)
-        try:
+        with ExitStack() as until_reported:
             try:
-                value = self._call(reference, keywords, handler, declared)
-            finally:
-                current_handler.reset(token)
-        except BaseException as error:
-            return handler.function_ended(self._outcome(handler, None, failure_of(error)), error)
-        return handler.function_ended(self._outcome(handler, value, None))
+                try:
+                    key = (declared.function if declared else reference, scope.task.folder, scope.setup)
+                    callee = self._callees.get(key) or self._load(key)
+                    until_reported.enter_context(sentry_scope(handler.ask))  # loading may have set Sentry up
+                    value = self._call(callee, keywords, handler, declared)
+                finally:
+                    current_handler.reset(token)
+            except BaseException as error:
+                return handler.function_ended(self._outcome(handler, None, failure_of(error)), error)
+            return handler.function_ended(self._outcome(handler, value, None))
 
     def _run_async(self, awaitable: Awaitable[Any], scope: Scope, declared: DeclaredTask | None) -> Any:
         """Block until a job's awaitable is done, on the program's loop or on one of its own."""
@@ -63,11 +69,9 @@ class ThreadRunner:
         return run_awaitable(awaitable, scope.halted)
 
     def _call(
-        self, reference: str, keywords: dict[str, Any], handler: _ThreadHandler, declared: DeclaredTask | None
+        self, callee: Callee, keywords: dict[str, Any], handler: _ThreadHandler, declared: DeclaredTask | None
     ) -> Any:
         scope = handler.scope
-        key = (declared.function if declared else reference, scope.task.folder, scope.setup)
-        callee = self._callees.get(key) or self._load(key)
         if keywords or scope.item is not None:
             keywords = callee.keywords(keywords, scope.item)
         middleware = self._program.middleware if declared else ()
