@@ -84,6 +84,8 @@ def _is_made_up_for(task: TaskRecord, run: RunRecord, successes: Sequence[RunRec
         later = [each for each in later if (each.options.file or file).name == file.name]
     if any(task.windowed or run.key or run.options.file or each.business_date == run.business_date for each in later):
         return True
+    if run.occurrences > 1 and any(each.origin == "hand" for each in later):  # it can be neither retried nor marked
+        return True
     # Only a task that runs many times a day does the work of one date in a run of the next.
     regular = [each for each in later if each.origin == run.origin and not each.options.fixed_date]
     if run.options.fixed_date or not regular:

@@ -139,6 +139,15 @@ def test_an_outage_is_never_all_well(world):
     assert [(kind, task) for kind, task, *_ in attention(world)] == [("missed", "a")]
 
 
+def test_a_run_by_hand_takes_several_missed_runs_off_the_list(world):
+    world.save(a={"schedule": {"cron": "0 1 * * mon", "misfire": "skip"}})
+    world.after("30d").work()
+    assert attention(world) == [("missed", "a", "duly run a", [])]
+    world.run("a")
+    world.work()
+    assert (attention(world), len(world.report().warnings)) == ([], 1)
+
+
 def test_runs_that_wait_for_one_thing_are_one_item(world):
     world.save(a={"category": "gpu"}, b={"category": "gpu"}, c={"locks": ["db"]}, later={})
     world.workers.clear()

@@ -26,11 +26,10 @@ def test_a_run_cannot_succeed_without_starting(sqlite_world):
         end_runs(tx, tx.now, [RunEnd(runs.get(tx, run.id), Outcome(), tx.now)])
 
 
-def test_a_run_that_succeeded_is_never_queued_again(sqlite_world):
+def test_only_an_ended_run_is_queued_again(sqlite_world):
     sqlite_world.save(job={})
     run = sqlite_world.run("job")
-    sqlite_world.work()
-    with pytest.raises(RuntimeError, match="from succeeded to queued"), sqlite_world.store.write() as tx:
+    with pytest.raises(RuntimeError, match="from queued to queued"), sqlite_world.store.write() as tx:
         requeue(tx, runs.get(tx, run.id), runs.get(tx, run.id))
 
 
