@@ -41,22 +41,27 @@ def dump_yaml(data: Any) -> str:
     return dump(data)
 
 
-def as_written(kind: Kind, data: Mapping[str, Any]) -> Any:
-    """Return a definition as a person would write it: keys in a fixed order, and short forms."""
-    written = _ordered(data, MODELS[kind])
+def as_written(kind: Kind, data: Mapping[str, Any], *, sort: bool = True) -> Any:
+    """Return a definition as a person would write it: keys in a fixed order, and short forms.
+
+    Without `sort`, names that the user chose, such as those of parameters, keep their order. Inputs always do.
+    """
+    written = _ordered(data, MODELS[kind], sort)
+    if kind == "task" and "inputs" in written:  # their order is that of the form
+        written["inputs"] = {name: written["inputs"][name] for name in data["inputs"]}
     if kind == "connection" and written.keys() == {"url"}:
         return written["url"]
     return _short_task(written) if kind == "task" else written
 
 
-def _ordered(value: Any, model: type[BaseModel] | None) -> Any:
+def _ordered(value: Any, model: type[BaseModel] | None, sort: bool) -> Any:
     if isinstance(value, list | tuple):
-        return [_ordered(item, model) for item in value]
+        return [_ordered(item, model, sort) for item in value]
     if not isinstance(value, Mapping):
         return value
     layout = _layout(model) if model else {}
-    keys = sorted(value, key=lambda key: (layout[key][0] if key in layout else len(layout), key))
-    return {key: _ordered(value[key], layout[key][1] if key in layout else None) for key in keys}
+    keys = sorted(value, key=lambda key: (layout[key][0] if key in layout else len(layout), key if sort else ""))
+    return {key: _ordered(value[key], layout[key][1] if key in layout else None, sort) for key in keys}
 
 
 @cache

@@ -164,7 +164,10 @@ def test_metrics_report_what_waits_what_failed_and_how_late_the_scheduler_is(wor
 def test_a_timed_pause_takes_the_words_of_the_command_line(sqlite_world):
     sqlite_world.save(a={}, b={})
     client = Site(sqlite_world).client("operator")
-    assert client.post("/api/v1/tasks/a/pause", json={"for": "2h"}).json() == {"changed": ["a"]}
+    assert client.post("/api/v1/tasks/a/pause", json={"for": "2h"}).json() == {
+        "changed": ["a"],
+        "notes": ["Paused a from 2027-01-04 10:00 UTC until 2027-01-04 12:00 UTC."],
+    }
     assert client.post("/api/v1/pause", json={"tasks": ["b"], "from": "22:00", "until": "02:00"}).status_code == 200
     listed = [(each["task"], each["ends_at"][:16]) for each in client.get("/api/v1/pauses").json()["items"]]
     assert listed == [("a", "2027-01-04T12:00"), ("b", "2027-01-05T02:00")]

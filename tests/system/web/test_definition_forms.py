@@ -237,3 +237,62 @@ def test_enter_deploys_nothing_and_a_look_at_another_action_loses_no_step(world,
     assert world.show("package").revision == 1
     save(page, "Save & deploy")
     assert world.show("package").definition == {**before, "description": "typed"}
+
+
+def test_emptying_a_projects_limit_allows_nothing_and_only_unticking_removes_it(world, visit):
+    world.define({"projects": {"fin": {"secrets": [], "connections": ["wh"]}}})
+    dialog = open_dialog(visit("/projects"), "Edit")
+    expect(dialog.get_by_label("Limit the secrets")).to_be_checked()
+    expect(dialog.get_by_label("Limit the hosts")).not_to_be_checked()
+    field(dialog, "Connections").fill("")
+    dialog.get_by_label("Limit the secrets").uncheck()
+    dialog.get_by_label("Limit the hosts").check()
+    field(dialog, "Hosts").fill("web*")
+    submit(dialog)
+    assert stored(world, "project") == {"fin": {"connections": [], "hosts": ["web*"]}}
+
+
+def test_notifying_nobody_is_a_checkbox(world, visit):
+    world.save(job={"notify": []})
+    for was_ticked, expected in ((True, None), (False, {"to": []})):
+        (page := visit("/tasks/job/edit")).get_by_text("When it fails").click()
+        if not (box := page.get_by_label("Notify nobody")).is_visible():  # the section was open already
+            page.get_by_text("When it fails").click()
+        expect(box).to_be_checked(checked=was_ticked)
+        expect(field(page, "Alert channels")).to_have_count(0 if was_ticked else 1)
+        box.click()
+        save(page, "Save & deploy")
+        assert world.show("job").definition.get("notify") == expected
+
+
+def test_inputs_and_parameters_keep_their_order(world, visit):
+    inputs = {"user": {"type": "integer"}, "days": {"type": "integer"}}
+    world.save(job={"inputs": inputs, "params": {"z": 1, "a": 2}})
+    field(page := visit("/tasks/job/edit"), "Description").fill("New")
+    save(page, "Save & deploy")
+    saved = world.show("job").definition
+    assert (list(saved["inputs"]), list(saved["params"])) == (["user", "days"], ["z", "a"])
+    assert (text := world.export()).index("user:") < text.index("days:")
+    world.save(other={"inputs": inputs})
+    world.save(other={"inputs": dict(reversed(inputs.items()))})
+    assert list(world.show("other").definition["inputs"]) == ["days", "user"]
+
+
+def test_with_no_weekday_every_day_is_closed_and_a_click_opens_one(world, visit):
+    dialog = open_dialog(page := visit("/calendars"), "New calendar")
+    year = dialog.locator("[data-part=years] b").inner_text()
+    for day in ("Mon", "Tue", "Wed", "Thu", "Fri"):
+        dialog.get_by_role("checkbox", name=day).uncheck()
+    expect(dialog.locator(".month [aria-pressed=true]")).to_have_count(365)
+    press(dialog, f"{year}-03-02")
+    field(dialog, "Name").fill("rare")
+    save(page)
+    assert stored(world, "calendar") == {"rare": {"weekdays": [], "open": [f"{year}-03-02"]}}
+
+
+def test_a_steps_new_name_goes_into_what_needs_it(world, visit):
+    world.save(job={"steps": [{"name": "a", "command": "x"}, {"name": "b", "command": "y", "needs": ["a"]}]})
+    field(field(page := visit("/tasks/job/edit"), "Step 1"), "Name of the step").fill("load")
+    page.keyboard.press("Tab")
+    save(page, "Save & deploy")
+    assert world.show("job").definition["steps"][1]["needs"] == ["load"]

@@ -118,3 +118,12 @@ def test_a_prediction_does_not_quote_a_task_that_the_caller_cannot_see(world, vi
     expect(visit("/").locator("#deadlines")).to_contain_text("secret failed")
     expect((page := visit("/", user="lim")).locator("#deadlines")).to_contain_text("Will miss it")
     expect(page.locator("main")).not_to_contain_text("secret")
+
+
+def test_whoever_started_a_run_is_not_offered_an_approval_that_needs_another(world, visit):
+    world.save(pay={"steps": [{"name": "sign", "approve": {"not_starter": True}}]})
+    press(open_dialog(page := visit("/tasks/pay"), "Run now"), "Run")
+    expect(page.locator("#head")).to_contain_text("Queued")
+    world.work(really=True)
+    expect(visit("/").locator("#attention")).to_contain_text("Someone else must approve it.")
+    expect(page.get_by_role("button", name="Approve…")).to_have_count(0)

@@ -60,6 +60,7 @@ def test_a_pause_is_planned_in_the_tasks_zone_shown_and_cancelled(world, visit):
     for label, text in {"From": "2027-01-04 22:00", "Until": "2027-01-05 02:00", "Reason": "upgrade"}.items():
         field(dialog, label).fill(text)
     submit(dialog, "Pause")
+    expect(page.locator("#toasts")).to_contain_text("Paused job from 2027-01-04 22:00 CET until 2027-01-05 02:00 CET.")
     (pause,) = world.timed_pauses()
     assert (pause.begins_at, pause.ends_at) == (world.time("21:00"), world.time("2027-01-05 01:00"))
     expect(page.locator("#pauses")).to_contain_text("06:00:00 until")

@@ -292,3 +292,28 @@ def test_a_schedule_is_saved_across_a_clock_change(world, visit):
     save(page)
     assert world.next_run("report") == world.time("2027-03-28T06:30+02:00")
     expect(visit("/tasks/report").locator("#figures")).to_contain_text("13:30")  # in the browser's zone, Tokyo
+
+
+def test_anothers_timed_pause_is_named_before_a_resume_ends_it(world, visit, errors):
+    world.save(report={"schedule": "every 1h"})
+    page = pause_and_edit(visit, "report")
+    field(page, "Every").fill("2h")
+    world.pause("report", duration="2h", reason="maintenance")
+    press(page, "Save & resume")
+    expect(page.locator("#question h2")).to_have_text("tester has paused report meanwhile")
+    expect(page.locator("#question p")).to_have_text("maintenance, until 2027-01-04 21:00:00 Asia/Tokyo")
+    press(page.locator("#question"), "Cancel")
+    press(page, "Discard & resume")
+    expect(dialog_of(page)).to_contain_text("This also ends the pause by tester")
+    assert len(world.timed_pauses()) == 1 and "409" in errors.pop()
+
+
+def test_a_schedule_whose_past_times_are_skipped_does_not_start_now(world):
+    schedule = {"cron": "30 6 * * *", "timezone": "UTC", "start": "2026-11-01 00:00"}
+    world.save(skips={}, catches_up={})
+    for name, misfire, starts in (("skips", "skip", False), ("catches_up", "run_once", True)):
+        keys = {**schedule, "misfire": misfire}
+        assert world.review_schedule(name, keys).starts_now is starts
+        (change,) = world.define({"tasks": {f"new_{name}": {"command": "a", "schedule": keys}}}).changes
+        assert change.starts_now is starts
+        assert starts or change.next_run == world.time("2027-01-05 06:30")

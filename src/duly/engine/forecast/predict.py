@@ -14,8 +14,7 @@ from duly.store.tables.definitions import TaskRecord
 from duly.store.tables.runs import RunRecord
 from duly.store.transaction import Tx
 from duly.text import format_micros, plural
-from duly.timing.instants import HOUR, MINUTE, Micros, from_micros
-from duly.timing.zones import zone
+from duly.timing.instants import HOUR, MINUTE, Micros
 from duly.transitions.alerts.audience import seen_with
 from duly.transitions.alerts.deadlines import Deadline
 from duly.transitions.alerts.due_work import GAVE_WAY, ON_PURPOSE, DueWork, Settled, Status, Undone, chain_of
@@ -93,17 +92,15 @@ def _so_far(tx: Tx, deadline: Deadline) -> _Night | None:
 
 def _judge(night: _Night, forecast: _Forecast) -> Prediction | None:
     deadline, name = night.deadline, night.deadline.task
-    ahead = _runs_of(night, forecast)
+    clock, ahead = deadline.clock_with_zone(night.at), _runs_of(night, forecast)
     own = [run for run in ahead if run.task == name and _entry_of(run) == deadline.entry]
     last = max(own, key=lambda run: (run.occurrence, run.id), default=None)
 
     def miss(cause: str, run_id: int | None) -> Prediction:
-        return Prediction(
-            deadline, night.at, False, f"{name} will miss its {deadline.clock} deadline: {cause}.", None, run_id
-        )
+        return Prediction(deadline, night.at, False, f"{name} will miss its {clock} deadline: {cause}.", None, run_id)
 
     if last is None and night.status is Settled.DONE:
-        return Prediction(deadline, night.at, True, f"{name} has finished before its {deadline.clock} deadline.")
+        return Prediction(deadline, night.at, True, f"{name} has finished before its {clock} deadline.")
     if last is None or last.started_at is None:
         may_run_again = {run.task for run in ahead if run.started_at} | forecast.left_out
         failed = night.failed if last or isinstance(night.status, Undone) else []
@@ -117,8 +114,8 @@ def _judge(night: _Night, forecast: _Forecast) -> Prediction | None:
     run_id = late.id if late and is_visible and (late.id in forecast.real_ids or late in night.ended) else None
     lateness = f"{late.task} is {_about(delay)} late" if late else "that is its usual pace"
     if last and last.started_at is not None and last.ended_at is not None:
-        on_time, end = last.ended_at <= night.at, _clock(last.ended_at, deadline)
-        text = f"{name} will end about {end}, {'before' if on_time else 'after'} its {deadline.clock} deadline"
+        on_time, end = last.ended_at <= night.at, deadline.clock_with_zone(last.ended_at)
+        text = f"{name} will end about {end}, {'before' if on_time else 'after'} its {clock} deadline"
         return Prediction(
             deadline, night.at, on_time, f"{text}." if on_time else f"{text}; {lateness}.", last.ended_at, run_id
         )
@@ -160,14 +157,6 @@ def _ends_after(run: RunRecord, skipped: RunRecord) -> bool:
 
 def _entry_of(run: RunRecord) -> tuple[str, str] | None:
     return (origin.name, origin.entry) if (origin := run.options.timetable) else None
-
-
-def _clock(at: Micros, deadline: Deadline) -> str:
-    return (
-        from_micros(at)
-        .astimezone(zone(deadline.timezone))
-        .strftime("%H:%M:%S" if deadline.rule.limit.second else "%H:%M")
-    )
 
 
 def _about(delay: Micros) -> str:

@@ -12,7 +12,7 @@ from duly.service.views import Instant, View
 from duly.store.definitions import shared_definitions, tasks
 from duly.store.definitions.tasks import ScheduleCursor
 from duly.store.transaction import Tx
-from duly.timing.instants import Micros
+from duly.timing.instants import Micros, span
 from duly.transitions.definitions import catalog, parsed
 from duly.transitions.definitions.save import TaskEdit
 
@@ -99,6 +99,10 @@ def _task_change(now: Micros, edit: TaskEdit, calendars: tuple[Calendars, Calend
         fields["diff"] = diff(edit.old_body.data() if edit.old_body else None, edit.body.data())
     if not draft:
         next_run = edit.plan.next_run if edit.plan else before.next_run if before else None
+        spec = edit.task.schedule
+        if edit.plan and spec and spec.misfire == "skip" and next_run is not None and next_run <= now:
+            in_time = _times(now - span(spec.grace), edit.name, edit.columns.rule, edit.plan, calendars[1])
+            next_run = min(in_time, default=None)  # what is later than its grace is recorded as missed
         fields["next_run"] = next_run
         fields["starts_now"] = edit.plan is not None and next_run is not None and next_run <= now
         fields["paused"] = edit.begins_paused or (before is not None and before.paused_at is not None)

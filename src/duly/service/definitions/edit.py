@@ -25,7 +25,7 @@ from duly.store.runs import task_status
 from duly.store.tables.definitions import TaskRecord
 from duly.store.transaction import Tx
 from duly.text import abridged, format_instant
-from duly.timing.instants import Micros, from_micros
+from duly.timing.instants import Micros, from_micros, span
 from duly.timing.timeline import Timeline
 from duly.timing.zones import zone
 from duly.transitions.definitions import catalog, parsed
@@ -103,7 +103,10 @@ class EditService(TopicService):
             spec = parsed.schedule(rule) if rule else None
             plan = edit.plan if edit and edit.plan else tasks.schedule_cursor(row)
             timeline = _timeline(tx, row.name, rule, plan)
-            times = _times(tx.now, timeline, plan.cursor or 0) if timeline else []
+            cursor = plan.cursor or 0
+            if spec and spec.misfire == "skip":  # what is later than its grace is recorded as missed
+                cursor = max(cursor, tx.now - span(spec.grace) - 1)
+            times = _times(tx.now, timeline, cursor) if timeline else []
             timezone = (spec and spec.timezone) or row.timezone
             warnings = [*(spec.warnings() if spec else ()), *(each.message for each in review.warnings)]
             if edit and row.draft:

@@ -339,4 +339,8 @@ def _same(one: Any, other: Any) -> bool:
 
 
 def _same_body(one: RevisionBody, other: RevisionBody) -> bool:
-    return one == other or _same(one.data(), other.data())
+    """The order of inputs counts, since it is that of the form."""
+    if one == other:
+        return True
+    first, second = one.data(), other.data()
+    return _same(first, second) and list(first.get("inputs", ())) == list(second.get("inputs", ()))

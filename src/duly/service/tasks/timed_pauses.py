@@ -34,6 +34,8 @@ class TimedPause(View):
     """The task's."""
     holds_all: bool = False
     """It also holds the runs that people and programs queue."""
+    in_force: bool = False
+    """It has begun, and has not ended."""
 
     def describe(self) -> str:
         begins, ends = (format_instant(at, self.timezone, short=True) for at in (self.begins_at, self.ends_at))
@@ -118,7 +120,7 @@ def not_over(tx: Tx, names: Collection[str] | None) -> list[TimedPause]:
 
 def views_of(tx: Tx, pauses: Sequence[TimedPauseRecord]) -> list[TimedPause]:
     rows = tasks.named(tx, {each.task for each in pauses})
-    return [TimedPause.of(each, timezone=rows[each.task].timezone) for each in pauses]
+    return [TimedPause.of(each, timezone=rows[each.task].timezone, in_force=each.covers(tx.now)) for each in pauses]
 
 
 def grouped(pauses: Sequence[TimedPause]) -> Iterator[tuple[str, TimedPause]]:

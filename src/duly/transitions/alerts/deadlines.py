@@ -8,8 +8,9 @@ from duly.store.alerts import alert_state, monitoring
 from duly.store.definitions import tasks
 from duly.store.tables.definitions import TaskRecord
 from duly.store.transaction import Tx
-from duly.timing.instants import Micros
+from duly.timing.instants import Micros, from_micros
 from duly.timing.relative_times import format_time_of_day
+from duly.timing.zones import zone
 from duly.transitions.alerts import alerts, limits, reactions
 from duly.transitions.alerts.audience import seen_with
 from duly.transitions.alerts.due_work import DueWork, Status, Undone
@@ -33,6 +34,11 @@ class Deadline(NamedTuple):
     @property
     def clock(self) -> str:
         return format_time_of_day(self.rule.limit)
+
+    def clock_with_zone(self, at: Micros) -> str:
+        """Write an instant as `06:00 CET`, with seconds only if the deadline has them."""
+        local = from_micros(at).astimezone(zone(self.timezone))
+        return local.strftime("%H:%M:%S %Z" if self.rule.limit.second else "%H:%M %Z")
 
     def after(self, at: Micros) -> Micros:
         return limits.next_deadline(at, self.rule.limit, self.timezone)

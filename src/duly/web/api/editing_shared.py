@@ -19,6 +19,7 @@ from duly.web.api.definitions import show_definition
 from duly.web.api.editing import FormCheck, YamlForm, error_details
 from duly.web.auth import Caller
 from duly.web.pages.calendar_days import days_of
+from duly.web.pages.forms.field import parse
 from duly.web.pages.forms.shared import FORMS
 
 router = APIRouter(tags=["Editor"])
@@ -98,7 +99,11 @@ def list_regions(service: Caller, country: str) -> dict[str, str]:
 
 
 def _closed_days(yaml: str, year: int) -> dict[date, tuple[str, str]] | None:
-    """These show before the calendar has a name."""
+    """These show before the calendar has a name, or an open day."""
+    data = parse(yaml)
+    if isinstance(data, dict) and data.get("weekdays") == [] and not data.get("open"):
+        # An open day in a year that is not shown makes the calendar valid.
+        yaml = dump_yaml({**data, "open": [f"{year - 1 if year > FIRST_YEAR else year + 1}-06-15"]})
     for entry in read_one("calendar", "unnamed", yaml).entries:
         assert isinstance(entry.spec, CalendarSpec)
         return {day.date: (day.kind, day.why) for month in days_of(entry.spec, year) for day in month if day.why}

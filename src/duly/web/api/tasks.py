@@ -11,7 +11,7 @@ from duly.service.facade import context_of
 from duly.service.tasks.list import Facets, TaskListService, TaskView
 from duly.service.tasks.pause import OwnPause, PauseService
 from duly.service.tasks.show import TaskDetail
-from duly.service.tasks.timed_pauses import TimedPause
+from duly.service.tasks.timed_pauses import TimedPause, TimedPauseService, grouped
 from duly.service.triggers.pings import PingUrl
 from duly.timing.durations import parse_duration
 from duly.web.api.common import Items, OptionalReason, Paging, ReasonBody, invalid_field
@@ -55,6 +55,7 @@ class Changed(BaseModel):
         description="After a resume, the tasks that had a pause of their own. After a pause, those that were paused "
         "already and took the reason as their own. Left out if there are none.",
     )
+    notes: list[str] = Field(default_factory=list, description="After a timed pause, when it begins and ends.")
 
 
 class Clone(ReasonBody):
@@ -146,11 +147,11 @@ def pause_tasks(service: Caller, body: PauseChoice) -> Changed:
     """Pause tasks, and return those that were not paused already."""
     if body.keep_own:
         raise invalid_field("keep_own", "This is only for resuming")
-    if times := body.model_dump(include={"start", "until", "duration"}, exclude_none=True):
-        times["hold_all"] = body.hold_all
-        return Changed(
-            changed=service.pause(*body.tasks, project=body.project, all=body.all, reason=body.reason, **times)
-        )
+    if (body.start, body.until, body.duration) != (None, None, None):
+        asked = body.model_dump(include={"project", "all", "reason", "start", "until", "duration", "hold_all"})
+        planned = TimedPauseService(context_of(service)).plan(body.tasks, **asked)
+        notes = [f"Paused {names} {pause.describe()}." for names, pause in grouped(planned)]
+        return Changed(changed=[pause.task for pause in planned], notes=notes)
     changed, own_pauses = PauseService(context_of(service)).pause_and_report(
         body.tasks, project=body.project, all=body.all, reason=body.reason, hold_all=body.hold_all
     )

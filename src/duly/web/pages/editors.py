@@ -35,7 +35,7 @@ def edit_task(request: Request, service: Caller, name: str) -> Response:
     service.actor.require("editor")
     versions = versions_of(service, task=name)
     task = service.show(name)
-    yaml = dump_yaml(as_written("task", task.draft_definition or task.definition))
+    yaml = dump_yaml(as_written("task", task.draft_definition or task.definition, sort=False))
     return _task_editor(request, service, yaml, task=task, versions=versions)
 
 

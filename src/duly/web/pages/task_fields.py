@@ -1,10 +1,11 @@
 """The fields of the task form, and of a package's steps."""
 
 from dataclasses import replace
+from typing import Any
 
 from duly.model.tasks.steps import Step
 from duly.web.pages.forms.field import Field
-from duly.web.pages.forms.form import Form
+from duly.web.pages.forms.form import Data, Form
 
 ACTIONS = {
     "command": [
@@ -91,7 +92,16 @@ SECTIONS = {
     ],
     ("When it fails", "timeout, retries, alerts"): [
         Field("timeout", "Timeout", example="1h"),
-        Field("notify.to", "Alert channels", "list", "default", suggest="channel"),
+        Field(
+            "notify.to",
+            "Alert channels",
+            "list",
+            "default",
+            suggest="channel",
+            hint="If this is blank, alerts go to the channel `default`.",
+            shown_if="notify_nobody=",
+        ),
+        Field("notify_nobody", "Notify nobody", "flag", model=None, hint=""),
         Field("retries.count", "Retries", "number", "0"),
         Field("retries.delay", "First delay", example="10s"),
         Field("exit_codes", "Exit codes", "yaml", "24: warning"),
@@ -136,16 +146,40 @@ _STEP = Form(
             "needs",
             "Needs",
             "list",
-            "The step before",
             model=Step,
-            hint="If used, steps with none start at once.",
+            hint="If no step has any, they run in order. Otherwise those with none start at once.",
         ),
         Field("continue_on_error", "Go on if it fails", "flag", hint=""),
     ],
     _STEP_ACTIONS,
     short_forms={"http": "url", "approve": "message"},
 )
-TASK = Form(
+
+
+class TaskForm(Form):
+    """An empty list of channels has a checkbox, since a blank box stands for the default channel."""
+
+    def expand(self, data: Any) -> Any:
+        if not isinstance(data, dict):
+            return data
+        notify = data.get("notify")
+        return {**data, "notify_nobody": (notify.get("to") if isinstance(notify, dict) else notify) == []}
+
+    def collapse(self, data: Data, changed: set[str]) -> Data:
+        nobody = data.pop("notify_nobody", False)
+        if "notify_nobody" in changed:
+            notify = data["notify"] if isinstance(data.get("notify"), dict) else {}
+            if nobody:
+                notify["to"] = []
+            elif notify.get("to") == []:
+                del notify["to"]
+            data["notify"] = notify
+            if not notify:
+                del data["notify"]
+        return data
+
+
+TASK = TaskForm(
     [each for group in (ABOUT, *SECTIONS.values()) for each in group],
     ACTIONS,
     {"steps": _STEP},

@@ -32,6 +32,37 @@ class CalendarForm(Form):
         return {key: value for key, value in data.items() if (key, value) != ("weekdays", list(WEEKDAYS))}
 
 
+_LIMITS = {
+    "secrets": "If not, any may be read; with Run as, no variable.",
+    "connections": "If not, any may be used; with Run as, none.",
+    "hosts": "If not, its tasks may run on any.",
+}
+
+
+class ProjectForm(Form):
+    """Each limit has a checkbox, since a blank box cannot show both an empty list and no list."""
+
+    def expand(self, data: Any) -> Any:
+        if not isinstance(data, dict):
+            return data
+        return {**data, **{f"limit_{key}": data.get(key) is not None for key in _LIMITS}}
+
+    def collapse(self, data: Data, changed: set[str]) -> Data:
+        for key in _LIMITS:
+            if data.pop(f"limit_{key}", False):
+                data[key] = data.get(key) or []
+            else:
+                data.pop(key, None)
+        return data
+
+
+def _limit_fields(key: str) -> list[Field]:
+    return [
+        Field(f"limit_{key}", f"Limit the {key}", "flag", model=None, hint=_LIMITS[key]),
+        _project(key, key.title(), "list", "None is allowed", wide=True, shown_if=f"limit_{key}=*"),
+    ]
+
+
 _ENTRY = Form(
     [
         _entry("task", "Task", suggest="task"),
@@ -55,14 +86,12 @@ FORMS: dict[Kind, Form] = {
     "channel": CHANNEL,
     "connection": CONNECTION,
     "lock": Form([Field("capacity", "Capacity", "number", "1", model=LockSpec)]),
-    "project": Form(
+    "project": ProjectForm(
         [
             _project("description", "Description", wide=True),
             _project("serial", "Serial", "flag"),
             _project("run_as", "Run as"),
-            _project("secrets", "Secrets", "list"),
-            _project("connections", "Connections", "list"),
-            _project("hosts", "Hosts", "list"),
+            *(each for key in _LIMITS for each in _limit_fields(key)),
         ]
     ),
     "timetable": Form(

@@ -65,7 +65,9 @@ export function problemText({ message, path, line }) {
 }
 
 export function errorNotes(error) {
-  const texts = error.problems?.length ? error.problems.map(problemText) : [problemText(error)];
+  // A whole sentence stays as it is: it may begin with a name.
+  const whole = error.message.endsWith(".") ? error.message : problemText(error);
+  const texts = error.problems?.length ? error.problems.map(problemText) : [whole];
   return texts.map((text) => note("bad", text));
 }
 

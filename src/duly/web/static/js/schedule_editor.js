@@ -5,6 +5,7 @@ import { ask, element, navigate, note } from "./messages.js";
 import { notePause } from "./pause_to_edit.js";
 import { reviewAsTyped, SEE_REVIEW, showProblems } from "./review.js";
 import { typedKeys, withChanges } from "./schedule_keys.js";
+import { stamp, zone } from "./times.js";
 
 const form = document.getElementById("editor");
 const part = (id) => document.getElementById(id);
@@ -50,10 +51,21 @@ function show({ problems, review, cron, times, counts_from: countsFrom }) {
 async function confirmResume() {
   const name = encodeURIComponent(task);
   const { version } = await send("GET", apiUrl(`/versions/pause/${name}`));
-  const { paused_at: since, paused_by: by, pause_reason: reason } = await send("GET", apiUrl(`/tasks/${name}`));
-  if (version === form.dataset.pauseVersion || !since) return ["resume", version];
+  const shown = await send("GET", apiUrl(`/tasks/${name}`));
+  // The task names its longest pause only. A resume also ends the timed ones under that.
+  const timed = shown.timed_pauses.filter((pause) => pause.in_force);
+  const isAsLoaded = version === form.dataset.pauseVersion;
+  if (!shown.paused_at || (isAsLoaded && (shown.paused_until || !timed.length))) return ["resume", version];
+  const isOwn = "pausedToEdit" in form.dataset && shown.pause_reason === form.dataset.pauseReason;
+  const untimed = shown.paused_until || (isOwn && timed.length) ? [] : [{ paused_by: shown.paused_by, reason: shown.pause_reason }];
+  const pauses = [...untimed, ...timed];
+  const who = [...new Set(pauses.map((pause) => pause.paused_by))];
+  const lines = pauses.map(({ paused_by: by, reason, ends_at: end }) =>
+    [who.length > 1 && `${by}: `, reason ?? "No reason was given", end && `, until ${stamp(new Date(end))} ${zone}`].filter(Boolean).join(""),
+  );
   const choices = [{ label: "Save & resume anyway", value: "resume" }, { label: "Save, stay paused", value: "stay", style: "primary" }];
-  return [await ask(`${by} has paused ${task} meanwhile`, reason ?? "They gave no reason.", choices), version];
+  const title = `${who.join(" and ")} ${who.length > 1 ? "have" : "has"} paused ${task}${isAsLoaded ? "" : " meanwhile"}`;
+  return [await ask(title, lines.join("\n"), choices), version];
 }
 
 const review = reviewAsTyped(form, "/editor/schedule/review", body, show);
