@@ -30,6 +30,7 @@ def test_a_starter_fills_in_the_inputs_and_sees_only_what_is_needed(world, visit
     dialog.get_by_label("note").fill("one\ntwo")
     press(dialog, "Run")
     expect(dialog.get_by_role("alert")).to_contain_text("does not match the pattern")
+    expect(dialog.get_by_role("alert")).to_contain_text("reset cannot start.")
     refused(errors, "status of 4")
     dialog.get_by_label("user").fill("ann")
     press(dialog, "Run")
