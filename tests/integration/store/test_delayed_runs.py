@@ -87,7 +87,7 @@ def test_a_follower_of_the_log_sees_one_come_due_be_moved_or_be_cancelled(world)
     assert lines() == []
     world.after("1m").cancel(key="cancelled")
     assert (lines(), lines()) == ([(ids["cancelled"], "Cancelled")], [])
-    world.run("remind", key="moved", replace=True)
+    world.run("remind", key="moved", due=timedelta(0), replace=True)
     for key, wait in ("moved", "1m"), ("due", LATER):
         world.after(wait).work()
         assert (lines(), lines()) == ([(ids[key], "Started"), (ids[key], "Completed")], [])
