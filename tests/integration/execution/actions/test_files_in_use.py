@@ -69,14 +69,14 @@ def test_no_line_is_lost_from_a_writer_that_opens_the_file_for_each(act, tmp_pat
 @pytest.mark.parametrize("change", ["grows", "shrinks", "goes"])
 def test_a_file_that_changes_while_it_is_read_reaches_no_target(act, tmp_path, live, options, change, monkeypatch):
     def changing(function):
-        def call(*arguments):
+        def call(*arguments, **keywords):
             if live in arguments:
                 live.unlink() if change == "goes" else live.write_text("first\nlater\n" if change == "grows" else "")
-            return function(*arguments)
+            return function(*arguments, **keywords)
 
         return call
 
-    for owner, name in (shutil, "copy2"), (os, "link"), (tarfile.TarFile, "add"), (zipfile.ZipFile, "write"):
+    for owner, name in (shutil, "copy2"), (os, "link"), (tarfile.TarFile, "add"), (zipfile.ZipInfo, "from_file"):
         monkeypatch.setattr(owner, name, changing(getattr(owner, name)))
     assert act("files", {"folder": "in", **options})["files"] == 1
     assert (arrived(tmp_path), live.exists()) == (["done.log"], change != "goes")
@@ -87,7 +87,7 @@ def test_a_file_that_changes_while_it_is_read_reaches_no_target(act, tmp_path, l
 def test_an_atomic_run_keeps_what_a_changing_file_was_to_replace(act, tmp_path, live, options, old, monkeypatch):
     (tmp_path / "out").mkdir()
     (tmp_path / "out" / old).write_text("old")
-    for owner, name in (shutil, "copy2"), (zipfile.ZipFile, "write"):
+    for owner, name in (shutil, "copy2"), (shutil, "copyfileobj"):
         monkeypatch.setattr(owner, name, lambda *_: live.write_text("changed"))
     files = "files", {"folder": "in", "glob": "live.log", "overwrite": True, **options}
     assert act(*files, atomic=True) == {"files": 0, "bytes": 0, "left_out": 1}
