@@ -116,7 +116,7 @@ def look_at(client, duly, paths, commands):
 
 
 @pytest.mark.slow
-def test_no_report_breaks_a_page_or_a_command(world, store_url, tmp_path, monkeypatch):
+def test_no_report_breaks_a_page_or_a_command(world, store_url, tmp_path, monkeypatch, caplog):
     monkeypatch.setenv("DULY_DATABASE_URL", store_url)
     world.at(datetime.now(UTC))
     cases = {f"job{number}": case for number, case in enumerate(odd_tasks(tmp_path))}
@@ -127,6 +127,7 @@ def test_no_report_breaks_a_page_or_a_command(world, store_url, tmp_path, monkey
         world.after("1s").work(really=True)
     assert [(keys, world.show_run(runs[name]).state) for name, (keys, _) in cases.items()] == list(cases.values())
 
+    assert b"ValueError: a" in caplog.text.encode()  # as a log file would
     client, duly = Site(world).client(), Duly(tmp_path)
     for name, run in runs.items():
         pages = [f"/tasks/{name}", f"/runs/{run}"]

@@ -59,7 +59,8 @@ def rebuild(chain: Sequence[Described], mask: Callable[[str], str]) -> BaseExcep
     """Make a stand-in for a described exception, with the same name, text and traceback. It imports nothing."""
     cause = None
     for module, name, text, frames in reversed(chain):
-        error: BaseException = type(name, (Exception,), {"__module__": module})(mask(text))
+        shown = mask(text).encode(errors="backslashreplace").decode()  # no log file takes a lone surrogate
+        error: BaseException = type(name, (Exception,), {"__module__": module})(shown)
         error.__cause__ = cause
         for frame in reversed(frames):
             error.__traceback__ = _prepend(frame, error.__traceback__)
