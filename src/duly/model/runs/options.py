@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 from typing import Any, Literal, NamedTuple, NotRequired, Self, TypedDict
 
 from duly.model.runs.overrides import Override
-from duly.text import either
+from duly.text import either, format_instant
 from duly.timing.instants import Micros
 
 
@@ -84,6 +84,11 @@ class ApprovalWait(NamedTuple):
     @property
     def answerers(self) -> str:
         return either(self.by) or "an operator"
+
+    def describe(self, timezone: str) -> str:
+        """Return the words that complete "It waits for"."""
+        until = f", until {format_instant(self.until, timezone, short=True)}" if self.until else ""
+        return f"{self.answerers} to approve the step {self.step}{until}"
 
     def has_expired(self, now: Micros) -> bool:
         return self.until is not None and self.until <= now

@@ -18,6 +18,7 @@ from duly.text import command_line, format_span
 from duly.transitions.definitions import parsed
 from duly.transitions.repair import mark
 from duly.transitions.repair.mark import Marked
+from duly.transitions.runs.claimed import is_live
 from duly.transitions.schedules.pause_history import pause_now
 
 
@@ -61,7 +62,7 @@ class MarkService(TopicService):
     def _notes(
         self, tx: Tx, run: RunRecord, definition: Pinned, dependents: list[str], is_latest: bool
     ) -> Iterator[str]:
-        if run.draft or run.origin == "backfill":
+        if not is_live(run):
             yield f"It is a {'draft' if run.draft else 'backfill'}, so it raises no event."
             return
         withdrawn = run.options.overrides[-1].get("withdrawn", ()) if run.state == RunState.FAILED else ()

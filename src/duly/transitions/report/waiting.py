@@ -8,7 +8,7 @@ from duly.store.history import report
 from duly.store.tables.runs import RunRecord
 from duly.store.transaction import Tx
 from duly.store.triggers import status
-from duly.text import abridged, command_line, format_instant, format_micros, plural, sentence
+from duly.text import abridged, command_line, format_micros, plural, sentence
 from duly.timing.instants import HOUR, MINUTE, Micros
 from duly.transitions.report.items import Item
 from duly.transitions.runs.waits import WaitExplainer, WaitReason
@@ -27,8 +27,7 @@ def approvals(tx: Tx, visible: Visibility) -> Iterator[Item]:
     known = tasks.named(tx, {run.task for run in found})
     for run in found:
         if (wait := run.approval) and (task := known.get(run.task)):
-            until = f", until {format_instant(wait.until, task.timezone, short=True)}" if wait.until else ""
-            text = f"{run.task} waits for {wait.answerers} to approve the step {wait.step}{until}"
+            text = f"{run.task} waits for {wait.describe(task.timezone)}"
             text += f": {sentence(wait.message)}" if wait.message else "."
             yield Item("approval", run.task, text, command_line("approve", run.id), run.id)
 

@@ -59,9 +59,7 @@ class WaitExplainer:
         task, line = self._tasks[run.task], self._lines[run.task]
         timezone, held = task.timezone if task else "UTC", held_by(run, line)
         if wait := run.approval:
-            until = f", until {format_instant(wait.until, timezone, short=True)}" if wait.until else ""
-            text = f"{wait.answerers} to approve the step {wait.step}{until}"
-            return WaitReason("approval", text, command_line("approve", run.id))
+            return WaitReason("approval", wait.describe(timezone), command_line("approve", run.id))
         if run.blocked_by == Blocker.PING:
             deadline = format_instant(run.not_before, timezone, short=True)
             return WaitReason("waiting_for_ping", f"a report from its job, which runs elsewhere, until {deadline}")
