@@ -54,7 +54,7 @@ _WITH_AN_ACTION = ("Task", "Step")
 _OPENING = """\
 # Reference: task files
 
-Every key that a task file may hold. [Task files](../task-files.md) covers the formats, defaults and secrets, and
+Every key that a task file may hold. [Task files](../guides/task-files.md) covers the formats, defaults and secrets, and
 `duly schema` prints the same keys as a JSON Schema."""
 
 _KINDS = [

@@ -1,9 +1,9 @@
 from duly.formats.schema import json_schema
-from tools.reference import ACTIONS, FOLDER, pages
+from tools.reference import FOLDER, pages
 
 
 def test_the_reference_is_what_the_code_says():
-    written = {path: path.read_text(encoding="utf-8") for path in [*FOLDER.iterdir(), ACTIONS]}
+    written = {path: path.read_text(encoding="utf-8") for path in pages()}
     assert written == pages(), "The reference is stale. Run `make reference`."
 
 

@@ -67,14 +67,14 @@ def test_data_jobs(duly):
         plant.execute("create table readings (ts timestamp, age integer)")
         rows = [((datetime.now(UTC) - timedelta(days=age, hours=12)).isoformat(), age) for age in range(12)]
         plant.executemany("insert into readings values (?, ?)", rows)
-    follow(duly, "docs/data-jobs.md", edit_before_the_draft)
+    follow(duly, "docs/guides/data-jobs.md", edit_before_the_draft)
     with closing(sqlite3.connect("warehouse.db")) as warehouse:
         days = [day for (day,) in warehouse.execute("select age from readings order by age")]
     assert days == [0, 1, 2, 7, 8, 9]
 
 
 def test_the_function_of_the_tasks_page_runs_as_its_task(duly):
-    page = Page(ROOT / "docs/tasks.md")
+    page = Page(ROOT / "docs/concepts/tasks.md")
     page.save_files(duly.folder)
     (duly.folder / "tasks.yaml").write_text(
         next(block.text for block in page.blocks("yaml") if "python:" in block.text)
