@@ -8,8 +8,7 @@ from functools import partial
 import argon2
 import pytest
 
-from tests.support.postgres import Postgres, find_programs
-from tests.support.waiting import need
+from tests.support.postgres import Postgres
 
 # A shell starts a background job with SIGINT ignored, which the processes under test would inherit.
 signal.signal(signal.SIGINT, signal.default_int_handler)
@@ -48,16 +47,14 @@ def private_settings(monkeypatch, tmp_path):
 
 @pytest.fixture(scope="session")
 def postgres():
-    need(find_programs(), "PostgreSQL")
     with Postgres() as server:
         yield server
 
 
 @pytest.fixture(scope="session")
 def mariadb():
-    from tests.support.mariadb import MariaDB, find_server
+    from tests.support.mariadb import MariaDB
 
-    need(find_server(), "MariaDB")
     with MariaDB() as server:
         yield server
 

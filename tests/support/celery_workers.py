@@ -1,6 +1,5 @@
 """A real Redis and a real Celery worker. Import the `fleet` fixture into a test module to use them."""
 
-import shutil
 import signal
 import subprocess
 import sys
@@ -11,7 +10,7 @@ import pytest
 import redis
 
 from tests.support.postgres import free_port
-from tests.support.waiting import need, wait_for
+from tests.support.waiting import need_program, wait_for
 
 TASKS = """
 import os, pathlib, time
@@ -75,7 +74,7 @@ def _running(command, folder, log):
 
 @contextmanager
 def fleet_without_workers(folder):
-    server = [need(shutil.which("redis-server"), "Redis"), "--bind", "127.0.0.1", "--save", ""]
+    server = [need_program("redis-server"), "--bind", "127.0.0.1", "--save", ""]
     port = free_port()
     fleet = Fleet(f"redis://127.0.0.1:{port}/0", folder)
     with _running([*server, "--port", str(port)], folder, folder / "redis.log"):

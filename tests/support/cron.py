@@ -8,11 +8,11 @@ import tempfile
 from pathlib import Path
 
 import psutil
+import pytest
 
-from tests.support.waiting import wait_for
+from tests.support.waiting import need, need_program, wait_for
 
 FAKETIME = next(Path("/usr/lib").glob("*/faketime/libfaketime.so.1"), None)
-PROGRAM = shutil.which("cron", path=f"{os.environ['PATH']}:/usr/sbin")
 _UNSHARE = ["unshare", "--mount", "--net", "--pid", "--fork", "--kill-child"]
 # Each place where cron looks for crontabs is covered before it starts, and it does not start if one cannot be.
 _START = """
@@ -27,23 +27,28 @@ exec /usr/sbin/cron -f
 """
 
 
-def is_available():
-    if not (PROGRAM and FAKETIME and os.geteuid() == 0 and Path("/etc/debian_version").exists()):
-        return False
-    return subprocess.run([*_UNSHARE, "true"], capture_output=True, check=False).returncode == 0
+def _need_cron():
+    """Return the path of Debian's cron, or skip the test where it cannot run."""
+    need(Path("/etc/debian_version").exists(), "Debian")
+    need(FAKETIME, "libfaketime")
+    program = need_program("cron")
+    if os.geteuid() or subprocess.run([*_UNSHARE, "true"], capture_output=True, check=False).returncode:
+        pytest.skip("cron runs in namespaces of its own, which need root")
+    return program
 
 
 class Cron:
     """A daemon whose clock stands still, except in `run_minute`."""
 
     def __init__(self):
+        program = _need_cron()
         self.folder = Path(tempfile.mkdtemp(prefix="duly-cron-"))
         self.folder.chmod(0o777)
         for name in ("etc/cron.d", "etc/pam.d", "sbin"):
             (self.folder / name).mkdir(parents=True)
         for name in ("passwd", "group"):
             shutil.copy(f"/etc/{name}", self.folder / "etc")
-        shutil.copy(PROGRAM, self.folder / "sbin")
+        shutil.copy(program, self.folder / "sbin")
         permits = "".join(f"{kind} required pam_permit.so\n" for kind in ("auth", "account", "session"))
         self._write("etc/pam.d/cron", permits)
         self._write("etc/crontab", f"* * * * * root cp {self.folder}/clock {self.folder}/ticked\n")

@@ -10,18 +10,14 @@ from pathlib import Path
 import pymysql
 
 from tests.support.postgres import free_port
-from tests.support.waiting import wait_for
-
-
-def find_server():
-    """The path of mariadbd, or None. Debian keeps it off an ordinary user's PATH."""
-    return shutil.which("mariadbd", path=f"{os.environ['PATH']}:/usr/sbin")
+from tests.support.waiting import need_program, wait_for
 
 
 class MariaDB:
     """A server in UTC, in a temporary folder. `durable=False` syncs nothing at a commit."""
 
     def __init__(self, durable=False):
+        self._program = need_program("mariadbd")
         self.folder = Path(tempfile.mkdtemp(prefix="duly-mariadb-"))
         self.port = free_port()
         self._numbers = itertools.count()
@@ -39,7 +35,7 @@ class MariaDB:
         network = ["--bind-address=127.0.0.1", f"--port={self.port}", f"--socket={self.folder}/socket"]
         defaults = ["--character-set-server=utf8mb4", "--default-time-zone=+00:00"]
         with (self.folder / "log").open("w") as log:
-            self._process = subprocess.Popen([find_server(), *self._options, *network, *defaults], stderr=log)
+            self._process = subprocess.Popen([self._program, *self._options, *network, *defaults], stderr=log)
         try:
             wait_for(self._answers, "MariaDB to start")
         except BaseException:

@@ -1,14 +1,11 @@
 """Network namespaces on one switch, as machines on a network. The host's own network is not touched."""
 
-import shutil
 import subprocess
 from contextlib import ExitStack
 
 import pytest
 
-
-def _program(name):
-    return shutil.which(name) or shutil.which(name, path="/usr/sbin:/sbin") or name
+from tests.support.waiting import need_program
 
 
 class Namespace:
@@ -16,6 +13,7 @@ class Namespace:
 
     def __init__(self, stack, address):
         self.address = address
+        self._ip = need_program("ip")
         command = ["unshare", "--net", "sh", "-c", "echo made; exec cat"]
         pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "stderr": subprocess.STDOUT}
         holder = stack.enter_context(subprocess.Popen(command, text=True, **pipes))
@@ -28,7 +26,7 @@ class Namespace:
 
     def ip(self, *commands):
         for command in commands:
-            done = subprocess.run([*self.launcher, _program("ip"), *command.split()], capture_output=True, text=True)
+            done = subprocess.run([*self.launcher, self._ip, *command.split()], capture_output=True, text=True)
             if done.returncode:
                 raise OSError(f"ip {command}: {done.stderr.strip()}")
 
@@ -44,7 +42,7 @@ class Network:
             self.machines = [self._add_machine(f"192.0.2.{number + 2}") for number in range(machines)]
         except OSError as error:
             self.close()
-            pytest.skip(f"network namespaces cannot be made here; they need Linux, root and iproute2: {error}")
+            pytest.skip(f"network namespaces cannot be made here; they need Linux and root: {error}")
 
     def close(self):
         self._stack.close()

@@ -10,6 +10,8 @@ from pathlib import Path
 
 import psycopg
 
+from tests.support.waiting import need
+
 
 def free_port():
     with socket.socket() as probe:
@@ -31,7 +33,7 @@ class Postgres:
     """
 
     def __init__(self, durable=False, standby_of=None, namespace=None):
-        self.programs = find_programs()
+        self.programs = need(find_programs(), "PostgreSQL")
         self.folder = Path(tempfile.mkdtemp(prefix="duly-pg-"))
         self.data = self.folder / "data"
         self.port = free_port()

@@ -50,12 +50,13 @@ class NodeProcess:
         *,
         env: Mapping[str, str] | None = None,
         launcher: Sequence[str] = (),
+        python: str | Path = sys.executable,
         **settings: object,
     ) -> None:
         self.name = name
         self._folder = folder
         self._log = folder / f"{name}.log"
-        self._launcher = launcher
+        self._program = [*launcher, python]
         self._service: subprocess.Popen[bytes] | None = None
         given = {"database_url": url, "config": os.devnull, "machine": name, "roles": "scheduler,worker", **settings}
         self._env = {key: value for key, value in os.environ.items() if not key.startswith("DULY_")}
@@ -66,8 +67,7 @@ class NodeProcess:
 
     def start(self, *files: Path) -> "NodeProcess":
         command = [
-            *self._launcher,
-            sys.executable,
+            *self._program,
             "-c",
             "from duly.cli import main; main()",
             "serve",

@@ -8,9 +8,7 @@ import tempfile
 from pathlib import Path
 
 from tests.support.postgres import free_port
-from tests.support.waiting import wait_for
-
-PROGRAM = shutil.which("sshd", path=f"{os.environ['PATH']}:/usr/sbin")
+from tests.support.waiting import need, need_program, wait_for
 
 
 def account_with_a_shell():
@@ -24,9 +22,12 @@ class Sshd:
     """It runs without root, so it needs nothing of the machine and lets in only its own user, by the key `client`."""
 
     def __init__(self, *, shell=False, **settings):
+        self._program = need_program("sshd")
+        need_program("ssh")
+        is_root = os.geteuid() == 0
+        self.user = "daemon" if is_root and not shell else need(account_with_a_shell(), "An account to log in to")
         self.folder = Path(tempfile.mkdtemp(prefix="duly-sshd-"))
         self.port = free_port()
-        self.user = "daemon" if os.geteuid() == 0 and not shell else account_with_a_shell()
         self.home = self.folder / "home"
         self._settings = settings if shell else {"ForceCommand": f"internal-sftp -d {self.home}"}
 
@@ -46,7 +47,7 @@ class Sshd:
             **self._settings,
         }
         (self.folder / "config").write_text("".join(f"{name} {value}\n" for name, value in settings.items()))
-        program, log = shutil.copy(PROGRAM, self.folder), self.folder / "log"
+        program, log = shutil.copy(self._program, self.folder), self.folder / "log"
         for path in (self.folder, *self.folder.iterdir()):
             shutil.chown(path, self.user)
         with log.open("w") as output:

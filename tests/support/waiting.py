@@ -1,4 +1,5 @@
 import os
+import shutil
 import time
 
 import pytest
@@ -19,3 +20,8 @@ def need(found, what):
     if not found:
         (pytest.fail if os.environ.get("CI") == "true" else pytest.skip)(f"{what} is not installed")
     return found
+
+
+def need_program(name):
+    """Return its path. Debian keeps servers off an ordinary user's PATH."""
+    return need(shutil.which(name, path=f"{os.environ['PATH']}:/usr/sbin:/sbin"), name)

@@ -4,7 +4,6 @@ Each row is tried twice. It must work on the team's own things, which shows that
 """
 
 import json
-import shutil
 from contextlib import closing
 from typing import NamedTuple
 
@@ -12,10 +11,9 @@ import pytest
 
 from tests.support.api import Site
 from tests.support.receivers import WebServer
-from tests.support.sshd import PROGRAM, Sshd, account_with_a_shell
+from tests.support.sshd import Sshd
 from tests.support.teams import needs_root
 from tests.support.triggers import Watcher
-from tests.support.waiting import need
 
 pytestmark = [needs_root, pytest.mark.slow, pytest.mark.usefixtures("public_python")]
 
@@ -157,7 +155,6 @@ SSH_WAYS = {
 
 @pytest.fixture(scope="module")
 def sshd():
-    need(PROGRAM and shutil.which("ssh") and account_with_a_shell(), "OpenSSH, with an account to log in to,")
     with Sshd(shell=True) as server:
         yield server
 

@@ -6,14 +6,13 @@ import typing
 import pytest
 
 import duly
-from tests.support.postgres import Postgres, find_programs
+from tests.support.postgres import Postgres
 from tests.support.user_programs import DULY, python, running, write
-from tests.support.waiting import need, wait_for
+from tests.support.waiting import wait_for
 
 
 @pytest.mark.postgres
 def test_stop_returns_while_the_database_is_down_and_no_job_runs():
-    need(find_programs(), "PostgreSQL")
     with Postgres() as server:
         scheduler = duly.Scheduler(server.url(), lease="2s").start()
         server.stop("immediate")

@@ -6,8 +6,8 @@ from datetime import UTC, datetime, timedelta
 import pytest
 
 import duly
-from tests.support.postgres import Postgres, find_programs
-from tests.support.waiting import need, wait_for
+from tests.support.postgres import Postgres
+from tests.support.waiting import wait_for
 
 
 def threaded(scheduler, name, function=lambda: None, **keys):
@@ -204,7 +204,6 @@ def test_async_with_runs_a_node(make):
 
 
 def test_a_store_that_is_away_at_the_start_is_waited_for(make):
-    need(find_programs(), "PostgreSQL")
     ran = threading.Event()
     with Postgres() as server:
         server.stop()

@@ -9,9 +9,9 @@ import pytest
 
 from duly import Scheduler
 from duly.model.node_store import without_password
-from tests.support.postgres import Postgres, find_programs
+from tests.support.postgres import Postgres
 from tests.support.user_programs import DULY, running, write
-from tests.support.waiting import need, wait_for
+from tests.support.waiting import wait_for
 from tests.system.docs.manual import blocks
 
 PROGRAM = """
@@ -111,7 +111,6 @@ def test_a_store_in_memory_is_refused_to_a_job():
 
 @pytest.mark.postgres
 def test_a_job_gets_the_schema_and_is_told_how_to_get_the_password(tmp_path, monkeypatch):
-    need(find_programs(), "PostgreSQL")
     server = Postgres()
     (server.data / "pg_hba.conf").write_text("host all app all scram-sha-256\nhost all duly all trust\n")
     with server:

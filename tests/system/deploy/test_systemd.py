@@ -1,5 +1,4 @@
 import shlex
-import shutil
 import signal
 import subprocess
 from contextlib import ExitStack
@@ -10,7 +9,7 @@ import pytest
 import duly
 from tests.support.postgres import free_port
 from tests.support.user_programs import DULY, lines, running
-from tests.support.waiting import wait_for
+from tests.support.waiting import need_program, wait_for
 
 UNIT = Path(__file__).parents[3] / "deploy" / "duly.service"
 TASKS = """
@@ -53,8 +52,7 @@ class Unit:
 
 @pytest.fixture
 def unit(tmp_path):
-    if not Path("/bin/kill").exists():
-        pytest.skip("the unit's /bin/kill is not installed")
+    need_program("/bin/kill")
     (tmp_path / "tasks.yaml").write_text(TASKS)
     with ExitStack() as stack:
         unit = Unit(tmp_path, stack)
@@ -66,8 +64,7 @@ def unit(tmp_path):
 
 
 def test_systemd_finds_no_fault_in_the_unit(tmp_path):
-    if not shutil.which("systemd-analyze"):
-        pytest.skip("systemd-analyze is not installed")
+    need_program("systemd-analyze")
     copy = tmp_path / UNIT.name
     copy.write_text(Unit(tmp_path, None).text)
     done = subprocess.run(["systemd-analyze", "verify", copy], capture_output=True, text=True)

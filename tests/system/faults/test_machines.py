@@ -1,4 +1,3 @@
-import shutil
 import subprocess
 import tempfile
 import time
@@ -13,7 +12,7 @@ from chaos.clock import Clock
 from duly.store.dialects.postgres import MAX_CONNECTIONS
 from tests.support.postgres import free_port
 from tests.support.processes import with_hooks
-from tests.support.waiting import need, wait_for
+from tests.support.waiting import need_program, wait_for
 from tests.system.faults.site import HELD
 
 PGBOUNCER = """
@@ -39,7 +38,7 @@ def site(site_at, postgres_store_url):
 @pytest.fixture
 def pgbouncer(postgres):
     """Its port."""
-    program = need(shutil.which("pgbouncer") or shutil.which("pgbouncer", path="/usr/sbin"), "PgBouncer")
+    program = need_program("pgbouncer")
     port = free_port()
     with tempfile.TemporaryDirectory() as folder:
         Path(folder).chmod(0o755)

@@ -1,6 +1,5 @@
 import os
 import resource
-import shutil
 import sqlite3
 import subprocess
 import sys
@@ -14,7 +13,7 @@ from duly.store import meta
 from duly.store.database import Store
 from tests.support.postgres import Postgres
 from tests.support.processes import is_alive
-from tests.support.waiting import need, wait_for
+from tests.support.waiting import need_program, wait_for
 from tests.system.faults.site import HELD
 
 CALLER = """
@@ -115,7 +114,7 @@ def test_a_node_waits_for_a_damaged_and_then_read_only_file_to_be_mended(sqlite_
     path.write_bytes(b"\xff" * 100 + whole[100:])
     as_a_user = ()
     if os.geteuid() == 0:  # root may write to anything, until it gives that up
-        as_a_user = [need(shutil.which("setpriv"), "setpriv"), "--bounding-set=-dac_override"]
+        as_a_user = [need_program("setpriv"), "--bounding-set=-dac_override"]
     node = site.serve(launcher=as_a_user)
     wait_for(lambda: "the file is damaged" in node.log)
     assert path.read_bytes()[100:] == whole[100:]

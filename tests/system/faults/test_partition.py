@@ -5,9 +5,9 @@ from contextlib import closing
 import pytest
 
 from tests.support.namespaces import Network
-from tests.support.postgres import Postgres, find_programs
+from tests.support.postgres import Postgres
 from tests.support.processes import is_alive
-from tests.support.waiting import need, wait_for
+from tests.support.waiting import wait_for
 from tests.system.faults.site import HELD
 
 pytestmark = pytest.mark.postgres
@@ -33,7 +33,6 @@ def network():
 
 @pytest.fixture
 def server(network):
-    need(find_programs(), "PostgreSQL")
     with Postgres(namespace=network.server) as made:
         yield made
 

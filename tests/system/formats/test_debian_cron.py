@@ -12,7 +12,6 @@ import pytest
 from duly.formats.crontab.reader import read_crontab
 from tests.support import cron
 from tests.support.rig import Rig
-from tests.support.waiting import need
 
 SHOW_A = 'JOB printf "[\\%s]" "$A" >OUT'
 LONGEST = "JOB >OUT echo a #".ljust(998 + len("JOB "), "x")
@@ -153,7 +152,6 @@ def minutes_of_task(bundle):
 
 @pytest.fixture
 def daemon():
-    need(cron.is_available(), "Debian's cron, with libfaketime and the right to make namespaces,")
     with cron.Cron() as made:
         yield made
 

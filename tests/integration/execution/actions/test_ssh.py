@@ -13,8 +13,8 @@ from duly.timing.instants import SECOND
 from tests.support.postgres import free_port
 from tests.support.proxy import Proxy
 from tests.support.rig import Rig, is_gone
-from tests.support.sshd import PROGRAM, Sshd, account_with_a_shell
-from tests.support.waiting import need, wait_for
+from tests.support.sshd import Sshd
+from tests.support.waiting import need_program, wait_for
 
 pytestmark = pytest.mark.slow
 
@@ -32,7 +32,6 @@ wait
 
 @pytest.fixture(scope="module")
 def sshd():
-    need(PROGRAM and shutil.which("ssh") and account_with_a_shell(), "OpenSSH, with an account to log in to,")
     with Sshd(shell=True, AcceptEnv="TMPDIR PATH") as server:
         yield server
 
@@ -292,9 +291,7 @@ def test_the_command_has_default_signals_and_may_signal_its_own_group(rig):
 
 @pytest.mark.parametrize("shell", ["dash", "bash", "busybox sh", "ksh", "mksh", "zsh --emulate sh"])
 def test_other_shells_run_and_stop_a_command_alike(rig, tmp_path, monkeypatch, shell):
-    if not shutil.which(shell.split()[0]):
-        pytest.skip(f"{shell} is not installed")
-    program = shutil.which(shell.split()[0]) + shell.removeprefix(shell.split()[0])
+    program = need_program(shell.split()[0]) + shell.removeprefix(shell.split()[0])
     (folder := tmp_path / "other").mkdir()
     monkeypatch.setenv("PATH", os.environ["PATH"].partition(":")[2])
     with Sshd(shell=True, ForceCommand=f"exec {program} -s") as server:

@@ -14,7 +14,6 @@ from pyarrow import parquet
 from duly.execution.actions.errors import ActionFailed
 from tests.integration.execution.actions.copy.test_tables import fill, hours, ids
 from tests.support import sshd
-from tests.support.waiting import need
 
 pytestmark = pytest.mark.slow
 EXPORT = {"from": "plant", "source": "readings", "time_column": "ts"}
@@ -44,7 +43,6 @@ def moto():
 
 @pytest.fixture(scope="module")
 def ssh_server():
-    need(sshd.PROGRAM, "sshd")
     with sshd.Sshd() as server:
         yield server
 
