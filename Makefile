@@ -2,12 +2,14 @@ PYTHON ?= python3
 VENV := .venv
 BIN := $(VENV)/bin
 READY := $(VENV)/.installed
+# `make run` needs only Duly. An environment that already has the test tools serves as well.
+RUNNABLE := $(or $(wildcard $(READY)),$(VENV)/.runnable)
 CONSTRAINTS := constraints.txt
 
 .PHONY: run test test-fast test-lowest lint format reference wheel-test chaos soak bench constraints
 
 # The example has a store of its own, so that its tasks never get into your real one.
-run: $(READY)
+run: $(RUNNABLE)
 	@mkdir -p .duly
 	@echo "In another terminal, try: $(BIN)/duly list --db sqlite:///.duly/quickstart.db"
 	$(BIN)/duly serve examples/quickstart/tasks.yaml --db sqlite:///.duly/quickstart.db $(ARGS)
@@ -62,8 +64,9 @@ bench: $(READY)
 constraints: $(READY)
 	$(BIN)/pip freeze --exclude-editable > constraints.txt
 
-$(READY): pyproject.toml $(CONSTRAINTS)
+$(READY): EXTRAS := [postgres,mysql,files,s3,sftp,celery,dev]
+$(READY) $(VENV)/.runnable: pyproject.toml $(CONSTRAINTS)
 	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "Duly needs Python 3.11 or later. Try: make PYTHON=python3.11")'
 	$(PYTHON) -m venv $(VENV)
-	$(BIN)/pip install --quiet -c $(CONSTRAINTS) -e '.[postgres,mysql,files,s3,sftp,celery,dev]'
+	$(BIN)/pip install --quiet -c $(CONSTRAINTS) -e '.$(EXTRAS)'
 	@touch $@
