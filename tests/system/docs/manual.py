@@ -4,6 +4,7 @@ import re
 from collections import Counter
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import pairwise
 from pathlib import Path
 
 from markdown_it import MarkdownIt
@@ -17,6 +18,7 @@ ROOT = Path(__file__).parents[3]
 class Block:
     page: "Page"
     line: int
+    heading: str
     language: str
     text: str
 
@@ -26,7 +28,7 @@ class Block:
     @property
     def file_name(self):
         """A block that opens with a comment such as `# jobs.py` is a file that the reader saves."""
-        found = re.match(r"# ([\w/-]+\.(?:py|yaml|toml))\n", self.text)
+        found = re.match(r"# ([\w/-]+\.(?:py|sh|yaml|toml))\n", self.text)
         return found and found[1]
 
 
@@ -45,9 +47,18 @@ class Page:
         return [child for token in self._tokens for child in token.children or () if child.type in kinds]
 
     def blocks(self, *languages):
-        fences = [token for token in self._tokens if token.type == "fence"]
-        blocks = [Block(self, fence.map[0] + 1, fence.info, fence.content) for fence in fences]
-        return [block for block in blocks if not languages or block.language in languages]
+        heading, blocks = "", []
+        for before, token in pairwise([None, *self._tokens]):
+            if token.type == "heading_close":
+                heading = before.content
+            elif token.type == "fence" and (not languages or token.info in languages):
+                blocks.append(Block(self, token.map[0] + 1, heading, token.info, token.content))
+        return blocks
+
+    def commands(self, heading=None):
+        """The lines that the reader types, in the whole page or under one heading."""
+        typed = [block for block in self.blocks("sh") if not block.file_name and heading in (None, block.heading)]
+        return [line for block in typed for line in block.text.replace("\\\n", " ").splitlines() if line]
 
     def code_spans(self):
         return [token.content for token in self._inline("code_inline")]
@@ -60,11 +71,11 @@ class Page:
         counts = Counter(anchor("".join(part.content for part in title.children)) for title in titles)
         return {f"{name}-{n}" if n else name for name, count in counts.items() for n in range(count)}
 
-    def save_files(self, folder):
+    def save_files(self, folder, edit=str):
         for block in self.blocks():
             if block.file_name:
-                (folder / block.file_name).parent.mkdir(exist_ok=True)
-                (folder / block.file_name).write_text(block.text)
+                (folder / block.file_name).parent.mkdir(parents=True, exist_ok=True)
+                (folder / block.file_name).write_text(edit(block.text))
 
 
 def _pages(*patterns):
@@ -73,7 +84,9 @@ def _pages(*patterns):
 
 MANUAL = _pages("README.md", "docs/**/*.md")
 ALL_PAGES = [*MANUAL, *_pages("CONTRIBUTING.md", "[!.]*/README.md", "examples/*/README.md")]
+RECIPES = _pages("docs/recipes/*.md")
 
 
 def blocks(*languages):
-    return [block for page in MANUAL for block in page.blocks(*languages)]
+    """The blocks that must work alone. A recipe's files work together, and have a test of their own."""
+    return [block for page in MANUAL if page not in RECIPES for block in page.blocks(*languages)]

@@ -32,6 +32,20 @@ def test_a_broken_link_is_noticed(tmp_path):
     assert broken_links(Page(path)) == ["#a", "page.md#b", "gone.png"]
 
 
-def test_the_readme_lists_every_page():
+def pages_within_two_clicks(start):
+    def linked(page):
+        return {path for _, path, _ in targets(page) if path.suffix == ".md" and path.exists()}
+
+    first = linked(start)
+    return first.union(*(linked(Page(path)) for path in first))
+
+
+def test_each_page_is_within_two_clicks_of_the_readme():
     readme, *others = MANUAL
-    assert {page.path.resolve() for page in others} - {path for _, path, _ in targets(readme)} == set()
+    assert {page.path.resolve() for page in others} - pages_within_two_clicks(readme) == set()
+
+
+def test_a_third_click_is_not_counted(tmp_path):
+    for here, there in ("ab", "bc", "cd", "dd"):
+        (tmp_path / f"{here}.md").write_text(f"[next]({there}.md)")
+    assert {path.stem for path in pages_within_two_clicks(Page(tmp_path / "a.md"))} == {"b", "c"}
