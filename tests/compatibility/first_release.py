@@ -1,12 +1,10 @@
 """Release 0.1.0, taken from this repository's history."""
 
-import io
 import json
 import shutil
 import subprocess
 import sys
 import sysconfig
-import tarfile
 import venv
 from pathlib import Path
 
@@ -22,8 +20,7 @@ def extract(folder):
     if not shutil.which("git") or _git("cat-file", "-e", COMMIT).returncode:
         pytest.skip(f"release 0.1.0 (commit {COMMIT[:7]}) is not in this checkout's history; try git fetch --unshallow")
     archive = _git("archive", COMMIT, "README.md", "LICENSE", "pyproject.toml", "docs", "src", check=True).stdout
-    with tarfile.open(fileobj=io.BytesIO(archive)) as files:
-        files.extractall(folder, filter="data")
+    subprocess.run(["tar", "-xf", "-", "-C", folder], input=archive, check=True)
     return folder
 
 

@@ -22,6 +22,7 @@ from tests.support.waiting import wait_for
 # Runs one command, and saves the variables that it leaves for the next.
 _SHELL = 'set -a -o pipefail; eval "$1"; set -- $? "$2" "$3"; "$3" -Sc "$SAVE_VARIABLES" > "$2"; exit $1'
 _SAVE_VARIABLES = "import json, os; print(json.dumps(dict(os.environ)))"
+_LEADS_ELSEWHERE = re.compile(r"^(PG|GIT_)|_(proxy|PROXY)$")  # to the developer's own servers and repositories
 _PORTS = re.compile(r"\b(8470|5000)\b")
 
 
@@ -38,7 +39,7 @@ class Reader:
         self._edits = edits or {}
         self._clock = Clock(base / "clock")
         self.console = f"http://127.0.0.1:{self._ports['8470']}"
-        self.env = {name: value for name, value in os.environ.items() if not name.lower().endswith("_proxy")}
+        self.env = {name: value for name, value in os.environ.items() if not _LEADS_ELSEWHERE.search(name)}
         self.env.pop("PYTHONDONTWRITEBYTECODE", None)  # or each command would compile Duly again
         self.env |= {
             "PATH": os.pathsep.join([str(base / "bin"), str(Path(sys.executable).parent), os.environ["PATH"]]),

@@ -15,6 +15,8 @@ from duly.formats.task_files import unreadable_bundle
 from duly.model.bundle import Bundle, KeyPath, Source
 from duly.text import command_line
 
+_NO_ALERTS = "MAILTO is empty, so the tasks below send no alert when they fail. To get alerts, remove their 'notify'"
+
 
 class Crontab(NamedTuple):
     """The contents of a crontab. `system` is for /etc/crontab, whose lines name a user."""
@@ -98,6 +100,8 @@ def _bundle(parser: CrontabParser, named: Sequence[NamedJob]) -> Bundle:
             channels[name], lines["channels", name] = {"mail": job.mail.url}, job.mail_line
             message = f"cron mails any output; the channel {name!r} mails failures, by SMTP on localhost"
             warnings.append(Problem(message, "", parser.label, job.mail_line))
+    for line in sorted({job.mail_line for job in parser.jobs if job.mail and not job.mail.recipients}):
+        warnings.append(Problem(_NO_ALERTS, "", parser.label, line))
     source = Source("import", parser.label, line_of=lambda path: lines.get(path[:2]))
     try:
         bundle = SectionReader(source, None, from_text=True).read(

@@ -6,7 +6,6 @@ from tests.support.waiting import need_program
 def test_one_commit_deploys_differently_to_each_environment(read, tmp_path):
     need_program("git")
     reader = read("recipes/environments.md")
-    reader.env = {name: value for name, value in reader.env.items() if not name.startswith("GIT_")}
     reader.env |= {"GIT_CONFIG_GLOBAL": os.devnull, "GIT_CONFIG_NOSYSTEM": "1"}
     laptop, server = reader.folder, tmp_path / "server"
     reader.type("git init -b main && git config user.name Dev && git config user.email dev@example.com")

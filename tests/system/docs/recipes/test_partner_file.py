@@ -20,7 +20,7 @@ def test_a_good_file_is_loaded_and_a_bad_one_changes_nothing(read, mail):
 
     reader.follow("Try it", slice(3))
     store = reader.store()
-    wait_for(lambda: "monday.csv" in reader.follow("Try it", slice(3, 4)), "`why` to name the file")
+    wait_for(lambda: "not complete" in reader.follow("Try it", slice(3, 4)), "`why` to see the file")
     assert store.runs() == []
     reader.follow("Try it", slice(4, None))
     assert (ended(1), cents(), waiting()) == ("succeeded", {1001: 124990, 1002: 8705}, [])
