@@ -3,15 +3,13 @@
 import logging
 import re
 import ssl
-import threading
 
 import apprise
 
+from duly.channels.apprise_log import captured_log
 from duly.channels.message import Message
 from duly.channels.size_limits import fit
 
-_LOGGER = logging.getLogger("apprise")
-_CHOSEN_LEVEL = _LOGGER.level
 _SERVER_SAID = ("Socket Exception: ", "Response Details:", "Notification Exception: ")
 _MAY_BE_TOO_LONG = re.compile(r"error=4(00|13|14|22)\b|\(552, ")
 _ERROR_NUMBER = re.compile(r"\[Errno -?\d+\] ")
@@ -20,20 +18,6 @@ _PYTHON_WRAPPING = re.compile(
 )
 _SHORT = 480
 _UNTRUSTED = "CERTIFICATE_VERIFY_FAILED"
-_sending = threading.local()
-
-
-def _capture(record: logging.LogRecord) -> bool:
-    """Collect Apprise's log while we send: only there is the server's reply. Other uses of Apprise log as before."""
-    records: list[logging.LogRecord] | None = getattr(_sending, "records", None)
-    if records is None:
-        return record.levelno >= (_CHOSEN_LEVEL or logging.root.level)
-    records.append(record)
-    return False
-
-
-_LOGGER.addFilter(_capture)
-_LOGGER.setLevel(min(_CHOSEN_LEVEL or logging.DEBUG, logging.DEBUG))
 
 
 def notify(url: str, message: Message) -> tuple[bool, str, bool]:
@@ -58,9 +42,7 @@ def notify(url: str, message: Message) -> tuple[bool, str, bool]:
 def _send(
     url: str, message: Message, authorities: str | None = None, most: int | None = None
 ) -> tuple[bool, str, bool]:
-    records: list[logging.LogRecord] = []
-    _sending.records = records
-    try:
+    with captured_log() as records:
         # With a time-out of its own, Apprise sends from a pool whose threads keep the process from ending.
         asset = apprise.AppriseAsset(async_mode=False, service_timeout=0)
         asset.app_id = asset.app_desc = "Duly"
@@ -76,8 +58,6 @@ def _send(
         sender = apprise.Apprise(service, asset=asset)
         # Declaring the format makes Apprise escape the text for services that read HTML or Markdown.
         ok = bool(sender.notify(body, title, message.severity, body_format=apprise.NotifyFormat.TEXT))
-    finally:
-        _sending.records = None
     said = [(record.levelno, record.getMessage()) for record in records]
     sent = [text for level, text in said if level == logging.INFO and text.startswith("Sent ")]
     errors = [
