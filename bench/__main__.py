@@ -23,8 +23,11 @@ def measure(chosen: Sequence[Comparison], rounds: int) -> dict[Trial, list[Any]]
             for trial in trials[:: -1 if number % 2 else 1]:
                 if number and trial.module in ("pages", "statements"):
                     continue  # these repeat their requests within one trial, or count and do not time
-                results[trial].append(trial.measure(postgres))
-                print(f"round {number + 1}:", *trial, results[trial][-1], file=sys.stderr, flush=True)
+                if (result := trial.measure(postgres)) is not None:
+                    results[trial].append(result)
+                print(
+                    f"round {number + 1}:", *trial, "failed" if result is None else result, file=sys.stderr, flush=True
+                )
     return results
 
 
@@ -36,6 +39,8 @@ def format_row(row: Comparison, results: Mapping[Trial, list[Any]]) -> tuple[str
         value *= _SCALES.get(row.unit, 1)
         return f"{value:,.{0 if value >= 100 else 1 if value >= 1 else 2}f} {row.unit}".strip().replace(" /", "/")
 
+    if not all(results.get(figure.trial) for figure in (row.ours, row.peer) if figure):
+        return f"| {row.work} | {STORES[row.ours.trial.store]} | | | | **not measured** |", False
     ours = median(row.ours)
     judged = ours / median(row.peer) if row.peer else ours
     is_met = row.limit is None or (judged >= row.limit if row.unit == "/s" else judged <= row.limit)

@@ -30,15 +30,15 @@ def _count_per_run(url: str, count: int, spacing: float, concurrency: int) -> di
     define(url, {f"task-{n:06}": {**IN_THREAD, "schedule": schedule} for n, schedule in enumerate(schedules)})
     scheduler = duly.Scheduler(url, concurrency=concurrency)
     dialect = scheduler._store.dialect
-    for method in ("query", "insert_many", "update_many"):
-        setattr(dialect, method, counted("statements", getattr(dialect, method)))
-    setattr(dialect, "commit", counted("commits", dialect.commit))  # noqa: B010
+    for method, name in ("query", "statements"), ("lock", "statements"), ("commit", "commits"):
+        setattr(dialect, method, counted(name, getattr(dialect, method)))
     sa.event.listen(sa.Engine, "before_cursor_execute", counted("statements", lambda *_: None))
     with scheduler:
         time.sleep(due - 0.1 - time.time())
         counts.clear()
         stopwatch.wait_for_starts(count)
-    return {name: total / count for name, total in counts.items()}
+        time.sleep(0.05)  # for the last result
+        return {name: total / count for name, total in counts.items()}
 
 
 def _iso(instant: float) -> str:

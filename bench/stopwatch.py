@@ -4,28 +4,39 @@ import math
 import os
 import struct
 import time
-from functools import cache
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, TextIO
 
 if TYPE_CHECKING:
     import duly
 
 VARIABLE = "BENCH_STARTS"
+SLACK = "BENCH_SLACK"
+"""The variable that holds how many seconds more a set-up gets."""
 _START = struct.Struct("dd")
+_kept: list[TextIO] = []
 
 
-@cache
-def _file() -> int:
-    return os.open(os.environ[VARIABLE], os.O_WRONLY | os.O_APPEND)
+class TooSlow(Exception):
+    """The set-up has run into the time to be measured, so the trial must be repeated."""
 
 
 def record_start(due: float) -> None:
-    os.write(_file(), _START.pack(due, time.time()))
+    """Append one start. It keeps no file open, since a job that changes its process gets one to itself."""
+    started, fd = time.time(), os.open(os.environ[VARIABLE], os.O_WRONLY | os.O_APPEND)
+    os.write(fd, _START.pack(due, started))
+    os.close(fd)
 
 
 def job(ctx: "duly.Context") -> None:
     record_start(ctx.due_at.timestamp())
+
+
+def job_with_state(ctx: "duly.Context") -> None:
+    """A job that keeps a file open between calls, as others keep a connection."""
+    if not _kept:
+        _kept.append(Path(os.devnull).open("w"))  # noqa: SIM115
+    job(ctx)
 
 
 def nothing() -> None:
@@ -61,9 +72,9 @@ def rate_since(launched: float, count: int) -> float:
 
 
 def whole_second_in(seconds: float) -> int:
-    return math.ceil(time.time() + seconds)
+    return math.ceil(time.time() + seconds + float(os.environ.get(SLACK, 0)))
 
 
 def check_ready_before(due: float) -> None:
     if time.time() > due - 0.2:
-        raise RuntimeError(f"setting up took until {time.time() - due:+.1f} s from the due time; is the machine busy?")
+        raise TooSlow(f"setting up took until {time.time() - due:+.1f} s from the due time")

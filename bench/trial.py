@@ -15,6 +15,7 @@ if TYPE_CHECKING:
     from tests.support.postgres import Postgres
 
 ROOT = Path(__file__).parent.parent
+_SLACKS = (0, 3, 10, 30)
 
 
 class Trial(NamedTuple):
@@ -24,6 +25,14 @@ class Trial(NamedTuple):
     size: int
 
     def measure(self, postgres: "Postgres") -> Any:
+        """Return the workload's figures, or None if it fails. One whose set-up was too slow gets more time."""
+        for slack in _SLACKS:
+            done = self._run(postgres, slack)
+            if done.returncode != os.EX_TEMPFAIL:
+                break
+        return None if done.returncode else json.loads(done.stdout)
+
+    def _run(self, postgres: "Postgres", slack: float) -> subprocess.CompletedProcess[bytes]:
         database = postgres.create_database() if self.store == "postgresql" else None
         try:
             with tempfile.TemporaryDirectory(prefix="duly-bench-") as folder:
@@ -33,18 +42,22 @@ class Trial(NamedTuple):
                 variables = {
                     **os.environ,
                     stopwatch.VARIABLE: str(starts),
+                    stopwatch.SLACK: str(slack),
                     "PYTHONPATH": str(ROOT),
                     "DULY_CONFIG": os.devnull,
                 }
                 command = [sys.executable, "-m", "bench.trial", self.module, self.workload, url, str(self.size)]
-                done = subprocess.run(command, cwd=folder, env=variables, stdout=subprocess.PIPE, check=True)
+                return subprocess.run(command, cwd=folder, env=variables, stdout=subprocess.PIPE, check=False)
         finally:
             if database:
                 postgres.drop_database(database)
-        return json.loads(done.stdout)
 
 
 if __name__ == "__main__":
     module, workload, url, count = sys.argv[1:]
-    print(json.dumps(getattr(import_module(f"bench.{module}"), workload)(url, int(count))), flush=True)
+    try:
+        print(json.dumps(getattr(import_module(f"bench.{module}"), workload)(url, int(count))), flush=True)
+    except stopwatch.TooSlow as error:
+        print(f"{module} {workload}: {error}", file=sys.stderr, flush=True)
+        os._exit(os.EX_TEMPFAIL)
     os._exit(0)  # the peers' threads would go on

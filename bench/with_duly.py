@@ -66,6 +66,10 @@ def burst_by_default(url: str, count: int) -> float:
     return _burst(url, count, IN_CHILD)
 
 
+def burst_with_state(url: str, count: int) -> float:
+    return _burst(url, count, {**IN_CHILD, "python": "bench.stopwatch:job_with_state"})
+
+
 def _spread(count: int, first: float) -> dict[str, Any]:
     starts = (datetime.fromtimestamp(first + 10 * n / count, UTC).isoformat() for n in range(count))
     return {f"tick-{n:06}": {**IN_THREAD, "schedule": {"every": "10s", "start": at}} for n, at in enumerate(starts)}

@@ -71,13 +71,14 @@ class Node:
             self._loops.append(self._scheduler_loop)
             self._wakers["schedule"] = self._scheduler_loop.wake
         if "worker" in roles:
-            self._add_worker(settings, program, import_path)
+            claims_early = "scheduler" in (settings.roles if service else roles)
+            self._add_worker(settings, program, import_path, claims_early=claims_early)
         if "worker" in roles and only_task is None:
             self._add_file_watcher(settings)
         if service is None and only_task is None:
             self._add_maintenance(settings, serves_web="web" in roles)
 
-    def _add_worker(self, settings: Settings, program: Program, path: Sequence[str]) -> None:
+    def _add_worker(self, settings: Settings, program: Program, path: Sequence[str], *, claims_early: bool) -> None:
         launcher = Launcher(
             program=program,
             import_path=path,
@@ -86,7 +87,7 @@ class Node:
             store_url=self._store.url,
             node_store=self._store.for_jobs,
         )
-        self.worker = Worker(self._store, settings, self.heartbeat, launcher)
+        self.worker = Worker(self._store, settings, self.heartbeat, launcher, claims_early=claims_early)
         loop = self._worker_loop = Loop("worker", self.worker.step)
         self._loops.append(loop)
         self.worker.wake = loop.wake

@@ -19,7 +19,8 @@ _capture = _Capture()
 @contextmanager
 def captured_log() -> Iterator[list[logging.LogRecord]]:
     """Collect this thread's records instead of logging them. Other uses of Apprise log as before."""
-    _capture.records = records = []
+    records: list[logging.LogRecord] = []
+    _capture.records = records
     try:
         yield records
     finally:

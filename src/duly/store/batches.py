@@ -44,7 +44,7 @@ def batch_insert(
     return BatchStatement(template, {name: table.c[name].type for name in names})
 
 
-def batch_update(table: sa.Table, names: Sequence[str], **formulas: str) -> BatchStatement:
+def batch_update(table: sa.Table, names: Sequence[str], returning: str = "", **formulas: str) -> BatchStatement:
     """Build an UPDATE from tuples in the order of `names`, the first of which is the key of the row.
 
     A formula replaces a plain assignment. In it the stored value goes by its name, and the new one by `{name}`.
@@ -53,4 +53,5 @@ def batch_update(table: sa.Table, names: Sequence[str], **formulas: str) -> Batc
     changes = {name: f"{{{name}}}" for name in others} | formulas
     assignments = ", ".join(f"{name} = {value}" for name, value in changes.items())
     template = f"UPDATE {table.name} SET {assignments} {{0}} WHERE {key} = {{{key}}}"
+    template += f" RETURNING {returning}" if returning else ""
     return BatchStatement(template, {name: table.c[name].type for name in names})

@@ -8,6 +8,9 @@ from duly.store.sql import Param
 from duly.store.tables.definitions import meta
 from duly.store.transaction import Tx
 
+GENERATION = sa.select(meta.c.value).where(meta.c.name == "generation").scalar_subquery()
+"""For a statement that reads the generation along with its own rows."""
+
 
 def read(tx: Tx, name: str) -> str | None:
     found = tx.prepared(lambda: sa.select(meta.c.value).where(meta.c.name == Param("name")), name=name)
@@ -26,6 +29,16 @@ def with_prefix(tx: Tx, prefix: str) -> dict[str, str]:
     """Return the values whose names begin so, by the rest of their names."""
     found = tx.pairs(sa.select(meta).where(meta.c.name.startswith(prefix, autoescape=True)))
     return {name.removeprefix(prefix): value for name, value in found.items()}
+
+
+def note_generation(tx: Tx, value: str | None) -> None:
+    """Keep what a statement has read as GENERATION, for the next call of `generation`."""
+    tx.memo["generation"] = value
+
+
+def generation(tx: Tx) -> str | None:
+    found: str | None = tx.memo.pop("generation") if "generation" in tx.memo else read(tx, "generation")
+    return found
 
 
 def new_generation(tx: Tx) -> None:

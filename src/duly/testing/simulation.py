@@ -107,7 +107,7 @@ class Simulation:
         while True:
             self._monitor.step()
             with self._store.write() as tx:
-                is_busy, next_due = tick(tx, tx.now)
+                ticked = tick(tx, tx.now)
                 # This one worker stands in for every host.
                 here = Claimant(self._node.id, self._settings.machine)
                 claimants = (replace(here, host=host) for host in (here.host, *sorted(nodes.named_hosts(tx))))
@@ -116,10 +116,10 @@ class Simulation:
             if claim:
                 attempted.append(claim.run.id)
                 self._execute(claim)
-            elif not is_busy:
+            elif not ticked.busy:
                 if self._now == goal:
                     return attempted
-                self._now = min([goal, *(at for at in (next_due, next_delayed) if at and at > self._now)])
+                self._now = min([goal, *(at for at in (ticked.next_due, next_delayed) if at and at > self._now)])
 
     def _execute(self, claim: Claim) -> None:
         with self._store.read() as tx:

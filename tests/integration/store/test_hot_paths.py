@@ -16,7 +16,7 @@ from tests.support.effort import effort
 
 def one_round(world, tx):
     tick(tx, tx.now)
-    claims, _ = claim_runs(tx, tx.now, world.worker.claimant, 500)
+    claims = claim_runs(tx, tx.now, world.worker.claimant, 500).claims
     queue.running_on(tx, world.worker.id)
     rescue.rescue_runs(tx, tx.now, 0)
     finish_attempts(tx, tx.now, [AttemptResult(claim, Outcome()) for claim in claims])

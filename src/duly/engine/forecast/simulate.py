@@ -60,7 +60,7 @@ class Simulation:
         for _ in range(budget * _STEPS_PER_RUN):
             tx.now = now
             self._finish(now)
-            _, next_due = tick(tx, now)
+            next_due = tick(tx, now).next_due
             reported, next_report = self._report(now)
             started = self._start(now) or reported
             if not (started and catalog.current(tx).subscribers) and not (next_due is not None and next_due <= now):

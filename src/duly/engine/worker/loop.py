@@ -1,13 +1,16 @@
 """The worker's loop: one transaction records the results that have come in and claims runs for the free slots."""
 
+import math
 import threading
 import time
 from collections.abc import Callable, Mapping
 from dataclasses import replace
+from functools import partial
 
 from duly.engine.heartbeat import BEATS_PER_LEASE, Heartbeat
 from duly.engine.worker.attempt import AttemptRunner
 from duly.engine.worker.batching import BatchWindow
+from duly.engine.worker.look_ahead import LookAhead
 from duly.engine.worker.result_buffer import ResultBuffer
 from duly.engine.worker.threads import JobThreads
 from duly.errors import StoreUnavailable
@@ -20,23 +23,30 @@ from duly.store.dialects.base import Contention
 from duly.store.runs import queue
 from duly.store.runs.queue import Claimant
 from duly.store.transaction import Tx
-from duly.timing.instants import SECOND
+from duly.timing.instants import SECOND, Micros
 from duly.transitions.definitions import catalog
-from duly.transitions.runs.claim import claim_runs, reclaim
+from duly.transitions.runs.claim import Claimed, claim_runs, reclaim
 from duly.transitions.runs.claimed import Claim
+from duly.transitions.runs.early_claim import claim_early
 
 ClaimKey = tuple[int, int]
 """A run's id and the fencing token of its claim."""
 
 _MAX_CLAIM = 512
+_MAX_EARLY = 64  # each waits in a thread of its own
 _REPORT_EVERY = 0.2
 _LOCK_TIMEOUT = 0.25
 
 
 class Worker:
-    """Claims queued runs up to the node's concurrency, starts them in threads and records their results."""
+    """Claims queued runs up to the node's concurrency, starts them in threads and records their results.
 
-    def __init__(self, store: Store, settings: Settings, heartbeat: Heartbeat, launcher: Launcher) -> None:
+    `claims_early` is for a node that is also a scheduler: see `transitions/runs/early_claim.py`.
+    """
+
+    def __init__(
+        self, store: Store, settings: Settings, heartbeat: Heartbeat, launcher: Launcher, *, claims_early: bool = False
+    ) -> None:
         self.wake: Callable[[], None] = lambda: None
         """Set by whoever runs the loop."""
         self.drained = threading.Event()
@@ -47,6 +57,7 @@ class Worker:
         self._claimant = Claimant(heartbeat.id, settings.machine, settings.categories or None)
         self._threads = JobThreads()
         self._batch = BatchWindow()
+        self._look_ahead = LookAhead(is_enabled=claims_early)
         self._results = ResultBuffer()
         self._attempts: dict[ClaimKey, AttemptRunner] = {}
         self._draining = False
@@ -91,14 +102,17 @@ class Worker:
             return wait
         self._threads.spread_batch()
         self._results.retry_postponed(self._store)
-        if self._results or now >= self._reconcile_at or (self._has_slot() and now >= self._claim_at):
+        if self._results or now >= self._next_transaction():
             self._record_and_claim(now)
         if self._results or self._batch.is_open():
             return 0
         if self._draining and not self._attempts:
             self.drained.set()
-        delay = min(self._reconcile_at, self._claim_at if self._has_slot() else self._reconcile_at) - time.monotonic()
+        delay = self._next_transaction() - time.monotonic()
         return min(delay, _REPORT_EVERY) if self._attempts else delay
+
+    def _next_transaction(self) -> float:
+        return min(self._reconcile_at, self._look_ahead.at, self._claim_at if self._has_slot() else math.inf)
 
     def _has_slot(self) -> bool:
         return not self._draining and self.load < self._settings.concurrency
@@ -110,10 +124,14 @@ class Worker:
             self._reconcile_at = now + min(self._settings.lease / BEATS_PER_LEASE, self._settings.poll).total_seconds()
         try:
             with self._store.write(lock_timeout=_LOCK_TIMEOUT) as tx:
+                clock_offset = time.monotonic() - tx.now / SECOND
                 ended = {_key(claim) for claim in self._results.write(tx, tx.now)}
                 stops, claims = self._reconcile(tx, ended) if reconciling else ({}, [])
-                claims += self._claim(tx, self.load - len(ended) + len(claims))
-                connections = catalog.current(tx).connections if claims else {}
+                free = self._free_slots(tx, self.load - len(ended) + len(claims))
+                early = self._claim_early(tx, free, clock_offset)
+                if early is None:
+                    claims += self._claim(tx, free, clock_offset)
+                connections = catalog.current(tx).connections if claims or early else {}
         except Exception as error:
             # The commit may have gone through with only its reply lost. Reconciling finds such claims.
             self._reconcile_at = self._claim_at = 0
@@ -126,6 +144,8 @@ class Worker:
         for key, reason in stops.items():
             self._attempts[key].stop.request(reason)
         self._start(claims, connections)
+        if early:
+            self._start_when_due(early, connections, clock_offset)
 
     def _reconcile(self, tx: Tx, ended: set[ClaimKey]) -> tuple[dict[ClaimKey, str], list[Claim]]:
         """Compare with the store. Returns the jobs that must stop, and our claims that were never started."""
@@ -135,29 +155,46 @@ class Worker:
         unknown = [run_id for run_id, _ in ours.keys() - self._attempts.keys()]
         return stops, reclaim(tx, unknown) if unknown else []
 
-    def _claim(self, tx: Tx, load: int) -> list[Claim]:
+    def _free_slots(self, tx: Tx, load: int) -> int:
+        """Return how many runs to claim, and bring the worker's identity up to date for that."""
         if self._draining:
             tx.signal("work")  # what has just ended may let another worker start something
-            return []
-        wanted = min(self._settings.concurrency - load, _MAX_CLAIM)
-        if wanted <= 0:
-            return []
+            return 0
         if self._claimant.id != self._heartbeat.id:
             self._claimant = replace(self._claimant, id=self._heartbeat.id)
         self._heartbeat.unregister_lost_tasks(tx)
-        claims, again_at = claim_runs(tx, tx.now, self._claimant, wanted)
-        if again_at == tx.now:
+        return max(0, min(self._settings.concurrency - load, _MAX_CLAIM))
+
+    def _claim_early(self, tx: Tx, free: int, clock_offset: float) -> list[Claim] | None:
+        """Return the early claims, or None if the queue needs an ordinary claim."""
+        claimed = claim_early(tx, tx.now, self._claimant, min(free, _MAX_EARLY)) if self._look_ahead.take() else None
+        return self._plan_next(claimed, tx.now, clock_offset) if claimed else None
+
+    def _claim(self, tx: Tx, free: int, clock_offset: float) -> list[Claim]:
+        return self._plan_next(claim_runs(tx, tx.now, self._claimant, free), tx.now, clock_offset) if free else []
+
+    def _plan_next(self, claimed: Claimed, now: Micros, clock_offset: float) -> list[Claim]:
+        """Note when to claim again, and return the claims."""
+        if claimed.again_at == now:
             self._claim_at = 0
-        elif again_at is not None:
-            self._claim_at = min(self._claim_at, time.monotonic() + (again_at - tx.now) / SECOND)
-        return claims
+        elif claimed.again_at is not None:
+            self._claim_at = min(self._claim_at, claimed.again_at / SECOND + clock_offset)
+        self._look_ahead.expect(claimed.next_due, clock_offset)
+        return claimed.claims
+
+    def _add_attempts(
+        self, claims: list[Claim], connections: Mapping[str, str], on_end: Callable[[], None]
+    ) -> list[AttemptRunner]:
+        attempts = [AttemptRunner(it, connections, self._store, self._launcher, self._results, on_end) for it in claims]
+        self._attempts.update((_key(attempt.claim), attempt) for attempt in attempts)
+        return attempts
+
+    def _start_when_due(self, claims: list[Claim], connections: Mapping[str, str], clock_offset: float) -> None:
+        attempts = self._add_attempts(claims, connections, self._early_job_ended)
+        self._threads.run([partial(_call_at, it.claim.run.due_at / SECOND + clock_offset, it) for it in attempts])
 
     def _start(self, claims: list[Claim], connections: Mapping[str, str]) -> None:
-        attempts = [
-            AttemptRunner(claim, connections, self._store, self._launcher, self._results, self._job_ended)
-            for claim in claims
-        ]
-        self._attempts.update((_key(attempt.claim), attempt) for attempt in attempts)
+        attempts = self._add_attempts(claims, connections, self._job_ended)
         if self._claim_at == 0 and len(attempts) > 1:
             # More is waiting. Short jobs get a moment to end together, or each would cost a commit of its own.
             self._batch.open(len(attempts))
@@ -168,6 +205,15 @@ class Worker:
     def _job_ended(self) -> None:
         if self._batch.job_ended():
             self.wake()
+
+    def _early_job_ended(self) -> None:
+        if not self._look_ahead.is_near():
+            self.wake()
+
+
+def _call_at(monotonic: float, job: Callable[[], None]) -> None:
+    time.sleep(max(0, monotonic - time.monotonic()))
+    job()
 
 
 def _key(claim: Claim) -> ClaimKey:

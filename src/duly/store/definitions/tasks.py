@@ -199,30 +199,35 @@ def lock_due(tx: Tx, now: Micros, limit: int, *, after: Micros = -(2**62)) -> li
     """Lock due schedules in the order in which they are to run, so that tasks due together keep it across batches."""
 
     def build() -> sa.Executable:
-        query = _select_due().where(tasks.c.next_due > Param("after"))
+        query = select_due().where(tasks.c.next_due > Param("after"))
         query = query.order_by(tasks.c.next_due, tasks.c.priority.desc(), tasks.c.name)
         return query.limit(Param("most")).with_for_update(skip_locked=True)
 
-    return _due_schedules(tx.prepared(build, now=now, after=after, most=limit))
+    return list(map(due_schedule, tx.prepared(build, now=now, after=after, most=limit)))
 
 
 def lock_due_among(tx: Tx, now: Micros, names: Collection[str]) -> list[DueSchedule]:
     def build() -> sa.Executable:
-        return _select_due().where(InList(tasks.c.name, "names")).order_by(tasks.c.name).with_for_update()
+        return select_due().where(InList(tasks.c.name, "names")).order_by(tasks.c.name).with_for_update()
 
-    return _due_schedules(tx.prepared(build, now=now, names=list(names)))
+    return list(map(due_schedule, tx.prepared(build, now=now, names=list(names))))
 
 
-def _select_due() -> sa.Select[*tuple[Any, ...]]:
+def select_due() -> sa.Select[*tuple[Any, ...]]:
     query = select_fields(RunTemplate, tasks, task=tasks.c.name).where(tasks.c.next_due <= NOW)
     return query.add_columns(*tasks.c[DueSchedule._fields[1:]])
 
 
-def _due_schedules(rows: Sequence[Sequence[Any]]) -> list[DueSchedule]:
+def due_schedule(row: Sequence[Any]) -> DueSchedule:
+    """Read a row of `select_due`."""
     at = len(TEMPLATE_COLUMNS)  # the task's zone stands there, and then the rule
-    return [
-        DueSchedule(RunTemplate._make((*row[:at], _zone_of(row[at + 1]) or row[at])), *row[at + 1 :]) for row in rows
-    ]
+    return DueSchedule(RunTemplate._make((*row[:at], _zone_of(row[at + 1]) or row[at])), *row[at + 1 :])
+
+
+def first_due_after(instant: Param) -> sa.ScalarSelect[Any]:
+    later = tasks.alias("later")
+    query = sa.select(later.c.next_due).where(later.c.next_due > instant).order_by(later.c.next_due).limit(1)
+    return indexed_by(query, later, "tasks_due").scalar_subquery()
 
 
 def earliest_due(tx: Tx) -> Micros | None:

@@ -65,8 +65,9 @@ class LatestSkip(NamedTuple):
     message: str
 
 
-_FIELDS = (*TEMPLATE_COLUMNS, *RunTrigger._fields, *OptionalRunFields._fields)
-_ADD_PLAIN = batch_insert(runs, (*TEMPLATE_COLUMNS, *RunTrigger._fields, "state", "blocked_by"), "DO NOTHING")
+PLAIN_FIELDS = (*TEMPLATE_COLUMNS, *RunTrigger._fields)
+_FIELDS = (*PLAIN_FIELDS, *OptionalRunFields._fields)
+_ADD_PLAIN = batch_insert(runs, (*PLAIN_FIELDS, "state", "blocked_by"), "DO NOTHING")
 _ADD_FULL = batch_insert(runs, _FIELDS, "DO NOTHING")
 _ADD_RETURNING = batch_insert(runs, _FIELDS, "DO NOTHING", returning="id, key")
 _ADD_OCCURRENCES = batch_insert(runs, _FIELDS, "DO NOTHING", returning="id, task, occurrence, source")
@@ -77,14 +78,19 @@ _EXTEND = batch_update(
 )
 
 
-def _values(template: RunTemplate, trigger: RunTrigger) -> tuple[Any, ...]:
-    return (*template.columns, *trigger[:-1], trigger.business_date or _date_of(trigger.nominal_at, template.timezone))
+def plain_values(template: RunTemplate, trigger: RunTrigger) -> tuple[Any, ...]:
+    """Return the values of PLAIN_FIELDS, which every run has."""
+    return (*template.columns, *trigger[:-1], business_date(template, trigger))
+
+
+def business_date(template: RunTemplate, trigger: RunTrigger) -> BusinessDate:
+    return trigger.business_date or _date_of(trigger.nominal_at, template.timezone)
 
 
 def add_plain(tx: Tx, rows: Sequence[tuple[RunTemplate, RunTrigger]], blocked: Collection[str] = ()) -> None:
     """Insert queued runs that have none of the optional fields. Those of the `blocked` tasks wait for their turn."""
     queued, turns = RunState.QUEUED, {task: Blocker.TURN.of(task) for task in blocked}
-    tx.write_many(_ADD_PLAIN, [(*_values(*row), queued, turns.get(row[0].task)) for row in rows])
+    tx.write_many(_ADD_PLAIN, [(*plain_values(*row), queued, turns.get(row[0].task)) for row in rows])
 
 
 def add(tx: Tx, template: RunTemplate, trigger: RunTrigger, optional: OptionalRunFields) -> int | None:
@@ -122,29 +128,31 @@ def _insert_one(insert: Callable[[sa.Table], Any]) -> Any:
 
 
 def _params(template: RunTemplate, trigger: RunTrigger, optional: OptionalRunFields) -> dict[str, Any]:
-    return dict(zip(_FIELDS, (*_values(template, trigger), *optional), strict=True))
+    return dict(zip(_FIELDS, (*plain_values(template, trigger), *optional), strict=True))
 
 
 def add_many(tx: Tx, rows: Sequence[NewRow]) -> None:
-    tx.write_many(_ADD_FULL, [(*_values(template, trigger), *optional) for template, trigger, optional in rows])
+    tx.write_many(_ADD_FULL, [(*plain_values(template, trigger), *optional) for template, trigger, optional in rows])
 
 
 def add_occurrences(tx: Tx, rows: Sequence[NewRow]) -> list[int | None]:
     """Insert the rows of distinct occurrences. Returns the id of each, or None if it has a run already."""
-    values = [(*_values(template, trigger), *optional) for template, trigger, optional in rows]
+    values = [(*plain_values(template, trigger), *optional) for template, trigger, optional in rows]
     ids = {tuple(occurrence): run_id for run_id, *occurrence in tx.write_many(_ADD_OCCURRENCES, values)}
     return [ids.get((template.task, trigger.occurrence, trigger.source)) for template, trigger, _ in rows]
 
 
 def add_many_returning(tx: Tx, rows: Sequence[NewRow]) -> list[tuple[int, str | None]]:
     """Insert the runs whose key no pending run has, and return their ids and keys. Ids rise in the order of `rows`."""
-    values = [(*_values(template, trigger), *optional) for template, trigger, optional in rows]
+    values = [(*plain_values(template, trigger), *optional) for template, trigger, optional in rows]
     return tx.write_many(_ADD_RETURNING, values)
 
 
 def overwrite(tx: Tx, template: RunTemplate, rows: Sequence[tuple[int, RunTrigger, OptionalRunFields]]) -> None:
     """Write locked runs again, under their ids."""
-    tx.write_many(_OVERWRITE, [(run_id, *_values(template, trigger), *optional) for run_id, trigger, optional in rows])
+    tx.write_many(
+        _OVERWRITE, [(run_id, *plain_values(template, trigger), *optional) for run_id, trigger, optional in rows]
+    )
 
 
 def latest_skips(tx: Tx, names: Collection[str]) -> dict[str, LatestSkip]:

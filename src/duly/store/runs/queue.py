@@ -9,6 +9,7 @@ import sqlalchemy as sa
 from duly.model.runs.blockers import Blocker
 from duly.model.runs.options import RunOptions, StopRequest
 from duly.model.runs.state import RunState
+from duly.store.definitions.tasks import first_due_after
 from duly.store.runs.come_due import has_come_due
 from duly.store.sql import (
     NOW,
@@ -80,6 +81,9 @@ class Claimant:
     only_until: int | None = None
     """With `only_task`: the id of the last run to take."""
 
+    def takes(self, category: str) -> bool:
+        return self.categories is None or category in self.categories
+
 
 class QueueState(NamedTuple):
     """What there is for one worker to do."""
@@ -89,6 +93,8 @@ class QueueState(NamedTuple):
     has_wakeups: bool
     next_delayed: Micros | None
     """The first time that a delayed run waits for. It may have passed."""
+    next_due: Micros | None
+    """The first time at which a schedule is due, after `due_after`."""
 
 
 def is_paused(task: sa.ColumnElement[Any], now: Moment = NOW) -> sa.ColumnElement[bool]:
@@ -121,35 +127,38 @@ def is_waiting(now: Moment = NOW) -> sa.ColumnElement[bool]:
     return has_come_due(now) & (runs.c.state.concat("") == RunState.QUEUED) & has_come & ~is_held_by_pause(now)
 
 
-def peek(tx: Tx, claimant: Claimant) -> QueueState | None:
+def peek(tx: Tx, claimant: Claimant, due_after: Micros) -> QueueState | None:
     """Look at the queue in one statement. Returns None if the worker may not claim, as when it is draining."""
 
     def build() -> sa.Executable:
         routes = distinct_values(indexed_by(sa.select(ROUTE).select_from(runs).where(IS_READY), runs, "runs_queue"))
         has_registered = sa.exists().where(registrations.c.node == Param("node"))
-        query = sa.select(routes.c.value, has_registered, sa.exists().select_from(wakeups), _first_delay())
+        query = sa.select(routes.c.value, has_registered, sa.exists().select_from(wakeups), first_delay())
+        query = query.add_columns(first_due_after(Param("after")))
         return query.join_from(routes, nodes, nodes.c.id == Param("node")).where(nodes.c.state == "active")
 
-    if not (rows := tx.prepared(build, node=claimant.id)):
+    if not (rows := tx.prepared(build, node=claimant.id, after=due_after)):
         return None
-    _, has_registered, has_wakeups, next_delayed = rows[0]
+    _, has_registered, has_wakeups, next_delayed, next_due = rows[0]
     routes = [route for route, *_ in rows if route and _serves(claimant, route, has_registered)]
-    return QueueState(routes, bool(has_wakeups), next_delayed)
+    return QueueState(routes, bool(has_wakeups), next_delayed, next_due)
 
 
 def _serves(claimant: Claimant, route: str, has_registered: bool) -> bool:
     category, registered, host = route.split("/", 2)
-    in_category = claimant.categories is None or category in claimant.categories
-    return in_category and host in ("", claimant.host) and (has_registered or not registered)
+    return claimant.takes(category) and host in ("", claimant.host) and (has_registered or not registered)
 
 
-def _first_delay(*conditions: sa.ColumnElement[bool]) -> sa.ScalarSelect[Any]:
+def first_delay(*conditions: sa.ColumnElement[bool]) -> sa.ScalarSelect[Any]:
     query = sa.select(runs.c.not_before).where(IS_DELAYED, *conditions).order_by(runs.c.not_before).limit(1)
     return indexed_by(query, runs, "runs_delayed").correlate(None).scalar_subquery()
 
 
+def last_result_of(task: sa.ColumnElement[Any]) -> sa.ScalarSelect[Any]:
+    return sa.select(as_text(task_status.c.last_result)).where(task_status.c.task == task).scalar_subquery()
+
+
 def _select_claimed(ahead: int, may_be_held: sa.ColumnElement[bool]) -> sa.Select[*tuple[Any, ...]]:
-    last_result = sa.select(as_text(task_status.c.last_result)).where(task_status.c.task == runs.c.task)
     return select_fields(
         ClaimedRun,
         runs,
@@ -159,7 +168,7 @@ def _select_claimed(ahead: int, may_be_held: sa.ColumnElement[bool]) -> sa.Selec
         definition=revisions.c.definition,
         params=revisions.c.params,
         own_params=as_text(runs.c.params),
-        previous_result=last_result.scalar_subquery(),
+        previous_result=last_result_of(runs.c.task),
     ).join_from(runs, revisions, IS_PINNED_REVISION)
 
 
@@ -274,5 +283,5 @@ def running_on(tx: Tx, worker: str) -> dict[tuple[int, int], StopRequest | None]
 
 def next_delayed(tx: Tx, now: Micros) -> Micros | None:
     """Return the next time at which a delayed run may start."""
-    found: Micros | None = tx.prepared(lambda: sa.select(_first_delay(runs.c.not_before > NOW)), now=now)[0][0]
+    found: Micros | None = tx.prepared(lambda: sa.select(first_delay(runs.c.not_before > NOW)), now=now)[0][0]
     return found

@@ -6,9 +6,11 @@ from typing import Any, NamedTuple
 
 import sqlalchemy as sa
 
+from duly.model.runs.blockers import Blocker
 from duly.model.runs.options import StopRequest
 from duly.model.runs.outcome import Measures, Outcome
 from duly.model.runs.state import RunState
+from duly.store import meta
 from duly.store.batches import batch_insert, batch_update
 from duly.store.sql import InList, select_fields
 from duly.store.tables.base import to_json
@@ -19,7 +21,14 @@ from duly.timing.instants import Micros
 _MEASURES = tuple(field.name for field in fields(Measures))
 _SAMPLED = tuple(name for name in _MEASURES if name in samples.c)
 _END = ("id", "ended_at", "state", "reason", "message")
-_CLOSE_ATTEMPT = batch_update(runs, (*_END, "exit_code", "result"))
+_HAS_FOLLOWERS = (
+    f"EXISTS (SELECT 1 FROM duly_runs AS behind WHERE behind.blocked_by = '{Blocker.TURN.of('')}' || duly_runs.task)"
+)
+_MAY_BE_FAILING = (
+    "concurrent OR NOT serial"  # then another of the task's runs may be failing just now
+    " OR EXISTS (SELECT 1 FROM duly_alert_state WHERE kind = 'failing' AND subject = duly_runs.task)"
+)
+_CLOSE_ATTEMPT = batch_update(runs, (*_END, "exit_code", "result"), f"id, {_HAS_FOLLOWERS} OR {_MAY_BE_FAILING}")
 _CLOSE_UNSTARTED = batch_update(runs, _END, not_before="NULL", blocked_by="NULL")
 _MEASURE = batch_update(runs, ("id", *_MEASURES))
 _SAMPLE = batch_insert(samples, ("task", "at", "duration", "failed", *_SAMPLED))
@@ -37,18 +46,24 @@ def lock_running(tx: Tx, ids: Collection[int]) -> dict[int, RunningRun]:
 
     def build() -> sa.Executable:
         # The state is selected and not filtered on, or the planner might go by its index.
-        query = select_fields(RunningRun, runs).add_columns(runs.c.state == RunState.RUNNING)
+        query = select_fields(RunningRun, runs).add_columns(runs.c.state == RunState.RUNNING, meta.GENERATION)
         return query.where(InList(runs.c.id, "ids")).order_by(runs.c.id).with_for_update()
 
     rows = tx.prepared(build, ids=list(ids))
-    return {run_id: RunningRun(run_id, token, at, stop) for run_id, token, at, stop, is_running in rows if is_running}
+    if rows:
+        meta.note_generation(tx, rows[0][-1])
+    return {row[0]: RunningRun._make(row[:4]) for row in rows if row[4]}
 
 
-def close_attempts(tx: Tx, rows: Sequence[tuple[int, Micros, Outcome]]) -> None:
-    """Write the outcomes of running runs. Each row is (id, ended_at, outcome)."""
+def close_attempts(tx: Tx, rows: Sequence[tuple[int, Micros, Outcome]]) -> set[int]:
+    """Write the outcomes of locked, running runs. Each row is (id, ended_at, outcome).
+
+    Returns the ids of the routine ones: no run waits behind them, and their task is not known to be failing.
+    """
     closed = [(run, at, it.state, it.reason, it.message, it.exit_code, to_json(it.result)) for run, at, it in rows]
-    tx.write_many(_CLOSE_ATTEMPT, closed)
+    returned = tx.write_many(_CLOSE_ATTEMPT, closed)
     save_measures(tx, [(run, outcome.measures) for run, _, outcome in rows if outcome.measures])
+    return {run_id for run_id, needs_more in returned if not needs_more}
 
 
 def close_unstarted(tx: Tx, rows: Sequence[tuple[int, Micros, Outcome]]) -> None:

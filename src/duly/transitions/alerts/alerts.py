@@ -36,8 +36,17 @@ class Alert(NamedTuple):
     to: Collection[str]
 
 
+def is_news(end: RunEnd) -> bool:
+    """Return whether `on_ended` has anything to do for a run whose task is not failing."""
+    if end.claim is None or end.outcome.state != "succeeded":
+        return True
+    return _headline(end.outcome, (end.claim.task.notify or _DEFAULT).on, False, False, False) is not None
+
+
 def on_ended(tx: Tx, now: Micros, ends: Sequence[RunEnd]) -> None:
     """Alert on runs that have ended. A backfill neither begins a streak of failures nor ends one."""
+    if not ends:
+        return
     failing = alert_state.among(tx, "failing", {end.run.task for end in ends})
     unclaimed = monitoring.run_summaries(tx, [end.run.id for end in ends if not end.claim])
     began: dict[str, int] = {}

@@ -72,7 +72,7 @@ def current(tx: Tx) -> Catalog:
     if "catalog" not in tx.memo and meta.new_generation in tx.before_commit:
         tx.memo["catalog"] = _load(tx, None)  # no other transaction may see what this one has not committed
     elif "catalog" not in tx.memo:
-        at_generation(tx, meta.read(tx, "generation"))
+        at_generation(tx, meta.generation(tx))
     catalog: Catalog = tx.memo["catalog"]
     return catalog
 

@@ -22,6 +22,8 @@ from duly.transitions.runs.end import end_runs
 from duly.transitions.runs.locks import Locks, required_by
 from duly.transitions.runs.unblock import Unblocker
 
+LEAD = SECOND // 100
+"""How long before its due time a scheduled run may be claimed. See `early_claim.py`."""
 _MAX_ROUNDS = 20
 _MAX_PAGE = 500
 _MAX_SET_ASIDE = 1000
@@ -32,6 +34,8 @@ class Claimed(NamedTuple):
     claims: list[Claim]
     again_at: Micros | None
     """When another claim could find more, even with no signal. `now` if this one was cut short."""
+    next_due: Micros | None = None
+    """The next due time of a schedule that is more than LEAD ahead, if the worker has room for its run."""
 
 
 def claim_runs(tx: Tx, now: Micros, claimant: Claimant, limit: int) -> Claimed:
@@ -42,7 +46,7 @@ def claim_runs(tx: Tx, now: Micros, claimant: Claimant, limit: int) -> Claimed:
     again_at: Micros | None = now
     spare = set_aside = 0
     for _ in range(_MAX_ROUNDS):
-        if (state := queue.peek(tx, claimant)) is None:
+        if (state := queue.peek(tx, claimant, now + LEAD)) is None:
             again_at = None
             break
         unblocker = Unblocker(tx, now, spare)
@@ -52,7 +56,7 @@ def claim_runs(tx: Tx, now: Micros, claimant: Claimant, limit: int) -> Claimed:
             unblocker.take_wakeups(unfinished)
         unfinished = unblocker.unfinished
         if unblocker.ids:
-            state = queue.peek(tx, claimant) or state
+            state = queue.peek(tx, claimant, now + LEAD) or state
         wanted = limit - len(claims)
         page = _first_of(tx, claimant, state.routes, wanted + spare)
         concurrent = catalog.current(tx).concurrent_tasks if page else {}
@@ -76,14 +80,14 @@ def claim_runs(tx: Tx, now: Micros, claimant: Claimant, limit: int) -> Claimed:
     if seen_by_others - {claim.run.id for claim in claims} or (unfinished and len(claims) == limit):
         tx.signal("work")
     events.emit_started(tx, now, (claim.run for claim in claims if not claim.checks_conditions))
-    return Claimed(claims, again_at)
+    return Claimed(claims, again_at, state.next_due if state and len(claims) < limit else None)
 
 
 def claim_all(tx: Tx, now: Micros, claimant: Claimant, limit: int) -> list[Claim]:
     """Claim until nothing more can start, however long that takes. This is for a store that no one else uses."""
     claims: list[Claim] = []
     while len(claims) < limit:
-        more, again_at = claim_runs(tx, now, claimant, limit - len(claims))
+        more, again_at, _ = claim_runs(tx, now, claimant, limit - len(claims))
         claims += more
         if again_at != now:
             break
@@ -153,6 +157,11 @@ def _admit(
     if locks:
         locks.drop_lapsed_reservations()
     return admitted, examined
+
+
+def needs_admission(tx: Tx, claim: Claim) -> bool:
+    """Return whether `_admit` has anything to check or write for the only pending run of an unpaused task."""
+    return bool(claim.task.external or claim.checks_conditions or claim.task.window or required_by(tx, claim.run))
 
 
 def _can_lock(

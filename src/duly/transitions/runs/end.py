@@ -26,10 +26,10 @@ def end_runs(tx: Tx, now: Micros, ends: Sequence[RunEnd], check_failure: Failure
     """
     for from_attempt, state in {(end.claim is not None, end.outcome.state) for end in ends}:
         check_transition(RunState.RUNNING if from_attempt else RunState.QUEUED, RunState(state))
-    save_outcomes(tx, ends)
+    routine = save_outcomes(tx, ends)
     reservations.remove(tx, [end.run.id for end in ends if end.run.required_locks and not end.claim])
     progress.cancel_waiting_parts(tx, now, [end.run.id for end in ends if end.run.attempt and not end.claim])
-    wakeups.for_tasks(tx, (end.run.task for end in ends if end.run.serial), Blocker.TURN)
+    wakeups.for_tasks(tx, (end.run.task for end in ends if end.run.serial and end.run.id not in routine), Blocker.TURN)
     for end in ends:
         skips.merge_with_neighbours(tx, now, end)
     ends = [end for end in ends if _counts(end)]
@@ -46,15 +46,19 @@ def end_runs(tx: Tx, now: Micros, ends: Sequence[RunEnd], check_failure: Failure
     failures = [end for end in live if end.outcome.state == "failed"]
     if alerted := {end.run.id for end in failures if check_failure and check_failure(tx, now, end)}:
         ends = [end._replace(alerted=True) if end.run.id in alerted else end for end in ends]
-    alerts.on_ended(tx, now, ends)
+    alerts.on_ended(tx, now, [end for end in ends if end.run.id not in routine or alerts.is_news(end)])
 
 
-def save_outcomes(tx: Tx, ends: Sequence[RunEnd]) -> None:
-    """Write outcomes to their runs and to the trends. An attempt that will be retried needs only this."""
-    results.close_attempts(tx, [(end.run.id, end.ended_at, end.run_outcome) for end in ends if end.claim])
+def save_outcomes(tx: Tx, ends: Sequence[RunEnd]) -> set[int]:
+    """Write outcomes to their runs and to the trends. An attempt that will be retried needs only this.
+
+    Returns the routine ones, as `close_attempts` does.
+    """
+    routine = results.close_attempts(tx, [(end.run.id, end.ended_at, end.run_outcome) for end in ends if end.claim])
     results.close_unstarted(tx, [(end.run.id, end.ended_at, end.outcome) for end in ends if not end.claim])
     sampled = (end for end in ends if not end.run.draft and (end.claim or end.outcome.state == "failed"))
     results.add_samples(tx, [(end.run.task, end.ended_at, end.duration, end.outcome) for end in sampled])
+    return routine
 
 
 def _event(end: RunEnd) -> Event:

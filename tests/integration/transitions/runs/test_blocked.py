@@ -86,7 +86,7 @@ def test_a_worker_beside_blocked_runs_has_nothing_to_look_at_again(world):
     world.pause("hog")
     world.claim()
     with world.store.write() as tx:
-        assert claim_runs(tx, tx.now, world.worker.claimant, 5) == ([], None)
+        assert claim_runs(tx, tx.now, world.worker.claimant, 5)[:2] == ([], None)
         assert not tx.topics
 
 
