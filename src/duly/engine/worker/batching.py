@@ -5,6 +5,8 @@ from collections.abc import Callable
 
 WAIT = 0.005
 WAIT_PER_JOB = 0.0001
+WAIT_PER_ENDED_JOB = 0.0005
+"""Jobs that end at least this fast keep the window open: more threads would only get in each other's way."""
 
 
 class BatchWindow:
@@ -15,13 +17,13 @@ class BatchWindow:
 
     def __init__(self, clock: Callable[[], float] = time.monotonic) -> None:
         self._clock = clock
-        self._unfinished = 0
-        self._deadline = 0.0
+        self._jobs = self._unfinished = 0
+        self._opened_at = 0.0
 
     def open(self, jobs: int) -> None:
         """Wait for this many jobs. Call it before any of them starts."""
-        self._unfinished = jobs
-        self._deadline = self._clock() + WAIT + WAIT_PER_JOB * jobs
+        self._jobs = self._unfinished = jobs
+        self._opened_at = self._clock()
 
     def job_ended(self) -> bool:
         """Count one job as finished. Returns whether the worker should be woken."""
@@ -33,7 +35,8 @@ class BatchWindow:
 
     def remaining(self) -> float:
         """Return the seconds still to wait, or close the window and return 0."""
-        if self._unfinished > 0 and (left := self._deadline - self._clock()) > 0:
+        length = WAIT + max(WAIT_PER_JOB * self._jobs, WAIT_PER_ENDED_JOB * (self._jobs - self._unfinished))
+        if self._unfinished > 0 and (left := self._opened_at + length - self._clock()) > 0:
             return left
         self._unfinished = 0
         return 0

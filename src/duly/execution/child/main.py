@@ -1,12 +1,9 @@
 """A warm child's main loop: it serves one call after another until its worker disconnects."""
 
-import atexit
-import gc
 import importlib.util
 import logging
 import os
 import sys
-import threading
 from collections.abc import Callable
 from contextlib import ExitStack, suppress
 from functools import partial
@@ -21,6 +18,7 @@ from duly.execution.actions.python.middleware import call_through
 from duly.execution.actions.python.sentry_scope import sentry_scope
 from duly.execution.child.channel import CallClient, Channel, Stopped, printing_to
 from duly.execution.child.modules import is_library, own_files
+from duly.execution.child.quick_exit import exit_quickly
 from duly.execution.child.settings import process_settings
 from duly.execution.context import Context, RunInfo
 
@@ -41,7 +39,7 @@ class Child:
         self._streams = printing_to(channel, 1), printing_to(channel, 2)
         self._handler = LogHandler(lambda level, text: self._worker.log(level, text))
         self._handler.addFilter(self._is_wanted)
-        self._package = ""
+        self.package = ""
         self._must_exit = False
         self.is_fork = False
         self._process_settings: tuple[Any, ...] = ()
@@ -78,7 +76,7 @@ class Child:
 
         fd, self._channel.fd = self._channel.fd, None  # what a fork's hooks print must not come between the answers
         assert fd is not None
-        self.is_fork = serve_forks(fd, own_files(self._package))
+        self.is_fork = serve_forks(fd, own_files(self.package))
         self._channel.fd = fd
         self._process_settings = process_settings()
 
@@ -127,7 +125,7 @@ class Child:
 
     def _call(self, request: FunctionCall, info: RunInfo, until_reported: ExitStack) -> Any:
         reference = request.function
-        self._package = _package_of(reference)
+        self.package = _package_of(reference)
         callee = self._callees.get(reference)
         if callee is None or not self._middleware.keys() >= set(request.middleware):
             callee = self._load(reference, request.middleware)
@@ -157,8 +155,8 @@ class Child:
         """Import the function, if there is one. Returns why the process cannot be forked then."""
         from duly.execution.child.fork_safety import ForkSafety
 
-        self._package = _package_of(request.function) if request else ""
-        safety = ForkSafety(self._package, self._channel.fd)
+        self.package = _package_of(request.function) if request else ""
+        safety = ForkSafety(self.package, self._channel.fd)
         if request:
             with safety.watching():
                 self._load(request.function, request.middleware)
@@ -203,22 +201,13 @@ class Child:
         """Filter out libraries' debug lines: they would crowd out the job's own, and some hold credentials."""
         if record.name == failure_log.log.name:  # the worker writes a failure to the run's log
             return False
-        if record.levelno >= logging.INFO or record.name.partition(".")[0] == self._package:
+        if record.levelno >= logging.INFO or record.name.partition(".")[0] == self.package:
             return True
         return not is_library(record.pathname)
 
 
 def _package_of(reference: str) -> str:
     return reference.partition(":")[0].partition(".")[0]
-
-
-def _exit_quickly() -> None:
-    """Skip Python's teardown, which costs a fork more than all its start, if no thread or open file needs it."""
-    # The three standard streams, the worker's socket, and the listing itself.
-    if threading.active_count() == 1 and len(os.listdir("/proc/self/fd")) <= 5:  # noqa: PTH208
-        atexit._run_exitfuncs()
-        os._exit(0)
-    gc.unfreeze()  # or the teardown would skip what the template has imported
 
 
 def main(fd: str, encoding: str = "marshal") -> None:
@@ -228,4 +217,4 @@ def main(fd: str, encoding: str = "marshal") -> None:
         child.serve()
     sys.stdout, sys.stderr = sys.__stdout__, sys.__stderr__
     if child and child.is_fork:
-        _exit_quickly()
+        exit_quickly(child.package)

@@ -16,6 +16,7 @@ from pathlib import PurePath
 from types import FrameType, FunctionType, ModuleType
 from typing import Any
 
+from duly.execution.child.dict_versions import DictVersions, has_versions
 from duly.execution.child.modules import is_library
 
 _IMMUTABLE_TYPE = 1 << 8
@@ -34,6 +35,7 @@ class InterpreterState:
     """
 
     def __init__(self, module: str) -> None:
+        has_versions()  # its imports must come before the snapshot
         if tempfile := sys.modules.get("tempfile"):
             with suppress(OSError):
                 tempfile.gettempdir()  # its first use would look like a change
@@ -51,7 +53,7 @@ class InterpreterState:
             return False
         if self._own_data is None or not _holds(self._own_data, self._own_values):
             return False
-        if not _holds([sys.modules, *self._namespaces], self._values):
+        if not self._has_same_names():
             if self._find_own_modules() != self._own_modules or self._is_patched():
                 return False
             self._take_namespaces()
@@ -64,11 +66,19 @@ class InterpreterState:
                 seed(int.from_bytes(os.urandom(16)) if name == "random" else None)
         return True
 
+    def _has_same_names(self) -> bool:
+        if self._versions.are_unchanged():
+            return True
+        if is_same := _holds([sys.modules, *self._namespaces], self._values):
+            self._versions.remember()
+        return is_same
+
     def _take_namespaces(self) -> None:
         self._modules = sys.modules.copy()
         self._namespaces = [each for name, module in self._modules.items() for each in _namespaces(name, module)]
         self._copies = [namespace.copy() for namespace in self._namespaces]
         self._values = gc.get_referents(sys.modules, *self._namespaces)
+        self._versions = DictVersions([sys.modules, *self._namespaces])
 
     def _find_own_modules(self) -> set[str]:
         package = self._module.partition(".")[0]
