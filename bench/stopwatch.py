@@ -4,6 +4,7 @@ import math
 import os
 import struct
 import time
+from functools import cache
 from pathlib import Path
 from typing import TYPE_CHECKING, TextIO
 
@@ -14,29 +15,32 @@ VARIABLE = "BENCH_STARTS"
 SLACK = "BENCH_SLACK"
 """The variable that holds how many seconds more a set-up gets."""
 _START = struct.Struct("dd")
-_kept: list[TextIO] = []
 
 
 class TooSlow(Exception):
     """The set-up has run into the time to be measured, so the trial must be repeated."""
 
 
+def _open() -> TextIO:
+    return open(os.environ[VARIABLE], "a")  # noqa: PTH123
+
+
+_kept_open = cache(_open)
+
+
 def record_start(due: float) -> None:
-    """Append one start. It keeps no file open, since a job that changes its process gets one to itself."""
-    started, fd = time.time(), os.open(os.environ[VARIABLE], os.O_WRONLY | os.O_APPEND)
-    os.write(fd, _START.pack(due, started))
-    os.close(fd)
+    os.write(_kept_open().fileno(), _START.pack(due, time.time()))
 
 
 def job(ctx: "duly.Context") -> None:
     record_start(ctx.due_at.timestamp())
 
 
-def job_with_state(ctx: "duly.Context") -> None:
-    """A job that keeps a file open between calls, as others keep a connection."""
-    if not _kept:
-        _kept.append(Path(os.devnull).open("w"))  # noqa: SIM115
-    job(ctx)
+def stateless_job(ctx: "duly.Context") -> None:
+    """Unlike `job`, this keeps no file open, so its tasks may share a warm child."""
+    started, fd = time.time(), os.open(os.environ[VARIABLE], os.O_WRONLY | os.O_APPEND)
+    os.write(fd, _START.pack(ctx.due_at.timestamp(), started))
+    os.close(fd)
 
 
 def nothing() -> None:

@@ -63,11 +63,11 @@ def burst(url: str, count: int) -> float:
 
 
 def burst_by_default(url: str, count: int) -> float:
-    return _burst(url, count, IN_CHILD)
+    return _burst(url, count, {**IN_CHILD, "python": "bench.stopwatch:stateless_job"})
 
 
 def burst_with_state(url: str, count: int) -> float:
-    return _burst(url, count, {**IN_CHILD, "python": "bench.stopwatch:job_with_state"})
+    return _burst(url, count, IN_CHILD)
 
 
 def _spread(count: int, first: float) -> dict[str, Any]:

@@ -19,6 +19,7 @@ from duly.engine.maintenance.trend_rollup import TrendAggregator
 from duly.engine.maintenance.trigger_monitor import TriggerMonitor
 from duly.engine.scheduler import SchedulerStep
 from duly.engine.worker.loop import Worker
+from duly.engine.worker.warm_up import WarmUp
 from duly.errors import StoreUnavailable
 from duly.execution.launcher import Launcher
 from duly.execution.program import NO_PROGRAM, Program
@@ -62,7 +63,11 @@ class Node:
         # After an outage its next try must come well within the lease that the rescuers grant.
         self._heartbeat_loop = Loop("heartbeat", self.heartbeat.step, self.heartbeat.interval)
         self._loops = [self._heartbeat_loop, Loop("rescue", Rescuer(store, settings).step)]
-        self._wakers: dict[Topic, Callable[[], None]] = {"control": self._on_control}
+        self._wakers: dict[Topic, Callable[[], None]] = {
+            "control": self._on_control,
+            "definitions": self._on_definitions,
+        }
+        self._woken_by_definitions: list[Loop] = []
         self._scheduler_loop: Loop | None = None
         self.worker: Worker | None = None
         self._needed_at: float | None = None
@@ -72,13 +77,14 @@ class Node:
             self._wakers["schedule"] = self._scheduler_loop.wake
         if "worker" in roles:
             claims_early = "scheduler" in (settings.roles if service else roles)
-            self._add_worker(settings, program, import_path, claims_early=claims_early)
-        if "worker" in roles and only_task is None:
-            self._add_file_watcher(settings)
+            launcher = self._add_worker(settings, program, import_path, claims_early=claims_early)
+            if only_task is None:
+                self._add_file_watcher(settings)
+                self._add_for_definitions(Loop("warm-up", WarmUp(store, settings, launcher).step))
         if service is None and only_task is None:
             self._add_maintenance(settings, serves_web="web" in roles)
 
-    def _add_worker(self, settings: Settings, program: Program, path: Sequence[str], *, claims_early: bool) -> None:
+    def _add_worker(self, settings: Settings, program: Program, path: Sequence[str], *, claims_early: bool) -> Launcher:
         launcher = Launcher(
             program=program,
             import_path=path,
@@ -93,11 +99,21 @@ class Node:
         self.worker.wake = loop.wake
         self.heartbeat.on_change = self.worker.check_cancellations
         self._wakers["work"] = self.worker.look_for_work
+        return launcher
+
+    def _add_for_definitions(self, loop: Loop) -> None:
+        """Add a loop that sleeps long while no task needs it, and is woken when the definitions change."""
+        self._loops.append(loop)
+        self._woken_by_definitions.append(loop)
+
+    def _on_definitions(self) -> None:
+        for loop in self._woken_by_definitions:
+            loop.wake()
 
     def _add_file_watcher(self, settings: Settings) -> None:
         watcher = FileWatcher(self._store, settings, self.heartbeat)
         self._resources.callback(watcher.close)
-        self._loops.append(Loop("files", watcher.step))
+        self._add_for_definitions(Loop("files", watcher.step))
 
     def _add_maintenance(self, settings: Settings, *, serves_web: bool) -> None:
         sender = Loop("outbox", AlertSender(self._store, settings).step)
@@ -107,10 +123,11 @@ class Node:
             Loop("watch", ExpectationMonitor(self._store, settings).step),
             Loop("report", DailyReports(self._store, settings).step),
             Loop("predict", DeadlinePredictor(self._store, settings).step),
-            Loop("triggers", TriggerMonitor(self._store, settings, self.heartbeat, serves_web=serves_web).step),
             Loop("trends", TrendAggregator(self._store).step),
             Loop("retention", Pruner(self._store, settings).step),
         ]
+        monitor = TriggerMonitor(self._store, settings, self.heartbeat, serves_web=serves_web)
+        self._add_for_definitions(Loop("triggers", monitor.step))
         if settings.heartbeat_url:
             self._loops.append(Loop("ping", MonitorPing(settings, self.is_healthy).step))
 

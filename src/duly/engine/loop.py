@@ -10,6 +10,8 @@ from duly.store.dialects.base import CommitInDoubt, Contention
 
 log = logging.getLogger(__name__)
 
+IDLE_POLLS = 10
+"""A loop that no task needs, and that a signal wakes when one does, looks only once in so many polls."""
 _FIRST_BACKOFF = 0.05
 _MAX_BACKOFF = 2.0
 _STUCK_AFTER = 60.0

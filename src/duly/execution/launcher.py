@@ -2,7 +2,8 @@
 
 import os
 import sys
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Collection, Sequence
+from contextlib import suppress
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
@@ -20,7 +21,9 @@ from duly.execution.process.open_files import soft_limit
 from duly.execution.process.orphan_reaper import BOOT, OrphanReaper
 from duly.execution.process.parent_handler import ChildRequestHandler
 from duly.execution.process.pool import Pool
+from duly.execution.process.posix import Account
 from duly.execution.process.sharing import Sharing
+from duly.execution.process.spares import spare_for
 from duly.execution.process.templates import ChildRequest, Templates
 from duly.execution.process.warm_child import LoadFailed, PoolKey, RequestKind, WarmChild
 from duly.execution.program import NO_PROGRAM, DeclaredTask, Program
@@ -30,6 +33,7 @@ from duly.model.actions.spec import DATA_ACTIONS, ActionSpec
 from duly.model.actions.ssh import SshSpec
 from duly.model.node_store import NodeStore, of_thread
 from duly.model.runs.outcome import WARNING, Outcome
+from duly.model.tasks.task import Task
 
 Operation = Literal["run", "preview", "undo", "commit"]
 
@@ -74,6 +78,17 @@ class Launcher:
         self._pool.close()
         self._threads.close()
         self._orphan_reaper.close()
+
+    def prepare(self, task: Task, names: Collection[str]) -> None:
+        """Get ready for runs of the tasks that have this definition. Their project must have no limits."""
+        is_other_programs = task.registered and self._program.tasks.keys().isdisjoint(names)
+        if is_other_programs or (spare := spare_for(task)) is None:
+            return
+        if task.python:
+            middleware = self._middleware if task.registered else ()
+            self._sharing.expect(spare.key, (task.python, *middleware), names)
+        with suppress(OSError, ValueError):  # a run would report it
+            self._pool.add_spare(spare.key, lambda: self._spawn(spare.key, None, lambda: False, spare.modules))
 
     def run(self, spec: ActionSpec, scope: Scope, child: WarmChild | None = None) -> Outcome:
         if spec.command:
@@ -242,6 +257,12 @@ class Launcher:
     def _spawn_child(self, key: PoolKey, scope: Scope) -> WarmChild:
         if account := scope.access.account:
             _check_python(key.interpreter, scope.access)
+        return self._pool.take_spare(key) or self._spawn(key, account, self._while_files_are_short(scope))
+
+    def _spawn(
+        self, key: PoolKey, account: Account | None, keep_waiting: Callable[[], bool], preload: tuple[str, ...] = ()
+    ) -> WarmChild:
+        if account:
             variables = self._inherited.for_account(account, dict(key.env))
         else:
             # A program that embeds Duly may keep its own data at the store's URL, and its functions need that variable.
@@ -249,7 +270,7 @@ class Launcher:
         path = [key.folder] if key.folder else []
         if key.interpreter == sys.executable:
             path += self._import_path
-        return WarmChild.spawn(key, variables, path, self._orphan_reaper, self._while_files_are_short(scope), account)
+        return WarmChild.spawn(key, variables, path, self._orphan_reaper, keep_waiting, account, preload)
 
 
 def _check_python(interpreter: str, access: ProjectAccess) -> None:

@@ -1,11 +1,13 @@
 """The web role of a node: a server in a thread of its own."""
 
+import asyncio
 import errno
 import logging
 import socket
 import threading
 from collections.abc import Callable, Iterator, Mapping
-from contextlib import AbstractContextManager, contextmanager
+from contextlib import AbstractContextManager, contextmanager, suppress
+from functools import partial
 
 import uvicorn
 
@@ -21,6 +23,24 @@ _SHUTDOWN_TIMEOUT = 3
 _LOOPBACK_FOR = {"0.0.0.0": "127.0.0.1", "": "127.0.0.1", "::": "::1"}
 
 
+class _Server(uvicorn.Server):
+    """Wakes once a second, for the Date header, where uvicorn would look ten times whether it is to stop."""
+
+    _wake: Callable[[], object] = staticmethod(lambda: None)
+
+    async def main_loop(self) -> None:
+        stopping = asyncio.Event()
+        self._wake = partial(asyncio.get_running_loop().call_soon_threadsafe, stopping.set)
+        while not await self.on_tick(0):
+            with suppress(TimeoutError):
+                await asyncio.wait_for(stopping.wait(), 1)
+
+    def stop(self) -> None:
+        self.should_exit = True
+        with suppress(RuntimeError):  # its event loop has closed
+            self._wake()
+
+
 def web_server(service: Service, loop_errors: Callable[[], Mapping[str, str]] = dict) -> AbstractContextManager[str]:
     """Build the application, which takes a second. The returned context manager serves it and yields its address."""
     config = uvicorn.Config(
@@ -33,11 +53,11 @@ def web_server(service: Service, loop_errors: Callable[[], Mapping[str, str]] = 
         ws="none",
         timeout_graceful_shutdown=_SHUTDOWN_TIMEOUT,
     )
-    return _serving(uvicorn.Server(config), service)
+    return _serving(_Server(config), service)
 
 
 @contextmanager
-def _serving(server: uvicorn.Server, service: Service) -> Iterator[str]:
+def _serving(server: _Server, service: Service) -> Iterator[str]:
     settings = service.settings
     with _listen(settings) as listener:
         thread = threading.Thread(target=server.run, args=[[listener]], name="duly-web", daemon=True)
@@ -52,7 +72,7 @@ def _serving(server: uvicorn.Server, service: Service) -> Iterator[str]:
             _announce(service, base)
             yield base
         finally:
-            server.should_exit = True
+            server.stop()
             thread.join(_SHUTDOWN_TIMEOUT + 1)
 
 

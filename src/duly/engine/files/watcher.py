@@ -6,7 +6,7 @@ from contextlib import suppress
 
 from duly.engine.files.watch import FolderWatch, Superseded
 from duly.engine.heartbeat import Heartbeat
-from duly.engine.loop import Loop, stop_all
+from duly.engine.loop import IDLE_POLLS, Loop, stop_all
 from duly.model.settings import Settings
 from duly.model.tasks.projects import ProjectLimits
 from duly.store import nodes
@@ -28,6 +28,7 @@ class FileWatcher:
         self.watches: dict[str, FolderWatch] = {}
         self._store, self._settings, self._heartbeat, self._clock = store, settings, heartbeat, clock
         self._loops: dict[FolderWatch, Loop] = {}
+        self._is_needed = True
 
     def step(self) -> float:
         self.assign()
@@ -39,7 +40,7 @@ class FileWatcher:
                 self._loops[watch].start()
             with suppress(Superseded):
                 watch.report_if_stuck()
-        return self._settings.poll.total_seconds()
+        return self._settings.poll.total_seconds() * (1 if self._is_needed else IDLE_POLLS)
 
     def close(self) -> None:
         stop_all(list(self._loops.values()))
@@ -49,6 +50,7 @@ class FileWatcher:
         node, kept, free = self._heartbeat.id, {}, []
         with self._store.read() as tx:
             watched = file.watched_tasks(tx, tx.now)
+            self._is_needed = bool(watched or catalog.current(tx).untimed_tasks.get("file"))
             known, alive = (status.by_task(tx), nodes.alive(tx, tx.now)) if watched else ({}, [])
             for task in watched:
                 trigger, watch = known.get(task.name), self.watches.get(task.name)

@@ -1,6 +1,7 @@
 """Detects silence: external jobs that do not report, and triggers that cannot work."""
 
 from duly.engine.heartbeat import Heartbeat
+from duly.engine.loop import IDLE_POLLS
 from duly.errors import BadValue
 from duly.execution.project_access import ProjectAccess, access_of
 from duly.model.settings import Settings
@@ -39,6 +40,7 @@ class TriggerMonitor:
     def step(self) -> float:
         with self._store.read() as tx:
             now, overdue = tx.now, external_runs.overdue(tx, tx.now, _BATCH)
+            is_needed = bool(catalog.current(tx).external or catalog.current(tx).untimed_tasks or overdue)
         busy = sum(map(self._end, overdue)) == _BATCH
         if not 0 <= now - self._checked_at < _CHECK_EVERY:
             self._check_triggers()
@@ -47,7 +49,7 @@ class TriggerMonitor:
             if self._prune():
                 return 0.01
             self._pruned_at = now
-        return 0.01 if busy else min(self._settings.poll.total_seconds(), 1.0)
+        return 0.01 if busy else min(self._settings.poll.total_seconds(), 1.0) * (1 if is_needed else IDLE_POLLS)
 
     def _end(self, run_id: int) -> bool:
         try:

@@ -21,8 +21,8 @@ class BatchWindow:
         self._opened_at = 0.0
 
     def open(self, jobs: int) -> None:
-        """Wait for this many jobs. Call it before any of them starts."""
-        self._jobs = self._unfinished = jobs
+        """Wait for this many more jobs. Call it before any of them starts."""
+        self._jobs = self._unfinished = max(0, self._unfinished) + jobs
         self._opened_at = self._clock()
 
     def job_ended(self) -> bool:

@@ -33,6 +33,7 @@ ClaimKey = tuple[int, int]
 """A run's id and the fencing token of its claim."""
 
 _MAX_CLAIM = 512
+_HALVE_FROM = 128
 _MAX_EARLY = 64  # each waits in a thread of its own
 _REPORT_EVERY = 0.2
 _LOCK_TIMEOUT = 0.25
@@ -62,6 +63,11 @@ class Worker:
         self._attempts: dict[ClaimKey, AttemptRunner] = {}
         self._draining = False
         self._reloads = 0
+        # A server can record one half of the slots while the other half's jobs run. SQLite would fight for the GIL.
+        self._works_in_halves = settings.concurrency >= _HALVE_FROM and not store.dialect.has_one_writer
+        self._largest_claim = min(settings.concurrency // (2 if self._works_in_halves else 1), _MAX_CLAIM)
+        self._claims_ahead = False
+        """The next transaction is not to wait for the batch that has just begun."""
         # Monotonic deadlines. A signal brings one forward to 0.
         self._claim_at = 0.0
         self._reconcile_at = 0.0
@@ -98,9 +104,12 @@ class Worker:
         if self._heartbeat.reloads > self._reloads:
             self._launcher.reload()
         self._reloads = self._heartbeat.reloads
-        if wait := self._batch.remaining():
+        if self._claims_ahead:
+            self._claims_ahead = False
+        elif wait := self._batch.remaining():
             return wait
-        self._threads.spread_batch()
+        else:
+            self._threads.spread_batch()
         self._results.retry_postponed(self._store)
         if self._results or now >= self._next_transaction():
             self._record_and_claim(now)
@@ -163,7 +172,7 @@ class Worker:
         if self._claimant.id != self._heartbeat.id:
             self._claimant = replace(self._claimant, id=self._heartbeat.id)
         self._heartbeat.unregister_lost_tasks(tx)
-        return max(0, min(self._settings.concurrency - load, _MAX_CLAIM))
+        return max(0, min(self._settings.concurrency - load, self._largest_claim))
 
     def _claim_early(self, tx: Tx, free: int, clock_offset: float) -> list[Claim] | None:
         """Return the early claims, or None if the queue needs an ordinary claim."""
@@ -197,6 +206,7 @@ class Worker:
         attempts = self._add_attempts(claims, connections, self._job_ended)
         if self._claim_at == 0 and len(attempts) > 1:
             # More is waiting. Short jobs get a moment to end together, or each would cost a commit of its own.
+            self._claims_ahead = self._works_in_halves and not self._batch.is_open()
             self._batch.open(len(attempts))
             self._threads.run_batch(attempts)
         else:

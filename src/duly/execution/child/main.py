@@ -44,10 +44,13 @@ class Child:
         self.is_fork = False
         self._process_settings: tuple[Any, ...] = ()
         self._state: InterpreterState | None = None
-        path, self._script, self._setup, runs_functions = channel.receive()
+        path, self._script, self._setup, runs_functions, preload = channel.receive()
         sys.path[:0] = path
         sys.argv[:] = [self._script[0] if self._script else "duly"]
         logging.root.setLevel(logging.DEBUG if runs_functions else logging.WARNING)
+        for name in preload:
+            with suppress(ImportError):  # the run that needs it reports that
+                importlib.import_module(name)
 
     def serve(self) -> None:
         while not self._channel.stopped:

@@ -47,6 +47,20 @@ class Pool:
         child.generation = generation
         return child
 
+    def add_spare(self, key: PoolKey, start: Callable[[], WarmChild]) -> None:
+        """Start an idle child that has served no task, unless one like it is idle already."""
+        with self._lock:
+            if any(child.key.for_any_task() == key for child in self._idle):
+                return
+        self.give_back(self.take(key, start))
+
+    def take_spare(self, key: PoolKey) -> WarmChild | None:
+        """For `start`: turn a spare into a child with that key."""
+        with self._lock:
+            if child := self._take_idle(key.for_any_task()) if key.runs_functions else None:
+                child.key = key
+            return child
+
     def _take_idle(self, key: PoolKey) -> WarmChild | None:
         for child in [child for child in reversed(self._idle) if child.key == key]:
             self._idle.remove(child)

@@ -59,7 +59,7 @@ class Templates:
         """Return a child that has served no task. Raises LoadFailed if an import for this run fails."""
         if not _can_fork():
             return request.spawn()
-        call, shared = request.call, request.key._replace(task=None, shared_for=None)
+        call, shared = request.call, request.key.for_any_task()
         module = call.function.partition(":")[0]
         return (
             self._fork((shared, module, call.middleware, request.handler.scope.working_folder()), request, call)

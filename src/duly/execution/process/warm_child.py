@@ -39,6 +39,10 @@ class PoolKey(NamedTuple):
     shared_for: tuple[str, ...] | None = None
     """Instead of a `task`: the function and middleware whose tasks share the child."""
 
+    def for_any_task(self) -> "PoolKey":
+        """Return the key of a process that has run no task yet."""
+        return self._replace(task=None, shared_for=None)
+
 
 class LoadFailed(Exception):
     """The import for a run has failed, or the run was stopped during it."""
@@ -93,15 +97,16 @@ class WarmChild:
         reaper: OrphanReaper,
         keep_waiting: Callable[[], bool],
         account: posix.Account | None = None,
+        preload: tuple[str, ...] = (),
     ) -> Self:
-        """Start a new interpreter."""
+        """Start a new interpreter, which first imports the modules in `preload`."""
 
         def start(fd: int, file_limit: int | None) -> JobProcess:
             argv = [key.interpreter, BOOT, "main", str(fd), *(["json"] if account else [])]
             return JobProcess(argv, variables, reaper, reaper.new_mark(), file_limit, account=account, pass_fds=[fd])
 
         child = cls(key, start, keep_waiting)
-        child._send((import_path, _script(), key.setup, key.runs_functions))
+        child._send((import_path, _script(), key.setup, key.runs_functions, preload))
         return child
 
     def load(self, call: FunctionCall | None, handler: ChildRequestHandler, kill_after: float) -> str | None:

@@ -154,7 +154,7 @@ class ScheduleKeys(Definition):
 
     @property
     def kind(self) -> str:
-        return next(kind for kind in KINDS if getattr(self, kind))
+        return next(filter(self.__dict__.get, KINDS))
 
     @property
     def is_timed(self) -> bool:

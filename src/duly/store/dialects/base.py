@@ -12,7 +12,7 @@ from duly.errors import StoreUnavailable
 from duly.store.batches import BatchStatement
 from duly.timing.instants import Micros
 
-Topic = Literal["schedule", "work", "control", "outbox"]
+Topic = Literal["schedule", "work", "control", "outbox", "definitions"]
 
 
 class CommitInDoubt(StoreUnavailable):

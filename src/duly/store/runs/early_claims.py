@@ -11,6 +11,7 @@ from duly.store import meta
 from duly.store.batches import batch_insert
 from duly.store.definitions.tasks import DueSchedule, due_schedule, first_due_after, select_due
 from duly.store.runs import new_runs
+from duly.store.runs.coming_work import IS_DEPLOYED
 from duly.store.runs.new_runs import RunTrigger
 from duly.store.runs.queue import ClaimedRun, first_delay, last_result_of
 from duly.store.sql import NOW, Param, indexed_by
@@ -91,8 +92,7 @@ def lock_upcoming(tx: Tx, worker: str, until: Micros, limit: int) -> tuple[list[
     def build() -> sa.Executable:
         pending = sa.select(1).where(runs.c.task == tasks.c.name, runs.c.ended_at.is_(None))
         is_own = sa.exists().where(registrations.c.node == Param("node"), registrations.c.task == tasks.c.name)
-        is_deployed = (revisions.c.task == tasks.c.name) & (revisions.c.number == tasks.c.revision)
-        query = select_due().join_from(tasks, revisions, is_deployed)
+        query = select_due().join_from(tasks, revisions, IS_DEPLOYED)
         query = query.add_columns(~indexed_by(pending, runs, "runs_pending").exists(), is_own)
         query = query.add_columns(revisions.c.definition, revisions.c.params, last_result_of(tasks.c.name), *_state())
         query = indexed_by(query if has_one_writer else query.where(_is_unchanged()), tasks, "tasks_due")

@@ -90,6 +90,7 @@ def changed(tx: Tx) -> None:
     """Invalidate the catalog on every node."""
     tx.before_commit.add(meta.new_generation)
     tx.memo.pop("catalog", None)
+    tx.signal("definitions")
     tx.signal("schedule")
     tx.signal("work")
 

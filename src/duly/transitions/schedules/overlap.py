@@ -26,7 +26,7 @@ class OverlapCheck:
         self._specs = specs
         external = catalog.current(tx).external  # Duly can neither hold nor stop such a job
         specs = {task: spec for task, spec in specs.items() if task not in external}
-        limits = {task: limit for task, spec in specs.items() if (limit := spec.queue_limit)}
+        self._limits = limits = {task: limit for task, spec in specs.items() if (limit := spec.queue_limit)}
         self._waiting = pending.count_waiting(tx, limits, max(limits.values(), default=0))
         exclusive = [task for task, spec in specs.items() if spec.overlap_policy in ("skip", "replace")]
         self._started = _in_the_way(tx, exclusive)
@@ -42,7 +42,7 @@ class OverlapCheck:
             message = "An earlier run had started and not ended."
             return SkippedOccurrence(template, trigger, RunState.SKIPPED, "overlap", message)
         if (waiting := self._waiting.get(task)) is not None:
-            if waiting >= (spec.queue_limit or 0):
+            if waiting >= self._limits[task]:
                 message = f"{spec.queue_limit} earlier runs were still waiting to start."
                 return SkippedOccurrence(template, trigger, RunState.SKIPPED, "max_queued", message)
             self._waiting[task] += 1

@@ -3,11 +3,10 @@
 import sys
 import threading
 from collections.abc import Awaitable, Callable, Sequence
-from contextlib import ExitStack
 from functools import partial
 from importlib.machinery import PathFinder
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 from duly.execution import tracing
 from duly.execution.actions.python.call import Callee, Failure, encode_result, failure_of, find_function, run_awaitable
@@ -20,6 +19,8 @@ from duly.execution.program import DeclaredTask, Program
 from duly.execution.scope import Scope
 from duly.model.runs.outcome import LARGEST_RESULT, Outcome
 
+T = TypeVar("T")
+
 
 class _ThreadHandler(ChildRequestHandler):
     """The WorkerClient of a function that runs in the worker's own process."""
@@ -28,6 +29,15 @@ class _ThreadHandler(ChildRequestHandler):
 
     def wait_for_stop(self, seconds: float) -> bool:
         return self.scope.wait_for_halt(seconds)
+
+
+def _logging_to(handler: _ThreadHandler, function: Callable[..., T], *arguments: Any) -> T:
+    """Call a function, and send what it prints and logs to the run's log."""
+    token = current_handler.set(handler)
+    try:
+        return function(*arguments)
+    finally:
+        current_handler.reset(token)
 
 
 class ThreadRunner:
@@ -46,19 +56,20 @@ class ThreadRunner:
         handler = _ThreadHandler(scope)
         keywords = scope.resolve_all(scope.params) if scope.params else {}
         install_capture(self)
-        token = current_handler.set(handler)
-        with ExitStack() as until_reported:
+        key = (declared.function if declared else reference, scope.task.folder, scope.setup)
+        try:
+            callee = self._callees.get(key) or _logging_to(handler, self._load, key)
+        except BaseException as error:
+            return self._failed(handler, error)
+        with sentry_scope(handler.ask):  # loading may have set Sentry up
             try:
-                try:
-                    key = (declared.function if declared else reference, scope.task.folder, scope.setup)
-                    callee = self._callees.get(key) or self._load(key)
-                    until_reported.enter_context(sentry_scope(handler.ask))  # loading may have set Sentry up
-                    value = self._call(callee, keywords, handler, declared)
-                finally:
-                    current_handler.reset(token)
+                value = _logging_to(handler, self._call, callee, keywords, handler, declared)
             except BaseException as error:
-                return handler.function_ended(self._outcome(handler, None, failure_of(error)), error)
+                return self._failed(handler, error)
             return handler.function_ended(self._outcome(handler, value, None))
+
+    def _failed(self, handler: _ThreadHandler, error: BaseException) -> Outcome:
+        return handler.function_ended(self._outcome(handler, None, failure_of(error)), error)
 
     def _run_async(self, awaitable: Awaitable[Any], scope: Scope, declared: DeclaredTask | None) -> Any:
         """Block until a job's awaitable is done, on the program's loop or on one of its own."""

@@ -2,7 +2,7 @@
 
 import sys
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 from functools import partial
 from typing import Any
 
@@ -12,13 +12,19 @@ Ask = Callable[..., Any]
 """Makes a request to the worker."""
 
 
-@contextmanager
-def sentry_scope(ask: Ask) -> Iterator[None]:
+_NO_SCOPE = nullcontext()
+
+
+def sentry_scope(ask: Ask) -> AbstractContextManager[None]:
     """Keep the user, tags and breadcrumbs that are set in this block from other runs, which reuse the thread."""
     sdk = sys.modules.get("sentry_sdk")
     if sdk is None or not has_sentry() or not hasattr(sdk, "isolation_scope"):  # it came with version 2
-        yield
-        return
+        return _NO_SCOPE
+    return _isolated(sdk, ask)
+
+
+@contextmanager
+def _isolated(sdk: Any, ask: Ask) -> Iterator[None]:
     with sdk.isolation_scope() as scope:
         scope.add_event_processor(partial(_without_secrets, ask))
         yield
