@@ -12,7 +12,7 @@ from bench.trial import Trial
 from tests.support.postgres import Postgres
 
 STORES = {"sqlite": "SQLite", "postgresql": "PostgreSQL"}
-_SCALES = {"ms": 1000, "%": 100}
+_SCALES = {"µs": 10**6, "ms": 1000, "%": 100}
 
 
 def measure(chosen: Sequence[Comparison], rounds: int) -> dict[Trial, list[Any]]:

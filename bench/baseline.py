@@ -1,5 +1,6 @@
 """Baselines: the least work that the machine must do, with no scheduler."""
 
+import os
 import sqlite3
 import subprocess
 import time
@@ -73,4 +74,13 @@ def commands(url: str, count: int) -> float:
     began = time.perf_counter()
     for _ in range(count):
         subprocess.run(["true"], check=True)
+    return time.perf_counter() - began
+
+
+def forks(url: str, count: int) -> float:
+    began = time.perf_counter()
+    for _ in range(count):
+        if not (pid := os.fork()):
+            os._exit(0)
+        os.waitpid(pid, 0)
     return time.perf_counter() - began

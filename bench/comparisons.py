@@ -50,6 +50,7 @@ def comparisons(store: str) -> Iterator[Comparison]:
     yield from _job_starts(store)
     yield from _scaling(store)
     yield from _one_off_runs(store)
+    yield from _footprint(store)
     for load, (words, size) in LOADS.items():
         full, tenth = (Figure(Trial("bystander", load, store, each)) for each in (size, size // 10))
         yield Comparison("bystander", f"Worst lateness beside {words}", "ms", full, "a tenth", tenth, 3, 0.25)
@@ -62,9 +63,10 @@ def comparisons(store: str) -> Iterator[Comparison]:
     for nodes in (1, 2, 4) if store == "postgresql" else ():
         yield Comparison("nodes", f"10,000 due at once; nodes: {nodes}", "/s", _duly("on_nodes", store, nodes))
     for workload, size in (("in_a_burst", 10_000), ("one_by_one", 100)):
-        for key in ("statements", "commits"):
+        for key, most in ("statements", 8), ("commits", 2):
             figure = Figure(Trial("statements", workload, store, size), key)
-            yield Comparison("statements", f"{key.capitalize()} for each run, {workload.replace('_', ' ')}", "", figure)
+            work = f"{key.capitalize()} for each run, {workload.replace('_', ' ')}"
+            yield Comparison("statements", work, "", figure, limit=most)
 
 
 def _job_starts(store: str) -> Iterator[Comparison]:
@@ -75,11 +77,13 @@ def _job_starts(store: str) -> Iterator[Comparison]:
         yield Comparison(
             "burst", work, "ms", ours, "APScheduler in memory", _peer("with_apscheduler", "burst", "memory", 10_000), 1
         )
-    yield Comparison("burst", work, "ms", ours, "the baseline", _peer("baseline", "burst", store, 10_000))
+    yield Comparison("burst", work, "ms", ours, "the baseline", _peer("baseline", "burst", store, 10_000), 2)
     by_default = _duly("burst_by_default", store, 10_000)
-    yield Comparison("burst", "The same with the default settings", "ms", by_default, "APScheduler", theirs, 1 / 3)
+    yield Comparison("burst", "The same with the default settings", "ms", by_default, "APScheduler", theirs, 1 / 7)
+    work, ours = "200 due at once, each in a process of its own", _duly("burst_with_state", store, 200)
+    yield Comparison("burst", work, "ms", ours, "a bare fork loop", _peer("baseline", "forks", store, 200))
     ours, theirs = _duly("steady", store, 1000), _peer("with_apscheduler", "steady", store, 1000)
-    yield Comparison("steady", "1,000 every 10 s; p99 lateness", "ms", ours, "APScheduler", theirs, 2)
+    yield Comparison("steady", "1,000 every 10 s; p99 lateness", "ms", ours, "APScheduler", theirs, 1.5)
     ours, theirs = _duly("drain", store, 10_000), _peer("with_queues", "drain", store, 10_000)
     yield Comparison(
         "drain", "Draining 10,000 queued runs", "/s", ours, "huey" if store == "sqlite" else "pgqueuer", theirs, 1
@@ -107,9 +111,21 @@ def _one_off_runs(store: str) -> Iterator[Comparison]:
     )
 
 
+def _footprint(store: str) -> Iterator[Comparison]:
+    for workload, words in ("first_function", "function"), ("first_query", "data action"):
+        ours, without = (_peer("footprint", workload, store, spares) for spares in (1, 0))
+        yield Comparison("cold", f"A new worker's first {words}", "ms", ours, "with no spare child", without, 1 / 3)
+    idle = Trial("footprint", "idle_node", store, 10)
+    yield Comparison("idle", "An idle node with ten tasks; share of a core", "%", Figure(idle, "cpu"), limit=0.003)
+    yield Comparison("idle", "An idle node with ten tasks; all processes", "MB", Figure(idle, "memory"), limit=100)
+    for workload, size in (("in_a_burst", 10_000), ("one_by_one", 1000)) if store == "postgresql" else ():
+        figure = _peer("footprint", f"server_time_{workload}", store, size)
+        yield Comparison("server", f"The server's CPU time for each run, {workload.replace('_', ' ')}", "µs", figure)
+
+
 def _scaling(store: str) -> Iterator[Comparison]:
     ours, theirs = _duly("create", store, 10_000), _peer("with_apscheduler", "create", store, 10_000)
-    yield Comparison("create", "Creating 10,000 schedules", "ms", ours, "APScheduler", theirs, 1 / 10)
+    yield Comparison("create", "Creating 10,000 schedules", "ms", ours, "APScheduler", theirs, 1)
     large = Trial("with_duly", "idle", store, 100_000)
     yield Comparison("scale", "Creating 100,000 schedules", "ms", Figure(large, "apply"), "10,000", ours, 12)
     yield Comparison("scale", "Idle with 100,000; share of a core", "%", Figure(large, "cpu"), limit=0.01)

@@ -27,6 +27,12 @@ def with_duly(options: dict[str, Any], window: list[str] | None) -> Callable[[],
     return lambda: act("copy", options, window=window)
 
 
+def _read_floats(table: Any) -> Any:
+    """SQLAlchemy reads MariaDB's DOUBLE as Decimal, for which dlt guesses another precision in each chunk."""
+    table.c.value.type = import_module("sqlalchemy").Double()
+    return table
+
+
 def with_dlt(source: str, target: str, backend: str, file_format: str, state: str) -> Callable[[], object]:
     os.environ |= {"RUNTIME__DLTHUB_TELEMETRY": "false", "RUNTIME__LOG_LEVEL": "ERROR", "DLT_DATA_DIR": state}
     dlt, sql_table = import_module("dlt"), import_module("dlt.sources.sql_database").sql_table
@@ -38,7 +44,8 @@ def with_dlt(source: str, target: str, backend: str, file_format: str, state: st
     def copy() -> object:
         plain_url = {"conn": source.replace("+pymysql", "")} if backend == "connectorx" else None
         url = source.replace("postgresql:", "postgresql+psycopg2:")
-        rows = sql_table(url, table="readings", backend=backend, backend_kwargs=plain_url, chunk_size=100_000)
+        options = {"backend_kwargs": plain_url, "chunk_size": 100_000, "table_adapter_callback": _read_floats}
+        rows = sql_table(url, table="readings", backend=backend, **options)
         pipeline = dlt.pipeline("bench", destination=destination, dataset_name="by_dlt")
         return pipeline.run(rows, loader_file_format=file_format, write_disposition="append")
 

@@ -36,8 +36,8 @@ def define(url: str, tasks: Mapping[str, Any]) -> None:
 
 
 @contextmanager
-def serving(url: str, *flags: str) -> Iterator[psutil.Process]:
-    command = [sys.executable, "-m", "duly", "serve", "--db", url, "--roles", "scheduler,worker", *flags]
+def serving(url: str, *flags: str, roles: str = "scheduler,worker") -> Iterator[psutil.Process]:
+    command = [sys.executable, "-m", "duly", "serve", "--db", url, "--roles", roles, *flags]
     with subprocess.Popen(command, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL) as service:
         try:
             scheduler = duly.Scheduler(url)
@@ -70,7 +70,7 @@ def burst_with_state(url: str, count: int) -> float:
     return _burst(url, count, IN_CHILD)
 
 
-def _spread(count: int, first: float) -> dict[str, Any]:
+def spread(count: int, first: float) -> dict[str, Any]:
     starts = (datetime.fromtimestamp(first + 10 * n / count, UTC).isoformat() for n in range(count))
     return {f"tick-{n:06}": {**IN_THREAD, "schedule": {"every": "10s", "start": at}} for n, at in enumerate(starts)}
 
@@ -78,7 +78,7 @@ def _spread(count: int, first: float) -> dict[str, Any]:
 def steady(url: str, count: int) -> float:
     with serving(url):
         first = stopwatch.whole_second_in(2)
-        define(url, _spread(count, first))
+        define(url, spread(count, first))
         stopwatch.check_ready_before(first)
         return stopwatch.p99_lateness(2 * count)
 
@@ -113,15 +113,15 @@ def commands(url: str, count: int) -> float:
     return max(ended) - due
 
 
-def _not_due_soon(count: int) -> dict[str, Any]:
+def not_due_soon(count: int) -> dict[str, Any]:
     """Daily tasks, spread over the seconds of the day, with none due within two hours."""
     first = time.time() + 7200
     return {f"task-{n:06}": {**IN_THREAD, "schedule": daily_at(first + n % 72_000)} for n in range(count)}
 
 
 def create(url: str, count: int) -> float:
-    path, scheduler = write_tasks(_not_due_soon(count)), duly.Scheduler(url)
-    scheduler.tasks()  # the empty store exists, as the peer's does
+    path, scheduler = write_tasks(not_due_soon(count)), duly.Scheduler(url)
+    scheduler._store.open()  # the empty store exists, as the peer's does
     began = time.perf_counter()
     scheduler.apply(path)
     return time.perf_counter() - began
@@ -133,9 +133,9 @@ def idle(url: str, count: int) -> dict[str, float]:
     with serving(url) as service:
         time.sleep(1)
         processes = [service, *service.children(recursive=True)]
-        before, began = _cpu_seconds(processes), time.monotonic()
+        before, began = cpu_seconds(processes), time.monotonic()
         time.sleep(10 if count else 0)
-        share = (_cpu_seconds(processes) - before) / (time.monotonic() - began)
+        share = (cpu_seconds(processes) - before) / (time.monotonic() - began)
         memory = sum(process.memory_info().rss for process in processes)
         start = datetime.fromtimestamp(stopwatch.whole_second_in(1), UTC).isoformat()
         duly.Scheduler(url).define({"tasks": {"one": {**IN_THREAD, "schedule": {"every": "40ms", "start": start}}}})
@@ -143,7 +143,7 @@ def idle(url: str, count: int) -> dict[str, float]:
     return {"apply": applying, "cpu": share, "memory": memory / 2**20, "lateness": stopwatch.percentile(late, 0.5)}
 
 
-def _cpu_seconds(processes: list[psutil.Process]) -> float:
+def cpu_seconds(processes: list[psutil.Process]) -> float:
     return sum(process.cpu_times().user + process.cpu_times().system for process in processes)
 
 
@@ -161,7 +161,7 @@ def on_nodes(url: str, nodes: int, count: int = 10_000) -> float:
 
 
 def command_line(url: str, count: int) -> dict[str, float]:
-    define(url, _not_due_soon(count))
+    define(url, not_due_soon(count))
     programs = {
         "list": ["-m", "duly", "list", "--db", url],
         "imports": ["-c", "import sqlalchemy, pydantic.main, typer"],
