@@ -8,7 +8,7 @@ import sqlalchemy as sa
 from duly.model.runs.state import RunState
 from duly.store import meta
 from duly.store.batches import batch_insert
-from duly.store.sql import has_state, indexed_by
+from duly.store.sql import NOW, Param, has_state, indexed_by
 from duly.store.tables.coordination import NodeRecord, nodes, registrations
 from duly.store.tables.definitions import tasks
 from duly.store.tables.runs import runs
@@ -48,8 +48,12 @@ def unregister(tx: Tx, node: str, tasks: Collection[str]) -> None:
 
 def beat(tx: Tx, now: Micros, node: str, clock_skew: int) -> NodeRecord | None:
     """Renew a node's lease. Returns None once the lease has been ended."""
-    change = sa.update(nodes).where(nodes.c.id == node, _HAS_LEASE).values(heartbeat_at=now, clock_skew=clock_skew)
-    return tx.first(NodeRecord, change.returning(nodes))
+
+    def build() -> sa.Executable:
+        change = sa.update(nodes).where(nodes.c.id == Param("node"), _HAS_LEASE)
+        return change.values(heartbeat_at=NOW, clock_skew=Param("skew")).returning(nodes)
+
+    return next(map(NodeRecord._make, tx.prepared(build, now=now, node=node, skew=clock_skew)), None)
 
 
 def everything(tx: Tx) -> list[NodeRecord]:
@@ -57,13 +61,18 @@ def everything(tx: Tx) -> list[NodeRecord]:
 
 
 def alive(tx: Tx, now: Micros) -> list[NodeRecord]:
-    return tx.all(NodeRecord, sa.select(nodes).where(_HAS_LEASE, nodes.c.heartbeat_at >= now - nodes.c.lease))
+    rows = tx.prepared(lambda: sa.select(nodes).where(_HAS_LEASE, nodes.c.heartbeat_at + nodes.c.lease >= NOW), now=now)
+    return list(map(NodeRecord._make, rows))
 
 
 def expired(tx: Tx, now: Micros, contact: Micros) -> list[str]:
     """Lock the nodes whose lease has run out within `contact`. A heartbeat in the future is as stale as an old one."""
-    overdue = sa.and_(_HAS_LEASE, nodes.c.lease <= contact, sa.func.abs(now - nodes.c.heartbeat_at) > nodes.c.lease)
-    return tx.values(sa.select(nodes.c.id).where(overdue).with_for_update(skip_locked=True))
+
+    def build() -> sa.Executable:
+        query = sa.select(nodes.c.id).where(_HAS_LEASE, nodes.c.lease <= Param("contact"))
+        return query.where(sa.func.abs(nodes.c.heartbeat_at - NOW) > nodes.c.lease).with_for_update(skip_locked=True)
+
+    return [node for (node,) in tx.prepared(build, now=now, contact=contact)]
 
 
 def set_state(tx: Tx, ids: Collection[str], state: str, *, only_from: Collection[str] = WITH_LEASE) -> None:
@@ -133,7 +142,11 @@ def loads(tx: Tx) -> dict[str, int]:
 
 def orphans(tx: Tx, limit: int) -> dict[int, str]:
     """Lock the running runs whose worker has no lease. Returns each one's worker by its id."""
-    has_lease = sa.exists().where(nodes.c.id == runs.c.worker, _HAS_LEASE)
-    query = sa.select(runs.c.id, runs.c.worker).where(has_state(runs, RunState.RUNNING), ~has_lease).limit(limit)
-    query = query.where(runs.c.worker.is_not(None))  # an external run has none
-    return tx.pairs(indexed_by(query, runs, "runs_running").with_for_update(of=runs, skip_locked=True))
+
+    def build() -> sa.Executable:
+        has_lease = sa.exists().where(nodes.c.id == runs.c.worker, _HAS_LEASE)
+        query = sa.select(runs.c.id, runs.c.worker).where(has_state(runs, RunState.RUNNING), ~has_lease)
+        query = query.where(runs.c.worker.is_not(None))  # an external run has none
+        return indexed_by(query, runs, "runs_running").limit(Param("most")).with_for_update(of=runs, skip_locked=True)
+
+    return dict(map(tuple, tx.prepared(build, most=limit)))

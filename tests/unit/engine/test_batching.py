@@ -58,3 +58,20 @@ def test_jobs_that_ended_earlier_do_not_count_for_the_next_batch(window):
     window.job_ended()
     window.open(2)
     assert [window.job_ended(), window.job_ended()] == [False, True]
+
+
+def test_jobs_that_end_quickly_keep_the_window_open(window, clock):
+    window.open(32)
+    for _ in range(31):
+        clock.now += 0.0004
+        window.job_ended()
+        assert window.remaining() > 0
+    clock.now += 0.01
+    assert window.remaining() == 0
+
+
+def test_a_second_batch_adds_to_the_first(window):
+    window.open(2)
+    window.job_ended()
+    window.open(2)
+    assert [window.job_ended() for _ in range(3)] == [False, False, True]

@@ -16,7 +16,16 @@ from sqlalchemy.dialects import postgresql
 from duly.errors import BadValue, Refused, StoreUnavailable
 from duly.model.postgres_url import connection_options, shown_url
 from duly.store.batches import BatchStatement, encode
-from duly.store.dialects.base import CommitInDoubt, Deadlock, Dialect, Listener, LockTimeout, OpenTransaction, Topic
+from duly.store.dialects.base import (
+    CommitInDoubt,
+    Contention,
+    Deadlock,
+    Dialect,
+    Listener,
+    LockTimeout,
+    OpenTransaction,
+    Topic,
+)
 from duly.store.dialects.postgres_connection import Connector, Stalled, WatchedConnection
 from duly.store.dialects.postgres_listener import PostgresListener
 from duly.timing.instants import Micros
@@ -223,6 +232,8 @@ class Postgres(Dialect):
         return bool(raw.execute("SELECT to_regclass(%s)", (name,)).fetchall()[0][0])
 
     def unavailable(self, error: BaseException) -> StoreUnavailable | None:
+        if isinstance(error, errors.UniqueViolation) and error.diag.constraint_name == "duly_runs_one_at_a_time":
+            return Contention("Another worker has just started a run of the same task.")
         # psycopg files "limit exceeded" under operational errors, but no retry makes a value smaller.
         if not isinstance(error, _TRANSIENT) or (getattr(error, "sqlstate", None) or "").startswith("54"):
             return None
