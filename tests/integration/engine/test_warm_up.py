@@ -47,7 +47,7 @@ def test_a_spare_starts_shortly_before_the_run_and_imports_nothing_of_the_users(
     assert spares() == {spare}
     assert not (tmp_path / "imported").exists()
     world.at("10:30").work(really=True)
-    assert spare in world.runs("job")[0].result
+    assert spare in world.show_run(1).result
 
 
 def test_a_new_worker_starts_one_for_a_data_action_that_has_no_schedule(world, spares):
@@ -82,5 +82,5 @@ def test_many_tasks_of_one_function_share_a_child_from_the_first(world, spares, 
     world.at("10:29:55")
     spares()
     assert len(world.at("10:30").work(really=True)) == 4
-    (pid,) = {run.result[0] for run in world.runs()}
+    (pid,) = {world.show_run(run.id).result[0] for run in world.runs()}
     assert pid != os.getpid()

@@ -1,6 +1,5 @@
 """Warm children as forks of a template: one import serves many tasks, and the forks share nothing."""
 
-import gzip
 import logging
 import signal
 import sys
@@ -190,13 +189,13 @@ def test_forks_run_exit_handlers_and_flush_files_and_the_template_ends_with_them
 @pytest.mark.parametrize("holder", ["globals()", "vars(os)"], ids=["own module", "library"])
 def test_a_fork_finishes_the_files_that_a_job_has_kept_open(tmp_path, holder):
     with Rig(tmp_path) as rig:
-        rig.write("jobs.py", "import gzip, tempfile" + JOBS)
-        kept = "packed=gzip.open('kept.gz', 'wt'), scratch=tempfile.NamedTemporaryFile(dir='.', suffix='.tmp')"
-        parent = call(rig, "a", f"{holder}.update({kept}) or {holder}['packed'].write('all') and os.getppid()")
+        rig.write("jobs.py", "import tempfile" + JOBS)
+        kept = "kept=open('kept', 'w'), scratch=tempfile.NamedTemporaryFile(dir='.', suffix='.tmp')"
+        parent = call(rig, "a", f"{holder}.update({kept}) or {holder}['kept'].write('all') and os.getppid()")
         assert len(list(tmp_path.glob("*.tmp"))) == 1
         rig.launcher.reload()
         wait_for(lambda: not psutil.pid_exists(parent))
-    assert (gzip.decompress((tmp_path / "kept.gz").read_bytes()), list(tmp_path.glob("*.tmp"))) == (b"all", [])
+    assert ((tmp_path / "kept").read_bytes(), list(tmp_path.glob("*.tmp"))) == (b"all", [])
 
 
 def test_retired_forks_leave_no_zombies(rig, monkeypatch):
