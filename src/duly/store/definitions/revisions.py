@@ -6,12 +6,15 @@ from typing import Any, NamedTuple
 
 import sqlalchemy as sa
 
+from duly.store import meta
 from duly.store.batches import batch_insert
 from duly.store.sql import Param, select_fields
 from duly.store.tables.base import to_json
-from duly.store.tables.definitions import RevisionRecord, TaskRecord, meta, revisions, tasks
+from duly.store.tables.definitions import RevisionRecord, TaskRecord, revisions, tasks
 from duly.store.transaction import Tx
 from duly.timing.instants import Micros
+
+IS_DEPLOYED = (revisions.c.task == tasks.c.name) & (revisions.c.number == tasks.c.revision)
 
 
 class RevisionBody(NamedTuple):
@@ -55,10 +58,8 @@ def task_with_body(tx: Tx, name: str) -> TaskWithBody | None:
     """Read all that queueing a run needs, in one statement."""
 
     def build() -> sa.Executable:
-        generation = sa.select(meta.c.value).where(meta.c.name == "generation").scalar_subquery()
-        is_deployed = sa.and_(revisions.c.task == tasks.c.name, revisions.c.number == tasks.c.revision)
-        query = sa.select(tasks, *revisions.c[RevisionBody._fields], generation)
-        return query.outerjoin_from(tasks, revisions, is_deployed).where(tasks.c.name == Param("name"))
+        query = sa.select(tasks, *revisions.c[RevisionBody._fields], meta.GENERATION)
+        return query.outerjoin_from(tasks, revisions, IS_DEPLOYED).where(tasks.c.name == Param("name"))
 
     for *task, definition, params, schedule, generation in tx.prepared(build, name=name):
         return TaskWithBody(TaskRecord._make(task), RevisionBody(definition or "", params, schedule), generation)

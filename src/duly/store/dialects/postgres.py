@@ -158,7 +158,7 @@ class Postgres(Dialect):
             sql = f"BEGIN ISOLATION LEVEL READ COMMITTED; {settings}; {_NOW}, {_DURABLY}"
         else:
             sql = f"BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY; {self._settings}{_NOW}"
-        row = raw.execute(sql).set_result(-1).fetchall()[0]
+        row = raw.run(sql)[0]
         now: Micros = row[0]
         raw.backend = row[1]
         if raw.is_new and raw.backend == raw.info.backend_pid:  # a pooler makes its process ids up
@@ -170,7 +170,7 @@ class Postgres(Dialect):
         if raw.pgconn.transaction_status == TransactionStatus.INERROR:  # COMMIT would roll back, and call that success
             raise RuntimeError("A statement failed in this transaction, and its error was swallowed.")
         try:
-            raw.execute("; ".join([*self._notices(topics), "COMMIT"]))
+            raw.run("; ".join([*self._notices(topics), "COMMIT"]))
         except psycopg.OperationalError as error:
             if not (raw.is_writing and raw.closed):
                 raise
@@ -255,6 +255,8 @@ class Postgres(Dialect):
         return column == sa.any_(sa.literal(list(values), postgresql.ARRAY(kind)))
 
     def query(self, raw: Raw, sql: str, params: Mapping[str, Any] | None) -> list[tuple[Any, ...]]:
+        if isinstance(raw, WatchedConnection):  # and not an application's
+            return raw.run(sql, params)
         cursor = raw.execute(sql, params, prepare=params is not None)
         return cursor.fetchall() if cursor.rownumber is not None else []
 

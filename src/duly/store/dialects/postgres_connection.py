@@ -6,7 +6,8 @@ is asked on another connection whether it is still at work on the statement.
 
 import os
 import threading
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
+from functools import cached_property
 from typing import Any, TypeVar
 
 import psycopg
@@ -25,6 +26,8 @@ _DEFAULTS = {
     "keepalives_count": "3",
 }
 _CONNECT_TIMEOUT = "5"
+_MAX_CURSORS = 200
+_MAX_KEPT_ROWS = 10  # a cursor holds on to its last parameters and result
 _TICK = 0.1
 _LONGEST_STATEMENT = 600.0
 # In reply timeouts: a pooler may keep a new connection waiting, and a full server may refuse our question.
@@ -47,6 +50,24 @@ class WatchedConnection(psycopg.Connection[tuple[Any, ...]]):
     backend: int | None = None
     """The server process of the open transaction. Without one, no statement has a reason to be slow."""
     generation: int | None = None
+
+    @cached_property
+    def _cursors(self) -> dict[str, tuple[str, psycopg.Cursor[tuple[Any, ...]]]]:
+        return {}
+
+    def run(self, sql: str, params: Mapping[str, Any] | None = None) -> list[tuple[Any, ...]]:
+        """Return the rows of the last statement in `sql`. One with parameters is prepared, where that is allowed.
+
+        Each text keeps its cursor, since a new one must look up a converter for each parameter and column.
+        """
+        sql, cursor = self._cursors.pop(sql, None) or (sql, self.cursor())  # psycopg compares texts by identity
+        cursor.execute(sql, params, prepare=params is not None)
+        if params is None:
+            cursor.set_result(-1)
+        rows = cursor.fetchall() if cursor.rownumber is not None else []
+        if cursor.rowcount <= _MAX_KEPT_ROWS and len(self._cursors) < _MAX_CURSORS:
+            self._cursors[sql] = sql, cursor
+        return rows
 
     def wait(self, gen: PQGen[T], *args: Any, **options: Any) -> T:
         # psycopg gives a timeout only where silence is expected.

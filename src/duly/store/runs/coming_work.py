@@ -4,12 +4,11 @@ from typing import NamedTuple
 
 import sqlalchemy as sa
 
+from duly.store.definitions.revisions import IS_DEPLOYED
 from duly.store.sql import NOW, Param, indexed_by, select_fields
 from duly.store.tables.definitions import revisions, tasks
 from duly.store.transaction import Tx
 from duly.timing.instants import Micros
-
-IS_DEPLOYED = (revisions.c.task == tasks.c.name) & (revisions.c.number == tasks.c.revision)
 
 
 class ComingTask(NamedTuple):

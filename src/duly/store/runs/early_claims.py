@@ -9,9 +9,9 @@ from duly.model.runs.options import NO_OPTIONS
 from duly.model.runs.state import RunState
 from duly.store import meta
 from duly.store.batches import batch_insert
+from duly.store.definitions.revisions import IS_DEPLOYED
 from duly.store.definitions.tasks import DueSchedule, due_schedule, first_due_after, select_due
 from duly.store.runs import new_runs
-from duly.store.runs.coming_work import IS_DEPLOYED
 from duly.store.runs.new_runs import RunTrigger
 from duly.store.runs.queue import ClaimedRun, first_delay, last_result_of
 from duly.store.sql import NOW, Param, indexed_by
