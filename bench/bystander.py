@@ -69,11 +69,11 @@ def _worst_lateness(during: Callable[[], object] = lambda: None, began: float | 
 
 def _once_a_scheduler_returns(site: _Site, backlog: str, priority: int = 0) -> float:
     """Measure from the instant that a scheduler joins a waiting worker, until the `backlog` rows are gone."""
-    with serving(site.store.url, "--roles", "worker"):
+    with serving(site.store.url, roles="worker"):
         site.define(_bystander(priority))
         site.service.run("bystander")
         stopwatch.wait_for_starts(1)
-        with serving(site.store.url, "--roles", "scheduler"):
+        with serving(site.store.url, roles="scheduler"):
             while not (joined := [node.started_at for node in site.service.nodes() if "scheduler" in node.roles]):
                 time.sleep(0.1)
             return _worst_lateness(lambda: site.wait_until_none(backlog), joined[0].timestamp())

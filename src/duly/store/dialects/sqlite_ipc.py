@@ -18,6 +18,9 @@ from pathlib import Path
 
 from duly.store.dialects.base import Topic
 
+_LONG_TURN = 0.01
+_STEP_BACK = 0.001
+
 
 class LocalSignals:
     def __init__(self, database: Path) -> None:
@@ -45,10 +48,13 @@ class LocalSignals:
             turn = self._lock(self._turn_file)
         finally:
             _unlock(next_in_line)
+        began = time.monotonic()
         try:
             yield
         finally:
             _unlock(turn)
+        if time.monotonic() - began > _LONG_TURN:
+            time.sleep(_STEP_BACK)  # or two writers of long batches would keep a third from becoming the next
 
     def _lock(self, path: str) -> int:
         try:

@@ -30,7 +30,7 @@ log = logging.getLogger(__name__)
 NOT_SUSPENDED = dict.fromkeys(("suspended_at", "suspended_by", "suspend_reason", "holds_steps"))
 BATCH = 80
 """About as many entries are handled in one transaction, so that nothing else waits long."""
-_PERIOD_COST = 12
+_PERIOD_COST = 24
 """Turning a period around takes as long as so many entries."""
 _WRITTEN_AT_ONCE = 160
 """A new period with more entries gets them in several transactions."""
