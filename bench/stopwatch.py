@@ -6,7 +6,7 @@ import struct
 import time
 from functools import cache
 from pathlib import Path
-from typing import TYPE_CHECKING, TextIO
+from typing import TYPE_CHECKING, BinaryIO
 
 if TYPE_CHECKING:
     import duly
@@ -21,15 +21,13 @@ class TooSlow(Exception):
     """The set-up has run into the time to be measured, so the trial must be repeated."""
 
 
-def _open() -> TextIO:
-    return open(os.environ[VARIABLE], "a")  # noqa: PTH123
-
-
-_kept_open = cache(_open)
+@cache
+def _file() -> BinaryIO:
+    return Path(os.environ[VARIABLE]).open("ab", buffering=0)
 
 
 def record_start(due: float) -> None:
-    os.write(_kept_open().fileno(), _START.pack(due, time.time()))
+    _file().write(_START.pack(due, time.time()))
 
 
 def job(ctx: "duly.Context") -> None:
@@ -53,7 +51,7 @@ def starts() -> list[tuple[float, float]]:
     return list(_START.iter_unpack(data[: len(data) - len(data) % _START.size]))
 
 
-def wait_for_starts(count: int, timeout: float = 180) -> list[tuple[float, float]]:
+def wait_for_starts(count: int, timeout: float = 90) -> list[tuple[float, float]]:
     """Wait until that many jobs have started, and return (due, started) for each."""
     path, deadline = Path(os.environ[VARIABLE]), time.monotonic() + timeout
     while (seen := path.stat().st_size // _START.size) < count:
