@@ -91,7 +91,7 @@ def run(kind: StoreKind, options: Options, folder: Path) -> Report:
         check(found),
         time.monotonic() - began,
         drained - faults_ended,
-        logs.count("Joining again under a new name"),
+        logs.count("Rejoining under a new name"),
         re.findall(r"^Traceback.*\n(?: .*\n)*(.*)", logs, re.MULTILINE),
     )
 

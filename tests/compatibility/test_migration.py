@@ -52,7 +52,7 @@ def test_a_store_that_an_older_node_still_serves_is_not_upgraded(database_url):
         with pytest.raises(StoreUnavailable, match="an older Duly still serves it"):
             store.open()
         [finding] = Service(store, Settings()).doctor()
-        assert "an older Duly still serves it" in finding.cause and "older nodes go on working" in finding.cure
+        assert "an older Duly still serves it" in finding.cause and "older nodes keep working" in finding.cure
         with engine.begin() as connection:
             assert connection.scalar(sa.text("SELECT version_num FROM duly_version")) == "0001"
             connection.execute(sa.text("UPDATE duly_nodes SET state = 'stopped'"))

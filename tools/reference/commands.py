@@ -12,8 +12,8 @@ from tools.reference.markdown import code, link, table
 _OPENING = """\
 # Reference: commands
 
-`duly COMMAND --help` says the same as this page. Commands work on the store, so they need no running node. The exit
-status is 0 when done, 1 when refused or failed, and 2 for wrong usage."""
+`duly COMMAND --help` says the same as this page. Commands use the store directly, so they need no running node. The
+exit status is 0 on success, 1 if the command is refused or fails, and 2 for wrong usage."""
 
 _EVERYWHERE = ("--db", "--db-schema")
 _OFTEN = ("--json", "--yes", "--reason")
@@ -32,10 +32,10 @@ def blocks() -> Iterator[str]:
     (_, root), *commands = walk()
     yield _OPENING
     yield table(["To", "Commands"], _overview(root))
-    yield "Every command takes the first two of these flags, and those that name them below take the others."
+    yield "Every command takes `--db` and `--db-schema`. Many take the others too: see their “Common flags”."
     flags = {param.opts[0]: param for _, command in reversed(commands) for param in command.params}
     yield _parameters([flags[flag] for flag in (*_EVERYWHERE, *_OFTEN)])
-    yield "These stand alone, as in `duly --version`."
+    yield "These flags are used without a command, as in `duly --version`."
     yield _parameters([param for param in root.params if param.opts[0] not in _EVERYWHERE])
     for name, command in commands:
         yield from _command(name, command)

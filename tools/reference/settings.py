@@ -10,10 +10,10 @@ from tools.reference.markdown import code, table
 _OPENING = """\
 # Reference: settings
 
-A setting comes from the first of these that gives it:
+Duly reads each setting from these places. The first place that sets it wins.
 
 1. A flag of the [command](commands.md#duly-serve), or a keyword of `duly.Scheduler`.
-2. Its variable: `DULY_` and its name in capitals, as in `DULY_KEEP_RUNS_FOR=7d`. Commas separate a list's items.
+2. An environment variable: `DULY_` and the name in capitals, as in `DULY_KEEP_RUNS_FOR=7d`. Write lists with commas.
 3. The TOML file that `DULY_CONFIG` names. By default that is `~/.config/duly/config.toml` on Linux.
 
 ```toml

@@ -59,7 +59,7 @@ Every key that a task file may hold. [Task files](../guides/task-files.md) cover
 
 _KINDS = [
     ("duration", "`90s`, `1h30m`, `2d`; a bare number is seconds"),
-    ("moment", '`2027-01-05 06:30`, `2027-01-05T06:30:00+01:00`, or from now, as `"*-1d"`'),
+    ("moment", '`2027-01-05 06:30`, `2027-01-05T06:30:00+01:00`, or relative to now, as `"*-1d"`'),
     ("date, time of day", '`2027-12-24`, `"06:30"`'),
     ("zone", "An IANA name, such as `Europe/Berlin`"),
     ("size", "`512MB`, `2GiB`; a bare number is bytes"),

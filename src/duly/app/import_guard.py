@@ -31,8 +31,8 @@ def refuse_on_import(what: str) -> None:
     end_script_here()
     if must_stay_off() and (top := _top_level()):
         raise Refused(
-            f"{top.f_code.co_filename}:{top.f_lineno}: Duly imports this module to find its tasks, so {what} "
-            "cannot stand at its top level. Put it under `if __name__ == '__main__':`."
+            f"{top.f_code.co_filename}:{top.f_lineno}: Duly imports this module to find its tasks, "
+            f"so {what} cannot be at its top level. Put it under `if __name__ == '__main__':`."
         )
 
 

@@ -41,7 +41,7 @@ def copy_store(from_url: str, to_url: str, *, schema: str | None = None) -> Copi
 def _check_source(old: Tx) -> None:
     if not migrate.is_current(old):
         raise Refused(
-            f"{old.dialect.path} is no store of this version of Duly. If it is an older one, "
+            f"{old.dialect.path} is not a store of this version of Duly. If it is an older one, "
             "back it up and run `duly list` on it, which upgrades it."
         )
     if alive := nodes.alive(old, old.now):
@@ -51,7 +51,7 @@ def _check_source(old: Tx) -> None:
 
 def _copy(old: Tx, new: Tx) -> dict[str, int]:
     if filled := lock_if_empty(new):
-        raise Refused(f"The target holds data already, in {filled}. Name an empty database, or a new --db-schema.")
+        raise Refused(f"The target already contains data, in {filled}. Name an empty database, or a new --db-schema.")
     version = data_version(old)
     tables = {name: copy_table(old, new, table) for name, table in sorted(whole_schema().tables.items())}
     end_snapshot(old)

@@ -113,7 +113,7 @@ class Registry:
         try:
             inspect.signature(function).bind("ctx", "call")
         except (TypeError, ValueError):
-            raise BadValue(f"{shown(function)} is no middleware. Write a function of (ctx, call).") from None
+            raise BadValue(f"{shown(function)} is not a middleware. Write a function of (ctx, call).") from None
         if inspect.isgeneratorfunction(function) or inspect.isasyncgenfunction(function):
             raise BadValue(f"The middleware {reference_of(function)} has a `yield`. Let it return call() instead.")
         if in_child := next((name for name, task in self._tasks.items() if task.isolation == "process"), None):

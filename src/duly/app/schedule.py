@@ -108,8 +108,9 @@ class Schedule:
         if self._planned is None:
             if self.spec.calendar and self.calendar is None:
                 raise BadValue(
-                    f"the times need the definition of the calendar {self.spec.calendar!r}. Hand this schedule to a "
-                    "Scheduler that has it, or give its keys, such as calendar={'weekdays': 'mon-fri'}."
+                    f"the times need the definition of the calendar {self.spec.calendar!r}. "
+                    "Pass this schedule to a Scheduler that has it, or give its keys, "
+                    "such as calendar={'weekdays': 'mon-fri'}."
                 )
             spec = self.spec.model_copy(update={"timezone": self.spec.timezone or machine_zone()})
             self._planned = spec.timeline(saved_at=self._made_at, calendar=self.calendar, open_start=True)

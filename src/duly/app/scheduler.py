@@ -327,7 +327,7 @@ class Scheduler(CompatibleService):
     def _follow(self, run_id: int, timeout: float | None = None) -> Generator[RunView, None, None]:
         if self._would_block_jobs() and (run := self.show_run(run_id)).task in self._loop_tasks() and not run.ended_at:
             raise Refused(
-                f"Run {run_id} needs the loop that waiting for it would block. "
+                f"Waiting for run {run_id} would block the event loop that it needs. "
                 "Write: await asyncio.to_thread(scheduler.wait, run_id)"
             )
         if run_what_is_due := self._state.run_what_is_due:

@@ -48,7 +48,11 @@ def write(address: str | None, messages: Sequence[Message]) -> str:
                 handler.emit(logging.LogRecord("duly", level, "", 0, message.line, None, None))
     except OSError as error:
         raise DulyError(f"Cannot write to {place}: {error.strerror or error}. Is a syslog service running?") from None
-    return f"Written to {place}." if on_windows or place.startswith("/") else f"Sent to {place}; UDP gives no answer."
+    return (
+        f"Written to {place}."
+        if on_windows or place.startswith("/")
+        else f"Sent to {place}; UDP does not confirm delivery."
+    )
 
 
 def _write_on_macos(messages: Sequence[Message]) -> str:
@@ -59,4 +63,4 @@ def _write_on_macos(messages: Sequence[Message]) -> str:
     levels = {"failure": syslog.LOG_ERR, "warning": syslog.LOG_WARNING}
     for message in messages:
         syslog.syslog(syslog.LOG_DAEMON | levels.get(message.severity, syslog.LOG_NOTICE), f"duly: {message.line}")
-    return "Handed to the unified log, which gives no answer. Look for it with: log show --last 5m | grep duly:"
+    return "Sent to the unified log, which does not confirm delivery. Look for it with: log show --last 5m | grep duly:"

@@ -130,7 +130,9 @@ def summary(alerts: Sequence[AlertDetails], console: str | None) -> Message:
 
 def trial(channel: str, sender: str, machine: str) -> Message:
     """Build the message that tests a channel. It is as long as the longest alert, so that a size limit shows now."""
-    line = one_line(f"A test of the channel {channel}, sent by {sender} from {machine}. Alerts will come this way.")
+    line = one_line(
+        f"A test of the channel {channel}, sent by {sender} from {machine}. Alerts will arrive like this one."
+    )
     filler = [f"  | {'sample log line, ' * 6}{number}" for number in range(1, 91)]
     body = "\n".join([line, "", "What follows makes this message as long as the longest alert.", *filler])
     return Message(f"[Duly] A test of {one_line(channel)}", body, "info", line)

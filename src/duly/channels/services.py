@@ -31,7 +31,7 @@ def notify(url: str, message: Message) -> tuple[bool, str, bool]:
     # Only the server knows the limit of a webhook or a mail relay.
     if not (ok or partly) and _MAY_BE_TOO_LONG.search(text) and len(message.body.encode(errors="replace")) > _SHORT:
         ok, text, partly = _send(url, message, authorities, _SHORT)
-        text += " The server refused the full message, so it was cut short." if ok else ""
+        text += " The server refused the full message, so it was shortened." if ok else ""
     if not ok and _UNTRUSTED in text:
         text += " If the server is yours, add its authority to the system's store, or name it in SSL_CERT_FILE."
     if not ok and url.startswith("mailto") and "'ascii' codec can't encode" in text:  # it quotes part of the password

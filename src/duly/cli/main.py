@@ -15,7 +15,7 @@ from duly.version import __version__
 _PANELS = {
     "Serve": ["serve", "nodes"],
     "Define": ["definitions", "import_export", "ping_url"],
-    "Look": ["report", "list_tasks", "show", "runs", "logs", "explain", "graph"],
+    "Inspect": ["report", "list_tasks", "show", "runs", "logs", "explain", "graph"],
     "Operate": ["run", "repair", "pause", "watermarks", "locks", "timetables"],
     "Administer": ["doctor", "alerts", "admin", "auth"],
 }

@@ -59,10 +59,12 @@ RunId = Annotated[int, argument("ID", "The run's id, as `duly runs` shows it.")]
 AnyRunId = Annotated[int | None, argument("ID", "The run's id, as `duly runs` shows it.")]
 
 DryRun = Annotated[bool, option("--dry-run", "Show what would happen, and change nothing.")]
-Limit = Annotated[int, option("--limit -n N", "Show at most so many.", min=1)]
-Overwrite = Annotated[bool, option("--overwrite", "Replace definitions that another source wrote.")]
+Limit = Annotated[int, option("--limit -n N", "The maximum number to show.", min=1)]
+Overwrite = Annotated[
+    bool, option("--overwrite", "Replace definitions that came from elsewhere, such as another file or the console.")
+]
 Project = Annotated[str | None, option("--project NAME", "Only the tasks of this project.")]
-Reason = Annotated[str | None, option("--reason TEXT", "Why, for the audit trail.")]
+Reason = Annotated[str | None, option("--reason TEXT", "Your reason, which is saved in the audit trail.")]
 Since = Annotated[str | None, option("--since TIME", "From this time on, such as '2027-01-05 06:30' or '*-2h'.")]
 Until = Annotated[str | None, option("--until TIME", "Up to this time.")]
 Params = Annotated[list[str] | None, option("--param -p K=V", "A parameter, as text. May be repeated.")]

@@ -66,7 +66,7 @@ class Heartbeat:
                 nodes.set_state(tx, [self.id], "leaving")
             row = nodes.beat(tx, tx.now, self.id, time.time_ns() // 1000 - tx.now)
         if row is None:
-            log.warning("The lease of %s has been ended by another node. Joining again under a new name.", self.id)
+            log.warning("The lease of %s has been ended by another node. Rejoining under a new name.", self.id)
             self._former_id, self._was_draining = self.id, self.state == "draining"
             self.id, self.state, self.reloads = _new_id(self._settings.machine), "joining", 0
             self.on_change()

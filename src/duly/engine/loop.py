@@ -31,7 +31,7 @@ class _OutageLog:
             self._waiting.add(loop)
             if cause not in self._logged:
                 self._logged.add(cause)
-                log.error("%s This node keeps what it has in hand, and keeps trying.", cause)
+                log.error("%s This node keeps its running jobs and unsaved results, and keeps trying.", cause)
 
     def leave(self, loop: "Loop", *, works: bool) -> None:
         with self._lock:

@@ -27,7 +27,7 @@ class AttemptPositions:
         announced = None
         while isinstance(found := self._load(), int):
             if halted() or _in_event_loop():
-                raise BadValue(f"run {found} of this task is using its positions. Let one run go at a time")
+                raise BadValue(f"run {found} of this task is using its positions. Allow only one run at a time")
             if found != announced:
                 log("notice", f"Waiting for run {found}, which is using this task's positions")
                 announced = found

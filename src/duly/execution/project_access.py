@@ -30,13 +30,13 @@ class ProjectAccess(SecretSource):
             return None
         why = f"the project {self.limits.project} runs as {self.run_as}"
         if os.geteuid() != 0:  # its own account would do no better: a process can read that account's others
-            raise BadValue(f"{why}, which takes a node that runs as root")
+            raise BadValue(f"{why}, which needs a node that runs as root")
         try:
             account = posix.account(self.run_as)
         except BadValue as error:
             raise BadValue(f"{why}, but {error}. Create it, or give the project 'hosts'") from None
         if not account.switch:
-            raise BadValue(f"{why}, which is root on this machine and confines nothing. Name another account")
+            raise BadValue(f"{why}, which is root on this machine, so nothing is restricted. Name another account")
         return account._replace(is_confined=True)
 
     def account_for(self, user: str | None) -> posix.Account | None:
@@ -81,7 +81,7 @@ class ProjectAccess(SecretSource):
             assert self.limits is not None
             raise BadValue(
                 f"the project {self.limits.project} runs as {self.run_as}, who can {opening} and so reach the store. "
-                "Take that permission away"
+                "Remove that permission"
             )
 
     def _default_folder(self) -> str:

@@ -107,7 +107,7 @@ def explain_pasted_text(error: Unreadable, text: str) -> Unreadable:
     first = max(error.line - 1, 1)
     for line, written in enumerate(text.split("\n", error.line)[first - 1 : error.line], first):
         if written.startswith("```"):
-            return Unreadable("this line is a Markdown code fence. Remove it, and its twin", line)
+            return Unreadable("this line is a Markdown code fence. Remove it, and the matching fence", line)
         if found := _SPECIAL_SPACE.match(written):
             return Unreadable(f"the line holds the special space U+{ord(found[1]):04X}. Use a plain space", line)
     return error

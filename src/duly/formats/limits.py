@@ -14,7 +14,7 @@ TOO_MANY_VALUES = f"the file holds more than the limit of {MAX_VALUES:,} keys an
 TOO_MANY_DEFINITIONS = f"the file holds more than the limit of {MAX_DEFINITIONS:,} definitions. Split it"
 TOO_DEEP = f"values are nested deeper than the limit of {MAX_DEPTH} levels. Flatten them"
 TOO_MANY_DEFAULTS = (
-    f"copied into each task, these pass the limit of {FREE_EXPANSION // 2**20} MiB plus {FREE_DEFAULTS // 2**10} KiB "
+    f"copied into each task, these exceed the limit of {FREE_EXPANSION // 2**20} MiB plus {FREE_DEFAULTS // 2**10} KiB "
     "a task. Keep only what most tasks need, or set the variables in the worker's environment"
 )
 

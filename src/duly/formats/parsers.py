@@ -23,7 +23,7 @@ def read_file(path: Path, what: str) -> tuple[bytes, Format]:
         if path.suffix.lower() not in FORMATS:
             path.stat()
             endings = ".yaml, .yml, .toml or .json"
-            raise Unreadable(f"the name of {what} ends in {endings}, which tells its format. Rename it")
+            raise Unreadable(f"the name of {what} ends in {endings}, which decides its format. Rename it")
         return read_bytes(path), FORMATS[path.suffix.lower()]
     except (FileNotFoundError, ValueError):
         raise Unreadable("there is no such file") from None

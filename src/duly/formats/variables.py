@@ -121,7 +121,7 @@ class Variables:
 def why_not_a_name(name: object) -> str | None:
     if isinstance(name, str) and NAME.fullmatch(name):
         return None
-    return f"{shown(name)} cannot name a variable. Start with a letter, and go on with letters, digits, '_', '-' or '.'"
+    return f"{shown(name)} cannot name a variable. Start with a letter, and then use letters, digits, '_', '-' or '.'"
 
 
 def holds_a_reference(value: Any) -> bool:
@@ -150,7 +150,7 @@ def _plain(value: Any) -> Any:
 
 def _as_text(reference: re.Match[str], value: Any) -> str:
     if _plain(value) is None:
-        raise BadValue(f"{reference[0]} stands within a text, and is empty. For an empty text, give it the value ''")
+        raise BadValue(f"{reference[0]} is used within a text, and is empty. For an empty text, give it the value ''")
     if isinstance(value, Mapping | list):
         raise BadValue(f"{reference[0]} is {shown(value)}, so it must be the whole value, with no text around it")
     if isinstance(value, RawScalar):

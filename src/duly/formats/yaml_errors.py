@@ -66,6 +66,6 @@ def _cause(problem: str, context: str, before: str, rest: str) -> str | None:
         return "this key is indented further than the one above, or the line above lacks its colon. Line them up"
     if "did not find expected" in problem or "not allowed in this context" in problem:
         if before.strip():
-            return f"YAML does not expect {shown(rest.strip())} after what stands before it. {_QUOTE}"
+            return f"YAML does not expect {shown(rest.strip())} after the text before it. {_QUOTE}"
         return "the indentation of this line matches none above it. Line it up with the keys that it belongs with"
     return None

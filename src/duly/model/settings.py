@@ -18,7 +18,7 @@ def _split(value: Any) -> Any:
 
 def _web_address(text: str) -> str:
     if not re.fullmatch(r"https?://[\w.:\[\]-]+(/[\w.~-]+)*/?", text, re.ASCII | re.IGNORECASE):
-        raise ValueError(f"{text!r} is no plain web address. Write it like https://example.com/duly")
+        raise ValueError(f"{text!r} is not a plain web address. Write it like https://example.com/duly")
     return text
 
 
@@ -26,7 +26,7 @@ def _network(text: str) -> str:
     try:
         return str(ip_network(text, strict=False))
     except ValueError:
-        raise ValueError(f"{text!r} is no IP address or network. Write it like 10.0.0.5 or 10.0.0.0/8") from None
+        raise ValueError(f"{text!r} is not an IP address or network. Write it like 10.0.0.5 or 10.0.0.0/8") from None
 
 
 COMMA_SEPARATED = BeforeValidator(_split)
@@ -45,17 +45,17 @@ class Settings(Definition):
     categories: Annotated[tuple[str, ...], COMMA_SEPARATED] = ()
     """The categories that a worker takes. By default all."""
     concurrency: int = Field(default=32, ge=1, le=10_000)
-    """How many runs a worker has under way at a time."""
+    """How many runs a worker runs at once."""
     machine: str = Field(default_factory=socket.gethostname)
     """The name that a task's `host` must match. By default the host name."""
     lease: Annotated[PositiveDuration, Field(ge=timedelta(seconds=1))] = timedelta(seconds=15)
     """How long a node may be silent before its runs count as lost."""
     poll: PositiveDuration = timedelta(seconds=1)
-    """How often an idle node looks at the store, in case it has missed a wake-up."""
+    """How often an idle node polls the store, in case it has missed a wake-up."""
     kill_after: Duration = timedelta(seconds=10)
     """The time between TERM and KILL when a job is stopped."""
     output_limit: Size = Field(default=1024 * 1024, ge=1024)
-    """How much output of one attempt is kept. Beyond that, its head and its tail."""
+    """How much output of one attempt is kept. Longer output keeps only its start and its end."""
 
     host: str = "127.0.0.1"
     """The address that the console listens on."""
@@ -64,18 +64,18 @@ class Settings(Definition):
     public_url: Annotated[str, AfterValidator(_web_address)] | None = None
     """The console's address as people reach it, with any path prefix. Alerts link to it."""
     allowed_hosts: Annotated[tuple[str, ...], COMMA_SEPARATED] = ()
-    """Further names that the console answers to, such as `duly.internal` or `*.example.com`."""
+    """Other host names that the console accepts, such as `duly.internal` or `*.example.com`."""
     trusted_proxies: Annotated[tuple[Annotated[str, AfterValidator(_network)], ...], COMMA_SEPARATED] = ()
-    """The addresses or networks of proxies whose `X-Forwarded-For` and `X-Forwarded-Proto` are believed."""
+    """The addresses or networks of proxies whose `X-Forwarded-For` and `X-Forwarded-Proto` are trusted."""
 
     heartbeat_url: str | None = None
-    """Fetched regularly while the node is healthy, so that an outside monitor notices its death."""
+    """A URL that a healthy node requests regularly, so that an outside monitor notices if the node is down."""
     heartbeat_every: PositiveDuration = timedelta(minutes=1)
     """How often `heartbeat_url` is fetched."""
 
     keep_runs_for: PositiveDuration = timedelta(days=30)
     """How long ended runs and their logs are kept."""
     keep_failures_for: PositiveDuration = timedelta(days=90)
-    """The same for failed and missed runs."""
+    """How long failed and missed runs are kept."""
     keep_runs: int = Field(default=1000, ge=1)
-    """The most ended runs that are kept for each task and state."""
+    """The maximum number of ended runs to keep for each task and state."""

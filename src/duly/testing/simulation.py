@@ -99,7 +99,9 @@ class Simulation:
         except RuntimeError:
             return False
         if program.loop is running and program.loop_tasks:
-            raise Refused("Jobs need the loop that this would block. Write: await asyncio.to_thread(sim.advance, …)")
+            raise Refused(
+                "This call would block the event loop that jobs need. Write: await asyncio.to_thread(sim.advance, …)"
+            )
         return any(map(is_async, (*program.middleware, *(task.function for task in program.tasks.values()))))
 
     def _run_until(self, goal: Micros) -> list[int]:

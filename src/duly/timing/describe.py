@@ -44,7 +44,7 @@ def short_month_warnings(dates: Sequence[int], months: Sequence[int], advice: st
         if lacking:
             names = listed([MONTH_NAMES[month - 1] for month in lacking])
             unless = ", except in leap years" if date == 29 else ""
-            warnings.append(f"There is no {ordinal(date)} in {names}{unless}, so that day is passed over. {advice}")
+            warnings.append(f"There is no {ordinal(date)} in {names}{unless}, so that day is skipped. {advice}")
     return warnings
 
 
@@ -83,7 +83,7 @@ def cron_warnings(text: str) -> tuple[str, ...]:
         base, _, step = part.partition("/")
         if base in ("*", "0") and step.isdigit() and size % int(step):
             warnings.append(
-                f"{part} starts afresh each {within}, so the runs are not {int(step)}{unit} apart throughout. "
+                f"{part} restarts each {within}, so the runs are not {int(step)}{unit} apart throughout. "
                 f"For even gaps, write 'every {int(step)}{unit}'."
             )
     return tuple(warnings)

@@ -12,5 +12,5 @@ class CatchUpNeeded(Exception):
     """Rolls a change back. Its caller commits `batch` until nothing is left, and then makes the change again."""
 
     def __init__(self, batch: Batch) -> None:
-        super().__init__("There is a backlog to work off first.")
+        super().__init__("There is a backlog to process first.")
         self.batch = batch

@@ -112,7 +112,7 @@ def _classify(request: Request, error: Exception) -> _HttpError:
         case CommitInDoubt():
             log.warning("%s", error)
             message = (
-                "The store went away as the change was saved, so it may have been made. Look before you repeat it."
+                "The store became unreachable, and the change may or may not be saved. Check before you repeat it."
             )
             return _HttpError(503, "outcome_unknown", message)
         case errors.StoreUnavailable():

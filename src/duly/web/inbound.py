@@ -26,7 +26,7 @@ def receive_webhook(request: Request, name: str, body: _Body) -> Response:
     run, is_repeat = webhooks.receive(store, name, Delivery(request.headers, body))
     headers = {"Idempotent-Replayed": "true" if is_repeat else "false"}
     if run is None:
-        message = "This delivery has had its run." if is_repeat else "The secret is right. A ping starts no run."
+        message = "This delivery already has a run." if is_repeat else "The secret is right. A ping starts no run."
         return JSONResponse({"message": message}, headers=headers)
     return JSONResponse(run.model_dump(mode="json"), 202, headers)
 

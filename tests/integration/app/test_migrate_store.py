@@ -55,7 +55,7 @@ def test_a_copied_installation_carries_on_where_the_source_stood(source, postgre
 
 def test_a_target_that_holds_data_is_refused_but_another_schema_is_not(source, postgres_url):
     copy_store(source.store.url, postgres_url)
-    with pytest.raises(Refused, match="holds data already"):
+    with pytest.raises(Refused, match="already contains data"):
         copy_store(source.store.url, postgres_url)
     copy_store(source.store.url, postgres_url, schema="Second")
     assert task_count(postgres_url, "Second") == 2
@@ -92,11 +92,11 @@ def test_what_is_no_store_is_refused_and_left_as_it_is(tmp_path, postgres_url):
     with pytest.raises(NotFound):
         copy_store(f"sqlite:///{path}", postgres_url)
     path.touch(exist_ok=False)
-    with pytest.raises(Refused, match="no store of this version"):
+    with pytest.raises(Refused, match="not a store of this version"):
         copy_store(f"sqlite:///{path}", postgres_url)
     assert path.read_bytes() == b""
     path.write_text("a letter " * 100)
-    with pytest.raises(StoreUnavailable, match="no SQLite database"):
+    with pytest.raises(StoreUnavailable, match="not a SQLite database"):
         copy_store(f"sqlite:///{path}", postgres_url)
     with pytest.raises(BadValue, match="from SQLite to PostgreSQL"):
         copy_store(postgres_url, f"sqlite:///{path}")

@@ -12,4 +12,4 @@ def test_on_macos_the_c_library_writes_at_levels_that_the_unified_log_keeps(monk
     monkeypatch.setattr(syslog, "syslog", lambda *entry: written.append(entry))
     answer = event_log.write(None, [Message("", "", "failure", "a failed"), Message("", "", "success", "a is 100%s")])
     assert written == [(27, "duly: a failed"), (29, "duly: a is 100%s")]  # daemon.err and daemon.notice
-    assert "gives no answer" in answer
+    assert "does not confirm delivery" in answer

@@ -122,7 +122,7 @@ def test_the_test_of_a_webhook_with_its_own_limit_passes_only_if_alerts_do(servi
     service.limits, service.refusal = {"message": most}, status
     longest = message.for_alert(alert("x" * 400, "y" * 3000), CONSOLE)
     results = [send("json://127.0.0.1/in", each) for each in (message.trial("ops", "ann", "db1"), longest)]
-    assert [(result.ok, "cut short" in result.text) for result in results] == [(arrives, arrives)] * 2
+    assert [(result.ok, "shortened" in result.text) for result in results] == [(arrives, arrives)] * 2
 
 
 def test_a_mail_server_with_a_size_limit_gets_a_short_mail():

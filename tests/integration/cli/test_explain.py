@@ -51,4 +51,4 @@ def test_the_graph_is_mermaid(duly):
     ]
     assert len(duly.json("graph", "--all")["nodes"]) == 3
     assert "has no steps" in duly("graph", "--run", run).stderr
-    assert "goes with nothing else" in duly("graph", "load", "--run", run, status=2).stderr
+    assert "cannot be combined with" in duly("graph", "load", "--run", run, status=2).stderr

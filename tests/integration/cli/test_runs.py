@@ -141,7 +141,7 @@ def test_a_served_store_from_start_to_stop(duly):
         with duly.process("run", "slow", "--wait") as waiting:
             waiting.stdout.readline()
             waiting.send_signal(signal.SIGINT)
-            assert "goes on" in waiting.communicate()[1]
+            assert "continues" in waiting.communicate()[1]
         (run,) = duly.json("runs", "--state", "running")
         duly("cancel", run["id"])
 

@@ -96,7 +96,7 @@ def test_a_scheduled_run_gets_the_defaults_and_needs_them(world):
 
 
 def test_a_name_is_an_input_or_a_parameter(quick):
-    assert "'days' stands in both" in invalid(quick, reset={**RESET, "params": {"days": 1}})
+    assert "'days' is in both" in invalid(quick, reset={**RESET, "params": {"days": 1}})
 
 
 def test_a_timetables_entry_is_checked_on_saving_and_on_changing(quick):

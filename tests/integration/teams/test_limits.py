@@ -55,10 +55,10 @@ def test_an_editor_changes_the_other_keys_but_cannot_prune_the_limits(sqlite_wor
 @pytest.mark.parametrize(
     ("limits", "words"),
     [
-        ({"run_as": "root"}, "confines nothing"),
-        ({"run_as": 0}, "confines nothing"),
+        ({"run_as": "root"}, "nothing is restricted"),
+        ({"run_as": 0}, "nothing is restricted"),
         ({"secrets": "A_*, B_*"}, "several as a list"),
-        ({"secrets": ["${env:A}"]}, "no plain name"),
+        ({"secrets": ["${env:A}"]}, "not a plain name"),
         ({"secrets": ["keys/*"]}, "relative path"),
     ],
 )

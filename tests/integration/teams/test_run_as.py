@@ -159,7 +159,7 @@ def test_an_unknown_account_runs_nothing(world, web):
 
 def test_a_worker_that_is_not_root_runs_nothing(world, web, monkeypatch):
     monkeypatch.setattr(os, "geteuid", lambda: pwd.getpwnam(web.account).pw_uid)
-    assert "takes a node that runs as root" in run(world, web, command="true").message
+    assert "needs a node that runs as root" in run(world, web, command="true").message
 
 
 def test_a_watch_follows_new_limits(world, web, finance):

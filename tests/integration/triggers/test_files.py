@@ -433,7 +433,7 @@ def test_only_a_worker_of_the_tasks_host_looks_and_its_absence_alerts(inbox):
     inbox.put("a.csv")
     monitor(monitor(inbox.look.settle().world).after("1m"))
     assert (inbox.runs, world.why("load").cause) == ([], "no_worker")
-    assert "No live worker looks for the files of: load." in [each.cause for each in world.doctor()]
+    assert "No live worker watches for the files of: load." in [each.cause for each in world.doctor()]
     Watcher(world, world.add_worker(machine="edge")).settle()
     assert inbox.runs == ["a.csv"]
     assert alerted(world) == ["The trigger of load has no worker", "The trigger of load works again"]

@@ -91,7 +91,7 @@ def test_without_waiting_the_task_is_only_sent(act, fleet):
 
 
 def test_a_broker_that_refuses_leaves_no_note(act, fleet):
-    with pytest.raises(ActionFailed, match="cannot work with the fleet") as failure:
+    with pytest.raises(ActionFailed, match="cannot use the Celery broker") as failure:
         act("celery", {"broker": fleet.url.replace("//", "//me:s3cret@"), "task": "echo"})
     assert "s3cret" not in str(failure.value)
     assert act.notes == {}

@@ -87,6 +87,6 @@ def test_a_revocation_that_no_worker_heard_is_not_trusted(fleet, stack, hold):
     run = hold()
     wait_for(lambda: logged(run, "Sent hold"))
     run.cancel()
-    assert_retry_waits(run, fleet, "no Celery worker is up")
+    assert_retry_waits(run, fleet, "no Celery worker is running")
     stack.enter_context(fleet.worker("threads"))
     assert run.wait().result == "released"

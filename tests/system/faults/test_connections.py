@@ -231,7 +231,7 @@ def test_a_writer_names_the_frozen_process_that_it_waits_for(sqlite_store_url, c
         finally:
             frozen.send_signal(signal.SIGKILL)
     writing.result()
-    assert (f"kill -CONT {frozen.pid}" if Path("/proc/locks").exists() else "let it go on") in caplog.text
+    assert (f"kill -CONT {frozen.pid}" if Path("/proc/locks").exists() else "resume it") in caplog.text
 
 
 @pytest.mark.parametrize("writers", [1, 3])

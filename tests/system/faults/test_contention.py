@@ -45,7 +45,7 @@ def test_a_locked_row_keeps_back_only_its_own_run_and_is_named(site, client, row
     assert site.ended("other").state == "succeeded"
 
     holder = f"pid {client.info.backend_pid} (user {client.info.user}, application a-report"
-    wait_for(lambda: f"What run {run.id} reports is kept back, since the session with {holder}" in node.log)
+    wait_for(lambda: f"An update of run {run.id} is delayed, since the session with {holder}" in node.log)
     assert [holder in finding.cause for finding in site.doctor() if finding.check == "store_locked"] == [True]
     assert site.latest("held").state == "running"
 

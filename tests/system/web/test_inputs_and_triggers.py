@@ -57,7 +57,7 @@ def test_the_schedule_editor_saves_a_file_trigger_a_webhook_and_a_join_by_date(w
     choose(visit("/tasks/job/schedule"), "Event")
     field(page, "Tasks").fill("a, b")
     field(page, "Wait until it has happened to each of them").check()
-    field(page, "Join only the runs of one business date").check()
+    field(page, "Match only the runs of one business date").check()
     save(page)
     assert world.show("job").definition["schedule"]["event"]["same_date"] is True
 

@@ -37,7 +37,7 @@ def test_marking_a_windowed_run_names_the_data_that_is_given_up_and_needs_a_tick
     expect(dialog).to_contain_text("18:00:00 to ")
     field(dialog, "Reason").fill("loaded by hand")
     press(dialog, "Mark")
-    expect(dialog.get_by_role("alert")).to_contain_text("To accept that, tick the box that gives up the data.")
+    expect(dialog.get_by_role("alert")).to_contain_text("To accept that, tick the box that accepts skipping the data.")
     refused(errors)
     field(dialog, "Give up that data").check()
     submit(dialog, "Mark")

@@ -77,7 +77,7 @@ def test_deploying_an_old_revision_shows_what_goes_from_the_deployed_one(world, 
     dialog = open_dialog(page, "Deploy…", page.locator("section").last)
     expect(dialog.locator("[data-mark='-']")).to_have_text(["- schedule:", "-   cron: 0 3 * * *"])
     expect(dialog).to_contain_text("has no schedule, so this one is removed: Every day at 03:00.")
-    expect(dialog).to_contain_text("The draft of job is set aside. It stays in the history as revision 4.")
+    expect(dialog).to_contain_text("The draft of job is discarded. It stays in the history as revision 4.")
 
 
 def test_a_draft_is_discarded(world, visit):

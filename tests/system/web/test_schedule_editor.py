@@ -117,14 +117,14 @@ def test_a_move_forward_is_not_made_without_confirming_what_it_skips(world, visi
     page.get_by_label("Read data from").fill("*-1h")
     press(page, "Save")
     expect(page.get_by_role("dialog")).to_contain_text(
-        "from 2027-01-04 08:00:00 UTC to 2027-01-04 09:00:00 UTC is skipped for good"
+        "from 2027-01-04 08:00:00 UTC to 2027-01-04 09:00:00 UTC is skipped permanently"
     )
     press(page, "Cancel")
     expect(page.locator("#editor")).not_to_have_attribute("aria-busy", "true")
     assert world.watermark("readings").watermark == world.time("08:00")
 
     press(page, "Save")
-    save(page, "Skip the data for good")
+    save(page, "Skip the data permanently")
     assert world.watermark("readings").watermark == world.time("09:00")
 
 

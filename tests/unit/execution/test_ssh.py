@@ -35,17 +35,17 @@ def test_hosts_as_ssh_knows_them_are_accepted(host):
 @pytest.mark.parametrize(
     ("keys", "message"),
     [
-        ("host: -oProxyCommand=x, command: x", "ssh.host: '-oProxyCommand=x' is no host"),
+        ("host: -oProxyCommand=x, command: x", "ssh.host: '-oProxyCommand=x' is not a host"),
         ("host: 'web1:2222', command: x", "with any port under 'port'"),
-        ("host: a, user: -l, command: x", "ssh.user: '-l' is no user's name"),
-        ("host: a, port: 70000, command: x", "ssh.port: '70000' is no port"),
+        ("host: a, user: -l, command: x", "ssh.user: '-l' is not a user name"),
+        ("host: a, port: 70000, command: x", "ssh.port: '70000' is not a port"),
         ("host: a", "the key 'command' is missing"),
-        ("host: '${env:H}', command: x", "${env:H} would stand on a command line"),
-        ("host: a, command: x, options: {ProxyCommand: 'x ${file:p}'}", "${file:p} would stand on a command line"),
+        ("host: '${env:H}', command: x", "${env:H} would appear on a command line"),
+        ("host: a, command: x, options: {ProxyCommand: 'x ${file:p}'}", "${file:p} would appear on a command line"),
         ("host: a, command: [x, '${env:P}']", "Pass it in 'env' or 'stdin'"),
-        ("host: a, command: x, options: {-o: x}", "'-o' is no option of ssh"),
+        ("host: a, command: x, options: {-o: x}", "'-o' is not an ssh option"),
         ("host: a, command: x, options: {RequestTTY: force}", "RequestTTY cannot be set"),
-        ("host: a, command: x, max_silence: 1s", "the least is 2s"),
+        ("host: a, command: x, max_silence: 1s", "the minimum is 2s"),
     ],
 )
 def test_bad_options_are_refused_on_saving(keys, message):

@@ -51,7 +51,7 @@ def test_errors_of_several_files_are_gathered(tmp_path, monkeypatch):
     assert faults(read_files(["a.yaml", "b.toml", "gone.yaml", "c.txt"])) == [
         "b.toml:3: tasks.same: this task is also defined at a.yaml:2. Keep one, or rename the other",
         "gone.yaml: there is no such file",
-        "c.txt: the name of a task file ends in .yaml, .yml, .toml or .json, which tells its format. Rename it",
+        "c.txt: the name of a task file ends in .yaml, .yml, .toml or .json, which decides its format. Rename it",
     ]
 
 

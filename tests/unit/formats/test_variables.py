@@ -94,7 +94,7 @@ def test_a_bad_reference_is_one_error_at_its_line(variables, value, message):
 
 def test_a_value_that_does_not_fit_is_reported_where_it_is_used():
     assert faults(read("vars: {n: many, 1st: x}\ntasks:\n  a: {command: x, priority: '${var:n}'}")) == [
-        "tasks.yaml:1: vars.1st: '1st' cannot name a variable. Start with a letter, and go on with letters, digits, "
+        "tasks.yaml:1: vars.1st: '1st' cannot name a variable. Start with a letter, and then use letters, digits, "
         "'_', '-' or '.'",
         "tasks.yaml:3: tasks.a.priority: must be a whole number, not 'many'",
     ]

@@ -17,22 +17,24 @@ commands = Commands()
 def purge(
     task: AnyTask = None,
     older_than: Annotated[str | None, option("--older-than LENGTH", "Only runs older than this.")] = None,
-    keep: Annotated[int | None, option("--keep N", "Spare so many of each task's newest.", min=0)] = None,
-    states: Annotated[list[str] | None, option("--state STATE", "Only runs that ended so. May be repeated.")] = None,
+    keep: Annotated[int | None, option("--keep N", "Keep the newest N runs of each task.", min=0)] = None,
+    states: Annotated[
+        list[str] | None, option("--state STATE", "Only runs that ended in this state. May be repeated.")
+    ] = None,
     project: Annotated[str | None, option("--project NAME", "Only the runs of this project.")] = None,
     dry_run: DryRun = False,
     reason: Reason = None,
 ) -> None:
     """Remove ended runs and their logs.
 
-    Without --older-than and --keep, the retention settings decide. Pending runs, watermarks, trends and each task's
+    Without --older-than and --keep, the retention settings apply. Pending runs, watermarks, trends and each task's
     last result always stay.
     """
     storage = services.storage
     wanted: dict[str, Any] = {"older_than": older_than, "keep": keep, "state": ",".join(states or ()) or None}
     purged = storage.purge(task, project=project, dry_run=True, **wanted)
     if purged.runs and not dry_run:
-        confirm(f"This removes {plural(purged.runs, 'run')} with their logs for good: {purged.rule}.")
+        confirm(f"This removes {plural(purged.runs, 'run')} with their logs permanently: {purged.rule}.")
         purged = storage.purge(task, project=project, reason=reason, **wanted)
     text = f"{'Would remove' if dry_run else 'Removed'} {plural(purged.runs, 'run')}: {purged.rule}."
     show_result(purged.model_copy(update={"dry_run": dry_run}), text)
@@ -40,12 +42,14 @@ def purge(
 
 @commands.group("duly db backup duly-backup.db", has_default=False)
 def db() -> None:
-    """Back the store up, or move it to PostgreSQL."""
+    """Back up the store, or move it to PostgreSQL."""
 
 
 @db.add("duly db backup duly-backup.db", kind=Writing)
-def backup(file: Annotated[Path, argument("FILE", "A new file. It becomes a store that --db can name.")]) -> None:
-    """Copy a SQLite store safely, also while nodes serve it."""
+def backup(
+    file: Annotated[Path, argument("FILE", "A new file. The backup is a store, which you can open with --db.")],
+) -> None:
+    """Copy a SQLite store safely, even while nodes are running."""
     made = services.storage.backup(file)
     show_result(made, f"Backed up to {made.path} ({size(made.size)}), from {made.store}.")
 
@@ -57,7 +61,7 @@ def copy(
 ) -> None:
     """Move a whole installation from SQLite to PostgreSQL, and check it.
 
-    The source stays untouched. --db-schema is the target's.
+    The source is not changed. --db-schema applies to the target.
     """
     from duly.app.migrate_store import copy_store
     from duly.app.settings import load_settings

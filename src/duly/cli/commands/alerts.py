@@ -18,14 +18,14 @@ if TYPE_CHECKING:
 commands = Commands()
 
 Ids = Annotated[list[int] | None, argument("ID...", "The alerts' ids, as `duly alerts` shows them.")]
-Everything = Annotated[bool, option("--all", "Every alert whose delivery has gone wrong.")]
+Everything = Annotated[bool, option("--all", "Every alert that could not be delivered.")]
 
 
 @commands.group("duly alerts --undelivered", "duly alerts resend --all")
 def alerts(
-    task: Annotated[str | None, option("--task TASK", "Only this task's.", task_names)] = None,
+    task: Annotated[str | None, option("--task TASK", "Only this task's alerts.", task_names)] = None,
     undelivered: Annotated[
-        bool, option("--undelivered", "Only those that are still being tried, or were given up.")
+        bool, option("--undelivered", "Only alerts whose delivery is still being retried, or has failed.")
     ] = False,
     limit: Limit = 50,
 ) -> None:
@@ -45,7 +45,7 @@ def resend(ids: Ids = None, everything: Everything = False) -> None:
 
 @alerts.add("duly alerts dismiss 7", kind=Writing)
 def dismiss(ids: Ids = None, everything: Everything = False) -> None:
-    """Stop trying undelivered alerts. They stay in the list."""
+    """Stop retrying undelivered alerts. They stay in the list."""
     _check_choice(ids, everything)
     changed = services.alerts.dismiss_alerts(*ids or (), all=everything)
     show_result(changed, f"Dismissed {plural(len(changed), 'alert')}.")
@@ -59,7 +59,7 @@ def channel() -> None:
         {"name": each.name, "ways": [way for way, value in each.definition.items() if value], "source": each.source}
         for each in services.tasks.definitions("channel")
     ]
-    empty = "There is no channel, so nobody is told of a failure. Define one under `channels:` in a task file."
+    empty = "There is no channel, so nobody is notified of a failure. Define one under `channels:` in a task file."
     show_list(found, lambda each, _: {"name": str(each["name"]), "ways": ", ".join(each["ways"])}, empty)
 
 

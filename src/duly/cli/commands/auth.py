@@ -22,12 +22,12 @@ commands = Commands()
 
 _ROLE = option("--role ROLE", "viewer, starter, operator, editor or admin.", words(*ACCESS_ROLES))
 User = Annotated[str, argument("NAME", "The user's name.")]
-Token = Annotated[str, argument("NAME", "The token's name, such as that of the script that uses it.")]
+Token = Annotated[str, argument("NAME", "The token's name, such as the name of the script that uses it.")]
 Projects = Annotated[
     list[str] | None, option("--project NAME", "Limit access to this project. May be repeated; '*' means all.")
 ]
 Tasks = Annotated[
-    list[str] | None, option("--task NAME", "Limit access to this task, besides any projects. May be repeated.")
+    list[str] | None, option("--task NAME", "Limit access to this task, plus any --project. May be repeated.")
 ]
 
 
@@ -53,7 +53,7 @@ def list_users() -> None:
 def create(name: User, role: Annotated[str, _ROLE] = "viewer", projects: Projects = None, tasks: Tasks = None) -> None:
     """Add a user.
 
-    The password is asked for, or read from standard input.
+    The command asks for the password, or reads it from standard input.
     """
     creates_store()
     view = services.accounts.create_user(name, _password(), role=role, projects=projects or None, tasks=tasks or None)
@@ -81,7 +81,7 @@ def delete(name: User) -> None:
     """Remove a user, and end their sessions."""
     accounts = services.accounts
     known = accounts.update_user(name)  # changes nothing; a wrong name is refused before the question
-    confirm(f"This removes the user {known.name} for good.")
+    confirm(f"This removes the user {known.name} permanently.")
     _report("Removed", accounts.delete_user(name))
 
 
@@ -104,9 +104,11 @@ def create_token(
     role: Annotated[str, _ROLE] = "viewer",
     projects: Projects = None,
     tasks: Tasks = None,
-    expires_in: Annotated[str | None, option("--expires-in LENGTH", "By default it lasts until revoked.")] = None,
+    expires_in: Annotated[
+        str | None, option("--expires-in LENGTH", "How long the token is valid. By default until it is revoked.")
+    ] = None,
 ) -> None:
-    """Make a token, and print it alone on standard output, this once."""
+    """Create a token, and print it on standard output. It is shown only once."""
     creates_store()
     made = services.accounts.create_token(
         name, role=role, projects=projects or None, tasks=tasks or None, expires_in=expires_in
@@ -118,7 +120,7 @@ def create_token(
 
 @token.add("duly token revoke ci", kind=Writing)
 def revoke(name: Token) -> None:
-    """Have every node refuse a token from now on."""
+    """Revoke a token, so that every node refuses it."""
     _report("Revoked", services.accounts.revoke_token(name))
 
 

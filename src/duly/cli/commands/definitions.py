@@ -22,9 +22,11 @@ _DONE = {"add": "added", "change": "changed", "remove": "removed", "replan": "pl
 commands = Commands()
 
 Files = Annotated[list[Path], argument("FILE...", "Task files in YAML, TOML or JSON, or folders of them.")]
-Prune = Annotated[bool, option("--prune", "Remove what these files and folders no longer define.")]
-VarsFiles = Annotated[list[Path] | None, option("--vars FILE", "A file of variables. May be repeated; the last wins.")]
-Vars = Annotated[list[str] | None, option("--var K=V", "A variable, which wins over all files. May be repeated.")]
+Prune = Annotated[bool, option("--prune", "Remove definitions that are no longer in these files and folders.")]
+VarsFiles = Annotated[
+    list[Path] | None, option("--vars FILE", "A file of variables. May be repeated; later files override earlier ones.")
+]
+Vars = Annotated[list[str] | None, option("--var K=V", "A variable. It overrides all files. May be repeated.")]
 
 
 @commands.add("duly apply tasks.yaml --dry-run", "duly apply jobs --vars prod.yaml --prune", kind=Changing)
@@ -57,9 +59,11 @@ def validate(
     files: Files,
     vars_files: VarsFiles = None,
     var: Vars = None,
-    prune: Annotated[bool, option("--prune", "Has no effect here. `apply --dry-run` shows what would go.")] = False,
+    prune: Annotated[
+        bool, option("--prune", "Has no effect here. `apply --dry-run` shows what would be removed.")
+    ] = False,
 ) -> None:
-    """Check task files, and name every error."""
+    """Check task files, and list every error."""
     needs_no_store()
     checked = services.definitions.validate(*files, **variables(vars_files, var))
     found = ", ".join(plural(count, kind) for kind, count in checked.definitions.items())
@@ -72,24 +76,24 @@ def validate(
 def deploy(
     tasks: Tasks,
     revision: Annotated[
-        int | None, option("--revision N", "Go back to this revision. `duly show --history` lists them.")
+        int | None, option("--revision N", "Roll back to this revision. `duly show --history` lists them.")
     ] = None,
     dry_run: DryRun = False,
     reason: Reason = None,
 ) -> None:
-    """Put drafts in force, or go back to an earlier revision."""
+    """Deploy drafts, or roll back to an earlier revision."""
     show_applied(services.definitions.deploy(*tasks, revision=revision, dry_run=dry_run, reason=reason))
 
 
 @commands.add("duly discard report", kind=Changing)
 def discard(task: Task, reason: Reason = None) -> None:
-    """Drop a task's draft. The history keeps it."""
+    """Discard a task's draft. It stays in the history."""
     show_result(services.drafts.discard_draft(task, reason=reason), f"Discarded the draft of {task}.")
 
 
 @commands.add("duly unschedule report", kind=Changing)
 def unschedule(tasks: Tasks, reason: Reason = None) -> None:
-    """Take tasks' schedules away. They can still be run by hand."""
+    """Remove the schedules of tasks. You can still run them by hand."""
     show_applied(services.definitions.unschedule(*tasks, reason=reason))
 
 
@@ -105,7 +109,7 @@ def schema(as_json: Annotated[bool, option("--json", "The output is JSON either 
 def clone(
     task: Task, new_name: Annotated[str, argument("NEW_NAME", "The copy's name.")], reason: Reason = None
 ) -> None:
-    """Copy a task, paused."""
+    """Copy a task. The copy is paused."""
     applied = services.clone_delete.clone(task, new_name, reason=reason)
     show_applied(applied)
     for change in applied.changes:
@@ -122,7 +126,7 @@ def delete(
 ) -> None:
     """Delete tasks or other definitions that nothing depends on.
 
-    A task loses its watermark and its queued runs. Its history stays until it is pruned.
+    Deleting a task also removes its watermark and its queued runs. Its history stays until it is pruned.
     """
     service = services.clone_delete
     applied = service.delete(*names, kind=kind, dry_run=True)

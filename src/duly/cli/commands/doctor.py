@@ -11,7 +11,7 @@ commands = Commands()
 
 @commands.add("duly doctor", "duly doctor --json")
 def doctor() -> None:
-    """Check the installation, and exit 1 with causes and fixes."""
+    """Check the installation. If it has problems, list fixes and exit with 1."""
     needs_no_store()
     findings = services.doctor.doctor()
     if not findings:

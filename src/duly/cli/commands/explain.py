@@ -27,10 +27,12 @@ def next_(
         str | None, option("--timezone ZONE", "An IANA name. By default the task's, or the machine's.")
     ] = None,
     after: Annotated[str | None, option("--after TIME", "Begin after this time instead of now.")] = None,
-    count: Annotated[int, option("--count -n N", "How many times.", min=1, max=10_000)] = 5,
-    is_task: Annotated[bool, option("--task", "It is a task's name, though it reads as a schedule.")] = False,
+    count: Annotated[int, option("--count -n N", "How many times to show.", min=1, max=10_000)] = 5,
+    is_task: Annotated[
+        bool, option("--task", "Treat SCHEDULE as a task's name, even if it looks like a schedule.")
+    ] = False,
 ) -> None:
-    """Say a schedule in words, and show its next times."""
+    """Describe a schedule in words, and show its next times."""
     from duly.timing.relative_times import parse_moment
     from duly.timing.zones import zone
 
@@ -49,9 +51,9 @@ def next_(
         for at in times:
             say(f"  {at:%a} {format_instant(at, timezone or own_zone)}")
     if paused and not times:
-        note(f"{text} is paused, so it has no next time. {backticked('resume', text)} lets it go on.")
+        note(f"{text} is paused, so it has no next time. {backticked('resume', text)} resumes it.")
     elif not times:
-        note("No time of this schedule lies ahead.")
+        note("This schedule has no future times.")
     for warning in schedule.warnings() if schedule else ():
         warn(warning)
 
@@ -63,7 +65,7 @@ def why(
         str | None, option("--at TIME", "Ask about the occurrence at this time or on this day, in the task's zone.")
     ] = None,
 ) -> None:
-    """Say what blocks a task, or what became of an occurrence."""
+    """Explain why a task is not running, or what happened at a past time."""
     found = services.explain.why(task, at=at)
     if printed_json(found):
         return
@@ -78,7 +80,7 @@ def forecast(
     span: Annotated[str, option("--for SPAN", "How far to look ahead, up to 400d.")] = "7d",
     project: Project = None,
 ) -> None:
-    """Show what will run, with the waits and skips to expect."""
+    """Show what will run, including the expected waits and skips."""
     found = services.forecast.forecast(span, task=task, project=project)
     if printed_json(found):
         return

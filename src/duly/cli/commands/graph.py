@@ -12,17 +12,21 @@ commands = Commands()
 
 @commands.add("duly graph", "duly graph report --business-date yesterday", "duly graph --run 42")
 def graph(
-    task: Annotated[str | None, argument("TASK", "Only this task, and all before and after it.", task_names)] = None,
-    project: Annotated[str | None, option("--project NAME", "Only this project's tasks and their neighbours.")] = None,
-    business_date: Annotated[
-        str | None, option("--business-date DATE", "Whose runs give the states. By default the latest.")
+    task: Annotated[
+        str | None, argument("TASK", "Only this task, with its upstream and downstream tasks.", task_names)
     ] = None,
-    everything: Annotated[bool, option("--all", "Also the tasks that nothing joins.")] = False,
-    run: Annotated[int | None, option("--run ID", "The steps of this run instead.")] = None,
+    project: Annotated[
+        str | None, option("--project NAME", "Only this project's tasks, and those linked to them.")
+    ] = None,
+    business_date: Annotated[
+        str | None, option("--business-date DATE", "Show the states of this date's runs. By default the latest date.")
+    ] = None,
+    everything: Annotated[bool, option("--all", "Also show tasks that are not linked to any other.")] = False,
+    run: Annotated[int | None, option("--run ID", "Show the steps of this run instead.")] = None,
 ) -> None:
-    """Print what waits for what, as a Mermaid flowchart."""
+    """Print the dependencies between tasks, as a Mermaid flowchart."""
     if run is not None and (task or project or business_date or everything):
-        usage_error("--run shows the steps of one run, and goes with nothing else.")
+        usage_error("--run shows the steps of one run, and cannot be combined with a task or other options.")
     if task and project:
         usage_error("Name a task or a --project, not both.")
     if run is None:

@@ -15,9 +15,9 @@ from duly.errors import Refused
 commands = Commands()
 _STDIN = Path("-")
 _IMPORTED = ("yaml", "json", "toml", "csv", "crontab", "system-crontab")
-_IMPORTED_HELP = f"One of {', '.join(_IMPORTED)}. By default the file's name tells it."
+_IMPORTED_HELP = f"One of {', '.join(_IMPORTED)}. By default it is detected from the file name."
 _EXPORTED = ("yaml", "json", "csv")
-_EXPORTED_HELP = "yaml, json or csv. By default as --output is named, or yaml."
+_EXPORTED_HELP = "yaml, json or csv. By default the extension of --output, or else yaml."
 
 
 @commands.add("duly export > tasks.yaml", "duly export backup report --output tasks.csv", kind=Command)
@@ -27,9 +27,9 @@ def export(
     output: Annotated[Path | None, option("--output -o FILE", "Write to this file.")] = None,
     as_json: Annotated[bool, option("--json", "The same as --format json.")] = False,
 ) -> None:
-    """Write tasks with all that they depend on, or everything.
+    """Export tasks with their dependencies, or export all definitions.
 
-    References to secrets stay unresolved.
+    Secrets are exported as references, not as values.
     """
     if as_json and format not in (None, "json"):
         usage_error("Give --json or --format, not both.")
@@ -46,23 +46,25 @@ def export(
 def import_(
     files: Annotated[list[Path], argument("FILE...", "The files, or - for standard input.")],
     format: Annotated[str | None, option("--format FORMAT", _IMPORTED_HELP, words(*_IMPORTED))] = None,
-    output: Annotated[Path | None, option("--output -o FILE", "Write a task file instead, or with - print it.")] = None,
+    output: Annotated[
+        Path | None, option("--output -o FILE", "Write a task file instead of importing. Use - for standard output.")
+    ] = None,
     host: Annotated[str | None, option("--host NAME", "Run a crontab's tasks only on this machine.")] = None,
     project: Annotated[str | None, option("--project NAME", "Put a crontab's tasks in this project.")] = None,
-    prefix: Annotated[str | None, option("--prefix TEXT", "Start the names of a crontab's tasks with this.")] = None,
+    prefix: Annotated[str | None, option("--prefix TEXT", "Add this prefix to the names of a crontab's tasks.")] = None,
     dry_run: DryRun = False,
     overwrite: Overwrite = False,
     reason: Reason = None,
 ) -> None:
-    """Bring in exports, spreadsheets or crontabs, all or nothing.
+    """Import exported files, spreadsheets or crontabs, all or nothing.
 
-    Tasks from a crontab begin paused, so that nothing runs twice while cron still has it.
+    Tasks from a crontab start paused, so that no job runs twice while it is still in the crontab.
     """
     from duly.formats.limits import MAX_BYTES
 
     creates_store()
     if len(files) > 1 and (output or _STDIN in files):
-        usage_error("--output and standard input each go with one file.")
+        usage_error("With --output or standard input, you can import only one file.")
     service = services.import_export
     placement = {"host": host, "project": project, "prefix": prefix}
     if output:
@@ -89,7 +91,7 @@ def _convert(file: Path, format: str | None, output: Path, to: str, placement: d
     _write(text, output)
     if output != _STDIN:
         command = backticked("import" if to == "csv" else "apply", output)
-        note(f"Nothing was imported. Look it over, and then run {command}.")
+        note(f"Nothing was imported. Review it, and then run {command}.")
 
 
 def _format_for(output: Path | None, as_json: bool) -> str:

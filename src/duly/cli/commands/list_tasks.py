@@ -20,21 +20,26 @@ _STATE_HELP = f"One of {', '.join(_STATES)}. `error` finds every task whose last
 
 @commands.add("duly list", "duly list report --state error", "duly list --sort next_run --json")
 def list_(
-    text: Annotated[str | None, argument("TEXT", "Only names that hold this.", task_names)] = None,
+    text: Annotated[str | None, argument("TEXT", "Only tasks whose name contains this text.", task_names)] = None,
     in_state: Annotated[str | None, option("--state STATE", _STATE_HELP, words(*_STATES))] = None,
     project: Project = None,
     category: Annotated[str | None, option("--category NAME", "Only the tasks of this category.")] = None,
-    sort: Annotated[str, option("--sort KEY", "A column, such as next_run. -errors sorts downward.")] = "name",
+    sort: Annotated[
+        str,
+        option(
+            "--sort KEY", "The column to sort by, such as next_run. For descending order add a minus, as in -errors."
+        ),
+    ] = "name",
 ) -> None:
     """List tasks with their state, last run and next run.
 
-    Errors are those of the last 24 hours.
+    The error counts cover the last 24 hours.
     """
     tasks = services.task_list.tasks(text, state=in_state, project=project, category=category, sort=sort or "name")
     if text or in_state or project or category:
         empty = "No task matches. `duly list` shows them all."
     else:
-        empty = "There are no tasks yet. Add some with `duly apply FILE`, or look around with `duly demo`."
+        empty = "There are no tasks yet. Add some with `duly apply FILE`, or try `duly demo`."
     fold = "pipeline", "project", "category", "undeployed", "schedule", "data through", "errors", "last run"
     show_list(tasks, _row, empty, fold=fold, keep=("schedule", "last run", "next run"))
 

@@ -19,34 +19,34 @@ Lock = Annotated[str, argument("NAME", "The lock's name.", names_of("lock"))]
 
 @commands.group("duly lock", "duly lock hold warehouse-db")
 def lock() -> None:
-    """List who holds and awaits each lock, or hold one by hand."""
+    """List locks with their holders and waiters, or hold one by hand."""
     locks = services.locks.locks()
     if printed_json(locks):
         return
     if not locks:
-        note("No lock is declared, held or awaited. A task takes one with `locks` in its definition.")
+        note("No lock is defined or in use. A task takes one with `locks` in its definition.")
     clock = Clock()
     table((row for each in locks for row in _rows(each, clock)), fold=("reason", "since", "mode"))
 
 
 @lock.add("duly lock hold warehouse-db --reason 'index rebuild'", kind=Changing)
 def hold(name: Lock, reason: Reason = None) -> None:
-    """Keep further runs off a lock, as for maintenance."""
+    """Stop new runs from taking a lock, for example during maintenance."""
     view = services.locks.hold_lock(name, reason=reason)
     show_result(view, f"Holding {view.name} until {backticked('lock', 'free', view.name)}.")
     if runs := [_who(holder) for holder in view.holders if holder.run_id is not None]:
-        note(f"Still under way with it: {listed(runs)}.")
+        note(f"Still running with it: {listed(runs)}.")
 
 
 @lock.add("duly lock free warehouse-db", kind=Changing)
 def free(
     name: Lock,
     force: Annotated[
-        bool, option("--force", "Also take it from the runs that hold it. They go on without it.")
+        bool, option("--force", "Also take the lock from runs that hold it. They continue without it.")
     ] = False,
     reason: Reason = None,
 ) -> None:
-    """End a hold by hand."""
+    """Release a lock that is held by hand."""
     view = services.locks.free_lock(name, force=force, reason=reason)
     show_result(view, f"Freed {view.name}.")
 

@@ -17,7 +17,10 @@ if TYPE_CHECKING:
 commands = Commands()
 _DEFAULT_LIMIT = 100
 _TAIL = 10
-_LEVEL_HELP = f"This level and more severe ones, of {', '.join(LEVELS)}; info by default. Several mean just those."
+_LEVEL_HELP = (
+    f"One of {', '.join(LEVELS)}; info by default. A level includes all more severe ones. "
+    "A list of levels shows only those."
+)
 WHOLE_RUN = 1_000_000
 
 
@@ -30,15 +33,19 @@ def logs(
     since: Since = None,
     until: Until = None,
     level: Annotated[list[str] | None, option("--level LEVEL", _LEVEL_HELP, words(*LEVELS))] = None,
-    text: Annotated[str | None, option("--text TEXT", "Only lines that hold this.")] = None,
+    text: Annotated[str | None, option("--text TEXT", "Only lines that contain this text.")] = None,
     limit: Annotated[
-        int | None, option("--limit -n N", f"The last so many; {_DEFAULT_LIMIT}, or all of a run.", min=1)
+        int | None,
+        option("--limit -n N", f"Show the last N lines. By default {_DEFAULT_LIMIT}, or all with --run.", min=1),
     ] = None,
-    follow: Annotated[bool, option("--follow -f", "Print lines as they come; with --run, until it ends.")] = False,
+    follow: Annotated[
+        bool, option("--follow -f", "Print new lines as they arrive. With --run, stop when the run ends.")
+    ] = False,
 ) -> None:
-    """Show what runs have written, the newest run first.
+    """Show the logs of runs, newest run first.
 
-    A run's lines read downward. In --json the newest line comes first, and --follow prints one object a line.
+    Within a run, the oldest line comes first. With --json, the newest line comes first. With --json and --follow, each
+    line is one JSON object.
     """
     wanted: dict[str, Any] = {
         "run": run, "step": step, "project": project, "since": since, "levels": _levels(level), "text": text

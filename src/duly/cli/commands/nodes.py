@@ -19,7 +19,9 @@ _node_ids = completing(lambda _: [node.id for node in services.nodes.nodes()])
 
 
 @commands.group("duly nodes", "duly nodes drain db2")
-def nodes(everything: Annotated[bool, option("--all", "Also those that stopped in the last day.")] = False) -> None:
+def nodes(
+    everything: Annotated[bool, option("--all", "Also list nodes that stopped in the last day.")] = False,
+) -> None:
     """List the nodes that serve the store, or drain one."""
     found = services.nodes.nodes(all=everything)
     empty = "No node serves this store. Start one with `duly serve`."
@@ -31,10 +33,10 @@ def drain(
     node: Annotated[str, argument("NODE", "Its id, or its host's name.", _node_ids)],
     undo: Annotated[bool, option("--undo", "Let it take runs again.")] = False,
     keep: Annotated[
-        bool, option("--keep", "Drain every node of its host, also after a restart, until --undo.")
+        bool, option("--keep", "Drain every node on that host, even after a restart, until you pass --undo.")
     ] = False,
 ) -> None:
-    """Let a node finish its runs and take no more."""
+    """Let a node finish its runs and start no new ones."""
     view = services.nodes.drain(node, undo=undo, keep=keep)
     if undo:
         show_result(
@@ -42,18 +44,19 @@ def drain(
             f"{view.host} takes runs again once it is back." if view.state in _GONE else f"{view.id} takes runs again.",
         )
     elif not printed_json(view):
-        say(f"{view.id} takes no more runs, and has {view.load or 'none'} under way.")
+        say(f"{view.id} takes no more runs, and has {view.load or 'none'} running.")
         if view.drain_kept:
             note(
-                f"That holds across restarts of {view.host}, until {backticked('nodes', 'drain', view.host, '--undo')}."
+                f"The drain lasts across restarts of {view.host}, "
+                f"until {backticked('nodes', 'drain', view.host, '--undo')}."
             )
         else:
-            note(f"That holds until its restart, or {backticked('nodes', 'drain', view.id, '--undo')}.")
+            note(f"The drain lasts until its restart, or {backticked('nodes', 'drain', view.id, '--undo')}.")
 
 
 @commands.add("duly reload", kind=Changing)
 def reload() -> None:
-    """Replace the workers' warm Python processes, so that jobs see new code."""
+    """Restart the workers' Python processes, so that jobs use new code."""
     workers = services.nodes.reload()
     text = f"Asked {plural(workers, 'worker')} to reload." if workers else "There is no worker to reload."
     show_result({"workers": workers}, text)

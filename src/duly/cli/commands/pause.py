@@ -29,17 +29,17 @@ def pause(
     everything: Everything = False,
     project: WholeProject = None,
     reason: Reason = None,
-    start: Annotated[str | None, option("--from TIME", "Begin at this time, and not now.")] = None,
-    until: Annotated[str | None, option("--until TIME", "End by itself at this time.")] = None,
-    duration: Annotated[str | None, option("--for LENGTH", "End by itself after this long, such as 2h.")] = None,
+    start: Annotated[str | None, option("--from TIME", "Start the pause at this time instead of now.")] = None,
+    until: Annotated[str | None, option("--until TIME", "Resume automatically at this time.")] = None,
+    duration: Annotated[str | None, option("--for LENGTH", "Resume automatically after this long, such as 2h.")] = None,
     hold_all: Annotated[
-        bool, option("--hold-all", "Also hold the runs that people and programs queue, delayed ones too.")
+        bool, option("--hold-all", "Also hold runs that people or programs queue, including delayed runs.")
     ] = False,
 ) -> None:
-    """Stop schedules until they are resumed, or for a set time.
+    """Pause tasks until you resume them, or for a set time.
 
-    Running jobs finish, and without --hold-all a task can still be run by hand. Times are in the tasks' zone if they
-    share one.
+    Running jobs finish. You can still run a paused task by hand, unless you pass --hold-all. If all the tasks have the
+    same time zone, times are read in that zone.
     """
     _check_choice(tasks, everything, project)
     if (start, until, duration) != (None, None, None):
@@ -72,7 +72,7 @@ def pause(
 
 @commands.add("duly pauses", "duly pauses --project finance")
 def pauses(task: AnyTask = None, project: Project = None) -> None:
-    """List the timed pauses that are in force or ahead."""
+    """List the current and planned timed pauses."""
     found = services.timed_pauses.timed_pauses(task, project=project)
     show_list(found, _row, "There is no timed pause. `duly list --state paused` shows the paused tasks.")
 
@@ -83,18 +83,18 @@ def resume(
     everything: Everything = False,
     project: WholeProject = None,
     reason: Reason = None,
-    keep_own: Annotated[bool, option("--keep-own", "Leave the tasks that have a pause of their own.")] = False,
-    planned: Annotated[bool, option("--planned", "Instead, cancel the pauses that have not begun.")] = False,
+    keep_own: Annotated[bool, option("--keep-own", "Do not resume tasks that were paused individually.")] = False,
+    planned: Annotated[bool, option("--planned", "Cancel planned pauses instead of ending current ones.")] = False,
 ) -> None:
-    """Let paused schedules go on from their next time.
+    """Resume paused tasks, from their next due time.
 
-    What came due during the pause is not made up. With --all or --project, it names the tasks that have a pause of
-    their own, and at a terminal asks about them.
+    Occurrences that were due during the pause do not run. With --all or --project, the command lists the tasks that
+    were paused individually. In a terminal, it asks whether to resume those too.
     """
     _check_choice(tasks, everything, project)
     if planned:
         if keep_own:
-            usage_error("--keep-own is for the pauses in force, and --planned for those ahead. Pass one of them.")
+            usage_error("--keep-own is for current pauses, and --planned for future ones. Pass one of them.")
         gone = services.timed_pauses.cancel_pauses(*(tasks or ()), project=project, all=everything, reason=reason)
         _report_timed(gone, "Cancelled the pause of", {*(tasks or ())}, "No pause is planned")
         return

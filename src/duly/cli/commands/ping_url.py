@@ -14,7 +14,7 @@ commands = Commands()
 def ping_url(
     task: Task, renew: Annotated[bool, option("--renew", "Make a new URL. The old one stops working.")] = False
 ) -> None:
-    """Print the URL to which an external task's job reports, this once."""
+    """Print an external task's ping URL. It is shown only once."""
     made = services.pings.ping_url(task, renew=renew)
     show_result(made, made.url)
     note(f"{'The old URL no longer works. ' * made.renewed}Keep this one now: it cannot be shown again.")

@@ -22,18 +22,18 @@ Step = Annotated[str | None, option("--step STEP", "Refuse if the run waits at a
 )
 def retry(
     run_id: RunId,
-    latest: Annotated[bool, option("--latest", "Use the deployed revision, not the run's own.")] = False,
+    latest: Annotated[bool, option("--latest", "Use the deployed revision instead of the run's original one.")] = False,
     from_step: Annotated[
-        str | None, option("--from STEP", "Run this step and all after it again, also if the run succeeded.")
+        str | None, option("--from STEP", "Repeat this step and all later steps, even if the run succeeded.")
     ] = None,
     skip: Annotated[
-        list[str] | None, option("--skip STEP", "Go on as if this step had succeeded. Repeat it for several.")
+        list[str] | None, option("--skip STEP", "Continue as if this step had succeeded. May be repeated.")
     ] = None,
     skip_data: SkipData = False,
     reason: Reason = None,
     wait: Wait = False,
 ) -> None:
-    """Try an ended run again, from its failed step or items on."""
+    """Retry an ended run, starting at its failed step or items."""
     from_now_on = services.logs.log_follower(run=run_id) if wait else None
     run = services.retries.retry(
         run_id, latest=latest, from_step=from_step, skip=skip or (), skip_data=skip_data, reason=reason
@@ -45,10 +45,13 @@ def retry(
 def mark(
     run_id: RunId,
     state: Annotated[Literal["succeeded", "failed"], argument("STATE", "The state to give it: succeeded or failed.")],
-    reason: Annotated[str, option("--reason TEXT", "Why you overrule it. It stays with the run.")],
+    reason: Annotated[str, option("--reason TEXT", "Why you change the state. It is saved with the run.")],
     skip_data: SkipData = False,
 ) -> None:
-    """Overrule how a run ended. Its events and its task's state follow."""
+    """Mark an ended run as succeeded or failed.
+
+    The run's events and the task's state are updated to match.
+    """
     run = services.marks.mark(run_id, state, reason=reason, skip_data=skip_data)
     show_result(run, f"Marked run {run.id} of {run.task} {run.state}.")
     for text in run.notes:
@@ -57,7 +60,7 @@ def mark(
 
 @commands.add("duly approve 42 --reason 'totals checked'", kind=Changing)
 def approve(run_id: RunId, step: Step = None, reason: Reason = None, wait: Wait = False) -> None:
-    """Let a run go on from the approval at which it waits."""
+    """Approve a run that waits for an approval, so that it continues."""
     from_now_on = services.logs.log_follower(run=run_id) if wait else None
     report_queued(services.approvals.approve(run_id, step=step, reason=reason), wait, from_now_on, "Approved")
 

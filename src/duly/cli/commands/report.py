@@ -16,12 +16,12 @@ commands = Commands()
 
 @commands.add("duly report", "duly report --since 'yesterday 18:00' --project finance", "duly report --to office")
 def report(
-    since: Annotated[str | None, option("--since TIME", "Where the report begins. By default a day ago.")] = None,
+    since: Annotated[str | None, option("--since TIME", "The report's start time. By default a day ago.")] = None,
     project: Annotated[str | None, option("--project NAME", "Only this project.")] = None,
     to: Annotated[str | None, option("--to CHANNEL", "Also send it to this channel.")] = None,
-    everything: Annotated[bool, option("--all", "List every finding, also beyond one screen.")] = False,
+    everything: Annotated[bool, option("--all", "List every finding, even if they fill more than one screen.")] = False,
 ) -> None:
-    """Say whether the night's work happened, and exit 1 if something needs a person."""
+    """Report what ran and what did not. Exit with 1 if someone must act."""
     from duly.transitions.report import text
 
     reports = services.reports

@@ -28,7 +28,11 @@ commands = Commands()
 INTERRUPTED = 130
 
 Wait = Annotated[
-    bool, option("--wait -w", "Stream the output, and exit 1 on failure. With no worker alive, run it here.")
+    bool,
+    option(
+        "--wait -w",
+        "Stream the output, and exit with 1 on failure. If no worker is alive, run the job in this process.",
+    ),
 ]
 
 
@@ -38,18 +42,21 @@ def run(
     param: Params = None,
     param_json: JsonParams = None,
     due: Annotated[
-        str | None, option("--due TIME", "The due time that the job sees. A future one is waited for.")
+        str | None, option("--due TIME", "The run's due time. If it is in the future, the run waits until then.")
     ] = None,
     business_date: Annotated[
-        str | None, option("--business-date DATE", "The day whose work it does. The runs that it sets off get it too.")
+        str | None,
+        option("--business-date DATE", "The day whose work the run does. Runs that it triggers inherit the date."),
     ] = None,
     key: Annotated[
-        str | None, option("--key KEY", "Queue no other run while one with this key is queued or running.")
+        str | None,
+        option("--key KEY", "Prevent duplicates: queue nothing if a run with this key is queued or running."),
     ] = None,
-    replace: Annotated[bool, option("--replace", "Move the queued run that has the key.")] = False,
+    replace: Annotated[bool, option("--replace", "Replace the queued run that has the same --key.")] = False,
     wait: Wait = False,
     force: Annotated[
-        bool, option("--force", "Pass over conditions, locks and overlap. Windows still never overlap.")
+        bool,
+        option("--force", "Ignore conditions, locks and the overlap rule. Runs with a window still never overlap."),
     ] = False,
     draft: Annotated[bool, option("--draft", "Try the draft, without moving the watermark or raising events.")] = False,
     dry_run: Annotated[
@@ -81,7 +88,7 @@ def cancel(
     key: Annotated[str | None, option("--key KEY", "Instead of an id: the key that the run was given.")] = None,
     reason: Reason = None,
 ) -> None:
-    """End a queued or running run."""
+    """Cancel a queued or running run."""
     if (run_id is None) == (key is None):
         usage_error("Give the run's id, or its --key.")
     run = services.runs.cancel(run_id, key=key, reason=reason)
@@ -125,7 +132,7 @@ def follow_run(run_id: int) -> Generator["RunView", None, None]:
         for run in views:
             yield run
             if not requests.empty() and not run.ended_at and not run.stopping and not _cancel_here(run):
-                note(f"Run {run.id} of {run.task} goes on. {backticked('cancel', run.id)} ends it.")
+                note(f"Run {run.id} of {run.task} continues. {backticked('cancel', run.id)} ends it.")
                 break
         if not requests.empty():
             raise typer.Exit(INTERRUPTED)

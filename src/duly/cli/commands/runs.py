@@ -44,7 +44,9 @@ def runs(
         str | None, option("--business-date DATE", "Only the runs for this business date.")
     ] = None,
     key: Annotated[str | None, option("--key KEY", "Only the runs that were given this key.")] = None,
-    limit: Annotated[int | None, option("--limit -n N", "Show at most so many; 50, or all as CSV.", min=1)] = None,
+    limit: Annotated[
+        int | None, option("--limit -n N", "The maximum number of runs. By default 50, or all for CSV.", min=1)
+    ] = None,
     format: Annotated[
         Literal["table", "json", "csv"],
         option("--format FORMAT", "table, json, or csv for a spreadsheet.", case_sensitive=False),
@@ -67,7 +69,7 @@ def runs(
         empty = "No run matches."
     elif task:
         why, start = backticked("why", task), backticked("run", task)
-        empty = f"{task} has not run yet. {why} tells why, and {start} starts it now."
+        empty = f"{task} has not run yet. {why} explains why, and {start} starts it now."
     else:
         empty = "Nothing has run yet. `duly list` shows what is due when."
     if format == "json":

@@ -24,11 +24,15 @@ Port = Annotated[int | None, option("--port N", "The console's port; 8470 by def
 def serve(
     files: Annotated[list[Path] | None, argument("FILE...", "Task files, or folders of them, to apply first.")] = None,
     app: Annotated[str | None, option("--app MODULE:NAME", "Also run the tasks of this duly.Scheduler.")] = None,
-    roles: Annotated[list[str] | None, option("--roles LIST", "Some of scheduler,worker,web; all by default.")] = None,
+    roles: Annotated[
+        list[str] | None, option("--roles LIST", "Any of scheduler,worker,web. By default all three.")
+    ] = None,
     category: Annotated[
         list[str] | None, option("--category NAME", "Take only runs of this category. May be repeated.")
     ] = None,
-    concurrency: Annotated[int | None, option("--concurrency N", "Runs at a time; 32 by default.")] = None,
+    concurrency: Annotated[
+        int | None, option("--concurrency N", "The maximum number of runs at once; 32 by default.")
+    ] = None,
     host: Host = None,
     port: Port = None,
     overwrite: Overwrite = False,
@@ -38,7 +42,8 @@ def serve(
 ) -> None:
     """Apply task files and run a node.
 
-    Ctrl-C or SIGTERM starts nothing more and waits for running jobs. A file that has not changed is not applied again.
+    On Ctrl-C or SIGTERM, the node starts no new runs and waits for running jobs. A file that has not changed is not
+    applied again.
     """
     from duly.app.serve import serve as serve_node
 
@@ -53,9 +58,9 @@ def serve(
 
 @commands.add("duly demo", "duly demo --port 8080", kind=Command)
 def demo(host: Host = None, port: Port = None) -> None:
-    """Serve a throw-away store with example jobs, to look around."""
+    """Try Duly with example jobs, in a temporary store."""
     if any(store_flags().values()):
-        usage_error("The demo makes a throw-away store of its own. Leave out --db and --db-schema.")
+        usage_error("The demo creates its own temporary store. Leave out --db and --db-schema.")
     from duly.web.demo import serve_demo
 
     long_lived()

@@ -29,7 +29,9 @@ def show(
     task: Annotated[str | None, argument("TASK", "The task's name.", task_names)] = None,
     run: Annotated[int | None, option("--run ID", "Show this run, with its attempts, steps and items.")] = None,
     history: Annotated[bool, option("--history", "Show the task's revisions and their diffs.")] = False,
-    over: Annotated[str, option("--range RANGE", f"The trends' span: {', '.join(RANGES)}.", words(*RANGES))] = "24h",
+    over: Annotated[
+        str, option("--range RANGE", f"The time range of the trends: {', '.join(RANGES)}.", words(*RANGES))
+    ] = "24h",
 ) -> None:
     """Show one task or one run in full."""
     if run is not None and task is None and not history:
@@ -63,7 +65,7 @@ def _show_task(name: str, over: str) -> None:
     for line in hide_passwords(dump_yaml(as_written("task", task.definition))).splitlines():
         say("  ", line)
     if task.draft_definition and task.revision:
-        heading(f"Undeployed changes, which {backticked('deploy', task.name)} puts in force")
+        heading(f"Undeployed changes, which {backticked('deploy', task.name)} deploys")
         show_diff(diff(task.definition, task.draft_definition))
 
 
@@ -120,7 +122,9 @@ def _show_history(task: str) -> None:
 
 @commands.add("duly audit", "duly audit backup --limit 10")
 def audit(
-    name: Annotated[str | None, argument("NAME", "Only this task, lock, user or other thing.", task_names)] = None,
+    name: Annotated[
+        str | None, argument("NAME", "Only changes to the task, lock, user or other object with this name.", task_names)
+    ] = None,
     actor: Annotated[str | None, option("--actor NAME", "Only what this user or token did.")] = None,
     limit: Limit = 50,
 ) -> None:

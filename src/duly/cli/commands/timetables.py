@@ -18,7 +18,7 @@ if TYPE_CHECKING:
 commands = Commands()
 
 Name = Annotated[str, argument("NAME", "The timetable's name.", names_of("timetable"))]
-Entry = Annotated[str, argument("ENTRY", "The entry's name, which by default is its task's.")]
+Entry = Annotated[str, argument("ENTRY", "The entry's name. An entry is named after its task by default.")]
 
 
 @commands.group("duly timetable", "duly timetable start night", "duly timetable show night")
@@ -30,7 +30,7 @@ def timetable() -> None:
 
 
 @timetable.add("duly timetable show night", "duly timetable show night --period 12")
-def show(name: Name, period: Annotated[int | None, option("--period ID", "An earlier period.")] = None) -> None:
+def show(name: Name, period: Annotated[int | None, option("--period ID", "Show this earlier period.")] = None) -> None:
     """Show the live state of each entry."""
     _show_timetable(services.timetable_queries.show_timetable(name, period))
 
@@ -45,20 +45,20 @@ def periods(name: Name, limit: Limit = 50) -> None:
 
 @timetable.add("duly timetable start night", kind=Changing)
 def start(name: Name, reason: Reason = None) -> None:
-    """Make it active. Entries whose time has passed are missed."""
+    """Activate a timetable. Entries whose time has passed count as missed."""
     _show_timetable(services.timetables.start_timetable(name, reason=reason))
 
 
 @timetable.add("duly timetable stop night", kind=Changing)
 def stop(name: Name, reason: Reason = None) -> None:
-    """End the period at once. Its runs go on as runs of their own."""
+    """End the period now. Its unfinished runs continue as ordinary runs."""
     _show_timetable(services.timetables.stop_timetable(name, reason=reason))
 
 
 @timetable.add("duly timetable suspend night --recursive --reason 'bad input'", kind=Changing)
 def suspend(
     name: Name,
-    recursive: Annotated[bool, option("--recursive", "Also hold packages under way before their next step.")] = False,
+    recursive: Annotated[bool, option("--recursive", "Also hold running packages before their next step.")] = False,
     reason: Reason = None,
 ) -> None:
     """Start no further entries until it is resumed."""
@@ -67,7 +67,7 @@ def suspend(
 
 @timetable.add("duly timetable resume night", kind=Changing)
 def resume(name: Name, reason: Reason = None) -> None:
-    """End a suspension. Entries whose time came meanwhile start now."""
+    """Resume a timetable. Entries that became due meanwhile start now."""
     _show_timetable(services.timetables.resume_timetable(name, reason=reason))
 
 
@@ -81,8 +81,8 @@ def set_(
     calendar: Annotated[
         str | None, option("--calendar NAME", "The calendar, or '' for none.", names_of("calendar"))
     ] = None,
-    skip: Annotated[bool | None, typer.Option(help="Leave the entry out, or take it in again.")] = None,
-    keep: Annotated[bool, option("--keep", "For later periods too.")] = False,
+    skip: Annotated[bool | None, typer.Option(help="Skip the entry, or stop skipping it.")] = None,
+    keep: Annotated[bool, option("--keep", "Keep the change for later periods too.")] = False,
     reason: Reason = None,
 ) -> None:
     """Change an entry for this period."""
@@ -95,13 +95,13 @@ def set_(
 
 @timetable.add("duly timetable reset night backup", kind=Changing)
 def reset(name: Name, entry: Entry, reason: Reason = None) -> None:
-    """Run an entry at once that was missed or skipped, or has ended."""
+    """Run a missed, skipped or ended entry now."""
     _show_entry(services.timetables.reset_timetable_entry(name, entry, reason=reason))
 
 
 @timetable.add("duly timetable run night backup", kind=Changing)
 def run(name: Name, entry: Entry, reason: Reason = None) -> None:
-    """Start an entry now, whatever its state and conditions."""
+    """Start an entry now, ignoring its state and conditions."""
     _show_entry(services.timetables.run_timetable_entry(name, entry, reason=reason))
 
 
@@ -175,7 +175,7 @@ def _entry_row(entry: "EntryView", clock: Clock) -> dict[str, Cell]:
         "params": json_text(entry.params or None),
         "detail": joined(
             f"from period {entry.carried_from}" if entry.carried_from else None,
-            f"went on in period {entry.carried_to}" if entry.carried_to else None,
+            f"continued in period {entry.carried_to}" if entry.carried_to else None,
             f"started by {entry.started_by}" if entry.started_by else None,
             f"changed by {entry.changed_by}" if entry.changed_by else None,
             entry.message or entry.reason,

@@ -35,16 +35,16 @@ def watermark(
     ] = None,
     position: Annotated[str | None, option("--position KEY", "Move or reset only this position.")] = None,
     reset: Annotated[
-        bool, option("--reset", "Forget the positions, so that the next run reads from the start.")
+        bool, option("--reset", "Delete the positions, so that the next run reads from the start.")
     ] = False,
     skip_data: Annotated[
-        bool, option("--skip-data", "Allow a move forward, which skips data for good. --yes does not.")
+        bool, option("--skip-data", "Allow a move forward, which skips data permanently. --yes does not allow it.")
     ] = False,
     reason: Reason = None,
 ) -> None:
     """Show or move how far a task has read: its watermark and its positions.
 
-    A rewind deletes no output: the next run reads that span again. The tasks that follow it are rewound too.
+    A rewind deletes no output: the next run reads that range again. Tasks that follow this one are rewound too.
     """
     if to is None and skip_data:
         usage_error("--skip-data goes with --set.")
@@ -88,23 +88,28 @@ def _show(view: "WatermarkView") -> None:
 @commands.add("duly backfill readings --from 2026-01-01 --to 2026-02-01 --chunk 1d", kind=Changing)
 def backfill(
     task: Task,
-    start: Annotated[str, option("--from TIME", "The start of the span, included.")],
-    end: Annotated[str, option("--to TIME", "The end of the span, not included.")],
+    start: Annotated[str, option("--from TIME", "The start of the range, included.")],
+    end: Annotated[str, option("--to TIME", "The end of the range, not included.")],
     chunk: Annotated[
         str | None, option("--chunk LENGTH", "How much one run reads. By default the window's `max`.")
     ] = None,
     downstream: Annotated[
-        bool, option("--downstream", "Take the tasks whose window follows this one through the same chunks.")
+        bool, option("--downstream", "Also backfill the tasks that follow this one, with the same chunks.")
     ] = False,
-    wait: Annotated[bool, typer.Option(help="Follow the chunks, running them here if no worker is alive.")] = True,
+    wait: Annotated[
+        bool, typer.Option(help="Wait for the chunks. If no worker is alive, run them in this process.")
+    ] = True,
 ) -> None:
-    """Load a past span in chunks, without moving the watermark.
+    """Load a past time range in chunks, without moving the watermark.
 
-    The same span again goes on where it stopped.
+    If a backfill has stopped, run the same command again to continue it.
     """
     started = services.backfills.backfill(task, start, end, chunk=chunk, downstream=downstream)
     if downstream and not started.downstream:
-        note(f"No task follows {started.task}. One does so with window: {{follows: {started.task}}}.")
+        note(
+            f"No task follows {started.task}. To make a task follow it, "
+            f"give that task window: {{follows: {started.task}}}."
+        )
     if started.resumed:
         note(f"Going on from {format_instant(min(each.reached for each in (started, *started.downstream)))}.")
     if wait:
@@ -116,10 +121,10 @@ def backfill(
 @commands.add("duly cancel-backfill readings 3", name="cancel-backfill", kind=Changing)
 def cancel_backfill(
     task: Task,
-    backfill_id: Annotated[int, argument("ID", "The backfill. `duly show TASK` gives it.")],
+    backfill_id: Annotated[int, argument("ID", "The backfill's id, as `duly show TASK` shows it.")],
     reason: Reason = None,
 ) -> None:
-    """Give up a backfill that has stopped. What it has loaded stays."""
+    """Cancel a backfill that has stopped. The loaded data stays."""
     left = services.backfills.cancel_backfill(task, backfill_id, reason=reason)
     show_result(left, f"Cancelled. {format_span(left.reached, left.span_end)} is not loaded.")
 
@@ -154,7 +159,7 @@ def _follow(started: "StartedBackfill") -> None:
             show_error(describe_end(run))
             span = "--from", started.span_start.isoformat(), "--to", started.span_end.isoformat()
             again = backticked("backfill", started.task, *span, *(["--downstream"] if started.downstream else []))
-            note(f"It is done up to {format_instant(reached)}. Go on with {again}.")
+            note(f"It is done up to {format_instant(reached)}. Continue with {again}.")
     along = [each.model_copy(update={"reached": by_task[each.task]}) for each in started.downstream]
     printed_json(started.model_copy(update={"reached": by_task[started.task], "run": run, "downstream": along}))
     if not is_success(run):

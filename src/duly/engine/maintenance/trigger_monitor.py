@@ -75,7 +75,7 @@ class TriggerMonitor:
         for task, missing in lacking:
             if missing:
                 missing = missing._replace(host=task.host, task=task.name if task.registered else None)
-                problem = f"{missing.describe()}, so nobody looks for its files. {missing.fix()}"
+                problem = f"{missing.describe()}, so nobody watches for its files. {missing.fix()}"
                 self._note(task, known.get(task.name), None, problem)
         others = {node.id for node in alive} - {self._heartbeat.id}
         for task in hooked if self._serves_web else ():

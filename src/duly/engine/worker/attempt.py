@@ -75,7 +75,7 @@ class AttemptRunner:
         except Fenced:
             outcome = Outcome("cancelled", STALE)  # its fencing token is stale, and its slot comes free
         except BaseException as error:
-            log.exception("Run %d broke down outside its job", claim.run.id)
+            log.exception("Run %d failed outside its job", claim.run.id)
             outcome = Outcome("failed", "could_not_start", f"Duly itself failed with {type(error).__name__}.")
         self._buffer.add(JobUpdate(claim, time.monotonic(), outcome))
         self._wake()

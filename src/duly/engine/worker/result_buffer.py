@@ -103,7 +103,11 @@ class ResultBuffer:
                 waiting.has_warned = True
                 with store.read() as tx:
                     holders = "; ".join(open_transactions.describe(tx, _WARN_AFTER / 2)) or "another transaction"
-                log.warning("What run %d reports is kept back, since %s holds a lock that it needs.", run_id, holders)
+                log.warning(
+                    "An update of run %d is delayed, since %s holds a lock that it needs.",
+                    run_id,
+                    holders,
+                )
 
     def _postpone(self, updates: list[JobUpdate]) -> None:
         for update in updates:

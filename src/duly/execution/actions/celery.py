@@ -77,14 +77,14 @@ def _earlier_task(client: CeleryClient, spec: CelerySpec, ctx: Context) -> str |
         # Cut short between the note and the send, or just after it. Celery would run one id twice, so we cannot
         # just send it again: whatever may still be queued is revoked.
         if not client.has(task_id):
-            ctx.log.warning(f"The fleet does not know {task_id}, which may never have been sent. It is revoked")
+            ctx.log.warning(f"Celery does not know {task_id}, which may never have been sent. It is revoked")
             ctx.save_note(_NOTE, {"id": task_id, "revoked": True})
             _wait_for_end(client, task_id, spec, ctx)
             return None
     elif spec.wait and time.time() - note["sent_at"] > client.result_expiry and not client.has(task_id):
         _revoke(client, note, spec, ctx)
-        hint = "its result may have expired. A retry sends it anew"
-        raise ActionFailed(f"the fleet no longer knows the Celery task {task_id}: {hint}", "celery")
+        hint = "its result may have expired. A retry sends it again"
+        raise ActionFailed(f"the result backend no longer knows the Celery task {task_id}: {hint}", "celery")
     ctx.log.info(f"Following {task_id}, which an earlier attempt sent")
     return task_id
 
@@ -155,7 +155,7 @@ def _reasons_to_wait(client: CeleryClient, task_id: str, spec: CelerySpec) -> It
         elif len(answers) >= (workers or 1):
             return
         elif workers == 0:
-            yield "no Celery worker is up to hear that"
+            yield "no Celery worker is running to receive the revoke"
         else:
             yield "a Celery worker does not answer, as one with the pool 'solo' does not while it runs a task"
         if (count := client.count_workers()) != workers:  # one that has answered may be gone

@@ -31,7 +31,7 @@ class CeleryClient:
         broker = ctx.connection_url(spec.broker)
         backend = ctx.connection_url(spec.backend) if spec.backend else broker
         if spec.wait and (backend.startswith("rpc") or not (spec.backend or broker.startswith("redis"))):
-            hint = "Give the fleet's 'backend', other than rpc://, or set 'wait: false'"
+            hint = "Give a result 'backend', other than rpc://, or set 'wait: false'"
             raise ActionFailed(f"the task's result could not be looked up. {hint}", "celery")
         self.label = shown_connection(spec.broker)
         # Two apps: a sender that knew the backend would subscribe to each result, which we never read that way.
@@ -108,7 +108,9 @@ def open_client(spec: CelerySpec, ctx: Context) -> Iterator[CeleryClient]:
                 yield client
             except Exception as error:
                 if isinstance(error, OSError) or type(error).__module__.startswith(_PACKAGES):
-                    raise ActionFailed(f"cannot work with the fleet at {client.label}: {error}", "connection") from None
+                    raise ActionFailed(
+                        f"cannot use the Celery broker at {client.label}: {error}", "connection"
+                    ) from None
                 raise
     finally:
         os.environ.update(hidden)

@@ -42,7 +42,7 @@ def call(operation: str, kind: str, options: dict[str, Any], ctx: Context) -> An
     except ValidationError as error:
         # Not the error's own text, which quotes the values: their secrets are resolved by now.
         errors = "; ".join(": ".join([*map(str, each["loc"]), each["msg"]]) for each in error.errors())
-        raise ActionFailed(f"the options of the {kind} action do not fit: {errors}") from None
+        raise ActionFailed(f"the options of the {kind} action are not valid: {errors}") from None
     except BadValue as error:
         raise ActionFailed(str(error), "could_not_start") from None
     if plugin is not None:

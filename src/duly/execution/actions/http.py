@@ -146,7 +146,9 @@ def _send(request: httpx.Request, spec: HttpSpec, tls: ssl.SSLContext) -> tuple[
                     body += chunk
                     time_left()
                     if len(body) > spec.max_size:
-                        raise httpx.RequestError(f"the answer is larger than {spec.max_size:,} bytes. Raise 'max_size'")
+                        raise httpx.RequestError(
+                            f"the response is larger than {spec.max_size:,} bytes. Raise 'max_size'"
+                        )
                 return response, bytes(body)
     raise httpx.TooManyRedirects(f"more than {MAX_REDIRECTS} redirects")
 

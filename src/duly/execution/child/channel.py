@@ -60,7 +60,7 @@ class Channel:
     def receive(self) -> tuple[Any, ...]:
         while (message := self._incoming.take()) is None:
             if self.fd is None or not (data := os.read(self.fd, protocol.CHUNK)):
-                raise EOFError("this process has no line to the worker")
+                raise EOFError("this process has no connection to the worker")
             self._incoming.feed(data)
         return message
 

@@ -57,7 +57,7 @@ class JobProcess:
         except subprocess.SubprocessError:
             if not (account and folder):
                 raise
-            why = f"{folder} is no folder that {account.variables['USER']} may enter"
+            why = f"{folder} is not a folder that {account.variables['USER']} may enter"
             raise BadValue(f"{why}. Give that account access, or the task another folder") from None
 
     def _start(self, reaper: OrphanReaper, mark: str, spawn: Callable[[], None]) -> None:

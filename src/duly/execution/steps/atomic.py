@@ -84,8 +84,9 @@ def _recover(runner: Runner, decision: dict[str, Any], failure: Outcome | None =
         if was_committed is None:
             return scope.failed(
                 "undo_failed",
-                f"the commit on {shown_connection(transaction.connection)} was cut short, and may or may not have taken"
-                " effect. So nothing was undone or repeated. Look at the data, then start a new run if one is needed",
+                f"the commit on {shown_connection(transaction.connection)} was interrupted, "
+                "and may or may not have taken"
+                " effect. So nothing was undone or repeated. Check the data, then start a new run if one is needed",
             )
         if not was_committed:
             scope.attempt.save_note(_DECISION, None)

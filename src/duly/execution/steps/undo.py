@@ -64,7 +64,7 @@ def discard_undo_data(runner: Runner) -> None:
         if work.data_action and work.data_action.keeps_undo_data and not work.undo:
             outcome = runner.launcher.run_data("commit", work, _detached(scope, work.timeout))
             if outcome.state != "succeeded":
-                scope.log("warning", f"Could not clear up after {_name(part)}: {outcome.message}")
+                scope.log("warning", f"Could not clean up after {_name(part)}: {outcome.message}")
 
 
 def _undo(runner: Runner, work: Work, scope: Scope) -> Outcome:

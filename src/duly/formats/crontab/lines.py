@@ -28,7 +28,7 @@ _COMMAND = re.compile(r"((?:[^\\%]++|\\.?)*+)%?(.*)")
 _ONLY_FOR_CRON = ("MAILTO", "MAILFROM", "CRON_TZ", "RANDOM_DELAY")
 _NO_COUNTERPART = ("CONTENT_TYPE", "CONTENT_TRANSFER_ENCODING", "START_HOURS_RANGE", "CRON_WITHIN")
 _DIFFERENCES = {
-    "CRON_TZ": "Debian's cron ignores CRON_TZ, and goes by the machine's zone. The tasks below follow it, as in cronie",
+    "CRON_TZ": "Debian's cron ignores CRON_TZ, and uses the machine's zone. The tasks below follow it, as in cronie",
     "RANDOM_DELAY": "Debian's cron ignores RANDOM_DELAY. The tasks below are delayed by it, as in cronie",
     "USER": "cronie does not let a crontab set USER. The tasks below get it, as in Debian's cron",
 }
@@ -223,7 +223,7 @@ class CrontabParser:
         self._copied_values += 2 * len(self._variables)
         self._copied_characters += sum(len(name) + len(value) for name, value in self._variables.items())
         if limit := limits.passed_expansion(self._copied_values, self._copied_characters, self._file_size):
-            message = f"with its variables copied into each task, the file passes {limit}. Set fewer of them"
+            message = f"with its variables copied into each task, the file exceeds {limit}. Set fewer of them"
             raise Unreadable(message, self._line)
 
     def _check_references(self, text: str) -> None:

@@ -39,7 +39,9 @@ def addresses(text: str, variables: Mapping[str, str]) -> tuple[str, ...]:
     found = _within_limit(_VARIABLE.sub(expand, _within_limit(text))).replace(",", " ").split()
     for address in found:
         if not _ADDRESS.fullmatch(address):
-            raise BadValue(f"{shown(address)} is not a mail address. Write addresses or user names, parted by commas")
+            raise BadValue(
+                f"{shown(address)} is not a mail address. Write addresses or user names, separated by commas"
+            )
     return tuple(address if "@" in address else f"{address}@localhost" for address in found)
 
 

@@ -22,7 +22,7 @@ class Placement:
     def of(cls, host: str | None, project: str | None, prefix: str | None) -> Self:
         """Check and tidy the values as they were typed."""
         if host is not None and not (host.strip() and host.isprintable()):
-            raise BadValue(f"The host {host!r} is no machine's name. Give one as `duly nodes` shows it.")
+            raise BadValue(f"The host {host!r} is not a machine name. Give one as `duly nodes` shows it.")
         if prefix and len(prefix := _name(prefix, "prefix")) > _MAX_PREFIX:
             raise BadValue(f"The prefix has more than the limit of {_MAX_PREFIX} characters. Shorten it.")
         if prefix and prefix[-1].isalnum():

@@ -6,25 +6,25 @@ from duly.model.actions.base import DataAction, Text, connection_names, shown_co
 
 
 class CelerySpec(DataAction):
-    """A task to hand to a Celery fleet, and to follow to its result."""
+    """A task to send to Celery workers. By default the run waits for its result."""
 
     module = "duly.execution.actions.celery"
     outlives_worker = True
 
     task: Text
-    """The name that the fleet knows it by. It gets `params`, `window_start`, `window_end` and `item` as keywords."""
+    """The Celery task's name. It gets `params`, `window_start`, `window_end` and `item` as keywords."""
     broker: Text
-    """The fleet's broker: a connection's name, or a URL."""
+    """The Celery broker: a connection's name, or a URL."""
     backend: Text | None = None
-    """The fleet's result backend. By default the broker, if that is Redis."""
+    """The Celery result backend. By default the broker, if that is Redis."""
     queue: Text = "celery"
     """The queue to send to."""
     args: tuple[JsonValue, ...] = ()
     """Positional arguments."""
     wait: bool = True
-    """Follow the task to its result. Otherwise the run succeeds once the task is sent, as with celery beat."""
+    """Wait for the task's result. If false, the run succeeds once the task is sent, as with celery beat."""
     settings: dict[str, JsonValue] = Field(default_factory=dict)
-    """Further Celery settings that the fleet needs, such as `broker_transport_options`."""
+    """Other Celery settings, such as `broker_transport_options`."""
 
     def describe(self) -> str:
         return f"celery {self.task} → {shown_connection(self.broker)}"

@@ -48,18 +48,18 @@ def shown_file(path: str) -> str:
 
 
 class CsvOptions(Definition):
-    """How the CSV files of a `copy` are spelled."""
+    """The format of the CSV files of a `copy`."""
 
     delimiter: str | None = None
-    """The character between cells, or `tab`. By default it is found in a file that is read, and a comma is written."""
+    """The character between cells, or `tab`. By default it is detected on reading, and a comma on writing."""
     decimal: Literal[".", ","] | None = None
-    """The decimal mark. In a file that is read, the other mark then groups thousands."""
+    """The decimal mark. On reading, the other mark is then the thousands separator."""
     encoding: Text = "utf-8"
     """Such as `cp1252`, `utf-16`, or `utf-8-sig` to write a byte order mark for Excel."""
     date_format: Text | None = None
-    """How dates are spelled in a file that is read, if not as ISO 8601, such as `%d/%m/%Y`. A time may follow."""
+    """The format of dates to read, if they are not ISO 8601, such as `%d/%m/%Y`. A time may follow."""
     skip_rows: Annotated[int, Field(ge=0, le=1000)] | None = None
-    """How many lines stand above the header of a file that is read. By default a clear title is skipped."""
+    """How many lines to skip above the header on reading. By default an obvious title is skipped."""
     escape_formulas: bool = True
     """Write a `'` before text that a spreadsheet would run as a formula. Turn it off for files that programs read."""
 
@@ -111,13 +111,13 @@ class CopySpec(DataAction):
     target: Text | None = None
     """The table to write; by default named like `source`. It is created if it is missing."""
     file: Text | None = None
-    """A .csv, .jsonl or .parquet file to write instead: a path or a URL, which may hold `{window_start:%F}`."""
+    """A .csv, .jsonl or .parquet file to write instead: a path or a URL, which may contain `{window_start:%F}`."""
     time_column: Text | None = None
     """Copy only the rows whose value in this column lies in the run's window."""
     cursor: Text | None = None
-    """Copy only the rows whose value in this growing column is beyond the last that was copied."""
+    """A column whose values increase. Copy only the rows above the last copied value."""
     write: Annotated[Literal["replace", "append", "upsert"], ANY_CASE] = "replace"
-    """`replace` swaps the rows that `time_column` or `cursor` selects, or else all rows. `upsert` needs `key`."""
+    """`replace` replaces the rows that `time_column` or `cursor` selects, or else all rows. `upsert` needs `key`."""
     key: Annotated[tuple[Text, ...], one_or_many(str)] = ()
     """The columns that identify a row, for `upsert`."""
     item_column: Text | None = None
@@ -125,7 +125,7 @@ class CopySpec(DataAction):
     new_columns: Annotated[Literal["fail", "add", "ignore"], ANY_CASE] = "fail"
     """What to do with a column that the source has and the target lacks."""
     allow_loss: Annotated[tuple[Text, ...], one_or_many(str)] = ()
-    """The columns whose values may be rounded or cut to fit the target."""
+    """The columns whose values may be rounded or truncated to fit the target."""
     csv: CsvOptions = Field(default_factory=CsvOptions)
     """How CSV files are read and written."""
 
@@ -160,7 +160,7 @@ class CopySpec(DataAction):
         exact = {name.lower() for name in (*self.key, self.cursor or "")}
         for name in self.allow_loss:
             if name.lower() in exact:
-                raise BadValue(f"{name!r} tells rows apart, so it cannot be in 'allow_loss'")
+                raise BadValue(f"{name!r} identifies rows, so it cannot be in 'allow_loss'")
         if (self.write == "upsert") != bool(self.key):
             raise BadValue("'write: upsert' and 'key' go together")
         if self.file and self.write == "upsert":

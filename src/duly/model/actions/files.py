@@ -27,15 +27,15 @@ class FilesSpec(DataAction):
     action: Annotated[Literal["copy", "move", "archive", "delete"], ANY_CASE]
     """What to do. `archive` packs the files and then removes them."""
     folder: Text
-    """Where the files are. Nothing outside it is taken, and symbolic links are left alone."""
+    """Where the files are. Files outside it and symbolic links are ignored."""
     glob: Annotated[Text, AfterValidator(_check_glob)] | None = None
     """Which files, such as `*.csv` or `**/*.log`. By default the item under `for_each`, else every file."""
     older_than: Duration | None = None
-    """Take only files that were last changed longer ago than this."""
+    """Only files whose last change is older than this."""
     to: Text | None = None
-    """The folder to copy or move to, or the .zip or .tar.gz to make. It may hold `{due_at:%Y-%m-%d}` and the like."""
+    """The folder to copy or move to, or the .zip or .tar.gz to make. Placeholders such as `{due_at:%F}` work."""
     overwrite: bool = False
-    """Replace a file of the same name and other contents, instead of failing."""
+    """Replace a file that has the same name and different contents, instead of failing."""
 
     @model_validator(mode="after")
     def _check(self) -> Self:

@@ -42,23 +42,23 @@ class HttpSpec(DataAction):
     module = "duly.execution.actions.http"
 
     url: Annotated[Text, AfterValidator(_check_address)]
-    """The address. `{window_start}`, `{item}`, a parameter's name and the like are filled in, percent-encoded."""
+    """The URL. Placeholders such as `{window_start}`, `{item}` and `{PARAMETER}` are filled in, percent-encoded."""
     method: Annotated[Method, BeforeValidator(lambda value: str(value).strip().upper())] = "GET"
     """The request's method."""
     headers: dict[HeaderName, Annotated[str, SCALAR_AS_TEXT]] = Field(default_factory=dict)
     """Headers to send."""
     params: dict[str, Annotated[str, SCALAR_AS_TEXT]] = Field(default_factory=dict)
-    """Values to add to the URL's query. They may hold placeholders."""
+    """Values to add to the URL's query. They may contain placeholders."""
     body: str | dict[str, JsonValue] | list[JsonValue] | None = None
     """Text to send as it is. A mapping or a list is sent like `json`."""
     json_: JsonValue = Field(default=None, alias="json")
-    """A value to send as JSON. Its texts may hold placeholders."""
+    """A value to send as JSON. Its strings may contain placeholders."""
     accept: Annotated[tuple[Status, ...], one_or_many(int | str), Field(min_length=1)] = ("2xx",)
     """The statuses that count as success, such as `[2xx, 404]`."""
     timeout: PositiveDuration = timedelta(seconds=30)
-    """How long the exchange may take, redirects included."""
+    """How long the request may take, including redirects."""
     max_size: Size = 16 * 1024 * 1024
-    """The largest answer that is read. A larger one fails the run."""
+    """The largest response that is read. A larger one fails the run."""
     ca_file: Text | None = None
     """A PEM file with the certificate authorities to trust, in place of the system's."""
 
@@ -70,7 +70,7 @@ class HttpSpec(DataAction):
     @model_validator(mode="after")
     def _check(self) -> Self:
         if self.body is not None and self.json_ is not None:
-            raise BadValue("'body' and 'json' cannot stand together. Keep one")
+            raise BadValue("'body' and 'json' cannot be used together. Keep one")
         return self
 
     def describe(self) -> str:

@@ -55,7 +55,7 @@ def installed_actions() -> "dict[str, EntryPoint]":
 
 
 class PluginCall(DataAction):
-    """An added action. A stored one can be read without its package; only saving and running need that."""
+    """An action from another Python package. The package is needed to save or run the task, but not to view it."""
 
     keeps_undo_data = True
 

@@ -49,7 +49,7 @@ class ActionSpec(Definition):
     """The fields of which exactly one must be given. It is set below the class."""
 
     command: Command | None = None
-    """Text goes to the shell; a list is a program and its arguments."""
+    """A shell command, or a list of a program and its arguments."""
     ssh: SshSpec | None = None
     """A command to run on another machine."""
     python: Function | None = None
@@ -63,16 +63,16 @@ class ActionSpec(Definition):
     files: FilesSpec | None = None
     """Files to copy, move, archive or delete."""
     celery: CelerySpec | None = None
-    """A task to hand to a Celery fleet."""
+    """A task to send to Celery workers."""
     plugin: PluginCall | None = None
-    """An action from another package. Its name may also stand as a key of its own."""
+    """An action from another Python package. You can also write the action's name as the key."""
 
     params: Params = Field(default_factory=dict)
     """Values for the action. A command gets each as `DULY_PARAM_<NAME>`."""
     env: Environment = Field(default_factory=dict)
-    """Further environment variables."""
+    """Extra environment variables."""
     cwd: ProcessText | None = None
-    """The working folder. By default the task file's."""
+    """The working folder. By default the task file's folder."""
     stdin: str | None = None
     """Text for a command's standard input."""
     pipefail: bool | None = None
@@ -80,7 +80,7 @@ class ActionSpec(Definition):
     user: ProcessText | None = None
     """The account that a command runs as. The worker must be root."""
     timeout: PositiveDuration | None = None
-    """How long one attempt may take. Then its processes get TERM, and after a while KILL."""
+    """How long one attempt may take. Then its processes get SIGTERM, and SIGKILL after `kill_after`."""
     isolation: Annotated[Literal["process", "thread", "loop"], ANY_CASE] = "process"
     """Where a Python function runs: in a warm child process, a thread of the worker, or a program's event loop."""
     interpreter: ProcessText | None = None
@@ -106,7 +106,7 @@ class ActionSpec(Definition):
             choices = ", ".join(name.rstrip("_") for name in self.ACTION_FIELDS if name != "plugin")
             raise BadValue(f"there is nothing to run. Give one of: {choices}")
         if len(given) > 1:
-            raise BadValue(f"{' and '.join(given)} cannot stand together. Keep one, or make them steps")
+            raise BadValue(f"{' and '.join(given)} cannot be used together. Keep one, or make them steps")
         if errors := list(self._misplaced_keys(given[0])):
             raise BadValue("; ".join(errors))
         return self

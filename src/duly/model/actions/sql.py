@@ -35,7 +35,7 @@ class SqlSpec(DataAction):
     autocommit: bool = False
     """Run with no transaction, as VACUUM and CREATE INDEX CONCURRENTLY need."""
     expect: Annotated[Literal["no_rows", "rows"], ANY_CASE] | None = None
-    """Make it a check: each query must give no rows, or at least one. Otherwise the action fails and rolls back."""
+    """Make it a check: each query must return `no_rows`, or some `rows`. Otherwise the action fails and rolls back."""
 
     @model_validator(mode="after")
     def _check(self) -> Self:

@@ -26,25 +26,27 @@ def has_placeholder(text: str) -> bool:
 
 def check_host(host: str) -> str:
     if not _HOST.fullmatch(host):
-        raise BadValue(f"{shown(host)} is no host. Give a name or an address, such as web1, with any port under 'port'")
+        raise BadValue(
+            f"{shown(host)} is not a host. Give a name or an address, such as web1, with any port under 'port'"
+        )
     return host
 
 
 def check_user(user: str) -> str:
     if not _USER.fullmatch(user):
-        raise BadValue(f"{shown(user)} is no user's name. It has letters and digits, and after the first also . _ - @")
+        raise BadValue(f"{shown(user)} is not a user name. It has letters and digits, and after the first also . _ - @")
     return user
 
 
 def check_port(port: str) -> str:
     if not (re.fullmatch("[0-9]{1,5}", port) and 0 < int(port) < 2**16):
-        raise BadValue(f"{shown(port)} is no port. Give a number from 1 to 65535")
+        raise BadValue(f"{shown(port)} is not a port. Give a number from 1 to 65535")
     return port
 
 
 def _without_secret(text: str) -> str:
     if reference := next((found[0] for found in REFERENCE.finditer(text) if found[1]), None):
-        raise BadValue(f"{reference} would stand on a command line, where other users can read it")
+        raise BadValue(f"{reference} would appear on a command line, where other users can read it")
     return without_nul(text)
 
 
@@ -59,7 +61,7 @@ def _port(value: Any) -> int | str:
 
 def _check_option(name: str) -> str:
     if not re.fullmatch("[A-Za-z][A-Za-z0-9]*", name):
-        raise BadValue(f"{shown(name)} is no option of ssh. Write it as in ssh_config, such as ProxyJump")
+        raise BadValue(f"{shown(name)} is not an ssh option. Write it as in ssh_config, such as ProxyJump")
     if name.lower() in _NEEDED_OPTIONS:
         raise BadValue(f"{name} cannot be set: Duly needs a plain session with its input. Remove it")
     return name
@@ -77,11 +79,11 @@ class SshSpec(Definition):
     """A command to run on another machine, through the worker's OpenSSH client."""
 
     host: Annotated[str, _template(check_host), SCALAR_AS_TEXT]
-    """A name, an address, or a `Host` of the ssh config. `{item}` and a parameter's name are filled in."""
+    """A name, an address, or a `Host` of the ssh config. `{item}` and `{PARAMETER}` are filled in."""
     command: Command
-    """Text goes to the shell there; a list is a program and its arguments."""
+    """A command for the remote shell, or a list of a program and its arguments."""
     user: Annotated[str, _template(check_user), SCALAR_AS_TEXT] | None = None
-    """The account there. It may hold placeholders."""
+    """The remote account. It may contain placeholders."""
     port: Annotated[int | str, BeforeValidator(_port)] | None = None
     """The server's port, or a placeholder."""
     identity_file: _Argument | None = None
@@ -89,12 +91,12 @@ class SshSpec(Definition):
     options: dict[Annotated[str, AfterValidator(_check_option)], _OptionValue] = Field(default_factory=dict)
     """Further settings, as in ssh_config, such as `{ProxyJump: gate}`."""
     max_silence: PositiveDuration = timedelta(seconds=30)
-    """How long the connection may carry nothing before both sides give up. The command itself may be silent."""
+    """How long the connection may be unresponsive before both sides close it. The command need not print anything."""
 
     @model_validator(mode="after")
     def _check(self) -> Self:
         if self.max_silence < _MIN_SILENCE:
-            raise BadValue("'max_silence' is too short: the least is 2s")
+            raise BadValue("'max_silence' is too short: the minimum is 2s")
         if isinstance(self.command, tuple):
             try:
                 _without_secret(" ".join(self.command))

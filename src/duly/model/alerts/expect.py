@@ -43,7 +43,9 @@ def _reactions(value: Any) -> tuple[str, ...]:
 def _runtime(value: Any) -> timedelta | float:
     if isinstance(value, str) and (multiple := _MULTIPLE.fullmatch(value)):
         if float(multiple[1]) <= 1:
-            raise BadValue(f"{shown(value)} would be broken by every other run. Write a multiple above 1, such as 3x")
+            raise BadValue(
+                f"{shown(value)} would be breached by about half of all runs. Write a multiple above 1, such as 3x"
+            )
         return float(multiple[1])
     if not (length := parse_duration(value)):
         raise BadValue(f"{shown(value)} is too short: write a duration such as 10m, or a multiple such as 3x")
@@ -137,7 +139,7 @@ _Count = Annotated[CountRule, or_just("limit", CountRule | int)]
 
 
 class Expect(Definition):
-    """What is normal, and what to do otherwise. Each key takes a bare limit, or `{limit, then}`."""
+    """What is normal, and what to do otherwise. Each key takes just a limit, or `{limit, then}`."""
 
     _IMPOSSIBLE: ClassVar[dict[str, tuple[str, ...]]] = {
         "min_runtime": ("cancel",),
@@ -147,19 +149,19 @@ class Expect(Definition):
     }
 
     max_runtime: Annotated[RuntimeRule, or_just("limit", RuntimeRule | str | float)] | None = None
-    """An attempt takes no longer than this: a duration, or a multiple of the usual time such as `3x`."""
+    """An attempt must not take longer than this: a duration, or a multiple of the usual time such as `3x`."""
     min_runtime: _Duration | None = None
-    """A successful attempt takes at least this long."""
+    """A successful attempt must take at least this long."""
     start_within: _Duration | None = None
-    """A run starts no later than this after it is due."""
+    """A run must start within this time after it is due."""
     finish_by: Annotated[DeadlineRule, or_just("limit", DeadlineRule | str)] | None = None
-    """The work is done when the local clock next shows this time after it is due, whether or not a run has started."""
+    """The work must be done by the first such local time after it is due. It applies even if no run has started."""
     success_every: Annotated[SuccessRule, or_just("limit", SuccessRule | str | float)] | None = None
-    """No more than this passes without a success, unless the task is paused."""
+    """The task must succeed at least this often, unless it is paused."""
     rows_written: _Count | None = None
-    """A successful attempt writes at least this many rows."""
+    """A successful attempt must write at least this many rows."""
     max_memory: Annotated[SizeRule, or_just("limit", SizeRule | str | int)] | None = None
-    """An attempt's processes take no more memory than this."""
+    """An attempt's processes must not use more memory than this."""
     failures_in_a_row: _Count | None = None
     """React when this many runs in a row have failed, after their retries."""
 

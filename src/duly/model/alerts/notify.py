@@ -69,13 +69,13 @@ class ReportSpec(Definition):
     at: TimeOfDay
     """The local time at which it is sent. It covers the time since the last one."""
     timezone: ZoneName | None = None
-    """The zone of that time. By default that of the machine on which the channel is saved."""
+    """The time zone of `at`. By default the zone of the machine on which the channel is saved."""
     projects: Annotated[tuple[Name, ...], one_or_many(str)] = ()
     """Report on these projects only."""
 
 
 class ChannelSpec(Definition):
-    """Where alerts go. Each of its transports is tried and retried on its own."""
+    """Where alerts go. Each delivery method is tried and retried separately."""
 
     mail: Annotated[str, AfterValidator(_mail_url)] | None = None
     """A mail server and recipients, as `mailtos://user:password@smtp.example.com?to=ops@example.com`."""

@@ -30,7 +30,7 @@ class CalendarSpec(Definition):
     holidays: Annotated[tuple[str, ...], BeforeValidator(_regions), list_schema("DE-BY", ["US", "GB-ENG"])] = ()
     """Countries or regions whose public holidays are closed, by ISO code."""
     closed: Dates = ()
-    """Further dates that are closed."""
+    """Other dates that are closed."""
     open: Dates = ()
     """Dates that are open in spite of their weekday or a holiday."""
 
@@ -39,7 +39,7 @@ class CalendarSpec(Definition):
         if not self.weekdays and not self.open:
             raise BadValue("this calendar has no open day. Give 'weekdays', or list the dates under 'open'.")
         if both := set(self.closed) & set(self.open):
-            raise BadValue(f"{min(both)} is under both 'closed' and 'open'. Take it out of one.")
+            raise BadValue(f"{min(both)} is under both 'closed' and 'open'. Remove it from one.")
         return self
 
     @property

@@ -49,7 +49,7 @@ class ScheduleKeys(Definition):
     cron: CronText | None = None
     """Five fields or `@daily`, as in Debian's cron; or six or seven fields, seconds first, as in Quartz."""
     once: bool = False
-    """One run: at `start`, or on being saved. A new `start` arms it again."""
+    """Run once: at `start`, or else when it is saved. A new `start` schedules it again."""
     at_startup: bool = False
     """One run for each boot of the task's host."""
     daily: DailySpec | None = None
@@ -63,31 +63,40 @@ class ScheduleKeys(Definition):
     file: Annotated[FileSpec, or_just("glob", FileSpec | str)] | None = None
     """One run for each file that arrives, such as `{glob: "in/*.csv", stable_for: 30s}`."""
     webhook: WebhookSpec | None = None
-    """One run for each request to `POST /hooks/TASK` that knows the `secret`."""
+    """One run for each request to `POST /hooks/TASK` that is authenticated with `secret`."""
 
     at: Annotated[tuple[TimeOfDay, ...], BeforeValidator(_times_of_day), list_schema(["06:30", "18:00"])] | None = None
     """The times of day, for `daily`, `weekly` and `monthly`."""
     repeat: Annotated[PositiveDuration, AfterValidator(check_repeat)] | None = None
-    """Instead of `at`: again and again through each chosen day, this far apart on the local clock."""
+    """Instead of `at`: repeat at this interval through each chosen day, by the local clock."""
     between: Between | None = None
     """With `repeat`: from the first time of day to the second, both included. It may cross midnight."""
 
     timezone: ZoneName | None = None
-    """An IANA name. By default the machine's zone, fixed on saving."""
+    """An IANA name. By default the machine's zone when the task is saved."""
     start: Moment | None = None
-    """Nothing is due before this: a local time, or ISO 8601 with an offset. By default the moment of saving."""
+    """Nothing is due before this: a local time, or ISO 8601 with an offset. By default the time of saving."""
     end: Moment | None = None
     """Nothing is due after this. A bare date includes that whole day."""
     misfire: Annotated[Misfire, one_of(*get_args(Misfire))] = "run_once"
-    """For overdue occurrences: run the latest (`run_once`), only within `grace` (`skip`), or `run_all` in order."""
+    """What to do with overdue occurrences.
+
+    `run_once` runs the latest, `skip` runs only those within `grace`, and `run_all` runs all of them in order.
+    """
     grace: Duration = timedelta(seconds=60)
     """With `misfire: skip`: how late an occurrence may be and still run."""
     catchup_limit: Annotated[int, Field(ge=1, le=100_000)] = 1000
-    """With `misfire: run_all`: the most overdue occurrences to run. The latest ones are taken."""
+    """With `misfire: run_all`: the maximum number of overdue occurrences to run. The latest are chosen."""
     overlap: Annotated[Overlap, one_of(*get_args(Overlap))] | None = None
-    """When an earlier run has started and not ended. By default `skip`, and `queue` for events, files and webhooks."""
+    """What to do if an earlier run has started and not ended.
+
+    By default `skip`, but `queue` for events, files and webhooks.
+    """
     max_queued: Annotated[int, Field(ge=1, le=1_000_000_000)] | None = None
-    """With this many runs waiting to start, new occurrences are skipped. Default: 100; none for events and webhooks."""
+    """Skip new occurrences when this many runs are waiting to start.
+
+    By default 100, with no limit for events and webhooks.
+    """
     calendar: (
         Annotated[str, BeforeValidator(lambda name: tidy(name, "a calendar's name", 500)), Field(min_length=1)] | None
     ) = None
@@ -97,7 +106,7 @@ class ScheduleKeys(Definition):
     jitter: Duration | None = None
     """Delay each run by up to this much. The delay is stable for a task."""
     paused: bool = False
-    """Whether a new schedule begins paused. It does nothing to one that exists."""
+    """Whether a new schedule starts paused. It has no effect on an existing schedule."""
 
     @model_validator(mode="before")
     @classmethod

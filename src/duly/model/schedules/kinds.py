@@ -29,13 +29,13 @@ class EventSpec(Definition):
     type: Annotated[EventType, one_of(*get_args(EventType))]
     """What happens. `scheduled` means that the task has begun to wait for its next time."""
     tasks: Annotated[tuple[str, ...], BeforeValidator(_task_names), list_schema(["import"])]
-    """The names of the tasks that it may happen to."""
+    """The names of the tasks to watch."""
     all: bool = False
-    """Wait until it has happened to each of the tasks, not just to any."""
+    """Wait for the event from all of the tasks, instead of from any one."""
     within: PositiveDuration | None = None
     """With `all`: how far apart the first and the last of those events may be."""
     same_date: bool = False
-    """With `all`: join only the events of runs that have the same business date."""
+    """With `all`: match only the events of runs that have the same business date."""
 
     @model_validator(mode="after")
     def _within_needs_all(self) -> Self:

@@ -20,7 +20,7 @@ class DailySpec(Definition):
     """Every day, or every nth day."""
 
     every: Annotated[int, Field(ge=1, le=36_500)] = 1
-    """The number of days from one to the next, counted from the day of `start`."""
+    """The interval in days, counted from the day of `start`."""
 
     def chosen_days(self, start_day: int, open_days: OpenDays | None) -> Days:
         return Cycle(start_day, self.every)
@@ -36,7 +36,7 @@ class WeeklySpec(Definition):
     """Some weekdays of every week, or of every nth week."""
 
     every: Annotated[int, Field(ge=1, le=5_200)] = 1
-    """The number of weeks from one to the next, counted from the Monday-based week that holds `start`."""
+    """The interval in weeks, counted from the week that contains `start`. Weeks begin on Monday."""
     days: Weekdays
     """The weekdays, such as `[mon, fri]` or `mon-fri`."""
 
@@ -63,7 +63,7 @@ class MonthlySpec(Definition):
     months: Months | None = None
     """Only these months. By default all."""
     short_months: Annotated[Literal["skip", "last"], one_of("skip", "last")] = "skip"
-    """A day that a month lacks is passed over (`skip`) or moved to the month's end (`last`)."""
+    """If a month has no such day, such as the 31st: `skip` that month, or use its `last` day."""
 
     @model_validator(mode="after")
     def _has_one_form(self) -> Self:
@@ -104,7 +104,7 @@ class MonthlySpec(Definition):
         dates = [day.n for day in self._days if day.kind == "day"]
         advice = "To run on the month's last day instead, set short_months: last."
         return short_month_warnings(dates, self._months, advice) + [
-            f"Most months have no 5th {day.kind.title()}, and are passed over. "
+            f"Most months have no 5th {day.kind.title()}, and are skipped. "
             f"For each month's last, write 'last {day.kind}'."
             for day in self._days
             if day.n == 5 and day.kind in WEEKDAYS

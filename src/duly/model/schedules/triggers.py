@@ -36,7 +36,9 @@ def _check_done_file(name: str) -> str:
 
 def _check_secret(secret: str) -> str:
     if secret == MASK:
-        raise BadValue(f"{MASK} stands for a secret that was hidden from you. Write ${{env:NAME}} or ${{file:PATH}}")
+        raise BadValue(
+            f"{MASK} is a placeholder for a secret that was hidden from you. Write ${{env:NAME}} or ${{file:PATH}}"
+        )
     return secret
 
 
@@ -44,13 +46,13 @@ class FileSpec(Definition):
     """Files that arrive in a folder. Each gets one run, with its path as the item."""
 
     glob: Annotated[Text, AfterValidator(_check_glob)]
-    """Which files, such as `in/*.csv` or `/srv/drop/**/*.xml`. A relative pattern begins at the working folder."""
+    """Which files, such as `in/*.csv` or `/srv/drop/**/*.xml`. A relative pattern starts in the working folder."""
     stable_for: Duration | None = None
     """How long a file must stay unchanged to count as complete. By default 10s, unless there is a `done_file`."""
     done_file: Annotated[Text, AfterValidator(_check_done_file)] | None = None
     """Wait for this file instead: `{item}.done`, `{stem}.ok`, or a name in the file's folder such as `_SUCCESS`."""
     poll: PositiveDuration | None = None
-    """The time between two looks at the folder. By default the worker's `poll`, and longer for a very large folder."""
+    """How often to scan the folder. By default the worker's `poll`. A very large folder is scanned less often."""
 
     def describe(self) -> str:
         return f"When a file arrives at {self.glob}"
@@ -60,7 +62,7 @@ class WebhookSpec(Definition):
     """Requests to `POST /hooks/TASK`. Each gets one run, with the body in its cause."""
 
     secret: Annotated[Text, AfterValidator(_check_secret), SCALAR_AS_TEXT]
-    """What the sender must know, as `${env:NAME}` or `${file:PATH}`. The node with the web role resolves it."""
+    """The shared secret, as `${env:NAME}` or `${file:PATH}`. The node with the web role resolves it."""
 
     def describe(self) -> str:
         return "When its webhook is called"

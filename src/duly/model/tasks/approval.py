@@ -18,7 +18,7 @@ class ApproveSpec(Definition):
     by: Annotated[tuple[Annotated[str, Field(min_length=1)], ...], one_or_many(str)] = ()
     """The users who may answer. By default any operator may."""
     not_starter: bool = False
-    """Whoever started the run by hand, marked it, or repeated or skipped one of its steps, may not approve it."""
+    """Refuse approval from anyone who started the run by hand, marked it, or repeated or skipped a step."""
     wait: PositiveDuration | None = None
     """How long to wait for an answer before the run fails. By default there is no limit."""
 

@@ -26,7 +26,7 @@ def why_not_atomic(task: Task, subtasks: Mapping[str, Task]) -> list[str]:
             errors.append(f"{where} has 'retries', and would be repeated without being undone. Give them to the task")
         can_undo = work.undo or connection_of(work) or (work.data_action and work.data_action.undoes_itself)
         if not can_undo and not (isinstance(work, Step) and work.task):
-            errors.append(f"{where} cannot be taken back. Give it an 'undo', or drop 'atomic'")
+            errors.append(f"{where} cannot be undone. Give it an 'undo', or drop 'atomic'")
     if len(connections := _connections(task, subtasks)) > 1:
         names = " and ".join(map(shown_connection, connections))
         errors.append(f"one transaction cannot cover {names}. Give an 'undo' to the steps on all but one of them")

@@ -13,7 +13,7 @@ from duly.timing.durations import format_duration
 
 
 class Condition(Definition):
-    """Something that must hold as a run starts."""
+    """Something that must be true before a run starts."""
 
     file_exists: str | None = None
     """A glob that must match a file."""
@@ -24,11 +24,11 @@ class Condition(Definition):
     within: PositiveDuration | None = None
     """How recent that success must be."""
     same_date: bool = False
-    """The latest ended run of that task for this run's business date must have succeeded."""
+    """Check the same business date: that task's latest ended run for the date must have succeeded."""
     wait: PositiveDuration | None = None
-    """Look again for this long, from the first look, before the run is skipped. It holds no worker slot meanwhile."""
+    """Keep checking for this long after the first check, then skip the run. Waiting uses no worker slot."""
     poll: PositiveDuration | None = None
-    """The time between looks. By default a twentieth of `wait`, between 1s and 30s."""
+    """The time between checks. By default a twentieth of `wait`, between 1s and 30s."""
 
     @model_validator(mode="after")
     def _check_kind(self) -> Self:

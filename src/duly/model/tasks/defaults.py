@@ -34,12 +34,12 @@ else:
 
 
 class Defaults(_TaskKeys):
-    """Values for each task of this file that does not give its own. An empty value in a task turns one off."""
+    """Default values for the tasks in this file. A task can override a default, or turn it off with an empty value."""
 
     misfire: Annotated[Misfire, one_of(*get_args(Misfire))] | None = None
     """What each schedule does about overdue occurrences."""
     overlap: Annotated[Overlap, one_of(*get_args(Overlap))] | None = None
-    """What each schedule does while an earlier run has not ended. `allow` is left out for tasks with a window."""
+    """What each schedule does while an earlier run has not ended. `allow` is ignored for tasks with a window."""
 
 
 class DefaultsMerger:

@@ -16,7 +16,7 @@ class ExternalSpec(Definition):
     """A job that something else starts, and that reports to the task's ping URL."""
 
     within: PositiveDuration = timedelta(minutes=10)
-    """How long after its due time the first report may come. Without one, the occurrence is missed."""
+    """How long after the due time the first ping may arrive. If none does, the occurrence is missed."""
 
     @property
     def default_timeout(self) -> timedelta:

@@ -47,24 +47,24 @@ def _check_pattern(pattern: str) -> str:
 
 
 class InputSpec(Definition):
-    """A parameter that whoever starts the task can give. A bare type will do."""
+    """A typed parameter that is given when a run is started. The short form is just the type."""
 
     type: Annotated[InputType, one_of(*get_args(InputType))] = "text"
-    """What the value must be. Left out, it is that of the default, choices and limits, or else text."""
+    """The value's type. By default it is inferred from `default`, `choices`, `min` and `max`, or else text."""
     description: str | None = None
-    """What to give."""
+    """Help for the person who enters the value."""
     required: bool = False
     """Refuse a run that has no value for it."""
     default: InputValue | None = None
-    """The value of a run that is given none."""
+    """The value to use if none is given."""
     choices: Annotated[tuple[InputValue, ...], Field(min_length=1, max_length=1000)] | None = None
     """The only values that are allowed."""
     pattern: Annotated[str, AfterValidator(_check_pattern), SCALAR_AS_TEXT] | None = None
-    """A regular expression that all of a text must match."""
+    """A regular expression that the whole text must match."""
     min: int | float | str | None = None
-    """The least number, or the earliest date."""
+    """The smallest number, or the earliest date."""
     max: int | float | str | None = None
-    """The greatest number, or the latest date."""
+    """The largest number, or the latest date."""
 
     @model_validator(mode="before")
     @classmethod

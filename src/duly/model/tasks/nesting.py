@@ -21,7 +21,7 @@ def passed_nesting_limit(steps: Mapping[str, Set[str]]) -> tuple[str, str] | Non
         indirect += len(inside[name]) - len(own)
         if indirect > MAX_INDIRECT:
             return name, (
-                f"with this one, packages hold more than the limit of {MAX_INDIRECT:,} tasks by way of other packages. "
+                f"with this one, packages hold more than the limit of {MAX_INDIRECT:,} tasks through other packages. "
                 "Start a large package that many share by an event instead."
             )
     return None

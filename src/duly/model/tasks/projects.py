@@ -17,13 +17,13 @@ LIMIT_KEYS = ("run_as", "secrets", "connections", "hosts")
 
 def _check_plain(text: str) -> str:
     if "${" in text or not text.isprintable() or any(character in text for character in ", "):
-        raise BadValue(f"{shown(text)} is no plain name or pattern. Write one such as WEB_*, and several as a list")
+        raise BadValue(f"{shown(text)} is not a plain name or pattern. Write one such as WEB_*, and several as a list")
     return text
 
 
 def _check_account(name: str) -> str:
     if name == "root" or not name.strip("0"):
-        raise BadValue("root can reach everything, so it confines nothing. Name an account of the project's own")
+        raise BadValue("root can access everything, so nothing is restricted. Name a separate account for the project")
     if "${" in name or not name.isprintable():
         raise BadValue(f"{shown(name)} is no account's name")
     return name
@@ -48,9 +48,12 @@ class ProjectSpec(Definition):
     description: str | None = None
     """What the project is for."""
     run_as: Annotated[Text, AfterValidator(_check_account), SCALAR_AS_TEXT] | None = None
-    """The account as which its tasks do everything, with none of the worker's environment. The worker must be root."""
+    """The account that its tasks run as, without the worker's environment variables. The worker must be root."""
     secrets: _Secrets | None = None
-    """What `${env:…}` and `${file:…}` may name, such as `WEB_*`. With `run_as`, no variable by default."""
+    """The variables and files that its tasks may use as secrets, such as `WEB_*`.
+
+    With `run_as`, no variable is allowed by default.
+    """
     connections: _Patterns | None = None
     """The named connections that its tasks may use. With `run_as`, none by default."""
     hosts: _Patterns | None = None

@@ -12,26 +12,26 @@ from duly.model.validation.names import Name
 
 
 class ConnectionSpec(Definition):
-    """A database that actions use. A bare URL will do."""
+    """A database that actions use. The short form is just the URL."""
 
     url: str = Field(min_length=1)
     """A SQLAlchemy URL. `${env:…}` and `${file:…}` are resolved where it is used."""
 
 
 class LockSpec(Definition):
-    """A named thing that only so many runs may use at a time."""
+    """A named resource that only a limited number of runs can use at once."""
 
     capacity: int = Field(default=1, ge=1, le=100_000)
     """How many runs may share it."""
 
 
 class LockUse(Definition):
-    """A lock that a run takes before it starts. A bare name will do."""
+    """A lock that a run takes before it starts. The short form is just the name."""
 
     name: Name
     """The lock."""
     mode: Annotated[Literal["shared", "exclusive"], ANY_CASE] = "shared"
-    """`shared` takes one place of the capacity, and `exclusive` takes them all."""
+    """`shared` uses one unit of the lock's capacity, and `exclusive` uses all of it."""
     if_busy: Annotated[Literal["wait", "skip"], ANY_CASE] = "wait"
     """Whether the run waits for the lock or is skipped."""
 

@@ -33,14 +33,14 @@ _Failures = Annotated[tuple[Annotated[int | str, BeforeValidator(_code_or_reason
 
 
 class Retries(Definition):
-    """How often a failed run or step is tried again. A bare number is the count."""
+    """How a failed run or step is retried. The short form is just the count."""
 
     count: int = Field(default=0, ge=0, le=1_000_000)
-    """Further attempts after the first."""
+    """The number of attempts after the first."""
     delay: Duration = timedelta(seconds=10)
     """The wait before the first retry. It doubles each time."""
     max_delay: Duration | None = None
-    """The longest wait: one hour, or `delay` if that is longer."""
+    """The longest wait. By default one hour, or `delay` if that is longer."""
     on: Annotated[_Failures, one_or_many(int | str)] | None = None
     """Retry only for these exit codes and reasons, such as `[75, timeout, worker_lost]`. By default for all."""
 

@@ -13,9 +13,9 @@ class Signature(Definition):
     """The parameters that a declared function takes. The decorator sets this."""
 
     required: tuple[str, ...] = ()
-    """Those without a default. A run that lacks one is refused."""
+    """The parameters without a default. A run that lacks one is refused."""
     optional: tuple[str, ...] = ()
-    """Those with a default."""
+    """The parameters with a default."""
     takes_any: bool = False
     """Whether it has `**keywords`."""
 

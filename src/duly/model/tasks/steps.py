@@ -36,7 +36,7 @@ class ForEach(Definition):
     parallel: Parallel = 4
     """How many items run at a time."""
     max_failures: Annotated[int, Field(ge=1, le=MAX_ITEMS)] | None = None
-    """Start no further item once so many have failed. A retry begins with those, and then goes on."""
+    """Start no more items after this many have failed. A retry runs the failed items first, then the rest."""
 
     @model_validator(mode="after")
     def _check_source(self) -> Self:
@@ -64,7 +64,7 @@ class Work(ActionSpec):
     undo: ActionSpec | None = None
     """The action that undoes this one when an atomic task fails."""
     exit_codes: dict[ExitCode, Annotated[ExitMeaning, one_of(*get_args(ExitMeaning))]] = Field(default_factory=dict)
-    """What exit codes mean, such as `{24: warning, 3: skipped}`. By default 0 has succeeded, and any other failed."""
+    """What exit codes mean, such as `{24: warning, 3: skipped}`. By default 0 is success, and all others fail."""
 
     def _misplaced_keys(self, kind: str) -> Iterator[str]:
         yield from super()._misplaced_keys(kind)
@@ -84,11 +84,11 @@ class Step(Work):
     approve: ApproveField | None = None
     """Wait for a person to approve. A text is the question."""
     needs: Annotated[tuple[Name, ...], one_or_many(str)] | None = None
-    """The steps that must end first. Once any step has `needs`, the steps form a graph instead of a line."""
+    """The steps that must end first. If any step has `needs`, the steps run as a graph, not in order."""
     continue_on_error: bool = False
-    """Go on, and let the run succeed, when this step fails."""
+    """If this step fails, continue and let the run succeed."""
     retries: RetriesField | None = None
-    """How often this step is tried again before it counts as failed. The run keeps its worker slot meanwhile."""
+    """How many times this step is retried before it fails. The run keeps its worker slot meanwhile."""
 
     @model_validator(mode="before")
     @classmethod

@@ -33,7 +33,7 @@ class Task(Work):
     description: str | None = None
     """What the task is for."""
     inputs: Inputs = Field(default_factory=dict)
-    """Parameters with a type, by name. A run is refused if one does not fit, or is neither here nor in `params`."""
+    """Typed parameters. A run is refused if a value is invalid, or its name is neither here nor in `params`."""
     steps: Annotated[tuple[Step, ...], Field(max_length=MAX_STEPS), AfterValidator(check_steps)] = ()
     """Named actions, in order or as a graph."""
     parallel: Parallel = 4
@@ -41,11 +41,11 @@ class Task(Work):
     atomic: bool = False
     """All steps or items take effect, or none does."""
     external: ExternalField | None = None
-    """In place of an action: the job runs elsewhere, and reports to the task's ping URL."""
+    """Instead of an action: the job runs elsewhere, and reports to the task's ping URL."""
     schedule: ScheduleSpec | None = None
     """When the task is due: a cron expression, `every 10s`, or a mapping."""
     timezone: ZoneName | None = None
-    """The zone of the schedule, of windows and of naive timestamps. By default the machine's, fixed on saving."""
+    """The zone of the schedule, windows and naive timestamps. By default the machine's zone when it is saved."""
     project: Name = "default"
     """The group that the task belongs to."""
     category: Name = "default"
@@ -53,29 +53,29 @@ class Task(Work):
     host: ProcessText | None = None
     """Run only on the machine of this name."""
     priority: int = Field(default=0, ge=-1_000_000, le=1_000_000)
-    """A higher one goes first."""
+    """Runs with a higher priority start first."""
     concurrency: int | None = Field(default=None, ge=1, le=10_000)
-    """How many runs may go at once, across all nodes. Without it they go one at a time, in order."""
+    """How many runs can run at once, across all nodes. By default one at a time, in order."""
     retries: RetriesField | None = None
-    """How often a failed run is tried again."""
+    """How many times a failed run is retried."""
     when: Annotated[tuple[Condition, ...], one_or_many(Condition)] = ()
-    """Conditions that must all hold as a run starts."""
+    """Conditions that must all be true before a run starts."""
     locks: Annotated[tuple[_LockField, ...], one_or_many(LockUse | str)] = ()
-    """A run takes all of these or none."""
+    """The locks that a run needs. It takes them all at once, or none."""
     window: Annotated[WindowSpec, _WINDOW_FLAG] | None = None
-    """Give each run a span of data to read, and keep a watermark."""
+    """Give each run a time range of data to read, and keep a watermark."""
     expect: Expect | None = None
     """What is normal for the task, and what to do otherwise."""
     notify: NotifyField | None = None
     """Which channels get alerts, and for which events."""
     keep_runs: int | None = Field(default=None, ge=1, le=10**9)
-    """How many ended runs of each state to keep, in place of the setting of this name."""
+    """How many ended runs of each state to keep, instead of the global setting."""
     keep_runs_for: PositiveDuration | None = None
-    """How long to keep ended runs, in place of the setting of this name."""
+    """How long to keep ended runs, instead of the global setting."""
     folder: ProcessText | None = None
-    """The base of a relative `cwd`, and on a Python task's import path. By default the task file's folder."""
+    """The base of a relative `cwd`. It is also on Python's import path. By default the task file's folder."""
     registered: bool = False
-    """Set for a task that a program declares with the decorator. Only such programs run it."""
+    """True for a task that a program declares with the decorator. Only programs that declare it run it."""
     signature: Signature | None = None
     """Set by the decorator: the parameters that the function takes."""
 
@@ -98,7 +98,7 @@ class Task(Work):
             yield "a lock is named twice. Keep one"
         for name, spec in self.inputs.items():
             if name in self.params:
-                yield f"{name!r} stands in both 'inputs' and 'params'. Keep the input, and give it a 'default'"
+                yield f"{name!r} is in both 'inputs' and 'params'. Keep the input, and give it a 'default'"
             if spec.is_needed and self.schedule:
                 yield f"a schedule gives no value for the input {name!r}, which is required. Give it a 'default'"
         if self.schedule and self.schedule.file:

@@ -15,20 +15,20 @@ _ONE_AS_TEXT = PlainSerializer(lambda names: names[0] if len(names) == 1 else na
 
 
 class WindowSpec(Definition):
-    """Gives each run the span `[start, end)`, from the watermark up to now."""
+    """Gives each run the time range `[start, end)`, from the watermark up to now."""
 
     start: Moment = "*"
-    """Where the watermark begins, absolute or relative. It only seeds it: applying again never rewinds."""
+    """The initial watermark, absolute or relative. Changing it later does not move the watermark."""
     lag: Duration = timedelta()
     """Stay this far behind now, for rows that commit late."""
     max: PositiveDuration | None = None
-    """The longest window. A longer gap is worked off in back-to-back chunks."""
+    """The longest window. A longer range is split into chunks, which run one after another."""
     lookback: Duration = timedelta()
     """Read this much before the watermark again."""
     align: PositiveDuration | None = None
     """End windows on whole units, such as `1h`, or `1d` for local days."""
     follows: Annotated[tuple[Name, ...], one_or_many(Name), _ONE_AS_TEXT] = ()
-    """A task with a window, or several. Never read past its watermark, and be rewound with it."""
+    """One or more tasks with a window. This task never reads past their watermarks, and is rewound with them."""
 
 
 def horizon(spec: WindowSpec, now: Micros, zone: ZoneInfo) -> Micros:

@@ -21,7 +21,7 @@ MAX_ENTRIES = 5000
 def _check_period(length: timedelta) -> timedelta:
     in_range = timedelta(seconds=1) <= length <= timedelta(days=366)
     if not in_range or (length.days and length != timedelta(length.days)):
-        raise BadValue(f"{format_duration(length)} is no period. Write 1s to 24h, or whole days up to 366d")
+        raise BadValue(f"{format_duration(length)} is not a period. Write 1s to 24h, or whole days up to 366d")
     return length
 
 
@@ -34,7 +34,7 @@ class EntrySpec(Definition):
     task: Name
     """The task to run."""
     name: Name | None = None
-    """What the entry is called. By default its task's name, so a task that stands twice needs one."""
+    """The entry's name. By default the task's name. If a task has two entries, give them different names."""
     at: Annotated[_StartTime, text_schema("22:00", "fri 22:00", "day 2 22:00", "+10m")]
     """A time of day, with a weekday or a day's number in longer periods; or `+10m` from the period's start."""
     calendar: Name | None = None
@@ -57,17 +57,17 @@ class TimetableSpec(Definition):
     description: str | None = None
     """What the timetable is for."""
     period: Annotated[PositiveDuration, AfterValidator(_check_period)] = timedelta(days=1)
-    """Whole days, which keep the local time across clock changes, or a part of a day."""
+    """The length of a period: whole days, or part of a day. Whole days keep the local time across clock changes."""
     turnaround: Annotated[_StartTime, text_schema("06:00", "mon 06:00")] = "00:00"
-    """The time of day at which a period begins; for whole weeks also the weekday, by default Monday."""
+    """The time of day at which a period begins. A period of whole weeks also takes a weekday, by default Monday."""
     first_day: Day | None = None
-    """A date on which a period of several days begins. By default counted from the day of the first start."""
+    """A date on which a period of several days begins. By default the day of the timetable's first start."""
     timezone: ZoneName | None = None
-    """The zone of all its times. By default the machine's, fixed on saving."""
+    """The zone of all its times. By default the machine's zone when the timetable is saved."""
     grace: PositiveDuration | None = None
     """How late an entry may still start. By default a minute, or a quarter of the period if that is less."""
     entries: Annotated[tuple[EntrySpec, ...], Field(max_length=MAX_ENTRIES)] = ()
-    """What starts when."""
+    """The tasks to start, with their start times."""
 
     @model_validator(mode="after")
     def _check_times(self) -> Self:

@@ -82,10 +82,10 @@ class DoctorService(TopicService):
                 fix = "Check --db or DULY_DATABASE_URL. `duly apply` or `duly serve` creates a store."
                 found.insert(0, Finding(check="store", cause=f"There is no store at {self.ctx.store.place}.", cure=fix))
         except StillServed as error:
-            fix = "Until then the older nodes go on working, and their version's `duly doctor` can check them."
+            fix = "Until then the older nodes keep working, and their version's `duly doctor` can check them."
             found = [Finding(check="store", cause=str(error), cure=fix)]
         except StoreUnavailable as error:
-            fix = "Nothing runs and nothing alerts until it is back. Check its server, and --db or DULY_DATABASE_URL."
+            fix = "Until it is reachable, nothing runs or alerts. Check its server, and --db or DULY_DATABASE_URL."
             found = [Finding(check="store", cause=str(error), cure=fix)]
         return [*found, *self._check_disk()]
 
@@ -99,7 +99,9 @@ class DoctorService(TopicService):
         if left:
             names = _abridged([f"{name} ({source.removeprefix('file:')})" for name, source in left])
             fix = "If it has moved, apply it again. To remove its tasks: duly apply FOLDER --prune, or duly delete TASK"
-            yield Finding(check="missing_file", cause=f"Tasks remain whose task file is gone: {names}.", cure=fix)
+            yield Finding(
+                check="missing_file", cause=f"The task file of these tasks no longer exists: {names}.", cure=fix
+            )
 
     def _check_disk(self) -> Iterator[Finding]:
         """Check the free space beside a SQLite store. A server's disk cannot be seen from here."""
@@ -113,7 +115,7 @@ class DoctorService(TopicService):
 
 def _check_open_transactions(tx: Tx) -> Iterator[Finding]:
     if holders := open_transactions.describe(tx, _LONG_TRANSACTION):
-        cause = f"An open transaction holds locks on Duly's tables, and what needs them waits: {abridged(holders, 5)}."
+        cause = f"An open transaction holds locks on Duly's tables, so other work is waiting: {abridged(holders, 5)}."
         fix = "Commit it or roll it back there, or end it: SELECT pg_terminate_backend(PID)"
         yield Finding(check="store_locked", cause=cause, cure=fix)
 
@@ -121,7 +123,7 @@ def _check_open_transactions(tx: Tx) -> Iterator[Finding]:
 def _check_roles(alive: Sequence[NodeRecord]) -> Iterator[Finding]:
     serving = [node for node in alive if node.only_task is None and node.state != "leaving"]
     if not serving:
-        cause = "No node serves this store, so nothing runs and nothing alerts."
+        cause = "No node serves this store, so nothing runs and no alert is sent."
         yield Finding(check="no_node", cause=cause, cure="Start one: duly serve")
         return
     if not any("scheduler" in node.roles for node in serving):
@@ -153,7 +155,7 @@ def _check_runs(tx: Tx, alive: Sequence[NodeRecord], visible: Visibility) -> Ite
     ]
     if overdue:
         cause = f"Runs have been queued for over 15 minutes: {_abridged(overdue)}."
-        fix = "`duly why TASK` tells what each waits for. If the workers are full, add one or raise --concurrency."
+        fix = "`duly why TASK` shows what each waits for. If the workers are full, add one or raise --concurrency."
         yield Finding(check="overdue_runs", cause=cause, cure=fix)
 
 
@@ -175,7 +177,7 @@ def _why_stuck(tx: Tx, run: RunRecord, leased: Collection[str]) -> str | None:
     body = revisions.get(tx, run.task, run.revision)
     if body and (timeout := parsed.definition(body.definition).timeout):
         beyond = age - span(timeout)
-        return f"has outlived its timeout by {format_micros(beyond)}" if beyond > MINUTE else None
+        return f"has exceeded its timeout by {format_micros(beyond)}" if beyond > MINUTE else None
     usual = usual_time(tx, run.task, run.id) if age > HOUR else None
     if usual is None:
         return f"has run for {format_micros(age)}" if age > DAY else None
@@ -193,16 +195,16 @@ def _check_alerts(tx: Tx, visible: Visibility) -> Iterator[Finding]:
     channels = catalog.current(tx).channels
     fix = "Define a channel called default under `channels:`, and try it: duly channel test default"
     if not channels:
-        yield Finding(check="no_channel", cause="There is no channel, so nobody is told of a failure.", cure=fix)
+        yield Finding(check="no_channel", cause="There is no channel, so nobody is notified of a failure.", cure=fix)
     elif "default" not in channels and (uncovered := health.relying_on_default(tx, visible)):
-        cause = f"There is no default channel, so nobody is told of a failure of: {_abridged(uncovered)}."
+        cause = f"There is no default channel, so nobody is notified of a failure of: {_abridged(uncovered)}."
         yield Finding(check="no_channel", cause=cause, cure=fix)
 
 
 def _check_clocks(alive: Sequence[NodeRecord]) -> Iterator[Finding]:
     for host, skew in {node.host: node.clock_skew for node in alive if abs(node.clock_skew) > _MAX_SKEW}.items():
         cause = f"The clock of {host} is {format_micros(abs(skew))} {'ahead of' if skew > 0 else 'behind'} the store's."
-        fix = "Turn on time synchronisation (NTP) on both. Runs go by the store's clock, but jobs see their own."
+        fix = "Turn on time synchronisation (NTP) on both. Runs follow the store's clock, but jobs see their machine's."
         yield Finding(check="clock_skew", cause=cause, cure=fix)
 
 

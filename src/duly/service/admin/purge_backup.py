@@ -109,7 +109,7 @@ class StorageService(TopicService):
         if (older_than is not None and (age is None or age < timedelta(0))) or (keep or 0) < 0:
             raise BadValue("`older_than` is a duration such as 30d, and `keep` a number of runs. Neither is below 0.")
         words = "of any age" if age is None else f"older than {format_duration(age)}"
-        words += f", but for the newest {keep:,} of each task" if keep else ""
+        words += f", except the newest {keep:,} of each task" if keep else ""
         return Purge(keep or 0, now - span(age or timedelta(0))), words
 
     def _tasks_with_runs(self) -> Iterator[str]:

@@ -34,11 +34,11 @@ def check_triggers(tx: Tx, alive: Sequence[NodeRecord], visible: Visibility) -> 
     unwatched = sorted(task.name for task in watched if not file.possible_watchers(tx, alive, task))
     for name in sorted({task.name for task in (*watched, *hooked)}.difference(unwatched)):
         if (trigger := triggers.get(name)) and trigger.problem and trigger.node:
-            fix = "Put that right on that machine, or correct the task's `schedule`."
+            fix = "Fix that on that machine, or correct the task's `schedule`."
             yield Problem("bad_trigger", f"The trigger of {name} does not work. {trigger.problem}", fix)
     if alive and unwatched:
-        cause = f"No live worker looks for the files of: {abridged(unwatched, 5)}."
-        yield Problem("bad_trigger", cause, f"See which worker is lacking: {command_line('why', unwatched[0])}")
+        cause = f"No live worker watches for the files of: {abridged(unwatched, 5)}."
+        yield Problem("bad_trigger", cause, f"See which worker is missing: {command_line('why', unwatched[0])}")
     called = sorted(task.name for task in (*hooked, *external))
     if alive and called and not any("web" in node.roles for node in alive):
         cause = f"No node has the web role, so no webhook or ping can reach: {abridged(called, 5)}."

@@ -167,7 +167,9 @@ class DefinitionService(TopicService):
     ) -> Applied:
         """Apply a task file's text. The web interface uses this, since its callers must never name a file of ours."""
         if options.prune:  # it reaches all that was ever saved through the web
-            self.ctx.actor.require_all_projects("'prune' removes all else that the API or the console saved, so it")
+            self.ctx.actor.require_all_projects(
+                "'prune' removes everything else that the API or the console saved, so it"
+            )
         return self._commit(self._read_text(text, format, vars), options, dry_run, reason)
 
     def validate_text(self, text: str, format: Format, vars: Mapping[str, Any] | None = None) -> Validated:

@@ -138,7 +138,7 @@ def _runs_in_the_way(started: Sequence[RunRecord]) -> list[str]:
         if run.state == "running":
             obstacles.append(f"{run.task} is running. Wait for it, or stop it with `duly cancel {run.id}`.")
         elif run.options.undo_only:
-            obstacles.append(f"{run.task} has yet to undo run {run.id}. Let a worker do that first.")
+            obstacles.append(f"{run.task} has not yet undone run {run.id}. Let a worker do that first.")
     return obstacles[:_MAX_NAMED]
 
 
@@ -148,5 +148,5 @@ def _file_warnings(rows: Sequence[TaskRecord | SharedEdit]) -> list[str]:
     for row in sorted(rows, key=lambda row: row.name):
         if row.written_by.startswith("file:"):
             by_file[row.written_by.removeprefix("file:")].append(row.name)
-    warning = "Take {} out of {} too, or applying it undoes this."
+    warning = "Remove {} from {} too, or the next apply will undo this."
     return [warning.format(abridged(names, _MAX_NAMED), file) for file, names in by_file.items()]

@@ -94,7 +94,7 @@ class CrossChecks:
                 self.warnings.append(entry.problem(message, *each.path))
             elif (entry.name, each.kind, each.name) in already_named and self._is_hidden(each.kind, each.name):
                 message = (
-                    f"{each.name!r} is {OUTSIDE}. Take it out, or have someone with access to both make this change."
+                    f"{each.name!r} is {OUTSIDE}. Remove it, or have someone with access to both make this change."
                 )
                 self.problems.append(entry.problem(message, *each.path))
             else:
@@ -167,7 +167,7 @@ class CrossChecks:
             cycle: list[str] = error.args[1]
             entry, each = next(pair for pair in self._references if pair[0].name in cycle and pair[1].role == role)
             shown = [OUTSIDE if name in self._hidden else name for name in cycle]
-            message = f"these tasks {relation} in a cycle: {' → '.join(shown)}. Take one link out."
+            message = f"these tasks {relation} in a cycle: {' → '.join(shown)}. Remove one link."
             self.problems.append(entry.problem(message, *each.path))
             return False
         return True
@@ -194,7 +194,7 @@ class CrossChecks:
         for name in [*changing, *(owners - changing.keys())]:
             members = inside.get(name, set())
             if name in changing and members & self._hidden:
-                self._report(name, f"one of its steps runs {OUTSIDE}. Take that step out.")
+                self._report(name, f"one of its steps runs {OUTSIDE}. Remove that step.")
             elif all(member in known for member in members):
                 for message in _package_problems(known[name], {member: known[member] for member in members}):
                     self._report(name, message, is_hidden=bool(members & self._hidden))
@@ -231,6 +231,6 @@ def _package_problems(task: Task, bundled: Mapping[str, Task]) -> list[str]:
             )
         if member.registered and not task.registered:
             problems.append(
-                f"its step {name!r} runs only in the program that declares it. Set it off by an event instead."
+                f"its step {name!r} runs only in the program that declares it. Start it by an event instead."
             )
     return problems

@@ -16,7 +16,7 @@ class DraftService(TopicService):
             if row.draft is None:
                 raise Refused(f"{row.name} has no draft.")
             if row.revision is None:
-                raise Refused(f"{row.name} is only a draft. To be rid of it, delete the task.")
+                raise Refused(f"{row.name} is only a draft. To remove it, delete the task.")
             draft, deployed = (read(tx, [row.name])[row.name] for read in (revisions.drafts, revisions.deployed))
             if not dry_run:
                 tasks.update(tx, [row.name], draft=None, changed_at=tx.now)

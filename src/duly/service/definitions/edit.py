@@ -110,7 +110,7 @@ class EditService(TopicService):
             timezone = (spec and spec.timezone) or row.timezone
             warnings = [*(spec.warnings() if spec else ()), *(each.message for each in review.warnings)]
             if edit and row.draft:
-                warnings.append(f"This sets the draft aside. It stays in the history as revision {row.draft}.")
+                warnings.append(f"This discards the draft. It stays in the history as revision {row.draft}.")
             moved, skips = _describe_move(tx, row, data_start, timezone) if data_start else (None, False)
         start = from_micros(timeline.start).astimezone(timeline.zone) if timeline and spec and spec.cycle else None
         return ScheduleReview(
@@ -142,7 +142,7 @@ class EditService(TopicService):
             tx.lock("definitions")
             row = self.ctx.task(tx, task, lock=True)
             if version != row.changed_at:
-                raise Stale(f"{row.name} has changed since you opened it. Look at it again, and then make your change.")
+                raise Stale(f"{row.name} has changed since you opened it. Reload it, and then make your change.")
             bundle = _rescheduled(self.ctx, tx, row, schedule)
             # A rewind alone neither takes the task from its file nor sets a draft aside.
             is_changed = bool(bundle.problems) or not _is_deployed(tx, row, bundle)
@@ -248,7 +248,7 @@ def _describe_move(tx: Tx, row: TaskRecord, to: When, timezone: str) -> tuple[st
         raise Refused(f"{there} is in the future. Data starts at now or before.")
     unread_from = task_status.unread_from(tx, status)
     if target > unread_from:
-        return f"The data from {format_instant(unread_from, timezone)} to {there} is skipped for good.", True
+        return f"The data from {format_instant(unread_from, timezone)} to {there} is skipped permanently.", True
     return f"The data from {there} on is read again. Nothing is deleted.", False
 
 

@@ -85,7 +85,7 @@ def _users_with_new_name(tx: Tx, old: DefinitionRecord, name: str) -> list[Entry
     for row in shared_definitions.everything(tx):
         if row.kind == "timetable" and row.name in owners["timetable"]:
             users.append(Entry(row.kind, row.name, MODELS[row.kind].model_validate(row.body), Source(row.written_by)))
-    obstacles = [f"{row.name} has a draft, which this would set aside" for row in rows if row.draft]
+    obstacles = [f"{row.name} has a draft, which this would discard" for row in rows if row.draft]
     obstacles += [
         f"{each.name} comes from {source_words(each.source.key)}"
         for each in users

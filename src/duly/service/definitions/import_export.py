@@ -237,7 +237,7 @@ def _format_of(name: str, format: str | None) -> str:
     if found := _BY_SUFFIX.get(Path(name).suffix.lower()):
         return found
     raise BadValue(
-        f"The name {name!r} does not tell its format. Pass --format with one of: {', '.join(IMPORT_FORMATS)}."
+        f"The name {name!r} does not show its format. Pass --format with one of: {', '.join(IMPORT_FORMATS)}."
     )
 
 

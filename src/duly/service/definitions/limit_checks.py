@@ -77,7 +77,7 @@ class LimitChecks:
             names = abridged(sorted(members), 10)
             if members and (keys := _changed_limits(edit)):
                 message = f"The project {edit.name!r} cannot be removed: {names} would run without its {listed(keys)}."
-                self.problems.append(Problem(f"{message} Move or remove its tasks, or take those keys out first."))
+                self.problems.append(Problem(f"{message} Move or remove its tasks, or remove those keys first."))
             elif members:
                 self.warnings.append(Problem(f"The project {edit.name!r} loses its settings, and still has {names}."))
 
@@ -131,7 +131,7 @@ class LimitChecks:
             elif step in self._edits and step in rows and rows[step].project != projects[step]:
                 named = f"the task {owner!r}" if owner in seen else "a task outside your projects"
                 message = f"it is a step of {named}, and a project with limits shares no steps with others"
-                self._report(step, f"{message}. Take that step out first", "project")
+                self._report(step, f"{message}. Remove that step first", "project")
 
     def _report(self, name: str, why: str, *path: str | int) -> None:
         if name in self._entries:

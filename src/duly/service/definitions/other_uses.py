@@ -31,7 +31,7 @@ def _drafts(ctx: ServiceContext, tx: Tx, kind: Kind, names: Collection[str]) -> 
 
 
 def _entries(ctx: ServiceContext, tx: Tx, kind: Kind, names: Collection[str]) -> Iterator[str]:
-    effect = {"task": "will be skipped", "calendar": "keeps to what that says of its day now"}.get(kind)
+    effect = {"task": "will be skipped", "calendar": "keeps the open or closed day that it has now"}.get(kind)
     for timetable, state in timetables.everything(tx).items() if effect else ():
         if state.period_id and sees_timetable(ctx, tx, timetable):
             for row in entries.of_periods(tx, timetable, state.period_id, state.period_id):

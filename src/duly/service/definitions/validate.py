@@ -259,7 +259,7 @@ class Reviewer:
             raise name_is_taken(name)
         if name in self._options.versions and self._options.versions[name] != (before.changed_at if before else None):
             what = "exists already" if self._options.versions[name] is None else "has changed since you opened it"
-            raise Stale(f"The task {name!r} {what}. Look at it again, and then make your change.")
+            raise Stale(f"The task {name!r} {what}. Reload it, and then make your change.")
 
     def _note_unchanged(self, entry: Entry, written_by: str) -> None:
         self._review.unchanged += 1
@@ -324,7 +324,7 @@ def _lost_by_deploying(before: TaskRecord, edit: TaskEdit) -> Iterator[Problem]:
         lost = before.schedule_description
         yield Problem(f"Revision {edit.number} of {edit.name} has no schedule, so this one is removed: {lost}.")
     if before.draft and before.draft != edit.number:
-        yield Problem(f"The draft of {edit.name} is set aside. It stays in the history as revision {before.draft}.")
+        yield Problem(f"The draft of {edit.name} is discarded. It stays in the history as revision {before.draft}.")
 
 
 def source_words(written_by: str) -> str:

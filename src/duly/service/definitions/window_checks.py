@@ -60,7 +60,7 @@ class WindowChecks:
         names = [*self._follows(name), *sources]
         value = names[0] if len(names) == 1 else f"[{', '.join(names)}]"
         message = (
-            f"it runs after {abridged(sources, 5)} has succeeded, but its window goes on to now. While that task is "
+            f"it runs after {abridged(sources, 5)} has succeeded, but its window extends to now. While that task is "
             f"behind, this one would mark data as done that is not loaded yet. Add to its window: follows: {value}"
         )
         return self._problem(name, message, ("window",))
@@ -74,8 +74,9 @@ class WindowChecks:
         limit = followers.limit_of(self._tx, follows.difference(old.follows if old else ()))
         if limit and task_status.watermarks(self._tx, [edit.name])[edit.name] > limit.watermark:
             message = (
-                f"it has read further than {limit.task}, which stands at "
-                f"{format_instant(limit.watermark, edit.columns.timezone)}. To read what lies between again: "
+                f"it has read further than {limit.task}, "
+                f"which is at {format_instant(limit.watermark, edit.columns.timezone)}. "
+                "To read the data in between again: "
                 f"{command_line('watermark', edit.name, '--set', iso(limit.watermark))}"
             )
             yield self._problem(edit.name, message, ("window", "follows"))

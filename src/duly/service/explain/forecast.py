@@ -131,7 +131,7 @@ class ForecastService(TopicService):
         pauses = [each for each in pauses if to_micros(each.begins_at) <= reached]
         notes += [f"Paused {each.describe()} by {each.paused_by}: {names}." for names, each in grouped(pauses)]
         if summaries:
-            notes.append("Frequent tasks are summarised, and the waits that they cause are not foreseen.")
+            notes.append("Frequent tasks are summarised, and the waits that they cause are not included.")
         if unlisted:
             notes.append(f"{unlisted:,} more tasks are left out. Ask for one project or one task.")
         if reached < until:
@@ -154,7 +154,7 @@ def _notes(initial: ForecastInput, runs: Sequence[ForecastRun], concurrency: int
     if not initial.has_workers:
         yield f"No worker is alive. This assumes one with {concurrency} slots for each host."
     if any(run.starts_at and not run.measured for run in runs):
-        yield f"A task with no recent success is taken to need {format_micros(UNMEASURED)}."
+        yield f"A task with no recent success is assumed to take {format_micros(UNMEASURED)}."
     if initial.queue_was_cut:
         yield "Of the runs that are queued already, only the oldest are included."
 
@@ -180,7 +180,7 @@ def _summaries(tx: Tx, selection: TaskSelection, until: Micros) -> tuple[list[Fo
     while ahead:
         links = shared_definitions.links_to(tx, "task", ahead)
         ahead = {link.owner for link in links if link.role == "event"} - notes.keys()
-        notes |= dict.fromkeys(sorted(ahead), "It is set off by a task that has too many runs to list.")
+        notes |= dict.fromkeys(sorted(ahead), "It is triggered by a task that has too many runs to list.")
     names = [name for name in notes if name in selection.asked]
     summaries = []
     for name, row in tasks.named(tx, names[:MAX_SUMMARIES]).items():

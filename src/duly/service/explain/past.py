@@ -93,7 +93,7 @@ def _paused_then(case: Case, instant: Micros) -> Finding | None:
     if pause is None:
         return None
     words = f"paused {pause.describe(case.timezone)}"
-    text = f"{case.name} was paused at {case.when(instant)}: it had been {words}. A pause is not made up afterwards."
+    text = f"{case.name} was paused at {case.when(instant)}: it had been {words}. Resuming does not catch up."
     return Finding(
         "paused", text, command_line("resume", case.name) if case.task.paused_at else case.run_command(instant)
     )
@@ -116,12 +116,12 @@ def _unrecorded(case: Case, slot: Slot) -> Finding | None:
             fix = command_line("resume", case.name, *["--planned"] * is_ahead)
             return Finding("paused", f"{case.name} would be due at {when}, but {words}.", fix)
         if slot.due > case.now:
-            return Finding("not_yet", f"{case.name} is due at {case.when(slot.due)}, which is still ahead.")
+            return Finding("not_yet", f"{case.name} is due at {case.when(slot.due)}, which is in the future.")
         if not case.waits.has_scheduler:
             return Finding(
                 "no_scheduler", f"{case.name} was due at {when}, but no scheduler is alive.", command_line("serve")
             )
-        return Finding("starting", f"{case.name} was due at {when}, and the scheduler has not come to it yet.")
+        return Finding("starting", f"{case.name} was due at {when}, and the scheduler has not processed it yet.")
     if task.epoch and slot.at < task.epoch - 1 and task.epoch > task.created_at:
         return None  # the schedule has been edited since, so this slot never was one
     return Finding("pruned", f"{case.name} was due at {when}, but the record of that has been pruned or purged.")
@@ -147,7 +147,7 @@ def _in_timetable(case: Case, asked: TimeRange) -> Finding | None:
         ]
         if not dues or (then and min(dues) < (then.closed_at or then.ends_at)):
             continue
-        subject = f"{case.name} has its time at {case.when(min(dues))} in {case.timetable_words(name)}"
+        subject = f"{case.name} is scheduled at {case.when(min(dues))} in {case.timetable_words(name)}"
         is_active = latest is not None and latest.closed_at is None
         if then is None and (oldest := timetables.oldest_period(case.tx, name)) and oldest.opened_by is None:
             return Finding("pruned", f"{subject}, whose records from that time have been pruned.")
@@ -156,8 +156,8 @@ def _in_timetable(case: Case, asked: TimeRange) -> Finding | None:
             verb = "was" if min(dues) <= case.now else "is"
             return Finding("timetable_stopped", f"{subject}, which {verb} not active.", fix)
         if min(dues) > case.now:
-            return Finding("not_yet", f"{subject}, in a period that is still ahead.")
-        return Finding("no_scheduler", f"{subject}, but no scheduler has come to that period.", command_line("serve"))
+            return Finding("not_yet", f"{subject}, in a future period.")
+        return Finding("no_scheduler", f"{subject}, but no scheduler has processed that period.", command_line("serve"))
     return None
 
 
@@ -168,7 +168,7 @@ def _of_entry(case: Case, entry: EntryRecord) -> Finding:
     state = timetables.get(case.tx, entry.timetable)
     period = timetables.period(case.tx, entry.timetable, entry.period_id)
     if entry.state == "waiting" and state and period:
-        subject = f"{case.name} has its time at {case.when(entry.due_at)} in {words}"
+        subject = f"{case.name} is scheduled at {case.when(entry.due_at)} in {words}"
         if state.suspended_at:
             fix = case.timetable_command("resume", entry.timetable)
             return Finding("timetable_suspended", f"{subject}, which is suspended.", fix)

@@ -77,7 +77,7 @@ def _with_next_pause(case: Case, found: Finding) -> Finding:
 def next_start(case: Case) -> Finding:
     """Explain what will start the task next, and whether a node is there to do so."""
     if case.schedule_error:
-        return Finding("bad_schedule", f"The schedule of {case.name} cannot be worked out: {case.schedule_error}.")
+        return Finding("bad_schedule", f"The schedule of {case.name} cannot be computed: {case.schedule_error}.")
     own = _by_schedule(case)
     found = [*([own] if own else []), *(_by_timetable(case, name) for name in case.timetables)]
     best = next((each for each in found if each.cause in _WILL_RUN), found[-1] if found else _by_hand(case))
@@ -157,7 +157,7 @@ def _by_timetable(case: Case, name: str) -> Finding:
         text = f"{case.name} is an entry of {words}, which was {how}."
         return Finding("timetable_suspended", text, case.timetable_command("resume", name))
     if state.fault:
-        text = f"{case.name} is an entry of {words}, which the scheduler cannot work on."
+        text = f"{case.name} is an entry of {words}, which the scheduler cannot process."
         return Finding("timetable_broken", text, case.timetable_command("show", name))
     entry = next((each for each in periods.waiting(tx, state, period) if each.task == case.name), None)
     if entry is None:

@@ -26,7 +26,7 @@ def _next_arrival(case: Case, spec: ScheduleSpec) -> Finding:
     text = f"{case.name} waits for " + (f"a file at {spec.file.glob}" if spec.file else f"POST /hooks/{case.name}")
     missing = case.waits.no_worker(case.task, case.name)
     if spec.file and missing:
-        return Finding(missing.cause, f"{text}, but looking for one needs {missing.text}.", missing.command)
+        return Finding(missing.cause, f"{text}, but watching for one needs {missing.text}.", missing.command)
     if spec.webhook and not _has_web(case):
         return Finding("no_web", f"{text}, but {_NO_WEB}.", command_line("serve"))
     if trigger and trigger.problem and trigger.node:
@@ -46,7 +46,7 @@ def _next_arrival(case: Case, spec: ScheduleSpec) -> Finding:
 
 def of_external(case: Case, ahead: Finding | None) -> Finding:
     """Add to an external task's next start that it runs elsewhere, or say what keeps its reports from arriving."""
-    text = f"{case.name} runs elsewhere, and has no schedule: each report makes a run."
+    text = f"{case.name} runs elsewhere, and has no schedule: each report creates a run."
     found = Finding("waiting_for_ping", text)
     if ahead:
         within = format_micros(case.task.report_within or 0)

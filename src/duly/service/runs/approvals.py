@@ -27,7 +27,7 @@ class ApprovalService(TopicService):
             approvals.approve(tx, tx.now, run, self._record(tx, run, wait, "approve", reason))
             task = tasks.get(tx, run.task)
             is_held = task is not None and run.pausable and task.paused_at is not None
-            notes = [f"{run.task} is paused, so the run goes on only after a resume."] if is_held else []
+            notes = [f"{run.task} is paused, so the run continues only after a resume."] if is_held else []
             return StartedRun.from_run(self.ctx.run(tx, run.id), notes=notes)
 
     @retried
@@ -52,7 +52,7 @@ class ApprovalService(TopicService):
             raise Refused(f"Run {run.id} waits at the step {wait.step}, not at {step!r}. {_instead(tx, run)}".strip())
         if wait.has_expired(tx.now):
             ended = format_instant(wait.until, short=True)
-            raise Refused(f"The wait of run {run.id} ran out at {ended}. Once it has failed, a retry asks again.")
+            raise Refused(f"The wait of run {run.id} expired at {ended}. Once it has failed, a retry asks again.")
         return run, wait
 
     def _record(self, tx: Tx, run: RunRecord, wait: ApprovalWait, action: str, reason: str | None) -> str:

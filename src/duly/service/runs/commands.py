@@ -32,7 +32,7 @@ class RunService(TopicService):
             if run.ended_at is not None:
                 raise Refused(f"Run {run.id} of {run.task} has already ended: it is {run.state}.")
             if run.options.undo_only:
-                raise Refused(f"Run {run.id} is only taking back what a lost worker left. It ends when that is done.")
+                raise Refused(f"Run {run.id} is only undoing what a lost worker left. It ends when that is done.")
             why = f": {storable(reason, 'The reason')}" if reason else "."
             stop_run(tx, tx.now, run, StopRequest("cancelled", "cancelled", f"Cancelled by {self.ctx.actor.name}{why}"))
             self.ctx.audit(tx, "cancel", "task", run.task, run.project, f"run {run.id}", reason=reason)

@@ -68,7 +68,7 @@ class MarkService(TopicService):
         withdrawn = run.options.overrides[-1].get("withdrawn", ()) if run.state == RunState.FAILED else ()
         for task in tasks.named(tx, withdrawn).values():
             if self.ctx.actor.sees(task.project, task.name):
-                yield f"{task.name} had yet to act on this run's success. It now waits for another one of {run.task}."
+                yield f"{task.name} had not yet acted on this success. It now waits for another success of {run.task}."
         if run.state == RunState.SUCCEEDED:
             yield from self._paused_successors(tx, run)
         if not is_latest:
@@ -76,7 +76,7 @@ class MarkService(TopicService):
         decisive = runs.latest_ended(tx, run.task, run.business_date)
         if decisive and decisive.state != run.state:
             later = f"run {decisive.id}, which ended later: it is {decisive.state}"
-            yield f"Conditions for {run.business_date} go by {later}."
+            yield f"Conditions for {run.business_date} use {later}."
         elif run.state == RunState.SUCCEEDED:
             for name in dependents:
                 last = runs.latest_ended(tx, name, run.business_date)
@@ -84,7 +84,7 @@ class MarkService(TopicService):
                     again = command_line("run", name, "--business-date", run.business_date)
                     yield f"{name} was already skipped for that date. To run it now: {again}"
         if definition.task.atomic and run.state == RunState.SUCCEEDED and run.started_at is not None:
-            yield f"{run.task} is atomic: what the run did was taken back, and the mark does not do it again."
+            yield f"{run.task} is atomic: what the run did was undone, and the mark does not do it again."
 
     def _paused_successors(self, tx: Tx, run: RunRecord) -> Iterator[str]:
         owners = {link.owner for link in shared_definitions.links_to(tx, "task", [run.task]) if link.role == "event"}
@@ -93,7 +93,7 @@ class MarkService(TopicService):
             is_missed = event and event.type == "succeeded" and pause_now(tx, task, tx.now)
             if is_missed and self.ctx.actor.sees(task.project, name):
                 again = command_line("run", name, "--business-date", run.business_date)
-                yield f"{name} is paused, so it does not get this event, also not after a resume. To run it: {again}"
+                yield f"{name} is paused, so it does not get this event, even after a resume. To run it: {again}"
 
 
 def _check(tx: Tx, run: RunRecord, definition: Pinned, wanted: Marked, skip_data: bool) -> None:
@@ -102,7 +102,7 @@ def _check(tx: Tx, run: RunRecord, definition: Pinned, wanted: Marked, skip_data
         fix = f"Approve or reject it: {command_line('approve', run.id)}" if run.approval else "Cancel it first."
         raise Refused(f"{subject} is {run.state}, and only an ended run can be marked. {fix}")
     if run.occurrences > 1:
-        raise Refused(f"{subject} stands for {run.occurrences:,} occurrences, so it cannot be marked as one.")
+        raise Refused(f"{subject} covers {run.occurrences:,} occurrences, so it cannot be marked as one.")
     if run.state == wanted:
         raise Refused(f"{subject} has {wanted} already.")
     if wanted == "failed":
@@ -115,7 +115,7 @@ def _check(tx: Tx, run: RunRecord, definition: Pinned, wanted: Marked, skip_data
     if definition.windowed and not skip_data:
         window = f", {format_span(run.window_start, run.window_end)}" if run.window_end else ""
         raise Refused(
-            f"{subject} has not read its window{window}. Marking it succeeded gives that data up. "
+            f"{subject} has not read its window{window}. Marking it succeeded skips that data. "
             "To accept that, add --skip-data."
         )
 
@@ -129,7 +129,9 @@ def _check_failing(run: RunRecord, definition: Pinned) -> None:
             f"To read its window again, use `duly backfill {run.task}` or `duly watermark {run.task}`."
         )
     if definition.task.atomic and run.unmarked().state == RunState.SUCCEEDED:
-        raise Refused(f"{run.task} is atomic, so a failed run has changed nothing. What run {run.id} did stands.")
+        raise Refused(
+            f"{run.task} is atomic, so a failed run has changed nothing. What run {run.id} did has taken effect."
+        )
 
 
 def _skip_window(tx: Tx, run: RunRecord, definition: Pinned) -> Iterator[str]:

@@ -65,7 +65,7 @@ class PartialRetry:
         if self._pinned.task.atomic:
             raise Refused(f"{run.task} is atomic: all its steps take effect or none. It can only be retried whole.")
         if self._pinned.windowed and run.window_end is None:
-            raise Refused(f"Run {run.id} never got a window, so it has no steps to go on from. Retry it whole.")
+            raise Refused(f"Run {run.id} never got a window, so it has no steps to continue from. Retry it whole.")
         if self._pinned.windowed and not run.draft and not window_is_unread(self._tx, run):
             raise Refused(
                 f"The watermark of {run.task} has moved since run {run.id} got its window, which ends at "

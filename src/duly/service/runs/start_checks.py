@@ -9,7 +9,7 @@ from duly.text import command_line
 
 def refuse_external(task: str, is_external: bool) -> None:
     if is_external:
-        raise Refused(f"{task} runs elsewhere, so Duly cannot start it. Start it there: its report makes a run.")
+        raise Refused(f"{task} runs elsewhere, so Duly cannot start it. Start it there: its report creates a run.")
 
 
 def named_file(task: str, params: Mapping[str, Any] | None) -> str:

@@ -81,7 +81,7 @@ class BackfillService(TopicService):
             group = backfill_chunks.group_of(tx, chosen)
             rows = self._tasks_of(tx, group)
             if run_id := backfill_chunks.pending_chunk(tx, group):
-                raise Refused(f"The backfill is under way. Cancel its run {run_id} first.")
+                raise Refused(f"The backfill is still running. Cancel its run {run_id} first.")
             left = [each for each in group if each.reached < each.span_end]
             backfills.end_where_reached(tx, [each.id for each in left])
             for each in left:

@@ -91,11 +91,11 @@ def move_watermark(
         raise BadValue(f"A watermark is a time, not {to!r}. To move a position, give its key as `position`.")
     target = instant(to, tx.now, row.timezone)
     if target > tx.now:
-        raise Refused(f"{format_instant(target, row.timezone)} is in the future. A watermark stands at now or before.")
+        raise Refused(f"{format_instant(target, row.timezone)} is in the future. A watermark must be now or earlier.")
     unread_from = task_status.unread_from(tx, status)
     if target > unread_from and not skip_data:
         raise NeedsConfirmation(
-            f"This would skip the data {span_text(unread_from, target, row)} for good. "
+            f"This would skip the data {span_text(unread_from, target, row)} permanently. "
             "Pass --skip-data if that is meant."
         )
     task_status.move_watermark(tx, row.name, target)

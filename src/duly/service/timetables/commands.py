@@ -39,7 +39,7 @@ class TimetableService(TopicService):
         def start(tx: Tx, name: str) -> None:
             state = timetables.lock(tx, name)
             if state.suspended_at:
-                raise Refused(f"The timetable {name} is suspended. To go on: duly timetable resume {quote(name)}")
+                raise Refused(f"The timetable {name} is suspended. To resume it: duly timetable resume {quote(name)}")
             if state.period_id is None:
                 advance.start_timetable(tx, tx.now, state, _definition(tx, name), self.ctx.actor.name)
                 self.ctx.audit(tx, "start", "timetable", name, reason=reason)
@@ -192,7 +192,7 @@ class TimetableService(TopicService):
             if action == "reset" and row.state in ("waiting", "queued", "running"):
                 raise Refused(
                     f"The entry {entry} is {row.state}, so there is nothing to reset. "
-                    f"To start it now all the same: duly timetable run {quote(state.name)} {quote(entry)}"
+                    f"To start it now anyway: duly timetable run {quote(state.name)} {quote(entry)}"
                 )
             task = self.ctx.task(tx, row.task)
             if task.revision is None:
@@ -225,7 +225,11 @@ class TimetableService(TopicService):
         movable = row.state in _NOT_STARTED and row.started_by is None
         if "at" in changes and not keep and not (ahead and movable):
             ends = format_instant(period.ends_at, timing.timezone or "UTC")
-            why = f"{spec.at} is not ahead in this period, which ends at {ends}" if movable else f"It is {row.state}"
+            why = (
+                f"{spec.at} is not a future time in this period, which ends at {ends}"
+                if movable
+                else f"It is {row.state}"
+            )
             raise Refused(
                 f"The entry {row.name} cannot be moved. {why}. Pass --keep to change later periods, "
                 f"or start it now: duly timetable run {quote(state.name)} {quote(row.name)}"

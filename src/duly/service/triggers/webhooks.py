@@ -24,7 +24,7 @@ from duly.transitions.definitions import catalog, parsed
 from duly.transitions.triggers import webhook
 
 REMEMBER_IDS = 30 * DAY
-_REFUSAL = "No task of this name has a webhook with this secret. `duly why TASK` tells whether it can receive one."
+_REFUSAL = "No task of this name has a webhook with this secret. `duly why TASK` shows whether it can receive one."
 
 
 class Receipt(NamedTuple):

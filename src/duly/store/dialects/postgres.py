@@ -176,7 +176,7 @@ class Postgres(Dialect):
                 raise
             raise CommitInDoubt(
                 f"The connection to the store {self._shown} was lost during a commit ({_cause(error)}), so the change "
-                "may or may not have been made. Look before you repeat it."
+                "may or may not have been made. Check before you repeat it."
             ) from error
 
     def notify(self, raw: Raw, topics: Collection[Topic]) -> None:

@@ -57,7 +57,7 @@ class PostgresListener:
                     connection.execute("SELECT")  # a stalled connection is as quiet as an idle store
 
     def _poll(self) -> None:
-        log.info("The store is behind a connection pooler, which passes on no wake-ups. Polling instead.")
+        log.info("The store is behind a connection pooler, which does not forward notifications. Polling instead.")
         urgent = [wake for topic, wake in self._wakers.items() if topic in ("schedule", "work")]
         while not self._closing.wait(POOLED_POLL_SECONDS):
             for wake in urgent:

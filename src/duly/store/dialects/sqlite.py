@@ -34,7 +34,7 @@ _ADVICE = {
     sqlite3.SQLITE_PROTOCOL: "its locks do not work. Keep it on a local disk",
     sqlite3.SQLITE_CANTOPEN: "it cannot be opened. Check that it is there, and that this user may write to its folder",
     sqlite3.SQLITE_CORRUPT: "the file is damaged. Restore a backup, or try sqlite3's .recover on a copy",
-    sqlite3.SQLITE_NOTADB: "the file is damaged or is no SQLite database. Check --db, or restore a backup",
+    sqlite3.SQLITE_NOTADB: "the file is damaged or is not a SQLite database. Check --db, or restore a backup",
 }
 
 

@@ -177,12 +177,14 @@ class LockWaitLogger:
         for pid in pids:
             with suppress(psutil.Error):
                 if psutil.Process(pid).status() == psutil.STATUS_STOPPED:
-                    return f"process {pid} was stopped at its turn. Let it go on (kill -CONT {pid}), or end it"
+                    return (
+                        f"process {pid} was suspended during its turn to write. Resume it (kill -CONT {pid}), or end it"
+                    )
         if _is_locked(self._blocked_file):
             return f"{self._other_program()} holds the file locked. End its transaction, or close it"
         if pids:
             return f"{'another thread' if pids[0] == os.getpid() else f'process {pids[0]}'} is still writing"
-        return "another process is still writing. If it has been stopped, let it go on or end it"
+        return "another process is still writing. If it has been stopped, resume it or end it"
 
     def _other_program(self) -> str:
         import psutil

@@ -107,7 +107,7 @@ class DueWork:
     def _of_task(self, task: TaskRecord, counts: Callable[[RunRecord], bool]) -> Status:
         if task.next_run is not None and task.next_run < self._until and not pause_at(self._tx, task, task.next_run):
             day = local_date(task.next_run, tasks.run_template(task).timezone)
-            return Undone(task, None, task.next_run, day, "has not been started, as no scheduler has come to it")
+            return Undone(task, None, task.next_run, day, "has not been started, as no scheduler has processed it")
         latest = self._latest(task, counts)
         event = _awaited_event(task)
         upstream = self._of_event(task, event) if event else Settled.NOT_DUE
@@ -192,7 +192,7 @@ class DueWork:
                 if is_held or entry.closed_day or entry.spec.get("skip"):
                     return Settled.EXCUSED
                 day = local_date(entry.due_at, task.timezone)
-                return Undone(task, None, entry.due_at, day, "has not been started, as no scheduler has come to it")
+                return Undone(task, None, entry.due_at, day, "has not been started, as no scheduler has processed it")
         return None
 
 

@@ -89,10 +89,10 @@ def _start(tx: Tx, now: Micros, target: BreachTarget, breach: Breach, name: str)
         RunTrigger("reaction", None, now, now, now, business_date=target.business_date),
     )
     if _would_loop(tx, target.run_id, name):
-        message = "Its own reaction led to this breach, so running it again could go on for ever."
+        message = "Its own reaction led to this breach, so running it again could loop forever."
         skipped = SkippedOccurrence(template, trigger, RunState.SKIPPED, "loop", message)
         record_one_skipped(tx, now, skipped, RunOptions(cause=cause))
-        return f"{name} was not started again, as that could go on for ever."
+        return f"{name} was not started again, as that could loop forever."
     return f"Run {enqueue(tx, now, template, trigger, RunOptions(cause=cause))} of {name} was queued."
 
 

@@ -44,7 +44,7 @@ def build_for_projects(tx: Tx, settings: Settings, projects: Collection[str], si
     findings = build(tx, settings, Visibility(frozenset(projects) or None), since)
     known = {project for project, _ in tasks.projects_and_categories(tx, EVERYTHING)}
     for name in sorted(set(projects) - known):
-        text = f"This report is to cover the project {name}, which has no tasks.{did_you_mean(name, known)}"
+        text = f"This report is set to cover the project {name}, which has no tasks.{did_you_mean(name, known)}"
         findings.needs_attention.append(Item("blocked", None, f"{text} Correct 'projects' in the channel's 'report'."))
     return findings
 

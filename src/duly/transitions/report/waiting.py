@@ -49,13 +49,13 @@ def pauses(tx: Tx, visible: Visibility, since: Micros) -> Iterator[Item]:
         text = f"Paused, so not doing their work: {abridged(paused, _MAX_NAMES)}."
         yield Item("warning", paused[0], text, command_line("why", paused[0]), count=len(paused))
     if resumed := [task.name for task in found if task.paused_at is None]:
-        text = f"Paused for part of the time, with no runs for what came meanwhile: {abridged(resumed, _MAX_NAMES)}."
+        text = f"Paused for part of the time, with no runs for what was due meanwhile: {abridged(resumed, _MAX_NAMES)}."
         yield Item("warning", resumed[0], text, command_line("audit", resumed[0]), count=len(resumed))
 
 
 def no_scheduler(tx: Tx, visible: Visibility, explainer: WaitExplainer) -> Iterator[Item]:
     if overdue := report.overdue_tasks(tx, visible, tx.now - GRACE):
-        cause = "the scheduler has not come to it yet" if explainer.has_scheduler else "no scheduler is running"
+        cause = "the scheduler has not processed it yet" if explainer.has_scheduler else "no scheduler is running"
         text = f"{overdue[0]} is due and has not been started: {cause}."
         command = command_line("doctor" if explainer.has_scheduler else "serve")
         yield Item("blocked", overdue[0], text, command, affected=overdue[1:])

@@ -42,7 +42,7 @@ def next_in_turn(tx: Tx, group: Sequence[BackfillRecord]) -> BackfillRecord | No
 
 
 def waits_for(group: Sequence[BackfillRecord], backfill: BackfillRecord, end: Micros) -> str | None:
-    """Return a task that has to come as far as `end` before this backfill may."""
+    """Return a task that has to reach `end` before this backfill may."""
     earlier = group[: [each.id for each in group].index(backfill.id)]
     return next((each.task for each in earlier if each.reached < end), None)
 

@@ -17,7 +17,7 @@ from duly.transitions.definitions import catalog
 from duly.transitions.runs.stop import stop_run
 
 _FAR_AHEAD = 6 * LONGEST_SLEEP  # with room for an application that is slow to commit
-_REPLACED = StopRequest("cancelled", "replaced", "A new run with its key took its place.")
+_REPLACED = StopRequest("cancelled", "replaced", "A new run with the same key replaced it.")
 
 
 class NewRun(NamedTuple):

@@ -45,7 +45,7 @@ class LockConflict(NamedTuple):
         kind, _, name = self.wanted.lock.rpartition(":")
         what = {"project": f"The serial project {name}", "task": f"The task {name}"}.get(kind, f"The lock {name}")
         if self.reserved_by:
-            return f"{what} is kept for run {self.reserved_by}, which needs it exclusively"
+            return f"{what} is reserved for run {self.reserved_by}, which needs it exclusively"
         if kind == "task" and self.capacity > 1:
             return f"{what} is at its concurrency of {self.capacity:,}"
         shown = ", ".join(

@@ -79,7 +79,7 @@ def upcoming(
     if watermark is None:
         watermark = first_watermark(spec, now, task.timezone)
     start, goal = (chunk_of.start, chunk_of.goal) if chunk_of else (watermark, horizon(spec, now, local))
-    nothing = f"There was nothing new to read: the watermark stands at {iso(watermark)}."
+    nothing = f"There was nothing new to read: the watermark is at {iso(watermark)}."
     if limit and limit.watermark < goal:
         goal = aligned(spec, limit.watermark, local)
         nothing += f" It follows {limit.task}, which has read through {iso(limit.watermark)}."
@@ -96,7 +96,7 @@ def _next_backfill_chunk(tx: Tx, task: Task, backfill_id: int) -> Window | str:
     group = backfill_chunks.group_of(tx, backfill)
     end = backfill_chunks.next_end(group, backfill, followers.deployed(tx, [group[0].task]) | {backfill.task: task})
     if other := backfill_chunks.waits_for(group, backfill, end):
-        return f"The backfill of {other} has to come as far as {iso(end)} first."
+        return f"The backfill of {other} has to reach {iso(end)} first."
     return Window(backfill.reached, end, WindowBasis(backfill.reached, 0, backfill.span_start, backfill.span_end))
 
 

@@ -29,7 +29,7 @@ def recover_from_jump(tx: Tx, now: Micros) -> int:
     wrong = tasks.named(tx, ahead, lock=True).values()
     if wrong:
         furthest = iso(max(row.cursor or 0 for row in wrong))
-        log.warning("The clock has been put back from %s or later. Planning %d schedules anew.", furthest, len(wrong))
+        log.warning("The clock has been set back from %s or later. Planning %d schedules again.", furthest, len(wrong))
         # A new epoch, or the runs that were written under the wrong clock would stand in for the real ones.
         set_cursors(tx, (row._replace(epoch=now, cursor=now) for row in wrong))
         blocked.release_from_the_future(tx, now, now + CORRECTION)

@@ -141,9 +141,9 @@ def _has_jitter(rule: str) -> bool:
 
 def _record_error(tx: Tx, now: Micros, due: DueSchedule, error: Exception) -> None:
     """Fail one run for a broken schedule. Its cursor stays, so the occurrences are accounted for once it works."""
-    log.error("The schedule of %r cannot be worked out: %r", due.template.task, error)
+    log.error("The schedule of %r cannot be computed: %r", due.template.task, error)
     run_id = enqueue(tx, now, due.template, RunTrigger("schedule", f"fault{due.cursor:x}", due.cursor, now, now))
     if run_id and (run := runs.get(tx, run_id)):
-        message = f"The schedule cannot be worked out: {error_words(error)}. Fix it and apply it again."
+        message = f"The schedule cannot be computed: {error_words(error)}. Fix it and apply it again."
         stop_run(tx, now, run, StopRequest("failed", "bad_schedule", message))
     tasks.advance(tx, [(due.template.task, due.cursor, None if due.paused_after(now) else now + MINUTE, None)])

@@ -14,7 +14,7 @@ from duly.transitions.definitions import catalog
 from duly.transitions.runs.enqueue import SkippedOccurrence
 from duly.transitions.runs.stop import stop_run
 
-_REPLACED = StopRequest("cancelled", "replaced", "A later occurrence took its place.")
+_REPLACED = StopRequest("cancelled", "replaced", "A later occurrence replaced it.")
 
 
 class OverlapCheck:

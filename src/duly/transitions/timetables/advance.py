@@ -162,7 +162,7 @@ def _advance_or_note_fault(tx: Tx, now: Micros, state: TimetableRecord, room: in
         if tx.is_transient(error):
             raise
         if state.fault != (fault := error_words(error)[:500]):
-            log.exception("The timetable %r cannot go on", state.name)
+            log.exception("The timetable %r cannot continue", state.name)
         timetables.update(tx, state.name, fault=fault, next_due=now + _RETRY_AFTER)
         return _Progress(now + _RETRY_AFTER)
 
@@ -255,8 +255,8 @@ def _was_past_at_start(period: PeriodRecord, entry: EntryRecord) -> bool:
 def _restart_period(
     tx: Tx, now: Micros, state: TimetableRecord, period: PeriodRecord
 ) -> tuple[TimetableRecord, PeriodRecord]:
-    log.warning("The clock has been put back. The timetable %r begins a new period.", state.name)
-    periods.end_early(tx, now, period, "a clock correction", "clock", "The clock was wrong, and has been put back.")
+    log.warning("The clock has been set back. The timetable %r begins a new period.", state.name)
+    periods.end_early(tx, now, period, "a clock correction", "clock", "The clock was wrong, and has been set back.")
     # A new epoch, or the records that were written under the wrong clock would stand in for the real ones.
     timetables.update(tx, state.name, epoch=state.epoch + 1, entries_written=0, alerted=None, resumed_at=None)
     timing = _definition(tx, state.name).timing

@@ -30,7 +30,7 @@ class StartRequest(PreviewRequest):
     """A run to start."""
 
     due: str | None = None
-    """The due time that the job sees. One in the future is waited for."""
+    """The due time that the job sees. If it is in the future, the run waits until then."""
     force: bool = False
     """Bypass conditions, locks and overlap."""
     key: str | None = None

@@ -134,7 +134,7 @@ _STEP_ACTIONS = {
         Field("approve.message", "Question", example="Send the payments of {business_date}?", wide=True, hint=""),
         Field("approve.by", "Who may answer", "list", "Any operator", hint=""),
         Field("approve.wait", "Longest wait", example="No limit", hint=""),
-        Field("approve.not_starter", "Not whoever started the run", "flag", hint=""),
+        Field("approve.not_starter", "Not the person who started the run", "flag", hint=""),
     ],
 }
 _LABELS = {**ACTION_LABELS, "task": "Another task", "approve": "Approval"}

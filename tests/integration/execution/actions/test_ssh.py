@@ -190,7 +190,7 @@ def test_an_account_without_a_shell_and_a_worker_without_ssh_are_named(rig, tmp_
     with Sshd(shell=True, ForceCommand="echo Not available. >&2") as server:
         monkeypatch.setenv("PATH", os.defpath)
         monkeypatch.setenv("PATH", server.client_path(folder))
-        assert rig.run(ssh=on("true")).outcome.message == "web1 starts no /bin/sh for this account: Not available."
+        assert rig.run(ssh=on("true")).outcome.message == "web1 does not start /bin/sh for this account: Not available."
         monkeypatch.setenv("PATH", str(folder))
         assert rig.run(ssh=on("true")).outcome.message.startswith("the worker has no ssh on its PATH")
 
@@ -206,7 +206,7 @@ def test_an_item_is_never_taken_for_an_option_or_for_code(rig, field):
 def test_a_parameters_secret_does_not_become_a_host(rig):
     rig.write("secret", "web1")
     run = rig.run(ssh=on("true", host="{where}"), params={"where": "${file:secret}"})
-    assert run.outcome.message.startswith("'${file:secret}' is no host")
+    assert run.outcome.message.startswith("'${file:secret}' is not a host")
 
 
 def test_a_rollout_stops_at_the_host_that_is_down_and_goes_on_from_there(rig, sshd, far, proxy):
@@ -222,7 +222,7 @@ def test_a_rollout_stops_at_the_host_that_is_down_and_goes_on_from_there(rig, ss
 def test_a_dry_run_names_each_host(rig):
     run = rig.prepare(ssh=on("uptime", host="{item}", user="app"), for_each=["web1", "-x"])
     lines = preview(run.task, run.job(), rig.launcher, {})
-    assert lines[2] == "  run uptime on app@web1 (in ~)" and lines[4].startswith("  would fail: '-x' is no host")
+    assert lines[2] == "  run uptime on app@web1 (in ~)" and lines[4].startswith("  would fail: '-x' is not a host")
 
 
 def test_a_cancel_ends_every_remote_process_before_the_run_ends(rig, far):

@@ -169,7 +169,7 @@ def test_a_draft_cannot_change_what_live_tasks_share(world):
 
 def test_an_atomic_task_that_cannot_be_undone_is_refused_also_through_a_step(world):
     world.save(inner={"undo": {"command": "true"}}, package={"atomic": True, "steps": [{"task": "inner"}]})
-    with pytest.raises(InvalidDefinition, match=r"tasks\.package.*cannot be taken back"):
+    with pytest.raises(InvalidDefinition, match=r"tasks\.package.*cannot be undone"):
         world.save(inner={})
 
 

@@ -179,7 +179,7 @@ def test_doctor_names_the_tasks_of_deleted_files_until_they_are_pruned(world, tr
     (tree.path / "a.yaml").unlink()
     shutil.rmtree(tree.path / "team")
     assert missing(world) == [
-        f"Tasks remain whose task file is gone: a ({tree.path}/a.yaml), b ({tree.path}/team/b.toml)."
+        f"The task file of these tasks no longer exists: a ({tree.path}/a.yaml), b ({tree.path}/team/b.toml)."
     ]
     world.apply(tree.path, prune=True)
     assert missing(world) == []

@@ -29,7 +29,7 @@ def test_deeper_nesting_is_refused_at_once_or_a_level_at_a_time(sqlite_world):
 def test_a_large_package_inside_many_is_refused(sqlite_world):
     members = {f"member-{n}": {} for n in range(400)}
     users = {f"user-{n}": {"steps": [{"task": "large"}]} for n in range(400)}
-    with pytest.raises(InvalidDefinition, match="limit of 100,000 tasks by way of other packages"):
+    with pytest.raises(InvalidDefinition, match="limit of 100,000 tasks through other packages"):
         sqlite_world.save(**members, **users, large={"steps": [{"task": name} for name in members]})
 
 

@@ -69,7 +69,7 @@ def test_times_that_have_no_record(sqlite_world):
     told(world, "2027-01-03 12:00", "not_saved", "saved at 2027-01-04 10:00")
     told(world, "2027-01-04 12:00", "pruned", "pruned or purged")
     told(world, "2027-01-05 12:00", "no_scheduler", "no scheduler is alive")
-    told(world, "2027-01-06 12:00", "not_yet", "still ahead")
+    told(world, "2027-01-06 12:00", "not_yet", "future")
     told(world, "2027-01-21 12:00", "ended", "ends at 2027-01-20")
 
 
@@ -89,7 +89,7 @@ def test_the_entries_of_a_timetable(world):
     world.work()
     told(world, "08:00", "succeeded", "started at 2027-01-04 10:00", "early")
     told(world, "22:00", "scheduled", "in the timetable night", "load")
-    told(world, "2027-01-05 22:00", "not_yet", "still ahead", "load")
+    told(world, "2027-01-05 22:00", "not_yet", "future", "load")
     world.at("22:00").work("failed")
     world.at("23:00").stop_timetable("night")
     purge_runs(world.at("2027-01-07 10:00"))

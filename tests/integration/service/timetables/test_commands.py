@@ -77,7 +77,7 @@ def test_a_missed_entry_can_be_moved_ahead_and_any_can_be_skipped(sqlite_world):
 @pytest.mark.parametrize(
     ("entry", "change", "error", "words"),
     [
-        ("load", {"at": "09:00"}, Refused, "not ahead in this period"),
+        ("load", {"at": "09:00"}, Refused, "not a future time in this period"),
         ("load", {"at": "fri 09:00"}, BadValue, "not whole weeks"),
         ("load", {"at": "25:00", "keep": True}, BadValue, "not a time of day"),
         ("load", {"calendar": "nowhere"}, NotFound, "no calendar"),

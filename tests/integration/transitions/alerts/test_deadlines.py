@@ -125,7 +125,7 @@ def test_a_night_with_no_scheduler_is_reported_by_any_other_node(world, mails):
     chain(world)
     world.at("2027-01-05T06:01")
     assert mails() == [LATE]
-    assert "load has not been started, as no scheduler has come to it" in mails.text
+    assert "load has not been started, as no scheduler has processed it" in mails.text
 
 
 def test_a_closed_day_is_no_breach(world, mails):

@@ -146,7 +146,7 @@ def test_when_the_wait_runs_out_the_run_fails_and_is_not_retried(world, step, ma
     monitor.step()
     assert world.show_run(run).state == "queued"
     world.at("14:00")
-    with pytest.raises(Refused, match="ran out"):
+    with pytest.raises(Refused, match="expired at"):
         world.approve(run)
     monitor.step()
     shown = world.show_run(run)

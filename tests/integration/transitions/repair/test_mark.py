@@ -46,7 +46,7 @@ def test_an_event_that_a_mark_took_back_is_raised_by_the_mark_that_restores_it(w
     world.save(a={}, b={}, join=after("a", "b", all=True))
     run = world.run("a").id
     world.work()
-    assert world.mark(run, "failed", reason="wrong numbers").notes[0].startswith("join had yet to act")
+    assert world.mark(run, "failed", reason="wrong numbers").notes[0].startswith("join had not yet acted")
     world.run("b")
     assert world.work() == ["b"]
     world.mark(run, "succeeded", reason="they were right")

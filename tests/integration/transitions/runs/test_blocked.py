@@ -172,7 +172,7 @@ def test_readers_go_on_when_the_writer_that_they_wait_behind_cannot(world, lapse
     queue_runs(world, "writer", 1)
     world.run("reader")
     assert world.claim() == []
-    assert "kept for run" in world.why("reader").text
+    assert "reserved for run" in world.why("reader").text
     lapse(world, far)
     assert names(world.claim()) == ["reader"]
 

@@ -175,7 +175,7 @@ def test_a_clock_that_jumped_ahead_and_was_put_right_is_logged_and_planned_anew(
     world.tick().after("21d").work()
     with caplog.at_level(logging.WARNING, "duly"):
         world.at("2027-01-04T10:05").tick()
-    assert "put back" in caplog.text
+    assert "set back" in caplog.text
     assert world.next_run("nightly") == world.time("2027-01-05T02:00")
     assert world.at("2027-01-05T02:00").work() == ["nightly"]
     assert world.at("2027-01-25T02:00").work() == ["nightly"]

@@ -60,7 +60,7 @@ def run_command(
         except OSError as error:
             why = scope.access.call(why_not_runnable, argv[0], folder, search_path)
             if not why and error.errno == errno.ENOEXEC:
-                why = f"{argv[0]} is no program for this machine. A script needs a first line such as #!/bin/sh"
+                why = f"{argv[0]} cannot be executed on this machine. A script needs a first line such as #!/bin/sh"
             if why and error.errno in (errno.ENOENT, errno.ENOEXEC):
                 raise BadValue(why) from None
             raise

@@ -23,7 +23,7 @@ def secrets_as_variables(text: str, resolve: Callable[[str], str]) -> tuple[str,
         if context in "#\\":
             return found[0]
         if context == "!":
-            raise BadValue(f"{found[0]} stands in a quoted here-document. Take the quotes off its delimiter")
+            raise BadValue(f"{found[0]} is in a quoted here-document. Remove the quotes from its delimiter")
         name = f"DULY_SECRET_{len(variables) + 1}"
         variables[name] = resolve(found[0])
         return _QUOTED.get(context, '"${{{}}}"').format(name)

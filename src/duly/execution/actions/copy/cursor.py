@@ -89,7 +89,7 @@ def _value(given: Any, column: Column) -> Value:
     except InvalidOperation:
         pass
     fix = "Correct that row, or move the position with 'duly watermark'"
-    raise ActionFailed(f"the cursor {column.name!r} ({column.type}) cannot stand at {given!r}. {fix}", "sql")
+    raise ActionFailed(f"the cursor {column.name!r} ({column.type}) cannot be set to {given!r}. {fix}", "sql")
 
 
 def next_range(database: Database, rows: sa.Select[Any], column: Column, stored: Any, ctx: Context) -> CursorRange:
@@ -116,7 +116,7 @@ def _wait_for_writers(database: Database, rows: sa.Select[Any], ctx: Context) ->
     while is_unfinished():
         waited = time.monotonic() - began
         if waited > MAX_WAIT or ctx.sleep(0.1):
-            reason = "an open transaction is writing to the source, and the cursor could pass its rows"
+            reason = "an open transaction is writing to the source, and the cursor could skip its rows"
             raise ActionFailed(f"{reason}. End that transaction, or retry", "sql")
         if waited > 1 and not announced:
             ctx.log.notice("Waiting for open transactions that are writing to the source")

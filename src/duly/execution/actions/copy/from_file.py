@@ -84,7 +84,9 @@ class FileSource(RowSource):
                 both = f"{first.file.shown} and {reader.file.shown} have different formats"
                 raise ActionFailed(f"{both}. Narrow the pattern", "files")
             if len({each.name for each in reader.columns}) < len(reader.columns):
-                raise ActionFailed(f"{reader.file.shown} has two columns of one name. Name them apart", "files")
+                raise ActionFailed(
+                    f"{reader.file.shown} has two columns of one name. Give them different names", "files"
+                )
             names = list(columns)
             for column in reader.columns:
                 name = tables.pick(column.name, names) or column.name
@@ -92,7 +94,7 @@ class FileSource(RowSource):
         for reader in self._readers:
             lacking = [name for name in columns if not self._own_name(reader, name)]
             if lacking and self._spec.new_columns == "fail" and not isinstance(reader, JsonReader):
-                fix = "Load them apart, or give 'new_columns', which fills it with NULL"
+                fix = "Load them separately, or give 'new_columns', which fills it with NULL"
                 raise ActionFailed(f"{reader.file.shown} lacks {lacking[0]!r}, which another file has. {fix}", "files")
         return list(columns.values())
 

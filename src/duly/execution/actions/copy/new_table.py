@@ -39,7 +39,7 @@ def _check_names(database: Database, names: Sequence[str]) -> None:
     for name in names:
         database.check_name("column", name)
         if database.system != "postgresql" and seen.setdefault(name.lower(), name) != name:
-            both = f"the columns {seen[name.lower()]!r} and {name!r} are one name in the target"
+            both = f"the columns {seen[name.lower()]!r} and {name!r} have the same name in the target"
             raise ActionFailed(f"{both}. Rename one, as with AS in 'query'", "sql")
 
 

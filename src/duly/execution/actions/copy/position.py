@@ -59,7 +59,7 @@ class CursorPosition:
             if is_idle and not source.has_rows(span.ties()) and source.has_rows(replace(span, after=None)):
                 self._ctx.log.warning(
                     f"The position {span.after} is beyond every {self._spec.cursor!r} of {source.label}. "
-                    "If its values have begun anew, rewind with 'duly watermark'"
+                    "If its values have restarted, rewind with 'duly watermark'"
                 )
         return span
 
@@ -82,13 +82,13 @@ class CursorPosition:
             log.warning(f"Reading from the start, as {what}")
             return True
         if changed == ["query"]:
-            log.warning(f"Going on, although {what}. If it now selects more of those rows, run {reset}")
+            log.warning(f"Continuing, although {what}. If it now selects more of those rows, run {reset}")
             return False
         keep = self._command(f"--set={shlex.quote(str(self._stored))}")
         several = " For a position for each value, use 'for_each'." if changed[0] == "params" else ""
         raise ActionFailed(
             f"{what}, so rows below that may be missing. To read from the start, run {reset}. "
-            f"To go on from there, run {keep}.{several}".rstrip("."),
+            f"To continue from there, run {keep}.{several}".rstrip("."),
             "sql",
         )
 
@@ -107,7 +107,7 @@ class CursorPosition:
         found = f"{self._source.label} has new rows whose {name!r} sorts below the position {span.after!r}"
         fix = "Choose a cursor that grows. If the text holds numbers, cast it in 'query'"
         if self._spec.write != "upsert":
-            raise ActionFailed(f"{found}, and 'append' cannot tell which they are. {fix}", "sql")
+            raise ActionFailed(f"{found}, and 'append' cannot identify them. {fix}", "sql")
         self._ctx.log.warning(f"{found}, so all rows are read again. {fix}")
         return replace(span, after=None)
 

@@ -238,8 +238,8 @@ def _with_late_ties(span: CursorRange | None, source: RowSource, target: TableTa
         return span
     if spec.write == "append" and taken:
         raise ActionFailed(
-            f"{source.label} has more rows with {spec.cursor!r} = {span.after} than were copied, and 'append' cannot "
-            "tell which are new. Use 'write: replace' or 'upsert', or a unique cursor",
+            f"{source.label} has more rows with {spec.cursor!r} = {span.after} than were copied, "
+            "and 'append' cannot identify the new ones. Use 'write: replace' or 'upsert', or a unique cursor",
             "sql",
         )
     return replace(span, includes_first=spec.write != "append")
@@ -297,5 +297,5 @@ def _preview_table(target: TableTarget, span: Span | None, spec: CopySpec) -> li
     if spec.write != "replace":
         return [*lines, f"{spec.write} to {target.label}"]
     for key in target.replaced(span).check_cascades():
-        lines.append(f"fail if a foreign key would carry the delete into {key.table.name}")
+        lines.append(f"fail if a foreign key would cascade the delete to {key.table.name}")
     return [*lines, f"replace {plural(target.count(span), 'row')} in {target.label}"]

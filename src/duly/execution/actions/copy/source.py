@@ -52,7 +52,9 @@ class RowSource(ABC):
     def check_columns(self, spec: CopySpec) -> None:
         for twice, times in Counter(column.name for column in self.columns).items():
             if times > 1:
-                raise ActionFailed(f"{self.label} has {times} columns named {twice!r}. Name them apart with AS", "sql")
+                raise ActionFailed(
+                    f"{self.label} has {times} columns named {twice!r}. Give them different names with AS", "sql"
+                )
         for name in spec.allow_loss:
             tables.find_column(name, self.columns, self.label, " See 'allow_loss'.")
         if name := spec.time_column or spec.cursor or "":

@@ -152,7 +152,7 @@ class TableTarget:
             key = ", ".join(f"{name} = {str(part)[:60]}" for name, part in zip(self._key, repeats.example, strict=True))
             winner = f"the one with the greatest {by!r}" if by and by not in self._key else "the last one read"
             self._ctx.log.warning(
-                f"Left out {plural(repeats.rows, 'row')} of {self._source.label} whose key comes more than once, such "
+                f"Left out {plural(repeats.rows, 'row')} of {self._source.label} whose key occurs more than once, such "
                 f"as {key}, and kept {winner}. If they are different rows, add the columns that differ to 'key'"
             )
 

@@ -118,7 +118,7 @@ def _still_to_transfer(folder: Path, names: Sequence[Path], to: Path, spec: File
             if filecmp.cmp(folder / name, path, shallow=False):
                 continue
             if path.is_dir() or not spec.overwrite:
-                hint = "Move it away" + ("" if path.is_dir() else ", or set 'overwrite: true'")
+                hint = "Move it elsewhere" + ("" if path.is_dir() else ", or set 'overwrite: true'")
                 raise ActionFailed(f"{path} exists, with other contents. {hint}", "files")
         wanted.append(name)
     filecmp.clear_cache()

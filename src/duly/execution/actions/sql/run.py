@@ -134,7 +134,7 @@ class _Script:
             return None
         rows = self._rows(self._last)
         if self._last.total > len(rows) or len(json.dumps(rows)) > MAX_KEPT:
-            self._ctx.log.info(f"The answer of {plural(self._last.total, 'row')} is too large to keep as the result")
+            self._ctx.log.info(f"The output of {plural(self._last.total, 'row')} is too large to keep as the result")
             return None
         return rows
 

@@ -35,7 +35,9 @@ def statements_of(spec: SqlSpec, url: sa.URL, ctx: Context) -> list[Statement]:
     for statement in statements:
         if _OTHER_CONTROL.match(" ".join(statement.words)):
             hint = "Remove it, or set 'autocommit: true' to manage transactions yourself"
-            raise ActionFailed(f"the {statement.verb} on line {statement.line} meets Duly's transaction. {hint}", "sql")
+            raise ActionFailed(
+                f"the {statement.verb} on line {statement.line} conflicts with Duly's transaction. {hint}", "sql"
+            )
     if ctx.atomic and dialect in MYSQL:
         mysql.refuse_commits(statements)
     return statements

@@ -70,7 +70,7 @@ def run_ssh(
         _keep_files(session, paths, scope)
         outcome = exit_outcome(posix.Exit(int(session.reports["exited"]), 0, None), handler, files)
         if outcome.state == "succeeded" and (name := session.reports.get("unreadable")):
-            return scope.failed("bad_result", f"{name} cannot be read on {target}. That takes the program od", 0)
+            return scope.failed("bad_result", f"{name} cannot be read on {target}. That needs the program od", 0)
         return outcome
     finally:
         files.remove()
@@ -136,7 +136,7 @@ def _without_exit(
             if CONFIG_ERROR.search(cause):
                 return scope.failed("could_not_start", f"ssh refuses its 'options' or its config file: {cause}")
             return scope.failed("connection", f"cannot connect to {target}: {with_hint(cause)}")
-        return scope.failed("could_not_start", f"{target} starts no /bin/sh for this account: {cause}")
+        return scope.failed("could_not_start", f"{target} does not start /bin/sh for this account: {cause}")
     if "refused" in reports:
         return scope.failed("could_not_start", f"{target} {_refusal(reports['refused'], job)}")
     if was_halted:
@@ -148,7 +148,7 @@ def _without_exit(
         outcome = scope.failed("connection_lost", f"the connection to {target} ended before the command did{cause}")
     remark = None
     if survivors := reports.get("stopped"):
-        remark = f"These processes on {target} could not be ended, perhaps being another account's: {survivors}"
+        remark = f"These processes on {target} could not be ended, and may belong to another account: {survivors}"
     elif session.is_connected and "stopped" not in reports:
         longest = job.max_silence + job.kill_after
         outcome.retry_after = round(longest * SECOND)  # a retry must not run beside it

@@ -33,9 +33,9 @@ class CalendarForm(Form):
 
 
 _LIMITS = {
-    "secrets": "If not, any may be read; with Run as, no variable.",
-    "connections": "If not, any may be used; with Run as, none.",
-    "hosts": "If not, its tasks may run on any.",
+    "secrets": "If this is off, any may be read. With Run as, no variable may.",
+    "connections": "If this is off, any may be used. With Run as, none may.",
+    "hosts": "If this is off, its tasks may run on any host.",
 }
 
 

@@ -6,7 +6,7 @@ const STORED = "duly.pausedToEdit";
 
 export async function offerPause(link) {
   const { pauseFirst: task, pauseReason: reason } = link.dataset;
-  const choice = await ask(`${task} is live`, "Pause it while you edit? Times that pass meanwhile are not made up.", [
+  const choice = await ask(`${task} is live`, "Pause it while you edit? What is due during the pause does not run later.", [
     { label: "Edit while it runs", value: "live" },
     { label: "Pause and edit", value: "pause", style: "primary" },
   ]);

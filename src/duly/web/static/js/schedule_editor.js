@@ -78,7 +78,7 @@ edit.save = async (pressed) => {
   const check = await review();
   if (!check.review) throw new Error(SEE_REVIEW);
   const skipping = check.review.skips_data;
-  const skip = { label: "Skip the data for good", value: "skip", style: "grave" };
+  const skip = { label: "Skip the data permanently", value: "skip", style: "grave" };
   if (skipping && !(await ask("Move the data start forward?", check.review.data_start, [skip]))) return;
   const [choice, ...pause] = pressed === "resume" ? await confirmResume() : [pressed];
   if (!choice) return;

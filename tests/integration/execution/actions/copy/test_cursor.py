@@ -195,7 +195,7 @@ def test_another_value_in_the_query_does_not_go_on_from_the_position(act, plant,
     with pytest.raises(ActionFailed, match="a parameter of the query has changed since the rows up to id = 2"):
         act("copy", options, params={"region": "s"})
     act("copy", {**options, "source": options["source"] + " or id = 1"}, params={"region": "n"})
-    assert act.warnings()[0].startswith("Going on, although the query has changed")
+    assert act.warnings()[0].startswith("Continuing, although the query has changed")
     apart = {**options, "target": "t_{region}"}
     assert [act("copy", apart, params={"region": region})["rows"] for region in "nsns"] == [1, 1, 0, 0]
 
@@ -233,7 +233,7 @@ def test_another_source_for_a_filled_target_waits_until_a_person_moves_the_posit
     duly("run", "a", "--wait")
     duly.save(connections, a={"copy": {**COPY, "source": "u", "target": "t"}})
     said = " ".join(duly("run", "a", "--wait", status=1).output.split())
-    assert "To go on from there, run `duly watermark a --position id --set=500`" in said
+    assert "To continue from there, run `duly watermark a --position id --set=500`" in said
     duly("watermark", "a", "--position", "id", "--set=500")
     duly("run", "a", "--wait")
     assert ids(warehouse) == [500, 501]

@@ -88,7 +88,7 @@ def test_json_keeps_its_digits_and_a_key_of_the_last_line(act, connect, tmp_path
         ("a.jsonl", b'{"id": ' + b"[" * 100_000, r"a\.jsonl:1 is not a JSON object"),
         ("a.jsonl", b"", "is empty"),
         ("a.parquet", b"PAR1 half", "cannot be read as Parquet"),
-        ("a.csv.gz", gzip.compress(b"id,v\n1,a\n")[:-6], "not a whole gzip file"),
+        ("a.csv.gz", gzip.compress(b"id,v\n1,a\n")[:-6], "not a complete gzip file"),
         ("a.xlsx", b"PK", "must end in .csv"),
     ],
     ids=range(9),

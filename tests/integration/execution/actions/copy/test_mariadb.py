@@ -148,7 +148,7 @@ def test_a_row_over_the_servers_limit_names_the_setting(act, connect, target):
 
 def test_a_value_that_the_source_cuts_fails_the_run(act, source):
     query = "select group_concat(repeat('x', 1000)) v from seq_1_to_2000"
-    with pytest.raises(ActionFailed, match="the server cut a value of the source"):
+    with pytest.raises(ActionFailed, match="the server truncated a value of the source"):
         act("copy", {"from": "plant", "query": query, "file": "a.csv"})
 
 

@@ -35,7 +35,7 @@ def test_replace_through_views_is_refused_only_if_it_reaches_other_rows(act, sou
     act("copy", options, window=hours(8, 9))
     warehouse(f"insert into {child} (k, up) values (9, 1)")
     before = warehouse("select * from b, c order by b.k, c.k")
-    assert f"fail if a foreign key would carry the delete into {child}" in act(
+    assert f"fail if a foreign key would cascade the delete to {child}" in act(
         "copy", options, "preview", window=hours(8, 9)
     )
     with pytest.raises(ActionFailed, match=f"would then delete or change rows of {child}. Use 'write: upsert'"):
@@ -110,7 +110,7 @@ def test_upsert_names_the_rows_that_share_a_key(act, source, connect, kind, more
     act("copy", {**COPY, **more, "write": "upsert", "key": "k"}, window=hours(8, 9))
     assert warehouse("select count(*), max(e) from t") == [(61, kept)]
     [warning] = act.warnings()
-    assert warning.startswith("Left out 2 rows of plant.t whose key comes more than once, such as k = 0, and kept")
+    assert warning.startswith("Left out 2 rows of plant.t whose key occurs more than once, such as k = 0, and kept")
     assert winner in warning
 
 

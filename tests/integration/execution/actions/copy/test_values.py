@@ -98,7 +98,7 @@ def test_a_misfit_is_found_far_beyond_any_sample(act, connect, target):
 def test_an_instant_in_the_repeated_hour_is_refused_by_a_naive_column(act, source, target):
     source("create table t as select timestamptz '2026-10-25 00:30Z' v")
     target("create table t (v timestamp)")
-    with pytest.raises(ActionFailed, match="that hour comes twice in Europe/Berlin"):
+    with pytest.raises(ActionFailed, match="that hour occurs twice in Europe/Berlin"):
         act("copy", COPY, timezone="Europe/Berlin")
 
 

@@ -311,7 +311,8 @@ class Database:
                 stored = set(self.connection.scalars(sa.select(values).where(values.in_(set(missing)))))
                 for key in (key for key in missing if key not in stored):
                     raise ActionFailed(
-                        f"the key column {column.name!r} cannot tell {key!r} from another row's key, so one would "
+                        f"the key column {column.name!r} cannot distinguish {key!r} from another row's key, "
+                        "so one would "
                         "overwrite the other. Give it a binary collation, or make the keys alike in 'query'",
                         "sql",
                     )
@@ -333,7 +334,7 @@ def merge(
 
 
 def rows_held_back(table: str, taken: int, given: int) -> ActionFailed:
-    reason = "A trigger or a policy holds the others back. Leave them out with 'query'"
+    reason = "A trigger or a policy blocked the others. Leave them out with 'query'"
     return ActionFailed(f"{table} took only {taken:,} of {plural(given, 'row')}. {reason}", "sql")
 
 

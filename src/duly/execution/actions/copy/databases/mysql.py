@@ -151,7 +151,7 @@ class MySQL(Database):
             yield Batch([_spelled(column.type, found[column]) for column in columns])
         for warning in self.run("SHOW WARNINGS"):
             if warning.Code in _CUT_RESULT:
-                raise ActionFailed(f"the server cut a value of the source: {warning.Message}", "sql")
+                raise ActionFailed(f"the server truncated a value of the source: {warning.Message}", "sql")
 
     def _columns(self, query: sa.Select[Any], is_binary: Sequence[bool]) -> Generator[Sequence[Sequence[Any]]]:
         if not mysql_rows.can_read(driver(self.connection)):

@@ -35,7 +35,7 @@ class File(NamedTuple):
         except UnicodeError:
             raise ActionFailed(f"{self.shown} is not {encoding.upper()} text. {advice}", "files") from None
         except (gzip.BadGzipFile, EOFError, zlib.error) as error:
-            raise ActionFailed(f"{self.shown} is not a whole gzip file: {error}", "files") from None
+            raise ActionFailed(f"{self.shown} is not a complete gzip file: {error}", "files") from None
 
 
 class Reader(ABC):
@@ -80,7 +80,7 @@ class Writer(ABC):
         if not by_name.keys() >= set(names) or lacks_ordering or (gained and self.spec.new_columns == "fail"):
             found = f"{old.shown} has the columns {names}, and the source has {list(by_name)}"
             other = ", or give 'new_columns'" if by_name.keys() >= set(names) and not lacks_ordering else ""
-            raise ActionFailed(f"{found}. Move the file away, or write to another{other}", "files")
+            raise ActionFailed(f"{found}. Move the file, or write to another{other}", "files")
         self.columns = [by_name[name] for name in names] + (gained if self.spec.new_columns == "add" else [])
 
     @property

@@ -115,7 +115,7 @@ def _check_header(names: list[str], shown: str, *, is_confirmed: bool) -> None:
         raise ActionFailed(f"{shown} seems to have no header: its first row holds {values[0]!r}. {fix}", "files")
     for name, times in Counter(filter(None, names)).items():
         if times > 1:
-            raise ActionFailed(f"{shown} has {times} columns named {name!r}. Name them apart", "files")
+            raise ActionFailed(f"{shown} has {times} columns named {name!r}. Give them different names", "files")
 
 
 def _notations(rows: Sequence[_Row], width: int, delimiter: str, options: CsvOptions) -> list[Notation]:

@@ -23,7 +23,7 @@ from duly.text import plural
 
 _FORMULA = re.compile(r"[\t\r]|\s*[=+\-@]")
 _NUMBER = re.compile(r"-\d+([.,]\d+)?")
-_ADVICE = "Move it away, or write to another"
+_ADVICE = "Move the file, or write to another"
 
 
 class CsvWriter(Writer):

@@ -112,5 +112,5 @@ class JsonWriter(Writer):
         for name in (typed[place].name for place, seen in nulls.items() if len(seen) > 1):
             self.ctx.log.warning(
                 f"Column {name!r} holds both NULL and JSON's null, and both are written as null. "
-                "To tell them apart, cast it to text in 'query'"
+                "To distinguish them, cast it to text in 'query'"
             )

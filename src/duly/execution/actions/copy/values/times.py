@@ -136,7 +136,7 @@ def to_date_or_timestamp(
         if at.tzinfo and target.kind != "timestamptz":
             local = at.astimezone(zone)
             if local.utcoffset() != local.replace(fold=1).utcoffset():
-                clock_change = f"that hour comes twice in {zone.key}, and {target} has no offset to tell which"
+                clock_change = f"that hour occurs twice in {zone.key}, and {target} has no offset to distinguish them"
             at = local.replace(tzinfo=None)
         elif not at.tzinfo and target.kind == "timestamptz":
             first, second = at.replace(tzinfo=zone), at.replace(tzinfo=zone, fold=1)

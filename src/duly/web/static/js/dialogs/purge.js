@@ -12,6 +12,6 @@ export function setUp(edit) {
     if (!runs) throw new Error(`There are no ${which}.`);
     const count = `${runs.toLocaleString("en")} ${runs === 1 ? "run" : "runs"}`;
     const purge = { label: "Purge", value: "purge", style: "grave" };
-    if (await ask(`Purge ${count}?`, `The ${which}, go for good with their logs.`, [purge])) await edit.submit(body);
+    if (await ask(`Purge ${count}?`, `The ${which}, are deleted permanently with their logs.`, [purge])) await edit.submit(body);
   };
 }
