@@ -512,6 +512,18 @@ def test_each_failed_file_alerts_and_no_other_files_success_is_a_recovery(inbox,
     assert "repaired" not in world.why("load").text
 
 
+def test_the_report_keeps_a_failed_file_whose_namesake_in_another_folder_was_run_by_hand(inbox):
+    world = inbox.world
+    inbox.save({"glob": "in/*/a.csv"})
+    for folder in "north", "south":
+        inbox.put(f"{folder}/a.csv")
+        inbox.look.settle().world.work("failed")
+    for folder, undone in ("south", [1]), ("north", []):
+        world.run("load", params={"item": f"in/{folder}/a.csv"})
+        world.work()
+        assert [item.run_id for item in world.report().needs_attention if item.kind == "failed"] == undone
+
+
 def test_why_counts_the_files_that_have_a_run_already(box):
     box.save()
     box.put("a.csv")

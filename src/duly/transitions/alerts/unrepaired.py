@@ -16,6 +16,14 @@ def is_own_work(run: AnyRun) -> bool:
     return run.origin in ("file", "webhook")
 
 
+def file_names(run: AnyRun) -> list[str]:
+    """Return the names that a run's file may have below the fixed part of its task's glob. Empty with no file."""
+    if run.options.file:
+        return [run.options.file.name]
+    parts = PurePosixPath(run.options.item or "").parts  # given by hand: the fixed part may end at any of them
+    return ["/".join(parts[n:]) for n in range(len(parts))]
+
+
 def add(tx: Tx, now: Micros, run: AnyRun) -> bool:
     """Record a failure. Returns False if this run has failed before."""
     subject = _subject_of(run)
@@ -30,8 +38,7 @@ def repair(tx: Tx, run: AnyRun) -> bool:
     if is_own_work(run):
         alert_state.resolve(tx, "unrepaired", [_subject_of(run)])
     elif run.origin == "hand":
-        parts = PurePosixPath(run.options.item or "").parts  # the glob's fixed part may end at any of them
-        alert_state.resolve(tx, "unrepaired", [_subject(run.task, "/".join(parts[n:])) for n in range(len(parts))])
+        alert_state.resolve(tx, "unrepaired", [_subject(run.task, name) for name in file_names(run)])
     else:  # the task has another schedule now, whose failures must not count as reported
         alert_state.forget_unrepaired(tx, [run.task])
     return not alert_state.unrepaired_runs(tx, run.task, 1)

@@ -15,6 +15,7 @@ from duly.store.tables.runs import RunRecord
 from duly.store.transaction import Tx
 from duly.text import command_line, format_instant, plural, sentence
 from duly.timing.instants import HOUR, Micros
+from duly.transitions.alerts.unrepaired import file_names
 from duly.transitions.report.items import Item
 
 _MAX_FAILURES = 200
@@ -55,8 +56,13 @@ def not_made_up_for(tx: Tx, task: TaskRecord, found: Sequence[RunRecord]) -> lis
     successes: dict[object, list[RunRecord]] = {}
     usual = _usual_params(tx, task)
     for run in report.latest(tx, task.name, task.project, [RunState.SUCCEEDED], since, _MAX_SUCCESSES):
-        successes.setdefault(_work_of(run, usual), []).append(run)
-    return [run for run in found if not _is_made_up_for(task, run, successes.get(_work_of(run, usual), []))]
+        for work in _work_of(run, usual):
+            successes.setdefault(work, []).append(run)
+    return [
+        run
+        for run in found
+        if not any(_is_made_up_for(task, run, successes.get(work, [])) for work in _work_of(run, usual))
+    ]
 
 
 def _usual_params(tx: Tx, task: TaskRecord) -> dict[str, Any]:
@@ -68,20 +74,17 @@ def _usual_params(tx: Tx, task: TaskRecord) -> dict[str, Any]:
     return {**defaults, **data.get("params", {})}
 
 
-def _work_of(run: RunRecord, usual: Mapping[str, Any]) -> object:
-    """Name what a run works on. One file, delivery or reminder is not made up for by the success of another."""
-    options = run.options
+def _work_of(run: RunRecord, usual: Mapping[str, Any]) -> Sequence[object]:
+    """Return keys for what a run works on. A success makes up only for runs with which it shares a key."""
     if run.origin == "webhook":
-        return run.id
-    item = (options.file.name if options.file else options.item or "").rpartition("/")[2]
-    return run.key, item, options.backfill_id, None if item else repr(sorted({**usual, **(run.params or {})}.items()))
+        return [run.id]
+    subjects = file_names(run) or [repr(sorted({**usual, **(run.params or {})}.items()))]
+    return [(run.key, run.options.backfill_id, subject) for subject in subjects]
 
 
 def _is_made_up_for(task: TaskRecord, run: RunRecord, successes: Sequence[RunRecord]) -> bool:
     ended_at, last_due = run.ended_at or 0, run.last_due_at or run.occurrence
     later = [each for each in successes if (each.ended_at or 0) >= ended_at and each.occurrence >= last_due]
-    if file := run.options.file:  # files in two folders may have one name
-        later = [each for each in later if (each.options.file or file).name == file.name]
     if any(task.windowed or run.key or run.options.file or each.business_date == run.business_date for each in later):
         return True
     if run.occurrences > 1 and any(each.origin == "hand" for each in later):  # it can be neither retried nor marked
