@@ -1,4 +1,4 @@
-"""Collects all that the checker looks at. The store is read with plain SQL, not through the product's own views."""
+"""Collects all that the checker needs. The store is read with plain SQL, not through the product's own views."""
 
 import re
 from collections import defaultdict

@@ -50,7 +50,7 @@ class Operator:
         names = {self._pick_task(rng) for _ in range(4)}
         for task in map(self._workload.tasks.__getitem__, sorted(names)):
             task["params"]["edition"] = rng.randrange(10**6)
-            if rng.random() < 0.5:  # new timing with the same occurrences: the schedule is planned anew
+            if rng.random() < 0.5:  # new timing with the same occurrences: the schedule is planned again
                 task["schedule"]["end"] = iso(self._workload.start + rng.randint(10, 1000) * DAY)
         self.service.define(self._workload.definitions(*names))
 

@@ -66,7 +66,7 @@ class Repairs:
 
     def _keep_going(self) -> None:
         while not self._stopping.is_set():
-            with suppress(StoreUnavailable, Refused):  # it looks again, as a person would
+            with suppress(StoreUnavailable, Refused):  # it checks again, as a person would
                 recent = self._service.runs(APPROVED, limit=8)
                 if sum(run.ended_at is None for run in recent) < _MAX_PENDING:
                     self._service.run(APPROVED)

@@ -21,7 +21,7 @@ class Refused(DulyError):
 
 
 class NeedsConfirmation(Refused):
-    """The request would lose something for good. The text names what."""
+    """The request would lose something permanently. The text names what."""
 
 
 class Stale(Refused):

@@ -150,7 +150,7 @@ class Node:
             loop.start()
 
     def begin_stop(self) -> None:
-        """Stop enqueueing and claiming runs. Running jobs go on, and the lease is kept."""
+        """Stop enqueueing and claiming runs. Running jobs continue, and the lease is kept."""
         if self._scheduler_loop:
             self._scheduler_loop.stop()
             self._loops.remove(self._scheduler_loop)
@@ -161,7 +161,7 @@ class Node:
         self._heartbeat_loop.wake()
 
     def stop(self, timeout: float | None = None) -> bool:
-        """Wait for the running jobs, then leave. False if they outlast `timeout`: then the node goes on draining."""
+        """Wait for the running jobs, then leave. False if they outlast `timeout`: then the node keeps draining."""
         self.begin_stop()
         if not self.drain(timeout):
             return False
@@ -178,7 +178,7 @@ class Node:
     def drain(self, timeout: float | None) -> bool:
         """After `begin_stop`, wait until the worker is idle. False if that outlasts `timeout`.
 
-        With no job or result in hand, it does not wait for an unreachable database.
+        If it has no running job or unsaved result, it does not wait for an unreachable database.
         """
         began = time.monotonic()
         while self.worker and not self.worker.drained.wait(0.05 if timeout is None else min(0.05, timeout)):

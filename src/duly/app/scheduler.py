@@ -196,7 +196,7 @@ class Scheduler(CompatibleService):
     def wait(self, run_id: int, *, timeout: float | None = None) -> RunDetail:
         """Return the run once it has ended, with its `result`. Where no live worker can take it, this process does.
 
-        After a TimeoutError the run goes on.
+        After a TimeoutError the run continues.
         """
         return self.show_run(deque(self._follow(run_id, timeout), maxlen=1)[0].id)
 
@@ -232,7 +232,7 @@ class Scheduler(CompatibleService):
         return self
 
     def stop(self, timeout: float | None = None) -> bool:
-        """Start nothing more, and wait for running jobs. False if they outlast `timeout`; they go on.
+        """Start nothing more, and wait for running jobs. False if they outlast `timeout`; they continue.
 
         It is called at the program's exit. A stopped scheduler may be started again.
         """

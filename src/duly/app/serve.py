@@ -89,7 +89,7 @@ def serve(
 
 
 def _as_others_reach_it(address: str, settings: Settings) -> str:
-    """Return the console's address for links. One that listens on every interface goes by the host's name."""
+    """Return the console's address for links. One that listens on every interface uses the host's name."""
     if settings.public_url:
         return settings.public_url.rstrip("/")
     if settings.host in ("", "0.0.0.0", "::"):

@@ -52,7 +52,7 @@ class RunWaiter:
                 elif run.ended_at is not None:
                     return
                 elif deadline is not None and time.monotonic() > deadline:
-                    if node:  # the caller goes on now, but the program's exit waits for the job
+                    if node:  # the caller continues now, but the program's exit waits for the job
                         threading.Thread(
                             target=self._stop_own_worker, args=(node,), name="duly-leaving", daemon=False
                         ).start()

@@ -60,7 +60,7 @@ def resolved_url(written: str, secrets: Secrets) -> str:
 def call_with_timeout(seconds: float, work: Callable[[], T]) -> T:
     """Call `work` in a daemon thread, which unlike a pool's does not keep the process from ending.
 
-    Sockets time each read alone and name look-ups not at all, so a server that drips could hold on for ever.
+    A socket's timeout covers one read and no name look-up, so a very slow server could block the call forever.
     """
     future: Future[T] = Future()
 

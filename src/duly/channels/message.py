@@ -34,7 +34,7 @@ class Message(NamedTuple):
     line: str
     """All that matters on one line, for the event log."""
     abridge: Callable[[int], str] | None = None
-    """Writes the body in at most so many characters, leaving out what matters least."""
+    """Writes the body in at most this many characters, leaving out what matters least."""
 
     def cut(self, longest: int) -> str:
         return self.abridge(longest) if self.abridge else shorten(self.body, longest)
@@ -88,7 +88,7 @@ def for_alert(alert: AlertDetails, console: str | None) -> Message:
 
 
 def _for_report(alert: AlertDetails, console: str | None) -> Message:
-    """A report's first line says how things stand, and what needs a person follows, so it is cut from its end."""
+    """A report's first line gives the status, and what needs a person follows, so it is cut from its end."""
     lines, link = [one_line(line, _MAX_CAUSE) for line in alert.cause.split("\n")], console or "duly report"
     whole = "\n".join([*lines, "", link])
     shorter = ["\n".join([*lines[:count], "...", link]) for count in range(len(lines) - 1, 0, -1)]
@@ -145,6 +145,6 @@ def _link(run_id: int | None, console: str | None) -> str:
 
 
 def _with_link(cause: str, link: str, longest: int) -> str:
-    """Return the start of the cause with the whole link, or the cause alone where the link would leave it no room."""
-    room = longest - len(link) - 1
-    return f"{shorten(cause, room)} {link}" if room >= min(len(cause), _SHORTEST_CAUSE) else shorten(cause, longest)
+    """Return the start of the cause with the whole link, or the cause alone if the link leaves too little space."""
+    space = longest - len(link) - 1
+    return f"{shorten(cause, space)} {link}" if space >= min(len(cause), _SHORTEST_CAUSE) else shorten(cause, longest)

@@ -17,7 +17,7 @@ def fit(message: Message, service: NotifyBase, most: int | None = None) -> tuple
     Sizes are in bytes of UTF-8 after escaping, which is never less than what a service counts.
     """
     limit = min(service.body_maxlen, _LOWER_LIMITS.get(type(service).__name__, service.body_maxlen))
-    limit = min(limit - limit // 20, most or limit)  # room for what Apprise adds, such as mentions
+    limit = min(limit - limit // 20, most or limit)  # space for what Apprise adds, such as mentions
     has_title = service.title_maxlen > 0
     shares_limit = not has_title or service.overflow_amalgamate_title
     title_limit = min(service.title_maxlen if has_title else limit, limit // 3 if shares_limit else limit)

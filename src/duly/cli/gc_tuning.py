@@ -1,6 +1,6 @@
 """Tuning the garbage collector.
 
-A command's process is mostly imports, which leave no garbage. Looking for some would take a quarter of its time.
+A command's process is mostly imports, which leave no garbage. Collecting it would take a quarter of its time.
 """
 
 import gc
@@ -18,7 +18,7 @@ def short_lived() -> Iterator[None]:
     try:
         yield
     finally:
-        gc.freeze()  # spares the collection at exit
+        gc.freeze()  # avoids the collection at exit
 
 
 def long_lived() -> None:

@@ -11,7 +11,7 @@ from duly.store.dialects.base import CommitInDoubt, Contention
 log = logging.getLogger(__name__)
 
 IDLE_POLLS = 10
-"""A loop that no task needs, and that a signal wakes when one does, looks only once in so many polls."""
+"""A loop that no task needs, and that a signal wakes when one does, polls this many times less often."""
 _FIRST_BACKOFF = 0.05
 _MAX_BACKOFF = 2.0
 _STUCK_AFTER = 60.0

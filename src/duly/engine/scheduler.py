@@ -20,7 +20,7 @@ log = logging.getLogger(__name__)
 BATCH = 512
 _CONTENDED_PAUSE = 0.01
 _STANDBY = SECOND // 4
-"""While others fire the schedules, as a worker does that claims early, a scheduler looks this long after them."""
+"""While others fire the schedules, as a worker does that claims early, a scheduler checks this long after them."""
 
 
 class Tick(NamedTuple):
@@ -37,7 +37,7 @@ class Tick(NamedTuple):
 
 
 class SchedulerStep:
-    """Calls `tick` in a transaction, and works out how long to sleep."""
+    """Calls `tick` in a transaction, and computes how long to sleep."""
 
     def __init__(self, store: Store, settings: Settings) -> None:
         self._store = store

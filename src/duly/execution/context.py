@@ -144,7 +144,7 @@ class Context:
 
     @property
     def cancelled(self) -> bool:
-        """Whether the job should end now. A function under `isolation: thread` has to look for itself."""
+        """Whether the job should end now. A function under `isolation: thread` has to check this itself."""
         return self._worker.wait_for_stop(0)
 
     def sleep(self, seconds: float) -> bool:
@@ -152,7 +152,7 @@ class Context:
         return self._worker.wait_for_stop(seconds)
 
     def warn(self, text: str) -> None:
-        """Log a warning and go on. If the job then succeeds, its run has the reason `warning`."""
+        """Log a warning and continue. If the job then succeeds, its run has the reason `warning`."""
         self._worker.ask("warn", str(text)[:_MAX_WARNING])
 
     def count(self, read: int | None = None, written: int | None = None, errors: int | None = None) -> None:
@@ -177,7 +177,7 @@ class Context:
     def position(self, key: str, default: Any = ..., *, scoped: bool = False) -> Any:
         """How far the source of that key has been read.
 
-        A new key gives `default`. Without one it stands at the watermark, or is None in a task with no window.
+        A new key gives `default`. Without one it is at the watermark, or is None in a task with no window.
         A task's steps and items share their keys; with `scoped` each has its own.
         """
         value = self._worker.ask("position", str(key), scoped, default is ...)

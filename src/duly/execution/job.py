@@ -23,7 +23,7 @@ _STOP_LOCK = threading.Lock()
 
 
 class Stop:
-    """A request to end a job early. The first reason stands."""
+    """A request to end a job early. The first reason is kept."""
 
     __slots__ = ("_listeners", "reason")
 
@@ -88,7 +88,7 @@ class Job:
     lookback: Micros = 0
     """The part of the window that lies before the watermark."""
     positions: Mapping[str, Micros] | None = None
-    """Those that follow the watermark. A key that is absent stands at it."""
+    """Those that follow the watermark. An absent key has the watermark's value."""
     acquire_positions: Callable[[], Mapping[str, Position] | int] = dict
     """Returns all positions, which are then this attempt's alone; or the id of the run that is using them."""
     notes: Mapping[str, Any] | None = None

@@ -23,7 +23,7 @@ def _size(text: str) -> int:
 
 
 class _Block(NamedTuple):
-    """Lines that are held back for the end of the log."""
+    """Lines that are buffered for the end of the log."""
 
     lines: LogLine
     size: int
@@ -62,8 +62,10 @@ class Output:
     def close(self) -> None:
         with self._lock:
             held = [block.lines._replace(text=text) for block in self._tail for text in self._split(block.lines.text)]
-            first, room = len(held), self._half
-            while first and len(held) - first < MAX_LINES // 2 and (room := room - _size(held[first - 1].text)) >= 0:
+            first, budget = len(held), self._half
+            while (
+                first and len(held) - first < MAX_LINES // 2 and (budget := budget - _size(held[first - 1].text)) >= 0
+            ):
                 first -= 1
             dropped = self._dropped + sum(_size(line.text) for line in held[:first])
             self._tail.clear()
@@ -73,7 +75,7 @@ class Output:
                 self._store(gap + held[first:])
 
     def _hold(self, lines: LogLine) -> None:
-        """Keep a block for the tail, unsplit and unmasked: nearly all of a flood is dropped without being looked at."""
+        """Keep a block for the tail, unsplit and unmasked: nearly all of a flood is dropped without being read."""
         block = _Block(lines, _size(lines.text), lines.text.count("\n") + 1)
         self._tail.append(block)
         self._tail_size += block.size

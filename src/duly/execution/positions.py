@@ -35,7 +35,7 @@ class AttemptPositions:
         return found.get(key) or Position(value=None, version=0)
 
     def refuse_shared(self, key: str, step: str | None, item: str | None, instant: Micros | None) -> None:
-        """Refuse a key that another item has set: one of them would go on from the other's position.
+        """Refuse a key that another item has set: one of them would continue from the other's position.
 
         `instant` is the value if it follows the watermark. Items may agree on one, as released programs do.
         """

@@ -14,7 +14,7 @@ from duly.formats import limits
 from duly.formats.document import Unreadable
 
 _FORMULA = "[=+\\-@＝＋－＠]"
-# Leading apostrophes count too, so that the one which we add can be told from the text's own.
+# Leading apostrophes count too, so that the one which we add can be distinguished from the text's own.
 _STARTS_FORMULA = re.compile(rf"'*+(?:[\t\r]|\s*+{_FORMULA})")
 # A spreadsheet that expects semicolons or tabs starts a new cell after each, whatever our quotes say.
 HIDDEN_FORMULA = re.compile(rf'[;\t\r\n](?=[ "]*+{_FORMULA})')

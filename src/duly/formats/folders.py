@@ -27,7 +27,7 @@ def files_below(
                 continue
             if (path := Path(parent, name)).suffix.lower() in suffixes:
                 yield path
-            elif not os.path.exists(path):  # noqa: PTH110 - pathlib's raises where it may not look
+            elif not os.path.exists(path):  # noqa: PTH110 - pathlib's raises without permission
                 on_unread(path, "this link's target is missing or cannot be read")
 
 

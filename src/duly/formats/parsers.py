@@ -18,7 +18,7 @@ def read_bytes(path: Path) -> bytes:
 
 
 def read_file(path: Path, what: str) -> tuple[bytes, Format]:
-    """Return a file's contents and the format that its name tells, or raise Unreadable."""
+    """Return a file's contents and the format that its name implies, or raise Unreadable."""
     try:
         if path.suffix.lower() not in FORMATS:
             path.stat()

@@ -274,7 +274,7 @@ def _is_written(value: Any, keys: KeyPath) -> bool:
 
 
 def _absolute(folder: str, base: str) -> str:
-    # Not Path.resolve: a symbolic link such as `current` must still be followed afresh at each run.
+    # Not Path.resolve: a symbolic link such as `current` must still be followed again at each run.
     return os.path.abspath(os.path.join(base, os.path.expanduser(folder)))  # noqa: PTH100, PTH111, PTH118
 
 

@@ -134,7 +134,7 @@ def _find_files(paths: Sequence[str | Path], without: Collection[str], bundle: B
 
     labels: dict[str, str] = {}
     for path in paths:
-        if not os.path.isdir(path):  # noqa: PTH112 - pathlib's raises where it may not look
+        if not os.path.isdir(path):  # noqa: PTH112 - pathlib's raises without permission
             labels.setdefault(_absolute(path), str(path))
             continue
         bundle.folders.append(_absolute(path))

@@ -15,7 +15,7 @@ NAME = re.compile(r"[^\W\d][\w.-]*")
 # A name starts with a letter, which leaves the shell its own `${var:-default}` and `${var:0:3}`.
 REFERENCE = re.compile(rf"(?<!\$)\$\{{var:({NAME.pattern})\}}")
 _SETS_SHELL_VARIABLE = re.compile(r"(?<![\w.-])var=|\b(?:for|read)\s[\w -]{0,80}?(?<![\w-])var\b")
-_MAX_HINTS = 50  # each costs a look at every name
+_MAX_HINTS = 50  # each is compared with every name
 
 
 @dataclass(slots=True)

@@ -36,7 +36,7 @@ def given_variables(by_name: Mapping[str, Any] | None, files: VarsFiles = ()) ->
 
 
 def unused_variables(given: GivenVariables) -> Iterator[Problem]:
-    """Warn of empty files and of names that may be misspelt, which would leave a task file's own value in force."""
+    """Warn of empty files and of names that may be misspelt, which would leave a task file's own value in effect."""
     for file in given.empty_files:
         yield Problem("the file gives no variables, so the task files keep their own values", file=file)
     for name in given.by_name:

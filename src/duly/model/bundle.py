@@ -66,7 +66,7 @@ class Bundle:
     problems: list[Problem] = field(default_factory=list)
     warnings: list[Problem] = field(default_factory=list)
     broken: set[tuple[Kind, str]] = field(default_factory=set)
-    """Named but not valid. A reference to one of these is no further error."""
+    """Named but not valid. A reference to one of these causes no second error."""
     folders: list[str] = field(default_factory=list)
     """Those that were read whole. A file that is gone from one still counts as a source, which defines nothing."""
     unread: dict[str, str] = field(default_factory=dict)

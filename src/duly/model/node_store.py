@@ -1,4 +1,4 @@
-"""Tells a job which store its node serves, so that `duly` and `Scheduler()` in the job open no other by default."""
+"""Passes to a job which store its node serves, so that `duly` and `Scheduler()` in the job open no other by default."""
 
 import os
 import re
@@ -30,7 +30,7 @@ class NodeStore(NamedTuple):
         return cls(without_password(url), schema, without_password(url) != url, {}, replaces)
 
     def inheriting(self) -> Self:
-        """Return this store as it is told to a job that keeps the worker's `DULY_*` variables."""
+        """Return this store as it is passed to a job that keeps the worker's `DULY_*` variables."""
         seen = {name: without_password(os.environ[name]) for name in _CHOOSE_A_STORE if name in os.environ}
         return self._replace(inherited=seen)
 

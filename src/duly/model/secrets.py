@@ -63,7 +63,7 @@ def escape_references(value: Any) -> Any:
 
 
 def hide_password(url_text: str) -> str:
-    """Mask the password of an unresolved URL. One that is only a reference gives nothing away, and stays."""
+    """Mask the password of an unresolved URL. One that is only a reference reveals nothing, and stays."""
 
     def hide(found: re.Match[str]) -> str:
         return found[0] if REFERENCE.fullmatch(found[2]) else found[1] + MASK + found.string[found.end(2) : found.end()]

@@ -28,7 +28,7 @@ When = datetime | str
 """An aware instant, or text such as `2027-01-05 06:30` or `*-2d`."""
 
 LOCK_TIMEOUT = 2.0
-"""After so many seconds a command lets go of its own locks, and then tries again."""
+"""After this many seconds a command lets go of its own locks, and then tries again."""
 
 _LONGEST_DELAY = timedelta(days=36_525)
 _Word = TypeVar("_Word", bound=str)

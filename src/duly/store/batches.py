@@ -47,7 +47,7 @@ def batch_insert(
 def batch_update(table: sa.Table, names: Sequence[str], returning: str = "", **formulas: str) -> BatchStatement:
     """Build an UPDATE from tuples in the order of `names`, the first of which is the key of the row.
 
-    A formula replaces a plain assignment. In it the stored value goes by its name, and the new one by `{name}`.
+    A formula replaces a plain assignment. In it the stored value is called by its name, and the new one `{name}`.
     """
     key, *others = names
     changes = {name: f"{{{name}}}" for name in others} | formulas

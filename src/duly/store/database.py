@@ -46,7 +46,7 @@ class Store:
         self.may_create = True
         """If False, a missing store stays missing: a write, like a read, finds it empty, and is not kept."""
         self.replaces: str | None = None
-        """Told to jobs: see NodeStore."""
+        """Passed to jobs: see NodeStore."""
         self._schema = schema
         self._empty: Store | None = None
         self._cache: dict[str, Any] = {}
@@ -57,7 +57,7 @@ class Store:
 
     @property
     def for_jobs(self) -> NodeStore:
-        """This store as its node's jobs are told of it. They run in other folders, so a path is absolute."""
+        """This store as it is passed to its node's jobs. They run in other folders, so a path is absolute."""
         url = f"sqlite:///{self.dialect.path}" if self.dialect.path else self.url
         return NodeStore.of(IN_MEMORY if self.dialect.in_memory else url, self._schema, self.replaces)
 

@@ -18,7 +18,7 @@ VERSION_TABLE = "duly_version"
 REVISIONS = ("0001", "0002", "0003", "0004")
 
 _AS_MANY_ROWS = 30_000  # loading Alembic's parts and our scripts takes its time, in the transaction
-_ALEMBIC = threading.Lock()  # Alembic keeps the migration under way in a global
+_ALEMBIC = threading.Lock()  # Alembic keeps the migration in progress in a global
 
 
 class StillServed(StoreUnavailable):

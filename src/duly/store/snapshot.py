@@ -114,7 +114,7 @@ def load(tx: Tx, snapshot: Snapshot) -> None:
         tx.write_many(batch_insert(table, table.c.keys()), rows)
     tx.execute(sa.update(nodes).values(lease=2**60))
     tx.execute(sa.update(runs).where(runs.c.ended_at.is_not(None)).values(reason=HISTORY))
-    # What blocks a run may have been left out, so the first claim looks at each again.
+    # What blocks a run may have been left out, so the first claim checks each again.
     tx.execute(sa.update(runs).where(runs.c.blocked_by.not_in([*TIMED, Blocker.PING])).values(blocked_by=None))
 
 

@@ -22,7 +22,7 @@ class _Change(NamedTuple):
 
 
 class SimulatedStore(Store):
-    """What is written with `connection=` counts at once, and is taken back if that transaction rolls back."""
+    """What is written with `connection=` counts at once, and is undone if that transaction rolls back."""
 
     _changes: tuple[_Change, ...] = ()
 

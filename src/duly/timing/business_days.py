@@ -45,7 +45,7 @@ class OpenDays:
         return None if self.is_open(day) else self.holiday(day) or WEEKDAY_NAMES[weekday_of(day)]
 
     def is_open(self, day: int) -> bool:
-        # The weekday comes first, so that a long search need not work out the holidays of each year.
+        # The weekday comes first, so that a long search need not compute the holidays of each year.
         return (weekday_of(day) in self._weekdays or day in self._opened) and self.holiday(day) is None
 
     def first(self, day: int) -> int | None:

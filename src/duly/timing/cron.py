@@ -160,7 +160,7 @@ def _quartz_days(date: str, weekday: str) -> CronDays:
 
 @lru_cache(maxsize=4096)
 def _pick(days: CronDays, first_weekday: int, length: int) -> tuple[int, ...]:
-    first = first_weekday - weekday_of(0)  # any day that falls on that weekday will do
+    first = first_weekday - weekday_of(0)  # any day with that weekday works
     month = range(1, length + 1)
     by_date, by_weekday = set(month), set(month)
     if days.dates is not None:

@@ -48,7 +48,7 @@ def day_start(day: int, zone: ZoneInfo) -> Micros:
 
 def local_day(instant: Micros, zone: ZoneInfo) -> int:
     day = (instant + segment_at(instant, zone).offset) // DAY
-    # Where the clock falls back across midnight, the new day has begun for good.
+    # Where the clock falls back across midnight, the new day has begun and does not end.
     return day + 1 if instant >= day_start(day + 1, zone) else day
 
 

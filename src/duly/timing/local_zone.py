@@ -1,4 +1,4 @@
-"""Finds the IANA name of the machine's time zone. Like the C library, it goes by `TZ` and then by /etc/localtime."""
+"""Finds the IANA name of the machine's time zone. Like the C library, it reads `TZ` and then /etc/localtime."""
 
 import io
 import os
@@ -56,7 +56,7 @@ def _of_system() -> str:
         name = None
     if not LOCALTIME.exists():
         return name or "UTC"
-    # A link tells the name, unless a container has its host's file mounted over the link's target, which is UTC.
+    # A link gives the name, unless a container has its host's file mounted over the link's target, which is UTC.
     if name and LOCALTIME.is_symlink() and not _UTC_NAME.fullmatch(name):
         return name
     return _of_file(LOCALTIME, hint=name)

@@ -1,11 +1,11 @@
-"""How a change that must first work off a backlog asks for that, so that no transaction grows with one."""
+"""How a change that must first process a backlog asks for that, so that no transaction grows with one."""
 
 from collections.abc import Callable
 
 from duly.store.transaction import Tx
 
 Batch = Callable[[Tx], bool]
-"""Works off a part of a backlog, and returns whether any is left."""
+"""Processes a part of a backlog, and returns whether any is left."""
 
 
 class CatchUpNeeded(Exception):

@@ -1,4 +1,4 @@
-"""`duly demo`: a throw-away store whose example jobs really run."""
+"""`duly demo`: a temporary store whose example jobs really run."""
 
 import os
 import secrets

@@ -32,7 +32,7 @@ def shown_once(request: Request) -> None:
 
 
 class GuardMiddleware:
-    """Runs the route with a guarded service. It stands inside SecurityMiddleware, which has limited the body."""
+    """Runs the route with a guarded service. It is inside SecurityMiddleware, which has limited the body."""
 
     def __init__(self, app: ASGIApp) -> None:
         self._app = app

@@ -28,7 +28,7 @@ def health_router(authenticator: Authenticator, loop_errors: Callable[[], Mappin
 
 
 class _Probe:
-    """Checks the database. Callers share the query under way, so a flood or a hung database takes one thread."""
+    """Checks the database. Callers share the query in progress, so a flood or a hung database takes one thread."""
 
     def __init__(self, query: Callable[[], object]) -> None:
         self._query = query

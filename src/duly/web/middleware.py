@@ -103,7 +103,7 @@ async def _body(request: Request) -> bytes:
         limit = MAX_DOCUMENT
     elif is_inbound_path(path):
         limit = MAX_INBOUND_BODY
-    is_ping = path.startswith("/ping/")  # too much output is no reason to lose a job's result
+    is_ping = path.startswith("/ping/")  # too much output is not a reason to lose a job's result
     too_large = TooLarge(f"A request to this address may take {limit // KIB:,} KiB. Send less at a time.")
     declared = request.headers.get("content-length", "")
     if declared.isdecimal() and float(declared) > limit and not is_ping:

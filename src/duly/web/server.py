@@ -24,7 +24,7 @@ _LOOPBACK_FOR = {"0.0.0.0": "127.0.0.1", "": "127.0.0.1", "::": "::1"}
 
 
 class _Server(uvicorn.Server):
-    """Wakes once a second, for the Date header, where uvicorn would look ten times whether it is to stop."""
+    """Wakes once a second, for the Date header, where uvicorn would check ten times whether it is to stop."""
 
     _wake: Callable[[], object] = staticmethod(lambda: None)
 

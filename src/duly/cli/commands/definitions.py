@@ -133,7 +133,7 @@ def delete(
     if not dry_run:
         targets = [f"the {change.kind} {change.name}" for change in applied.changes if change.action == "remove"]
         along = ", with any watermark and queued runs" if applied.changes[0].kind == "task" else ""
-        confirm(f"This deletes {listed(targets)} for good{along}.")
+        confirm(f"This deletes {listed(targets)} permanently{along}.")
         applied = service.delete(*names, kind=kind, reason=reason)
     show_applied(applied)
 

@@ -28,7 +28,7 @@ _COLOUR_OF = {word: colour for colour, group in _COLOURS.items() for word in gro
 
 
 class Styled(str):
-    """Text with a colour, `bold` or `dim`. The style stands beside the text, never in it."""
+    """Text with a colour, `bold` or `dim`. The style is beside the text, never in it."""
 
     style: str | None
 
@@ -121,7 +121,7 @@ def show_result(value: Any, text: str) -> None:
 
 
 def confirm(loss: str) -> None:
-    """Ask before something is lost for good. `loss` is a sentence that says what."""
+    """Ask before something is lost permanently. `loss` is a sentence that says what."""
     if shared_flag("yes"):
         return
     if not has_keyboard():

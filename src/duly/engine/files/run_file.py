@@ -48,7 +48,7 @@ def run_on_file(claim: Claim, file: FileOrigin, fenced: Fenced, execute: Callabl
         fenced(forget)  # it may yet be written back as it was
         return Outcome("skipped", "file_changed", message)
     outcome = execute(path)
-    # The same file may be delivered again before the next look could see that this one has gone.
+    # The same file may be delivered again before the next scan could see that this one has gone.
     with suppress(OSError, BadValue):
         if outcome.state == "succeeded" and read_version(path, access, found) is None:
             fenced(forget)

@@ -30,18 +30,18 @@ from duly.transitions.triggers.file import Arrival
 KEEP_MISSING = 30 * DAY
 """How long a file is remembered that may only be out of sight, as on a share that is not mounted."""
 PATIENCE = 60.0
-"""After so many seconds with no answer from the file system, that is reported as a problem."""
+"""After this many seconds with no answer from the file system, that is reported as a problem."""
 _SLOWEST_READ = 1_000_000  # bytes a second
 _RUNS_AT_ONCE = 100
 _ROWS_AT_ONCE = 2000
 _REFILL_EVERY = 0.2
 _COMPARE_EVERY = 60.0
-_REST = 5  # times as long as a look took
+_REST = 5  # times as long as a scan took
 _LOCK_TIMEOUT = 2.0
 
 
 class Superseded(Exception):
-    """The task was edited or deleted, or another worker looks at its folder now."""
+    """The task was edited or deleted, or another worker watches its folder now."""
 
 
 class _Candidate(NamedTuple):
@@ -52,7 +52,7 @@ class _Candidate(NamedTuple):
 
 
 class FolderWatch:
-    """The looks of one worker at one folder. What it holds in memory only saves work: a new watch finds it again."""
+    """One worker's watch on one folder. Its state in memory is only a cache: a new watch rebuilds it."""
 
     def __init__(
         self,
@@ -85,28 +85,28 @@ class FolderWatch:
         self._noted: tuple[str | None, str | None] | None = None
         self._settled: tuple[int, float] | None = None
         """The hash of the last listing that left nothing to do, and when it was compared with the store."""
-        self._look_at = 0.0
+        self._scan_at = 0.0
         self._answer_by: float | None = None
 
     def step(self) -> float:
         try:
-            if self._clock() >= self._look_at:
+            if self._clock() >= self._scan_at:
                 began = time.monotonic()
-                self._look()
-                self._look_at = self._clock() + max(self._interval, _REST * (time.monotonic() - began))
+                self._scan()
+                self._scan_at = self._clock() + max(self._interval, _REST * (time.monotonic() - began))
             moved = self._queue_runs()
             self._note(self._problem(), self._waiting())
         except Superseded:
             return self._interval
-        until_look = max(0.0, self._look_at - self._clock())
-        return min(until_look, 0.01 if moved else _REFILL_EVERY) if self._ready else until_look
+        until_scan = max(0.0, self._scan_at - self._clock())
+        return min(until_scan, 0.01 if moved else _REFILL_EVERY) if self._ready else until_scan
 
     def report_if_stuck(self) -> None:
         """Note a file system that does not answer. Another thread calls this, since `step` is the one that hangs."""
         if (deadline := self._answer_by) is not None and self._clock() > deadline:
             self._note(f"On {self._host}, the folder of {self._spec.glob} does not answer. Check its mount.", None)
 
-    def _look(self) -> None:
+    def _scan(self) -> None:
         listed_at = self._clock()
         try:
             with self._waiting_for_disk(PATIENCE):
@@ -149,7 +149,7 @@ class FolderWatch:
                     for place, names in moved.items():
                         seen_files.mark_seen(tx, self._trigger_id, names, place)
                     seen_files.mark_missing(tx, tx.now, self._trigger_id, missing)
-                    # A job may move its file away and, on failing, put it back. That is no new arrival.
+                    # A job may move its file and, on failing, put it back. That is not a new arrival.
                     ended_by = tx.now - round((self._clock() - listed_at) * SECOND)
                     seen_files.delete_ended(tx, self._trigger_id, gone, ended_by)
             any_gone |= bool(gone)
@@ -200,13 +200,13 @@ class FolderWatch:
         return f"{plural(len(files), 'file is', 'files are')} not complete: {first.name} {why}."
 
     def _queue_runs(self) -> bool:
-        """Read the next files and queue their runs, as far as there is room. Returns whether any were dealt with."""
+        """Read the next files and queue their runs, up to the free capacity. Returns whether any were dealt with."""
         if not self._ready:
             return False
         with self._store.read() as tx:
-            room = file.room(tx, tx.now, self.task, _RUNS_AT_ONCE)
+            free = file.free_capacity(tx, tx.now, self.task, _RUNS_AT_ONCE)
         began, read = time.monotonic(), []
-        for candidate in list(islice(self._ready, max(room, 0))):
+        for candidate in list(islice(self._ready, max(free, 0))):
             self._ready.popleft()
             if arrival := self._read(candidate):
                 read.append((candidate, arrival))
@@ -214,7 +214,7 @@ class FolderWatch:
                 break
         self._ready.extendleft(candidate for candidate, _ in reversed(read))
         if not read:
-            return room > 0
+            return free > 0
         with self._fenced() as (tx, task, _):
             done = file.start_runs(tx, tx.now, task, self._trigger_id, [arrival for _, arrival in read])
         for _ in range(done):

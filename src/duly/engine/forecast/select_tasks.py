@@ -30,7 +30,7 @@ class TaskSelection:
     asked: set[str] = field(default_factory=set)
     """The tasks to report on."""
     simulated: set[str] = field(default_factory=set)
-    """Those whose own schedule is simulated. Some are there only because they set off or hold up an asked one."""
+    """Those whose own schedule is simulated. Some are there only because they trigger or delay an asked one."""
     timetables: set[str] = field(default_factory=set)
     others: set[str] = field(default_factory=set)
     """Those whose queued runs count."""

@@ -10,7 +10,7 @@ _AFTER_START = MINUTE
 
 
 class DailyReports:
-    """Any number of nodes may look: the store lets one of them post each report."""
+    """Any number of nodes may check: the store lets one of them post each report."""
 
     def __init__(self, store: Store, settings: Settings) -> None:
         self._store, self._settings = store, settings

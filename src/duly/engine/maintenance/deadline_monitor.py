@@ -55,7 +55,7 @@ class DeadlineMonitor:
         self._generation, self._loaded = generation, True
 
     def _waits_for_scheduler(self, tx: Tx) -> bool:
-        """A scheduler that is making up an outage is about to record what became of the work."""
+        """A scheduler that is catching up after an outage is about to record what became of the work."""
         due = [tasks.earliest_due(tx), *(each.next_due for each in timetables.poll(tx))]
         is_behind = any(at is not None and at < self._next[0][2].last_until(tx.now) for at in due)
         if not is_behind or not any("scheduler" in node.roles for node in nodes.alive(tx, tx.now)):

@@ -25,21 +25,21 @@ class DeadlinePredictor:
         self._concurrency = settings.concurrency
         self._generation: str | None = ""
         self._deadlines: list[Deadline] = []
-        self._looked_at: Micros = 0
+        self._checked_at: Micros = 0
         self._interval = 0.0
 
     def step(self) -> float:
         with self._store.read() as tx:
             if (generation := meta.read(tx, "generation")) != self._generation:
                 self._deadlines = [each for each in deadlines.everything(tx) if each.rule.predict]
-                self._generation, self._looked_at = generation, 0
-        if self._deadlines and not 0 <= tx.now - self._looked_at < self._interval * SECOND:
+                self._generation, self._checked_at = generation, 0
+        if self._deadlines and not 0 <= tx.now - self._checked_at < self._interval * SECOND:
             began = time.thread_time()
             self._report(predict(self._store, self._deadlines, self._concurrency))
-            # It looks more often as a deadline comes near, and takes no more than a twentieth of a core.
+            # It checks more often as a deadline comes near, and takes no more than a twentieth of a core.
             nearest = (min(each.after(tx.now) for each in self._deadlines) - tx.now) / SECOND
             self._interval = max(min(nearest / 100, _LONGEST), _SHORTEST, 20 * (time.thread_time() - began))
-            self._looked_at = tx.now
+            self._checked_at = tx.now
         return min(self._interval, _IDLE) if self._deadlines else _IDLE
 
     def _report(self, predictions: list[Prediction]) -> None:

@@ -37,7 +37,7 @@ class ExpectationMonitor:
         self._workers_checked_at: Micros = 0
         self._generation: str | None = None
         self._next_checks: list[tuple[Micros, str]] = []
-        """A heap of when to look at each task with `success_every`."""
+        """A heap of when to check each task with `success_every`."""
 
     def step(self) -> float:
         began = time.thread_time()
@@ -47,7 +47,7 @@ class ExpectationMonitor:
             # After an outage every worker looks gone, and the heap may have lost what was taken from it.
             self._missing_since, self._generation = {}, None
             raise
-        # A very long queue is looked at less often, so that watching takes no more than a tenth of a core.
+        # A very long queue is checked less often, so that watching takes no more than a tenth of a core.
         return 0 if busy else min(max(self._interval, 10 * (time.thread_time() - began)), _MAX_INTERVAL)
 
     def _check(self) -> bool:

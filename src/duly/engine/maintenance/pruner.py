@@ -89,7 +89,7 @@ class Pruner:
         self._aging_began = 0
 
     def step(self) -> float:
-        work, self._round = self._round or self._one_round(), None  # a round that raises is begun anew
+        work, self._round = self._round or self._one_round(), None  # a round that raises is started again
         for _ in work:
             self._round = work
             return _BATCH_PAUSE
@@ -99,7 +99,7 @@ class Pruner:
         with self._store.read() as tx:
             now, rule = tx.now, Retention.at(tx.now, self._settings, retention.own_limits(tx))
         remover = RunRemover(self._store, rule, now - _GRACE, due_by=now)
-        # What had to stay is passed over, and looked at again only now and then.
+        # What had to stay is skipped, and checked again only occasionally.
         if abs(now - self._aging_began) >= min(DAY, span(self._settings.keep_runs_for)):
             self._aged_until, self._aging_began = {}, now
         for group, before in _age_groups(rule):

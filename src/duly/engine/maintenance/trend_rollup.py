@@ -15,7 +15,7 @@ _BURST = 100  # attempts within a second
 
 
 class TrendAggregator:
-    """Rolls up one batch of samples at each step, and holds back during a burst of runs."""
+    """Rolls up one batch of samples at each step, and slows down during a burst of runs."""
 
     def __init__(self, store: Store) -> None:
         self._store = store

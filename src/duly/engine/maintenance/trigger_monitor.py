@@ -80,7 +80,7 @@ class TriggerMonitor:
         others = {node.id for node in alive} - {self._heartbeat.id}
         for task in hooked if self._serves_web else ():
             trigger = known.get(task.name)
-            if not (trigger and trigger.problem and trigger.node in others):  # only that node can tell when it is over
+            if not (trigger and trigger.problem and trigger.node in others):  # only that node knows when it is over
                 found = self._secret_problem(task, folders[task.name], access_of(limits.get(task.project)))
                 self._note(task, trigger, self._heartbeat.id, found)
         for task in (*watched, *hooked):
@@ -101,7 +101,7 @@ class TriggerMonitor:
             return
         with self._store.write() as tx:
             trigger = status.lock_or_add(tx, task.name)
-            if trigger.token == (seen.token if seen else None):  # or else a worker has just begun to look
+            if trigger.token == (seen.token if seen else None):  # or else a worker has just begun to watch
                 status.update(tx, trigger.id, node=node, token=None, waiting=None)
                 problems.note(tx, tx.now, trigger, problem)
 

@@ -65,10 +65,10 @@ class ResultBuffer:
 
     def write(self, tx: Tx, now: Micros) -> list[Claim]:
         """Write the updates and return the claims that have ended. Call `written` after the commit."""
-        room = min(len(self._incoming), self._MAX_PER_COMMIT - len(self._uncommitted))
+        count = min(len(self._incoming), self._MAX_PER_COMMIT - len(self._uncommitted))
         if self._has_met_lock:  # new ones may be locked too, and then no transaction would get as far as its claim
-            self._has_met_lock, room = False, 0
-        new = [self._incoming.popleft() for _ in range(room)]
+            self._has_met_lock, count = False, 0
+        new = [self._incoming.popleft() for _ in range(count)]
         if self._postponed:
             self._postpone([update for update in new if update.claim.run.id in self._postponed])
             new = [update for update in new if update.claim.run.id not in self._postponed]

@@ -13,8 +13,8 @@ _BATCH_THREADS = 2  # one thread works while the other waits for its child; more
 class JobThreads:
     """A thread pool that grows on demand. The worker bounds its size by what it claims.
 
-    Threads are added one by one, and only while jobs wait with none free, so a flood of short jobs is worked off
-    by a few. A ThreadPoolExecutor would start one for each, and make a Future too.
+    Threads are added one by one, and only while jobs wait with none free, so a flood of short jobs is handled by a few.
+    A ThreadPoolExecutor would start one for each, and make a Future too.
     """
 
     def __init__(self) -> None:

@@ -140,13 +140,13 @@ def _wait_for_end(client: CeleryClient, task_id: str, spec: CelerySpec, ctx: Con
 
 
 def _reasons_to_wait(client: CeleryClient, task_id: str, spec: CelerySpec) -> Iterator[str]:
-    """Revoke a task. Then yield, at each look, why it may still be running; and stop once it has ended."""
+    """Revoke a task. Then yield, at each poll, why it may still be running; and stop once it has ended."""
     workers = client.count_workers()
     answers: dict[str, bool] = {}
-    told_to_stop: set[str] = set()
+    asked_to_stop: set[str] = set()
     client.revoke(task_id)
     while not (spec.wait and _has_ended(client.look_up(task_id))):
-        # A solo worker answers only between two tasks, so the answers are gathered over many looks.
+        # A solo worker answers only between two tasks, so the answers are gathered over many polls.
         answers |= (latest := client.ask_workers(task_id, workers))
         holders = {name for name, holds in latest.items() if holds}
         answers = {name: holds for name, holds in answers.items() if name in holders or not holds}
@@ -160,8 +160,8 @@ def _reasons_to_wait(client: CeleryClient, task_id: str, spec: CelerySpec) -> It
             yield "a Celery worker does not answer, as one with the pool 'solo' does not while it runs a task"
         if (count := client.count_workers()) != workers:  # one that has answered may be gone
             workers, answers = count, {}
-        client.revoke(task_id, terminate=bool(holders - told_to_stop))  # for a worker that has come up since
-        told_to_stop |= holders
+        client.revoke(task_id, terminate=bool(holders - asked_to_stop))  # for a worker that has come up since
+        asked_to_stop |= holders
 
 
 def _has_ended(meta: dict[str, Any]) -> bool:

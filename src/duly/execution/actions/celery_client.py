@@ -1,4 +1,4 @@
-"""Talks to a Celery fleet through its broker and its result backend."""
+"""Talks to Celery workers through its broker and its result backend."""
 
 import math
 import os
@@ -68,7 +68,7 @@ class CeleryClient:
         return {name: task_id in held and held[task_id][0] in ("active", "reserved") for name, held in replies.items()}
 
     def count_workers(self) -> int | None:
-        """Count the workers that listen for commands, with those too busy to answer. Only Redis can tell."""
+        """Count the workers that listen for commands, with those too busy to answer. Only Redis reports this."""
         counts: list[int] = []
         with self.connect() as connection:
             if connection.transport.driver_type != "redis":

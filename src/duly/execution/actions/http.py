@@ -92,7 +92,7 @@ def _redirected(response: httpx.Response, spec: HttpSpec) -> httpx.Request | Non
     )
     if is_same_site:
         return new
-    # Of the headers, httpx holds back only Authorization, and any of them may be a key.
+    # Of the headers, httpx strips only Authorization, and any of them may be a key.
     return httpx.Request(new.method, new.url, headers=_OUR_HEADERS) if new.method in ("GET", "HEAD") else None
 
 

@@ -119,7 +119,7 @@ class Child:
             return None, str(error), None
 
     def _with_exception(self, failure: Failure, error: BaseException, request: FunctionCall, info: RunInfo) -> Failure:
-        """The worker logs the exception. Sentry is told here only if the worker's process lacks it."""
+        """The worker logs the exception. Sentry is notified here only if the worker's process lacks it."""
         if failure.reason == call.SKIP or failure.exit_code in request.fine_codes:
             return failure
         if failure_log.has_sentry() and not request.worker_has_sentry:
@@ -166,7 +166,7 @@ class Child:
         return safety.obstacle()
 
     def _load(self, reference: str, middleware: tuple[str, ...]) -> Callee:
-        self._must_exit = True  # a failed import leaves modules half loaded, so the next run starts afresh
+        self._must_exit = True  # a failed import leaves modules half loaded, so the next run gets a new process
         logging.root.addHandler(self._handler)
         if self._setup:
             self._find(self._setup)()

@@ -1,4 +1,4 @@
-"""Tells the user's own modules from libraries."""
+"""Distinguishes the user's own modules from libraries."""
 
 import os
 import sys

@@ -19,7 +19,7 @@ def main(worker: str, scratch: str) -> None:
     jobs: dict[str, int | None] = {}
     unread = b""
     while True:
-        # A fork of the worker may hold the pipe open, so its end alone is not enough to go by.
+        # A fork of the worker may hold the pipe open, so its end alone is not a reliable sign.
         is_orphan = os.getppid() != int(worker)
         if select.select([0], [], [], 0 if is_orphan else 0.5)[0]:
             if not (data := os.read(0, 1 << 20)):

@@ -21,7 +21,7 @@ from duly.execution.child.modules import is_library
 
 _IMMUTABLE_TYPE = 1 << 8
 _ABSENT = object()
-_UNTRACKED = (dict, tuple)  # the collector passes over those that hold only plain values
+_UNTRACKED = (dict, tuple)  # the collector skips those that hold only plain values
 # These are checked in other ways, or only cache what they are asked.
 _NOT_DATA = (type, ModuleType, FrameType, logging.Logger, logging.Handler, PurePath)
 _MAX_VALUES = 100_000
@@ -122,7 +122,7 @@ def _containers(modules: set[str]) -> list[Any] | None:
     # Python notes there which warnings it has shown.
     registries = [vars(sys.modules[name]).setdefault("__warningregistry__", {}) for name in modules]
     skipped = set(map(id, (vars(builtins), sys.modules, *registries)))
-    room = _MAX_VALUES
+    budget = _MAX_VALUES
     while pending:
         value = pending.pop()
         kind = type(value)
@@ -137,13 +137,13 @@ def _containers(modules: set[str]) -> list[Any] | None:
                 object.__getattribute__(value, "__dict__")
             found[id(value)] = value
             pending += (inner := gc.get_referents(value))
-            if (room := room - len(inner)) < 0:
+            if (budget := budget - len(inner)) < 0:
                 return None
     return list(found.values())
 
 
 def _is_setting(name: str, old: object, new: object, namespace: Namespace) -> bool:
-    """Tell a changed setting from a private cache, and from a name that an import has added."""
+    """Distinguish a changed setting from a private cache, and from a name that an import has added."""
     if namespace is vars(builtins):
         return True
     return not name.startswith("_") and not (
@@ -206,7 +206,7 @@ def _environ() -> Any:
 
 
 def _decimal_settings(decimal: ModuleType) -> tuple[Any, ...] | None:
-    """Return None for the defaults, so that to import the module is no change."""
+    """Return None for the defaults, so that to import the module is not a change."""
     settings = {(it.prec, it.rounding, sum(it.traps.values())) for it in (decimal.getcontext(), decimal.DefaultContext)}
     return None if settings == {(28, decimal.ROUND_HALF_EVEN, 3)} else tuple(settings)
 

@@ -25,7 +25,7 @@ _idle: list[subprocess.Popen[bytes]] = []
 def call_as(account: posix.Account, function: Callable[..., T], *arguments: Any) -> T:
     """Call a function of Duly's with the account's rights. It may raise OSError and BadValue.
 
-    The function stands at the top of its module and imports nothing more. Values go as JSON, so tuples become lists.
+    The function is at the top of its module and imports nothing more. Values go as JSON, so tuples become lists.
     """
     module = inspect.getmodule(function)
     assert module is not None

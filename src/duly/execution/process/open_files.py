@@ -30,11 +30,11 @@ class OpenFiles:
 
     @contextmanager
     def starting(self, keep_waiting: Callable[[], bool]) -> Iterator[int | None]:
-        """Wait for room to start a process in the block. Yields the soft limit to give it, unless that is our own.
+        """Wait for enough descriptors to start a process. Yields the soft limit to give it, unless that is our own.
 
         If the block succeeds, call `release` once the process's descriptors are closed.
         """
-        self._wait_for_room(keep_waiting)
+        self._wait_for_descriptors(keep_waiting)
         try:
             yield self._original
         except BaseException:
@@ -50,7 +50,7 @@ class OpenFiles:
             self._running -= 1
             self._wake_first()
 
-    def _wait_for_room(self, keep_waiting: Callable[[], bool]) -> None:
+    def _wait_for_descriptors(self, keep_waiting: Callable[[], bool]) -> None:
         with self._lock:
             if not self._waiting and self._admit():
                 return
@@ -62,7 +62,7 @@ class OpenFiles:
                     turn.clear()
                     if self._waiting[0] is turn and self._admit():
                         return
-                    is_short = not self._starting  # otherwise room may come as those starts end
+                    is_short = not self._starting  # otherwise descriptors may be freed as those starts end
                 if is_short and not keep_waiting():
                     raise OSError(errno.EMFILE, os.strerror(errno.EMFILE))
         finally:
@@ -76,10 +76,10 @@ class OpenFiles:
 
     def _admit(self) -> bool:
         used = _count_open_files()
-        if not self._starting:  # a start that is under way has already been told which limit to pass on
+        if not self._starting:  # a start in progress already has the limit to pass on
             self._adjust_limit(used)
         # With no job running there is nothing to wait for.
-        if self._running and not _has_room(used + self._starting * _PER_START):
+        if self._running and not _can_start(used + self._starting * _PER_START):
             return False
         self._starting += 1
         self._running += 1
@@ -92,7 +92,7 @@ class OpenFiles:
             if used < self._original // 4:
                 resource.setrlimit(resource.RLIMIT_NOFILE, (min(self._original, soft), hard))
                 self._original = None
-        elif not _has_room(used):
+        elif not _can_start(used):
             for limit in _HIGHER_LIMITS:
                 with suppress(ValueError, OSError):
                     if (higher := limit if hard == resource.RLIM_INFINITY else min(limit, hard)) > soft:
@@ -105,7 +105,7 @@ def soft_limit() -> int:
     return resource.getrlimit(resource.RLIMIT_NOFILE)[0]
 
 
-def _has_room(used: int) -> bool:
+def _can_start(used: int) -> bool:
     limit = soft_limit()
     return limit == resource.RLIM_INFINITY or used + _PER_START + min(limit // 4, _MAX_RESERVE) <= limit
 

@@ -13,7 +13,7 @@ BOOT = str(Path(__file__).parents[1] / "child" / "boot.py")
 
 
 class OrphanReaper:
-    """Starts the reaper with the first job, and tells it of each. It also owns the jobs' scratch folder."""
+    """Starts the reaper with the first job, and notifies it of each. It also owns the jobs' scratch folder."""
 
     def __init__(self) -> None:
         self._lock = threading.Lock()

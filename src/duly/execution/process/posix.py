@@ -50,7 +50,7 @@ def reap(pid: int, *, block: bool = False) -> Exit | None:
         return UNKNOWN_EXIT
     if not found:
         return None
-    # On Linux a child's peak begins at its parent's, so it tells us something only where it is higher.
+    # On Linux a child's peak begins at its parent's, so it is meaningful only where it is higher.
     floor = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss if sys.platform == "linux" else 0
     peak = usage.ru_maxrss * _MAXRSS_UNIT if usage.ru_maxrss > floor * 1.02 else None
     return Exit(os.waitstatus_to_exitcode(status), round((usage.ru_utime + usage.ru_stime) * 1e6), peak)
@@ -166,7 +166,7 @@ def _is_alive(process: "psutil.Process") -> bool:
         return process.is_running() and process.status() != psutil.STATUS_ZOMBIE
     except psutil.Error:
         return False
-    except OSError:  # we cannot tell
+    except OSError:  # unknown
         return True
 
 

@@ -20,7 +20,7 @@ from duly.execution.process.protocol import CHUNK
 
 TICK = 0.1
 _MARK = posix.MARK.encode()
-# A descendant may write for ever, so only what a pipe can hold is read after the end.
+# A descendant may write forever, so only what a pipe can hold is read after the end.
 _LAST_READS = 16
 
 
@@ -96,7 +96,7 @@ class JobProcess:
 
     def _spawn(self, argv: Sequence[str], stdin: bytes | Iterable[bytes] | None, **options: Any) -> None:
         with self._pipes(1, 2) if stdin is None else self._pipes(1, 2, 0) as theirs:
-            if "user" in options and sys.platform == "linux":  # there, /dev/stderr opens the pipe anew
+            if "user" in options and sys.platform == "linux":  # there, /dev/stderr opens the pipe again
                 for fd in theirs:
                     os.fchown(fd, options["user"], options["group"])
             popen = subprocess.Popen(

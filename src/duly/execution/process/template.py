@@ -58,7 +58,7 @@ class Template:
             self._send("stay")
         return self._loaded
 
-    def tell(self, request: str) -> None:
+    def send(self, request: str) -> None:
         with self._lock:
             self._send(request)
 
@@ -88,7 +88,7 @@ class Template:
             with suppress(ConnectionError):
                 data = os.read(self._loaded.fd, protocol.CHUNK)
         else:
-            os.kill(self._loaded.process.pid, signal.SIGKILL)  # not its tree, whose jobs go on
+            os.kill(self._loaded.process.pid, signal.SIGKILL)  # not its tree, whose jobs continue
         self._incoming.feed(data)
         self._is_alive = bool(data)
 
@@ -120,7 +120,7 @@ class _Fork(JobProcess):
     def close(self) -> None:
         super().close()
         if not self.exit:
-            self._template.tell(f"forget {self.pid}")
+            self._template.send(f"forget {self.pid}")
         self._template.release()
 
     def _reap(self, *, block: bool = False) -> posix.Exit | None:

@@ -40,7 +40,7 @@ def _first_matches(pattern: str, folder: str, most: int) -> list[str]:
 
 
 def unseen_by(pattern: str, scope: Scope, *, may_be_missing: bool = False) -> str | None:
-    """Say what a glob could not look at. Raises BadValue if it cannot read the folder at which it begins."""
+    """Say what a glob could not read. Raises BadValue if it cannot read the folder at which it begins."""
     resolved = scope.access.expand(scope.resolve(pattern))
     try:
         return scope.access.call(unseen_paths, resolved, scope.working_folder(), may_be_missing)
@@ -81,7 +81,7 @@ def position_key(key: str, scope: Scope) -> str:
 
 
 def position(key: str, scope: Scope) -> Micros:
-    """Return how far the item has been read. A new one stands at the watermark."""
+    """Return how far the item has been read. A new one is at the watermark."""
     assert scope.window is not None
     job = scope.attempt.job
     return (job.positions or {}).get(position_key(key, scope), scope.window[0] + job.lookback)

@@ -42,7 +42,7 @@ class StepGraph:
         self._skips: dict[str, Outcome] = {}
         self._warnings: dict[str, str | None] = {}
         self._asking: dict[str, Outcome] = {}
-        """The steps that have come to an approval. They go back to waiting."""
+        """The steps that have reached an approval. They go back to waiting."""
         self._ready: deque[str] = deque()
 
     def run(self) -> Outcome:

@@ -27,7 +27,7 @@ _OPTION_WITH_VALUE = {
     "systemd-cat": "-[tp]",
     "container": "-[uewvpfnclhm]|--(?:user|env|env-file|workdir|volume|mount|name|network|file|namespace|entrypoint)",
 }
-# The first word after these that is no option is a lock file, an account or a folder.
+# The first word after these that is not an option is a lock file, an account or a folder.
 _WITH_OPERAND = frozenset({"flock", "lckdo", "setlock", "su", "runuser", "chroot"})
 _WORD = re.compile(r"""(?:"[^"]*"|'[^']*'|\\.|\S)+""")
 _BEFORE_A_COMMAND = re.compile(r"-[a-z]*c|--command")
@@ -52,7 +52,7 @@ _MAX_READ = 2000
 
 
 class Invocation(NamedTuple):
-    """The first program of a command that is no set-up or wrapper."""
+    """The first program of a command that is not set-up or a wrapper."""
 
     folder: str
     """Where the command goes with `cd` before it."""

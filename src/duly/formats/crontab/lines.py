@@ -18,7 +18,7 @@ from duly.timing.zones import zone
 _VARIABLE = re.compile(r"""("[^"=]++"|'[^'=]++'|[^\s=]++)\s*+=(.*)""")
 _JOB = re.compile(r"(@\S*+|[0-9*~]\S*+(?:\s++\S++){4})\s++(\S.*)")
 _USER = re.compile(r"([^\W\d][\w.@-]*+\$?)(?::\S++)?\s++(\S.*)")
-# A job that is switched off, or the legend that ends the stock header. What stands above it describes no later job.
+# A job that is switched off, or the legend that ends the stock header. What is above it describes no later job.
 _NOT_A_DESCRIPTION = re.compile(
     r"(?:[0-9*~][0-9*~,/-]*+\s++){3}\S++\s++\S|@[a-z]++\s|m(?:in(?:ute)?)?\s++h(?:our)?\s"
     r"|DO NOT EDIT|\(.* installed on |\(Cron version",

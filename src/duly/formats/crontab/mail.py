@@ -15,7 +15,7 @@ _MAX_LENGTH = 10_000
 
 
 class Mail(NamedTuple):
-    """Who is told of a job, and by whom."""
+    """The recipients and the sender of a job's mail."""
 
     recipients: tuple[str, ...]
     sender: str

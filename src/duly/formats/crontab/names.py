@@ -1,4 +1,4 @@
-"""Names the jobs of crontabs: after what they run, and then after what tells them apart."""
+"""Names the jobs of crontabs: after what they run, and then after what distinguishes them."""
 
 import re
 from collections import Counter, defaultdict
@@ -108,10 +108,10 @@ def name_jobs(
     names = UniqueNames([*taken, *stored])
     groups = _grouped((job for job in jobs if not job.name), lambda job: job.title)
     for title, group in sorted(groups.items(), key=lambda item: len(item[1])):
-        _tell_apart(title, group, _DETAILS, known, names)
+        _disambiguate(title, group, _DETAILS, known, names)
 
 
-def _tell_apart(
+def _disambiguate(
     name: str,
     group: list[NamedJob],
     details: Sequence[Callable[[NamedJob], list[str]]],
@@ -133,7 +133,7 @@ def _tell_apart(
         )
 
     for word, part in _grouped(group, own_word).items():
-        _tell_apart(f"{name}-{word}" if word else name, part, details if word else details[1:], known, names)
+        _disambiguate(f"{name}-{word}" if word else name, part, details if word else details[1:], known, names)
 
 
 def _grouped(jobs: Iterable[NamedJob], key: Callable[[NamedJob], str]) -> dict[str, list[NamedJob]]:

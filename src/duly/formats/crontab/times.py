@@ -48,7 +48,7 @@ def _resolve_random(item: str, field: Field, seed: str, warn: Callable[[str], No
     if first > last:
         raise BadValue(f"the random range {shown(item)} runs backwards. Write {last}~{first}")
     choices = range(first, last + 1)[: int(found[3]) if found[3] else None]
-    if field is DATE and first <= _SHORTEST_MONTH:  # a later day would leave months out for good
+    if field is DATE and first <= _SHORTEST_MONTH:  # a later day would always leave months out
         choices = choices[: _SHORTEST_MONTH - first + 1]
     value = choices[crc32(f"{field.name} {item} {seed}".encode()) % len(choices)]
     picked = f"{value}-{last}/{found[3]}" if found[3] else str(value)

@@ -33,7 +33,7 @@ class DataAction(Definition):
     sql_keys: ClassVar[tuple[str, ...]] = ()
     """The options that hold SQL. No secret is substituted into them."""
     outlives_worker: ClassVar[bool] = False
-    """Whether its work goes on elsewhere when the worker is lost, so that another worker can follow it."""
+    """Whether its work continues elsewhere when the worker is lost, so that another worker can follow it."""
     keeps_undo_data: ClassVar[bool] = False
     """Whether its `commit` must be called after an atomic run has succeeded."""
 

@@ -5,14 +5,14 @@ from enum import StrEnum
 from duly.timing.instants import MINUTE
 
 LONGEST_SLEEP = 10 * MINUTE
-"""An idle worker looks at the queue at least this often, so a run that is due much later need not wake it."""
+"""An idle worker polls the queue at least this often, so a run that is due much later need not wake it."""
 
 
 class Blocker(StrEnum):
     """A kind of blocker. Those that have a subject are stored as `kind:subject`."""
 
     DUE = "due"
-    """Its due time is ahead. It stands aside for the later runs of its task."""
+    """Its due time is ahead. It does not block the later runs of its task."""
     DELAY = "delay"
     """A retry, or the next check of a condition. It keeps its place in its task's line."""
     PAUSE = "pause"

@@ -129,7 +129,7 @@ class RunOptions(NamedTuple):
     """How often the run was taken over from a lost worker."""
     retried_at: Micros | None = None
     earlier_measures: Mapping[str, int] | None = None
-    """The totals of the earlier attempts, if the next one goes on from their work."""
+    """The totals of the earlier attempts, if the next one continues their work."""
     traceparent: str | None = None
     """Of the span in which the run was queued."""
     approval: ApprovalWait | None = None

@@ -5,7 +5,7 @@ from typing import Literal, get_args
 
 
 class RunState(StrEnum):
-    """Where a run stands."""
+    """The state of a run."""
 
     QUEUED = "queued"
     RUNNING = "running"
@@ -23,7 +23,7 @@ RETRYABLE = UNSUCCESSFUL
 FAILURES = (RunState.FAILED, RunState.MISSED)
 
 # Only an external task's run becomes `missed`. Any other missed occurrence is written in that state.
-# A mark is no transition: it overrules one ended state with another.
+# A mark is not a transition: it overrules one ended state with another.
 TRANSITIONS: dict[RunState, tuple[RunState, ...]] = {
     RunState.QUEUED: (RunState.RUNNING, RunState.FAILED, RunState.CANCELLED, RunState.SKIPPED, RunState.MISSED),
     RunState.RUNNING: (RunState.QUEUED, RunState.SUCCEEDED, RunState.FAILED, RunState.CANCELLED, RunState.SKIPPED),

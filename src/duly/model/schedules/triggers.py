@@ -75,7 +75,7 @@ class WebhookSpec(Definition):
 
     @property
     def is_literal(self) -> bool:
-        """Whether the secret itself stands in the definition, and not a reference to it."""
+        """Whether the secret itself is in the definition, and not a reference to it."""
         return _is_literal(self.secret)
 
 

@@ -114,7 +114,7 @@ class InputSpec(Definition):
         return self.required and self.default in (None, "")
 
     def is_left_out(self, given: Any) -> bool:
-        """An empty field of a form counts as not given, except where any text will do."""
+        """An empty field of a form counts as not given, except where any text is allowed."""
         is_free_text = self.type in ("text", "multiline") and not (self.required or self.pattern or self.choices)
         return given is None or (isinstance(given, str) and not given.strip() and not is_free_text)
 

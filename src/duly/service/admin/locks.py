@@ -61,7 +61,7 @@ class LockService(TopicService):
 
     @retried
     def free_lock(self, name: str, *, force: bool = False, reason: str | None = None) -> LockView:
-        """End a hold by hand. `force` also takes the lock from the runs that hold it, which go on without it."""
+        """End a hold by hand. `force` also takes the lock from the runs that hold it, which continue without it."""
         self.ctx.actor.require_all_projects()
         with self.ctx.write("operator") as tx:
             name = _known_lock(tx, name)

@@ -54,9 +54,9 @@ class NodeService(TopicService):
 
     @retried
     def drain(self, node: str, *, undo: bool = False, keep: bool = False) -> NodeView:
-        """Let a node finish its runs and claim no more, until `undo` or its restart. A host's name will do.
+        """Let a node finish its runs and claim no more, until `undo` or its restart. A host's name also works.
 
-        With `keep` it holds for every node of that host, also after a restart, until `undo`.
+        With `keep` it holds for every node of that host, even after a restart, until `undo`.
         """
         self.ctx.actor.require_all_projects()
         if undo and keep:
@@ -91,7 +91,7 @@ class NodeService(TopicService):
 
 
 def _find(tx: Tx, name: str, *, whole_host: bool) -> NodeView:
-    """Look a node up by its id or its host. For a whole host any of its workers will do, even one that has stopped."""
+    """Look a node up by its id or its host. For a whole host any of its workers matches, even one that has stopped."""
     views = _views(tx)
     found = [view for view in views if name in (view.id, view.worker)]
     found = found or [view for view in views if name == view.host and view.worker]

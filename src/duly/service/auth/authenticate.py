@@ -1,4 +1,4 @@
-"""Authentication for the web interface: logins, sessions, tokens and the first admin. It is no public API."""
+"""Authentication for the web interface: logins, sessions, tokens and the first admin. It is not a public API."""
 
 from math import ceil
 

@@ -180,7 +180,7 @@ class DefinitionService(TopicService):
     def deploy(
         self, *names: str, revision: int | None = None, dry_run: bool = False, reason: str | None = None
     ) -> Applied:
-        """Put the tasks' drafts in force, or go back to an earlier `revision` of one task."""
+        """Deploy the tasks' drafts, or roll back to an earlier `revision` of one task."""
         if revision is not None and len(names) != 1:
             raise Refused("A revision's number belongs to one task. Name exactly one.")
         with self.ctx.write("editor", dry_run=dry_run) as tx:

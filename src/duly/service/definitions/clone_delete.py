@@ -77,7 +77,7 @@ class CloneDeleteService(TopicService):
             obstacles = self._dependents(tx, chosen, gone)
             if chosen == "task":
                 if not dry_run:
-                    lock_queued_runs(tx, gone)  # so that none starts after this look
+                    lock_queued_runs(tx, gone)  # so that none starts after this check
                 started = chain.from_iterable(pending.started(tx, gone, backfills=True).values())
                 obstacles += _runs_in_the_way([run for run_id in sorted(started) if (run := runs.get(tx, run_id))])
             if obstacles:

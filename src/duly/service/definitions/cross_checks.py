@@ -26,7 +26,7 @@ from duly.transitions.definitions import catalog
 from duly.transitions.definitions.save import SharedEdit, TaskEdit
 from duly.transitions.runs import left_behind, routing
 
-_MAX_HINTS = 50  # each costs a look at every name
+_MAX_HINTS = 50  # each is compared with every name
 
 
 class CrossChecks:
@@ -124,7 +124,7 @@ class CrossChecks:
                 self.warnings.append(self._entries["task", names[0]].problem(message + found.hint, found.key))
 
     def _check_queued_runs(self) -> None:
-        """Warn of queued runs that will go on waiting for the worker that a task had before."""
+        """Warn of queued runs that will keep waiting for the worker that a task had before."""
         moved = {
             edit.name: new
             for edit in self._edits

@@ -10,7 +10,7 @@ from duly.store.definitions import revisions, tasks
 class DraftService(TopicService):
     @retried
     def discard_draft(self, task: str, *, dry_run: bool = False, reason: str | None = None) -> Applied:
-        """Drop a task's draft. The deployed revision goes on running, and the history keeps the draft."""
+        """Drop a task's draft. The deployed revision keeps running, and the history keeps the draft."""
         with self.ctx.write("editor", dry_run=dry_run) as tx:
             row = self.ctx.task(tx, task, lock=not dry_run)
             if row.draft is None:

@@ -144,9 +144,9 @@ class EditService(TopicService):
             if version != row.changed_at:
                 raise Stale(f"{row.name} has changed since you opened it. Reload it, and then make your change.")
             bundle = _rescheduled(self.ctx, tx, row, schedule)
-            # A rewind alone neither takes the task from its file nor sets a draft aside.
+            # A rewind alone neither takes the task from its file nor discards a draft.
             is_changed = bool(bundle.problems) or not _is_deployed(tx, row, bundle)
-            # Before saving: a resume makes nothing up, and would skip a run that is due on being saved.
+            # Before saving: a resume does not catch up, and would skip a run that is due on being saved.
             remarks = self._set_paused(tx, row, paused, reason, before_edit=is_changed)
             applied = Applied(changes=[], unchanged=1, warnings=[])
             if is_changed:
@@ -209,7 +209,7 @@ def _is_deployed(tx: Tx, row: TaskRecord, bundle: Bundle) -> bool:
 
 
 def read_one(kind: Kind, name: str, definition: Mapping[str, Any] | str) -> Bundle:
-    """Read one definition from a form, given as values or as the YAML that stands under its name."""
+    """Read one definition from a form, given as values or as the YAML that is under its name."""
     if not isinstance(definition, str):
         return read_data({f"{kind}s": {name: definition}}, Source(_SOURCE))
     try:

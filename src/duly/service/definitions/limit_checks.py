@@ -18,7 +18,7 @@ from duly.timing.text import listed
 from duly.transitions.definitions import catalog
 from duly.transitions.definitions.save import SharedEdit, TaskEdit
 
-_MAX_UNDEFINED = 50  # each costs a look at every project's name
+_MAX_UNDEFINED = 50  # each is compared with every project's name
 
 
 def require_admin_for_limits(actor: Actor, shared: Iterable[SharedEdit]) -> None:

@@ -82,7 +82,7 @@ class WindowChecks:
             yield self._problem(edit.name, message, ("window", "follows"))
 
     def _windowed_sources(self, name: str) -> set[str]:
-        """Return the windowed tasks whose success this one waits for, also by way of tasks with no window."""
+        """Return the windowed tasks whose success this one waits for, also through tasks with no window."""
         found, seen, ahead = set(), {name}, [name]
         while ahead:
             for source in _awaited(self._task(ahead.pop())).difference(seen, self._hidden):

@@ -56,7 +56,7 @@ class Case:
         self.schedule_error: str | None = None
         self.spec: ScheduleSpec | None = None
         self.timeline: Timeline | None = None
-        """For a schedule that goes by the clock."""
+        """For a time-based schedule."""
         try:
             self.spec = parsed.schedule(task.rule) if task.rule else None
             if self.spec and not task.untimed:

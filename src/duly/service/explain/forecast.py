@@ -36,7 +36,7 @@ class ForecastRun(View):
     task: str
     project: str
     state: Literal["runs", "running", "skipped", "missed", "failed", "blocked"]
-    """`running` is under way already. `blocked` does not get to start within the span."""
+    """`running` has started already. `blocked` does not get to start within the span."""
     origin: Origin
     due_at: Instant
     nominal_at: Instant

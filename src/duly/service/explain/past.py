@@ -88,7 +88,7 @@ def _covering(case: Case, instant: Micros, slot: Slot | None) -> RunRecord | Non
 
 def _paused_then(case: Case, instant: Micros) -> Finding | None:
     pause = pause_at(case.tx, case.task, instant)
-    if pause is None and instant <= (case.task.cursor or 0):  # a resume by hand passes over its own instant too
+    if pause is None and instant <= (case.task.cursor or 0):  # a resume by hand skips its own instant too
         pause = pause_at(case.tx, case.task, instant - 1)
     if pause is None:
         return None

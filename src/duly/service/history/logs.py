@@ -22,7 +22,7 @@ class LogView(View):
     """One line of a run's log."""
 
     cursor: str
-    """Names the line for good. Pass it as `before` or `after`."""
+    """A permanent id of the line. Pass it as `before` or `after`."""
     at: Instant
     level: Level
     task: str

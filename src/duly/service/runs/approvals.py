@@ -18,7 +18,7 @@ from duly.transitions.repair import approvals
 class ApprovalService(TopicService):
     @retried
     def approve(self, run_id: int, *, step: str | None = None, reason: str | None = None) -> StartedRun:
-        """Let a run go on from the step at which it waits. With `step`, it is refused if it waits at another."""
+        """Let a run continue from the step at which it waits. With `step`, it is refused if it waits at another."""
         with self.ctx.write("viewer") as tx:
             run, wait = self._waiting(tx, run_id, step)
             name = self.ctx.actor.name

@@ -11,6 +11,7 @@ from duly.service.runs.start import StartedRun
 from duly.service.transactions import retried
 from duly.store.definitions import shared_definitions, tasks
 from duly.store.runs import progress, runs
+from duly.store.tables.definitions import TaskRecord
 from duly.store.tables.runs import RunRecord
 from duly.store.timetables import entries, timetables
 from duly.store.transaction import Tx
@@ -33,7 +34,7 @@ class MarkService(TopicService):
         if not (reason := " ".join(storable(reason or "", "The reason").split())):
             raise BadValue("A mark needs a reason, which stays with the run. Say why you overrule it.")
         with self.ctx.write("operator") as tx:
-            run, dependents = self._lock(tx, run_id)
+            run, successors, dependents = self._lock(tx, run_id)
             definition = pinned(tx, run)
             _check(tx, run, definition, wanted, skip_data)
             notes = list(_skip_window(tx, run, definition)) if definition.windowed and wanted == "succeeded" else []
@@ -45,22 +46,32 @@ class MarkService(TopicService):
             detail = f"run {run.id}: {run.state} to {wanted}" + (", skipping its data" if definition.windowed else "")
             self.ctx.audit(tx, "mark", "task", run.task, run.project, detail, reason=reason)
             marked = self.ctx.run(tx, run.id)
-            notes += self._notes(tx, marked, definition, dependents, is_latest)
+            notes += self._notes(tx, marked, definition, successors, dependents, is_latest)
             return StartedRun.from_run(marked, notes=notes)
 
-    def _lock(self, tx: Tx, run_id: int) -> tuple[RunRecord, list[str]]:
-        """Lock a run, after the tasks that wait for its events. Also returns the other tasks that name its task."""
+    def _lock(self, tx: Tx, run_id: int) -> tuple[RunRecord, list[TaskRecord], list[str]]:
+        """Lock a run, after the tasks that wait for its events.
+
+        Also returns those, and the others that use its task.
+        """
         run = self.ctx.run(tx, run_id)
         tx.lock("definitions")
         links = [link for link in shared_definitions.links_to(tx, "task", [run.task]) if link.owner_kind == "task"]
-        tasks.named(tx, {link.owner for link in links if link.role == "event"}, lock=True)
+        successors = tasks.named(tx, {link.owner for link in links if link.role == "event"}, lock=True)
         self.ctx.task_of_run(tx, run)
         if origin := run.options.timetable:
             timetables.lock_existing(tx, [origin.name])
-        return self.ctx.run(tx, run_id, lock=True), sorted({link.owner for link in links if link.role == "use"})
+        dependents = sorted({link.owner for link in links if link.role == "use"})
+        return self.ctx.run(tx, run_id, lock=True), [task for _, task in sorted(successors.items())], dependents
 
     def _notes(
-        self, tx: Tx, run: RunRecord, definition: Pinned, dependents: list[str], is_latest: bool
+        self,
+        tx: Tx,
+        run: RunRecord,
+        definition: Pinned,
+        successors: list[TaskRecord],
+        dependents: list[str],
+        is_latest: bool,
     ) -> Iterator[str]:
         if not is_live(run):
             yield f"It is a {'draft' if run.draft else 'backfill'}, so it raises no event."
@@ -70,7 +81,7 @@ class MarkService(TopicService):
             if self.ctx.actor.sees(task.project, task.name):
                 yield f"{task.name} had not yet acted on this success. It now waits for another success of {run.task}."
         if run.state == RunState.SUCCEEDED:
-            yield from self._paused_successors(tx, run)
+            yield from self._paused_successors(tx, run, successors)
         if not is_latest:
             yield f"A later run has ended since, so the state of {run.task} stays as it is."
         decisive = runs.latest_ended(tx, run.task, run.business_date)
@@ -86,9 +97,9 @@ class MarkService(TopicService):
         if definition.task.atomic and run.state == RunState.SUCCEEDED and run.started_at is not None:
             yield f"{run.task} is atomic: what the run did was undone, and the mark does not do it again."
 
-    def _paused_successors(self, tx: Tx, run: RunRecord) -> Iterator[str]:
-        owners = {link.owner for link in shared_definitions.links_to(tx, "task", [run.task]) if link.role == "event"}
-        for name, task in sorted(tasks.named(tx, owners).items()):
+    def _paused_successors(self, tx: Tx, run: RunRecord, successors: list[TaskRecord]) -> Iterator[str]:
+        for task in successors:
+            name = task.name
             event = parsed.schedule_of(task).event if task.untimed else None
             is_missed = event and event.type == "succeeded" and pause_now(tx, task, tx.now)
             if is_missed and self.ctx.actor.sees(task.project, name):

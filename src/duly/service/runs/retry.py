@@ -39,9 +39,9 @@ class RetryService(TopicService):
         skip_data: bool = False,
         reason: str | None = None,
     ) -> StartedRun:
-        """Give an ended run a new attempt, from its failed step or items on. `latest` uses the deployed revision.
+        """Give an ended run a new attempt, starting at its failed step or items. `latest` uses the deployed revision.
 
-        `from_step` runs that step and all after it again, also in a run that succeeded. `skip` goes on as if those
+        `from_step` runs that step and all after it again, even in a run that succeeded. `skip` continues as if those
         steps had succeeded; in a task with a window, that needs `skip_data`.
         """
         skipped = [skip] if isinstance(skip, str) else list(skip)

@@ -111,7 +111,7 @@ class StartService(TopicService):
         def queue() -> list[QueuedRun]:
             with self.ctx.write("operator", connection=connection) as tx:
                 starter = _Starter(self.ctx, tx, task, force=False, draft=False)
-                # The application may go on after a refusal, and commit.
+                # The application may continue after a refusal, and commit.
                 with nullcontext() if connection is None else tx.savepoint():
                     return starter.start_many(wanted, replace)
 

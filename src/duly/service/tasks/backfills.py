@@ -41,7 +41,7 @@ class BackfillService(TopicService):
     def backfill(
         self, task: str, start: When, end: When, *, chunk: timedelta | str | None = None, downstream: bool = False
     ) -> StartedBackfill:
-        """Run exactly `[start, end)` in chunks, leaving the watermark alone. The same span again goes on with it.
+        """Run exactly `[start, end)` in chunks, without moving the watermark. Repeat the call to continue it.
 
         With `downstream`, the tasks whose window follows this one take each chunk after it.
         """

@@ -51,7 +51,7 @@ class TaskView(View):
     paused_by: str | None
     pause_reason: str | None
     paused_until: Instant | None = None
-    """The end of the pause in force, if it has one."""
+    """The end of the current pause, if it has one."""
     schedule_timezone: str | None = None
     """The zone of the schedule's times, which may differ from the task's."""
     pause_holds_all: bool = False

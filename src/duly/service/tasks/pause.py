@@ -62,7 +62,7 @@ class PauseService(TopicService):
         """Stop the schedules until they are resumed. Returns the tasks that were not paused already.
 
         A named task that was paused with others, or with no reason, takes the reason as its own.
-        With `start`, `until` or `duration` the pause begins or ends by itself, and other pauses stay in force.
+        With `start`, `until` or `duration` the pause begins or ends by itself, and other pauses still apply.
         `hold_all` also holds the runs that people and programs queue, delayed ones too.
         """
         if (start, until, duration) != (None, None, None):
@@ -109,9 +109,9 @@ class PauseService(TopicService):
         reason: str | None = None,
         keep_own: bool = False,
     ) -> list[str]:
-        """Go on from the next time, making nothing up. Returns the tasks that were paused.
+        """Resume from the next due time, without catching up. Returns the tasks that were paused.
 
-        It ends timed pauses early, but not those ahead. With `project` or `all`, it also ends the `own_pauses`,
+        It ends current timed pauses, but not planned ones. With `project` or `all`, it also ends the `own_pauses`,
         unless `keep_own` is set.
         """
         resumed = self.resume_and_report(names, project=project, all=all, reason=reason, keep_own=keep_own)

@@ -15,7 +15,7 @@ def pause_times(
 ) -> tuple[Micros, Micros | None]:
     """Return the first instant of a pause, which is now at the earliest, and its end if it has one.
 
-    A bare time of day is the next such time, unless the pause that it began is still under way.
+    A bare time of day is the next such time, unless the pause that it began is still in progress.
     """
     if until is not None and duration is not None:
         raise BadValue("Give the pause an end or a length, not both.")

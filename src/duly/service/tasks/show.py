@@ -55,7 +55,7 @@ class TaskDetail(TaskView):
     """Those that are not finished."""
     used_by: list[str]
     timed_pauses: list[TimedPause] = Field(default_factory=list)
-    """Those that are in force or ahead."""
+    """The current and planned timed pauses."""
 
 
 class NextTimes(View):

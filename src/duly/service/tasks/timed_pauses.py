@@ -99,7 +99,7 @@ class TimedPauseService(TopicService):
             return views_of(tx, ahead)
 
     def timed_pauses(self, task: str | None = None, *, project: str | None = None) -> list[TimedPause]:
-        """List the timed pauses that are in force or ahead, the earliest first."""
+        """List the current and planned timed pauses, the earliest first."""
         with self.ctx.read() as tx:
             names = chosen_tasks(self.ctx, tx, [task] if task else [], project, not task and project is None)
             return not_over(tx, names)

@@ -35,10 +35,10 @@ class WatermarkView(View):
     watermark: Instant | None
     """None for a task with no window."""
     previous: Instant | None = None
-    """Where it stood before this move."""
+    """Where it was before this move."""
     positions: dict[str, PositionValue]
     previous_positions: dict[str, PositionValue] = Field(default_factory=dict)
-    """Where the positions that this call moved or reset stood before."""
+    """Where the positions that this call moved or reset were before."""
     followers: list[RewoundFollower] = Field(default_factory=list)
     """The tasks that this move has rewound too."""
     timezone: str
@@ -58,7 +58,7 @@ class WatermarkService(TopicService):
     ) -> WatermarkView:
         """Move the watermark, or the `position` of that key. In a task with no window, move its only position.
 
-        Rewinding deletes no output, and takes the followers along. Moving forward skips data for good, and needs
+        Rewinding deletes no output, and takes the followers along. Moving forward skips data permanently, and needs
         `skip_data`.
         """
         with self.ctx.write("operator") as tx:

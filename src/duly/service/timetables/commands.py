@@ -47,7 +47,7 @@ class TimetableService(TopicService):
         return self._operate(name, start)
 
     def stop_timetable(self, name: str, *, reason: str | None = None) -> TimetableDetail:
-        """End the period at once. Its runs go on as runs of their own."""
+        """End the period now. Its unfinished runs continue as ordinary runs."""
 
         def stop(tx: Tx, name: str) -> None:
             if timetables.lock(tx, name).period_id is not None:
@@ -57,7 +57,7 @@ class TimetableService(TopicService):
         return self._operate(name, stop)
 
     def suspend_timetable(self, name: str, *, recursive: bool = False, reason: str | None = None) -> TimetableDetail:
-        """Start no further entries. With `recursive`, packages under way also stop before their next step."""
+        """Start no further entries. With `recursive`, running packages also stop before their next step."""
         reason = reason and storable(reason, "The reason")
 
         def suspend(tx: Tx, name: str) -> None:
@@ -108,7 +108,7 @@ class TimetableService(TopicService):
     ) -> EntryView:
         """Change an entry for this period, or with `keep` in the definition too.
 
-        `params` are added to the entry's own, and an empty `calendar` takes the calendar away. An entry that was
+        `params` are added to the entry's own, and an empty `calendar` removes the calendar. An entry that was
         missed or skipped waits again if its time is ahead. `keep` alone keeps what the entry has in this period.
         """
         with self.ctx.write("operator") as tx:

@@ -1,4 +1,4 @@
-"""When timetables will start a task, for the views that go by task."""
+"""When timetables will start a task, for the views that list tasks."""
 
 import heapq
 from collections import defaultdict
@@ -24,7 +24,7 @@ from duly.transitions.timetables.entries import closed_day
 from duly.transitions.timetables.periods import bounds_of
 
 _MAX_EMPTY = 800
-"""After so many closed days or periods in a row, an entry counts as never starting."""
+"""After this many closed days or periods in a row, an entry counts as never starting."""
 _LAST_YEAR = 9000
 _MAX_NAMED = 3
 
@@ -96,7 +96,7 @@ class TimetableStarts:
 
 
 def first_in_later_periods(tx: Tx, spec: TimetableSpec, period: PeriodRecord) -> Micros | None:
-    """Return a timetable's first start after this period, leaving out the tasks that are paused for good."""
+    """Return a timetable's first start after this period, leaving out the tasks that are paused with no end."""
     rows = tasks.named(tx, {entry.task for entry in spec.entries}).values()
     live = {row.name for row in rows if row.paused_at is None or row.paused_until is not None}
     firsts = (next(_in_later_periods(tx, spec, period, it, tx.now), None) for it in spec.entries if it.task in live)

@@ -74,13 +74,13 @@ class Delivery(NamedTuple):
     def identity(self) -> str | None:
         """What a repeat of this delivery shares with it, and no other delivery does."""
         name = next((name for name in _ID_HEADERS if self._header(name)), None)
-        if name == "x-gitlab-event-uuid":  # the events that one webhook sets off all have the same
+        if name == "x-gitlab-event-uuid":  # the events that one webhook triggers all have the same
             return f"{self.headers[name]} {sha256(self.body).hexdigest()}"
         return name and self.headers[name]
 
     @property
     def fingerprint(self) -> str | None:
-        """The body's hash, if the sender chooses its own key. A service that resends may write the body anew."""
+        """The body's hash, if the sender chooses its own key. A service that resends may write the body differently."""
         is_own_key = self.id == self._header("idempotency-key") and not self.event
         return sha256(self.body).hexdigest() if self.id and is_own_key else None
 

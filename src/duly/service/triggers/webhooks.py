@@ -1,4 +1,4 @@
-"""Receiving webhooks. It is no public API: the sender has no account, only the task's secret."""
+"""Receiving webhooks. It is not a public API: the sender has no account, only the task's secret."""
 
 import json
 import unicodedata
@@ -70,7 +70,7 @@ def _authenticate(store: Store, name: str, delivery: Delivery) -> WebhookSpec:
         secret = spec.resolve(folder, access_of(limits)) if spec else None
     except BadValue:  # the node reports that by itself, and the sender must not learn of it
         secret = None
-    # The signature is computed for an unknown task too, or the time taken would tell them apart.
+    # The signature is computed for an unknown task too, or the time taken would reveal the difference.
     if not delivery.knows(secret or new_secret(), tx.now) or not spec:
         raise NotSignedIn(_REFUSAL)
     return spec

@@ -11,7 +11,7 @@ from duly.store.database import Store
 
 
 def write_backup(store: Store, target: Path) -> None:
-    """Back the store up while writers go on. The copy gets its name only once it is checked and on the disk."""
+    """Back the store up while writers continue. The copy gets its name only once it is checked and on the disk."""
     try:
         # SQLite would play an old write-ahead log of that name into the copy.
         for taken in (target, Path(f"{target}-wal")):

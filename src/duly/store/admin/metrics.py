@@ -1,4 +1,4 @@
-"""Sums for monitoring. Each goes by an index over pending or recent runs, never through all history."""
+"""Sums for monitoring. Each uses an index over pending or recent runs, never through all history."""
 
 from typing import NamedTuple
 

@@ -157,7 +157,7 @@ def _sql_type(value: object) -> str | None:
 
 @lru_cache(256)
 def _portable(sql: str, types: tuple[tuple[str, str | None], ...]) -> sa.TextClause:
-    """Rewrite psycopg's SQL for a driver such as asyncpg, which needs to be told each parameter's type."""
+    """Rewrite psycopg's SQL for a driver such as asyncpg, which needs each parameter's type."""
     known = dict(types)
     escaped = sql.replace("%%", "%").replace(":", r"\:")
     return sa.text(_PARAMETER.sub(lambda it: f"CAST(:{it[1]} AS {known[it[1]]})" if known[it[1]] else "NULL", escaped))

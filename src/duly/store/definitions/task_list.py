@@ -44,7 +44,7 @@ class ListedTask(NamedTuple):
     data_through: Micros | None
 
 
-_MAX_SORTED_STARTS = 2000  # each takes bound values, of which a statement may have only so many
+_MAX_SORTED_STARTS = 2000  # each takes bound values, of which a statement may have only a limited number
 _RUNNING = tasks.c.name.in_(sa.select(runs.c.task).where(IS_RUNNING))
 _PENDING = sa.exists().where(runs.c.task == tasks.c.name, runs.c.ended_at.is_(None))
 _DEPLOYED = tasks.c.revision.is_not(None)

@@ -29,7 +29,7 @@ class RunTemplate(NamedTuple):
     serial: bool
     required_locks: str | None
     timezone: str
-    """That of its schedule, if it has one. It decides the business date, and is no column of a run."""
+    """That of its schedule, if it has one. It decides the business date, and is not a column of a run."""
 
     @property
     def columns(self) -> tuple[Any, ...]:
@@ -153,7 +153,7 @@ def projects_of(tx: Tx, names: Collection[str]) -> dict[str, str]:
 
 
 def try_lock(tx: Tx, names: Collection[str]) -> set[str]:
-    """Lock those that nobody else has. Waiting for the rest, with rows in hand, could deadlock with an apply."""
+    """Lock those that nobody else has. Waiting for the rest, while holding rows, could deadlock with an apply."""
     query = sa.select(tasks.c.name).where(tx.among(tasks.c.name, names))
     return set(tx.values(query.with_for_update(skip_locked=True)))
 

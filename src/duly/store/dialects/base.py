@@ -79,7 +79,7 @@ class Dialect(ABC):
         self.drop_connections()
 
     def extend_idle_timeout(self, raw: Any, rows: int) -> None:  # noqa: B027
-        """Allow this transaction the time to process so many rows between two statements."""
+        """Allow this transaction the time to process this many rows between two statements."""
 
     def prepare_for_migration(self, raw: Any) -> None:  # noqa: B027
         """Let this transaction read and rewrite whole tables."""
@@ -101,7 +101,7 @@ class Dialect(ABC):
 
     @abstractmethod
     def begin(self, raw: Any, write: bool, lock_timeout: float = 0) -> Micros:
-        """Start a transaction, and return the database's time. With a timeout of 0 it waits for rows for ever."""
+        """Start a transaction, and return the database's time. With a timeout of 0 it waits for rows forever."""
 
     @abstractmethod
     def commit(self, raw: Any, topics: Collection[Topic]) -> None:

@@ -69,7 +69,7 @@ _RUN_HOLDER = """
     WHERE id = %(id)s AND application_name <> current_setting('application_name')
 """
 # The queue swings from empty to many thousand rows between two ANALYZEs, so the planner's guesses are worthless
-# there. Every write goes by an index, and these settings leave it no other way.
+# there. Every write uses an index, and these settings leave it no other way.
 _PLAN_TYPES = ("seqscan", "bitmapscan", "hashjoin", "mergejoin", "sort")
 _BY_INDEX = "".join(f"SET LOCAL enable_{plan} = off; " for plan in _PLAN_TYPES)
 _BY_INDEX += "SET LOCAL plan_cache_mode = force_generic_plan; "

@@ -1,4 +1,4 @@
-"""A connection that does not wait for ever on a reply that will never come.
+"""A connection that does not wait forever on a reply that will never come.
 
 No fixed deadline suits both a heartbeat and a large apply that waits for a lock. So when a reply is late, the server
 is asked on another connection whether it is still at work on the statement.

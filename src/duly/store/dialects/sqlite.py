@@ -70,7 +70,7 @@ class Sqlite(Dialect):
         return False
 
     def _connect(self) -> sqlite3.Connection:
-        # A file that vanishes under a node is being restored or has lost its disk. An empty one is no stand-in.
+        # A file that vanishes under a node is being restored or has lost its disk. An empty one is not a stand-in.
         if not self._has_existed:
             self._create_file()
         name = f"{self.path.as_uri()}?mode=rw" if self.path else ":memory:"

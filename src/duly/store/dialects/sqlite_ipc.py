@@ -138,7 +138,7 @@ WARN_AFTER_SECONDS = 3.0
 
 
 class LockWaitLogger:
-    """Logs why a wait for the writer lock goes on, from one thread that ends once nobody waits."""
+    """Logs why a wait for the writer lock continues, from one thread that ends once nobody waits."""
 
     def __init__(self, database: Path, lock_files: Sequence[str], blocked_file: str) -> None:
         self._blocked_file = blocked_file
@@ -198,7 +198,7 @@ class LockWaitLogger:
 
 
 def _writers(kind: str, files: Sequence[str]) -> list[int]:
-    """Return the processes that hold a write lock of this kind on the files. Only Linux tells."""
+    """Return the processes that hold a write lock of this kind on the files. Only Linux reports this."""
     try:
         held = [line.split() for line in Path("/proc/locks").read_text().splitlines()]
         inodes = [f":{Path(file).stat().st_ino}" for file in files if Path(file).exists()]

@@ -1,4 +1,4 @@
-"""Finding the lines that are new. It goes by ids and by the runs that were pending, since instants may arrive late."""
+"""Finding the lines that are new. It uses ids and the runs that were pending, since instants may arrive late."""
 
 from collections import deque
 from collections.abc import Iterable, Iterator
@@ -29,9 +29,9 @@ class NewIds:
         self._floor = max(0, highest - _MAX_IN_FLIGHT) if self._gap_timeout else highest
         self._seen: set[int] = set()
         self._highs: deque[tuple[Micros, int]] = deque()
-        self.take(tx.now, self.look(tx))
+        self.take(tx.now, self.unseen(tx))
 
-    def look(self, tx: Tx) -> set[int]:
+    def unseen(self, tx: Tx) -> set[int]:
         return set(tx.values(sa.select(self._column).where(self._column.between(self._floor + 1, 2**62)))) - self._seen
 
     def take(self, now: Micros, ids: set[int]) -> None:
@@ -59,7 +59,7 @@ class LogTail:
 
     def read(self, tx: Tx) -> list[LogEntry]:
         """Return what has come since the last call, oldest first. A call that fails loses nothing."""
-        line_ids, run_ids = self._lines.look(tx), self._runs.look(tx)
+        line_ids, run_ids = self._lines.unseen(tx), self._runs.unseen(tx)
         query = LINES.where(tx.among(logs.c.id, line_ids), *scope(tx, logs, self._wanted)).order_by(logs.c.id)
         stored = read_lines(tx, query) if line_ids else []
         reopened = {entry.position.run_id for entry in stored if entry.position.rank == CLOSING}

@@ -33,7 +33,7 @@ def pending(tx: Tx, keys: Collection[str], *, lock_queued: bool = False) -> dict
 
     locked = find(keys, True) if lock_queued else {}
     others = find([key for key in keys if key not in locked], False)
-    # One that has come into the queue between the two looks is not locked.
+    # One that has come into the queue between the two queries is not locked.
     again = [key for key, run in others.items() if lock_queued and run.state == "queued"]
     return locked | {key: run for key, run in others.items() if key not in again} | find(again, True)
 

@@ -22,7 +22,7 @@ class Line(NamedTuple):
     """The task has `concurrency`, so its runs do not wait in line."""
     running: int | None
     first: int | None
-    """The oldest pending run. One that a pause holds, or that is not due yet, stands aside."""
+    """The oldest pending run. One that a pause holds, or that is not due yet, is skipped."""
 
 
 def of_tasks(tx: Tx, names: Collection[str], come_due_by: Micros | None = None) -> dict[str, Line]:
@@ -64,7 +64,7 @@ def first_by_hand_behind(tx: Tx, task: str, run_id: int) -> int | None:
 def unsettled(tx: Tx, lines: dict[str, Line]) -> set[str]:
     """Keep these lines' pauses and running runs as they are until the commit. Returns the tasks where that fails.
 
-    Whoever changes a line wakes its blocked runs, but may have looked before they were committed.
+    Whoever changes a line wakes its blocked runs, but may have read them before they were committed.
     """
     if tx.dialect.has_one_writer or not lines:
         return set()

@@ -60,5 +60,5 @@ def holder(tx: Tx, task: str) -> int | None:
 
 
 def hold(tx: Tx, run_id: int, fencing_token: int) -> None:
-    """Mark an attempt as using its task's positions. The mark lapses when the attempt ends."""
+    """Mark an attempt as using its task's positions. The mark expires when the attempt ends."""
     progress.save_note(tx, run_id, _HELD, fencing_token)

@@ -128,7 +128,7 @@ def is_waiting(now: Moment = NOW) -> sa.ColumnElement[bool]:
 
 
 def peek(tx: Tx, claimant: Claimant, due_after: Micros) -> QueueState | None:
-    """Look at the queue in one statement. Returns None if the worker may not claim, as when it is draining."""
+    """Read the queue's state in one statement. Returns None if the worker may not claim, as when it is draining."""
 
     def build() -> sa.Executable:
         routes = distinct_values(indexed_by(sa.select(ROUTE).select_from(runs).where(IS_READY), runs, "runs_queue"))
@@ -217,7 +217,7 @@ def _first_registered(tx: Tx, count: int, params: dict[str, Any], *, by_task: bo
         query = query.where(registrations.c.node == Param("node"))
         return query.order_by(found.c.priority.desc(), found.c.due_at, found.c.task, found.c.id).limit(Param("most"))
 
-    # Going task by task costs a look for each, so it is only for when other programs' runs are in the way.
+    # Going task by task costs a query for each, so it is used only when other programs' runs are in front.
     first = tx.prepared(of_route, most=count, **params)
     if by_task or (len(first) == count and not all(is_own for _, is_own in first)):
         return [run_id for (run_id,) in tx.prepared(of_each_task, most=count, **params)]
@@ -239,7 +239,7 @@ def _lock_ready(
         siblings = sa.select(1).where(other.c.task == runs.c.task, other.c.id != runs.c.id, other.c.ended_at.is_(None))
         has_siblings = indexed_by(siblings, other, "runs_pending").exists()
         query = _select_claimed(1, (runs.c.serial & has_siblings) | is_paused(runs.c.task))
-        if by_id:  # these conditions match no partial index, so the planner goes by id
+        if by_id:  # these conditions match no partial index, so the planner uses the id
             is_ready = (runs.c.state.concat("") == RunState.QUEUED) & runs.c.blocked_by.is_(None)
             query = query.where(InList(runs.c.id, "ids"), is_ready, Param("route") == ROUTE)
         else:

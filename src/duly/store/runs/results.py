@@ -45,7 +45,7 @@ def lock_running(tx: Tx, ids: Collection[int]) -> dict[int, RunningRun]:
     """Lock the runs, and return those that are running."""
 
     def build() -> sa.Executable:
-        # The state is selected and not filtered on, or the planner might go by its index.
+        # The state is selected and not filtered on, or the planner might use its index.
         query = select_fields(RunningRun, runs).add_columns(runs.c.state == RunState.RUNNING, meta.GENERATION)
         return query.where(InList(runs.c.id, "ids")).order_by(runs.c.id).with_for_update()
 

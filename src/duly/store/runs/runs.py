@@ -1,4 +1,4 @@
-"""Looking runs up, and changing one at a time. Each query goes by an index."""
+"""Looking runs up, and changing one at a time. Each query uses an index."""
 
 from collections.abc import Collection
 from dataclasses import dataclass

@@ -45,7 +45,7 @@ def get(tx: Tx, task: str, *, lock: bool = False) -> TaskStatusRecord | None:
 
 
 def lock(tx: Tx, tasks: Collection[str]) -> None:
-    """Lock in one order the rows that a transaction goes on to change in another."""
+    """Lock in one order the rows that a transaction later changes in another."""
     if len(tasks) > 1 and not tx.dialect.has_one_writer:
         query = sa.select(task_status.c.task).where(tx.among(task_status.c.task, tasks))
         tx.execute(query.order_by(task_status.c.task).with_for_update())
@@ -80,7 +80,7 @@ def move_watermark(tx: Tx, task: str, to: Micros) -> None:
 
 
 def rewind_watermark(tx: Tx, task: str, to: Micros) -> None:
-    """Like `move_watermark`, but what stands before `to` already stays there."""
+    """Like `move_watermark`, but what is before `to` already stays there."""
     earlier = sa.case((task_status.c.watermark > to, to), else_=task_status.c.watermark)
     change = sa.update(task_status).where(task_status.c.task == task)
     tx.execute(change.values(watermark=earlier, moves=task_status.c.moves + 1))

@@ -1,4 +1,4 @@
-"""Taking back a committed change to pending runs. It reads them all, so it is for a simulation's small store alone."""
+"""Undoing a committed change to pending runs. It reads them all, so it is for a simulation's small store alone."""
 
 from typing import NamedTuple
 

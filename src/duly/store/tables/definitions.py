@@ -54,7 +54,7 @@ class TaskRecord(NamedTuple):
     paused_by: str | None
     pause_reason: str | None
     resumed_at: Micros | None
-    paused_until: Micros | None  # the end of the pause in force, if it has one
+    paused_until: Micros | None  # the end of the current pause, if it has one
     pause_changes_at: Micros | None  # when a timed pause next begins or ends
     pause_holds_all: Flag  # the pause with no end also holds the runs that a person or a program has queued
     hold_ended_at: Micros | None  # when a pause that held all runs last ended

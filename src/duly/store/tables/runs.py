@@ -269,7 +269,7 @@ task_status = table(
     TaskStatusRecord,
     key="task",
     sqlite_with_rowid=False,
-    postgresql_with={"fillfactor": 40},  # room for each row's next version, which then needs no new index entry
+    postgresql_with={"fillfactor": 40},  # space for each row's next version, which then needs no new index entry
 )
 positions = table("positions", PositionRecord, key="task name")
 backfills = table("backfills", BackfillRecord, index("backfills_task", "task"), sqlite_autoincrement=True)

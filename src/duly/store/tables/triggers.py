@@ -11,7 +11,7 @@ class TriggerRecord(NamedTuple):
 
     id: Serial
     task: Key | None  # none once the task is deleted, while its files are pruned
-    node: Key | None  # the worker that looks at the folder, or the web node that lacks the secret
+    node: Key | None  # the worker that watches the folder, or the web node that lacks the secret
     token: str | None  # of that worker's watch; each of its writes must carry it
     waiting: str | None  # a sentence on the files that have no run yet
     problem: str | None

@@ -35,7 +35,7 @@ def lock_pending(tx: Tx, task: str) -> list[RunRecord]:
 
 
 def overdue(tx: Tx, now: Micros, limit: int) -> list[int]:
-    """Return the runs whose report is overdue, and the started ones that were told to stop."""
+    """Return the runs whose report is overdue, and the started ones that were asked to stop."""
 
     def build() -> sa.Executable:
         is_late = runs.c.not_before < NOW

@@ -34,7 +34,7 @@ def check_attempt(tx: Tx, now: Micros, claim: Claim, end: RunEnd) -> RunEnd:
     if expect is None:
         return end
     fatal = _react_at_end(tx, now, expect, claim, end)
-    # An atomic run was checked before its commit. What it has committed stands, so it cannot be said to have failed.
+    # An atomic run was checked before its commit. What it has committed stays, so it cannot be said to have failed.
     if fatal and outcome.state == "succeeded" and not claim.task.atomic:
         outcome = replace(outcome, state="failed", reason=fatal.expectation, message=fatal.message, positions=None)
         _fail_parts(tx, claim.run.id, fatal)
@@ -189,7 +189,7 @@ def _due(run: PendingRun) -> Micros:
 
 
 def _zone(tx: Tx, run: PendingRun) -> str:
-    """A timetable's entry goes by the timetable's clock."""
+    """A timetable's entry uses the timetable's clock."""
     origin = run.options.timetable
     timetable = catalog.current(tx).timetables.get(origin.name) if origin else None
     return (timetable.timezone if timetable else None) or run.timezone

@@ -95,7 +95,7 @@ def report(tx: Tx, now: Micros, missing: MissingWorker, backlogs: Sequence[Backl
 def explain(
     tx: Tx, missing: MissingWorker, backlogs: Sequence[Backlog], visible: Visibility = EVERYTHING
 ) -> tuple[str, str]:
-    """Return the cause and the fix. To start a worker is no fix for runs whose task has since been given another."""
+    """Return the cause and the fix. To start a worker is not a fix for runs whose task has since been given another."""
     cause = f"{missing.describe()}, and {describe_waiting(backlogs)}."
     for node in nodes.alive(tx, tx.now) if not (missing.task or missing.project) else ():
         if node.state == "draining" and routing.serves(tx, node, missing.category, missing.host, None):

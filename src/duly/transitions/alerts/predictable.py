@@ -10,7 +10,7 @@ from duly.transitions.alerts import deadlines
 from duly.transitions.alerts.due_work import chain_of
 
 RECENT_RUNS = 20
-"""A task's usual duration is that of the successes among so many of its last runs."""
+"""A task's usual duration is that of the successes among this many of its last runs."""
 
 
 def too_little_history(tx: Tx, names: Collection[str] | None, sees: Callable[[str, str], bool]) -> dict[str, str]:

@@ -155,7 +155,7 @@ def save_definitions(
 
 
 def save_drafts(tx: Tx, now: Micros, actor: str, edits: Sequence[TaskEdit]) -> None:
-    """Save changes as drafts. A draft that equals the deployed revision is no draft."""
+    """Save changes as drafts. A draft that equals the deployed revision is not a draft."""
     _add_revisions(tx, now, actor, edits)
     new: list[TaskRow] = []
     for edit in edits:
@@ -176,7 +176,7 @@ def _save_shared(tx: Tx, now: Micros, edit: SharedEdit) -> None:
         shared_definitions.delete(tx, edit.kind, edit.name)
     else:
         shared_definitions.save(tx, now, edit.kind, edit.name, edit.spec.to_data(), edit.written_by)
-    if edit.kind in ("lock", "project"):  # it may have more room now
+    if edit.kind in ("lock", "project"):  # it may have more capacity now
         wakeups.for_locks(tx, [edit.name if edit.kind == "lock" else project_lock(edit.name)])
     links = links_of(edit.kind, edit.name, edit.spec) if edit.spec else []
     shared_definitions.replace_links(tx, edit.kind, [edit.name], links)

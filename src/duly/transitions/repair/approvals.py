@@ -22,7 +22,7 @@ from duly.transitions.runs.stop import stop_run
 
 
 def ask(tx: Tx, now: Micros, claim: Claim, end: RunEnd) -> None:
-    """Record an attempt that has come to an `approve` step, block its run, and alert the task's channels."""
+    """Record an attempt that has reached an `approve` step, block its run, and alert the task's channels."""
     assert end.outcome.approval
     step, spec = end.outcome.approval
     until = now + span(spec.wait) if spec.wait else None

@@ -23,7 +23,7 @@ _RECENT_SUCCESSES = 100
 
 
 def next_instant(now: Micros, run: RunRecord) -> Micros:
-    """Return the time for an ended run's next override. Its log lines are ordered, and told apart, by their times."""
+    """Return the time for an ended run's next override. Its log lines are ordered and identified by their times."""
     return max(now - 1, run.ended_at or 0, *(each["at"] for each in run.options.overrides)) + 1
 
 
@@ -95,7 +95,7 @@ def skip_window(tx: Tx, now: Micros, run: RunRecord, task: Task) -> None:
 
 
 def check_conditions_now(tx: Tx, now: Micros, tasks: list[str]) -> None:
-    """Have these tasks' runs that wait for a condition look again, without waiting for their next poll."""
+    """Have these tasks' runs that wait for a condition check it now, without waiting for their next poll."""
     if tasks:
         blocked.shorten_condition_waits(tx, now, tasks)
         tx.signal("work")

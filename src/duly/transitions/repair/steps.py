@@ -20,7 +20,7 @@ def forget(tx: Tx, run_id: int, paths: Collection[str] | None) -> None:
         part for part in progress.parts_of(tx, run_id) if wanted is None or not wanted.isdisjoint(_outward(part.step))
     ]
     progress.remove_parts(tx, run_id, {part.step for part in parts})
-    # The notes of an unfinished step stay: they may name work that is still going on elsewhere.
+    # The notes of an unfinished step stay: they may name work that is still running elsewhere.
     finished = {(part.step, part.item) for part in parts if part.state == "succeeded"}
     notes = [name for name in progress.notes_of(tx, run_id) if name.startswith("[")]
     progress.remove_notes(tx, run_id, [name for name in notes if tuple(json.loads(name)[:2]) in finished])

@@ -109,7 +109,7 @@ class _Builder:
                 self._roots[name] = root
 
     def _add_held_up_from_outside(self) -> None:
-        """A report on some tasks must not call it well that they wait in vain for a task outside it."""
+        """A report on some tasks must not say that all is well while a task outside it keeps them from running."""
         if self._visible == EVERYTHING:
             return
         links = shared_definitions.links_between_tasks(self._tx, "event")

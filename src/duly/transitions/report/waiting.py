@@ -14,7 +14,7 @@ from duly.transitions.report.items import Item
 from duly.transitions.runs.waits import WaitExplainer, WaitReason
 
 GRACE = MINUTE
-"""How long work may lack a scheduler or a worker, so that a restart is no finding."""
+"""How long work may lack a scheduler or a worker, so that a restart is not a finding."""
 LONG_WAIT = HOUR
 """From when a wait for a turn, a lock or a slot is a finding."""
 _NEVER_ENDS_ALONE = ("no_worker", "draining", "no_scheduler")

@@ -1,4 +1,4 @@
-"""Why a queued run may not start, and blocking it so that no claim looks at it again until that has ended."""
+"""Why a queued run may not start, and blocking it so that no claim checks it again until that has ended."""
 
 from collections.abc import Collection, Sequence
 from typing import Protocol
@@ -79,5 +79,5 @@ class Blocking:
 
 
 def wake_reserved_locks(tx: Tx) -> None:
-    """Look again at the runs behind reservations. One lapses when its run is paused, or loses its last worker."""
+    """Recheck the runs behind reservations. One expires when its run is paused, or loses its last worker."""
     wakeups.for_locks(tx, reservations.locks(tx))

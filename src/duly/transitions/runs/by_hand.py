@@ -16,7 +16,7 @@ from duly.timing.instants import Micros
 from duly.transitions.definitions import catalog
 from duly.transitions.runs.stop import stop_run
 
-_FAR_AHEAD = 6 * LONGEST_SLEEP  # with room for an application that is slow to commit
+_FAR_AHEAD = 6 * LONGEST_SLEEP  # with a margin for an application that is slow to commit
 _REPLACED = StopRequest("cancelled", "replaced", "A new run with the same key replaced it.")
 
 
@@ -39,7 +39,7 @@ def add_many(tx: Tx, template: RunTemplate, new: Sequence[NewRun]) -> list[int |
     """Queue runs whose keys differ. Returns the id of each, or None if a pending run has its key."""
     if not new:
         return []
-    # A backlog is blocked as it is written, or a claim would have to look at each of its runs.
+    # A backlog is blocked as it is written, or a claim would have to check each of its runs.
     if len(new) > 1 and (turn := _turn_in(tx, template)):
         rows = [(template, it.trigger, it.optional._replace(blocked_by=it.optional.blocked_by or turn)) for it in new]
         wakeups.add(tx, [turn])
@@ -70,7 +70,7 @@ def _turn_in(tx: Tx, template: RunTemplate) -> str | None:
 
 
 def can_move(run: RunRecord) -> bool:
-    """Return whether a run can take another time and parameters as it is. One that has been attempted begins anew."""
+    """Return whether a run can take another time and parameters as it is. One that has been attempted starts again."""
     return run.state == RunState.QUEUED and run.fencing_token == 0
 
 

@@ -35,7 +35,7 @@ class Claimed(NamedTuple):
     again_at: Micros | None
     """When another claim could find more, even with no signal. `now` if this one was cut short."""
     next_due: Micros | None = None
-    """The next due time of a schedule that is more than LEAD ahead, if the worker has room for its run."""
+    """The next due time of a schedule that is more than LEAD ahead, if the worker has a slot for its run."""
 
 
 def claim_runs(tx: Tx, now: Micros, claimant: Claimant, limit: int) -> Claimed:
@@ -73,7 +73,7 @@ def claim_runs(tx: Tx, now: Micros, claimant: Claimant, limit: int) -> Claimed:
         if len(claims) == limit or set_aside >= _MAX_SET_ASIDE:
             break
         if examined == len(admitted):
-            again_at = now if unblocker.was_cut else _next_look(now, state, unfinished)
+            again_at = now if unblocker.was_cut else _next_check(now, state, unfinished)
             break
         spare = min(4 * (examined - len(admitted)), _MAX_PAGE)
     wakeups.add(tx, unfinished)
@@ -100,7 +100,7 @@ def reclaim(tx: Tx, ids: Collection[int]) -> list[Claim]:
     return [_complete(tx, claim) for claim in claims]
 
 
-def _next_look(now: Micros, state: QueueState, unfinished: set[str]) -> Micros | None:
+def _next_check(now: Micros, state: QueueState, unfinished: set[str]) -> Micros | None:
     """What is left over now is in the hands of another transaction, which may send no signal."""
     if unfinished or (state.next_delayed is not None and state.next_delayed <= now):
         return now + _RECHECK_AFTER

@@ -35,7 +35,7 @@ def _succeeded_at(tx: Tx, task: str, business_date: str | None) -> Micros | None
 
 
 def wait_or_skip(tx: Tx, now: Micros, run: ClaimedRun, unmet: Condition) -> None:
-    """Check again later, or skip the run. A check is no attempt, but the run counts as started for `overlap`."""
+    """Check again later, or skip the run. A check is not an attempt, but the run counts as started for `overlap`."""
     since = run.options.condition_wait.since if run.options.condition_wait else now
     wait = ConditionWait(
         since, since + span(unmet.wait) if unmet.wait else now, unmet.describe_unmet(run.business_date)

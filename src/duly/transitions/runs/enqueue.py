@@ -108,7 +108,7 @@ def _reserves(template: RunTemplate) -> bool:
 
 
 def _backlogs(tx: Tx, templates: Iterable[RunTemplate]) -> set[str]:
-    """Return the tasks whose new runs are to be written as blocked, or a claim would have to look at each of them."""
+    """Return the tasks whose new runs are to be written as blocked, or a claim would have to check each of them."""
     in_line = (it.task for it in templates if it.serial and not _reserves(it))
     backlogs = {task for task, runs in Counter(in_line).items() if runs > 1}
     wakeups.add(tx, map(Blocker.TURN.of, sorted(backlogs)))

@@ -33,7 +33,7 @@ def emit(tx: Tx, now: Micros, raised: Iterable[Event], only: Collection[str] | N
 
 
 def emit_started(tx: Tx, now: Micros, runs: Iterable[ClaimedRun]) -> None:
-    """Raise the start events of runs. A retry is no new start."""
+    """Raise the start events of runs. A retry is not a new start."""
     if starts := [run for run in runs if run.attempt == 1 and run.origin in _START_EVENTS and is_live(run)]:
         emit(tx, now, map(_started, starts))
 

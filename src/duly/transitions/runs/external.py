@@ -51,7 +51,7 @@ def _announce_recovery(tx: Tx, now: Micros, run_id: int) -> None:
 
 
 def end_if_overdue(tx: Tx, now: Micros, run_id: int) -> None:
-    """End a run whose report has not come in time, or that was told to stop. One that is locked is left for later."""
+    """End a run whose report has not come in time, or that was asked to stop. One that is locked is left for later."""
     run = pending.try_lock(tx, [run_id]).get(run_id)
     if run is None or run.ended_at is not None or run.not_before is None or (run.not_before >= now and not run.stop):
         return

@@ -84,7 +84,7 @@ class Locks:
     def is_free(self, lock: str) -> bool:
         return not self._holders[lock]
 
-    def room(self, lock: str) -> int:
+    def free_capacity(self, lock: str) -> int:
         """Return how many more runs may share the lock."""
         holders = self._holders[lock]
         if any(holder.exclusive for holder in holders):
@@ -101,7 +101,7 @@ class Locks:
         skipping = [wanted for wanted in required if may_skip and wanted.if_busy == "skip"]
         for group, skips in (skipping, True), (required, False):
             for wanted in group:
-                if not (self.is_free(wanted.lock) if wanted.exclusive else self.room(wanted.lock)):
+                if not (self.is_free(wanted.lock) if wanted.exclusive else self.free_capacity(wanted.lock)):
                     return LockConflict(wanted, self._holders[wanted.lock], skips, None, self._capacity(wanted.lock))
             for wanted in group:
                 if not wanted.exclusive and (first := self.reserved_by(wanted.lock) or run_id) < run_id:
@@ -124,7 +124,7 @@ class Locks:
         return self._reserved_by[lock]
 
     def drop_lapsed_reservations(self) -> None:
-        """Drop those that blocked nobody, so that no claim reads them again. Their runs reserve anew when they can."""
+        """Drop those that blocked nobody, so that no claim reads them again. Their runs reserve again when they can."""
         reservations.remove(self._tx, [run.id for run in blocked.unblock(self._tx, self._lapsed)])
         self._lapsed = set()
 

@@ -17,7 +17,7 @@ from duly.transitions.definitions import parsed
 from duly.transitions.runs.claimed import Claim, RunEnd
 from duly.transitions.runs.end import save_outcomes
 
-# A job that kills each worker that takes it must not go round for ever.
+# A job that kills each worker that takes it must not be retried forever.
 MAX_RECOVERIES = 5
 
 
@@ -29,7 +29,7 @@ def retry_if_allowed(tx: Tx, now: Micros, claim: Claim, end: RunEnd, *, lost: bo
     outlives_worker = lost and any(it.data_action and it.data_action.outlives_worker for it in task.actions())
     recoverable = lost and options.recoveries < MAX_RECOVERIES
     if recoverable and outcome.reason == "worker_lost" and outlives_worker:
-        # It is still at work: another worker goes on following it, and that is no failure of the job.
+        # It is still at work: another worker keeps following it, and that is not a failure of the job.
         failures, options = run.failures, options._replace(recoveries=options.recoveries + 1)
     elif failed and task.retries and task.retries.allows(outcome, failures):
         delay = max(span(task.retries.delay_after(failures)), outcome.retry_after or 0)
@@ -79,7 +79,7 @@ def log_row(run: RunRecord, at: Micros, level: str, text: str, rank: int = CLOSI
 
 
 def _resumes(tx: Tx, run: RunRecord) -> bool:
-    """Return whether the next attempt goes on from the work of this one, and does not begin again."""
+    """Return whether the next attempt continues the work of this one, and does not begin again."""
     if run.options.undo_only:  # it may find that the work was committed
         return True
     body = revisions.get(tx, run.task, run.revision)

@@ -16,12 +16,12 @@ _LOCK_WAITERS = 8
 
 
 class Unblocker:
-    """Unblocks runs for one round of a claim. `spare` asks for more of a lock's waiters than it has room for."""
+    """Unblocks runs for one round of a claim. `spare` asks for more of a lock's waiters than can take it."""
 
     def __init__(self, tx: Tx, now: Micros, spare: int) -> None:
         self.ids: set[int] = set()
         self.unfinished: set[str] = set()
-        """The blockers to look at again."""
+        """The blockers to check again."""
         self.was_cut = False
         """There was more than a batch."""
         self._tx = tx
@@ -66,16 +66,16 @@ class Unblocker:
             return
         locks = Locks(self._tx, self._now, acquiring=True)
         for name in names:
-            count = max(room := locks.room(name), _LOCK_WAITERS) + self._spare
+            count = max(free := locks.free_capacity(name), _LOCK_WAITERS) + self._spare
             remain = locks.is_free(name) and self._some_of(Blocker.EXCLUSIVE.of(name), count)
-            if room and blocked.any_blocked_by(self._tx, Blocker.LOCK.of(name)):
+            if free and blocked.any_blocked_by(self._tx, Blocker.LOCK.of(name)):
                 remain |= self._some_of(Blocker.LOCK.of(name), count, locks.reserved_by(name))
             if remain:  # only a claim shows whether those that were unblocked take the lock
                 self.unfinished.add(Blocker.LOCK.of(name))
         locks.drop_lapsed_reservations()
 
     def _some_of(self, blocker: str, count: int, before_id: int | None = None) -> bool:
-        """Unblock the first of a blocker's runs, as far as the batch has room. Returns whether any are left."""
+        """Unblock the first of a blocker's runs, until the batch is full. Returns whether any are left."""
         if (count := min(count, BATCH - len(self.ids))) > 0:
             self._add(found := blocked.unblock_first(self._tx, blocker, count, before_id=before_id))
         left = blocked.any_blocked_by(self._tx, blocker, before_id=before_id)

@@ -34,7 +34,7 @@ _SCHEDULES_PER_CATCH_UP = 100
 
 class Fired(NamedTuple):
     behind: list[str]
-    """The tasks that have more to catch up than there was room for."""
+    """The tasks that have more to catch up than the batch could take."""
     busy: set[str]
     """Those that were left out, since another transaction holds a run that they would replace."""
 
@@ -43,7 +43,7 @@ def fire_due(tx: Tx, now: Micros, limit: int) -> bool:
     """Fire a batch of the due schedules, longest overdue first. Returns whether any has moved on."""
     due = tasks.lock_due(tx, now, limit)
     moved = len(due) > len(_fire(tx, now, due).busy)
-    if due and due[0].next_due < now - MINUTE:  # those that are on time need not wait for an outage to be made up
+    if due and due[0].next_due < now - MINUTE:  # those that are on time need not wait for the catch-up after an outage
         on_time = tasks.lock_due(tx, now, limit, after=now - MINUTE)
         moved |= len(on_time) > len(_fire(tx, now, on_time).busy)
     return moved
@@ -113,11 +113,11 @@ def _decide_batch(
     """Return the decisions that fit into one transaction, and the tasks that they leave behind."""
     calendars, pauses = catalog.current(tx).calendars, catalog.current(tx).timed_pauses
     known: dict[tuple[object, ...], MisfireDecision] = {}
-    decided, behind, room = [], [], MAX_RUNS
+    decided, behind, budget = [], [], MAX_RUNS
     for each in due:
         task = each.template.task
         try:
-            if room <= 0 and parsed.schedule(each.rule).misfire == "run_all":
+            if budget <= 0 and parsed.schedule(each.rule).misfire == "run_all":
                 behind.append(task)
                 continue
             is_unique = _has_jitter(each.rule) or task in pauses
@@ -128,7 +128,7 @@ def _decide_batch(
             continue
         decided.append((each, decision))
         if decision.catching_up:
-            room -= len(decision.to_run)
+            budget -= len(decision.to_run)
             if (next_due := decision.position[1]) is not None and next_due <= now:
                 behind.append(task)
     return decided, behind

@@ -1,4 +1,4 @@
-"""Pausing and resuming tasks. A pause is not an outage: nothing is made up afterwards."""
+"""Pausing and resuming tasks. A pause is not an outage: nothing is caught up afterwards."""
 
 from collections.abc import Collection
 
@@ -23,7 +23,7 @@ def pause_tasks(tx: Tx, now: Micros, names: Collection[str], by: str, reason: st
     What was due until now is still fired: one batch here, and the rest by a scheduler or by the resume.
     """
     rows = [task for task in tasks.named(tx, names, lock=True).values() if task.paused_at is None or task.paused_until]
-    # A timed pause that no scheduler has come to goes first. This one then begins, and is audited, in its turn.
+    # A timed pause that no scheduler has processed goes first. This one then begins, and is audited, in its turn.
     behind = {task.name for task in rows if task.pause_changes_at is not None and task.pause_changes_at <= now}
     if behind:
         add_pauses(tx, now, [TimedPauseRecord(0, name, now, None, by, reason, "by name") for name in sorted(behind)])
@@ -48,7 +48,7 @@ def hold_all_runs(tx: Tx, names: Collection[str]) -> list[TaskRecord]:
 
 
 def resume_tasks(tx: Tx, now: Micros, names: Collection[str], *, before_edit: bool = False) -> list[TaskRecord]:
-    """End every pause that is in force, and return the tasks that had one. Pauses that are ahead stay.
+    """End every pause that is in effect, and return the tasks that had one. Planned pauses stay.
 
     `before_edit` leaves this very instant open, for a new schedule that begins with it.
     """
@@ -73,7 +73,7 @@ def resume_tasks(tx: Tx, now: Micros, names: Collection[str], *, before_edit: bo
 
 
 def keep_only_timed(tx: Tx, now: Micros, kept: Collection[TimedPauseRecord]) -> list[TaskRecord]:
-    """End all other pauses in force of these locked, up-to-date tasks. Returns the tasks that had any."""
+    """End all other pauses in effect of these locked, up-to-date tasks. Returns the tasks that had any."""
     rows, ids = tasks.named(tx, {pause.task for pause in kept}), {pause.id for pause in kept}
     flush_due(tx, now, rows)
     others = (each for own in timed_pauses.by_task(tx, rows).values() for each in own if each.id not in ids)

@@ -43,7 +43,7 @@ def pause_at(tx: Tx, task: TaskRecord, at: Micros) -> Pause | None:
 
 
 def pause_now(tx: Tx, task: TaskRecord, now: Micros) -> Pause | None:
-    """Return the pause in force, even if the clock has stepped back to before it."""
+    """Return the current pause, even if the clock has stepped back to before it."""
     return pause_at(tx, task, max(now, task.paused_at or 0, task.resumed_at or 0))
 
 

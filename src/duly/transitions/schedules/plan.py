@@ -17,7 +17,7 @@ from duly.transitions.definitions import catalog, parsed
 def next_times(
     timeline: Timeline, cursor: Micros, pauses: Sequence[TimedPauseRecord] = ()
 ) -> tuple[Micros | None, Micros | None]:
-    """Return when the scheduler must look next, and when something will next run."""
+    """Return when the scheduler must check next, and when something will next run."""
     slot = timeline.next_slot(cursor)
     to_run = timeline.next_open(cursor) if slot and slot.closed else slot
     if pauses:

@@ -30,13 +30,13 @@ BATCH = 512
 
 
 def poll(tx: Tx, now: Micros) -> tuple[bool, Micros | None]:
-    """Begin or end a batch of pauses. Returns whether any task has moved on, and when to look next."""
+    """Begin or end a batch of pauses. Returns whether any task has moved on, and when to check next."""
     names = timed_pauses.lock_changing(tx, now, BATCH)
     return bool(names) and _advance(tx, now, names), timed_pauses.next_change(tx)
 
 
 def add_pauses(tx: Tx, now: Micros, pauses: Sequence[TimedPauseRecord]) -> None:
-    """Store pauses of locked tasks, none of which begins in the past. Those that begin now are in force at once."""
+    """Store pauses of locked tasks, none of which begins in the past. Those that begin now are in effect at once."""
     timed_pauses.add(tx, pauses)
     first = {pause.task: pause.begins_at for pause in sorted(pauses, key=lambda pause: -pause.begins_at)}
     rows = [
@@ -62,7 +62,7 @@ def has_begun(pause: TimedPauseRecord, task: TaskRecord) -> bool:
 
 
 def bring_up_to_date(tx: Tx, now: Micros, names: Collection[str]) -> None:
-    """Lock tasks, and begin and end their pauses that no scheduler has come to yet."""
+    """Lock tasks, and begin and end their pauses that no scheduler has processed yet."""
 
     def batch(later: Tx) -> bool:
         later.lock("definitions")
@@ -99,7 +99,7 @@ def _advance(tx: Tx, now: Micros, names: Collection[str]) -> bool:
             task = task._replace(hold_ended_at=at)
         longest = max((pause for pause in own if pause.covers(at)), key=lambda it: it.end, default=None)
         if task.paused_at is not None and (task.paused_until is None or task.paused_until == _end_of(longest)):
-            pass  # the pause in force outlasts this change
+            pass  # the current pause outlasts this change
         elif longest:
             entries[at, longest.paused_by, longest.reason].append(_pause_event(task, longest))
             task = _paused(task, longest)
@@ -150,7 +150,7 @@ def _columns(task: TaskRecord) -> PauseColumns:
 
 
 def _save(tx: Tx, rows: Sequence[TaskRecord]) -> None:
-    """Save the rows after their pauses have changed, with next times that pass over those."""
+    """Save the rows after their pauses have changed, with next times that skip those pauses."""
     timed_pauses.save_columns(tx, list(map(_columns, rows)))
     catalog.changed(tx)
     set_cursors(tx, (row for row in rows if row.rule and row.paused_at is None))

@@ -31,11 +31,11 @@ NOT_SUSPENDED = dict.fromkeys(("suspended_at", "suspended_by", "suspend_reason",
 BATCH = 80
 """About as many entries are handled in one transaction, so that nothing else waits long."""
 _PERIOD_COST = 24
-"""Turning a period around takes as long as so many entries."""
+"""Turning a period around takes as long as this many entries."""
 _WRITTEN_AT_ONCE = 160
 """A new period with more entries gets them in several transactions."""
 _WRITTEN_PER_ENTRY = 2
-"""So many rows of a new period are written in the time that one entry takes."""
+"""This many rows of a new period are written in the time that one entry takes."""
 _PRUNED_WHEN_STOPPED = 10
 _RETRY_AFTER = 10 * SECOND
 
@@ -52,7 +52,7 @@ class _Part(NamedTuple):
 
 
 def advance_timetables(tx: Tx, now: Micros) -> tuple[bool, Micros | None]:
-    """Start a batch of what is due and turn periods around. Returns whether any moved on, and when to look next."""
+    """Start a batch of what is due and turn periods around. Returns whether any moved on, and when to check next."""
     polled = timetables.poll(tx)
     upcoming = {each.name: each.next_due for each in polled}
     due = [
@@ -60,15 +60,15 @@ def advance_timetables(tx: Tx, now: Micros) -> tuple[bool, Micros | None]:
         for name, next_due, seen_at, has_ended_runs in polled
         if has_ended_runs or (next_due is not None and (next_due <= now or seen_at > now + CORRECTION))
     ]
-    room = BATCH
-    # Those that are on time go before those that make up an outage.
+    budget = BATCH
+    # Those that are on time go before those that catch up after an outage.
     for state in sorted(timetables.try_lock(tx, due) if due else (), key=lambda each: -(each.next_due or now)):
-        if room > 0:
-            upcoming[state.name], cost = _advance_or_note_fault(tx, now, state, room)
-            room -= cost
+        if budget > 0:
+            upcoming[state.name], cost = _advance_or_note_fault(tx, now, state, budget)
+            budget -= cost
         else:
             upcoming[state.name] = now
-    return room < BATCH, min((due for due in upcoming.values() if due is not None), default=None)
+    return budget < BATCH, min((due for due in upcoming.values() if due is not None), default=None)
 
 
 def catch_up(tx: Tx, now: Micros, name: str) -> TimetableRecord:
@@ -135,7 +135,7 @@ def finish_opening(tx: Tx, names: Collection[str]) -> None:
         if (state := timetables.get(tx, name)) and state.entries_written is not None:
             if not state.fault:
                 raise CatchUpNeeded(partial(batch, name))
-            timetables.update(tx, name, entries_written=0)  # it cannot go on until this change has fixed it
+            timetables.update(tx, name, entries_written=0)  # it cannot continue until this change has fixed it
 
 
 def stop_removed(tx: Tx, now: Micros, names: Collection[str]) -> None:
@@ -154,10 +154,10 @@ def on_timetables_saved(tx: Tx, now: Micros, names: Collection[str]) -> None:
             timetables.update(tx, name, next_due=now)
 
 
-def _advance_or_note_fault(tx: Tx, now: Micros, state: TimetableRecord, room: int) -> _Progress:
+def _advance_or_note_fault(tx: Tx, now: Micros, state: TimetableRecord, budget: int) -> _Progress:
     try:
         with tx.savepoint():
-            return _advance(tx, now, state, room)
+            return _advance(tx, now, state, budget)
     except Exception as error:
         if tx.is_transient(error):
             raise
@@ -167,7 +167,7 @@ def _advance_or_note_fault(tx: Tx, now: Micros, state: TimetableRecord, room: in
         return _Progress(now + _RETRY_AFTER)
 
 
-def _advance(tx: Tx, now: Micros, state: TimetableRecord, room: int) -> _Progress:
+def _advance(tx: Tx, now: Micros, state: TimetableRecord, budget: int) -> _Progress:
     entries.copy_results(tx, state.name)
     period = timetables.period(tx, state.name, state.period_id)
     if period is None:
@@ -175,10 +175,10 @@ def _advance(tx: Tx, now: Micros, state: TimetableRecord, room: int) -> _Progres
     if (state.seen_at or 0) > now + CORRECTION:
         state, period = _restart_period(tx, now, state, period)
     alerted, written, cost, turned = dict(state.alerted or {}), state.entries_written, 0, 0
-    while cost < room:
+    while cost < budget:
         if written is None:
-            cost += _start_due(tx, now, state, period, alerted, room - cost)
-            if now < period.ends_at or cost >= room:
+            cost += _start_due(tx, now, state, period, alerted, budget - cost)
+            if now < period.ends_at or cost >= budget:
                 break
         timing, batch, total = _definition(tx, state.name, written or 0)
         if written is None:

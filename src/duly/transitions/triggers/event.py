@@ -18,7 +18,7 @@ from duly.transitions.definitions import parsed
 from duly.transitions.triggers.start import Occurrence, RunStarter
 
 BATCH = 100
-"""The subscribers of one transaction share so many events, so that one's backlog delays no other."""
+"""The subscribers of one transaction share this many events, so that one's backlog delays no other."""
 KEEP_PARKED = 90 * DAY
 """How long an event waits for the others of its business date."""
 

@@ -1,6 +1,6 @@
 """The `file` trigger. A file's run is written with the record that it was seen, so that it gets no second one.
 
-One worker at a time looks at a task's folder. It holds the trigger's token, and a write without that is refused.
+One worker at a time watches a task's folder. It holds the trigger's token, and a write without that is refused.
 """
 
 import secrets
@@ -35,7 +35,7 @@ class Arrival(NamedTuple):
 
 
 def watched_tasks(tx: Tx, now: Micros) -> list[TaskRecord]:
-    """Return the tasks whose folder is to be looked at. A paused task's files wait in it."""
+    """Return the tasks whose folder is to be watched. A paused task's files wait in it."""
     found = catalog.current(tx).untimed_tasks.get("file", ())
     return [task for task in found if task.ends_at is None or now <= task.ends_at]
 
@@ -46,7 +46,7 @@ def possible_watchers(tx: Tx, alive: Sequence[NodeRecord], task: TaskRecord) -> 
 
 
 def take_over(tx: Tx, task: str, node: str, seen: TriggerRecord | None) -> TriggerRecord | None:
-    """Make a worker the one that looks, unless another has done so since the trigger was `seen`."""
+    """Make a worker the folder's watcher, unless another has done so since the trigger was `seen`."""
     trigger = status.lock_or_add(tx, task)
     if trigger.token != (seen.token if seen else None):
         return None
@@ -66,7 +66,7 @@ def lock_watch(tx: Tx, task: TaskRecord, token: str | None) -> tuple[TaskRecord,
     return current, trigger
 
 
-def room(tx: Tx, now: Micros, task: TaskRecord, most: int) -> int:
+def free_capacity(tx: Tx, now: Micros, task: TaskRecord, most: int) -> int:
     """Return for how many files the task may get a run now. The others stay in the folder, and are not skipped."""
     timeline = parsed.timeline_of(task, catalog.current(tx).calendars)
     has_ended = timeline.end is not None and now > timeline.end
@@ -80,7 +80,7 @@ def room(tx: Tx, now: Micros, task: TaskRecord, most: int) -> int:
 def start_runs(tx: Tx, now: Micros, task: TaskRecord, trigger_id: int, arrivals: Sequence[Arrival]) -> int:
     """Queue a run for each file with new contents, in order. Returns how many of the arrivals were dealt with."""
     starter = RunStarter(tx, now, [task])
-    arrivals = arrivals[: 0 if starter.busy else room(tx, now, task, len(arrivals))]
+    arrivals = arrivals[: 0 if starter.busy else free_capacity(tx, now, task, len(arrivals))]
     known = seen_files.named(tx, trigger_id, [each.key for each in arrivals])
     rows = []
     for file, key, place, cause, earlier_run in arrivals:

@@ -85,7 +85,7 @@ def _started_by(ping: Ping, started: Sequence[RunRecord]) -> RunRecord | None:
 
 
 def _is_repeat(now: Micros, ping: Ping, run: RunRecord) -> bool:
-    """Tell a report that is sent again from one of a job that runs again under the same id."""
+    """Distinguish a repeated report from that of a job that runs again under the same id."""
     if ping.kind == "start":
         return run.ended_at is None or now - run.ended_at < _REPEAT
     return ping.is_resent and _has_reported_end(run)
@@ -129,8 +129,8 @@ def _own_run(tx: Tx, now: Micros, task: TaskRecord, ping: Ping) -> int | None:
 
 def _add_lines(tx: Tx, now: Micros, run_id: int, lines: Sequence[LogLine], limit: int) -> int:
     run = runs.get(tx, run_id) if lines else None
-    if run and (room := limit - external_runs.log_size(tx, run_id)) > 0:
-        if sum(len(line.text) + 1 for line in lines) >= room:
+    if run and (space := limit - external_runs.log_size(tx, run_id)) > 0:
+        if sum(len(line.text) + 1 for line in lines) >= space:
             lines = [*lines, LogLine("notice", "… the log is full, and later output is dropped …")]
         head = (run.id, run.fencing_token, None, run.attempt, run.task, run.project, now)
         progress.add_lines(tx, [LogRow(*head, line.level, line.text) for line in lines])

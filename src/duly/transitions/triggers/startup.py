@@ -24,7 +24,7 @@ def poll(tx: Tx, now: Micros, limit: int) -> bool:
         registered = task.name if task.registered else None
         for node in routing.eligible_workers(tx, alive, task.category, task.host, registered, task.project):
             boot = BootRecord(task.name, node.host, node.boot_id)
-            # A boot during a pause is not made up.
+            # A boot during a pause gets no run later.
             if boot not in seen and node.booted_at >= (task.resumed_at or 0) and events.add_boot(tx, boot):
                 trigger = RunTrigger("schedule", f"b{node.host}/{node.boot_id}", now, now, now)
                 RunStarter(tx, now, ()).start(task, [Occurrence(trigger, host=node.host)])

@@ -34,7 +34,7 @@ class FreeLock(ReasonBody):
     """How to free a lock."""
 
     force: bool = False
-    """Also take the lock from the runs that hold it, which go on without it."""
+    """Also take the lock from the runs that hold it, which continue without it."""
 
 
 @router.get("/nodes")

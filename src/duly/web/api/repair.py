@@ -21,7 +21,7 @@ class RetryRequest(ReasonBody):
     from_step: str | None = None
     """Run this step and all after it again, also if the run succeeded."""
     skip: list[str] = Field(default_factory=list)
-    """Go on as if these steps had succeeded."""
+    """Continue as if these steps had succeeded."""
     skip_data: bool = False
     """Accept that the watermark moves past what a skipped step has not read."""
 
@@ -61,7 +61,7 @@ def mark_run(service: Caller, run_id: int, body: MarkRequest) -> StartedRun:
 
 @router.post("/runs/{run_id}/approve")
 def approve_run(service: Caller, run_id: int, body: Answer) -> StartedRun:
-    """Let a run go on from the approval at which it waits."""
+    """Let a run continue from the approval at which it waits."""
     return service.approve(run_id, **dict(body))
 
 

@@ -162,7 +162,7 @@ def pause_tasks(service: Caller, body: PauseChoice) -> Changed:
 def list_timed_pauses(
     service: Caller, paging: Paging, task: str | None = None, project: str | None = None
 ) -> Items[TimedPause]:
-    """List the timed pauses that are in force or ahead."""
+    """List the current and planned timed pauses."""
     return paging.of(service.timed_pauses(task, project=project))
 
 

@@ -16,7 +16,7 @@ class Suspend(ReasonBody):
     """How to suspend a timetable."""
 
     recursive: bool = False
-    """Packages under way also stop before their next step."""
+    """Running packages also stop before their next step."""
 
 
 class ChangeEntry(ReasonBody):
@@ -26,7 +26,7 @@ class ChangeEntry(ReasonBody):
     params: dict[str, Any] | None = None
     """Added to the entry's own."""
     calendar: str | None = None
-    """Empty takes the calendar away."""
+    """Empty removes the calendar."""
     skip: bool | None = None
     keep: bool = False
     """Change the definition too, and not only this period."""
@@ -56,7 +56,7 @@ def start_timetable(service: Caller, name: str, body: OptionalReason) -> Timetab
 
 @router.post("/{name}/stop")
 def stop_timetable(service: Caller, name: str, body: OptionalReason) -> TimetableDetail:
-    """End the period at once. Its runs go on."""
+    """End the period at once. Its runs continue."""
     return service.stop_timetable(name, reason=body.reason)
 
 

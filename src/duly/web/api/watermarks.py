@@ -19,7 +19,7 @@ class SetWatermark(ReasonBody):
     to: Any
     """An instant, or a relative time such as `*-2d`. With `position`, its new value, which need not be text."""
     skip_data: bool = False
-    """Confirms a move forward, which skips data for good."""
+    """Confirms a move forward, which skips data permanently."""
     position: str | None = None
     """Move the position of this key, and not the watermark."""
 
@@ -67,7 +67,7 @@ def list_backfills(service: Caller, name: str, paging: Paging) -> Items[Backfill
 
 @router.post("/tasks/{name}/backfills", status_code=201)
 def start_backfill(service: Caller, name: str, body: Backfill) -> StartedBackfill:
-    """Run `[start, end)` in chunks, leaving the watermark alone. The same span again goes on with it."""
+    """Run `[start, end)` in chunks, without moving the watermark. Repeat the call to continue a stopped one."""
     return service.backfill(name, body.start, body.end, chunk=body.chunk, downstream=body.downstream)
 
 

@@ -10,7 +10,7 @@ import duly
 
 
 def read_sensors(ctx: duly.Context) -> None:
-    """Makes up the readings of this run's window."""
+    """Generates the readings of this run's window."""
     assert ctx.window
     start, seconds = ctx.window.start, (ctx.window.end - ctx.window.start).total_seconds()
     rate = 40 + 25 * math.sin(start.timestamp() / 45)

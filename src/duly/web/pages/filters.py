@@ -31,7 +31,8 @@ def words(key: str | None) -> str:
     return (key or "").replace("_", " ")
 
 
-def sentence(text: str) -> str:
+def capfirst(text: str) -> str:
+    """Capitalize the first letter. Jinja's `capitalize` would also lower the rest."""
     return text[:1].upper() + text[1:]
 
 
@@ -49,7 +50,7 @@ def compact(value: Any) -> str:
 
 FILTERS: dict[str, Callable[..., Any]] = {
     **{
-        each.__name__: each for each in (abridged, hide_password, when, number, plural, words, sentence, prose, compact)
+        each.__name__: each for each in (abridged, hide_password, when, number, plural, words, capfirst, prose, compact)
     },
     "elapsed": format_elapsed,
     "yaml": dump_yaml,

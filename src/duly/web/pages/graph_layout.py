@@ -116,7 +116,7 @@ def _order(stacks: list[list[_Slot]], left: _Neighbours, right: _Neighbours) -> 
 def _tops(
     stacks: list[list[_Slot]], heights: Mapping[_Slot, int], left: _Neighbours, right: _Neighbours
 ) -> dict[_Slot, int]:
-    """Put each slot level with its highest neighbour if there is room, so that chains run straight."""
+    """Put each slot level with its highest neighbour if there is space, so that chains run straight."""
     tops: dict[_Slot, int] = defaultdict(int)
     for sweep, neighbours in ((stacks, left), (stacks[::-1], right)):
         for stack in sweep:

@@ -124,7 +124,7 @@ SECTIONS = {
 }
 
 _OF_STEPS = ACTIONS.keys() - {"steps", "external"}
-# A row has no room for the help of each field.
+# A row has no space for the help of each field.
 _STEP_ACTIONS = {
     **{
         action: [replace(each, hint="") for each in fields] for action, fields in ACTIONS.items() if action in _OF_STEPS

@@ -32,7 +32,7 @@ def secrets_as_variables(text: str, resolve: Callable[[str], str]) -> tuple[str,
 
 
 def quoting_contexts(text: str) -> str:
-    """Return a string that gives, for each character, the shell context that it stands in.
+    """Return a string that gives, for each character, the shell context that it is in.
 
     That is a quote, `#` for a comment, a backslash if it is escaped, `<` for a here-document and `!` for a quoted one.
     """

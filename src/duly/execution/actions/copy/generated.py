@@ -14,7 +14,7 @@ from duly.execution.actions.errors import ActionFailed
 def check_generated(
     database: Database, table: sa.TableClause, columns: Sequence[Column], batches: Iterable[Batch]
 ) -> None:
-    """Have the server work out each expression in a temporary table, and refuse a value that differs.
+    """Have the server compute each expression in a temporary table, and refuse a value that differs.
 
     The generated columns come last.
     """

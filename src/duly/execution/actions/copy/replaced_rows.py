@@ -1,4 +1,4 @@
-"""Deletes the rows that `write: replace` writes anew, and no others."""
+"""Deletes the rows that `write: replace` writes again, and no others."""
 
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
@@ -28,7 +28,7 @@ class ReplacedRows:
         return int(self._connection.scalar(query) or 0)
 
     def check_cascades(self) -> list[ForeignKey]:
-        """Refuse a delete that would reach into other rows. Returns the keys for which only trying it can tell."""
+        """Refuse a delete that would reach into other rows. Returns the keys that can only be checked by trying."""
         keys = self._database.cascades(self._table)
         for key in keys:
             if key.is_direct and self._is_referred_to(key):

@@ -13,7 +13,7 @@ import sqlalchemy as sa
 from duly.execution.actions import atomic_write
 from duly.execution.actions.copy import tables
 from duly.execution.actions.copy.cursor import CursorRange
-from duly.execution.actions.copy.databases.base import Database, rows_held_back
+from duly.execution.actions.copy.databases.base import Database, rows_not_written
 from duly.execution.actions.copy.databases.choose import database
 from duly.execution.actions.copy.databases.postgres import Postgres
 from duly.execution.actions.copy.from_file import FileSource
@@ -260,7 +260,7 @@ def _write(source: RowSource, target: TableTarget, span: Span | None, ctx: Conte
             batches = again()
         taken = target.write(batches, span)
     if taken is not None and taken < meter.rows:
-        raise rows_held_back(target.label, taken, meter.rows)
+        raise rows_not_written(target.label, taken, meter.rows)
     return meter.rows
 
 

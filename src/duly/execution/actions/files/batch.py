@@ -7,7 +7,7 @@ from duly.execution.actions.files.writers import Writers, version_of, wait_until
 
 
 class Batch:
-    """Remembers how each file was when it was chosen. One that changes or is open for writing is left out for good."""
+    """Remembers how each file was when it was chosen. One that changes or is open for writing is not taken again."""
 
     def __init__(self, folder: Path, names: Sequence[Path]) -> None:
         self.folder = folder

@@ -14,7 +14,7 @@ from typing import NamedTuple
 import psutil
 
 QUIET_SECONDS = 0.25
-"""A file that changed more recently than this is watched until then: its writer may open it anew for each line."""
+"""A file that changed more recently than this is watched until then: its writer may open it again for each line."""
 _RESCAN_SECONDS = 1.0
 
 
@@ -39,7 +39,7 @@ def wait_until_quiet(versions: Iterable[Version]) -> None:
 
 
 class Writers:
-    """Tells whether a process of this machine has a file open for writing."""
+    """Detects whether a process of this machine has a file open for writing."""
 
     def __init__(self) -> None:
         self._open: set[tuple[int, int]] = set()
@@ -81,11 +81,11 @@ class Writers:
 
 
 def _scan_processes() -> set[tuple[int, int]]:
-    """Return the device and inode of each file that is open for writing, in the processes that we may look at."""
+    """Return the device and inode of each file that is open for writing, in the processes that we may inspect."""
     found = set()
     for process in psutil.process_iter(["open_files"]):
         for file in process.info["open_files"] or ():
-            if getattr(file, "mode", None) != "r":  # macOS does not tell, so there a reader counts too
+            if getattr(file, "mode", None) != "r":  # macOS does not report the mode, so there a reader counts too
                 with suppress(OSError):
                     status = Path(file.path).stat()
                     found.add((status.st_dev, status.st_ino))

@@ -40,7 +40,7 @@ class FunctionCall(NamedTuple):
     span_facts: tuple[Any, ...]
     worker_has_sentry: bool
     fine_codes: tuple[int, ...] = ()
-    """The exit codes that are no failure."""
+    """The exit codes that are not a failure."""
     is_shared: bool = False
     """Another task may get the child next, so it must end if the call has changed anything in it."""
 

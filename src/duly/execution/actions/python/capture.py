@@ -20,7 +20,7 @@ _users: set[object] = set()
 
 
 class _OurLevel(int):
-    """Tells a level that was set here from the same one that the program has set since."""
+    """Distinguishes a level that was set here from the same one that the program has set since."""
 
 
 def _running_job() -> ChildRequestHandler | None:

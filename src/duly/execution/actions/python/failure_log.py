@@ -1,4 +1,4 @@
-"""Logs a function's failure to the program's own `logging`, and tells Sentry. Standard library only."""
+"""Logs a function's failure to the program's own `logging`, and reports it to Sentry. Standard library only."""
 
 import logging
 import sys
@@ -8,7 +8,7 @@ from types import TracebackType
 from typing import Any
 
 log = logging.getLogger("duly.job")
-log.addHandler(logging.NullHandler())  # the run's log has it already, so a program with no logging is spared it
+log.addHandler(logging.NullHandler())  # the run's log has it already, so a program with no logging does not print it
 
 Frame = tuple[str, int, str, str]
 """A file, a line, a function and its module."""

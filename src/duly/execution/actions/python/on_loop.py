@@ -7,7 +7,7 @@ from concurrent.futures import Future
 from contextlib import suppress
 from typing import Any
 
-_LOOK_EVERY = 0.05
+_POLL_EVERY = 0.05
 
 
 def run_on_loop(loop: asyncio.AbstractEventLoop, awaitable: Awaitable[Any], should_stop: Callable[[], Any]) -> Any:
@@ -31,7 +31,7 @@ def run_on_loop(loop: asyncio.AbstractEventLoop, awaitable: Awaitable[Any], shou
 
     loop.call_soon_threadsafe(start)
     is_cancelled = False
-    while not ended.wait(_LOOK_EVERY):
+    while not ended.wait(_POLL_EVERY):
         if loop.is_closed() and not result.done():
             raise RuntimeError("the program's event loop was closed under this job")
         if loop.is_closed():

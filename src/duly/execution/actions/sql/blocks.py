@@ -7,7 +7,7 @@ from duly.execution.actions.sql.tokens import MYSQL
 _ROUTINES = {"TRIGGER", "FUNCTION", "PROCEDURE", "EVENT"}
 _OTHER_OBJECTS = {"TABLE", "VIEW", "INDEX"}
 _LOOPS = {"LOOP", "WHILE", "REPEAT", "FOR"}
-# BEGIN is no reserved word in MySQL, so it may be a column.
+# BEGIN is not a reserved word in MySQL, so it may be a column.
 _BEFORE_A_NAME = {".", ",", "@", "=", "<", ">", "SELECT", "SET", "WHERE", "AND", "OR", "BY", "AS", "DECLARE", "INTO"}
 _AFTER_A_NAME = {".", ",", ";", "=", "<", ">", "FROM", "IS", "AS"}
 
@@ -20,7 +20,10 @@ class Blocks:
         self._brackets = 0
         self._open: list[str] = []
         self._condition: dict[int, str] = {}
-        """By depth: the word whose THEN comes next. Only the THEN tells an IF statement from the function IF."""
+        """By depth: the word whose THEN comes next.
+
+        Only the THEN distinguishes an IF statement from the function IF.
+        """
         self._has_body: bool | None = None
         self._previous = ""
 

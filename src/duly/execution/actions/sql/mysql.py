@@ -42,7 +42,7 @@ def refuse_commits(statements: Sequence[Statement]) -> None:
 
 @contextmanager
 def session(connection: sa.Connection) -> Iterator[None]:
-    """Make the server refuse values that do not fit, and end the statement under way if the run is stopped."""
+    """Make the server refuse values that do not fit, and end the running statement if the run is stopped."""
     strict = "CONCAT_WS(',', NULLIF(@@sql_mode, ''), 'STRICT_ALL_TABLES')"
     connection.exec_driver_sql(f"SET sql_mode = {strict}, max_error_count = 65535")
     number = connection.exec_driver_sql("SELECT CONNECTION_ID()").scalar_one()
@@ -70,7 +70,7 @@ def check_warnings(connection: sa.Connection, statement: Statement, where: str, 
 
 @contextmanager
 def reporting_commits(connection: sa.Connection, begun: Sequence[Statement], *, atomic: bool) -> Iterator[None]:
-    """Add to a failure what the rollback cannot take back. `begun` grows as the block runs its statements."""
+    """Add to a failure what the rollback cannot undo. `begun` grows as the block runs its statements."""
     connection.exec_driver_sql(f"SAVEPOINT {_SAVEPOINT}")
     try:
         yield

@@ -2,7 +2,7 @@
 
 A DATETIME is local time in the task's zone, and a TIMESTAMP is shown in the session's. One local time is right for
 both only if the session is in the task's zone. A server without zone tables knows only fixed offsets, and no one
-offset fits a window that spans a change of the clocks. A named zone in turn cannot tell the two passes of a repeated
+offset fits a window that spans a change of the clocks. A named zone cannot distinguish the two passes of a repeated
 hour apart.
 """
 
@@ -42,7 +42,7 @@ def in_task_zone(connection: sa.Connection, statements: Sequence[Statement], ctx
     try:
         yield _set_zone(connection, statements, instants, ctx)
     finally:
-        with suppress(sa.exc.SQLAlchemyError):  # an atomic run goes on with this connection, unless it is lost
+        with suppress(sa.exc.SQLAlchemyError):  # an atomic run continues with this connection, unless it is lost
             connection.execute(_SET_ZONE, {"zone": before})
 
 

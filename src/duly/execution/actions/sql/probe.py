@@ -19,7 +19,7 @@ def probe(text: str, name: str) -> str:
     if is_absent_file(url):
         raise ActionFailed(f"there is no SQLite database at {url.database}", "connection")
     with open_connection(url) as connection, translate_errors("connected, but cannot read"):
-        sa.inspect(connection).get_table_names()  # SQLite opens any file, and looks at it only now
+        sa.inspect(connection).get_table_names()  # SQLite opens any file, and reads it only now
         dialect = connection.dialect
         product = "mariadb" if getattr(dialect, "is_mariadb", False) else dialect.name
         version = ".".join(map(str, (dialect.server_version_info or ())[:3]))

@@ -42,7 +42,7 @@ def around_transaction(statements: Sequence[Statement]) -> tuple[list[int], list
 
 
 def should_run(connection: sa.Connection, statement: Statement, *, atomic: bool) -> bool:
-    """Refuse a pragma that the open transaction would silence. Returns False for one that is in force already."""
+    """Refuse a pragma that the open transaction would silence. Returns False for one that is in effect already."""
     if statement.verb != "PRAGMA" or not driver(connection).in_transaction or not _needs_no_transaction(statement):
         return True
     name, value = _pragma(statement)

@@ -26,7 +26,7 @@ class Session:
         self._may_send = threading.Event()
         self._closed = threading.Event()
         self.is_connected = False
-        """Whether a shell has answered. The script is held back until then, so without it nothing has run."""
+        """Whether a shell has answered. The script is sent only after that, so until then nothing has run."""
         self.reports: dict[str, str] = {}
         self.files: defaultdict[str, bytearray] = defaultdict(bytearray)
 

@@ -34,7 +34,7 @@ class Dialog:
         self._refusal: str | None = None
 
     def preview(self, dry_run: Callable[[], T]) -> T | None:
-        """Return the result of a dry run. If that is refused, the dialog says why and has no button to go on."""
+        """Return the result of a dry run. If that is refused, the dialog says why and has no button to continue."""
         try:
             return dry_run()
         except (Refused, InvalidDefinition) as error:

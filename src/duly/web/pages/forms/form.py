@@ -14,7 +14,7 @@ MAX_ROWS = 200
 """A longer list is edited as YAML."""
 
 _SWITCHES = ("window", "external", "approve")
-"""The keys that hold `true` while nothing stands under them."""
+"""The keys that hold `true` while nothing is under them."""
 
 Data = dict[str, Any]
 
@@ -103,7 +103,7 @@ class Form:
                     data.pop(key, None)
             if changes["action"] in _SWITCHES:
                 data.setdefault(changes["action"], True)
-        # A switch goes last, so that turning it off also takes away what stands under it.
+        # A switch goes last, so that turning it off also removes the keys under it.
         for path in sorted(changes.keys() - {"action"}, key=lambda path: (path == "window", path)):
             if path not in self._by_path:
                 raise BadValue(f"The form has no field {path!r}.")

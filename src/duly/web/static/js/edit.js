@@ -89,9 +89,9 @@ export class Edit {
 
   #staleNotes(error) {
     const choices = element("p", "row", "");
-    const look = Object.assign(element("a", "button small", "Open it in a new tab"), { href: location.href, target: "_blank" });
+    const inNewTab = Object.assign(element("a", "button small", "Open it in a new tab"), { href: location.href, target: "_blank" });
     const again = button("Start again", async () => (await this.mayDiscard()) && this.startAgain());
-    choices.append(look, again);
+    choices.append(inNewTab, again);
     return [note("bad", `${error.message} Nothing was saved, and what you typed is still here.`), choices];
   }
 }

@@ -54,7 +54,7 @@ function scheduleRefresh(atLeast = 0) {
   if (every && !document.hidden) timer = setTimeout(refresh, Math.max(every, atLeast));
 }
 
-/** Stops refreshing, and drops the refreshes that are under way. */
+/** Stops refreshing, and drops the refreshes in progress. */
 export function suspendRefresh() {
   suspended = true;
   latest++;

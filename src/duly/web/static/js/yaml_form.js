@@ -7,7 +7,7 @@ import { Rows } from "./rows.js";
 const OUTSIDE_THE_YAML = ["name", "yaml", "reason"];
 
 export class YamlForm {
-  /** The YAML that the fields were filled from. Only typing in the YAML replaces it, so a look at it loses nothing. */
+  /** The YAML that the fields were filled from. Only typing in the YAML replaces it, so viewing it loses nothing. */
   #base;
   /** What the YAML view showed when it was opened. */
   #shown;

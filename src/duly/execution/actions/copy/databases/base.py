@@ -110,7 +110,7 @@ class Database:
         return self.connection.exec_driver_sql(sql, ())
 
     def attempt(self, statement: sa.Executable | str) -> bool:
-        """Run a statement, and return whether the server took it. The transaction goes on either way."""
+        """Run a statement, and return whether the server took it. The transaction continues either way."""
         try:
             with self.connection.begin_nested():
                 self.run(statement) if isinstance(statement, str) else self.connection.execute(statement)
@@ -256,7 +256,7 @@ class Database:
             self.attempt(f"DROP {'TEMPORARY ' * (self.system == 'mysql')}TABLE duly_scratch")
 
     def expression(self, table: sa.TableClause, column: Column) -> str | None:
-        """Return the SQL that a generated column is worked out by."""
+        """Return the SQL that a generated column is computed with."""
         return None
 
     def comparable(self, values: sa.ColumnElement[Any], type_: ValueType) -> sa.ColumnElement[Any]:
@@ -296,7 +296,7 @@ class Database:
                         raise ActionFailed(f"the key column {key[values.index(None)]!r} holds a NULL", "sql")
                 taken = sum(self.execute_for_each(statement, list(latest.values())) for statement in statements)
                 if counts and taken < len(latest):
-                    raise rows_held_back(table.name, taken, len(latest))
+                    raise rows_not_written(table.name, taken, len(latest))
                 for place, stored in zip(places, zip(*latest, strict=True), strict=True):
                     self._check_keys_stayed_apart(table, columns[place], stored)
         return seen.repeats
@@ -307,7 +307,7 @@ class Database:
             values = table.c[column.name]
             stored = set(self.connection.scalars(sa.select(values).where(values.in_(set(keys))).distinct()))
             if missing := [key for key in keys if key not in stored]:
-                # DISTINCT goes by the collation too, and so may have hidden one.
+                # DISTINCT uses the collation too, and so may have hidden one.
                 stored = set(self.connection.scalars(sa.select(values).where(values.in_(set(missing)))))
                 for key in (key for key in missing if key not in stored):
                     raise ActionFailed(
@@ -333,7 +333,7 @@ def merge(
     return [sa.update(table).where(*same_key).values(changes), insert] if changes else [insert]
 
 
-def rows_held_back(table: str, taken: int, given: int) -> ActionFailed:
+def rows_not_written(table: str, taken: int, given: int) -> ActionFailed:
     reason = "A trigger or a policy blocked the others. Leave them out with 'query'"
     return ActionFailed(f"{table} took only {taken:,} of {plural(given, 'row')}. {reason}", "sql")
 

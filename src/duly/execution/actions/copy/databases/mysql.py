@@ -86,7 +86,7 @@ class MySQL(Database):
             return self.target_columns(rows)
         with self.connection.execute(sa.select(sa.text("*")).select_from(rows).limit(0)) as result:
             description = result.cursor.description
-        # Nothing in a description tells text from bytes. An aggregate of no rows still has its character set.
+        # A description does not distinguish text from bytes. An aggregate of no rows still has its character set.
         sets = [sa.func.charset(sa.func.max(sa.column(tables.quoted(each[0])))) for each in description]
         found = self.connection.execute(sa.select(*sets).select_from(rows).where(sa.false())).one()
         return [
@@ -169,7 +169,7 @@ class MySQL(Database):
                 other.rollback()
                 written = other.execution_options(isolation_level="READ UNCOMMITTED").scalar(counting) or 0
             if not self.ctx.atomic:
-                self.connection.rollback()  # or it would go on seeing the rows as they were
+                self.connection.rollback()  # or it would keep seeing the rows as they were
             return bool(written > (self.connection.scalar(counting) or 0))
 
         return has_uncommitted
@@ -192,7 +192,7 @@ class MySQL(Database):
         try:
             yield
         finally:
-            with suppress(sa.exc.SQLAlchemyError):  # an atomic run goes on with this connection, unless it is lost
+            with suppress(sa.exc.SQLAlchemyError):  # an atomic run continues with this connection, unless it is lost
                 self.connection.execute(change, {"value": before})
 
     def check_name(self, what: str, name: str) -> None:

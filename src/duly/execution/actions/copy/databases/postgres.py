@@ -16,7 +16,7 @@ from duly.execution.actions.copy.databases.base import (
     Type,
     merge,
     name_too_long,
-    rows_held_back,
+    rows_not_written,
 )
 from duly.execution.actions.copy.databases.repeated_keys import Repeats
 from duly.execution.actions.copy.tables import column_clause
@@ -30,7 +30,7 @@ _ATTRIBUTES = """
         attidentity = 'a', pg_get_expr(adbin, adrelid)
     FROM pg_attribute LEFT JOIN pg_attrdef ON (adrelid, adnum) = (attrelid, attnum) WHERE attrelid = %s::regclass
 """
-# A delete goes on to a table's children, and to the tables that a view or a rule names.
+# A delete also reaches a table's children, and to the tables that a view or a rule names.
 _CASCADES = """
     WITH RECURSIVE reached(id) AS (
         SELECT %(table)s::regclass::oid
@@ -246,7 +246,7 @@ class Postgres(Database):
             taken = sum(self.connection.execute(statement).rowcount for statement in update)
             taken += self._insert_from(table, columns, insert.select)
             if update and taken < staged and self.counts_rows(table):
-                raise rows_held_back(table.name, taken, staged)
+                raise rows_not_written(table.name, taken, staged)
         return repeats
 
     def _drop_repeats(self, key: list[str], by: str | None) -> Repeats:

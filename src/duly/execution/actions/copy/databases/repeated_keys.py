@@ -14,7 +14,7 @@ Row = tuple[Any, ...]
 
 
 class Repeats(NamedTuple):
-    """How many rows gave way to another with their key, and one such key."""
+    """How many rows were replaced by another with their key, and one such key."""
 
     rows: int = 0
     example: Row = ()

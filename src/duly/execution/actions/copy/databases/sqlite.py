@@ -43,7 +43,7 @@ def affinity(declared: str) -> tuple[Kind, bool]:
 
 
 def _generated_expressions(sql: str) -> Iterator[str]:
-    """Yield what stands in each `AS (…)` of a CREATE TABLE. SQLite keeps it nowhere else."""
+    """Yield what is in each `AS (…)` of a CREATE TABLE. SQLite keeps it nowhere else."""
     depth, start, previous = 0, None, ""
     for token in tokenize(sql, 0, "sqlite", None):
         depth += (token.text == "(") - (token.text == ")")

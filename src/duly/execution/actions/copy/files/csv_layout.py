@@ -25,7 +25,7 @@ class Layout(NamedTuple):
     """How many lines the header and all above it take."""
     notations: list[Notation]
     title: str
-    """What stands above the header, if that was skipped without being asked for."""
+    """What is above the header, if that was skipped without being asked for."""
     is_spaced: bool
     """Whether a space follows each delimiter, as people type it."""
 

@@ -1,4 +1,4 @@
-"""Writes CSV. NULL is an empty cell, and empty text is a pair of quotes, which the csv module cannot tell apart."""
+"""Writes CSV. NULL is an empty cell, and empty text is a pair of quotes, which the csv module cannot distinguish."""
 
 import csv
 import re

@@ -225,7 +225,10 @@ class ParquetWriter(Writer):
         return [self._array(values, field) for values, field in zip(columns, self._schema, strict=True)]
 
     def _parsed(self, block: bytes, converters: Sequence[Converter]) -> list[Any]:
-        """Have pyarrow parse a block of COPY's text. Only the columns that it cannot read exactly go by the rules."""
+        """Have pyarrow parse a block of COPY's text.
+
+        Only the columns that it cannot read exactly use the conversion rules.
+        """
         names = self._schema.names
         direct = {
             field.name: field.type for field, each in zip(self._schema, converters, strict=True) if _is_plain(each)

@@ -56,7 +56,7 @@ def _by_format(text: str, date_format: str) -> datetime | None:
 
 @lru_cache(maxsize=4096)
 def _with_named_month(text: str) -> datetime | None:
-    """Read a day such as 14 Mar 2027. strptime would go by the locale."""
+    """Read a day such as 14 Mar 2027. strptime would use the locale."""
     if not (found := _NAMED_MONTH.fullmatch(text)) or not (month := _MONTHS.get((found[2] or found[3]).lower())):
         return None
     return datetime(int(found[5]), month, int(found[1] or found[4]))
