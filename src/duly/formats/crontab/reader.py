@@ -100,7 +100,9 @@ def _bundle(parser: CrontabParser, named: Sequence[NamedJob]) -> Bundle:
             channels[name], lines["channels", name] = {"mail": job.mail.url}, job.mail_line
             message = f"cron mails any output; the channel {name!r} mails failures, by SMTP on localhost"
             warnings.append(Problem(message, "", parser.label, job.mail_line))
-    for line in sorted({job.mail_line for job in parser.jobs if job.mail and not job.mail.recipients}):
+    for line in sorted(
+        {job.mail_line for job in parser.jobs if job.mail_line and job.mail and not job.mail.recipients}
+    ):
         warnings.append(Problem(_NO_ALERTS, "", parser.label, line))
     source = Source("import", parser.label, line_of=lambda path: lines.get(path[:2]))
     try:
