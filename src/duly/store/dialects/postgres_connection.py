@@ -59,8 +59,9 @@ class WatchedConnection(psycopg.Connection[tuple[Any, ...]]):
         """Return the rows of the last statement in `sql`. One with parameters is prepared, where that is allowed.
 
         Each text keeps its cursor, since a new one must look up a converter for each parameter and column.
+        psycopg knows a text by its identity, so that is kept too.
         """
-        sql, cursor = self._cursors.pop(sql, None) or (sql, self.cursor())  # psycopg compares texts by identity
+        sql, cursor = self._cursors.pop(sql) if sql in self._cursors else (sql, self.cursor())
         cursor.execute(sql, params, prepare=params is not None)
         if params is None:
             cursor.set_result(-1)
