@@ -63,6 +63,7 @@ class Worker:
         self._attempts: dict[ClaimKey, AttemptRunner] = {}
         self._draining = False
         self._reloads = 0
+        self._claimed_reloads = 0
         # A server can record one half of the slots while the other half's jobs run. SQLite would fight for the GIL.
         self._works_in_halves = settings.concurrency >= _HALVE_FROM and not store.dialect.has_one_writer
         self._largest_claim = min(settings.concurrency // (2 if self._works_in_halves else 1), _MAX_CLAIM)
@@ -101,9 +102,10 @@ class Worker:
 
     def step(self) -> float:
         now = time.monotonic()
-        if self._heartbeat.reloads > self._reloads:
-            self._launcher.reload()
-        self._reloads = self._heartbeat.reloads
+        if self._claimant.id != self._heartbeat.id:  # it has joined again, and counts reloads from 0
+            self._claimant = replace(self._claimant, id=self._heartbeat.id)
+            self._reloads = self._claimed_reloads = 0
+        self._reload_if_asked(self._heartbeat.reloads)
         if self._claims_ahead:
             self._claims_ahead = False
         elif wait := self._batch.remaining():
@@ -119,6 +121,11 @@ class Worker:
             self.drained.set()
         delay = self._next_transaction() - time.monotonic()
         return min(delay, _REPORT_EVERY) if self._attempts else delay
+
+    def _reload_if_asked(self, reloads: int) -> None:
+        if reloads > self._reloads:
+            self._launcher.reload()
+            self._reloads = reloads
 
     def _next_transaction(self) -> float:
         return min(self._reconcile_at, self._look_ahead.at, self._claim_at if self._has_slot() else math.inf)
@@ -152,6 +159,7 @@ class Worker:
             self._attempts.pop(key, None)
         for key, reason in stops.items():
             self._attempts[key].stop.request(reason)
+        self._reload_if_asked(self._claimed_reloads)
         self._start(claims, connections)
         if early:
             self._start_when_due(early, connections, clock_offset)
@@ -165,12 +173,10 @@ class Worker:
         return stops, reclaim(tx, unknown) if unknown else []
 
     def _free_slots(self, tx: Tx, load: int) -> int:
-        """Return how many runs to claim, and bring the worker's identity up to date for that."""
+        """Return how many runs to claim."""
         if self._draining:
             tx.signal("work")  # what has just ended may let another worker start something
             return 0
-        if self._claimant.id != self._heartbeat.id:
-            self._claimant = replace(self._claimant, id=self._heartbeat.id)
         self._heartbeat.unregister_lost_tasks(tx)
         return max(0, min(self._settings.concurrency - load, self._largest_claim))
 
@@ -188,6 +194,7 @@ class Worker:
             self._claim_at = 0
         elif claimed.again_at is not None:
             self._claim_at = min(self._claim_at, claimed.again_at / SECOND + clock_offset)
+        self._claimed_reloads = claimed.reloads
         self._look_ahead.expect(claimed.next_due, clock_offset)
         return claimed.claims
 

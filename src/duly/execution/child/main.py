@@ -16,9 +16,9 @@ from duly.execution.actions.python.call import Callee, Failure, FunctionCall
 from duly.execution.actions.python.logs import LogHandler
 from duly.execution.actions.python.middleware import call_through
 from duly.execution.actions.python.sentry_scope import sentry_scope
+from duly.execution.child import teardown
 from duly.execution.child.channel import CallClient, Channel, Stopped, printing_to
 from duly.execution.child.modules import is_library, own_files
-from duly.execution.child.quick_exit import exit_quickly
 from duly.execution.child.settings import process_settings
 from duly.execution.context import Context, RunInfo
 
@@ -39,9 +39,9 @@ class Child:
         self._streams = printing_to(channel, 1), printing_to(channel, 2)
         self._handler = LogHandler(lambda level, text: self._worker.log(level, text))
         self._handler.addFilter(self._is_wanted)
-        self.package = ""
+        self._package = ""
         self._must_exit = False
-        self.is_fork = False
+        self._may_exit_quickly = False
         self._process_settings: tuple[Any, ...] = ()
         self._state: InterpreterState | None = None
         path, self._script, self._setup, runs_functions, preload = channel.receive()
@@ -73,13 +73,21 @@ class Child:
                 if kind == "load" and not (result or failure):
                     self._serve_as_template()
 
+    def end(self) -> None:
+        """Exit, or else leave the jobs' modules to Python's teardown while the libraries that they use still work."""
+        if self._may_exit_quickly:
+            teardown.exit_quickly()
+        self._callees, self._middleware, self._state = {}, {}, None
+        teardown.prepare_teardown()
+
     def _serve_as_template(self) -> None:
         """Fork children for the worker. This returns in each of them."""
         from duly.execution.child.template import serve_forks
 
         fd, self._channel.fd = self._channel.fd, None  # what a fork's hooks print must not come between the answers
         assert fd is not None
-        self.is_fork = serve_forks(fd, own_files(self.package))
+        has_finalizers = teardown.has_finalizers()  # a fork would have to touch every page to find that out
+        self._may_exit_quickly = serve_forks(fd, own_files(self._package)) and not has_finalizers
         self._channel.fd = fd
         self._process_settings = process_settings()
 
@@ -128,7 +136,7 @@ class Child:
 
     def _call(self, request: FunctionCall, info: RunInfo, until_reported: ExitStack) -> Any:
         reference = request.function
-        self.package = _package_of(reference)
+        self._package = _package_of(reference)
         callee = self._callees.get(reference)
         if callee is None or not self._middleware.keys() >= set(request.middleware):
             callee = self._load(reference, request.middleware)
@@ -158,8 +166,8 @@ class Child:
         """Import the function, if there is one. Returns why the process cannot be forked then."""
         from duly.execution.child.fork_safety import ForkSafety
 
-        self.package = _package_of(request.function) if request else ""
-        safety = ForkSafety(self.package, self._channel.fd)
+        self._package = _package_of(request.function) if request else ""
+        safety = ForkSafety(self._package, self._channel.fd)
         if request:
             with safety.watching():
                 self._load(request.function, request.middleware)
@@ -204,7 +212,7 @@ class Child:
         """Filter out libraries' debug lines: they would crowd out the job's own, and some hold credentials."""
         if record.name == failure_log.log.name:  # the worker writes a failure to the run's log
             return False
-        if record.levelno >= logging.INFO or record.name.partition(".")[0] == self.package:
+        if record.levelno >= logging.INFO or record.name.partition(".")[0] == self._package:
             return True
         return not is_library(record.pathname)
 
@@ -219,5 +227,5 @@ def main(fd: str, encoding: str = "marshal") -> None:
         child = Child(Channel(int(fd), encoding == "json"))
         child.serve()
     sys.stdout, sys.stderr = sys.__stdout__, sys.__stderr__
-    if child and child.is_fork:
-        exit_quickly(child.package)
+    if child:
+        child.end()

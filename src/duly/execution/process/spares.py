@@ -6,7 +6,7 @@ from typing import NamedTuple
 from duly.execution.process.warm_child import PoolKey
 from duly.model.tasks.task import Task
 
-_FOR_TEMPLATES = ("duly.execution.child.fork_safety", "duly.execution.child.template", "duly.execution.child.state")
+_FOR_TEMPLATES = tuple(f"duly.execution.child.{name}" for name in ("fork_safety", "state", "template"))
 
 
 class Spare(NamedTuple):

@@ -76,8 +76,8 @@ class StoreState(NamedTuple):
     """What else there is to do, as of the same snapshot."""
 
     generation: str | None
-    is_active: bool
-    """The worker may claim."""
+    reloads: int | None
+    """Of the worker, or None if it may not claim."""
     has_other_work: bool
     """A run is ready or may be unblocked, or a timetable is about to be due."""
     next_delayed: Micros | None
@@ -107,10 +107,10 @@ def lock_upcoming(tx: Tx, worker: str, until: Micros, limit: int) -> tuple[list[
 
 
 def _state() -> tuple[sa.ColumnElement[Any], ...]:
-    is_active = sa.exists().where(nodes.c.id == Param("node"), nodes.c.state == "active")
+    reloads = sa.select(nodes.c.reloads).where(nodes.c.id == Param("node"), nodes.c.state == "active")
     is_ready = indexed_by(sa.select(1).select_from(runs).where(IS_READY), runs, "runs_queue").exists()
     has_other_work = is_ready | sa.exists().select_from(wakeups) | sa.exists().where(timetables.c.next_due <= NOW)
-    return meta.GENERATION, is_active, has_other_work, first_delay(), first_due_after(NOW)
+    return meta.GENERATION, reloads.scalar_subquery(), has_other_work, first_delay(), first_due_after(NOW)
 
 
 def _is_unchanged() -> sa.ColumnElement[bool]:

@@ -95,6 +95,8 @@ class QueueState(NamedTuple):
     """The first time that a delayed run waits for. It may have passed."""
     next_due: Micros | None
     """The first time at which a schedule is due, after `due_after`."""
+    reloads: int
+    """How often the worker has been asked to reload."""
 
 
 def is_paused(task: sa.ColumnElement[Any], now: Moment = NOW) -> sa.ColumnElement[bool]:
@@ -134,14 +136,14 @@ def peek(tx: Tx, claimant: Claimant, due_after: Micros) -> QueueState | None:
         routes = distinct_values(indexed_by(sa.select(ROUTE).select_from(runs).where(IS_READY), runs, "runs_queue"))
         has_registered = sa.exists().where(registrations.c.node == Param("node"))
         query = sa.select(routes.c.value, has_registered, sa.exists().select_from(wakeups), first_delay())
-        query = query.add_columns(first_due_after(Param("after")))
+        query = query.add_columns(first_due_after(Param("after")), nodes.c.reloads)
         return query.join_from(routes, nodes, nodes.c.id == Param("node")).where(nodes.c.state == "active")
 
     if not (rows := tx.prepared(build, node=claimant.id, after=due_after)):
         return None
-    _, has_registered, has_wakeups, next_delayed, next_due = rows[0]
+    _, has_registered, has_wakeups, next_delayed, next_due, reloads = rows[0]
     routes = [route for route, *_ in rows if route and _serves(claimant, route, has_registered)]
-    return QueueState(routes, bool(has_wakeups), next_delayed, next_due)
+    return QueueState(routes, bool(has_wakeups), next_delayed, next_due, reloads)
 
 
 def _serves(claimant: Claimant, route: str, has_registered: bool) -> bool:

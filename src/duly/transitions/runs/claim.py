@@ -36,6 +36,8 @@ class Claimed(NamedTuple):
     """When another claim could find more, even with no signal. `now` if this one was cut short."""
     next_due: Micros | None = None
     """The next due time of a schedule that is more than LEAD ahead, if the worker has a slot for its run."""
+    reloads: int = 0
+    """The worker's count, which its heartbeat may not have read yet. These runs must get the new code."""
 
 
 def claim_runs(tx: Tx, now: Micros, claimant: Claimant, limit: int) -> Claimed:
@@ -80,14 +82,16 @@ def claim_runs(tx: Tx, now: Micros, claimant: Claimant, limit: int) -> Claimed:
     if seen_by_others - {claim.run.id for claim in claims} or (unfinished and len(claims) == limit):
         tx.signal("work")
     events.emit_started(tx, now, (claim.run for claim in claims if not claim.checks_conditions))
-    return Claimed(claims, again_at, state.next_due if state and len(claims) < limit else None)
+    if state is None:
+        return Claimed(claims, again_at)
+    return Claimed(claims, again_at, state.next_due if len(claims) < limit else None, state.reloads)
 
 
 def claim_all(tx: Tx, now: Micros, claimant: Claimant, limit: int) -> list[Claim]:
     """Claim until nothing more can start, however long that takes. This is for a store that no one else uses."""
     claims: list[Claim] = []
     while len(claims) < limit:
-        more, again_at, _ = claim_runs(tx, now, claimant, limit - len(claims))
+        more, again_at, *_ = claim_runs(tx, now, claimant, limit - len(claims))
         claims += more
         if again_at != now:
             break

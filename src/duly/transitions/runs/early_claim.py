@@ -13,7 +13,7 @@ from duly.store.runs.queue import Claimant
 from duly.store.transaction import Tx
 from duly.timing.instants import Micros
 from duly.transitions.definitions import catalog, parsed
-from duly.transitions.runs import events, routing
+from duly.transitions.runs import routing
 from duly.transitions.runs.claim import LEAD, Claimed, needs_admission
 from duly.transitions.runs.claimed import Claim
 from duly.transitions.schedules.misfire import MisfireDecision, decide
@@ -49,14 +49,13 @@ def claim_early(tx: Tx, now: Micros, claimant: Claimant, limit: int) -> Claimed 
     for claim in claims:
         claim.run = claim.run._replace(id=ids[claim.run.task])
         claim.limits = catalog.current(tx).limits.get(claim.task.project)
-    events.emit_started(tx, now, (claim.run for claim in claims))
     following = [state.next_due, *(each.decision.position[1] for each in planned)]
-    return Claimed(claims, state.next_delayed, min(filter(None, following), default=None))
+    return Claimed(claims, state.next_delayed, min(filter(None, following), default=None), state.reloads or 0)
 
 
 def _is_calm(state: StoreState, now: Micros) -> bool:
     is_delay_over = state.next_delayed is not None and state.next_delayed <= now + LEAD
-    return state.is_active and not (state.has_other_work or is_delay_over)
+    return state.reloads is not None and not (state.has_other_work or is_delay_over)
 
 
 def _plan(tx: Tx, now: Micros, claimant: Claimant, upcoming: Upcoming) -> _Planned | None:
@@ -79,6 +78,8 @@ def _may_take(tx: Tx, claimant: Claimant, upcoming: Upcoming) -> bool:
     due, known = upcoming.schedule, catalog.current(tx)
     it = due.template
     if not upcoming.is_idle or due.paused_at is not None or it.task in known.timed_pauses:
+        return False
+    if ("started_on_schedule", it.task) in known.subscribers:  # their jobs would not be held
         return False
     if it.task in known.subtask_pins or (it.registered and not upcoming.is_registered_here):
         return False

@@ -1,8 +1,10 @@
 """Warm children as forks of a template: one import serves many tasks, and the forks share nothing."""
 
+import gzip
 import logging
 import signal
 import sys
+from pathlib import Path
 
 import psutil
 import pytest
@@ -186,16 +188,38 @@ def test_forks_run_exit_handlers_and_flush_files_and_the_template_ends_with_them
     assert (tmp_path / "unclosed").read_text() == "all"
 
 
-@pytest.mark.parametrize("holder", ["globals()", "vars(os)"], ids=["own module", "library"])
-def test_a_fork_finishes_the_files_that_a_job_has_kept_open(tmp_path, holder):
+BUFFER = """
+import gzip
+class Buffer:
+    text = ""
+    def __del__(self, open=open):
+        with open("kept", "w") as file:
+            file.write(self.text)
+"""
+
+
+@pytest.mark.parametrize(
+    ("on_import", "do", "read"),
+    [
+        ("", "globals().setdefault('it', open('kept', 'w')).write('all')", Path.read_text),
+        ("", "vars(os).setdefault('it', open('kept', 'w')).write('all')", Path.read_text),
+        (
+            "",
+            "globals().setdefault('it', gzip.open('kept', 'wb')).write(b'all')",
+            lambda it: gzip.decompress(it.read_bytes()).decode(),
+        ),
+        ("", "setattr(globals().setdefault('it', Buffer()), 'text', 'all')", Path.read_text),
+        ("it = Buffer()", "setattr(it, 'text', 'all')", Path.read_text),
+    ],
+    ids=["file", "in a library", "gzip", "finalizer", "finalizer from the import"],
+)
+def test_a_fork_finishes_what_a_job_has_kept_open(tmp_path, on_import, do, read):
     with Rig(tmp_path) as rig:
-        rig.write("jobs.py", "import tempfile" + JOBS)
-        kept = "kept=open('kept', 'w'), scratch=tempfile.NamedTemporaryFile(dir='.', suffix='.tmp')"
-        parent = call(rig, "a", f"{holder}.update({kept}) or {holder}['kept'].write('all') and os.getppid()")
-        assert len(list(tmp_path.glob("*.tmp"))) == 1
+        rig.write("jobs.py", BUFFER + on_import + JOBS)
+        _, parent = call(rig, "a", f"[{do}, os.getppid()]")
         rig.launcher.reload()
         wait_for(lambda: not psutil.pid_exists(parent))
-    assert ((tmp_path / "kept").read_bytes(), list(tmp_path.glob("*.tmp"))) == (b"all", [])
+    assert read(tmp_path / "kept") == "all"
 
 
 def test_retired_forks_leave_no_zombies(rig, monkeypatch):

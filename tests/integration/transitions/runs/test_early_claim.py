@@ -130,10 +130,11 @@ def test_an_edit_or_a_resume_before_the_due_time_does_not_double_the_occurrence(
     assert [(run.due_at, run.state) for run in world.runs("job")] == [(world.time("10:30"), "succeeded")]
 
 
-def test_it_raises_the_start_event(world):
+def test_a_task_that_follows_the_start_does_not_run_before_the_due_time(world):
     world.save(job=HOURLY, follower={"schedule": {"event": {"type": "started_on_schedule", "tasks": ["job"]}}})
-    assert len(early(world.at(JUST_BEFORE))[0]) == 1
-    assert world.at("10:30").work() == ["follower"]
+    early(world.at(JUST_BEFORE))
+    assert world.work() == []
+    assert world.at("10:30").work() == ["job", "follower"]
 
 
 def test_workers_and_a_scheduler_that_race_start_each_occurrence_once(world):
