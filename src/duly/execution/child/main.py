@@ -1,5 +1,6 @@
 """A warm child's main loop: it serves one call after another until its worker disconnects."""
 
+import atexit
 import importlib.util
 import logging
 import os
@@ -18,7 +19,7 @@ from duly.execution.actions.python.middleware import call_through
 from duly.execution.actions.python.sentry_scope import sentry_scope
 from duly.execution.child import teardown
 from duly.execution.child.channel import CallClient, Channel, Stopped, printing_to
-from duly.execution.child.modules import is_library, own_files
+from duly.execution.child.modules import is_library, own_modules
 from duly.execution.child.settings import process_settings
 from duly.execution.context import Context, RunInfo
 
@@ -41,13 +42,15 @@ class Child:
         self._handler.addFilter(self._is_wanted)
         self._package = ""
         self._must_exit = False
-        self._may_exit_quickly = False
+        self.may_exit_quickly = False
         self._process_settings: tuple[Any, ...] = ()
         self._state: InterpreterState | None = None
         path, self._script, self._setup, runs_functions, preload = channel.receive()
         sys.path[:0] = path
         sys.argv[:] = [self._script[0] if self._script else "duly"]
         logging.root.setLevel(logging.DEBUG if runs_functions else logging.WARNING)
+        if runs_functions:
+            atexit.register(self._finalize)
         for name in preload:
             with suppress(ImportError):  # the run that needs it reports that
                 importlib.import_module(name)
@@ -73,12 +76,11 @@ class Child:
                 if kind == "load" and not (result or failure):
                     self._serve_as_template()
 
-    def end(self) -> None:
-        """Exit, or else leave the jobs' modules to Python's teardown while the libraries that they use still work."""
-        if self._may_exit_quickly:
-            teardown.exit_quickly()
-        self._callees, self._middleware, self._state = {}, {}, None
-        teardown.prepare_teardown()
+    def _finalize(self) -> None:
+        """Let go of the jobs' modules. Of the exit handlers, this runs after all that the jobs have registered."""
+        if not self.may_exit_quickly or teardown.has_finalizers():
+            self._callees, self._middleware, self._state = {}, {}, None
+            teardown.finalize_modules(own_modules(self._package))
 
     def _serve_as_template(self) -> None:
         """Fork children for the worker. This returns in each of them."""
@@ -87,7 +89,7 @@ class Child:
         fd, self._channel.fd = self._channel.fd, None  # what a fork's hooks print must not come between the answers
         assert fd is not None
         has_finalizers = teardown.has_finalizers()  # a fork would have to touch every page to find that out
-        self._may_exit_quickly = serve_forks(fd, own_files(self._package)) and not has_finalizers
+        self.may_exit_quickly = serve_forks(fd, list(own_modules(self._package).values())) and not has_finalizers
         self._channel.fd = fd
         self._process_settings = process_settings()
 
@@ -227,5 +229,5 @@ def main(fd: str, encoding: str = "marshal") -> None:
         child = Child(Channel(int(fd), encoding == "json"))
         child.serve()
     sys.stdout, sys.stderr = sys.__stdout__, sys.__stderr__
-    if child:
-        child.end()
+    if child and child.may_exit_quickly:
+        teardown.exit_quickly()

@@ -18,11 +18,11 @@ def is_own(name: str, path: str, package: str) -> bool:
     return name.partition(".")[0] == package or not is_library(path)
 
 
-def own_files(package: str) -> list[str]:
-    """List the files of the user's modules that are imported."""
+def own_modules(package: str) -> dict[str, str]:
+    """Return the file of each of the user's modules that is imported, by the module's name."""
     paths = {
         name: object.__getattribute__(module, "__dict__").get("__file__")  # a lazy module would load on a plain access
         for name, module in sys.modules.copy().items()
         if issubclass(type(module), ModuleType)
     }
-    return [path for name, path in paths.items() if isinstance(path, str) and is_own(name, path, package)]
+    return {name: path for name, path in paths.items() if isinstance(path, str) and is_own(name, path, package)}

@@ -7,6 +7,7 @@ import os
 import socket
 import sys
 import threading
+from collections.abc import Iterable
 from contextlib import suppress
 
 _PLAIN_FILES = (io.TextIOWrapper, io.BufferedWriter, io.BufferedReader, io.BufferedRandom, io.FileIO)
@@ -29,16 +30,28 @@ def exit_quickly() -> None:
         files = _flush_files()
         if len(set(map(int, os.listdir("/proc/self/fd"))) - files) <= _OWN_DESCRIPTORS:  # noqa: PTH208
             os._exit(0)
+    gc.unfreeze()  # or the teardown would skip what the template has imported
 
 
-def prepare_teardown() -> None:
-    """Keep plain files until last. The collector might close one before the gzip or zip file that writes to it."""
-    gc.unfreeze()  # or the teardown would skip what a template has imported
-    vars(sys)["_duly_files"] = [each for each in gc.get_objects() if type(each) in _PLAIN_FILES]
+def finalize_modules(names: Iterable[str]) -> None:
+    """Delete modules, and so finalize what they hold, while the libraries that this needs are still whole."""
+    gc.unfreeze()
+    _flush_files()
+    # The collector might otherwise close a file before the gzip or zip object that writes to it.
+    vars(sys)["_duly_files"] = [each for each in gc.get_objects() if _is_on_a_descriptor(each)]
+    for name in names:
+        sys.modules.pop(name, None)
+    gc.collect()
+
+
+def _is_on_a_descriptor(file: object) -> bool:
+    while type(file) in _PLAIN_FILES and type(file) is not io.FileIO:
+        file = getattr(file, "buffer" if type(file) is io.TextIOWrapper else "raw", None)
+    return type(file) is io.FileIO
 
 
 def _flush_files() -> set[int]:
-    """Flush the plain files that the child has opened, and return their descriptors."""
+    """Flush the plain files that are not frozen, and return their descriptors."""
     flushed = set()
     for each in gc.get_objects():
         if type(each) in _PLAIN_FILES:

@@ -27,12 +27,13 @@ from duly.store.tables.coordination import nodes, registrations, wakeups
 from duly.store.tables.definitions import revisions, tasks, timed_pauses
 from duly.store.tables.runs import IS_DELAYED, IS_READY, ROUTE, runs, task_status
 from duly.store.transaction import Tx
-from duly.timing.instants import Micros
+from duly.timing.instants import SECOND, Micros
 
 IS_QUEUED = has_state(runs, RunState.QUEUED)
 IS_RUNNING = has_state(runs, RunState.RUNNING)
 IS_PINNED_REVISION = sa.and_(revisions.c.task == runs.c.task, revisions.c.number == runs.c.revision)
 QUEUE_ORDER = (runs.c.priority.desc(), runs.c.due_at, runs.c.task, runs.c.id)
+_LONGEST_CLAIM = SECOND
 
 
 class ClaimedRun(NamedTuple):
@@ -261,7 +262,12 @@ def mark_running(tx: Tx, now: Micros, worker: str, ids: Sequence[int], *, concur
         change = sa.update(runs).where(InList(runs.c.id, "ids"))
         change = change.values(dict.fromkeys(("not_before", "reason", "message", "exit_code"), sa.null()))
         change = change.values(attempt=runs.c.attempt + 1, fencing_token=runs.c.fencing_token + 1)
-        return change.values(state=RunState.RUNNING, worker=Param("worker"), started_at=NOW, concurrent=concurrent)
+        # On PostgreSQL, a run may have come due and been committed since this transaction read the time.
+        has_just_come = (runs.c.due_at > NOW) & (runs.c.due_at - _LONGEST_CLAIM < NOW)
+        started_at = sa.case((has_just_come, runs.c.due_at), else_=NOW)
+        return change.values(
+            state=RunState.RUNNING, worker=Param("worker"), started_at=started_at, concurrent=concurrent
+        )
 
     if ids:
         tx.prepared(build, now=now, worker=worker, ids=list(ids))

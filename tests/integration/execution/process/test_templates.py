@@ -192,7 +192,7 @@ BUFFER = """
 import gzip
 class Buffer:
     text = ""
-    def __del__(self, open=open):
+    def __del__(self):
         with open("kept", "w") as file:
             file.write(self.text)
 """
@@ -205,7 +205,7 @@ class Buffer:
         ("", "vars(os).setdefault('it', open('kept', 'w')).write('all')", Path.read_text),
         (
             "",
-            "globals().setdefault('it', gzip.open('kept', 'wb')).write(b'all')",
+            "globals().setdefault('it', gzip.open('kept', 'wt')).write('all')",
             lambda it: gzip.decompress(it.read_bytes()).decode(),
         ),
         ("", "setattr(globals().setdefault('it', Buffer()), 'text', 'all')", Path.read_text),
@@ -213,12 +213,14 @@ class Buffer:
     ],
     ids=["file", "in a library", "gzip", "finalizer", "finalizer from the import"],
 )
-def test_a_fork_finishes_what_a_job_has_kept_open(tmp_path, on_import, do, read):
+@pytest.mark.parametrize("forks", [True, False], ids=["fork", "new process"])
+def test_a_child_finishes_what_a_job_has_kept_open(tmp_path, monkeypatch, on_import, do, read, forks):
+    monkeypatch.setattr(templates, "_can_fork", lambda: forks)
     with Rig(tmp_path) as rig:
         rig.write("jobs.py", BUFFER + on_import + JOBS)
-        _, parent = call(rig, "a", f"[{do}, os.getppid()]")
+        _, child = call(rig, "a", f"[{do}, os.getpid()]")
         rig.launcher.reload()
-        wait_for(lambda: not psutil.pid_exists(parent))
+        wait_for(lambda: not psutil.pid_exists(child))
     assert read(tmp_path / "kept") == "all"
 
 

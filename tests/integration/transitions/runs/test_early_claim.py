@@ -165,3 +165,10 @@ def test_a_scheduler_stands_back_while_a_worker_is_ahead_of_it_and_not_after_a_s
     assert len(early(world.at(JUST_BEFORE))[0]) == 1
     assert world.at("10:30").scheduler.step() == pytest.approx(0.1 + 0.25)
     assert world.at("10:30:00.09").scheduler.step() == pytest.approx(0.01)
+
+
+def test_a_claim_that_read_the_time_just_before_a_run_was_due_does_not_date_its_start_earlier(world):
+    world.save(job=HOURLY)
+    world.at("10:30").tick()
+    world.finish(world.at("10:29:59.9").claim())
+    assert world.runs("job")[0].started_at == world.time("10:30")
