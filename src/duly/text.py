@@ -50,6 +50,11 @@ def format_in_table(at: datetime | None, today: date | None) -> str:
     return local.strftime("%b %d %H:%M" if abs(local.date() - today).days < 180 else "%Y-%m-%d %H:%M")
 
 
+def local_zone_name(at: datetime) -> str:
+    """Return the short name of the machine's zone at an instant, such as `CEST`."""
+    return _in_zone(at).strftime("%Z")
+
+
 def _in_zone(at: datetime, timezone: str | None = None) -> datetime:
     local_zone = zone(timezone) if timezone else None
     try:

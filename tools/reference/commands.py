@@ -13,7 +13,10 @@ _OPENING = """\
 # Reference: commands
 
 `duly COMMAND --help` says the same as this page. Commands use the store directly, so they need no running node. The
-exit status is 0 on success, 1 if the command is refused or fails, and 2 for wrong usage."""
+exit status is 0 on success, 1 if the command is refused or fails, and 2 for wrong usage.
+
+Tables and logs show times in the zone of the machine on which you run the command. A line after the table names that
+zone, on standard error. A time that is followed by a zone, such as `03:00 CET`, is in that zone."""
 
 _EVERYWHERE = ("--db", "--db-schema")
 _OFTEN = ("--json", "--yes", "--reason")

@@ -27,6 +27,7 @@ class AttemptState:
         "_output_limit",
         "_positions",
         "_secrets",
+        "counts_files",
         "has_waited_for_files",
         "job",
         "measures",
@@ -40,6 +41,8 @@ class AttemptState:
         self._output: Output | None = None
         self._positions: AttemptPositions | None = None
         self.measures: Measures | None = None
+        self.counts_files = True
+        """Whether a `files` action reports its files as rows. They must not be added to real rows."""
         self.has_waited_for_files = False
         self.notes = dict(job.notes) if job.notes else {}
 

@@ -67,6 +67,8 @@ def _run_parts(runner: Runner, undo_only: bool) -> Outcome:
     # A subtask may have changed since this one was saved.
     if errors := why_not_atomic(task, runner.subtasks) + misplaced_approvals(task, runner.subtasks):
         raise BadValue("; ".join(errors))
+    tasks = (task, *runner.subtasks.values())
+    runner.scope.attempt.counts_files = not any(work.may_move_rows for each in tasks for work in (each, *each.steps))
     if task.atomic:
         return run_atomic(runner, undo_only=undo_only)
     outcome = walk(runner, task, runner.scope)

@@ -108,6 +108,8 @@ class Launcher:
 
     def run_data(self, operation: Operation, spec: ActionSpec, scope: Scope, child: WarmChild | None = None) -> Outcome:
         """Call one operation of a data action in a warm child: the pinned `child`, or any from the pool."""
+        if spec.files and not scope.attempt.counts_files:
+            scope = replace(scope, reports_rows=False)
 
         def details() -> Any:
             action = spec.data_action

@@ -1,6 +1,7 @@
 """An attempt's log: masked, cut into lines, and capped."""
 
 import codecs
+import re
 import threading
 from collections import deque
 from collections.abc import Callable, Iterator, Sequence
@@ -11,6 +12,8 @@ from duly.model.secrets import Secrets
 
 MAX_LINES = 10_000
 MAX_LINE = 8192
+_MAX_MESSAGE_START = 500
+_LAST_UNINDENTED = re.compile(r"(?s:.*\n)?(\S.*)")
 
 
 def storable(text: str) -> str:
@@ -103,7 +106,13 @@ class LineBuffer:
         self._emit, self._secrets = emit, secrets
         self._decoder = codecs.getincrementaldecoder("utf-8")("replace")
         self._unfinished = ""
-        self.last_line = ""
+        self._last_line = self._last_unindented = ""
+
+    @property
+    def last_line(self) -> str:
+        """The last line. An indented one continues a message, so it comes with the line that began that message."""
+        continues = self._last_line[:1].isspace() and 0 < len(self._last_unindented) <= _MAX_MESSAGE_START
+        return f"{self._last_unindented}\n{self._last_line}" if continues else self._last_line
 
     def feed(self, data: bytes | str) -> None:
         text = self._unfinished + (data if isinstance(data, str) else self._decoder.decode(data))
@@ -122,5 +131,7 @@ class LineBuffer:
             self._emit_lines(text)
 
     def _emit_lines(self, lines: str) -> None:
-        self.last_line = lines.rstrip().rpartition("\n")[2] or self.last_line
+        self._last_line = lines.rstrip().rpartition("\n")[2] or self._last_line
+        if found := _LAST_UNINDENTED.match(lines):
+            self._last_unindented = found[1]
         self._emit(lines)

@@ -50,6 +50,8 @@ class Scope:
     item_key: str | None = None
     results: Mapping[str, Any] | None = None
     atomic: bool = False
+    reports_rows: bool = True
+    """If false, the action's counts and times of reading and writing are not added to the run's measures."""
 
     @classmethod
     def of(cls, task: Task, attempt: AttemptState) -> "Scope":

@@ -20,6 +20,10 @@ def _format_clock(time_of_day: int) -> str:
 
 
 def describe_weekdays(weekdays: Sequence[int]) -> str:
+    """Name the days from Monday on. Four or more in a row across the end of the week come first, as `Sun to Thu`."""
+    spans = list(_consecutive(weekdays))
+    if len(spans) > 1 and spans[0][0] == 0 and spans[-1][1] == 6 and spans[0][1] + 7 - spans[-1][0] >= 3:
+        weekdays = sorted(n - 7 if n >= spans[-1][0] else n for n in weekdays)
     return ", ".join(_collapse(weekdays, lambda n: WEEKDAYS[n].title()))
 
 
@@ -100,7 +104,7 @@ def _quartz_weekday_warnings(fields: Sequence[str], days: CronDays) -> list[str]
     count = "Six" if len(fields) == 6 else "Seven"
     return [
         f"{count} fields count weekdays from Sunday = 1, so {written} means {_describe_days(days)}. "
-        f"Write {in_names(1)} if that is meant, or {in_names(0)} if you count from Monday = 1."
+        f"Write {in_names(1)} if you mean that, or {in_names(0)} if you count from Monday = 1."
     ]
 
 

@@ -1,5 +1,6 @@
 import csv
 import io
+import subprocess
 
 import pytest
 
@@ -39,6 +40,14 @@ def test_output_writes_a_task_file_instead_and_asks_before_replacing_one(duly, t
     assert duly.json("list") == []
     assert duly.json("validate", "moved.yaml")["definitions"] == {"task": 1}
     assert "--yes" in duly(*words, status=1).stderr
+
+
+@pytest.mark.slow
+def test_converting_standard_input_calls_it_stdin_and_says_what_is_next(duly):
+    with duly.process("import", "-", "--format", "crontab", "--output", "moved.yaml", stdin=subprocess.PIPE) as process:
+        said = process.communicate(CRONTAB + "0 3 * * * tar cf backup-$(date +%F).tar data\n")[1]
+    assert "Warning: stdin:3" in said
+    assert "The store is unchanged. Review the file" in said
 
 
 def test_runs_as_csv(duly):

@@ -47,6 +47,16 @@ def test_times_are_local_and_json_has_microseconds_and_an_offset(duly):
     assert duly.json("list")[0]["next_run"] == "2090-01-01T02:30:00.000000+00:00"
 
 
+@pytest.mark.parametrize("command", ["list", "runs", "forecast", "logs", "audit", "show --run 1"])
+def test_a_table_names_its_zone_once_and_outside_the_rows(duly, command):
+    duly.save(job={"steps": [{"name": "a", "command": "true"}], "schedule": "0 3 * * *", "timezone": "Asia/Kolkata"})
+    duly("run", "job", "--wait")
+    result = duly(*command.split())
+    assert result.stderr.count("Times are in this machine's zone (JST).\n") == 1
+    assert "Times are" not in result.stdout
+    assert "Times are" not in duly(*command.split(), "--json").output
+
+
 @pytest.mark.slow
 def test_names_and_logs_stay_text_on_a_terminal(duly):
     duly.save(**{"[red]job": {"command": r"printf '\033]0;title\007\033[2J[bold]a\010b\302\233c\n'"}})

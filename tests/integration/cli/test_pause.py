@@ -1,3 +1,5 @@
+import re
+
 import pytest
 
 HOURLY = {"command": "true", "schedule": "@hourly"}
@@ -20,7 +22,7 @@ def test_resuming_all_in_a_script_names_a_task_with_its_own_reason(duly, paused)
 
 
 def test_keep_own_leaves_it_paused(duly, paused):
-    assert "Left a, paused by" in duly("resume", "--all", "--keep-own").stderr
+    assert re.search(r"a is still paused \(by \S+: do not resume\)\.", duly("resume", "--all", "--keep-own").stderr)
     assert paused() == ["a"]
 
 

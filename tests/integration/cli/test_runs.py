@@ -1,4 +1,5 @@
 import json
+import re
 import signal
 
 import psutil
@@ -123,7 +124,7 @@ def test_ctrl_c_cancels_a_job_that_runs_here(duly):
     with duly.process("run", "slow", "--wait") as waiting:
         job = int(waiting.stdout.readline())
         waiting.send_signal(signal.SIGINT)
-        assert "was cancelled" in waiting.communicate()[1]
+        assert re.search(r"was cancelled after \S+: Cancelled by", waiting.communicate()[1])
     assert waiting.returncode == 130
     assert duly.json("runs")[0]["state"] == "cancelled"
     assert not psutil.pid_exists(job)
@@ -206,3 +207,26 @@ def test_a_run_of_a_task_whose_runs_are_held_says_so(duly):
     assert "holding all runs" in duly("show", "remind").stdout
     assert "holds all its runs" in duly("run", "remind").stderr
     assert "holds" not in duly("run", "remind", "--force").stderr
+
+
+def test_only_a_task_that_duly_can_start_is_offered_a_first_run(duly):
+    duly.save(near={"command": "true"}, far={"external": {"within": "10m"}})
+    assert "`duly run near` starts it now" in duly("runs", "near").stderr
+    assert duly("runs", "far").stderr.startswith("far runs elsewhere, and has not reported yet.")
+
+
+def test_a_wait_says_that_it_is_for_a_retry(duly):
+    duly.save(job={"command": "exit 1", "retries": {"count": 1, "delay": "1s"}})
+    assert re.search(r"Run 1 will retry at .*: exit code 1\.\n", duly("run", "job", "--wait", status=1).stderr)
+
+
+def test_an_indented_last_line_of_stderr_comes_with_the_start_of_its_message(duly):
+    duly.save(job={"command": r"printf 'starting\ndump: db:5432 refused\n\tIs it running?\n' >&2; exit 1"})
+    assert duly.json("run", "job", "--wait", status=1)["message"] == "exit code 1: dump: db:5432 refused Is it running?"
+
+
+def test_the_log_names_the_archive_that_was_written(duly):
+    (duly.folder / "in").mkdir()
+    (duly.folder / "in" / "a.csv").touch()
+    duly.save(job={"files": {"action": "archive", "folder": "in", "to": "run-{run_id}.zip"}})
+    assert duly("run", "job", "--wait").stdout == f"archive 1 file in {duly.folder}/in → {duly.folder}/run-1.zip\n"

@@ -72,7 +72,7 @@ def test_pings_give_a_record_a_log_and_a_duration(far):
         ("", ("succeeded", None, None)),
         ("/", ("succeeded", None, None)),
         ("/fail", ("failed", "reported", "reported a failure: disk full")),
-        ("/23", ("failed", "exit_code", "exited with 23: disk full")),
+        ("/23", ("failed", "exit_code", "exit code 23: disk full")),
     ],
 )
 def test_the_path_says_how_it_ended(quick, signal, expected):

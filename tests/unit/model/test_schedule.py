@@ -37,6 +37,12 @@ DESCRIBED = [
         {"cron": "0 6 1 * *", "calendar": "bank", "if_closed": "next"},
         "Every month on the 1st at 06:00, or on the next open day when bank is closed",
     ),
+    (
+        {"monthly": {"days": ["5th mon"], "short_months": "last"}, "at": "06:00"},
+        "Every month on the 5th Mon (or the last one, if the month has fewer) at 06:00",
+    ),
+    ({"weekly": {"days": ["mon", "wed", "fri", "sat", "sun"]}, "at": "6:30"}, "Every Fri to Mon, Wed at 06:30"),
+    ({"weekly": {"days": ["mon", "sat", "sun"]}, "at": "6:30"}, "Every Mon, Sat, Sun at 06:30"),
     ({"event": {"type": "failed", "tasks": ["a", "b"]}}, "When a or b has failed"),
     (
         {"event": {"type": "succeeded", "tasks": ["a", "b"], "all": True, "within": "2h"}},

@@ -158,10 +158,10 @@ def test_a_preset_out_of_range_is_refused(preset):
 @pytest.mark.parametrize(
     ("text", "said"),
     [
-        ("0 0 9 * * 1-5", "means Mon to Thu, Sun. Write SUN-THU if that is meant, or MON-FRI if"),
+        ("0 0 9 * * 1-5", "means Sun to Thu. Write SUN-THU if you mean that, or MON-FRI if"),
         ("0 0 9 ? * 7 2030", "Seven fields count weekdays from Sunday = 1, so 7 means Sat."),
         ("0 0 9 ? * MON, 3", "Write MON,TUE if"),
-        ("0 0 9 ? * 6#3", "Write FRI#3 if that is meant, or SAT#3 if"),
+        ("0 0 9 ? * 6#3", "Write FRI#3 if you mean that, or SAT#3 if"),
         ("0 0 9 ? * 6L", "Write FRIL if"),
         ("0 0 9 ? * 2/2", "Write MON/2 if"),
     ],

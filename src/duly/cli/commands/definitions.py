@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 from duly.cli.common import Changing, Command, Commands
 from duly.cli.context import creates_store, needs_no_store, services
 from duly.cli.options import DryRun, Overwrite, Reason, Task, Tasks, argument, option, pair, task_names, words
-from duly.cli.output.format import Clock, backticked, joined, listed
+from duly.cli.output.format import backticked, joined, listed
 from duly.cli.output.terminal import Styled, confirm, note, printed_json, say, show_json, show_result, state, warn
 from duly.text import format_instant, plural
 
@@ -190,6 +190,5 @@ def _show_change(change: "Change") -> None:
     say(state(change.action, f"{_SIGNS[change.action]} {change.kind} {change.name}"), plan and f": {plan}")
     show_diff(change.diff or "")
     if change.times_before != change.times_after:
-        clock = Clock()
         for label, times in (("next times were", change.times_before), ("next times are ", change.times_after)):
-            say(f"    {label} {', '.join(map(clock, times or ())) or 'none'}")
+            say(f"    {label} {', '.join(map(format_instant, times or ())) or 'none'}")

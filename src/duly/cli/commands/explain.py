@@ -89,6 +89,7 @@ def forecast(
     if found.summaries:
         heading("Not listed one by one")
         table((_summary_row(each, clock) for each in found.summaries), fold=("note", "schedule"))
+    clock.note_zone()
     if not (found.runs or found.summaries):
         note(f"Nothing will run until {format_instant(found.until)}. `duly list` shows what is due when.")
     for text in found.notes:

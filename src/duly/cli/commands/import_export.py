@@ -91,7 +91,7 @@ def _convert(file: Path, format: str | None, output: Path, to: str, placement: d
     _write(text, output)
     if output != _STDIN:
         command = backticked("import" if to == "csv" else "apply", output)
-        note(f"Nothing was imported. Review it, and then run {command}.")
+        note(f"The store is unchanged. Review the file, and then run {command}.")
 
 
 def _format_for(output: Path | None, as_json: bool) -> str:

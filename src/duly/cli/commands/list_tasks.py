@@ -33,7 +33,7 @@ def list_(
 ) -> None:
     """List tasks with their state, last run and next run.
 
-    The error counts cover the last 24 hours.
+    The error counts cover the last 24 hours. The column PIPELINE is a one-line summary of what the task does.
     """
     tasks = services.task_list.tasks(text, state=in_state, project=project, category=category, sort=sort or "name")
     if text or in_state or project or category:

@@ -27,6 +27,7 @@ def lock() -> None:
         note("No lock is defined or in use. A task takes one with `locks` in its definition.")
     clock = Clock()
     table((row for each in locks for row in _rows(each, clock)), fold=("reason", "since", "mode"))
+    clock.note_zone()
 
 
 @lock.add("duly lock hold warehouse-db --reason 'index rebuild'", kind=Changing)

@@ -54,7 +54,7 @@ def logs(
     if follow:
         if until:
             usage_error("--follow has no end. Leave out --until or --follow.")
-        _show(services.logs.follow_logs(task, tail=most, **wanted), run is None)
+        _show(services.logs.follow_logs(task, tail=most, **wanted), run is None, Clock())
         return
     lines = services.logs.logs(task, until=until, limit=most, **wanted)
     if printed_json(lines):
@@ -62,7 +62,9 @@ def logs(
     by_run: dict[int, list[LogView]] = {}
     for line in lines:
         by_run.setdefault(line.run_id, []).append(line)
-    _show(chain.from_iterable(map(reversed, by_run.values())), run is None)
+    clock = Clock()
+    _show(chain.from_iterable(map(reversed, by_run.values())), run is None, clock)
+    clock.note_zone()
     if not lines:
         filtered = step or project or since or until or level or text
         note("No line matches." if filtered else "Nothing has been logged yet. `duly runs` shows what is queued.")
@@ -83,8 +85,7 @@ def _levels(given: list[str] | None) -> list[str] | None:
     return chosen or None
 
 
-def _show(lines: Iterable["LogView"], name_runs: bool) -> None:
-    clock = Clock()
+def _show(lines: Iterable["LogView"], name_runs: bool, clock: Clock) -> None:
     for line in lines:
         if wants_json():
             show_json(line, one_line=True)

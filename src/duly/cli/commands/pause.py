@@ -7,7 +7,7 @@ import typer
 from duly.cli.common import Changing, Commands
 from duly.cli.context import services, shared_flag, usage_error
 from duly.cli.options import AnyTask, AnyTasks, Project, Reason, option
-from duly.cli.output.format import Clock, listed
+from duly.cli.output.format import Clock, joined, listed
 from duly.cli.output.tables import Cell, show_list
 from duly.cli.output.terminal import has_keyboard, note, show_result, warn
 from duly.text import plural
@@ -106,7 +106,10 @@ def resume(
     sentences = [f"Resumed {listed(resumed.changed)}."] if resumed.changed else []
     _report(resumed.changed, sentences, {*(tasks or ())} - {*resumed.changed}, "Not paused")
     for each in resumed.own_pauses:
-        note(f"Left {each.describe()}") if keep_own else warn(f"Also resumed {each.describe()}")
+        if keep_own:
+            note(f"{each.name} is still paused (by {joined(each.paused_by, each.pause_reason, by=': ')}).")
+        else:
+            warn(f"Also resumed {each.describe()}")
     _note_planned({*(tasks or ())} or None, project, {each.name for each in resumed.own_pauses if keep_own})
 
 

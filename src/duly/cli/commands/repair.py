@@ -24,7 +24,7 @@ def retry(
     run_id: RunId,
     latest: Annotated[bool, option("--latest", "Use the deployed revision instead of the run's original one.")] = False,
     from_step: Annotated[
-        str | None, option("--from STEP", "Repeat this step and all later steps, even if the run succeeded.")
+        str | None, option("--from STEP", "Repeat this step and those that depend on it, even if the run succeeded.")
     ] = None,
     skip: Annotated[
         list[str] | None, option("--skip STEP", "Continue as if this step had succeeded. May be repeated.")

@@ -166,8 +166,8 @@ def stream(started: "RunView", follower: "LogFollower | None" = None) -> None:
                 note(f"{sentence(run.message or '')} Run {run.id} waits for {backticked('approve', run.id)}.")
             elif run.state == "queued" and run.not_before not in (None, next_try):
                 next_try = run.not_before
-                why = run.message and run.message.removesuffix(".")
-                note(joined(f"Run {run.id} waits until {format_instant(next_try)}", why, by=": ") + ".")
+                verb = "will retry at" if run.attempt and run.reason != "condition" else "waits until"
+                note(sentence(joined(f"Run {run.id} {verb} {format_instant(next_try)}", run.message, by=": ")))
     printed_json(run)
     if not is_success(run) and (run.state, run.reason) != ("skipped", "exit_code"):  # the job had nothing to do
         raise typer.Exit(1)
@@ -189,5 +189,6 @@ def describe_end(run: "RunView") -> str:
     verb = run.state if run.state in ("succeeded", "failed") else f"was {run.state}"
     preposition = "in" if run.state == "succeeded" else "after"
     took = run.duration is not None and f"{preposition} {format_elapsed(run.duration)}"
-    head = joined(f"Run {run.id} of {run.task} {verb}", took or None, run.reason and f"({run.reason})", by=" ")
+    reason = f"({run.reason})" if run.reason not in (None, run.state) else None
+    head = joined(f"Run {run.id} of {run.task} {verb}", took or None, reason, by=" ")
     return f"{head}: {run.message}" if run.message else f"{head}."

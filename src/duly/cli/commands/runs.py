@@ -67,15 +67,21 @@ def runs(
     found = services.run_queries.runs(task, limit=limit or 50, **wanted)
     if states or project or since or until or business_date or key:
         empty = "No run matches."
-    elif task:
-        why, start = backticked("why", task), backticked("run", task)
-        empty = f"{task} has not run yet. {why} explains why, and {start} starts it now."
+    elif task and not found:
+        empty = _has_not_run(task)
     else:
         empty = "Nothing has run yet. `duly list` shows what is due when."
     if format == "json":
         show_json(found)
     else:
         show_list(found, _row, empty, fold=("detail", "window", "written", "read", "attempt"))
+
+
+def _has_not_run(task: str) -> str:
+    why = backticked("why", task)
+    if "external" in services.tasks.show(task).definition:
+        return f"{task} runs elsewhere, and has not reported yet. {why} says what Duly expects."
+    return f"{task} has not run yet. {why} explains why, and {backticked('run', task)} starts it now."
 
 
 def _progress(run: "RunView") -> str:
@@ -128,6 +134,7 @@ def show_run(run_id: int) -> None:
         table(rows, fold=("result", "detail"))
         if len(run.items) > _MAX_ITEMS:
             note(f"These are {_MAX_ITEMS} of {len(run.items):,} items, failed ones first. --json has them all.")
+    clock.note_zone()
     if run.overrides:
         heading("Overruled")
         for override in run.overrides:

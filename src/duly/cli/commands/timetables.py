@@ -58,7 +58,7 @@ def stop(name: Name, reason: Reason = None) -> None:
 @timetable.add("duly timetable suspend night --recursive --reason 'bad input'", kind=Changing)
 def suspend(
     name: Name,
-    recursive: Annotated[bool, option("--recursive", "Also hold running packages before their next step.")] = False,
+    recursive: Annotated[bool, option("--recursive", "Also hold running tasks before their next step.")] = False,
     reason: Reason = None,
 ) -> None:
     """Start no further entries until it is resumed."""
@@ -137,6 +137,7 @@ def _show_timetable(timetable: "TimetableDetail") -> None:
     )
     say()
     table((_entry_row(entry, clock) for entry in timetable.entries), fold=("detail", "params", "calendar", "task"))
+    clock.note_zone()
     missed = [entry.name for entry in timetable.entries if entry.state == "missed"]
     if timetable.state == "stopped":
         note(f"\n{backticked('timetable', 'start', timetable.name)} makes it active.")
@@ -146,7 +147,9 @@ def _show_timetable(timetable: "TimetableDetail") -> None:
 
 def _show_entry(entry: "EntryView") -> None:
     if not printed_json(entry):
-        table([_entry_row(entry, Clock())], fold=("detail", "params", "calendar", "task"))
+        clock = Clock()
+        table([_entry_row(entry, clock)], fold=("detail", "params", "calendar", "task"))
+        clock.note_zone()
 
 
 def _period_row(period: "PeriodView", clock: Clock) -> dict[str, Cell]:

@@ -5,8 +5,8 @@ from collections.abc import Sequence
 from datetime import date, datetime
 from typing import Any
 
-from duly.cli.output.terminal import width
-from duly.text import command_line, format_in_table, format_instant, format_relative
+from duly.cli.output.terminal import note, width
+from duly.text import command_line, format_in_table, format_instant, format_relative, local_zone_name
 
 _MAX_NAMED = 10
 
@@ -16,12 +16,20 @@ class Clock:
 
     def __init__(self) -> None:
         self._today = date.today() if width() else None
+        self._zones: set[str] = set()
 
     def __call__(self, at: datetime | None) -> str:
+        if at:
+            self._zones.add(local_zone_name(at))
         return format_in_table(at, self._today)
 
     def span(self, start: datetime | None, end: datetime | None) -> str:
         return f"{self(start)} → {self(end)}" if start or end else ""
+
+    def note_zone(self) -> None:
+        """Name the zone of the times so far. It goes to standard error, so a pipe gets only the rows."""
+        if self._zones:
+            note(f"Times are in this machine's zone ({'/'.join(sorted(self._zones))}).")
 
 
 def seconds_since(at: datetime) -> float:

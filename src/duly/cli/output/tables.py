@@ -60,6 +60,7 @@ def show_list(
     elif items:
         clock = Clock()
         table((row(item, clock) for item in items), **layout)
+        clock.note_zone()
     else:
         note(empty)
 

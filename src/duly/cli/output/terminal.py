@@ -125,7 +125,7 @@ def confirm(loss: str) -> None:
     if shared_flag("yes"):
         return
     if not has_keyboard():
-        raise Refused(f"{loss} Nothing was changed. Pass --yes if that is meant.")
+        raise Refused(f"{loss} Nothing was changed. To confirm, add --yes.")
     if not typer.confirm(f"{plain(loss)} Go on?", err=True):
         raise Refused("Nothing was changed.")
 

@@ -92,15 +92,15 @@ def _so_far(tx: Tx, deadline: Deadline) -> _Night | None:
 
 def _judge(night: _Night, forecast: _Forecast) -> Prediction | None:
     deadline, name = night.deadline, night.deadline.task
-    clock, ahead = deadline.clock_with_zone(night.at), _runs_of(night, forecast)
+    its_deadline, ahead = deadline.describe(night.at), _runs_of(night, forecast)
     own = [run for run in ahead if run.task == name and _entry_of(run) == deadline.entry]
     last = max(own, key=lambda run: (run.occurrence, run.id), default=None)
 
     def miss(cause: str, run_id: int | None) -> Prediction:
-        return Prediction(deadline, night.at, False, f"{name} will miss its {clock} deadline: {cause}.", None, run_id)
+        return Prediction(deadline, night.at, False, f"{name} will miss {its_deadline}: {cause}.", None, run_id)
 
     if last is None and night.status is Settled.DONE:
-        return Prediction(deadline, night.at, True, f"{name} has finished before its {clock} deadline.")
+        return Prediction(deadline, night.at, True, f"{name} has finished before {its_deadline}.")
     if last is None or last.started_at is None:
         may_run_again = {run.task for run in ahead if run.started_at} | forecast.left_out
         failed = night.failed if last or isinstance(night.status, Undone) else []
@@ -112,12 +112,12 @@ def _judge(night: _Night, forecast: _Forecast) -> Prediction | None:
     delay, late = _latest(night, forecast, ahead)
     is_visible = late is not None and late.task in night.visible
     run_id = late.id if late and is_visible and (late.id in forecast.real_ids or late in night.ended) else None
-    lateness = f"{late.task} is {_about(delay)} late" if late else "that is its usual pace"
+    lateness = f"; {late.task} is {_about(delay)} late" if late else ", even if every task takes its usual time"
     if last and last.started_at is not None and last.ended_at is not None:
-        on_time, end = last.ended_at <= night.at, deadline.clock_with_zone(last.ended_at)
-        text = f"{name} will end about {end}, {'before' if on_time else 'after'} its {clock} deadline"
+        on_time, end = last.ended_at <= night.at, deadline.describe_end(last.ended_at, night.at)
+        text = f"{name} will end at about {end}, {'before' if on_time else 'after'} {its_deadline}"
         return Prediction(
-            deadline, night.at, on_time, f"{text}." if on_time else f"{text}; {lateness}.", last.ended_at, run_id
+            deadline, night.at, on_time, f"{text}." if on_time else f"{text}{lateness}.", last.ended_at, run_id
         )
     if last is None and not night.chain[name].untimed:
         return None
@@ -125,7 +125,7 @@ def _judge(night: _Night, forecast: _Forecast) -> Prediction | None:
         if (wait := forecast.waits.get(run.id)) and wait.cause not in ("paused", "starting", "condition"):
             return miss(f"{run.task} will not start, as it waits for {wait.text.partition(':')[0]}", run_id)
         if run.reason == "condition" and any(_ends_after(other, run) for other in ahead):
-            return miss(f"{run.task} will give up waiting for its condition; {lateness}", run_id)
+            return miss(f"{run.task} will give up waiting for its condition{lateness}", run_id)
     return None
 
 

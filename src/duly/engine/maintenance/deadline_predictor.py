@@ -57,8 +57,7 @@ def _alert_once(tx: Tx, now: Micros, prediction: Prediction) -> None:
     deadline, on_time = prediction.deadline, prediction.on_time
     is_first = alert_state.start_cooldown(tx, now, "recovered" if on_time else "predicted", deadline.key, prediction.at)
     if is_first and (task := monitoring.task_health(tx, [deadline.task]).get(deadline.task)):
-        clock = deadline.clock_with_zone(prediction.at)
-        subject = f"{task.task} {'is on time again for' if on_time else 'will miss'} its {clock} deadline"
+        subject = f"{task.task} {'is on time again for' if on_time else 'will miss'} {deadline.describe(prediction.at)}"
         run_id, to = None if on_time else prediction.run_id, alerts.notify_of(task.definition).to
         alert = Alert(
             "recovery" if on_time else "prediction", task.task, task.project, subject, prediction.text, run_id, to

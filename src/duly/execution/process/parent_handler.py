@@ -13,7 +13,7 @@ from duly.execution.output import LineBuffer, storable
 from duly.execution.project_access import refuse
 from duly.execution.scope import Scope
 from duly.model.runs.exit_codes import by_exit_code
-from duly.model.runs.outcome import WARNING, Outcome
+from duly.model.runs.outcome import ROW_MEASURES, WARNING, Outcome
 from duly.model.runs.positions import MAX_KEY, Position, Positions
 from duly.model.runs.state import Level
 from duly.timing.instants import Micros
@@ -63,7 +63,8 @@ class ChildRequestHandler:
 
     def measure(self, totals: dict[str, Any]) -> None:
         before, self._totals = self._totals or {}, totals
-        added = {name: total - before.get(name, 0) for name, total in totals.items() if name != "progress"}
+        ignored = ("progress",) if self.scope.reports_rows else ("progress", *ROW_MEASURES)
+        added = {name: total - before.get(name, 0) for name, total in totals.items() if name not in ignored}
         is_whole_run = self.scope.step is None and self.scope.item_key is None
         self.scope.attempt.measure(added, progress=totals.get("progress") if is_whole_run else None)
 

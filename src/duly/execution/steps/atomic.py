@@ -41,6 +41,8 @@ def run_atomic(runner: Runner, *, undo_only: bool) -> Outcome:
     outcome.result = outcome.positions = None
     if failure := undo_all(runner):
         return scope.failed("undo_failed", f"{failure.message}. Before that: {outcome.message or outcome.state}")
+    if (measures := scope.attempt.measures) and measures.rows_written:
+        measures.rows_written = 0  # they are rolled back or undone
     return outcome
 
 

@@ -136,6 +136,11 @@ class ActionSpec(Definition):
         """The action's options, unless it is a command or a function."""
         return next(filter(None, _data_fields(self)), None)
 
+    @property
+    def may_move_rows(self) -> bool:
+        """Whether the action can report rows that it has read or written."""
+        return any((self.command, self.ssh, self.python, self.sql, self.copy_, self.plugin))
+
     def describe(self) -> str:
         """Return the action in a short line, which `list` shows as the pipeline."""
         if action := self.data_action or self.ssh:

@@ -12,6 +12,7 @@ from duly.timing.instants import Micros
 
 LARGEST_RESULT = 64 * 1024
 MAX_MEASURE = 2**62
+ROW_MEASURES = ("rows_read", "rows_written", "read_time", "write_time")
 WARNING = "warning"
 """The reason of a success that has something to point out."""
 

@@ -42,7 +42,7 @@ def latest_marks(overrides: Sequence[Override], since: Micros) -> list[Override]
 
 
 def describe_ending(was: Ending) -> str:
-    """Return a sentence such as `It had failed: It exited with 1.`"""
+    """Return a sentence such as `It had failed: exit code 1`"""
     verb = was["state"] if was["state"] in ("succeeded", "failed") else f"been {was['state']}"
     return f"It had {verb}" + (f": {was['message'].rstrip('.')}." if was["message"] else ".")
 

@@ -88,8 +88,12 @@ class MonthlySpec(Definition):
         if self.weeks and self.weekdays:
             weeks = f"{listed(self.weeks)} week{'s' * (len(self.weeks) > 1)}"
             return f"{words}{describe_weekdays(_numbers(self.weekdays))} of the {weeks}"
-        moved = self.short_months == "last" and any(day.kind == "day" and day.n > 28 for day in self._days)
-        return words + describe_month_days(self._days) + (" (or a shorter month's last day)" if moved else "")
+        words += describe_month_days(self._days)
+        if self.short_months == "last" and any(day.kind != "day" and day.n > 4 for day in self._days):
+            return f"{words} (or the last one, if the month has fewer)"
+        if self.short_months == "last" and any(day.n > 28 for day in self._days):
+            return f"{words} (or a shorter month's last day)"
+        return words
 
     def warnings(self) -> list[str]:
         if self.weeks and self.weekdays and "last" in self.weeks and self._months != (2,):

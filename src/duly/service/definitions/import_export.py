@@ -268,7 +268,8 @@ def _read_file(path: str | Path, format: str) -> Bundle | Crontab:
     except (OSError, ValueError) as error:
         cause = getattr(error, "strerror", None) or str(error)
         return Bundle(problems=[Problem(f"the file cannot be read: {cause.lower()}", file=str(path))])
-    return _read(data, format, str(path), str(Path(path).absolute().parent))
+    label = "stdin" if str(path) == "/dev/stdin" else str(path)
+    return _read(data, format, label, str(Path(path).absolute().parent))
 
 
 def _merged(parts: Iterable[Bundle]) -> Bundle:

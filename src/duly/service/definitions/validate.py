@@ -29,7 +29,7 @@ from duly.text import abridged, command_line
 from duly.timing.instants import Micros, from_micros
 from duly.timing.local_zone import UnknownLocalZone, machine_zone
 from duly.transitions.definitions import catalog
-from duly.transitions.definitions.save import SharedEdit, StoredSchedule, TaskEdit, task_columns
+from duly.transitions.definitions.save import BEGAN_PAUSED, SharedEdit, StoredSchedule, TaskEdit, task_columns
 from duly.transitions.schedules.plan import anchor_of, first_cursor, same_timing
 
 
@@ -64,7 +64,7 @@ class Review:
 
 
 class _Planner:
-    """Computes the cursor of each new or changed schedule, which also finds one that never fires."""
+    """Computes the cursor of each new or changed schedule, which also finds one that is never due."""
 
     def __init__(self, now: Micros, calendars: dict[str, CalendarSpec]) -> None:
         self._now = now
@@ -99,7 +99,7 @@ class _Planner:
         warnings = schedule.warnings()
         if plan.next_run is None and not edit.columns.untimed:
             if replace(timeline, end=None).next_open(timeline.start - 1) is None:
-                raise BadValue(f"this schedule never fires ({schedule.describe()}). Check its days, months and years.")
+                raise BadValue(f"this schedule is never due ({schedule.describe()}). Check its days, months and years.")
             if timeline.next_open(plan.cursor or 0) is None:
                 warnings.append("this schedule has no time left to run. Check its 'start' and 'end'.")
         return plan, warnings
@@ -203,6 +203,7 @@ class Reviewer:
                 self._review.tasks.append(edit)
                 self._plan(planner, entry, edit, rule)
                 self._warn_of_a_new_data_start(entry, edit)
+                self._warn_of_an_ignored_pause(entry, edit)
                 if before and name in self._options.numbers:
                     self._review.warnings += _lost_by_deploying(before, edit)
 
@@ -239,6 +240,16 @@ class Reviewer:
             command = command_line("watermark", edit.name, "--set", edit.task.window.start)
             message = f"a new start does not move the watermark that the task has. To read from there: {command}"
             self._review.warnings.append(entry.problem(message, "window", "start"))
+
+    def _warn_of_an_ignored_pause(self, entry: Entry, edit: TaskEdit) -> None:
+        before, schedule = edit.before, edit.task.schedule
+        if not (before and before.rule and schedule and edit.old_body and edit.old_body.schedule):
+            return
+        was_written = bool(json.loads(edit.old_body.schedule).get("paused"))
+        if schedule.paused not in (was_written, before.paused_at is not None):
+            verb, now = ("pause", "is not paused") if schedule.paused else ("resume", "stays paused")
+            message = f"'paused' applies only to a new schedule, so the task {now}. To {verb} it: "
+            self._review.warnings.append(entry.problem(message + command_line(verb, edit.name), "schedule", "paused"))
 
     def _plan(self, planner: _Planner, entry: Entry, edit: TaskEdit, rule: StoredSchedule) -> None:
         try:
@@ -313,10 +324,18 @@ class Reviewer:
         self._review.removed_tasks = list(tasks.named(self._tx, gone, lock=self._lock).values())
         for task in self._review.removed_tasks:
             self._actor.require_project(task.project)
+        self._review.warnings += _lost_by_removing(self._review.removed_tasks)
         for key, row in self._shared.items():
             if row.written_by in self._sources and key not in kept:
                 self._actor.require_all_projects(f"Removing a {row.kind}")
                 self._review.shared.append(SharedEdit(row.kind, row.name, None, row.written_by, row.body))
+
+
+def _lost_by_removing(removed: list[TaskRecord]) -> Iterator[Problem]:
+    paused = sorted(task.name for task in removed if task.paused_at is not None and task.pause_reason != BEGAN_PAUSED)
+    if paused:
+        message = f"These tasks are paused, and removing a task also removes its pause: {abridged(paused, 20)}."
+        yield Problem(f"{message} If you add one again, pause it again.")
 
 
 def _lost_by_deploying(before: TaskRecord, edit: TaskEdit) -> Iterator[Problem]:

@@ -47,7 +47,7 @@ def move_position(
     if key not in stored and not skip_data:
         raise NeedsConfirmation(
             f"{row.name} has no position {key!r}.{did_you_mean(key, stored)} "
-            "Setting a new one skips the data before it permanently. Pass --skip-data if that is meant."
+            "Setting a new one skips the data before it permanently. To confirm, add --skip-data."
         )
     if len(key) > MAX_KEY or not key.isprintable():
         raise BadValue(f"The key of a position is plain text of at most {MAX_KEY} characters.")
@@ -57,7 +57,7 @@ def move_position(
     detail = f"{key} from {format_position(before) if key in values else 'the start'} to {format_position(target)}"
     skips = key not in values or _is_after(target, before)
     if skips and not skip_data:
-        raise NeedsConfirmation(f"Moving {detail} would skip data permanently. Pass --skip-data if that is meant.")
+        raise NeedsConfirmation(f"Moving {detail} would skip data permanently. To confirm, add --skip-data.")
     if row.windowed and isinstance(encoded, int):
         positions.save(tx, row.name, {key: next_version(stored.get(key), None)})
         task_status.move_position(tx, row.name, key, encoded)

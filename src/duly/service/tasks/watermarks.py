@@ -95,8 +95,7 @@ def move_watermark(
     unread_from = task_status.unread_from(tx, status)
     if target > unread_from and not skip_data:
         raise NeedsConfirmation(
-            f"This would skip the data {span_text(unread_from, target, row)} permanently. "
-            "Pass --skip-data if that is meant."
+            f"This would skip the data {span_text(unread_from, target, row)} permanently. To confirm, add --skip-data."
         )
     task_status.move_watermark(tx, row.name, target)
     detail = f"from {iso(status.watermark)} to {iso(target)}"

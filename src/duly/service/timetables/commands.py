@@ -57,7 +57,7 @@ class TimetableService(TopicService):
         return self._operate(name, stop)
 
     def suspend_timetable(self, name: str, *, recursive: bool = False, reason: str | None = None) -> TimetableDetail:
-        """Start no further entries. With `recursive`, running packages also stop before their next step."""
+        """Start no further entries. With `recursive`, running tasks also stop before their next step."""
         reason = reason and storable(reason, "The reason")
 
         def suspend(tx: Tx, name: str) -> None:

@@ -102,6 +102,6 @@ def _read(signal: str, body: bytes) -> Ping:
     if signal == "fail":
         return Ping("end", Outcome("failed", "reported", f"reported a failure{last_line}"), lines)
     if signal.isascii() and signal.isdecimal() and len(signal) <= 3 and (code := int(signal)) <= 255:
-        failure = Outcome("failed", "exit_code", f"exited with {code}{last_line}", code)
+        failure = Outcome("failed", "exit_code", f"exit code {code}{last_line}", code)
         return Ping("end", failure if code else Outcome(exit_code=0), lines)
     raise BadValue("After the key comes nothing, /start, /fail, /log, or an exit code from 0 to 255.")

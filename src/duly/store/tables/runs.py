@@ -149,7 +149,7 @@ class LogRecord(NamedTuple):
     id: Serial
     run_id: int
     fencing_token: Int32
-    line: Int32 | None  # numbered by the worker, so that a repeated write doubles nothing
+    line: Int32 | None  # a job's own lines are numbered, so that a repeated write doubles nothing
     attempt: Int32
     task: Key
     project: Key

@@ -72,3 +72,7 @@ def set_deadline(tx: Tx, run_id: int, deadline: Micros | None) -> None:
 def log_size(tx: Tx, run_id: int) -> int:
     """Count the characters in a run's log, and one for each line."""
     return tx.integer(sa.select(sa.func.sum(sa.func.length(logs.c.text) + 1)).where(logs.c.run_id == run_id)) or 0
+
+
+def last_line_number(tx: Tx, run_id: int) -> int:
+    return tx.integer(sa.select(sa.func.max(logs.c.line)).where(logs.c.run_id == run_id)) or 0

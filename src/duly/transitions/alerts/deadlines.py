@@ -1,6 +1,7 @@
 """`finish_by` as a daily deadline: it holds for the work that was due, whether or not that has a run."""
 
 from collections.abc import Collection, Iterator
+from datetime import datetime
 from typing import NamedTuple
 
 from duly.model.alerts.expect import DeadlineRule
@@ -8,7 +9,7 @@ from duly.store.alerts import alert_state, monitoring
 from duly.store.definitions import tasks
 from duly.store.tables.definitions import TaskRecord
 from duly.store.transaction import Tx
-from duly.timing.instants import Micros, from_micros
+from duly.timing.instants import MINUTE, Micros, from_micros
 from duly.timing.relative_times import format_time_of_day
 from duly.timing.zones import zone
 from duly.transitions.alerts import alerts, limits, reactions
@@ -35,10 +36,19 @@ class Deadline(NamedTuple):
     def clock(self) -> str:
         return format_time_of_day(self.rule.limit)
 
-    def clock_with_zone(self, at: Micros) -> str:
-        """Write an instant as `06:00 CET`, with seconds only if the deadline has them."""
-        local = from_micros(at).astimezone(zone(self.timezone))
-        return local.strftime("%H:%M:%S %Z" if self.rule.limit.second else "%H:%M %Z")
+    def describe(self, at: Micros) -> str:
+        """Name one day's deadline: `its 06:00 CET deadline on 2027-01-05`."""
+        local = self._local(at)
+        return f"its {_clock_with_zone(local, bool(self.rule.limit.second))} deadline on {local.date()}"
+
+    def describe_end(self, end: Micros, at: Micros) -> str:
+        """Write when work ends, as `06:40 CET`. It adds the seconds or the date if needed to compare that with `at`."""
+        local = self._local(end)
+        clock = _clock_with_zone(local, bool(self.rule.limit.second) or 0 <= end - at < MINUTE)
+        return clock if local.date() == self._local(at).date() else f"{clock} on {local.date()}"
+
+    def _local(self, at: Micros) -> datetime:
+        return from_micros(at).astimezone(zone(self.timezone))
 
     def after(self, at: Micros) -> Micros:
         return limits.next_deadline(at, self.rule.limit, self.timezone)
@@ -48,6 +58,10 @@ class Deadline(NamedTuple):
 
     def status(self, work: DueWork, task: TaskRecord) -> Status:
         return work.of_entry(task, *self.entry) if self.entry else work.of_own_schedule(task)
+
+
+def _clock_with_zone(local: datetime, with_seconds: bool) -> str:
+    return local.strftime("%H:%M:%S %Z" if with_seconds else "%H:%M %Z")
 
 
 def everything(tx: Tx, names: Collection[str] | None = None) -> Iterator[Deadline]:

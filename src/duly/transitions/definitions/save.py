@@ -36,6 +36,9 @@ from duly.transitions.schedules.timed_pauses import bring_up_to_date
 from duly.transitions.timetables.advance import finish_opening, on_timetables_saved, stop_removed
 from duly.transitions.triggers.event import deliver_all
 
+BEGAN_PAUSED = "It was saved as paused."
+"""The reason of a pause that nobody made by hand."""
+
 
 @dataclass(slots=True)
 class SharedEdit:
@@ -215,7 +218,7 @@ def _deploy(tx: Tx, now: Micros, actor: str, edits: Sequence[TaskEdit]) -> None:
     ]
     set_cursors(tx, (row._replace(epoch=now, cursor=now) for row in tasks.named(tx, taken).values()))
     paused = [edit.name for edit in edits if edit.begins_paused]
-    tasks.update(tx, paused, paused_at=now, paused_until=None, paused_by=actor, pause_reason="It was saved as paused.")
+    tasks.update(tx, paused, paused_at=now, paused_until=None, paused_by=actor, pause_reason=BEGAN_PAUSED)
     task_status.add(tx, [pointers.name for pointers, _, _ in new])
     windowed = {edit.name: (edit.task.window, edit.columns.timezone) for edit in edits if edit.task.window}
     windows.seed_watermarks(tx, now, windowed)

@@ -49,7 +49,7 @@ def pauses(tx: Tx, visible: Visibility, since: Micros) -> Iterator[Item]:
         text = f"Paused, so not doing their work: {abridged(paused, _MAX_NAMES)}."
         yield Item("warning", paused[0], text, command_line("why", paused[0]), count=len(paused))
     if resumed := [task.name for task in found if task.paused_at is None]:
-        text = f"Paused for part of the time, with no runs for what was due meanwhile: {abridged(resumed, _MAX_NAMES)}."
+        text = f"Paused for part of this period, so anything due then did not run: {abridged(resumed, _MAX_NAMES)}."
         yield Item("warning", resumed[0], text, command_line("audit", resumed[0]), count=len(resumed))
 
 

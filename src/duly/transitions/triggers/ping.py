@@ -132,6 +132,8 @@ def _add_lines(tx: Tx, now: Micros, run_id: int, lines: Sequence[LogLine], limit
     if run and (space := limit - external_runs.log_size(tx, run_id)) > 0:
         if sum(len(line.text) + 1 for line in lines) >= space:
             lines = [*lines, LogLine("notice", "… the log is full, and later output is dropped …")]
-        head = (run.id, run.fencing_token, None, run.attempt, run.task, run.project, now)
-        progress.add_lines(tx, [LogRow(*head, line.level, line.text) for line in lines])
+        # An alert quotes only numbered lines.
+        numbered = enumerate(lines, external_runs.last_line_number(tx, run_id) + 1)
+        shared = (run.attempt, run.task, run.project, now)
+        progress.add_lines(tx, [LogRow(run.id, run.fencing_token, n, *shared, it.level, it.text) for n, it in numbered])
     return run_id

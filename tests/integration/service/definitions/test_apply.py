@@ -56,7 +56,7 @@ def test_every_fault_is_reported_at_once_and_nothing_changes(world, file):
     with pytest.raises(InvalidDefinition) as refused:
         world.apply(file(FILE + more))
     assert [problem.line for problem in refused.value.problems] == [7, 8, 9]
-    for words in ("Did you mean 'command'", "never fires", "Did you mean 'warehouse'"):
+    for words in ("Did you mean 'command'", "is never due", "Did you mean 'warehouse'"):
         assert words in str(refused.value)
     assert contents(world) == before
 
@@ -186,3 +186,22 @@ def test_people_see_and_change_only_their_projects(world):
             editor.save(**change)
     with pytest.raises(Forbidden, match="needs the role starter"):
         world.acting_as(Actor("reader", "viewer")).run("ours")
+
+
+def test_a_changed_paused_key_warns_unless_the_task_is_already_so(world, file):
+    def warnings(paused):
+        text = f"tasks: {{job: {{command: 'true', schedule: {{every: 1h, paused: {paused}}}}}}}"
+        return " ".join(world.apply(file(text)).warnings)
+
+    assert warnings(False) == ""
+    assert "so the task is not paused. To pause it: duly pause job" in warnings(True)
+    world.pause("job")
+    assert "so the task stays paused. To resume it: duly resume job" in warnings(False)
+    assert warnings(True) == ""
+
+
+def test_pruning_warns_of_a_pause_that_a_person_made(world, file):
+    world.apply(file(FILE + "  spare: {command: 'true', schedule: {every: 1h, paused: true}}\n"))
+    world.pause("backup")
+    [warning] = world.apply(file("tasks: {other: {command: 'true'}}"), prune=True).warnings
+    assert "also removes its pause: backup." in warning

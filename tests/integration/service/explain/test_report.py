@@ -93,7 +93,7 @@ def test_a_pause_is_never_all_well(world):
     assert attention(world) == [("failed", "load", "duly resume load", [])]
     assert [(it.text.split(",")[0], it.task) for it in world.report().warnings] == [
         ("Paused", "load"),
-        ("Paused for part of the time", "post"),
+        ("Paused for part of this period", "post"),
     ]
 
 

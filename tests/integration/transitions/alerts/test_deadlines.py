@@ -212,12 +212,24 @@ def test_a_miss_is_predicted_once_as_soon_as_the_forecast_shows_it(world, mails)
     claims = world.at("2027-01-06T01:55").tick().claim()
     assert mails() == []
     world.at("2027-01-06T04:40")
-    assert mails() == ["report will miss its 06:00 UTC deadline"]
-    assert "report will end about 06:40 UTC, after its 06:00 UTC deadline; load is 100 minutes late." in mails.text
+    assert mails() == ["report will miss its 06:00 UTC deadline on 2027-01-06"]
+    assert "at about 06:40 UTC, after its 06:00 UTC deadline on 2027-01-06; load is 100 minutes late." in mails.text
     assert f"--run {claims[0].run.id}" in mails.text
     mails.restart()
     world.after("10m")
     assert len(mails()) == 1
+
+
+def test_each_days_prediction_names_its_date_and_an_end_that_differs_from_the_deadline(world, mails):
+    chain(world, PREDICT)
+    night_of(world, 5, load="3h10s")
+    world.after("2m")
+    assert mails()[-1] == "report will miss its 06:00 UTC deadline on 2027-01-06"
+    late = "at about 06:00:10 UTC, after its 06:00 UTC deadline on 2027-01-06, even if every task takes its usual time."
+    assert late in mails.text
+    night_of(world, 6, load="3h10s")
+    world.after("2m")
+    assert "report will miss its 06:00 UTC deadline on 2027-01-07" in mails()
 
 
 def test_it_says_so_when_the_night_recovers(world, mails):
@@ -228,8 +240,8 @@ def test_it_says_so_when_the_night_recovers(world, mails):
     assert len(mails()) == 1
     world.finish(claims).work()
     world.after("2m")
-    assert mails()[1:] == ["report is on time again for its 06:00 UTC deadline"]
-    assert "report has finished before its 06:00 UTC deadline." in mails.text
+    assert mails()[1:] == ["report is on time again for its 06:00 UTC deadline on 2027-01-06"]
+    assert "report has finished before its 06:00 UTC deadline on 2027-01-06." in mails.text
     assert len(morning(world, mails, 6)) == 2
 
 
@@ -237,11 +249,11 @@ def test_a_failure_upstream_is_a_predicted_miss_and_its_retry_a_recovery(world, 
     chain(world, PREDICT)
     night_of(world, 5)
     world.at("2027-01-06T01:00").work("failed")
-    assert mails() == ["report will miss its 06:00 UTC deadline"]
-    assert "report will miss its 06:00 UTC deadline: load failed (run 4): It exited with 1." in mails.text
+    assert mails() == ["report will miss its 06:00 UTC deadline on 2027-01-06"]
+    assert "will miss its 06:00 UTC deadline on 2027-01-06: load failed (run 4): It exited with 1." in mails.text
     world.at("2027-01-06T01:30").retry(4)
     assert len(mails()) == 2
-    assert "report will end about 05:30 UTC, before its 06:00 UTC deadline." in mails.text
+    assert "report will end at about 05:30 UTC, before its 06:00 UTC deadline on 2027-01-06." in mails.text
 
 
 def test_a_condition_that_will_give_up_on_a_late_task_is_a_predicted_miss(world, mails):
@@ -251,7 +263,7 @@ def test_a_condition_that_will_give_up_on_a_late_task_is_a_predicted_miss(world,
     world.at("2027-01-05T03:00").finish(claims).work()
     assert morning(world, mails) == []
     world.at("2027-01-06T02:30").tick().claim()
-    assert mails() == ["report will miss its 06:00 UTC deadline"]
+    assert mails() == ["report will miss its 06:00 UTC deadline on 2027-01-06"]
     assert "report will give up waiting for its condition; load is 90 minutes late." in mails.text
 
 

@@ -164,7 +164,7 @@ def test_jitter_only_delays_and_gives_each_occurrence_once(world):
 
 
 def test_a_rule_that_never_fires_is_refused_and_a_leap_day_is_not(world):
-    with pytest.raises(InvalidDefinition, match="never fires"):
+    with pytest.raises(InvalidDefinition, match="is never due"):
         world.save(tick={"schedule": "0 0 31 2 *"})
     world.save(tick={"schedule": "0 0 29 2 *"})
     assert world.next_run("tick") == world.time("2028-02-29T00:00")

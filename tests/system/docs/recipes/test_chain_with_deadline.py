@@ -19,7 +19,7 @@ def test_a_failed_night_alerts_and_is_repaired_in_each_way(read, mail):
     wait_for(lambda: len(mail.mails) == 3)
     assert mail.subjects == [
         "load failed",
-        "statement will miss its 06:00 UTC deadline",
+        "statement will miss its 06:00 UTC deadline on 2027-01-05",
         "statement did not finish in time",
     ]
     assert all("load failed (run 1)" in each.get_content() for each in mail.mails[1:])

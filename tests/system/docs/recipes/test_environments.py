@@ -21,7 +21,7 @@ def test_one_commit_deploys_differently_to_each_environment(read, tmp_path):
     assert "Reading from localhost" in reader.follow("Try a change in dev")
     reader.follow("Check each commit in CI")
 
-    assert reader.type("git rev-parse --short HEAD").strip() in deploy().splitlines()[-1]
+    assert reader.type("git rev-parse --short HEAD").strip() in deploy().splitlines()[-2]  # before the time zone
     prod = reader.store()
     assert prod.show("sales-report").state == "scheduled"
     assert "retries: 3" in prod.export("sales-report")
@@ -31,7 +31,10 @@ def test_one_commit_deploys_differently_to_each_environment(read, tmp_path):
     test = reader.store(f"sqlite:///{server}/test.db")
     assert (test.show("sales-report").state, "Reading from test-db" in test.export()) == ("paused", True)
 
-    reader.follow("Remove a task")
+    reader.follow("Remove a task", slice(3))
+    reader.folder = server
+    assert "- task cleanup" in reader.follow("Remove a task", slice(3, None))
+    assert len(prod.tasks()) == 2
     deploy()
     assert [task.name for task in prod.tasks()] == ["sales-report"]
     reader.follow("Undo a change")

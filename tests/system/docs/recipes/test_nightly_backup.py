@@ -12,7 +12,7 @@ def test_a_dump_restores_and_a_failed_night_deletes_nothing(read, mail):
         server.execute("create database shop")
         with psycopg.connect(server.url("shop")) as shop:
             shop.execute("create table orders as select n as id, n * 1.25 as total from generate_series(1, 1000) n")
-        reader = read("recipes/nightly-backup.md", {"$(date +%F)": "2027-01-04"})
+        reader = read("recipes/nightly-backup.md")
         reader.set_clock("2027-01-04 12:00")
         reader.env |= {"PGHOST": "127.0.0.1", "PGPORT": str(server.port), "PGUSER": "duly", "SHOP_PASSWORD": "secret"}
         reader.env["PATH"] += f":{server.programs}"

@@ -17,8 +17,9 @@ def test_a_success_a_failure_and_silence_are_seen_and_the_job_outlives_duly(read
     assert cron_runs("echo Deleted 12 files") == ""
 
     reader.set_clock("2027-01-06 03:00")
-    cron_runs("echo The disk is read-only >&2; exit 3", status=3)
-    assert "The disk is read-only" in wait_for(lambda: mail.mails)[0].get_content()
+    cron_runs("echo Cleaning; echo The disk is read-only >&2; exit 3", status=3)
+    lines = wait_for(lambda: mail.mails)[0].get_content().splitlines()
+    assert lines[-3:] == ["The end of its log:", "  | Cleaning", "  | The disk is read-only"]
 
     store = reader.store()
     reader.set_clock("2027-01-07 03:00")

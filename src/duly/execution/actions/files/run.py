@@ -82,7 +82,7 @@ def run(spec: FilesSpec, ctx: Context) -> dict[str, Any]:
     result |= {"to": str(to)} if to and done else {}
     for line in _left_out(batch):
         ctx.log.warning(line)
-    ctx.log.info(f"{spec.describe()}: {plural(done, 'file')}")
+    ctx.log.info(f"{spec.action} {plural(done, 'file')} in {folder}" + (f" → {to}" if to and done else ""))
     return result | ({"left_out": len(batch.left_out)} if batch.left_out else {})
 
 

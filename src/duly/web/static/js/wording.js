@@ -10,7 +10,7 @@ const CONTROLS = [
   [/Pass --draft to try the draft/, "To try the draft, tick “Try the draft” under Run now"],
   [/Try it with --draft, or run: duly .*/, "Tick “Try the draft”, or deploy it."],
   [/Save one with `duly apply --draft`, or run it without --draft/, "Untick “Try the draft”"],
-  [/Pass --skip-data if that is meant/, "Save again to be asked"],
+  [/To confirm, add --skip-data/, "Save again to be asked"],
   [/add --skip-data/, "tick the box that accepts skipping the data"],
   [/Retry without --from/, "Begin where it stopped"],
   [/overrule it with `duly mark`/, "mark it"],
