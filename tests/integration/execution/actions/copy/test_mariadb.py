@@ -112,7 +112,7 @@ def test_keys_that_a_collation_takes_for_one_stay_apart_or_are_refused(act, conn
     act("copy", upsert)
     assert target("select * from t order by v") == [("a", 1), ("A", 2), ("a ", 3)]
     target("drop table t", "create table t (k varchar(9) primary key, v int)")
-    with pytest.raises(ActionFailed, match="the key column 'k' cannot tell"):
+    with pytest.raises(ActionFailed, match="the key column 'k' cannot distinguish"):
         act("copy", upsert)
 
 
