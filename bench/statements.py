@@ -34,6 +34,7 @@ def _count_per_run(url: str, count: int, spacing: float, concurrency: int) -> di
         setattr(dialect, method, counted(name, getattr(dialect, method)))
     sa.event.listen(sa.Engine, "before_cursor_execute", counted("statements", lambda *_: None))
     with scheduler:
+        stopwatch.check_ready_before(due)
         time.sleep(due - 0.1 - time.time())
         counts.clear()
         stopwatch.wait_for_starts(count)
