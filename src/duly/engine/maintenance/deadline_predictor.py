@@ -30,7 +30,7 @@ class DeadlinePredictor:
 
     def step(self) -> float:
         with self._store.read() as tx:
-            if (generation := meta.read(tx, "generation")) != self._generation:
+            if (generation := meta.generation(tx)) != self._generation:
                 self._deadlines = [each for each in deadlines.everything(tx) if each.rule.predict]
                 self._generation, self._checked_at = generation, 0
         if self._deadlines and not 0 <= tx.now - self._checked_at < self._interval * SECOND:

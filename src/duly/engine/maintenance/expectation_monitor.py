@@ -55,7 +55,7 @@ class ExpectationMonitor:
         with self._store.read() as tx:
             overdue = expectations.overdue_runs(tx, tx.now)
             unanswered = approvals.overdue(tx, tx.now)
-            generation = meta.read(tx, "generation")
+            generation = meta.generation(tx)
             reminders_due = alert_state.any_due(tx, tx.now, "failing")
         self._in_batches(expectations.enforce, overdue)
         self._in_batches(partial(approvals.expire, check_failure=expectations.check_failure_streak), unanswered)
@@ -98,7 +98,7 @@ class ExpectationMonitor:
     def _check_success_deadlines(self) -> bool:
         """Check `success_every` for a batch of tasks. Returns whether more are due."""
         with self._store.read() as tx:
-            if (generation := meta.read(tx, "generation")) != self._generation:
+            if (generation := meta.generation(tx)) != self._generation:
                 self._generation = generation
                 self._next_checks = sorted((0, name) for name in success_every.candidates(tx))
             due: list[str] = []

@@ -9,6 +9,7 @@ from duly.model.permissions import EVERYTHING, Visibility
 from duly.model.runs.options import RunOptions, StopRequest
 from duly.model.runs.overrides import MARKED
 from duly.model.runs.state import RunState
+from duly.store.definitions.revisions import IS_DEPLOYED
 from duly.store.runs.come_due import has_come_due
 from duly.store.runs.queue import IS_PINNED_REVISION, is_held_by_pause, is_waiting
 from duly.store.sql import NOW, InList, Param, indexed_by, select_fields
@@ -17,8 +18,6 @@ from duly.store.tables.runs import runs, task_status
 from duly.store.tables.timetables import periods, timetables
 from duly.store.transaction import Tx
 from duly.timing.instants import Micros
-
-_IS_DEPLOYED = sa.and_(revisions.c.task == tasks.c.name, revisions.c.number == tasks.c.revision)
 
 
 class PendingRun(NamedTuple):
@@ -127,13 +126,13 @@ def tasks_expecting_success(tx: Tx) -> list[str]:
 
 def tasks_with_deadlines(tx: Tx, names: Collection[str] | None) -> list[tuple[str, str, str]]:
     """Return the name, zone and definition of each task that may have `finish_by`."""
-    query = sa.select(tasks.c.name, tasks.c.timezone, revisions.c.definition).join_from(tasks, revisions, _IS_DEPLOYED)
+    query = sa.select(tasks.c.name, tasks.c.timezone, revisions.c.definition).join_from(tasks, revisions, IS_DEPLOYED)
     query = query.where(tasks.c.watched, tx.among(tasks.c.name, names), revisions.c.definition.contains('"finish_by"'))
     return [(name, timezone, text) for name, timezone, text in tx.execute(indexed_by(query, tasks, "tasks_watched"))]
 
 
 def task_health(tx: Tx, names: Collection[str]) -> dict[str, TaskHealth]:
-    joined = tasks.join(task_status, task_status.c.task == tasks.c.name).join(revisions, _IS_DEPLOYED)
+    joined = tasks.join(task_status, task_status.c.task == tasks.c.name).join(revisions, IS_DEPLOYED)
     query = select_fields(TaskHealth, tasks, task_status, revisions).select_from(joined)
     return {each.task: each for each in tx.all(TaskHealth, query.where(tx.among(tasks.c.name, names)))}
 
