@@ -1,6 +1,7 @@
 """A worker goes on claiming while other transactions hold the rows of its runs."""
 
 import time
+from unittest.mock import Mock
 
 import psycopg
 import pytest
@@ -34,4 +35,35 @@ def test_results_that_are_locked_one_after_another_leave_room_for_claims(postgre
     buffer.retry_postponed(world.store)
     step()
     assert [world.show_run(run.id).state for run in runs] == ["succeeded"] * 2
+    world.close()
+
+
+@pytest.mark.parametrize(
+    ("obstacle", "odd_one", "transactions"),
+    [(None, ("succeeded", None), 1), ("lock", ("running", None), 13), ("bad value", ("failed", "not_recorded"), 13)],
+)
+def test_one_run_that_cannot_be_written_costs_the_others_few_transactions(
+    postgres_store_url, monkeypatch, obstacle, odd_one, transactions
+):
+    world, buffer = World(postgres_store_url), ResultBuffer()
+    world.save(**{f"job-{n}": {"schedule": "once"} for n in range(64)})
+    claims = world.tick().claim()
+    odd = claims[40].run.id
+    for claim in claims:
+        code = 2**40 if obstacle == "bad value" and claim.run.id == odd else 0
+        buffer.add(JobUpdate(claim, time.monotonic(), Outcome(exit_code=code)))
+    with psycopg.connect(postgres_store_url) as client:
+        if obstacle == "lock":
+            client.execute("SELECT FROM duly_runs WHERE id = %s FOR UPDATE", (odd,))
+        with pytest.raises((Contention, psycopg.DataError)), world.store.write(lock_timeout=0.01) as tx:
+            buffer.write(tx, tx.now)
+            raise Contention("The claim in the same transaction has met a lock.")
+        write = Mock(wraps=world.store.write)
+        monkeypatch.setattr(world.store, "write", write)
+        buffer.write_separately(world.store)
+        assert write.call_count == transactions
+        with world.store.write() as tx:
+            buffer.write(tx, tx.now)
+    found = {run.id: (run.state, run.reason) for run in world.runs(limit=100)}
+    assert found == {claim.run.id: ("succeeded", None) for claim in claims} | {odd: odd_one}
     world.close()

@@ -44,7 +44,7 @@ class _Postponed:
 
 
 class ResultBuffer:
-    """The updates that are not yet committed. Any thread may add; only the worker's loop writes.
+    """The updates that are not yet committed. Any thread may add; only one at a time writes.
 
     Those of a run whose rows another transaction has locked are postponed, so that the other runs go on.
     """
@@ -63,6 +63,11 @@ class ResultBuffer:
     def __bool__(self) -> bool:
         return bool(self._incoming or self._uncommitted)
 
+    @property
+    def new_updates(self) -> int:
+        """How many updates wait, or 0 while earlier ones have to be written again."""
+        return 0 if self._uncommitted or self._has_met_lock else len(self._incoming)
+
     def write(self, tx: Tx, now: Micros) -> list[Claim]:
         """Write the updates and return the claims that have ended. Call `written` after the commit."""
         count = min(len(self._incoming), self._MAX_PER_COMMIT - len(self._uncommitted))
@@ -79,13 +84,23 @@ class ResultBuffer:
         self._uncommitted = []
 
     def write_separately(self, store: Store) -> None:
-        """Write each run's updates in a transaction of their own, so that no bad value or locked row blocks others."""
+        """Write the updates without a claim, so that no bad value or locked row blocks the others.
+
+        A group of runs that fails is split in two, so one such run costs a few transactions and not one for each run.
+        """
         by_run: dict[int, list[JobUpdate]] = defaultdict(list)
         for update in self._uncommitted:
             by_run[update.claim.run.id].append(update)
-        for run_id, updates in by_run.items():
-            kept = _write_alone(store, updates)
-            self._uncommitted = [update for update in self._uncommitted if update.claim.run.id != run_id] + (kept or [])
+        groups = [list(by_run)] if by_run else []
+        while groups:
+            ids = groups.pop()
+            updates = [update for run_id in ids for update in by_run[run_id]]
+            kept = _write_alone(store, updates) if len(ids) == 1 else _write_together(store, updates)
+            if kept is None and (half := len(ids) // 2):
+                groups += ids[half:], ids[:half]
+                continue
+            done = set(ids)
+            self._uncommitted = [it for it in self._uncommitted if it.claim.run.id not in done] + (kept or [])
             if kept is None:
                 self._postpone(updates)
                 self._has_met_lock = True
@@ -135,6 +150,18 @@ def _write_alone(store: Store, updates: list[JobUpdate]) -> list[JobUpdate] | No
         log.exception("What run %d reported cannot be stored", updates[0].claim.run.id)
         failure = Outcome("failed", "not_recorded", f"Its result could not be stored: {error!a:.300}")
         return [update._replace(payload=failure) for update in _results_of(updates)]
+    return _results_of(updates)
+
+
+def _write_together(store: Store, updates: list[JobUpdate]) -> list[JobUpdate] | None:
+    """Like `_write_alone`, for several runs. Also returns None for a bad value, since its run is not yet known."""
+    try:
+        with store.write(lock_timeout=_SHORTEST_WAIT) as tx:
+            _write(tx, tx.now, updates)
+    except Exception as error:
+        if isinstance(error, StoreUnavailable) and not isinstance(error, Contention):
+            raise
+        return None
     return _results_of(updates)
 
 
