@@ -3,7 +3,7 @@
 import math
 import threading
 import time
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import replace
 from functools import partial
 
@@ -11,6 +11,7 @@ from duly.engine.heartbeat import BEATS_PER_LEASE, Heartbeat
 from duly.engine.worker.attempt import AttemptRunner
 from duly.engine.worker.batching import BatchWindow
 from duly.engine.worker.look_ahead import LookAhead
+from duly.engine.worker.parallel_write import ParallelWrite
 from duly.engine.worker.result_buffer import ResultBuffer
 from duly.engine.worker.threads import JobThreads
 from duly.errors import StoreUnavailable
@@ -33,7 +34,7 @@ ClaimKey = tuple[int, int]
 """A run's id and the fencing token of its claim."""
 
 _MAX_CLAIM = 512
-_HALVE_FROM = 128
+_LARGE_BATCH = 64  # for fewer runs, a second transaction costs more than it saves
 _MAX_EARLY = 64  # each waits in a thread of its own
 _REPORT_EVERY = 0.2
 _LOCK_TIMEOUT = 0.25
@@ -63,12 +64,9 @@ class Worker:
         self._attempts: dict[ClaimKey, AttemptRunner] = {}
         self._draining = False
         self._reloads = 0
-        self._claimed_reloads = 0
-        # A server can record one half of the slots while the other half's jobs run. SQLite would fight for the GIL.
-        self._works_in_halves = settings.concurrency >= _HALVE_FROM and not store.dialect.has_one_writer
-        self._largest_claim = min(settings.concurrency // (2 if self._works_in_halves else 1), _MAX_CLAIM)
-        self._claims_ahead = False
-        """The next transaction is not to wait for the batch that has just begun."""
+        # A server can record the results of one half of the slots while the other half is claimed.
+        self._has_two_writers = settings.concurrency >= 2 * _LARGE_BATCH and not store.dialect.has_one_writer
+        self._largest_claim = min(settings.concurrency // (2 if self._has_two_writers else 1), _MAX_CLAIM)
         # Monotonic deadlines. A signal brings one forward to 0.
         self._claim_at = 0.0
         self._reconcile_at = 0.0
@@ -104,17 +102,16 @@ class Worker:
         now = time.monotonic()
         if self._claimant.id != self._heartbeat.id:  # it has joined again, and counts reloads from 0
             self._claimant = replace(self._claimant, id=self._heartbeat.id)
-            self._reloads = self._claimed_reloads = 0
+            self._reloads = 0
         self._reload_if_asked(self._heartbeat.reloads)
-        if self._claims_ahead:
-            self._claims_ahead = False
-        elif wait := self._batch.remaining():
+        if wait := self._batch.remaining():
             return wait
-        else:
-            self._threads.spread_batch()
+        self._threads.spread_batch()
         self._results.retry_postponed(self._store)
-        if self._results or now >= self._next_transaction():
-            self._record_and_claim(now)
+        if self._is_flooded(now):
+            self._record_and_claim_in_parallel(now)
+        elif self._results or now >= self._next_transaction():
+            self._record_and_claim(now, self._results)
         if self._results or self._batch.is_open():
             return 0
         if self._draining and not self._attempts:
@@ -133,7 +130,21 @@ class Worker:
     def _has_slot(self) -> bool:
         return not self._draining and self.load < self._settings.concurrency
 
-    def _record_and_claim(self, now: float) -> None:
+    def _is_flooded(self, now: float) -> bool:
+        """Return whether a large batch of results waits, and a large batch of runs can be claimed without its slots."""
+        if not self._has_two_writers or self._draining or self._claim_at > 0 or now >= self._reconcile_at:
+            return False
+        return min(self._results.new_updates, self._settings.concurrency - self.load) >= _LARGE_BATCH
+
+    def _record_and_claim_in_parallel(self, now: float) -> None:
+        recording = ParallelWrite(self._store, self._results, _LOCK_TIMEOUT)
+        try:
+            self._record_and_claim(now, ResultBuffer())
+        finally:
+            self._forget(map(_key, recording.wait()))
+            self._claim_at = 0  # the claim has not seen the runs that these results let start
+
+    def _record_and_claim(self, now: float, results: ResultBuffer) -> None:
         reconciling = now >= self._reconcile_at
         self._claim_at = now + min(self._settings.poll.total_seconds(), LONGEST_SLEEP / SECOND)
         if reconciling:
@@ -141,28 +152,31 @@ class Worker:
         try:
             with self._store.write(lock_timeout=_LOCK_TIMEOUT) as tx:
                 clock_offset = time.monotonic() - tx.now / SECOND
-                ended = {_key(claim) for claim in self._results.write(tx, tx.now)}
-                stops, claims = self._reconcile(tx, ended) if reconciling else ({}, [])
-                free = self._free_slots(tx, self.load - len(ended) + len(claims))
-                early = self._claim_early(tx, free, clock_offset)
-                if early is None:
-                    claims += self._claim(tx, free, clock_offset)
-                connections = catalog.current(tx).connections if claims or early else {}
+                ended = {_key(claim) for claim in results.write(tx, tx.now)}
+                stops, found = self._reconcile(tx, ended) if reconciling else ({}, [])
+                free = self._free_slots(tx, self.load - len(ended) + len(found))
+                early = self._claim_early(tx, free)
+                claimed = early or (claim_runs(tx, tx.now, self._claimant, free) if free else Claimed([], None))
+                connections = catalog.current(tx).connections if found or claimed.claims else {}
         except Exception as error:
             # The commit may have gone through with only its reply lost. Reconciling finds such claims.
             self._reconcile_at = self._claim_at = 0
             if isinstance(error, Contention) or not isinstance(error, StoreUnavailable):
-                self._results.write_separately(self._store)
+                results.write_separately(self._store)
             raise
-        self._results.written()
-        for key in ended:
-            self._attempts.pop(key, None)
+        results.written()
+        self._forget(ended)
         for key, reason in stops.items():
             self._attempts[key].stop.request(reason)
-        self._reload_if_asked(self._claimed_reloads)
-        self._start(claims, connections)
+        self._plan_next(claimed, tx.now, clock_offset)
+        self._reload_if_asked(claimed.reloads)
+        self._start(found if early else found + claimed.claims, connections)
         if early:
-            self._start_when_due(early, connections, clock_offset)
+            self._start_when_due(early.claims, connections, clock_offset)
+
+    def _forget(self, ended: Iterable[ClaimKey]) -> None:
+        for key in ended:
+            self._attempts.pop(key, None)
 
     def _reconcile(self, tx: Tx, ended: set[ClaimKey]) -> tuple[dict[ClaimKey, str], list[Claim]]:
         """Compare with the store. Returns the jobs that must stop, and our claims that were never started."""
@@ -180,23 +194,17 @@ class Worker:
         self._heartbeat.unregister_lost_tasks(tx)
         return max(0, min(self._settings.concurrency - load, self._largest_claim))
 
-    def _claim_early(self, tx: Tx, free: int, clock_offset: float) -> list[Claim] | None:
+    def _claim_early(self, tx: Tx, free: int) -> Claimed | None:
         """Return the early claims, or None if the queue needs an ordinary claim."""
-        claimed = claim_early(tx, tx.now, self._claimant, min(free, _MAX_EARLY)) if self._look_ahead.take() else None
-        return self._plan_next(claimed, tx.now, clock_offset) if claimed else None
+        return claim_early(tx, tx.now, self._claimant, min(free, _MAX_EARLY)) if self._look_ahead.take() else None
 
-    def _claim(self, tx: Tx, free: int, clock_offset: float) -> list[Claim]:
-        return self._plan_next(claim_runs(tx, tx.now, self._claimant, free), tx.now, clock_offset) if free else []
-
-    def _plan_next(self, claimed: Claimed, now: Micros, clock_offset: float) -> list[Claim]:
-        """Note when to claim again, and return the claims."""
+    def _plan_next(self, claimed: Claimed, now: Micros, clock_offset: float) -> None:
+        """Note when to claim again."""
         if claimed.again_at == now:
             self._claim_at = 0
         elif claimed.again_at is not None:
             self._claim_at = min(self._claim_at, claimed.again_at / SECOND + clock_offset)
-        self._claimed_reloads = claimed.reloads
         self._look_ahead.expect(claimed.next_due, clock_offset)
-        return claimed.claims
 
     def _add_attempts(
         self, claims: list[Claim], connections: Mapping[str, str], on_end: Callable[[], None]
@@ -213,7 +221,6 @@ class Worker:
         attempts = self._add_attempts(claims, connections, self._job_ended)
         if self._claim_at == 0 and len(attempts) > 1:
             # More is waiting. Short jobs get a moment to end together, or each would cost a commit of its own.
-            self._claims_ahead = self._works_in_halves and not self._batch.is_open()
             self._batch.open(len(attempts))
             self._threads.run_batch(attempts)
         else:
