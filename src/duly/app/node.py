@@ -31,6 +31,8 @@ from duly.text import abridged
 
 log = logging.getLogger(__name__)
 
+_DEBOUNCE = 0.5  # a step reads the changed definitions again, and a script may change them many times a second
+
 
 class Node:
     """Starts and stops the loops. `service` names the node whose worker process this is, which does the maintenance."""
@@ -80,7 +82,7 @@ class Node:
             launcher = self._add_worker(settings, program, import_path, claims_early=claims_early)
             if only_task is None:
                 self._add_file_watcher(settings)
-                self._add_for_definitions(Loop("warm-up", WarmUp(store, settings, launcher).step))
+                self._add_for_definitions("warm-up", WarmUp(store, settings, launcher).step)
         if service is None and only_task is None:
             self._add_maintenance(settings, serves_web="web" in roles)
 
@@ -101,8 +103,9 @@ class Node:
         self._wakers["work"] = self.worker.look_for_work
         return launcher
 
-    def _add_for_definitions(self, loop: Loop) -> None:
+    def _add_for_definitions(self, name: str, step: Callable[[], float]) -> None:
         """Add a loop that sleeps long while no task needs it, and is woken when the definitions change."""
+        loop = Loop(name, step, debounce=_DEBOUNCE)
         self._loops.append(loop)
         self._woken_by_definitions.append(loop)
 
@@ -113,7 +116,7 @@ class Node:
     def _add_file_watcher(self, settings: Settings) -> None:
         watcher = FileWatcher(self._store, settings, self.heartbeat)
         self._resources.callback(watcher.close)
-        self._add_for_definitions(Loop("files", watcher.step))
+        self._add_for_definitions("files", watcher.step)
 
     def _add_maintenance(self, settings: Settings, *, serves_web: bool) -> None:
         sender = Loop("outbox", AlertSender(self._store, settings).step)
@@ -127,7 +130,7 @@ class Node:
             Loop("retention", Pruner(self._store, settings).step),
         ]
         monitor = TriggerMonitor(self._store, settings, self.heartbeat, serves_web=serves_web)
-        self._add_for_definitions(Loop("triggers", monitor.step))
+        self._add_for_definitions("triggers", monitor.step)
         if settings.heartbeat_url:
             self._loops.append(Loop("ping", MonitorPing(settings, self.is_healthy).step))
 

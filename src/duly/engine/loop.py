@@ -46,14 +46,20 @@ _OUTAGE_LOG = _OutageLog()
 
 
 class Loop:
-    """Calls `step` in a thread. `step` returns the seconds until it wants to be called again."""
+    """Calls `step` in a thread. `step` returns the seconds until it wants to be called again.
 
-    def __init__(self, name: str, step: Callable[[], float], max_backoff: float = _MAX_BACKOFF) -> None:
+    A wake-up within `debounce` seconds after a step takes effect only when they are over.
+    """
+
+    def __init__(
+        self, name: str, step: Callable[[], float], max_backoff: float = _MAX_BACKOFF, *, debounce: float = 0
+    ) -> None:
         self.name = name
+        self._debounce = debounce
         self._max_backoff = min(max_backoff, _MAX_BACKOFF)
         self._step = step
         self._woken = threading.Event()
-        self._stopping = False
+        self._stopping = threading.Event()
         self._error: str | None = None
         self._has_logged_error = False
         self._step_began: float | None = None
@@ -67,7 +73,7 @@ class Loop:
             self._woken.set()
 
     def request_stop(self) -> None:
-        self._stopping = True
+        self._stopping.set()
         self._woken.set()
 
     def join(self, timeout: float) -> None:
@@ -88,7 +94,7 @@ class Loop:
         backoff = _FIRST_BACKOFF
         while True:
             self._woken.clear()
-            if self._stopping:
+            if self._stopping.is_set():
                 return _OUTAGE_LOG.leave(self, works=False)
             self._step_began = time.monotonic()
             try:
@@ -105,7 +111,12 @@ class Loop:
                 self._error, self._has_logged_error, backoff = None, False, _FIRST_BACKOFF
             self._step_began = None
             if delay > 0:
-                self._woken.wait(delay)
+                self._sleep(delay)
+
+    def _sleep(self, seconds: float) -> None:
+        quiet_until = time.monotonic() + min(seconds, self._debounce)
+        if self._woken.wait(seconds) and (early := quiet_until - time.monotonic()) > 0:
+            self._stopping.wait(early)
 
     def _log_failure(self, error: Exception) -> None:
         text = str(error) or repr(error)
