@@ -84,6 +84,8 @@ class ExpectationMonitor:
         """Report the workers that have been missing for `GRACE`, and clear the reports of those that are back."""
         with self._store.read() as tx:
             missing, reported = no_worker.missing_workers(tx, tx.now), no_worker.reported(tx, tx.now)
+        if tx.now - self._workers_checked_at > GRACE:  # after a sleep or a jump of the clock, every worker looks gone
+            self._missing_since = {}
         self._workers_checked_at = now = tx.now
         self._missing_since = {worker: min(now, self._missing_since.get(worker, now)) for worker in missing}
         to_report = [it for it, since in self._missing_since.items() if now - since >= GRACE and it not in reported]

@@ -6,8 +6,9 @@ from duly.engine.maintenance.rescuer import Rescuer
 def settled(world, mails):
     for _ in range(3):
         mails()
-        world.after("2m")
-        mails()
+        for _ in range(2):
+            world.after("1m")
+            mails()
         mails.restart()
     return mails()
 
@@ -119,3 +120,14 @@ def test_a_worker_that_restarts_within_the_grace_alerts_nobody(world, mails):
     mails()
     world.add_worker()
     assert settled(world, mails) == []
+
+
+def test_a_machine_that_sleeps_twice_in_a_row_does_not_report_its_own_worker_missing(world, mails):
+    world.save(job={})
+    world.run("job")
+    world.workers.clear()  # the check comes before the heartbeat each time
+    for _ in range(2):
+        world.after("1h")
+        assert mails() == []
+    world.after("1m")
+    assert mails() == ["No live worker serves the category default"]
