@@ -44,15 +44,21 @@ class Cluster:
         self.proxies: dict[str, Proxy] = {}
         self.clocks: dict[str, Clock] = {}
         for name in "abcdefgh"[:size]:
-            url, clock = self.url, self.clock
+            clock = self.clock
             if self.server:
                 self.proxies[name] = stack.enter_context(Proxy(self.server.port))
-                url = self.proxies[name].before(url)
                 clock = self.clocks[name] = Clock(folder / f"{name}.clock")
             env = with_hooks(CHAOS_CLOCK=clock.path, CHAOS_NODE=name, CHAOS_WITHOUT=without)
             env |= {"no_proxy": "127.0.0.1", "DULY_ROLES": "scheduler,worker,web", "DULY_PORT": "0"}
-            node = NodeProcess(url, folder, name, env=env, lease=f"{LEASE:.0f}s", keep_runs=10**7, concurrency=32)
+            slots = 128 if name == "a" else 32  # with that many, a worker writes results on a second connection
+            lease = f"{LEASE:.0f}s"
+            node = NodeProcess(self.url, folder, name, env=env, lease=lease, keep_runs=10**7, concurrency=slots)
             self.nodes.append(stack.enter_context(closing(node)))
+
+    def start(self, *, through_proxies: bool = False) -> None:
+        for node in self.nodes:
+            node.use_store(self.proxies[node.name].before(self.url) if through_proxies else self.url)
+            node.start()
 
     def step_clock(self, seconds: float) -> bool:
         if self.server:

@@ -46,11 +46,8 @@ def run(kind: StoreKind, options: Options, folder: Path) -> Report:
         cluster.store.open()
         if "key" in options.without:
             sabotage.drop_unique_key(cluster.store)
-        for node in cluster.nodes:
-            node.start()
+        _start_nodes(cluster)
         # Only then the workload, or what comes due while they start would be queued ahead of the bystander.
-        service = Service(cluster.store, Settings())
-        _wait(lambda: sum(view.worker is not None for view in service.nodes()) >= options.nodes)
         workload = Workload(folder / "executions.log", cluster.receiver.url, cluster.clock.now(), options.ticks)
         operator = Operator(cluster.store, workload)
         operator.service.define(workload.definitions())
@@ -63,6 +60,10 @@ def run(kind: StoreKind, options: Options, folder: Path) -> Report:
         operator.race.run(options.race, Random(options.seed))
         fault_free = evidence.FaultFreeSpan(race_began, cluster.clock.now(), race_began_monotonic)
 
+        left = []
+        if cluster.proxies:  # only now: on a busy machine they add milliseconds to each statement, and delay all runs
+            left = cluster.stop(_TIMEOUT)
+            _start_nodes(cluster, through_proxies=True)
         injector = FaultInjector(cluster, workload, operator, options.seed)
         injector.run(options.faults, options.pace)
         faults_ended = time.monotonic()
@@ -76,7 +77,7 @@ def run(kind: StoreKind, options: Options, folder: Path) -> Report:
         # Alerts are paced and retried over minutes, which the clock is made to pass quickly.
         _wait(lambda: not (evidence.pending(cluster.store) and cluster.step_clock(10)))
 
-        left = cluster.stop(_TIMEOUT)
+        left += cluster.stop(_TIMEOUT)
         found = evidence.gather(cluster.store, workload, cluster.receiver.messages)
         found.processes_left, found.fault_free, found.sent = left, fault_free, outside.sent
         found.repairs = repairs.log()
@@ -94,6 +95,12 @@ def run(kind: StoreKind, options: Options, folder: Path) -> Report:
         logs.count("Rejoining under a new name"),
         re.findall(r"^Traceback.*\n(?: .*\n)*(.*)", logs, re.MULTILINE),
     )
+
+
+def _start_nodes(cluster: Cluster, *, through_proxies: bool = False) -> None:
+    cluster.start(through_proxies=through_proxies)
+    service = Service(cluster.store, Settings())
+    _wait(lambda: sum(view.worker is not None for view in service.nodes()) >= len(cluster.nodes))
 
 
 def _count_runs(cluster: Cluster, task: str) -> int:

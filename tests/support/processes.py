@@ -86,6 +86,10 @@ class NodeProcess:
         threading.Thread(target=self._copy_log, args=(self._service.stdout,), daemon=True).start()
         return self
 
+    def use_store(self, url: str) -> None:
+        """Set the store's URL for the next start."""
+        self._env["DULY_DATABASE_URL"] = url
+
     def _copy_log(self, pipe: IO[bytes]) -> None:
         with pipe, suppress(FileNotFoundError), self._log.open("ab", buffering=0) as log:
             log.writelines(pipe)
