@@ -1,5 +1,6 @@
 """Keeps jobs from inheriting the worker's ignored and blocked signals, and its raised limit on open files."""
 
+import _signal  # type: ignore[import-not-found]  # `signal` wraps each answer in an enum, at 20 times the cost
 import os
 import resource
 import signal
@@ -39,4 +40,4 @@ def stop_passing_on_signals() -> None:
 
 
 def _ignored_signals() -> list[int]:
-    return [number for number in _SIGNALS if signal.getsignal(number) is signal.SIG_IGN]
+    return [number for number in _SIGNALS if _signal.getsignal(number) == _signal.SIG_IGN]
