@@ -232,11 +232,8 @@ class Launcher:
     def _take_function_child(self, call: FunctionCall, handler: ChildRequestHandler) -> WarmChild:
         scope = handler.scope
         interpreter = _interpreter(scope.resolve(scope.interpreter), scope) if scope.interpreter else sys.executable
-        task, name = scope.task, scope.attempt.job.task
-        key = PoolKey(
-            interpreter, task.folder, scope.setup, _env(scope), True, task.registered, name, scope.access.limits
-        )
-        key = self._sharing.key_for(key, call)
+        key = PoolKey.for_functions(scope.task, interpreter, scope.setup, _env(scope))
+        key = self._sharing.key_for(key._replace(task=scope.attempt.job.task, limits=scope.access.limits), call)
         spawn = partial(self._spawn_child, key, scope)
         if scope.access.run_as:  # a template says which process it has forked, and so which one the worker may kill
             return self._pool.take(key, spawn)

@@ -22,7 +22,7 @@ def spare_for(task: Task) -> Spare | None:
     if task.interpreter or spec.interpreter or any("${" in value for value in env.values()):
         return None
     if spec.python and spec.isolation == "process":
-        key = PoolKey(sys.executable, task.folder, spec.setup or task.setup, tuple(env.items()), True, task.registered)
+        key = PoolKey.for_functions(task, sys.executable, spec.setup or task.setup, tuple(env.items()))
         return Spare(key, _FOR_TEMPLATES)
     if (action := spec.data_action) and not spec.plugin:
         return Spare(

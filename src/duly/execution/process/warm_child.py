@@ -17,6 +17,7 @@ from duly.execution.process.process import JobProcess
 from duly.execution.process.untrusted import check_message
 from duly.model.runs.outcome import LARGEST_RESULT, Outcome
 from duly.model.tasks.projects import ProjectLimits
+from duly.model.tasks.task import Task
 
 RequestKind = Literal["load", "python", "data", "items", "finish"]
 """Import a function, call one, call a data action, list the items of `for_each`, or end the open transactions."""
@@ -38,6 +39,11 @@ class PoolKey(NamedTuple):
     """A project with limits shares no child with another."""
     shared_for: tuple[str, ...] | None = None
     """Instead of a `task`: the function and middleware whose tasks share the child."""
+
+    @classmethod
+    def for_functions(cls, task: Task, interpreter: str, setup: str | None, env: tuple[tuple[str, str], ...]) -> Self:
+        """Return the key of a process that can run the task's functions, and has run none yet."""
+        return cls(interpreter, task.folder, setup, env, runs_functions=True, is_registered=task.registered)
 
     def for_any_task(self) -> "PoolKey":
         """Return the key of a process that has run no task yet."""

@@ -101,7 +101,7 @@ def claim_all(tx: Tx, now: Micros, claimant: Claimant, limit: int) -> list[Claim
 def reclaim(tx: Tx, ids: Collection[int]) -> list[Claim]:
     """Rebuild the claims of running runs, as they were handed out."""
     claims = [Claim(run, parsed.definition(run.definition), holds_locks=True) for run in queue.claimed(tx, ids)]
-    return [_complete(tx, claim) for claim in claims]
+    return [complete(tx, claim) for claim in claims]
 
 
 def _next_check(now: Micros, state: QueueState, unfinished: set[str]) -> Micros | None:
@@ -157,7 +157,7 @@ def _admit(
             claim.holds_locks = True
         if run.required_locks and reserved_locks(run.required_locks):
             reservations.remove(tx, [run.id], wake=not claim.holds_locks)
-        admitted.append(_complete(tx, claim))
+        admitted.append(complete(tx, claim))
     if locks:
         locks.drop_lapsed_reservations()
     return admitted, examined
@@ -181,7 +181,7 @@ def _can_lock(
     return False
 
 
-def _complete(tx: Tx, claim: Claim) -> Claim:
+def complete(tx: Tx, claim: Claim) -> Claim:
     """Add what the job needs from the store."""
     claim.limits = catalog.current(tx).limits.get(claim.task.project)
     if claim.task.window and claim.run.origin != "backfill":

@@ -14,7 +14,7 @@ from duly.store.transaction import Tx
 from duly.timing.instants import Micros
 from duly.transitions.definitions import catalog, parsed
 from duly.transitions.runs import routing
-from duly.transitions.runs.claim import LEAD, Claimed, needs_admission
+from duly.transitions.runs.claim import LEAD, Claimed, complete, needs_admission
 from duly.transitions.runs.claimed import Claim
 from duly.transitions.schedules.misfire import MisfireDecision, decide
 
@@ -45,10 +45,9 @@ def claim_early(tx: Tx, now: Micros, claimant: Claimant, limit: int) -> Claimed 
     tasks.advance(tx, [(each.claim.run.task, *each.decision.position) for each in planned])
     if len(planned) < len(upcoming):
         tx.signal("schedule")
-    claims = [each.claim for each in planned]
+    claims = [complete(tx, each.claim) for each in planned]
     for claim in claims:
         claim.run = claim.run._replace(id=ids[claim.run.task])
-        claim.limits = catalog.current(tx).limits.get(claim.task.project)
     following = [state.next_due, *(each.decision.position[1] for each in planned)]
     return Claimed(claims, state.next_delayed, min(filter(None, following), default=None), state.reloads or 0)
 
