@@ -76,6 +76,16 @@ def test_a_file_runs_once_it_has_stopped_changing(inbox):
     assert inbox.world.why("load").cause == "waiting_for_file"
 
 
+def test_an_edit_of_the_task_does_not_restart_the_wait_for_a_stable_file(inbox):
+    inbox.save()
+    inbox.put("a.csv")
+    inbox.look()
+    for edition, runs in enumerate([[], ["a.csv"]]):
+        inbox.save(params={"edition": edition})
+        inbox.look("15s")
+        assert inbox.runs == runs
+
+
 def test_a_restart_and_a_second_node_double_nothing(inbox):
     world = inbox.world
     inbox.save()

@@ -101,6 +101,10 @@ class FolderWatch:
         until_scan = max(0.0, self._scan_at - self._clock())
         return min(until_scan, 0.01 if moved else _REFILL_EVERY) if self._ready else until_scan
 
+    def continue_from(self, earlier: "FolderWatch") -> None:
+        """Keep how long each file has been unchanged, so that an edit of the task does not restart `stable_for`."""
+        self._unchanged_since = earlier._unchanged_since
+
     def report_if_stuck(self) -> None:
         """Note a file system that does not answer. Another thread calls this, since `step` is the one that hangs."""
         if (deadline := self._answer_by) is not None and self._clock() > deadline:
@@ -167,18 +171,18 @@ class FolderWatch:
 
     def _choose(self, candidates: list[_Candidate], listed_at: float) -> None:
         """Line up the complete files, oldest first. Rest is measured here, as a file server's clock may be wrong."""
-        before, self._unchanged_since, now = self._unchanged_since, {}, self._clock()
+        before, after, now = self._unchanged_since, {}, self._clock()
         ready, incomplete = [], []
         for candidate in sorted(candidates):
             found = candidate.found
             stamp, since = before.get(found.name, ("", now))
             since = since if stamp == found.stamp else now
-            self._unchanged_since[found.name] = found.stamp, since
+            after[found.name] = found.stamp, since
             if self._is_complete(found, max(0.0, listed_at - since)):
                 ready.append(candidate)
             else:
                 incomplete.append(found)
-        self._ready = deque(ready)
+        self._ready, self._unchanged_since = deque(ready), after
         self._unreadable = {name: why for name, why in self._unreadable.items() if name in self._unchanged_since}
         self._incomplete = self._describe_incomplete(incomplete) if incomplete else None
 

@@ -62,9 +62,11 @@ class FileWatcher:
                     kept[task.name] = watch
                 else:
                     free.append((task, trigger))
-        self.watches = kept
+        before, self.watches = self.watches, kept
         for task, trigger in free:
             if watch := self._take_over(task, node, trigger):
+                if earlier := before.get(task.name):
+                    watch.continue_from(earlier)
                 self.watches[task.name] = watch
 
     def _take_over(self, task: TaskRecord, node: str, seen: TriggerRecord | None) -> FolderWatch | None:
