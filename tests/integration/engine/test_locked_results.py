@@ -9,6 +9,7 @@ import pytest
 from duly.engine.worker.result_buffer import JobUpdate, ResultBuffer
 from duly.model.runs.outcome import Outcome
 from duly.store.dialects.base import Contention
+from tests.support.waiting import wait_for
 from tests.support.world import World
 
 
@@ -40,7 +41,7 @@ def test_results_that_are_locked_one_after_another_leave_room_for_claims(postgre
 
 @pytest.mark.parametrize(
     ("obstacle", "odd_one", "transactions"),
-    [(None, ("succeeded", None), 1), ("lock", ("running", None), 13), ("bad value", ("failed", "not_recorded"), 13)],
+    [(None, ("succeeded", None), 2), ("lock", ("running", None), 2), ("bad value", ("failed", "not_recorded"), 14)],
 )
 def test_one_run_that_cannot_be_written_costs_the_others_few_transactions(
     postgres_store_url, monkeypatch, obstacle, odd_one, transactions
@@ -66,4 +67,22 @@ def test_one_run_that_cannot_be_written_costs_the_others_few_transactions(
             buffer.write(tx, tx.now)
     found = {run.id: (run.state, run.reason) for run in world.runs(limit=100)}
     assert found == {claim.run.id: ("succeeded", None) for claim in claims} | {odd: odd_one}
+    world.close()
+
+
+def test_many_locked_runs_cost_one_transaction_to_find_and_one_to_check_again(postgres_store_url, monkeypatch):
+    world, buffer = World(postgres_store_url), ResultBuffer()
+    world.save(**{f"job-{n}": {"schedule": "once"} for n in range(64)})
+    for claim in world.tick().claim():
+        buffer.add(JobUpdate(claim, time.monotonic(), Outcome()))
+    with psycopg.connect(postgres_store_url) as client:
+        client.execute("SELECT FROM duly_runs FOR UPDATE")
+        with pytest.raises(Contention), world.store.write(lock_timeout=0.01) as tx:
+            buffer.write(tx, tx.now)
+        monkeypatch.setattr(world.store, "write", write := Mock(wraps=world.store.write))
+        buffer.write_separately(world.store)
+        buffer.retry_postponed(world.store)
+        assert (write.call_count, buffer.postponed_results) == (2, 64)
+    wait_for(lambda: buffer.retry_postponed(world.store) or not buffer.postponed_results)
+    assert len(world.runs(state="succeeded", limit=100)) == 64
     world.close()

@@ -3,6 +3,7 @@
 import logging
 import time
 from collections import defaultdict, deque
+from collections.abc import Collection
 from dataclasses import dataclass, field, replace
 from typing import NamedTuple
 
@@ -91,6 +92,8 @@ class ResultBuffer:
         by_run: dict[int, list[JobUpdate]] = defaultdict(list)
         for update in self._uncommitted:
             by_run[update.claim.run.id].append(update)
+        if locked := _locked(store, by_run):
+            self._settle([update for run_id in locked for update in by_run.pop(run_id)], None)
         groups = [list(by_run)] if by_run else []
         while groups:
             ids = groups.pop()
@@ -98,31 +101,36 @@ class ResultBuffer:
             kept = _write_alone(store, updates) if len(ids) == 1 else _write_together(store, updates)
             if kept is None and (half := len(ids) // 2):
                 groups += ids[half:], ids[:half]
-                continue
-            done = set(ids)
-            self._uncommitted = [it for it in self._uncommitted if it.claim.run.id not in done] + (kept or [])
-            if kept is None:
-                self._postpone(updates)
-                self._has_met_lock = True
+            else:
+                self._settle(updates, kept)
 
     def retry_postponed(self, store: Store) -> None:
         """Try the postponed updates whose time has come, and warn once of those that stay locked."""
         now = time.monotonic()
-        for run_id, waiting in [each for each in self._postponed.items() if each[1].retry_at <= now]:
-            if (kept := _write_alone(store, waiting.updates)) is not None:
+        due = {run_id: waiting for run_id, waiting in self._postponed.items() if waiting.retry_at <= now}
+        locked, overdue = _locked(store, due), []
+        for run_id, waiting in due.items():
+            if run_id not in locked and (kept := _write_alone(store, waiting.updates)) is not None:
                 self._uncommitted += kept
                 self.postponed_results -= len(_results_of(self._postponed.pop(run_id).updates))
                 continue
             waiting.retry_at = now + min(now - waiting.since, _RETRY_EVERY)
             if now - waiting.since > _WARN_AFTER and not waiting.has_warned:
                 waiting.has_warned = True
-                with store.read() as tx:
-                    holders = "; ".join(open_transactions.describe(tx, _WARN_AFTER / 2)) or "another transaction"
-                log.warning(
-                    "An update of run %d is delayed, since %s holds a lock that it needs.",
-                    run_id,
-                    holders,
-                )
+                overdue.append(run_id)
+        if overdue:
+            with store.read() as tx:
+                holders = "; ".join(open_transactions.describe(tx, _WARN_AFTER / 2)) or "another transaction"
+            for run_id in overdue:
+                log.warning("An update of run %d is delayed, since %s holds a lock that it needs.", run_id, holders)
+
+    def _settle(self, updates: list[JobUpdate], kept: list[JobUpdate] | None) -> None:
+        """Replace all uncommitted updates of some runs with `kept`, or postpone them if that is None."""
+        ids = {update.claim.run.id for update in updates}
+        self._uncommitted = [update for update in self._uncommitted if update.claim.run.id not in ids] + (kept or [])
+        if kept is None:
+            self._postpone(updates)
+            self._has_met_lock = True
 
     def _postpone(self, updates: list[JobUpdate]) -> None:
         for update in updates:
@@ -132,6 +140,14 @@ class ResultBuffer:
 
 def _results_of(updates: list[JobUpdate]) -> list[JobUpdate]:
     return [update for update in updates if isinstance(update.payload, Outcome)]
+
+
+def _locked(store: Store, ids: Collection[int]) -> set[int]:
+    """Return the runs that others have locked. To try each of them would cost a transaction and a lock timeout."""
+    if not ids or store.dialect.has_one_writer:
+        return set()
+    with store.write() as tx:
+        return results.locked_by_others(tx, ids)
 
 
 def _write_alone(store: Store, updates: list[JobUpdate]) -> list[JobUpdate] | None:

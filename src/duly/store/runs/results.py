@@ -55,6 +55,12 @@ def lock_running(tx: Tx, ids: Collection[int]) -> dict[int, RunningRun]:
     return {row[0]: RunningRun._make(row[:4]) for row in rows if row[4]}
 
 
+def locked_by_others(tx: Tx, ids: Collection[int]) -> set[int]:
+    """Return the runs whose rows another transaction has locked, without waiting for it."""
+    query = sa.select(runs.c.id).where(tx.among(runs.c.id, ids))
+    return set(tx.values(query)) - set(tx.values(query.with_for_update(skip_locked=True)))
+
+
 def close_attempts(tx: Tx, rows: Sequence[tuple[int, Micros, Outcome]]) -> set[int]:
     """Write the outcomes of locked, running runs. Each row is (id, ended_at, outcome).
 
