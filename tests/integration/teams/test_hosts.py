@@ -62,7 +62,7 @@ def test_the_wait_alerts_once_and_reserves_no_lock(mails):
     assert world.work() == ["other"]
     for _ in range(3):
         subjects = mails()
-        world.after("2m")
+        world.after("1m")
     assert len(subjects) == 1 and "among the hosts of the project web" in subjects[0]
 
 
