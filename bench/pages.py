@@ -34,6 +34,10 @@ def _add_history(store: Store, first: int, last: int, total: int, now: int) -> N
     gap = 30 * DAY // total
     name = f"'task-' || substr(CAST(1000000 + n % {TASKS} AS TEXT), 2)"
     due, failed = f"{now - 30 * DAY - 10**6} + n * {gap}", "n % 199 = 0"
+    if store.dialect.name == "postgresql":
+        date = f"to_char(to_timestamp(({due}) / 1000000), 'YYYY-MM-DD')"
+    else:
+        date = f"date(({due}) / 1000000, 'unixepoch')"
     with store.write() as tx:
         tx.dialect.extend_idle_timeout(tx.raw, total)
         tx.connection.exec_driver_sql(
@@ -42,10 +46,10 @@ def _add_history(store: Store, first: int, last: int, total: int, now: int) -> N
                 SELECT CAST({first} AS BIGINT) UNION ALL SELECT n + 1 FROM numbers WHERE n < {last})
             INSERT INTO duly_runs (task, revision, project, category, priority, registered, serial, pausable, origin,
                 source, occurrence, due_at, nominal_at, state, reason, attempt, fencing_token, worker, started_at,
-                ended_at)
+                ended_at, business_date)
             SELECT {name}, 1, 'default', 'default', 0, false, true, true, 'schedule', 'past', {due}, {due}, {due},
                 CASE WHEN {failed} THEN 'failed' ELSE 'succeeded' END, CASE WHEN {failed} THEN 'exception' END,
-                1, 1, 'worker', {due} + 2000, {due} + 50000
+                1, 1, 'worker', {due} + 2000, {due} + 50000, {date}
             FROM numbers
             """.replace("%", "%%" if tx.dialect.name == "postgresql" else "%")
         )
