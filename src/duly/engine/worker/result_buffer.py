@@ -98,7 +98,7 @@ class ResultBuffer:
         while groups:
             ids = groups.pop()
             updates = [update for run_id in ids for update in by_run[run_id]]
-            kept = _write_alone(store, updates) if len(ids) == 1 else _write_together(store, updates)
+            kept = _try_write(store, updates)
             if kept is None and (half := len(ids) // 2):
                 groups += ids[half:], ids[:half]
             else:
@@ -110,7 +110,7 @@ class ResultBuffer:
         due = {run_id: waiting for run_id, waiting in self._postponed.items() if waiting.retry_at <= now}
         locked, overdue = _locked(store, due), []
         for run_id, waiting in due.items():
-            if run_id not in locked and (kept := _write_alone(store, waiting.updates)) is not None:
+            if run_id not in locked and (kept := _try_write(store, waiting.updates)) is not None:
                 self._uncommitted += kept
                 self.postponed_results -= len(_results_of(self._postponed.pop(run_id).updates))
                 continue
@@ -150,10 +150,11 @@ def _locked(store: Store, ids: Collection[int]) -> set[int]:
         return results.locked_by_others(tx, ids)
 
 
-def _write_alone(store: Store, updates: list[JobUpdate]) -> list[JobUpdate] | None:
-    """Write one run's updates. Returns None if a lock is in the way, and otherwise the result, if there is one.
+def _try_write(store: Store, updates: list[JobUpdate]) -> list[JobUpdate] | None:
+    """Write updates in a transaction. Returns None if a lock is in the way, or a bad value of one of several runs.
 
-    That goes into the next step, which frees its slot. If it has been written here, it is fenced off there.
+    Otherwise it returns their results. Those go into the next step, which frees their slots. If they have been written
+    here, they are fenced off there.
     """
     try:
         with store.write(lock_timeout=_SHORTEST_WAIT) as tx:
@@ -163,21 +164,11 @@ def _write_alone(store: Store, updates: list[JobUpdate]) -> list[JobUpdate] | No
     except StoreUnavailable:
         raise
     except Exception as error:
+        if len({update.claim.run.id for update in updates}) > 1:
+            return None
         log.exception("What run %d reported cannot be stored", updates[0].claim.run.id)
         failure = Outcome("failed", "not_recorded", f"Its result could not be stored: {error!a:.300}")
         return [update._replace(payload=failure) for update in _results_of(updates)]
-    return _results_of(updates)
-
-
-def _write_together(store: Store, updates: list[JobUpdate]) -> list[JobUpdate] | None:
-    """Like `_write_alone`, for several runs. Also returns None for a bad value, since its run is not yet known."""
-    try:
-        with store.write(lock_timeout=_SHORTEST_WAIT) as tx:
-            _write(tx, tx.now, updates)
-    except Exception as error:
-        if isinstance(error, StoreUnavailable) and not isinstance(error, Contention):
-            raise
-        return None
     return _results_of(updates)
 
 
