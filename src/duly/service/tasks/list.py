@@ -2,9 +2,9 @@
 
 from dataclasses import replace
 from datetime import timedelta
-from typing import TYPE_CHECKING, Literal, get_args
+from typing import TYPE_CHECKING, Literal, NamedTuple, get_args
 
-from duly.model.permissions import Actor
+from duly.model.permissions import Actor, Visibility
 from duly.model.runs.state import RunState, TaskState
 from duly.service.context import TopicService, checked_page, one_of, storable
 from duly.service.views import Instant, Page, View
@@ -64,6 +64,14 @@ class Facets(View):
     states: dict[str, int]
     projects: list[str]
     categories: list[str]
+
+
+class Choices(NamedTuple):
+    """The names to choose from. They are quicker to read than Facets, which count the tasks in each state."""
+
+    projects: list[str]
+    categories: list[str]
+    tasks: list[str]
 
 
 def timetable_starts(tx: Tx) -> "TimetableStarts | None":
@@ -152,9 +160,16 @@ class TaskListService(TopicService):
             visible = self.ctx.actor.visibility
             wanted = with_timetables(TaskFilter(visible=visible), timetable_starts(tx))
             states = task_list.count_by_state(tx, tx.now, wanted)
-            pairs = tasks.projects_and_categories(tx, visible)
-        return Facets(
-            states=states,
-            projects=sorted({project for project, _ in pairs}),
-            categories=sorted({category for _, category in pairs}),
-        )
+            projects, categories = _projects_and_categories(tx, visible)
+        return Facets(states=states, projects=projects, categories=categories)
+
+    def choices(self, *, max_tasks: int = 0) -> Choices:
+        """Return the names that a filter or a form offers, with those of the first so many tasks."""
+        with self.ctx.read() as tx:
+            visible = self.ctx.actor.visibility
+            return Choices(*_projects_and_categories(tx, visible), tasks.names(tx, visible, limit=max_tasks))
+
+
+def _projects_and_categories(tx: Tx, visible: Visibility) -> tuple[list[str], list[str]]:
+    pairs = tasks.projects_and_categories(tx, visible)
+    return sorted({project for project, _ in pairs}), sorted({category for _, category in pairs})

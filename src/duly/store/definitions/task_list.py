@@ -1,8 +1,8 @@
 """The list of tasks, with the state that each shows. Filtered, sorted and paged by the database."""
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Collection, Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 import sqlalchemy as sa
@@ -79,17 +79,19 @@ def _conditions(tx: Tx, now: Micros, wanted: TaskFilter) -> list[sa.ColumnElemen
 
 
 def count(tx: Tx, now: Micros, wanted: TaskFilter) -> int:
-    total: int = tx.value(sa.select(sa.func.count()).select_from(_JOINED).where(*_conditions(tx, now, wanted)))
+    query = sa.select(sa.func.count()).select_from(_JOINED if wanted.state else tasks)
+    total: int = tx.value(query.where(*_conditions(tx, now, wanted)))
     return total
 
 
 def count_by_state(tx: Tx, now: Micros, wanted: TaskFilter) -> dict[str, int]:
     """Count what the filter for each state finds. A failed task that is paused or running is under `error` too."""
-    query = sa.select(_state(tx, now, wanted).label("state")).select_from(_JOINED)
+    query = sa.select(_state(tx, now, wanted).label("state"), _FAILED.label("failed")).select_from(_JOINED)
     states = query.where(*_conditions(tx, now, wanted)).subquery()
-    counts: dict[str, int] = tx.pairs(sa.select(states.c.state, sa.func.count()).group_by(states.c.state))
-    failed = count(tx, now, replace(wanted, state="error"))
-    return {**counts, "error": failed} if failed else counts
+    counts: Counter[str] = Counter()
+    for state, has_failed, total in tx.execute(sa.select(states, sa.func.count()).group_by(*states.c)):
+        counts.update(dict.fromkeys([state, "error"] if has_failed else [state], total))
+    return counts
 
 
 def _earlier_of(tx: Tx, starts: Mapping[str, Micros]) -> sa.ColumnElement[Any]:

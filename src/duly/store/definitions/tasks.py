@@ -158,9 +158,11 @@ def try_lock(tx: Tx, names: Collection[str]) -> set[str]:
     return set(tx.values(query.with_for_update(skip_locked=True)))
 
 
-def names(tx: Tx, visible: Visibility = EVERYTHING, *, written_by: Collection[str] | None = None) -> list[str]:
+def names(
+    tx: Tx, visible: Visibility = EVERYTHING, *, written_by: Collection[str] | None = None, limit: int | None = None
+) -> list[str]:
     conditions = is_visible(tx, tasks, visible), tx.among(tasks.c.written_by, written_by)
-    return tx.values(sa.select(tasks.c.name).where(*conditions).order_by(tasks.c.name))
+    return tx.values(sa.select(tasks.c.name).where(*conditions).order_by(tasks.c.name).limit(limit))
 
 
 def projects_and_categories(tx: Tx, visible: Visibility) -> list[tuple[str, str]]:

@@ -11,7 +11,7 @@ from duly.model.runs.options import RunOptions, StopRequest
 from duly.model.runs.state import PENDING, RETRYABLE, RunState
 from duly.store.runs.keys import has_key
 from duly.store.runs.queue import IS_QUEUED, IS_RUNNING, QUEUE_ORDER, ClaimedRun
-from duly.store.sql import Param, indexed_by
+from duly.store.sql import NOW, Param, indexed_by
 from duly.store.tables.runs import FOR_LATER, IS_DELAYED, IS_RETRYABLE, LINE, AttemptRecord, RunRecord, attempts, runs
 from duly.store.transaction import Tx
 from duly.store.visibility import is_visible
@@ -122,20 +122,28 @@ def contended(tx: Tx, limit: int) -> list[RunRecord]:
 
 def running_of(tx: Tx, task: str) -> int | None:
     """Return the id of the task's oldest running run."""
-    query = sa.select(sa.func.min(runs.c.id + 0)).where(runs.c.task == task, IS_RUNNING)
-    return tx.integer(indexed_by(query, runs, "runs_running"))
+
+    def build() -> sa.Executable:
+        query = sa.select(sa.func.min(runs.c.id + 0)).where(runs.c.task == Param("task"), IS_RUNNING)
+        return indexed_by(query, runs, "runs_running")
+
+    run_id: int | None = tx.prepared(build, task=task)[0][0]
+    return run_id
 
 
 def first_pending(tx: Tx, task: str, now: Micros, *, paused: bool) -> int | None:
     """Return the id of the task's oldest pending run that is due, and that no pause holds."""
-    # `due_at` alone would not do: after a step back of the clock, a run may be ready and still be due in the future.
-    has_come_due = (runs.c.due_at <= now) | runs.c.not_before.is_(None) | (runs.c.not_before <= now)
-    query = sa.select(sa.func.min(runs.c.id + 0)).where(~runs.c.pausable if paused else sa.true())
-    near = query.where(runs.c.task == task, runs.c.ended_at.is_(None), LINE > FOR_LATER, has_come_due)
-    # Those for later may be millions, so they are found by their time.
-    delayed = query.where(IS_DELAYED, runs.c.not_before <= now, runs.c.task.concat("") == task)
-    found = indexed_by(near, runs, "runs_pending"), indexed_by(delayed, runs, "runs_delayed")
-    return min(filter(None, map(tx.integer, found)), default=None)
+
+    def build() -> sa.Executable:
+        # `due_at` alone would not do: after a step back of the clock, a ready run may still be due in the future.
+        has_come_due = (runs.c.due_at <= NOW) | runs.c.not_before.is_(None) | (runs.c.not_before <= NOW)
+        query = sa.select(sa.func.min(runs.c.id + 0)).where(~runs.c.pausable if paused else sa.true())
+        near = query.where(runs.c.task == Param("task"), runs.c.ended_at.is_(None), LINE > FOR_LATER, has_come_due)
+        # Those for later may be millions, so they are found by their time.
+        delayed = query.where(IS_DELAYED, runs.c.not_before <= NOW, runs.c.task.concat("") == Param("task"))
+        return sa.union_all(indexed_by(near, runs, "runs_pending"), indexed_by(delayed, runs, "runs_delayed"))
+
+    return min((run_id for (run_id,) in tx.prepared(build, task=task, now=now) if run_id), default=None)
 
 
 def projects_and_tasks(tx: Tx, ids: Collection[int]) -> dict[int, tuple[str, str]]:

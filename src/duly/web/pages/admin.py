@@ -25,7 +25,7 @@ def connections_page(request: Request, service: Caller) -> Response:
 @router.get("/projects")
 def projects_page(request: Request, service: Caller) -> Response:
     defined = {each.name: each for each in service.definitions("project")}
-    names = sorted({*defined, *TaskListService(context_of(service)).facets().projects})
+    names = sorted({*defined, *TaskListService(context_of(service)).choices().projects})
     return render(request, "projects", names=names, defined=defined)
 
 

@@ -13,8 +13,7 @@ from duly.service.facade import Service, context_of
 from duly.service.runs.queries import RunView
 from duly.service.tasks.list import TaskListService
 from duly.web.auth import Caller
-from duly.web.pages.rendering import link, render
-from duly.web.pages.schedules import task_listing
+from duly.web.pages.rendering import PAGE_SIZE, link, render
 
 router = APIRouter()
 _SCHEDULES_QUERY = frozenset(("text", "state", "project", "category", "sort", "range", "open", "page"))
@@ -56,7 +55,7 @@ def overview_page(
         running=running[:_MAX_RUNNING],
         spans=_SPANS,
         last=last,
-        projects=TaskListService(context_of(service)).facets().projects,
+        projects=TaskListService(context_of(service)).choices().projects,
         **_deadlines(service, project, predicted=False),
     )
 
@@ -81,7 +80,7 @@ def _finding(service: Service, item: ReportItem) -> Finding:
 
 
 def _starters_page(request: Request, service: Service, find: str) -> Response:
-    found = task_listing(service, find, 1)["found"]
+    found = TaskListService(context_of(service)).task_page(find.strip() or None, limit=PAGE_SIZE)
     startable = [service.show(task.name) for task in found.items if task.revision]
     return render(
         request, "start", startable=startable, more=found.total - len(found.items), runs=service.runs(limit=10)

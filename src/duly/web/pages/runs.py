@@ -80,5 +80,5 @@ def _run_number(typed: str) -> int | None:
 
 def filter_choices(service: Service) -> dict[str, Any]:
     """Return the projects and task names that the filters offer."""
-    tasks = TaskListService(context_of(service))
-    return {"projects": tasks.facets().projects, "names": [task.name for task in tasks.task_page(limit=200).items]}
+    choices = TaskListService(context_of(service)).choices(max_tasks=200)
+    return {"projects": choices.projects, "names": choices.tasks}

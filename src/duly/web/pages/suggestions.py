@@ -11,10 +11,8 @@ _MAX_TASKS = 500
 
 def suggestions(service: Service) -> dict[str, list[str]]:
     """Return the names of each kind that a field's `suggest` may ask for."""
-    tasks = TaskListService(context_of(service))
-    facets = tasks.facets()
-    names = {"project": facets.projects, "category": facets.categories, "zone": _zones()}
-    names["task"] = [each.name for each in tasks.task_page(limit=_MAX_TASKS).items]
+    choices = TaskListService(context_of(service)).choices(max_tasks=_MAX_TASKS)
+    names = {"project": choices.projects, "category": choices.categories, "task": choices.tasks, "zone": _zones()}
     for each in service.definitions():
         names[each.kind] = sorted({*names.get(each.kind, ()), each.name})
     return names

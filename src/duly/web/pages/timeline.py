@@ -71,7 +71,7 @@ def timeline_page(
         total=found.total,
         page=page,
         size=_LANES,
-        projects=tasks.facets().projects,
+        projects=tasks.choices().projects,
         hours=[(now + timedelta(hours=n)).replace(minute=0) for n in (-18, -12, -6, 6, 12, 18)],
     )
 

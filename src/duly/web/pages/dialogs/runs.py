@@ -20,5 +20,5 @@ def cancel_run_dialog(request: Request, service: Caller, run_id: int) -> Respons
 def purge_dialog(request: Request, service: Caller) -> Response:
     """Its query is that of the page of runs, so it begins with the same task, project and state."""
     dialog = Dialog(request, "editor")
-    projects = TaskListService(context_of(service)).facets().projects
+    projects = TaskListService(context_of(service)).choices().projects
     return dialog.render("purge", projects=projects, states=sorted(map(str, ENDED)))
