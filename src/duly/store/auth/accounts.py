@@ -4,6 +4,7 @@ from typing import Any
 
 import sqlalchemy as sa
 
+from duly.store.sql import NOW, Param
 from duly.store.tables.auth import TokenRecord, UserRecord, tokens, users
 from duly.store.transaction import Tx
 
@@ -41,8 +42,11 @@ def token(tx: Tx, name: str) -> TokenRecord | None:
 
 
 def live_token(tx: Tx, digest: str) -> TokenRecord | None:
-    live = tokens.c.expires_at.is_(None) | (tokens.c.expires_at > tx.now)
-    return tx.first(TokenRecord, sa.select(tokens).where(tokens.c.digest == digest, live))
+    def build() -> sa.Executable:
+        live = tokens.c.expires_at.is_(None) | (tokens.c.expires_at > NOW)
+        return sa.select(tokens).where(tokens.c.digest == Param("digest"), live)
+
+    return next(map(TokenRecord._make, tx.prepared(build, digest=digest, now=tx.now)), None)
 
 
 def add_token(tx: Tx, **values: Any) -> None:

@@ -1,6 +1,6 @@
 """The list of tasks, with the state that each shows. Filtered, sorted and paged by the database."""
 
-from collections import Counter, defaultdict
+from collections import defaultdict
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass
 from typing import Any, NamedTuple
@@ -86,12 +86,12 @@ def count(tx: Tx, now: Micros, wanted: TaskFilter) -> int:
 
 def count_by_state(tx: Tx, now: Micros, wanted: TaskFilter) -> dict[str, int]:
     """Count what the filter for each state finds. A failed task that is paused or running is under `error` too."""
-    query = sa.select(_state(tx, now, wanted).label("state"), _FAILED.label("failed")).select_from(_JOINED)
-    states = query.where(*_conditions(tx, now, wanted)).subquery()
-    counts: Counter[str] = Counter()
-    for state, has_failed, total in tx.execute(sa.select(states, sa.func.count()).group_by(*states.c)):
-        counts.update(dict.fromkeys([state, "error"] if has_failed else [state], total))
-    return counts
+    query = sa.select(_state(tx, now, wanted).label("state"), sa.case((_FAILED, 1)).label("failed"))
+    states = query.select_from(_JOINED).where(*_conditions(tx, now, wanted)).subquery()
+    totals = sa.select(states.c.state, sa.func.count(), sa.func.count(states.c.failed)).group_by(states.c.state)
+    rows = tx.execute(totals).all()
+    counts, failed = {state: total for state, total, _ in rows}, sum(failed for _, _, failed in rows)
+    return {**counts, "error": failed} if failed else counts
 
 
 def _earlier_of(tx: Tx, starts: Mapping[str, Micros]) -> sa.ColumnElement[Any]:

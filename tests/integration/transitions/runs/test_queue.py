@@ -147,6 +147,9 @@ def test_the_error_filter_finds_a_failed_task_whatever_else_it_shows(world):
     world.work("failed")
     world.pause("job")
     assert [(task.name, task.state) for task in world.tasks(state="error")] == [("job", "paused")]
+    assert world.facets().states == {"paused": 1, "error": 1, "unscheduled": 1}
+    world.resume("job")
+    assert world.facets().states == {"error": 1, "unscheduled": 1}
 
 
 def test_a_retry_by_hand_is_a_new_attempt_on_the_same_revision_unless_latest_is_asked_for(world):
