@@ -232,8 +232,10 @@ class Launcher:
     def _take_function_child(self, call: FunctionCall, handler: ChildRequestHandler) -> WarmChild:
         scope = handler.scope
         interpreter = _interpreter(scope.resolve(scope.interpreter), scope) if scope.interpreter else sys.executable
-        key = PoolKey.for_functions(scope.task, interpreter, scope.setup, _env(scope))
-        key = self._sharing.key_for(key._replace(task=scope.attempt.job.task, limits=scope.access.limits), call)
+        own = PoolKey.for_functions(
+            scope.task, interpreter, scope.setup, _env(scope), scope.attempt.job.task, scope.access.limits
+        )
+        key = self._sharing.key_for(own, call)
         spawn = partial(self._spawn_child, key, scope)
         if scope.access.run_as:  # a template says which process it has forked, and so which one the worker may kill
             return self._pool.take(key, spawn)

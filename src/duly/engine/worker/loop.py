@@ -139,7 +139,7 @@ class Worker:
     def _record_and_claim_in_parallel(self, now: float) -> None:
         recording = ParallelWrite(self._store, self._results, _LOCK_TIMEOUT)
         try:
-            self._record_and_claim(now, ResultBuffer())
+            self._record_and_claim(now, ResultBuffer())  # only claims, as `recording` has the results
         finally:
             self._forget(map(_key, recording.wait()))
             self._claim_at = 0  # the claim has not seen the runs that these results let start

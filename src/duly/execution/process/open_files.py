@@ -7,11 +7,14 @@ so that the store and the running jobs never lack a descriptor.
 import errno
 import os
 import resource
+import sys
 import threading
 from collections import deque
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
+from pathlib import Path
 
+_DESCRIPTORS = Path("/dev/fd")
 _PER_START = 10  # both ends of three pipes, and those that Popen opens for a moment
 _MAX_RESERVE = 256
 _HIGHER_LIMITS = (1 << 20, 10_240)  # macOS refuses more than the second, though its hard limit is infinite
@@ -112,7 +115,9 @@ def _can_start(used: int) -> bool:
 
 def _count_open_files() -> int:
     try:
-        return len(os.listdir("/dev/fd"))  # noqa: PTH208 - pathlib would build an object for each
+        # Since Linux 6.2 the folder's size is the count. A listing takes a sixth as long as the whole start.
+        size = _DESCRIPTORS.stat().st_size if sys.platform == "linux" else 0
+        return size or len(os.listdir(_DESCRIPTORS))  # noqa: PTH208 - pathlib would build an object for each
     except OSError as error:
         return soft_limit() if error.errno in (errno.EMFILE, errno.ENFILE) else 0
 

@@ -41,9 +41,26 @@ class PoolKey(NamedTuple):
     """Instead of a `task`: the function and middleware whose tasks share the child."""
 
     @classmethod
-    def for_functions(cls, task: Task, interpreter: str, setup: str | None, env: tuple[tuple[str, str], ...]) -> Self:
-        """Return the key of a process that can run the task's functions, and has run none yet."""
-        return cls(interpreter, task.folder, setup, env, runs_functions=True, is_registered=task.registered)
+    def for_functions(
+        cls,
+        task: Task,
+        interpreter: str,
+        setup: str | None,
+        env: tuple[tuple[str, str], ...],
+        name: str | None = None,
+        limits: ProjectLimits | None = None,
+    ) -> Self:
+        """Return the key of a process that can run the task's functions. Without a `name`, it has run none yet."""
+        return cls(
+            interpreter,
+            task.folder,
+            setup,
+            env,
+            runs_functions=True,
+            is_registered=task.registered,
+            task=name,
+            limits=limits,
+        )
 
     def for_any_task(self) -> "PoolKey":
         """Return the key of a process that has run no task yet."""
