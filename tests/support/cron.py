@@ -18,6 +18,7 @@ _UNSHARE = ["unshare", "--mount", "--net", "--pid", "--fork", "--kill-child"]
 _START = """
 set -e
 mount -t tmpfs none /run
+mount -t tmpfs none /dev/shm  # libfaketime leaves files there
 mount -t tmpfs none /var/spool
 mkdir -p /var/spool/cron/crontabs
 mount --bind sbin /usr/sbin

@@ -65,7 +65,8 @@ def test_fastapi_under_two_uvicorn_workers_reminds_and_runs_each_occurrence_once
     assert_each_ran_once(observer, [datetime.fromisoformat(line.split(",")[0]) for line in lines(site / "load.csv")])
 
 
-def test_the_examples_own_tests_pass_and_touch_no_store(tmp_path):
-    assert "4 passed" in python(copy_of("fastapi-app", tmp_path), "-m", "pytest", "-p", "no:cacheprovider")
+def test_the_examples_own_tests_pass_and_touch_no_store(tmp_path, tmp_path_factory):
+    options = ("-p", "no:cacheprovider", f"--basetemp={tmp_path_factory.mktemp('nested')}")
+    assert "4 passed" in python(copy_of("fastapi-app", tmp_path), "-m", "pytest", *options)
     python(copy_of("django-site", tmp_path), "manage.py", "test", "shop.tests")
     assert [*tmp_path.rglob("*.db"), *tmp_path.rglob("sent*")] == []

@@ -1,5 +1,6 @@
 """A browser, and for each test a console on a world whose clock the test moves."""
 
+import os
 import shutil
 from contextlib import closing
 from unittest.mock import patch
@@ -19,12 +20,15 @@ OFFLINE = ["--disable-gpu", "--disable-quic", "--disable-background-networking",
 
 
 @pytest.fixture(scope="module")
-def browser():
+def browser(tmp_path_factory):
     """Not for the session: while Playwright is open, no other test can run an event loop in this thread."""
     chromium = need(shutil.which("chromium") or shutil.which("chromium-browser"), "Chromium")
     expect.set_options(timeout=20_000)
+    # Chromium writes to these folders even with a temporary profile.
+    variables = os.environ | dict.fromkeys(("XDG_CONFIG_HOME", "XDG_CACHE_HOME"), str(tmp_path_factory.mktemp("xdg")))
     with sync_playwright() as playwright:
-        launched = playwright.chromium.launch(executable_path=chromium, args=[*OFFLINE, "--disable-sync"])
+        args = [*OFFLINE, "--disable-sync"]
+        launched = playwright.chromium.launch(executable_path=chromium, args=args, env=variables)
         yield launched
         launched.close()
 
