@@ -79,7 +79,8 @@ class Cron:
         ticked = self.folder / "ticked"
 
         def has_ticked():
-            self._daemon.send_signal(signal.SIGHUP)  # which ends its sleep
+            if self._is_idle():  # at another moment, the signal can deadlock it
+                self._daemon.send_signal(signal.SIGHUP)  # which ends its sleep
             return ticked.exists() and ticked.read_text() == stamp
 
         wait_for(has_ticked)
