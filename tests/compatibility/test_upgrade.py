@@ -140,7 +140,7 @@ def test_an_old_node_that_the_upgrade_took_for_dead_damages_nothing(old_duly, si
     node = serve_old(old_duly, site)
     wait_for(lambda: site.lines("ticks"), "the old node to work")
     old_duly("pause", "tick")
-    wait_for(lambda: not old_duly.json("runs", "--state", "running") + old_duly.json("runs", "--state", "queued"))
+    wait_for(lambda: not old_duly.json("runs", "--state", "running"))  # the pause may hold a queued run
     ticks = site.lines("ticks")
 
     def upgraded():
