@@ -9,6 +9,13 @@ _ROWS_READ = """
 """
 
 
+def analyze(store):
+    """Update PostgreSQL's statistics of the runs, as autovacuum does. Nothing does that for SQLite."""
+    if store.dialect.name == "postgresql":
+        with store.write() as tx:
+            tx.query("ANALYZE duly_runs")
+
+
 @contextmanager
 def effort(tx):
     """`spent` is in steps of SQLite's virtual machine, or in rows that PostgreSQL's scans returned."""

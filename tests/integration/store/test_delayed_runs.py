@@ -10,14 +10,14 @@ from duly.engine.maintenance.expectation_monitor import ExpectationMonitor
 from duly.engine.maintenance.pruner import Pruner
 from duly.engine.maintenance.rescuer import Rescuer
 from duly.engine.maintenance.trend_rollup import TrendAggregator
-from tests.support.effort import effort
+from tests.support.effort import analyze, effort
 from tests.support.world import World
 
 LATER = timedelta(days=20)
 
 
-def effort_of(world, action):
-    spent, real = [], {name: getattr(world.store, name) for name in ("read", "write")}
+def effort_of(world, action, kinds=("read", "write")):
+    spent, real = [], {name: getattr(world.store, name) for name in kinds}
 
     def counting(name):
         @contextmanager
@@ -54,15 +54,35 @@ def test_no_loop_and_no_everyday_command_reads_them(world, keys):
 
     def efforts_beside(count, analyzed=False):
         world.run_many("remind", [{"due": LATER, "key": f"{count}:{n}"} for n in range(count)])
-        if analyzed:  # as autovacuum does, after which the planner knows that nearly all runs are alike
-            with world.store.write() as tx:
-                tx.query("ANALYZE duly_runs")
+        if analyzed:  # now the planner knows that nearly all runs are alike
+            analyze(world.store)
         every = actions | {"follow": world.log_follower().poll}
         return {name: effort_of(world.after("1m"), action) for name, action in every.items()}
 
     few = efforts_beside(10)
-    for many in efforts_beside(3000), efforts_beside(1, analyzed=world.store.dialect.name == "postgresql"):
+    for many in efforts_beside(3000), efforts_beside(1, analyzed=True):
         assert {name: (few[name], spent) for name, spent in many.items() if spent > 2 * few[name] + 200} == {}
+
+
+@pytest.mark.parametrize("known", [0, 10])
+@pytest.mark.parametrize("keys", [{}, {"concurrency": 8}], ids=["serial", "concurrent"])
+def test_no_write_reads_them_when_the_statistics_are_from_a_small_table(postgres_store_url, keys, known):
+    with closing(World(postgres_store_url)) as world:
+        world.save(remind=keys)
+        actions = {
+            "a run": lambda: (world.run("remind", key="now"), world.run("remind"), world.work()),
+            "a key": lambda: (world.run("remind", key="k", due=LATER), world.cancel(key="k")),
+            "hold": lambda: (world.pause("remind", hold_all=True), world.resume("remind")),
+        }
+
+        def efforts():
+            return {name: effort_of(world.after("1m"), action, ["write"]) for name, action in actions.items()}
+
+        world.run_many("remind", [{"due": LATER}] * known)
+        analyze(world.store)
+        few = efforts()
+        world.run_many("remind", [{"due": LATER}] * 3000)
+        assert {name: (few[name], spent) for name, spent in efforts().items() if spent > 2 * few[name] + 200} == {}
 
 
 def test_they_crowd_no_near_run_out_of_the_forecast_and_hide_no_duration(sqlite_world):

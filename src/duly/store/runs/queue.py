@@ -31,7 +31,8 @@ from duly.timing.instants import SECOND, Micros
 
 IS_QUEUED = has_state(runs, RunState.QUEUED)
 IS_RUNNING = has_state(runs, RunState.RUNNING)
-IS_PINNED_REVISION = sa.and_(revisions.c.task == runs.c.task, revisions.c.number == runs.c.revision)
+# Without the concatenation, PostgreSQL may walk all runs by task for this join.
+IS_PINNED_REVISION = sa.and_(revisions.c.task == runs.c.task.concat(""), revisions.c.number == runs.c.revision)
 QUEUE_ORDER = (runs.c.priority.desc(), runs.c.due_at, runs.c.task, runs.c.id)
 _LONGEST_CLAIM = SECOND
 

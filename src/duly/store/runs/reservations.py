@@ -11,7 +11,7 @@ import sqlalchemy as sa
 from duly.model.tasks.resources import reserved_locks
 from duly.store.batches import batch_insert
 from duly.store.runs import wakeups
-from duly.store.sql import InList, Param, distinct_values, select_fields
+from duly.store.sql import InList, InRows, Param, distinct_values, select_fields
 from duly.store.tables.coordination import reservations
 from duly.store.tables.runs import runs
 from duly.store.transaction import Tx
@@ -53,9 +53,10 @@ def pages(tx: Tx, lock: str) -> Iterator[list[Reserver]]:
     """Yield the runs that have reserved a lock, oldest first, in growing pages."""
 
     def build() -> sa.Executable:
-        query = select_fields(Reserver, runs).join_from(reservations, runs, runs.c.id == reservations.c.run_id)
-        query = query.where(reservations.c.lock == Param("lock"), reservations.c.run_id > Param("after"))
-        return query.order_by(reservations.c.run_id).limit(Param("most"))
+        ids = sa.select(reservations.c.run_id).order_by(reservations.c.run_id).limit(Param("most"))
+        ids = ids.where(reservations.c.lock == Param("lock"), reservations.c.run_id > Param("after"))
+        # In a join, PostgreSQL may walk all runs by id.
+        return select_fields(Reserver, runs).where(InRows(runs.c.id, ids)).order_by(runs.c.id)
 
     after, size = 0, 1
     while page := list(map(Reserver._make, tx.prepared(build, lock=lock, after=after, most=size))):

@@ -11,8 +11,9 @@ from duly.store.tables.coordination import wakeups
 from duly.store.transaction import Tx
 
 _ADD = batch_insert(wakeups, ("blocker",))
+# PostgreSQL turns EXISTS into a join, which reads every blocked run if the table was small at its last ANALYZE.
 _ADD_IF_AWAITED = batch_insert(
-    wakeups, ("blocker",), where="EXISTS (SELECT 1 FROM duly_runs WHERE blocked_by = {blocker})"
+    wakeups, ("blocker",), where="(SELECT 1 FROM duly_runs WHERE blocked_by = {blocker} LIMIT 1) = 1"
 )
 
 

@@ -1,7 +1,9 @@
 """Runs of declared tasks, which only the programs that declare them may claim."""
 
+import pytest
+
 from duly.transitions.runs.claim import claim_runs
-from tests.support.effort import effort
+from tests.support.effort import analyze, effort
 
 DECLARED = {"python": "jobs:work", "registered": True, "concurrency": 100}
 
@@ -16,7 +18,10 @@ def test_a_worker_takes_only_its_own_tasks_runs_and_those_in_order(world):
     assert world.claim() == []
 
 
-def test_a_claim_does_not_read_the_runs_of_other_programs(world):
+@pytest.mark.parametrize("analyzed", [False, True], ids=["no statistics", "statistics of an empty table"])
+def test_a_claim_does_not_read_the_runs_of_other_programs(world, analyzed):
+    if analyzed:
+        analyze(world.store)
     world.save(theirs=DECLARED, ours=DECLARED)
     worker = world.add_worker(registered=["ours"])
 
