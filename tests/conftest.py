@@ -48,6 +48,9 @@ def private_settings(monkeypatch, tmp_path):
 @pytest.fixture(scope="session")
 def postgres():
     with Postgres() as server:
+        # It would change query plans at a random moment. Tests of effort call `analyze` instead.
+        server.execute("ALTER SYSTEM SET autovacuum = off")
+        server.execute("SELECT pg_reload_conf()")
         yield server
 
 
