@@ -133,6 +133,7 @@ def copy_results(tx: Tx, timetable: str) -> None:
 def carry_over(tx: Tx, timetable: str, old: int, new: int, turnaround: Micros) -> None:
     """Let the new period also show the entries whose runs were unfinished at the turnaround."""
     ended_later = sa.and_(entries.c.started_at.is_not(None), entries.c.ended_at > turnaround)
-    pending = sa.exists().where(runs.c.id == entries.c.run_id, runs.c.ended_at.is_(None))
+    # With `ended_at` in the WHERE, PostgreSQL may walk the index of pending runs for each entry.
+    pending = sa.select(runs.c.ended_at.is_(None)).where(runs.c.id == entries.c.run_id).scalar_subquery()
     unfinished = sa.and_(entries.c.last_period_id == old, sa.or_(pending, ended_later))
     tx.execute(sa.update(entries).where(entries.c.timetable == timetable, unfinished).values(last_period_id=new))
