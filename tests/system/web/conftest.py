@@ -3,9 +3,11 @@
 import os
 import shutil
 from contextlib import closing
+from functools import partial
 from unittest.mock import patch
 
 import pytest
+import uvicorn
 from playwright.sync_api import expect, sync_playwright
 
 from duly.service.facade import Service
@@ -81,7 +83,13 @@ def server(tmp_path_factory):
     with closing(World(f"sqlite:///{tmp_path_factory.mktemp('server')}/store.db", **SERVED)) as first:
         service = Service(first.store, first.settings)
         app = create_app(service)
-        with patch("duly.web.server.create_app", return_value=app), web_server(service) as address:
+        # Unlike a browser, Playwright's own HTTP client fails if the server closes an idle connection as it reuses it.
+        config = partial(uvicorn.Config, timeout_keep_alive=3600)
+        with (
+            patch("duly.web.server.create_app", return_value=app),
+            patch("uvicorn.Config", config),
+            web_server(service) as address,
+        ):
             yield app, address
 
 
