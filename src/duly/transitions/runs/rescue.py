@@ -12,7 +12,8 @@ from duly.transitions.runs.finish import AttemptResult, finish_attempts
 
 log = logging.getLogger(__name__)
 
-BATCH = 500
+# Each retry takes several statements. A large batch on a slow or unreliable connection might never commit.
+BATCH = 20
 
 
 def rescue_runs(tx: Tx, now: Micros, contact: Micros) -> int:

@@ -119,3 +119,22 @@ def test_a_lost_atomic_run_with_no_retries_gets_one_attempt_that_only_undoes(wor
     assert cleanup.run.options.undo_only
     world.perform(cleanup)
     assert (world.show_run(run.id).state, world.show_run(run.id).reason) == ("failed", "worker_lost")
+
+
+def test_many_lost_runs_are_rescued_in_short_transactions_with_no_wait_between_them(world):
+    world.save(**{f"job-{number}": {"retries": {"count": 1, "delay": "0s"}} for number in range(90)})
+    for number in range(90):
+        world.run(f"job-{number}")
+    world.claim()
+    die(world)
+    rescuer = Rescuer(world.store, world.settings)
+    for _ in range(10):
+        world.after("3s")
+        if rescuer.step() == 0:
+            break
+    # A connection that fails from here on cannot undo these.
+    first = len(world.claim())
+    assert 0 < first <= 25
+    while rescuer.step() == 0:
+        pass
+    assert first + len(world.claim()) == 90
