@@ -107,7 +107,7 @@ def no_lock_over_capacity(evidence: Evidence) -> Violations:
     held = defaultdict(list)
     for job in evidence.executions:
         attempt = evidence.attempts.get((job.run_id, job.attempt))
-        if attempt and attempt.reason != "worker_lost":
+        if attempt and not attempt.was_lost:
             held[job.task].append(job)
     for what, (capacity, shares) in evidence.workload.limits().items():
         changes = [

@@ -44,6 +44,11 @@ class Attempt(NamedTuple):
     message: str | None
     worker: str
 
+    @property
+    def was_lost(self) -> bool:
+        """Whether its worker was lost. If the run was being stopped, only the message says so."""
+        return self.reason == "worker_lost" or f"{self.worker} stopped answering" in (self.message or "")
+
 
 class AuditEvent(NamedTuple):
     action: str

@@ -51,7 +51,7 @@ def finish_attempts(
         if run.stop:
             if outcome.approval:
                 progress.cancel_waiting_parts(tx, now, [run.id])
-            outcome = _as_stopped(outcome, run.stop)
+            outcome = _as_stopped(outcome, run.stop, lost=lost)
         if outcome.unmet:
             conditions.wait_or_skip(tx, now, claim.run, outcome.unmet)
             continue
@@ -71,8 +71,10 @@ def finish_attempts(
         positions.save(tx, now, claimed, reached)
 
 
-def _as_stopped(outcome: Outcome, stop: StopRequest) -> Outcome:
+def _as_stopped(outcome: Outcome, stop: StopRequest, *, lost: bool) -> Outcome:
     """Work that was done before the stop arrived has succeeded, and a failed undo must not be hidden."""
     if outcome.state == "succeeded" or outcome.reason == "undo_failed":
         return outcome
-    return replace(outcome, state=stop.state, reason=stop.reason, message=stop.message, unmet=None, approval=None)
+    # A lost worker may never have stopped the job.
+    message = f"{outcome.message} {stop.message}" if lost else stop.message
+    return replace(outcome, state=stop.state, reason=stop.reason, message=message, unmet=None, approval=None)

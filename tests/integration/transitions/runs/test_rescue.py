@@ -138,3 +138,16 @@ def test_many_lost_runs_are_rescued_in_short_transactions_with_no_wait_between_t
     while rescuer.step() == 0:
         pass
     assert first + len(world.claim()) == 90
+
+
+def test_a_cancelled_run_whose_worker_is_lost_says_that_the_job_was_not_seen_to_stop(world, watch):
+    world.save(job={"retries": 1})
+    run = world.run("job")
+    world.claim()
+    world.cancel(run.id, reason="wrong file")
+    dead = die(world)
+    watch(21)
+    ended = world.show_run(run.id)
+    assert (ended.state, ended.reason) == ("cancelled", "cancelled")
+    assert ended.message.startswith(f"The worker {dead.id} stopped answering. How far the job came is not known. Canc")
+    assert ended.message.endswith(": wrong file")
