@@ -1,6 +1,6 @@
 """A store, the real nodes that serve it, and a folder that their jobs work in."""
 
-from datetime import datetime
+from datetime import UTC, datetime
 
 from duly.model.settings import Settings
 from duly.service.facade import Service
@@ -58,6 +58,18 @@ class Site(Service):
 
     def ended(self, task):
         return wait_for(lambda: (run := self.latest(task)) and run.ended_at and run, f"a run of {task} to end")
+
+    def caught_up(self, task):
+        """The runs of a frequent task up to the present, oldest first, once they have all ended."""
+        now = datetime.now(UTC)
+        last = wait_for(lambda: (run := self.latest(task)) and run.due_at >= now and run, f"{task} to be due again")
+
+        # The task goes on, since a pause would hold the runs that are still queued.
+        def ended():
+            runs = [run for run in self.runs(task, limit=1000) if run.due_at <= last.due_at]
+            return all(run.ended_at for run in runs) and sorted(runs, key=lambda run: run.due_at)
+
+        return wait_for(ended, f"the runs of {task} to end")
 
     def lines(self, name):
         path = self.folder / name

@@ -36,8 +36,8 @@ def test_a_serving_node_follows_a_failover_and_loses_no_run(pair, site_at, order
     wait_for(lambda: site.lines("ticks"))
 
     primary.stop("immediate")
-    wait_for(lambda: "keeps trying" in node.log)
-    assert "session is read-only" in node.log and "Connection refused" in node.log
+    # The first error may instead say that the primary is shutting down.
+    wait_for(lambda: all(words in node.log for words in ("Connection refused", "session is read-only", "keeps trying")))
     standby.promote()
     before = len(site.lines("ticks"))
     wait_for(lambda: len(site.lines("ticks")) >= before + 3)
@@ -46,10 +46,10 @@ def test_a_serving_node_follows_a_failover_and_loses_no_run(pair, site_at, order
     run = site.ended("long")
     assert (run.state, run.attempt, len(site.lines("long.pids"))) == ("succeeded", 1, 1)
     assert site.view_of(node).id == joined.id
-    site.pause("tick")
-    wait_for(lambda: all(run.state == "succeeded" for run in site.runs("tick", limit=1000)))
-    ticks = sorted(instant.timestamp() for instant in site.instants("ticks"))
-    assert ticks == [ticks[0] + n for n in range(len(ticks))]
+    runs = site.caught_up("tick")
+    assert {run.state for run in runs} == {"succeeded"}
+    ticks = sorted(instant.timestamp() for instant in site.instants("ticks") if instant <= runs[-1].due_at)
+    assert ticks == [ticks[0] + n for n in range(len(runs))]
     assert "Traceback" not in node.log
 
 

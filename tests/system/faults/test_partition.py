@@ -53,10 +53,8 @@ def serve(site, server):
 
 
 def assert_one_run_for_each_second(site):
-    site.pause("tick")
-    wait_for(lambda: all(run.ended_at for run in site.runs("tick", limit=1000)), "the ticks to end")
-    runs = site.runs("tick", limit=1000)
-    due = sorted(run.due_at.timestamp() for run in runs)
+    runs = site.caught_up("tick")
+    due = [run.due_at.timestamp() for run in runs]
     assert due == [due[0] + n for n in range(len(due))]
     assert {(run.state, run.count) for run in runs} == {("succeeded", 1)}
 
