@@ -10,7 +10,7 @@ import shutil
 import signal
 import time
 
-from duly.execution.process import posix
+from duly.execution.process.process_tree import ProcessTree
 
 
 def main(worker: str, scratch: str) -> None:
@@ -37,5 +37,5 @@ def main(worker: str, scratch: str) -> None:
         elif is_orphan:
             break
     if jobs:
-        posix.ProcessTree(jobs).kill()
+        ProcessTree(jobs).kill()
     shutil.rmtree(scratch, ignore_errors=True)

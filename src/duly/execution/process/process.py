@@ -16,6 +16,7 @@ from duly.execution.process.inheritance import before_exec
 from duly.execution.process.open_files import OPEN_FILES
 from duly.execution.process.orphan_reaper import OrphanReaper
 from duly.execution.process.parent_handler import ChildRequestHandler
+from duly.execution.process.process_tree import ProcessTree, session_memory
 from duly.execution.process.protocol import CHUNK
 
 TICK = 0.1
@@ -143,7 +144,7 @@ class JobProcess:
             if (now := time.monotonic()) >= next_sample:
                 next_sample = now + 1
                 with suppress(OSError):  # a failed measurement must not end the job
-                    scope.attempt.measure({}, peak_memory=posix.session_memory(self.pid))
+                    scope.attempt.measure({}, peak_memory=session_memory(self.pid))
                 if on_sample:
                     on_sample()
         self._read_rest(handler, on_message)
@@ -175,7 +176,7 @@ class JobProcess:
         OPEN_FILES.release()
 
     def kill(self) -> None:
-        posix.ProcessTree({self._mark: self.pid}).kill()
+        ProcessTree({self._mark: self.pid}).kill()
         self.has_exited()
 
     def _reap(self, *, block: bool = False) -> posix.Exit | None:
@@ -209,7 +210,7 @@ class JobProcess:
 
     def _end(self, handler: ChildRequestHandler, kill_after: float, on_message: Callable[[bytes], bool] | None) -> None:
         """Send TERM to the process tree, and KILL after `kill_after` seconds."""
-        tree = posix.ProcessTree({self._mark: self.pid})
+        tree = ProcessTree({self._mark: self.pid})
         tree.terminate()
         deadline = time.monotonic() + kill_after
         try:

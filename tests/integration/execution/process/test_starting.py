@@ -103,5 +103,5 @@ def test_a_failed_measurement_ends_no_job(rig, monkeypatch):
         (rig.folder / "measured").touch()
         raise OSError(errno.EMFILE, "Too many open files", "/proc")
 
-    monkeypatch.setattr("duly.execution.process.posix.session_memory", fail)
+    monkeypatch.setattr("duly.execution.process.process.session_memory", fail)
     assert rig.run(command="until [ -e measured ]; do sleep 0.05; done").ending == ("succeeded", None)
