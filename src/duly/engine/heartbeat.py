@@ -50,7 +50,7 @@ class Heartbeat:
         self._lost_tasks = lost_tasks
         self._only_task = only_task
         self._leaving = False
-        self._former_id: str | None = None
+        self._was_lost = False
         self._was_draining = False
 
     @property
@@ -67,7 +67,7 @@ class Heartbeat:
             row = nodes.beat(tx, tx.now, self.id, time.time_ns() // 1000 - tx.now)
         if row is None:
             log.warning("The lease of %s has been ended by another node. Rejoining under a new name.", self.id)
-            self._former_id, self._was_draining = self.id, self.state == "draining"
+            self._was_lost, self._was_draining = True, self.state == "draining"
             self.id, self.state, self.reloads = _new_id(self._settings.machine), "joining", 0
             self.on_change()
             return 0
@@ -92,11 +92,12 @@ class Heartbeat:
 
     def _join(self, tx: Tx, now: Micros) -> None:
         boot_id, uptime = _boot()
+        if self._only_task is None:
+            tx.lock("drains")  # first, or a worker and its service that rejoin together may each miss the other
         service = nodes.latest_identity(tx, self._service) if self._service else None
         # Neither a lost lease nor a new worker process ends a drain. A restart does, unless it is kept.
         is_draining = self._was_draining or (service is not None and service.state == "draining")
         if self._only_task is None:
-            tx.lock("drains")
             is_draining |= self._settings.machine in nodes.kept_drains(tx)
         row = {
             "id": self.id,
@@ -117,8 +118,8 @@ class Heartbeat:
             "heartbeat_at": now,
         }
         nodes.join(tx, row)
-        if self._former_id:
-            nodes.hand_workers_over(tx, self._former_id, self.id)
+        if self._was_lost:
+            nodes.hand_workers_over(tx, self.id)
         nodes.register(tx, self.id, self._registered)
         tx.signal("schedule")
 

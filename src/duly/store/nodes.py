@@ -28,14 +28,19 @@ def join(tx: Tx, row: Mapping[str, Any]) -> None:
 
 
 def latest_identity(tx: Tx, node: str) -> NodeRecord | None:
-    """Return the current row of that node's process, whose ids differ only in their last part."""
-    same_process = nodes.c.id.startswith(f"{node.rpartition('-')[0]}-", autoescape=True)
-    query = sa.select(nodes).where(same_process, _HAS_LEASE).order_by(nodes.c.started_at.desc())
+    """Return the current row of that node's process."""
+    query = sa.select(nodes).where(_same_process(nodes.c.id, node), _HAS_LEASE).order_by(nodes.c.started_at.desc())
     return tx.first(NodeRecord, query.limit(1))
 
 
-def hand_workers_over(tx: Tx, former: str, service: str) -> None:
-    tx.execute(sa.update(nodes).where(nodes.c.service == former, _HAS_LEASE).values(service=service))
+def hand_workers_over(tx: Tx, service: str) -> None:
+    """Give a service's new id to the workers that have any of its earlier ones."""
+    tx.execute(sa.update(nodes).where(_same_process(nodes.c.service, service), _HAS_LEASE).values(service=service))
+
+
+def _same_process(column: sa.ColumnElement[str], node: str) -> sa.ColumnElement[bool]:
+    """Match the ids of that node's process, which differ only in their last part."""
+    return column.startswith(f"{node.rpartition('-')[0]}-", autoescape=True)
 
 
 def register(tx: Tx, node: str, tasks: Collection[str]) -> None:
