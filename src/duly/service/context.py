@@ -120,7 +120,7 @@ class ServiceContext:
     def task_of_run(self, tx: Tx, run: RunRecord) -> TaskRecord:
         """Return a run's task. A later task of the same name is another one."""
         task = tasks.get(tx, run.task)
-        if task and (revisions.saved_at(tx, run.task, run.revision) or task.created_at) < task.created_at:
+        if task and not revisions.is_of_existing_task(tx, run.task, run.revision):
             raise Refused(
                 f"Run {run.id} belongs to a task {run.task} that was deleted, not to the one that has its name now. "
                 "Start a new run of that one."

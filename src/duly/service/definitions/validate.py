@@ -23,6 +23,7 @@ from duly.service.definitions.limit_checks import LimitChecks
 from duly.store.definitions import revisions, shared_definitions, tasks
 from duly.store.definitions.revisions import RevisionBody
 from duly.store.definitions.tasks import ScheduleCursor
+from duly.store.runs import pending
 from duly.store.tables.definitions import TaskRecord
 from duly.store.transaction import Tx
 from duly.text import abridged, command_line
@@ -324,14 +325,17 @@ class Reviewer:
         self._review.removed_tasks = list(tasks.named(self._tx, gone, lock=self._lock).values())
         for task in self._review.removed_tasks:
             self._actor.require_project(task.project)
-        self._review.warnings += _lost_by_removing(self._review.removed_tasks)
+        self._review.warnings += _lost_by_removing(self._tx, self._review.removed_tasks)
         for key, row in self._shared.items():
             if row.written_by in self._sources and key not in kept:
                 self._actor.require_all_projects(f"Removing a {row.kind}")
                 self._review.shared.append(SharedEdit(row.kind, row.name, None, row.written_by, row.body))
 
 
-def _lost_by_removing(removed: list[TaskRecord]) -> Iterator[Problem]:
+def _lost_by_removing(tx: Tx, removed: list[TaskRecord]) -> Iterator[Problem]:
+    if running := sorted(pending.running(tx, [task.name for task in removed])):
+        message = f"These tasks are running: {abridged(running, 20)}. Their jobs go on, but are not retried."
+        yield Problem(f"{message} To stop one, use `duly cancel` with its run's id.")
     paused = sorted(task.name for task in removed if task.paused_at is not None and task.pause_reason != BEGAN_PAUSED)
     if paused:
         message = f"These tasks are paused, and removing a task also removes its pause: {abridged(paused, 20)}."

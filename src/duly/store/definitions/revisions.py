@@ -66,8 +66,11 @@ def task_with_body(tx: Tx, name: str) -> TaskWithBody | None:
     return None
 
 
-def saved_at(tx: Tx, task: str, number: int) -> Micros | None:
-    return tx.integer(sa.select(revisions.c.saved_at).where(revisions.c.task == task, revisions.c.number == number))
+def is_of_existing_task(tx: Tx, task: str, number: int) -> bool:
+    """Return False if the revision's task was removed, even if another task has its name now."""
+    saved_at = sa.select(revisions.c.saved_at).where(revisions.c.task == task, revisions.c.number == number)
+    is_own = sa.func.coalesce(saved_at.scalar_subquery(), tasks.c.created_at) >= tasks.c.created_at
+    return bool(tx.values(sa.select(tasks.c.name).where(tasks.c.name == task, is_own)))
 
 
 def deployed(tx: Tx, names: Collection[str]) -> dict[str, RevisionBody]:

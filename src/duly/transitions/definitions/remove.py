@@ -4,7 +4,7 @@ from collections.abc import Collection
 
 from duly.model.runs.outcome import Outcome
 from duly.store.definitions import shared_definitions, tasks, timed_pauses
-from duly.store.runs import pending
+from duly.store.runs import pending, results
 from duly.store.tables.runs import RunRecord
 from duly.store.transaction import Tx
 from duly.store.triggers import ping_keys
@@ -23,7 +23,7 @@ def lock_queued_runs(tx: Tx, names: Collection[str]) -> list[RunRecord]:
 
 
 def remove_tasks(tx: Tx, now: Micros, names: Collection[str], actor: str) -> None:
-    """Delete tasks and cancel their queued runs. History and the watermark stay, and a running run finishes."""
+    """Delete tasks and cancel their queued runs. History and the watermark stay, and a running job finishes."""
 
     def batch(tx: Tx) -> bool:
         # Paused, they start nothing meanwhile, and show why if the removal is cut short.
@@ -33,6 +33,8 @@ def remove_tasks(tx: Tx, now: Micros, names: Collection[str], actor: str) -> Non
 
     if not names:
         return
+    # An attempt that fails just now has either queued its retry by then, or will find the task gone.
+    results.lock_running(tx, [run_id for ids in pending.started(tx, names, backfills=True).values() for run_id in ids])
     queued = lock_queued_runs(tx, names)
     if len(queued) > BATCH + len(names):
         raise CatchUpNeeded(batch)

@@ -10,6 +10,7 @@ from duly.model.runs.state import RunState, check_transition
 from duly.store.definitions import revisions
 from duly.store.runs import progress, reservations, results, runs, wakeups
 from duly.store.runs.progress import LogRow
+from duly.store.runs.queue import ClaimedRun
 from duly.store.tables.runs import RunRecord
 from duly.store.transaction import Tx
 from duly.timing.instants import Micros, span
@@ -31,7 +32,7 @@ def retry_if_allowed(tx: Tx, now: Micros, claim: Claim, end: RunEnd, *, lost: bo
     if recoverable and outcome.reason == "worker_lost" and outlives_worker:
         # It is still at work: another worker keeps following it, and that is not a failure of the job.
         failures, options = run.failures, options._replace(recoveries=options.recoveries + 1)
-    elif failed and task.retries and task.retries.allows(outcome, failures):
+    elif failed and task.retries and task.retries.allows(outcome, failures) and _task_remains(tx, now, run):
         delay = max(span(task.retries.delay_after(failures)), outcome.retry_after or 0)
         not_before = now + (0 if lost and task.atomic else delay)
     elif recoverable and task.atomic:
@@ -44,6 +45,14 @@ def retry_if_allowed(tx: Tx, now: Micros, claim: Claim, end: RunEnd, *, lost: bo
     changed = ended._replace(failures=failures, options=options, pausable=pausable, not_before=not_before)
     requeue(tx, ended, changed)
     return True
+
+
+def _task_remains(tx: Tx, now: Micros, run: ClaimedRun) -> bool:
+    """Return whether the run's task still exists. If not, its log says why there is no retry."""
+    if revisions.is_of_existing_task(tx, run.task, run.revision):
+        return True
+    progress.add_lines(tx, [log_row(run, now, "notice", "The run is not retried, since its task was removed.")])
+    return False
 
 
 def requeue(tx: Tx, run: RunRecord, changed: RunRecord) -> None:
@@ -73,7 +82,7 @@ def closing_line(run: RunRecord) -> LogRow:
     return log_row(run, run.ended_at, *ended_line(run.state, run.reason, run.message, run.duration))
 
 
-def log_row(run: RunRecord, at: Micros, level: str, text: str, rank: int = CLOSING) -> LogRow:
+def log_row(run: RunRecord | ClaimedRun, at: Micros, level: str, text: str, rank: int = CLOSING) -> LogRow:
     """Return a line that Duly itself writes, before or after an attempt's output."""
     return LogRow(run.id, run.fencing_token, None, run.attempt, run.task, run.project, at, level, text, rank=rank)
 

@@ -205,3 +205,37 @@ def test_pruning_warns_of_a_pause_that_a_person_made(world, file):
     world.pause("backup")
     [warning] = world.apply(file("tasks: {other: {command: 'true'}}"), prune=True).warnings
     assert "also removes its pause: backup." in warning
+
+
+RETRIED = "tasks: {job: {command: 'false', retries: {count: 3, delay: 0s}}}"
+
+
+@pytest.mark.parametrize("comes_back", [False, True])
+def test_a_run_whose_task_is_pruned_while_it_runs_is_not_retried(world, file, comes_back):
+    world.apply(file(RETRIED))
+    run = world.run("job")
+    claims = world.claim()
+    [warning] = world.after("1s").apply(file("tasks: {other: {command: 'true'}}"), prune=True).warnings
+    assert "These tasks are running: job. Their jobs go on, but are not retried." in warning
+    if comes_back:
+        world.after("1s").apply(file(RETRIED))
+    assert world.finish(claims, "failed").work() == []
+    assert world.show_run(run.id).state == "failed"
+    assert "The run is not retried, since its task was removed." in [line.text for line in world.logs(run=run.id)]
+
+
+def test_a_task_that_was_pruned_and_added_again_retries_its_new_runs(world, file):
+    world.apply(file(RETRIED))
+    world.after("1s").apply(file("tasks: {other: {command: 'true'}}"), prune=True)
+    world.after("1s").apply(file(RETRIED))
+    world.run("job")
+    assert world.work("failed") == ["job"] * 4
+
+
+def test_a_draft_that_was_never_deployed_is_retried(world):
+    world.save(draft=True, job={"retries": {"count": 1, "delay": "0s"}})
+    world.after("1s").run("job", draft=True)
+    assert world.work("failed") == ["job"] * 2
+    world.after("1s").deploy("job")
+    world.run("job")
+    assert world.work("failed") == ["job"] * 2
