@@ -22,8 +22,10 @@ _RETRIED, _FOLLOWER = '{"run_id":4,"name":"retried",' + _SINCE, '{"run_id":13,"n
 CORRECTED = {
     # A lock's waiters are listed in the order in which they will go.
     f"{_RETRIED},{_FOLLOWER}": f"{_FOLLOWER},{_RETRIED}",
-    "Cancelled by tester": "The worker old-1 stopped answering. How far the job came is not known. Cancelled by tester",
-    "not today cancelled has": "not today. cancelled has",
+    "tester: not today": "tester: not today. The worker old-1 stopped answering. How far the job came is not known.",
+    "10:06 UTC. command=duly logs --run 17": (
+        "10:06 UTC. It is being stopped. Cancelled by tester: not today. command=duly logs --run 17"
+    ),
     "11:09 (Europe/Berlin). (finish_by)": (
         "11:09 (Europe/Berlin). It waits for a lock: the lock gate is held by tester, by hand (upgrade). (finish_by)"
     ),

@@ -74,6 +74,14 @@ def test_a_retry_streams_only_what_is_new_and_the_detail_has_steps(duly, tmp_pat
     assert [line["text"] for line in duly.json("logs", "--step", "a")] == ["first"]
 
 
+def test_the_detail_shows_the_attempt_of_a_run_that_was_cancelled_before_its_retry(duly):
+    duly.save(job={"command": "exit 3"})
+    duly("run", "job", "--wait", status=1)
+    duly("retry", 1)
+    duly("cancel", 1)
+    assert row(duly("show", "--run", 1).stdout.partition("\nAttempts\n")[2], "1")[1] == "failed"
+
+
 def test_the_detail_lists_failed_items_first(duly):
     duly.save(each={"command": '[ "$DULY_ITEM" = north ]', "for_each": ["north", "south"]})
     duly("run", "each", "--wait", status=1)

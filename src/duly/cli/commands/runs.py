@@ -120,7 +120,7 @@ def show_run(run_id: int) -> None:
     say(Styled(f"Run {run.id} of {run.task}", "bold"))
     _show_details(run)
     clock = Clock()
-    if len(run.attempts) > 1:
+    if len(run.attempts) > (1 if run.started_at else 0):  # a run that was queued again has no attempt in its details
         heading("Attempts")
         rows = ({"attempt": each.attempt, **_outcome(each, clock), "worker": each.worker} for each in run.attempts)
         table(rows, fold=("worker", "detail"))

@@ -17,7 +17,7 @@ from duly.store.tables.runs import RunRecord
 from duly.store.tables.timetables import EntryRecord
 from duly.store.timetables import timetables
 from duly.store.transaction import Tx
-from duly.text import command_line, error_words, format_instant, format_micros
+from duly.text import command_line, error_words, format_instant, format_micros, sentence
 from duly.timing.instants import Micros, from_micros
 from duly.timing.timeline import Timeline
 from duly.timing.zones import zone
@@ -148,7 +148,9 @@ class Case:
             text = f"{subject} reported its start at {self.when(run.started_at)}"
             return Finding("running", f"{text}, and must report its end by {self.when(run.not_before)}.", None, run)
         text = f"{subject} has been running on {run.worker} since {self.when(run.started_at)}."
-        if (origin := run.options.timetable) and periods.holds_steps(self.tx, origin):
+        if run.stop:
+            text += f" It is being stopped. {sentence(run.stop.message)}"
+        elif (origin := run.options.timetable) and periods.holds_steps(self.tx, origin):
             text += f" Its later steps wait, since {self.timetable_words(origin.name)} is suspended."
             return Finding("timetable_suspended", text, self.timetable_command("resume", origin.name), run)
         return Finding("running", text, command_line("logs", "--run", run.id, "--follow"), run)

@@ -9,6 +9,7 @@ from duly.model.runs.outcome import Outcome
 from duly.store.runs import lock_holders, progress, results, task_status, wakeups
 from duly.store.runs.results import RunningRun
 from duly.store.transaction import Tx
+from duly.text import sentence
 from duly.timing.instants import Micros
 from duly.transitions.alerts import expectations
 from duly.transitions.repair import approvals
@@ -64,6 +65,8 @@ def finish_attempts(
             approvals.ask(tx, now, claim, end)
         elif end.outcome.state == "succeeded" or not retry_if_allowed(tx, now, claim, end, lost=lost):
             final.append(end)
+    if lost:  # otherwise the worker has ended the steps that never started
+        progress.cancel_waiting_parts(tx, now, [end.run.id for end in final])
     if read:
         task_status.lock(tx, {end.run.task for end in final} | {claimed.task for claimed, _ in read})
     end_runs(tx, now, final, expectations.check_failure_streak)
@@ -76,5 +79,5 @@ def _as_stopped(outcome: Outcome, stop: StopRequest, *, lost: bool) -> Outcome:
     if outcome.state == "succeeded" or outcome.reason == "undo_failed":
         return outcome
     # A lost worker may never have stopped the job.
-    message = f"{outcome.message} {stop.message}" if lost else stop.message
+    message = f"{sentence(stop.message)} {outcome.message}" if lost else stop.message
     return replace(outcome, state=stop.state, reason=stop.reason, message=message, unmet=None, approval=None)

@@ -2,6 +2,8 @@ import pytest
 
 from duly.engine.maintenance.rescuer import Rescuer
 from duly.errors import StoreUnavailable
+from duly.model.runs.outcome import Part
+from duly.store.runs import progress
 
 
 @pytest.fixture
@@ -145,9 +147,23 @@ def test_a_cancelled_run_whose_worker_is_lost_says_that_the_job_was_not_seen_to_
     run = world.run("job")
     world.claim()
     world.cancel(run.id, reason="wrong file")
+    assert "It is being stopped. Cancelled by tester: wrong file." in world.why("job").text
     dead = die(world)
     watch(21)
     ended = world.show_run(run.id)
     assert (ended.state, ended.reason) == ("cancelled", "cancelled")
-    assert ended.message.startswith(f"The worker {dead.id} stopped answering. How far the job came is not known. Canc")
-    assert ended.message.endswith(": wrong file")
+    lost = f"The worker {dead.id} stopped answering. How far the job came is not known."
+    assert ended.message == f"Cancelled by tester: wrong file. {lost}"
+
+
+@pytest.mark.parametrize(("retries", "expected"), [(0, ("failed", "cancelled")), (1, ("queued", "waiting"))])
+def test_the_later_steps_of_a_lost_run_wait_only_if_it_is_retried(world, watch, retries, expected):
+    world.save(job={"steps": [{"name": name, "command": "true"} for name in "ab"], "retries": retries})
+    run = world.run("job")
+    world.claim()
+    with world.store.write() as tx:
+        progress.save_parts(tx, run.id, [Part("a", "", "running", 1, 0), Part("b", "", "waiting", 1, 1)])
+    die(world)
+    watch(21)
+    found = world.show_run(run.id)
+    assert (found.state, found.steps[1].state) == expected
