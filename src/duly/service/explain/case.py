@@ -10,7 +10,7 @@ from duly.model.runs.outcome import WARNING
 from duly.model.runs.overrides import MARKED
 from duly.model.schedules.spec import ScheduleSpec
 from duly.model.timetables.spec import TimetableSpec
-from duly.store.definitions import shared_definitions
+from duly.store.definitions import revisions, shared_definitions
 from duly.store.runs import runs
 from duly.store.tables.definitions import TaskRecord
 from duly.store.tables.runs import RunRecord
@@ -106,6 +106,9 @@ class Case:
     def of_run(self, run: RunRecord, due_at: Micros | None = None) -> Finding:
         """Explain a run. `due_at` is the occurrence that was asked about, among those that a record stands for."""
         found = self._of_run(run, due_at)
+        if not revisions.is_of_existing_task(self.tx, run.task, run.revision):
+            found = found.also("It belongs to an earlier task of this name, which was deleted.")
+            return found if run.ended_at is None else found._replace(command=None)
         is_past_help = self.task.report_within and run.ended_at is not None  # Duly cannot start an external job
         return found._replace(command=None) if is_past_help else found
 

@@ -70,6 +70,7 @@ def is_of_existing_task(tx: Tx, task: str, number: int) -> bool:
     """Return False if the revision's task was removed, even if another task has its name now."""
     saved_at = sa.select(revisions.c.saved_at).where(revisions.c.task == task, revisions.c.number == number)
     is_own = sa.func.coalesce(saved_at.scalar_subquery(), tasks.c.created_at) >= tasks.c.created_at
+    is_own |= tasks.c.revision == number  # even if the clock went back before it was saved
     return bool(tx.values(sa.select(tasks.c.name).where(tasks.c.name == task, is_own)))
 
 

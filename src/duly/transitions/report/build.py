@@ -188,9 +188,7 @@ class _Builder:
     def _deleted_failures(self) -> Iterator[Item]:
         for name in sorted(self._groups.keys() - self._tasks.keys()):
             if failed := [group for group in self._groups[name] if group.state == RunState.FAILED]:
-                run_id, count = failed[-1].last_id, sum(group.records for group in failed)
-                text = f"{name} failed {plural(count, 'time')}, and has been deleted since."
-                yield Item("warning", name, text, command_line("show", "--run", run_id), run_id, count)
+                yield ended.of_deleted_task(name, failed[-1].last_id, sum(group.records for group in failed), name)
 
     def _old_failures(self) -> Iterator[Item]:
         found = [

@@ -30,7 +30,13 @@ def failures(tx: Tx, task: TaskRecord, since: Micros, groups: Sequence[EndedRuns
     for state in FAILURES:
         if not (total := sum(each.occurrences for each in groups if each.state == state)):
             continue
-        found = report.latest(tx, task.name, task.project, [state], max(since, task.created_at), _MAX_FAILURES)
+        latest = report.latest(tx, task.name, task.project, [state], since, _MAX_FAILURES)
+        own = {it for it in {run.revision for run in latest} if revisions.is_of_existing_task(tx, task.name, it)}
+        found = [run for run in latest if run.revision in own]
+        if former := [run for run in latest if run.revision not in own]:
+            total -= sum(run.occurrences for run in former)
+            if state == RunState.FAILED:
+                yield of_deleted_task(task.name, former[0].id, len(former), f"An earlier task named {task.name}")
         undone = not_made_up_for(tx, task, found)
         if undone:
             is_cut = len(found) == _MAX_FAILURES and undone[-1] is found[-1]
@@ -40,6 +46,12 @@ def failures(tx: Tx, task: TaskRecord, since: Micros, groups: Sequence[EndedRuns
             what = f"failed {plural(total, 'time')}" if state == RunState.FAILED else f"missed {plural(total, 'run')}"
             text = f"{task.name} {what}, and has succeeded since. {_cause(task, found[0], total)}"
             yield Item("warning", task.name, text, command_line("show", "--run", found[0].id), found[0].id, total)
+
+
+def of_deleted_task(name: str, last_id: int, count: int, subject: str) -> Item:
+    """Return the warning for the failed runs of a task that no longer exists."""
+    text = f"{subject} failed {plural(count, 'time')}, and has been deleted since."
+    return Item("warning", name, text, command_line("show", "--run", last_id), last_id, count)
 
 
 def marked_failed(tx: Tx, task: TaskRecord, marked: Sequence[RunRecord]) -> Iterator[Item]:

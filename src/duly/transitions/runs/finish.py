@@ -6,7 +6,9 @@ from typing import NamedTuple
 
 from duly.model.runs.options import StopRequest
 from duly.model.runs.outcome import Outcome
+from duly.store.definitions import revisions
 from duly.store.runs import lock_holders, progress, results, task_status, wakeups
+from duly.store.runs.queue import ClaimedRun
 from duly.store.runs.results import RunningRun
 from duly.store.transaction import Tx
 from duly.text import sentence
@@ -49,10 +51,10 @@ def finish_attempts(
         wakeups.for_locks(tx, lock_holders.release(tx, holding))
     final, read = [], []
     for (claim, outcome, ago), run in accepted:
-        if run.stop:
+        if stop := run.stop or _stop_if_removed(tx, claim.run, outcome):
             if outcome.approval:
                 progress.cancel_waiting_parts(tx, now, [run.id])
-            outcome = _as_stopped(outcome, run.stop, lost=lost)
+            outcome = _as_stopped(outcome, stop, lost=lost)
         if outcome.unmet:
             conditions.wait_or_skip(tx, now, claim.run, outcome.unmet)
             continue
@@ -65,13 +67,20 @@ def finish_attempts(
             approvals.ask(tx, now, claim, end)
         elif end.outcome.state == "succeeded" or not retry_if_allowed(tx, now, claim, end, lost=lost):
             final.append(end)
-    if lost:  # otherwise the worker has ended the steps that never started
-        progress.cancel_waiting_parts(tx, now, [end.run.id for end in final])
+    # In other cases the worker has ended the steps that never started.
+    progress.cancel_waiting_parts(tx, now, [end.run.id for end in final if lost or end.run.options.undo_only])
     if read:
         task_status.lock(tx, {end.run.task for end in final} | {claimed.task for claimed, _ in read})
     end_runs(tx, now, final, expectations.check_failure_streak)
     for claimed, reached in read:
         positions.save(tx, now, claimed, reached)
+
+
+def _stop_if_removed(tx: Tx, run: ClaimedRun, outcome: Outcome) -> StopRequest | None:
+    """Stop a run that is about to wait, if its task was removed. The removal cancelled only the queued runs."""
+    if (outcome.approval or outcome.unmet) and not revisions.is_of_existing_task(tx, run.task, run.revision):
+        return StopRequest("cancelled", "removed", "The task was removed.")
+    return None
 
 
 def _as_stopped(outcome: Outcome, stop: StopRequest, *, lost: bool) -> Outcome:

@@ -1,3 +1,5 @@
+from datetime import timedelta
+
 import pytest
 import sqlalchemy as sa
 
@@ -216,12 +218,56 @@ def test_a_run_whose_task_is_pruned_while_it_runs_is_not_retried(world, file, co
     run = world.run("job")
     claims = world.claim()
     [warning] = world.after("1s").apply(file("tasks: {other: {command: 'true'}}"), prune=True).warnings
-    assert "These tasks are running: job. Their jobs go on, but are not retried." in warning
+    assert "These tasks are running: job. Their runs go on, but do not start again if they fail." in warning
     if comes_back:
         world.after("1s").apply(file(RETRIED))
     assert world.finish(claims, "failed").work() == []
     assert world.show_run(run.id).state == "failed"
     assert "The run is not retried, since its task was removed." in [line.text for line in world.logs(run=run.id)]
+
+
+@pytest.mark.parametrize(
+    "job",
+    [
+        "{steps: [{name: a, command: 'true'}, {name: ok, approve: 'Go on?'}, {name: b, command: 'true'}]}",
+        "{command: 'true', when: {file_exists: absent, wait: 1h}}",
+    ],
+)
+def test_a_run_whose_task_is_pruned_while_it_runs_does_not_begin_to_wait(world, file, job):
+    world.apply(file(f"tasks: {{job: {job}}}"))
+    run = world.run("job")
+    [claim] = world.claim()
+    world.after("1s").apply(file("tasks: {other: {command: 'true'}}"), prune=True)
+    world.perform(claim)
+    ended = world.show_run(run.id)
+    assert (ended.state, ended.reason, ended.message) == ("cancelled", "removed", "The task was removed.")
+    assert [step.state for step in ended.steps] in ([], ["succeeded", "cancelled", "cancelled"])
+    world.after("1s").apply(file(RETRIED))
+    world.run("job")
+    assert world.work() == ["job"]
+
+
+def test_the_failure_of_a_pruned_task_does_not_count_against_a_new_one_of_its_name(world, file):
+    world.apply(file(RETRIED))
+    run = world.run("job")
+    claims = world.claim()
+    world.after("1s").apply(file("tasks: {other: {command: 'true'}}"), prune=True)
+    world.after("1s").apply(file(RETRIED))
+    world.after("1s").finish(claims, "failed")
+    report, why = world.report(), world.why("job")
+    assert report.needs_attention == []
+    assert [(it.text, it.command) for it in report.warnings] == [
+        ("An earlier task named job failed 1 time, and has been deleted since.", f"duly show --run {run.id}")
+    ]
+    assert "It belongs to an earlier task of this name, which was deleted." in why.text
+    assert "retry" not in (why.command or "")
+
+
+def test_an_edit_after_the_clock_went_back_keeps_its_retries(world, file):
+    world.apply(file(RETRIED))
+    world.after(timedelta(hours=-1)).apply(file(RETRIED.replace("count: 3", "count: 1")))
+    world.run("job")
+    assert world.work("failed") == ["job"] * 2
 
 
 def test_a_task_that_was_pruned_and_added_again_retries_its_new_runs(world, file):

@@ -123,6 +123,20 @@ def test_a_lost_atomic_run_with_no_retries_gets_one_attempt_that_only_undoes(wor
     assert (world.show_run(run.id).state, world.show_run(run.id).reason) == ("failed", "worker_lost")
 
 
+def test_the_later_steps_of_a_lost_atomic_run_are_cancelled_once_it_is_undone(world, watch):
+    steps = [{"name": name, "command": "true", "undo": {"command": "true"}} for name in "ab"]
+    world.save(job={"atomic": True, "steps": steps})
+    run = world.run("job")
+    world.claim()
+    with world.store.write() as tx:
+        progress.save_parts(tx, run.id, [Part("a", "", "running", 1, 0), Part("b", "", "waiting", 1, 1)])
+    die(world)
+    watch(21)
+    world.work(really=True)
+    found = world.show_run(run.id)
+    assert (found.state, found.steps[1].state) == ("failed", "cancelled")
+
+
 def test_many_lost_runs_are_rescued_in_short_transactions_with_no_wait_between_them(world):
     world.save(**{f"job-{number}": {"retries": {"count": 1, "delay": "0s"}} for number in range(90)})
     for number in range(90):
