@@ -335,8 +335,8 @@ class Reviewer:
 def _lost_by_removing(tx: Tx, removed: list[TaskRecord]) -> Iterator[Problem]:
     if running := sorted(pending.running(tx, [task.name for task in removed])):
         yield Problem(
-            f"These tasks are running: {abridged(running, 20)}. Their runs go on, but do not start again if they fail. "
-            "To stop one, use `duly cancel` with its run's id."
+            f"These tasks are running: {abridged(running, 20)}. Their runs go on, but end if they fail or have to "
+            "wait. To stop one, use `duly cancel` with its run's id."
         )
     paused = sorted(task.name for task in removed if task.paused_at is not None and task.pause_reason != BEGAN_PAUSED)
     if paused:

@@ -51,7 +51,7 @@ def _task_remains(tx: Tx, now: Micros, run: ClaimedRun) -> bool:
     """Return whether the run's task still exists. If not, its log says why there is no retry."""
     if revisions.is_of_existing_task(tx, run.task, run.revision):
         return True
-    progress.add_lines(tx, [log_row(run, now, "notice", "The run is not retried, since its task was removed.")])
+    progress.add_lines(tx, [log_row(run, now, "notice", "The job does not run again, since its task was removed.")])
     return False
 
 

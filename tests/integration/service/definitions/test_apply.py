@@ -218,12 +218,13 @@ def test_a_run_whose_task_is_pruned_while_it_runs_is_not_retried(world, file, co
     run = world.run("job")
     claims = world.claim()
     [warning] = world.after("1s").apply(file("tasks: {other: {command: 'true'}}"), prune=True).warnings
-    assert "These tasks are running: job. Their runs go on, but do not start again if they fail." in warning
+    assert "These tasks are running: job. Their runs go on, but end if they fail or have to wait." in warning
     if comes_back:
         world.after("1s").apply(file(RETRIED))
     assert world.finish(claims, "failed").work() == []
     assert world.show_run(run.id).state == "failed"
-    assert "The run is not retried, since its task was removed." in [line.text for line in world.logs(run=run.id)]
+    lines = [line.text for line in world.logs(run=run.id)]
+    assert "The job does not run again, since its task was removed." in lines
 
 
 @pytest.mark.parametrize(

@@ -123,15 +123,20 @@ def test_a_lost_atomic_run_with_no_retries_gets_one_attempt_that_only_undoes(wor
     assert (world.show_run(run.id).state, world.show_run(run.id).reason) == ("failed", "worker_lost")
 
 
-def test_the_later_steps_of_a_lost_atomic_run_are_cancelled_once_it_is_undone(world, watch):
-    steps = [{"name": name, "command": "true", "undo": {"command": "true"}} for name in "ab"]
-    world.save(job={"atomic": True, "steps": steps})
+def lose_in_first_step(world, watch):
     run = world.run("job")
     world.claim()
     with world.store.write() as tx:
         progress.save_parts(tx, run.id, [Part("a", "", "running", 1, 0), Part("b", "", "waiting", 1, 1)])
     die(world)
     watch(21)
+    return run
+
+
+def test_the_later_steps_of_a_lost_atomic_run_are_cancelled_once_it_is_undone(world, watch):
+    steps = [{"name": name, "command": "true", "undo": {"command": "true"}} for name in "ab"]
+    world.save(job={"atomic": True, "steps": steps})
+    run = lose_in_first_step(world, watch)
     world.work(really=True)
     found = world.show_run(run.id)
     assert (found.state, found.steps[1].state) == ("failed", "cancelled")
@@ -173,11 +178,6 @@ def test_a_cancelled_run_whose_worker_is_lost_says_that_the_job_was_not_seen_to_
 @pytest.mark.parametrize(("retries", "expected"), [(0, ("failed", "cancelled")), (1, ("queued", "waiting"))])
 def test_the_later_steps_of_a_lost_run_wait_only_if_it_is_retried(world, watch, retries, expected):
     world.save(job={"steps": [{"name": name, "command": "true"} for name in "ab"], "retries": retries})
-    run = world.run("job")
-    world.claim()
-    with world.store.write() as tx:
-        progress.save_parts(tx, run.id, [Part("a", "", "running", 1, 0), Part("b", "", "waiting", 1, 1)])
-    die(world)
-    watch(21)
+    run = lose_in_first_step(world, watch)
     found = world.show_run(run.id)
     assert (found.state, found.steps[1].state) == expected
