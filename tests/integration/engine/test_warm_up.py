@@ -8,6 +8,7 @@ import pytest
 
 from duly.engine.worker.warm_up import WarmUp
 from duly.execution.process import sharing
+from tests.support.waiting import wait_for
 
 JOBS = """
 import os
@@ -27,7 +28,9 @@ def spares(world):
 
     def step():
         warm_up.step()
-        return {child.pid for child in set(psutil.Process().children()) - before if "main" in child.cmdline()}
+        begun = set(psutil.Process().children()) - before
+        # A command line is empty for a moment after `Popen` returns, until the kernel has finished the exec.
+        return {child.pid for child in begun if "main" in wait_for(child.cmdline, "the child's command line")}
 
     step.of_a_new_worker = lambda: WarmUp(world.store, world.settings, world.launcher).step()
     return step
